@@ -1,0 +1,65 @@
+"""Array types, and the few sparse-matrix idioms that every layer uses."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Array: TypeAlias = NDArray[Any]
+Arrays: TypeAlias = dict[str, Array]
+Matrix: TypeAlias = csr_array
+
+NO_ITEM = -1
+"""Fills the places after the end of a short list."""
+
+
+def row_lengths(matrix: Matrix) -> Array:
+    lengths: Array = np.diff(matrix.indptr)
+    return lengths
+
+
+def entry_rows(matrix: Matrix) -> Array:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), row_lengths(matrix))
+
+
+def column_counts(matrix: Matrix) -> Array:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+
+
+def row_items(matrix: Matrix, row: int) -> Array:
+    items: Array = matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]]
+    return items
+
+
+def with_values(matrix: Matrix, values: Array) -> Matrix:
+    """The same pattern holding other values. The index arrays are shared, not copied."""
+    data = values.astype(np.float32, copy=False)
+    return Matrix((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def keep_entries(matrix: Matrix, keep: Array) -> Matrix:
+    """The stored entries for which `keep` is true."""
+    kept_before = np.concatenate([[0], np.cumsum(keep, dtype=np.int32)], dtype=np.int32)
+    parts = matrix.data[keep], matrix.indices[keep], kept_before[matrix.indptr]
+    return Matrix(parts, shape=matrix.shape)
+
+
+def values_at(matrix: Matrix, items: Array) -> Array:
+    """`matrix[u, items[u, k]]` for every row u, and 0 where a list has ended."""
+    rows, places = np.nonzero(items != NO_ITEM)
+    values = np.zeros(items.shape, dtype=matrix.dtype)
+    if len(rows):
+        values[rows, places] = matrix[rows, items[rows, places]]
+    return values
+
+
+def pack(name: str, matrix: Matrix) -> Arrays:
+    """A sparse matrix as plain arrays, for storing."""
+    return {f"{name}_{part}": getattr(matrix, part) for part in ("data", "indices", "indptr")}
+
+
+def unpack(name: str, arrays: Arrays, columns: int) -> Matrix:
+    data, indices, indptr = (arrays[f"{name}_{part}"] for part in ("data", "indices", "indptr"))
+    return Matrix((data, indices, indptr), shape=(len(indptr) - 1, columns))

@@ -1,0 +1,44 @@
+"""Who interacted with what: the one shape that every source is read into."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """Distinct user-item pairs. Ids are text, in an order that does not depend on the file's."""
+
+    user_ids: "pd.Index[str]"
+    item_ids: "pd.Index[str]"
+    matrix: Matrix
+    """Users × items, float32 ones, int32 indices sorted within each row."""
+    ratings: Array | None = None
+    """float32, one for each entry of `matrix`."""
+    times: Array | None = None
+    """int64, one for each entry of `matrix`. Only their order matters."""
+    time_problem: str | None = None
+    """Why a time column that the source has cannot be used."""
+    titles: "pd.Index[str] | None" = None
+    genres: "pd.Index[str] | None" = None
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Rows of the source that were dropped or merged, by reason."""
+
+    @property
+    def item_names(self) -> "pd.Index[str]":
+        return self.item_ids if self.titles is None else self.titles
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of everything that can change a result. Titles cannot."""
+        digest = hashlib.sha256()
+        for ids in (self.user_ids, self.item_ids):
+            digest.update("\0".join(ids.tolist()).encode() + b"\1")
+        for values in (self.matrix.indptr, self.matrix.indices, self.ratings, self.times):
+            digest.update(b"\1" if values is None else np.ascontiguousarray(values).data)
+        return digest.hexdigest()[:16]

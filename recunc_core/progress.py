@@ -1,0 +1,19 @@
+"""How long work tells its caller where it is."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+
+class Progress(NamedTuple):
+    stage: str
+    fraction: float | None = None
+    """How much of this stage is done, where that is known."""
+    curve: tuple[str, list[float]] | None = None
+    """A series' name, and its validation MAP@5 after each epoch or trial."""
+
+
+Reporter: TypeAlias = Callable[[Progress], None]
+
+
+def silent(progress: Progress) -> None:
+    """The reporter for callers that do not watch."""
