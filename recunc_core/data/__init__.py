@@ -1,0 +1,1 @@
+"""Reading interactions from any source, storing them, and splitting them."""

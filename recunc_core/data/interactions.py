@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, Matrix
+from recunc_core.errors import RecuncError
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,29 @@ class Interactions:
     genres: "pd.Index[str] | None" = None
     dropped: dict[str, int] = field(default_factory=dict)
     """Rows of the source that were dropped or merged, by reason."""
+    filtered_users: "pd.Index[str] | None" = None
+    """Users of the source who were left with no interaction."""
 
     @property
     def item_names(self) -> "pd.Index[str]":
         return self.item_ids if self.titles is None else self.titles
+
+    def user_index(self, user_id: str) -> int:
+        """The user's row in `matrix`."""
+        user_id = str(user_id).strip()
+        if len(rows := np.flatnonzero(self.user_ids == user_id)):
+            return int(rows[0])
+        if self.filtered_users is not None and (self.filtered_users == user_id).any():
+            raise RecuncError(
+                f"User '{user_id}' is in the source but was removed by a filter. Lower "
+                "--min-rating, --min-user-interactions or --min-item-interactions if you set "
+                "them; zeros and returns never count as interactions."
+            )
+        examples = ", ".join(self.user_ids[:3])
+        raise RecuncError(
+            f"User '{user_id}' is unknown in this dataset. Type an id as the source spells it, "
+            f"such as {examples}."
+        )
 
     @cached_property
     def fingerprint(self) -> str:

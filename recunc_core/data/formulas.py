@@ -1,0 +1,19 @@
+"""The apostrophe that stops a spreadsheet from running a cell, and its removal on reading."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# A cell that already begins with apostrophes gets one more, so that reading undoes it exactly.
+FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
+NEGATIVE_NUMBER = r"^-\d+(\.\d+)?$"
+
+
+def neutralise(cells: pa.Array) -> pa.Array:
+    marked = pc.replace_substring_regex(cells, FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(cells, NEGATIVE_NUMBER), cells, marked)
+
+
+def restore(cells: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, f"^'{FORMULA[1:]}", r"\1", max_replacements=1)

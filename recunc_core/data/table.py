@@ -1,0 +1,114 @@
+"""A table of text cells, whichever format it came from, read column by column."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recunc_core.arrays import Array
+from recunc_core.errors import RecuncError
+
+HEAD_ROWS = 200
+BATCH_ROWS = 1_000_000
+
+Row: TypeAlias = list[str]
+Scan: TypeAlias = Callable[[list[int], int], Iterator[list[pa.Array]]]
+"""Given column positions and a batch size, yields those columns' text batch by batch."""
+
+
+@dataclass(frozen=True)
+class Table:
+    label: str
+    """How messages call the table."""
+    width: int
+    scan: Scan
+    row_number: Callable[[int], int]
+    """The number that the user's editor shows beside the scan's row of this index."""
+    header: Row | None = None
+    skip: int = 0
+    """Rows of the scan that come before the data."""
+
+    @property
+    def names(self) -> Row:
+        header = self.header or [""] * self.width
+        return [name or f"column {place}" for place, name in enumerate(header, 1)]
+
+    @cached_property
+    def head(self) -> list[Row]:
+        """The first rows of data. An empty cell is an empty string."""
+        columns = next(self.batches(list(range(self.width)), HEAD_ROWS), [])
+        return [list(row) for row in zip(*(cells.to_pylist() for cells in columns), strict=True)]
+
+    def batches(self, positions: list[int], size: int = BATCH_ROWS) -> Iterator[list[pa.Array]]:
+        skip = self.skip
+        for columns in self.scan(positions, size + skip):
+            if len(columns[0]) > skip:
+                yield [pc.utf8_trim_whitespace(cells[skip:].fill_null("")) for cells in columns]
+            skip = max(0, skip - len(columns[0]))
+
+    def place(self, row: int, position: int) -> str:
+        """Where a cell is, in words."""
+        number = self.row_number(row + self.skip)
+        return f"row {number} of {self.label}, column '{self.names[position]}'"
+
+    def column(self, position: int, parts: list[pa.Array]) -> "Column":
+        """Join a column's dictionary-encoded batches."""
+        if not parts:
+            raise RecuncError(f"{self.label} has no rows of data. Check that it is the right file.")
+        joined = pa.chunked_array(parts).combine_chunks()
+        values = pd.Index(joined.dictionary, dtype="str")
+        return Column(self, position, joined.indices.to_numpy(), values)
+
+    def columns(self, positions: list[int]) -> list["Column"]:
+        batches = [list(map(encode, batch)) for batch in self.batches(positions)]
+        return [
+            self.column(position, [batch[place] for batch in batches])
+            for place, position in enumerate(positions)
+        ]
+
+
+def encode(cells: pa.Array) -> pa.Array:
+    return cells.cast(pa.large_string()).dictionary_encode()
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each row's place in a list of distinct values, so that a value is interpreted only once."""
+
+    table: Table
+    position: int
+    codes: Array
+    values: "pd.Index[str]"
+
+    @property
+    def name(self) -> str:
+        return self.table.names[self.position]
+
+    @property
+    def text(self) -> "pd.Index[str]":
+        return self.values[self.codes]
+
+    def holds(self, *values: str) -> Array:
+        """For each row, whether its cell is one of the values."""
+        rows: Array = self.values.isin(values)[self.codes]
+        return rows
+
+    def used_by(self, rows: Array) -> Array:
+        """For each value, whether one of the marked rows has it."""
+        used = np.zeros(len(self.values), dtype=bool)
+        used[self.codes[rows]] = True
+        return used
+
+    def refuse(self, wrong: Array, rows: Array, fault: str, remedy: str) -> None:
+        """Raise for the first of the marked rows whose value is marked as wrong."""
+        if wrong.any() and (faulty := wrong[self.codes] & rows).any():
+            row = int(faulty.argmax())
+            value = self.values[self.codes[row]][:60]
+            place = self.table.place(row, self.position)
+            shown = f"'{value}' {fault}" if value else "the cell is empty"
+            raise RecuncError(f"In {place}, {shown}. {remedy}.")
