@@ -15,6 +15,8 @@ from recunc_core.data import limits
 from recunc_core.errors import RecuncError
 
 ARCHIVE_ENDING = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
+START_BYTES = 16 << 20
+"""More than a preview ever reads of a text file."""
 UNPACKING_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
@@ -22,7 +24,7 @@ def is_archive(path: Path) -> bool:
     return path.is_file() and bool(ARCHIVE_ENDING.search(path.name))
 
 
-def unpack(archive: Path, folder: Path) -> None:
+def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
     """Write the archive's regular files under the folder. Links and devices are left out."""
     size, packed_size = 0, archive.stat().st_size
     folder.mkdir(parents=True, exist_ok=True)
@@ -40,7 +42,10 @@ def unpack(archive: Path, folder: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             if source := open_member():
                 with source, target.open("wb") as copy:
-                    shutil.copyfileobj(source, copy)
+                    if start_only and target.suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
+                        copy.write(source.read(START_BYTES))
+                    else:
+                        shutil.copyfileobj(source, copy)
     # zipfile raises RuntimeError for a password or an unknown compression method.
     except (*UNPACKING_ERRORS, RuntimeError) as error:
         raise RecuncError(

@@ -46,6 +46,7 @@ class Dataset:
     catalogue: str | None
     """The public dataset that the source was recognised as."""
     filtered: bool
+    """Whether options left out a part of the source."""
     edition: str
     """A hash of what the fingerprint leaves out, such as the titles."""
 
@@ -138,6 +139,11 @@ def _open_catalogue(
     whole.sort(key=lambda dataset: dataset.name != source)
     if whole and options.stated <= REFINEMENTS | {"layout"} and _is_sound(whole[0]):
         return _refined(whole[0], options, name)
+    can_fetch = source == "sample" or CATALOGUE[source].downloadable
+    if not can_fetch and _entry_where(_name, source):
+        supplied = named_dataset(source)
+        supplied.load()  # reports damage, which only the user's own copy can repair
+        return _refined(supplied, options, name)
     return _once(source, options, lambda: _import(source, options, name, report))
 
 
@@ -182,7 +188,9 @@ def _once(source: str | Path, options: ReadOptions, make: Callable[[], Dataset])
 
 def _import(source: Source, options: ReadOptions, name: str | None, report: Reporter) -> Dataset:
     data, catalogue = read_and_recognise(source, options, report)
-    filtered = bool(options.stated & FILTERS)
+    # A catalogue name that was read with other columns must not stand in for the plain one.
+    changes = options.stated - {"items", "layout"} if isinstance(source, str) else set()
+    filtered = bool(changes or options.stated & FILTERS)
     if not name:
         name = catalogue or (plain_stem(source) if isinstance(source, Path) else "data")
         name += "-filtered" * filtered

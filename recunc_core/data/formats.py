@@ -1,32 +1,33 @@
 """Opening delimited text, JSON Lines, Parquet, workbooks and data frames as tables."""
 
-import glob
-import itertools
+import os
 import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recunc_core.data import archives, formulas, limits
+from recunc_core.data import archives, limits
 from recunc_core.data.table import Table
 from recunc_core.data.text_files import plain_name, text_blocks, write_blocks
+from recunc_core.data.text_tables import delimited_table, json_table
 from recunc_core.errors import RecuncError
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 PARQUET_ENDINGS = (".parquet", ".pq")
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".inter", *JSON_ENDINGS, *PARQUET_ENDINGS)
-TABLE_ENDINGS += WORKBOOK_ENDINGS
+TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".inter")
+TABLE_ENDINGS = TEXT_ENDINGS + JSON_ENDINGS + PARQUET_ENDINGS + WORKBOOK_ENDINGS
+
+
+def full_path(path: str | Path) -> Path:
+    # pathlib would raise for a name such as `~data.csv`, and resolving would rename a link.
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
 @contextmanager
@@ -41,14 +42,6 @@ def reading_files(label: str) -> Iterator[Path]:
         else:
             cause = "it is damaged, cut short or not what its ending says. Save or fetch it again"
         raise RecuncError(f"{label} cannot be read: {cause}.") from error
-
-
-def connect() -> "DuckDBPyConnection":
-    import duckdb
-
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
-    connection.execute("SET enable_progress_bar = false")
-    return connection
 
 
 def open_table(
@@ -66,71 +59,15 @@ def open_table(
         return _parquet_table(source)
     if source.suffix.lower() in WORKBOOK_ENDINGS:
         return _workbook_table(source)
-    copy = write_blocks(text_blocks(source, start_only=start_only), scratch)
+    blocks = text_blocks(source, start_only=start_only)
+    if separator == " ":  # columns that are lined up with several spaces have no empty cells
+        blocks = (re.sub(r"(?m)^ +| +(?= )", "", block) for block in blocks)
+    copy = write_blocks(blocks, scratch)
+    if not copy.stat().st_size:
+        raise RecuncError(f"{source.name} is empty. Check that it is the right file.")
     if plain_name(source).endswith(JSON_ENDINGS):
-        return _json_table(source.name, copy)
+        return json_table(source.name, copy)
     return delimited_table(source.name, copy, separator)
-
-
-def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
-    # Left to itself, the sniffer skips rows that it finds irregular or that begin with a "#".
-    reader = (
-        "read_csv($path, header = false, all_varchar = true, skip = 0, comment = '', "
-        f"""null_padding = true, parallel = false, quote = '"'{", sep = $sep" * bool(separator)})"""
-    )
-    arguments = {"sep": separator} if separator else {}
-    query = partial(_query, label, copy, reader, arguments)
-
-    def scan(positions: list[int], size: int) -> Iterator[list[pa.Array]]:
-        for batch in query(positions, size):
-            yield [formulas.restore(cells) for cells in batch.columns]
-
-    return Table(label, len(_column_names(label, query)), scan, partial(_line_number, copy))
-
-
-def _json_table(label: str, copy: Path) -> Table:
-    names = _column_names(label, partial(_query, label, copy, "read_json($path)", {}))
-    as_text = {"columns": dict.fromkeys(names, "VARCHAR")}
-    query = partial(_query, label, copy, "read_json($path, columns = $columns)", as_text)
-
-    def scan(positions: list[int], size: int) -> Iterator[list[pa.Array]]:
-        return (batch.columns for batch in query(positions, size))
-
-    return Table(label, len(names), scan, partial(_line_number, copy), names)
-
-
-def _column_names(label: str, query: "partial[Iterator[pa.RecordBatch]]") -> list[str]:
-    for batch in query([], 1):
-        return list(batch.schema.names)
-    raise RecuncError(f"{label} is empty. Check that it is the right file.")
-
-
-def _query(
-    label: str, copy: Path, reader: str, arguments: dict[str, Any], positions: list[int], size: int
-) -> Iterator[pa.RecordBatch]:
-    import duckdb
-
-    columns = ", ".join(f"#{position + 1}" for position in positions) or "*"
-    try:
-        with connect() as connection:
-            arguments = {"path": glob.escape(str(copy)), **arguments}
-            rows = connection.sql(f"SELECT {columns} FROM {reader}", params=arguments)
-            yield from rows.to_arrow_reader(size)
-    except (duckdb.Error, OSError, pa.ArrowException) as error:
-        line = re.search(r"line:? (\d+)", str(error), re.IGNORECASE)
-        where = f" near row {line[1]}" if line else ""
-        if reader.startswith("read_json"):
-            remedy = "Write one whole JSON object on each line"
-        else:
-            remedy = "Look for a stray quote or an extra cell, or state the --separator"
-        raise RecuncError(f"{label} is not a regular table{where}. {remedy}.") from error
-
-
-def _line_number(copy: Path, row: int) -> int:
-    """DuckDB passes over blank lines; an editor counts them."""
-    with copy.open("rb") as file:
-        numbers = (number for number, line in enumerate(file, 1) if line != b"\n")
-        return next(itertools.islice(numbers, row, None), row + 1)
 
 
 def _parquet_table(path: Path) -> Table:
@@ -141,7 +78,7 @@ def _parquet_table(path: Path) -> Table:
         names = about.schema_arrow.names
         limits.check_count(path.name, "rows", about.metadata.num_rows)
 
-    def scan(positions: list[int], size: int) -> Iterator[list[pa.Array]]:
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
         wanted = [names[position] for position in positions]
         with path.open("rb") as file:
             for batch in parquet.ParquetFile(file).iter_batches(size, columns=wanted):
@@ -156,7 +93,7 @@ def _frame_table(frame: pd.DataFrame) -> Table:
     if frame.empty:
         raise RecuncError("The data frame is empty. Give one row for each interaction.")
 
-    def scan(positions: list[int], size: int) -> Iterator[list[pa.Array]]:
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
         for start in range(0, len(frame), size):
             yield [_series_text(frame.iloc[start : start + size, place]) for place in positions]
 
@@ -172,17 +109,22 @@ def _workbook_table(path: Path) -> Table:
         archives.check_zip_size(path)
     try:
         with CalamineWorkbook.from_path(path) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-            # Beside a cover page or notes, the data is the longest sheet.
-            rows = max(sheets, key=lambda sheet: sheet.height).to_python(skip_empty_area=False)
+            sheets = [
+                book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            ]
     except CalamineError as error:
         raise RecuncError(
             f"{path.name} is not a readable workbook ({error}). Save it again, or as CSV."
         ) from error
+    # The data is the longest sheet, and any that continue it under the same first row.
+    longest = max(sheets, key=len, default=[])
+    others = [sheet for sheet in sheets if sheet is not longest and sheet[:1] == longest[:1]]
+    rows = longest + [row for sheet in others if sheet and all(sheet[0]) for row in sheet[1:]]
     if not rows:
         raise RecuncError(f"{path.name} is empty. Check that it is the right file.")
 
-    def scan(positions: list[int], size: int) -> Iterator[list[pa.Array]]:
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
         for start in range(0, len(rows), size):
             part = rows[start : start + size]
             yield [_objects_text([row[place] for row in part]) for place in positions]

@@ -5,7 +5,7 @@ from recunc_core.errors import RecuncError
 MAX_UPLOAD_MB = 500
 MAX_UNPACKED_GB = 32
 MAX_EXPANSION = 200
-"""Real tables compress 3 to 30 times; this refuses a compression bomb long before the disk fills."""
+"""Real tables compress 3 to 30 times; this refuses a compression bomb before the disk fills."""
 ALWAYS_UNPACKED_MB = 100
 MAX_FILES = 50_000
 MAX_USERS = 10_000_000

@@ -37,10 +37,10 @@ def plain_stem(path: Path) -> str:
     return Path(name[: len(plain_name(Path(name)))]).stem if name == path.name else name
 
 
-def locate(path: Path, layout: str | None, scratch: Path) -> Located:
+def locate(path: Path, layout: str | None, scratch: Path, start_only: bool) -> Located:
     if archives.is_archive(path):
         folder = scratch / "unpacked"
-        archives.unpack(path, folder)
+        archives.unpack(path, folder, start_only)
         for inner in list(folder.glob("**/training_set.tar")):  # as in Netflix's own archive
             archives.unpack(inner, inner.parent)
         return _in_folder(path, files_under(folder), layout)

@@ -3,6 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array
 from recunc_core.data.headers import (
     ITEM,
     USER,
@@ -14,6 +18,7 @@ from recunc_core.data.headers import (
     stated_position,
     words,
 )
+from recunc_core.data.numerals import plain_numbers
 from recunc_core.data.options import NO_COLUMN, ReadOptions
 from recunc_core.data.table import Table
 
@@ -85,8 +90,8 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     roles = Roles()
     if table.width < 2:
         roles.doubts.append(
-            f"Only one column was found in {table.label}. State what stands between the user and "
-            "the item with the separator option, as in --separator '::' or --separator space."
+            f"Only one column was found in {table.label}. State what stands between the cells, "
+            "as in --separator '::' or --separator space, or look for a stray quote."
         )
         return roles
     choices = {role: getattr(options, f"{role}_column") for role in VOCABULARIES}
@@ -105,6 +110,12 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
         _guess_by_name(table, roles, unstated)
     else:
         _guess_by_position(table, roles, unstated)
+        joined = sum(bool(re.search(r"[;\t]|::", row[0])) for row in table.head)
+        if options.separator is None and joined >= max(1, len(table.head) / 2):
+            roles.doubts.append(
+                f"It is unclear what separates the cells of {table.label}. State it, as in "
+                "--separator semicolon."
+            )
     return roles
 
 
@@ -131,7 +142,7 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
                 "that row is data."
             )
     if "rating" in unstated:
-        flags = found(FLAG)
+        flags = [place for place in found(FLAG) if _mostly_numbers(table, place)]
         if len(flags) == 1:
             roles.flag = flags[0]
         elif flags and roles.rating is None:
@@ -142,7 +153,22 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
     rest = [p for p, name in enumerate(table.header or []) if name]
     rest = [place for place in rest if place not in roles.positions.values()]
     if "rating" in unstated and len(rest) == 1 and roles.rating is roles.flag is roles.quantity:
-        roles.spare = rest[0]
+        roles.spare = rest[0] if starts_binary(table, rest[0]) else None
+
+
+def starts_binary(table: Table, position: int) -> bool:
+    return set(_first_numbers(table, position)) <= {0, 1}
+
+
+def _mostly_numbers(table: Table, position: int) -> bool:
+    """A `label` may as well be a record company, and `feedback` a sentence."""
+    numbers = _first_numbers(table, position)
+    return bool(2 * np.isnan(numbers).sum() <= len(numbers))
+
+
+def _first_numbers(table: Table, position: int) -> Array:
+    cells = [row[position] for row in table.head if row[position]]
+    return plain_numbers(pd.Index(cells, dtype="str"), answers=True)
 
 
 def _several(table: Table, places: list[int], meaning: str, role: str) -> str:

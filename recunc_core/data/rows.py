@@ -61,7 +61,7 @@ def read_rows(
     refuse_shifted_rows(table)
     dropped: Counter[str] = Counter()
     columns, time_parts = _load(table, roles, exclusion, dropped, report)
-    users, items = columns["user"], columns["item"]
+    users, items = (columns[role].as_ids() for role in ("user", "item"))
     keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
 
     def drop(rows: Array, reason: str) -> None:
@@ -71,6 +71,9 @@ def read_rows(
     drop(users.holds("") | items.holds(""), "empty user or item")
     if table.skip:
         drop(users.holds(users.name) & items.holds(items.name), "repeated header")
+    for ids in (users, items):
+        broken = np.asarray(ids.values.str.contains(r"[\n\x00]"))
+        ids.refuse(broken, keep, "runs over several lines", "Look for a stray quote")
     real_users = users.used_by(keep)
     if quantity := columns.get("quantity"):
         # Only the sign matters, so units and thousands separators do no harm.
@@ -123,7 +126,7 @@ def _load(
     positions = roles.positions
     wanted = [*positions.values(), *([exclusion.position] if exclusion else [])]
     parts: dict[str, list[pa.Array]] = {role: [] for role in positions}
-    count = 0
+    count, next_check = 0, min(limits.MAX_USERS, limits.MAX_ITEMS)
     for batch in table.batches(wanted):
         count += len(batch[0])
         limits.check_count(table.label, "rows", count)
@@ -133,17 +136,20 @@ def _load(
             batch = [cells.filter(pc.invert(excluded)) for cells in batch]
         for role, cells in zip(positions, batch, strict=True):
             parts[role].append(cells if role == "time" else encode(cells))
+        if count >= next_check:  # at each doubling, so that a hopeless file is not read to its end
+            next_check = 2 * count
+            for role in ("user", "item"):
+                ids = pa.chunked_array([part.dictionary for part in parts[role]]).unique()
+                limits.check_count(table.label, f"{role}s", len(ids) - 2)  # "" and the header
         report(Progress(f"Reading {table.label}: {count:,} rows"))
     time_parts = parts.pop("time", [])
     columns = {role: table.column(positions[role], parts.pop(role)) for role in list(parts)}
-    limits.check_count(table.label, "users", len(columns["user"].values))
-    limits.check_count(table.label, "items", len(columns["item"].values))
     return columns, time_parts
 
 
 def _details(columns: dict[str, Column]) -> pd.DataFrame | None:
-    """Where an item's rows disagree, the last text in alphabetical order: any row order gives it."""
-    items, details = columns["item"], {}
+    """Where an item's rows disagree, the last in the alphabet wins, whatever the rows' order."""
+    items, details = columns["item"].as_ids(), {}
     for role in ("title", "genres"):
         if column := columns.get(role):
             ordered, order = column.values.sort_values(return_indexer=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
-from recunc_core.data.formats import open_table, reading_files
+from recunc_core.data.formats import full_path, open_table, reading_files
 from recunc_core.data.headers import (
     ITEM,
     USER,
@@ -60,7 +60,7 @@ def read_lists(source: str | Path | pd.DataFrame) -> pd.DataFrame:
         for role, column in columns.items():
             column.refuse(column.values == "", rows, "", "Fill it in, or remove the row")
             if role in ("user", "item", "member"):
-                lists[role] = column.text[rows]
+                lists[role] = column.as_ids().text[rows]
             else:
                 numbers = column_numbers(column, rows, "Correct that cell")[column.codes[rows]]
                 lists.update({"score": -numbers} if role == "rank" else {role: numbers})
@@ -86,13 +86,13 @@ def read_user_attributes(source: str | Path | pd.DataFrame) -> pd.DataFrame:
         repeated = np.bincount(users.codes[rows], minlength=len(users.values)) > 1
         users.refuse(repeated, rows, "has several rows that differ", "Keep one row for each user")
         values = {column.name: _attribute(column, rows)[column.codes[rows]] for column in columns}
-    return pd.DataFrame(values, index=users.text[rows].rename("user"))
+    return pd.DataFrame(values, index=users.as_ids().text[rows].rename("user"))
 
 
 @contextmanager
 def _side_table(source: str | Path | pd.DataFrame, expected: list[Vocabulary]) -> Iterator[Table]:
     if not isinstance(source, pd.DataFrame):
-        source = Path(source).expanduser()
+        source = full_path(source)
     with reading_files(source.name if isinstance(source, Path) else "the data frame") as scratch:
         table = find_header(open_table(source, scratch), expected)
         refuse_shifted_rows(table)

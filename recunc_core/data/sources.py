@@ -12,16 +12,17 @@ from recunc_core.data import limits
 from recunc_core.data.catalogue import CATALOGUE
 from recunc_core.data.downloads import download
 from recunc_core.data.filters import apply_filters
-from recunc_core.data.formats import delimited_table, open_table, reading_files
+from recunc_core.data.formats import full_path, open_table, reading_files
 from recunc_core.data.interactions import Interactions
 from recunc_core.data.layouts import LAYOUTS, exclusion, netflix_as_csv
 from recunc_core.data.locating import Located, locate
 from recunc_core.data.merging import concatenate, merge
 from recunc_core.data.options import GUESS_EVERYTHING, ReadOptions
-from recunc_core.data.roles import assign_roles, with_header
+from recunc_core.data.roles import assign_roles, starts_binary, with_header
 from recunc_core.data.rows import read_rows
 from recunc_core.data.table import Table
 from recunc_core.data.text_files import write_blocks
+from recunc_core.data.text_tables import delimited_table
 from recunc_core.data.titles import read_titles, with_titles, with_year
 from recunc_core.errors import RecuncError
 from recunc_core.progress import Progress, Reporter, silent
@@ -98,7 +99,7 @@ def refine(data: Interactions, options: ReadOptions) -> Interactions:
     """Apply the options that need no second look at the source: the titles and the filters."""
     if options.items:
         with reading_files(options.items.name) as scratch:
-            details = read_titles(options.items.expanduser(), scratch)
+            details = read_titles(full_path(options.items), scratch)
         if not details.index.isin(data.item_ids).any():
             raise RecuncError(
                 f"No id in {options.items.name} is an item of this data, whose ids look like "
@@ -113,6 +114,10 @@ def preview(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
         opened = _open(source, options, scratch, silent, start_only=True)
         table = next(opened.tables)
         roles = assign_roles(table, opened.options)
+        # A 0/1 column is chosen and switched off as the rating is, so it is shown in that place.
+        flag = roles.spare if roles.flag is None else roles.flag
+        if roles.rating is None and flag is not None and starts_binary(table, flag):
+            roles.rating = flag
         rows = [row for row in table.head if any(row)][:PREVIEW_ROWS]
     # Equal names would break a frame on screen, so those columns go by their position.
     names = [
@@ -132,8 +137,8 @@ def existing_path(source: str | Path) -> Path | None:
     """The file or folder that a source names. A catalogue name is never taken for one."""
     if isinstance(source, str) and (source in CATALOGUE or not source.strip()):
         return None
-    path = os.path.expanduser(source)  # noqa: PTH111 - pathlib raises for an unknown `~name`
-    return Path(os.path.abspath(path)) if os.path.exists(path) else None  # noqa: PTH100, PTH110
+    path = full_path(source)
+    return path if os.path.exists(path) else None  # noqa: PTH110 - pathlib raises for a long name
 
 
 def no_such_source(source: str | Path) -> RecuncError:
@@ -164,9 +169,9 @@ def _open(
     if isinstance(source, pd.DataFrame):
         return _Opened(iter([open_table(source, scratch)]), options, Located([]))
     if isinstance(source, str) and source in CATALOGUE:
-        located = locate(download(source, report), source, scratch)
+        located = locate(download(source, report), source, scratch, start_only)
     elif path := existing_path(source):
-        located = locate(path, options.layout, scratch)
+        located = locate(path, options.layout, scratch, start_only)
     else:
         raise no_such_source(source)
     if located.layout:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from recunc_core.data.archives import is_archive
-from recunc_core.data.formats import reading_files
+from recunc_core.data.formats import full_path, reading_files
 from recunc_core.data.locating import files_under, titles_beside
 from recunc_core.data.options import ReadOptions
 from recunc_core.storage import cache_root, content_key, replace_text, writing_cache
@@ -12,7 +12,7 @@ from recunc_core.storage import cache_root, content_key, replace_text, writing_c
 
 def source_stamp(source: str | Path, options: ReadOptions) -> str:
     """A key that changes with the options, and with every file that reading could look at."""
-    files = [options.items.expanduser().absolute()] if options.items else []
+    files = [full_path(options.items)] if options.items else []
     with reading_files(Path(source).name):
         if isinstance(source, Path) and source.is_dir():
             files += files_under(source)

@@ -1,7 +1,7 @@
 """A table of text cells, whichever format it came from, read column by column."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -17,8 +17,8 @@ HEAD_ROWS = 200
 BATCH_ROWS = 1_000_000
 
 Row: TypeAlias = list[str]
-Scan: TypeAlias = Callable[[list[int], int], Iterator[list[pa.Array]]]
-"""Given column positions and a batch size, yields those columns' text batch by batch."""
+Scan: TypeAlias = Callable[[list[int], int, bool], Iterator[list[pa.Array]]]
+"""Yields batches of text, given the columns, a batch size, and whether one batch is enough."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,12 @@ class Table:
     @cached_property
     def head(self) -> list[Row]:
         """The first rows of data. An empty cell is an empty string."""
-        columns = next(self.batches(list(range(self.width)), HEAD_ROWS), [])
+        columns = next(self.batches(list(range(self.width)), head=True), [])
         return [list(row) for row in zip(*(cells.to_pylist() for cells in columns), strict=True)]
 
-    def batches(self, positions: list[int], size: int = BATCH_ROWS) -> Iterator[list[pa.Array]]:
+    def batches(self, positions: list[int], *, head: bool = False) -> Iterator[list[pa.Array]]:
         skip = self.skip
-        for columns in self.scan(positions, size + skip):
+        for columns in self.scan(positions, skip + (HEAD_ROWS if head else BATCH_ROWS), head):
             if len(columns[0]) > skip:
                 yield [pc.utf8_trim_whitespace(cells[skip:].fill_null("")) for cells in columns]
             skip = max(0, skip - len(columns[0]))
@@ -93,6 +93,12 @@ class Column:
     def text(self) -> "pd.Index[str]":
         return self.values[self.codes]
 
+    def as_ids(self) -> "Column":
+        """One missing id makes pandas save every other as `7.0`, which other files call `7`."""
+        if not self.values.str.fullmatch(r"(\d+\.0)?").all():
+            return self
+        return replace(self, values=self.values.str.removesuffix(".0"))
+
     def holds(self, *values: str) -> Array:
         """For each row, whether its cell is one of the values."""
         rows: Array = self.values.isin(values)[self.codes]
@@ -108,7 +114,7 @@ class Column:
         """Raise for the first of the marked rows whose value is marked as wrong."""
         if wrong.any() and (faulty := wrong[self.codes] & rows).any():
             row = int(faulty.argmax())
-            value = self.values[self.codes[row]][:60]
+            value = " ".join(self.values[self.codes[row]][:60].split())
             place = self.table.place(row, self.position)
             shown = f"'{value}' {fault}" if value else "the cell is empty"
             raise RecuncError(f"In {place}, {shown}. {remedy}.")

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
-from recunc_core.data.formats import connect
 from recunc_core.data.numerals import to_floats
 from recunc_core.data.table import Table
+from recunc_core.data.text_tables import connect
 
 CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 MONTH_NAMES = ("%d/%b/", "%d/%B/", "%b/%d/", "%B/%d/")
@@ -62,6 +62,10 @@ def read_times(
         numbers = np.concatenate([to_floats(part) for part in cells.chunks])
         if (unread := ~(np.abs(numbers) < 2.0**63)).any():
             return fault(int(unread.argmax()), "is not a number like the first time", "Correct it")
+        seconds = (numbers > 1e8) & (numbers < 1e10)
+        if seconds.any() and (seconds | (numbers > 1e11)).all() and not seconds.all():
+            what = "is in seconds, and other times in a finer unit"
+            return fault(int(seconds.argmax()), what, "Use one unit throughout")
         return Times(_microseconds(numbers))
 
     by_day, by_month = _dates(cells)

@@ -53,7 +53,7 @@ def read_titles(path: Path, scratch: Path) -> pd.DataFrame:
     refuse_shifted_rows(table)
     if table.width < 2:
         raise RecuncError(
-            f"Only one column was found in {table.label}. Save it as CSV with the item and its title."
+            f"Only one column was found in {table.label}. Save it as CSV: item, then title."
         )
     if table.header is None:
         positions = {"item": 0, "title": 1}
@@ -71,6 +71,7 @@ def read_titles(path: Path, scratch: Path) -> pd.DataFrame:
             "called 'item' and one called 'title'."
         )
     columns = table.columns(list(positions.values()))
+    columns[0] = columns[0].as_ids()
     cells = {role: column.text for role, column in zip(positions, columns, strict=True)}
     return pd.DataFrame(cells).set_index("item")
 
@@ -82,7 +83,7 @@ def with_titles(data: Interactions, details: pd.DataFrame) -> Interactions:
     def filled(column: str, fallback: "pd.Index[str] | str") -> "pd.Index[str] | None":
         if column not in details or (details[column] == "").all():
             return None
-        text = pd.Index(details[column].array, dtype="str")
+        text: pd.Index[str] = pd.Index(details[column].array, dtype="str")
         return text.where(text != "", fallback)
 
     titles = filled("title", data.item_names)

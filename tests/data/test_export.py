@@ -1,0 +1,38 @@
+import csv
+import io
+
+import pandas as pd
+import pytest
+
+from recunc_core.data.export import csv_bytes, write_table
+from recunc_core.errors import RecuncError
+
+FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"]
+HARMLESS = ["M*A*S*H", "<b>x</b>", "![a](b)", "-5", "a\r=1", "'Til"]
+
+
+@pytest.mark.parametrize("dtype", ["str", "object", "category"])
+def test_formulas_become_text_and_numbers_stay(dtype):
+    frame = pd.DataFrame({"=title": pd.Series([*FORMULAS, *HARMLESS, None], dtype=dtype)})
+    frame["score"] = -1e-7
+    before = frame.copy()
+    header, *rows = csv.reader(io.StringIO(csv_bytes(frame).decode(), newline=""))
+    assert header == ["'=title", "score"]
+    assert [row[0] for row in rows] == [f"'{cell}" for cell in FORMULAS] + HARMLESS + [""]
+    assert {float(row[1]) for row in rows} == {-1e-7}
+    assert frame.equals(before)
+
+
+def test_parquet_is_left_as_it_is(tmp_path):
+    write_table(pd.DataFrame({"title": FORMULAS}), tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["title"].tolist() == FORMULAS
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("out.txt", r"\.csv or \.parquet"), ("no/out.csv", "does not exist"), ("dir.csv", "written")],
+)
+def test_a_bad_destination_is_explained(tmp_path, name, cause):
+    (tmp_path / "dir.csv").mkdir()
+    with pytest.raises(RecuncError, match=cause):
+        write_table(pd.DataFrame({"a": [1]}), tmp_path / name)

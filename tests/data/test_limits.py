@@ -1,0 +1,77 @@
+import gzip
+import io
+import tarfile
+import zipfile
+
+import pytest
+
+from recunc_core.data import limits, table
+from recunc_core.data.archives import unpack
+from recunc_core.data.catalogue import CATALOGUE
+from recunc_core.data.sources import read_interactions
+from recunc_core.errors import RecuncError
+
+
+def test_the_catalogue_fits_within_the_limits():
+    for entry in CATALOGUE.values():
+        assert entry.users < limits.MAX_USERS
+        assert entry.items < limits.MAX_ITEMS
+        assert entry.interactions < limits.MAX_ROWS
+
+
+@pytest.mark.parametrize("things", ["users", "items", "rows"])
+def test_too_many_are_refused(read, monkeypatch, things):
+    content = "user,item\n1,1\n2,2\n3,3\n"
+    monkeypatch.setattr(limits, f"MAX_{things.upper()}", 3)
+    assert read(content).matrix.nnz == 3
+    monkeypatch.setattr(limits, f"MAX_{things.upper()}", 2)
+    with pytest.raises(RecuncError, match=f"limit of 2 {things}"):
+        read(content)
+
+
+def test_a_compression_bomb_is_refused_before_it_is_unpacked(read, monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_MB", 1)
+    content = b"1,2\n" * 500_000
+    with pytest.raises(RecuncError, match="times its size"):
+        read(gzip.compress(content), "log.csv.gz")
+    with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("small.csv", "1,2\n")
+        archive.writestr("log.csv", content)
+    with pytest.raises(RecuncError, match="times its size"):
+        unpack(tmp_path / "bomb.zip", tmp_path / "out")
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_too_large_a_file_is_refused(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_GB", 1e-8)
+    with pytest.raises(RecuncError, match="GB"):
+        read("user,item\n1,2\n")
+
+
+@pytest.mark.parametrize("name", ["../escaped.csv", "a/../../escaped.csv", "{}/escaped.csv"])
+def test_an_archive_cannot_write_outside_its_folder(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        archive.writestr(name.format(tmp_path), "1,2\n")
+    with pytest.raises(RecuncError, match="outside its folder"):
+        unpack(tmp_path / "data.zip", tmp_path / "out")
+    assert not (tmp_path / "escaped.csv").exists()
+
+
+def test_links_in_an_archive_are_not_followed(tmp_path):
+    link = tarfile.TarInfo("up")
+    link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+    with tarfile.open(tmp_path / "data.tar", "w") as archive:
+        archive.addfile(link)
+        archive.addfile(tarfile.TarInfo("up/escaped.csv"), io.BytesIO())
+    unpack(tmp_path / "data.tar", tmp_path / "out")
+    assert not (tmp_path / "escaped.csv").exists()
+    assert (tmp_path / "out" / "up" / "escaped.csv").exists()
+
+
+def test_too_many_users_are_refused_before_the_end_of_the_file(write, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_USERS", 10)
+    monkeypatch.setattr(table, "BATCH_ROWS", 8)
+    path, seen = write("user,item\n" + "".join(f"{user},1\n" for user in range(1000))), []
+    with pytest.raises(RecuncError, match="10 users"):
+        read_interactions(path, report=seen.append)
+    assert len(seen) < 5
