@@ -64,15 +64,8 @@ def merge(rows: Rows) -> Interactions:
     first = np.concatenate([[True], pairs[1:] != pairs[:-1]])
     repeats = len(pairs) - int(np.count_nonzero(first))
     if repeats:
-        starts = np.flatnonzero(first)
         pairs = pairs[first]
-        if ratings is not None and times is not None:
-            group = np.cumsum(first, dtype=np.int32) - 1
-            ratings[times < np.maximum.reduceat(times, starts)[group]] = -np.inf
-        if ratings is not None:
-            ratings = np.maximum.reduceat(ratings, starts)
-        if times is not None:
-            times = np.minimum.reduceat(times, starts)
+        ratings, times = _settle_repeats(first, ratings, times)
     return Interactions(
         user_ids,
         item_ids,
@@ -83,6 +76,25 @@ def merge(rows: Rows) -> Interactions:
         dropped=dict(rows.dropped + Counter({REPEATED: repeats})),
         filtered_users=idle_users.sort_values() if len(idle_users) else None,
     )
+
+
+def _settle_repeats(
+    first: Array, ratings: Array | None, times: Array | None
+) -> tuple[Array | None, Array | None]:
+    """One rating and time for each run of equal pairs. Only the repeated runs are worked on."""
+    shared = np.flatnonzero(~(first & np.append(first[1:], True)))
+    starts = np.flatnonzero(first[shared])
+    if ratings is not None:
+        candidates = ratings[shared]
+        if times is not None:
+            latest = np.maximum.reduceat(times[shared], starts)
+            candidates[times[shared] < latest[np.cumsum(first[shared]) - 1]] = -np.inf
+        ratings[shared[starts]] = np.maximum.reduceat(candidates, starts)
+        ratings = ratings[first]
+    if times is not None:
+        times[shared[starts]] = np.minimum.reduceat(times[shared], starts)
+        times = times[first]
+    return ratings, times
 
 
 def _join(parts: list[Ids]) -> Ids:

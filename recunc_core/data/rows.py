@@ -144,6 +144,7 @@ def _load(
         report(Progress(f"Reading {table.label}: {count:,} rows"))
     time_parts = parts.pop("time", [])
     columns = {role: table.column(positions[role], parts.pop(role)) for role in list(parts)}
+    pa.default_memory_pool().release_unused()
     return columns, time_parts
 
 

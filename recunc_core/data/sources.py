@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from recunc_core.data import limits
 from recunc_core.data.catalogue import CATALOGUE
@@ -81,6 +82,7 @@ def read_and_recognise(
                 for table in opened.tables
             ]
         )
+        pa.default_memory_pool().release_unused()  # the text is gone, and sorting needs the room
         report(Progress("Merging repeated pairs"))
         data = merge(rows)
         limits.check_count(label, "users", len(data.user_ids))

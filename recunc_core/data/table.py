@@ -48,7 +48,7 @@ class Table:
         skip = self.skip
         for columns in self.scan(positions, skip + (HEAD_ROWS if head else BATCH_ROWS), head):
             if len(columns[0]) > skip:
-                yield [pc.utf8_trim_whitespace(cells[skip:].fill_null("")) for cells in columns]
+                yield [_tidy(cells[skip:]) for cells in columns]
             skip = max(0, skip - len(columns[0]))
 
     def place(self, row: int, position: int) -> str:
@@ -70,6 +70,11 @@ class Table:
             self.column(position, [batch[place] for batch in batches])
             for place, position in enumerate(positions)
         ]
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    # Copied, because a shared validity bitmap would keep the reader's whole batch in memory.
+    return pa.concat_arrays([pc.utf8_trim_whitespace(cells.fill_null(""))])
 
 
 def encode(cells: pa.Array) -> pa.Array:

@@ -39,7 +39,9 @@ def connect() -> "DuckDBPyConnection":
 def _database() -> "DuckDBPyConnection":
     import duckdb
 
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+    # Rows are only streamed through, and without a limit DuckDB keeps the whole file buffered.
+    streaming = {"memory_limit": "512MB", "temp_directory": ""}
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, **streaming})
 
 
 def delimited_table(label: str, copy: Path, separator: str | None) -> Table:

@@ -11,34 +11,20 @@ from recunc_core.data.numerals import to_floats
 from recunc_core.data.table import Table
 from recunc_core.data.text_tables import connect
 
-CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-MONTH_NAMES = ("%d/%b/", "%d/%B/", "%b/%d/", "%B/%d/")
 UNREAD = np.iinfo(np.int64).min
+DATE_AND_CLOCK = r"^(?P<date>\w+[-/. ]+\w+[-/., ]+\d+),?\s*(?P<clock>.*)$"
+CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p"]
+MONTH_NAMES = ("%d/%b/", "%d/%B/", "%b/%d/", "%B/%d/")
 
-DATES = r"""
-WITH tidied AS (
-    SELECT
-        text,
-        regexp_matches(text, '^\d{4}[-/.]') AS year_first,
-        CASE WHEN year_first AND regexp_matches(text, ':.*[-+]\d')
-            THEN epoch_us(try_cast(
-                regexp_replace(text, '([ T]\d+:\d+)([-+])', '\1:00\2') AS TIMESTAMPTZ
-            ))
-            WHEN year_first THEN epoch_us(try_cast(text AS TIMESTAMP))
-        END AS iso
-    FROM cells
-), rest AS (
-    SELECT iso, year_first, CASE WHEN iso IS NULL
-        THEN regexp_replace(text, '^(\w+)[-/. ]+(\w+)[-/., ]+(\d+),?', '\1/\2/\3')
-    END AS slashed FROM tidied
-)
-SELECT
-    coalesce(iso, epoch_us(CASE WHEN year_first
-        THEN try_strptime(slashed, $year_first) ELSE try_strptime(slashed, $day_first) END)),
-    coalesce(iso, epoch_us(CASE WHEN year_first
-        THEN try_strptime(slashed, $year_first) ELSE try_strptime(slashed, $month_first) END))
-FROM rest
-"""
+# SQL for the microseconds in `text`. Only a time with an offset needs the slower type.
+ISO = r"""CASE WHEN NOT regexp_matches(text, '^\d{4}[-/]') THEN NULL
+    WHEN regexp_matches(text, ':.*[-+]\d') THEN epoch_us(
+        try_cast(regexp_replace(text, '([ T]\d+:\d+)([-+])', '\1:00\2') AS TIMESTAMPTZ))
+    ELSE epoch_us(try_cast(text AS TIMESTAMP)) END"""
+DATE = r"""epoch_us(CASE WHEN regexp_matches(text, '^\d{4}')
+    THEN try_strptime(regexp_replace(text, '\W+', '/', 'g'), '%Y/%m/%d')
+    ELSE try_strptime(regexp_replace(text, '\W+', '/', 'g'), $formats) END)"""
+CLOCK = "CASE WHEN text = '' THEN 0 ELSE epoch_us(try_strptime(text, $formats)::TIME) END"
 
 
 class Times(NamedTuple):
@@ -50,7 +36,9 @@ def read_times(
     table: Table, position: int, parts: list[pa.Array], rows: Array, day_first: bool | None
 ) -> Times:
     """The times of the marked rows. A bad time costs the time order only, not the dataset."""
-    cells = pa.chunked_array(parts).filter(pa.array(rows))
+    cells = pa.chunked_array(parts)
+    if not rows.all():
+        cells = cells.filter(pa.array(rows))
 
     def fault(index: int, what: str, remedy: str) -> Times:
         place = table.place(int(np.flatnonzero(rows)[index]), position)
@@ -59,8 +47,11 @@ def read_times(
         return Times(problem=f"In {place}, {shown}. {remedy if value else 'Fill it in'}.")
 
     if not np.isnan(to_floats(cells[:1].combine_chunks())[0]):
-        numbers = np.concatenate([to_floats(part) for part in cells.chunks])
-        if (unread := ~(np.abs(numbers) < 2.0**63)).any():
+        numbers, start = np.empty(len(cells)), 0
+        for part in cells.chunks:
+            numbers[start : start + len(part)] = to_floats(part)
+            start += len(part)
+        if (unread := ~((numbers > -(2.0**63)) & (numbers < 2.0**63))).any():
             return fault(int(unread.argmax()), "is not a number like the first time", "Correct it")
         seconds = (numbers > 1e8) & (numbers < 1e10)
         if seconds.any() and (seconds | (numbers > 1e11)).all() and not seconds.all():
@@ -88,27 +79,28 @@ def _microseconds(numbers: Array) -> Array:
     return np.rint(numbers, out=numbers).astype(np.int64)
 
 
-def _formats(*beginnings: str) -> list[str]:
-    dates = [beginning + year for beginning in beginnings for year in ("%y", "%Y")]
-    return [date + clock for date in dates for clock in CLOCKS]
-
-
 def _dates(cells: pa.ChunkedArray) -> tuple[Array, Array]:
     """Each cell read with the day first, and with the month first."""
-    formats = {
-        "year_first": [f"%Y/%m/%d{clock}" for clock in CLOCKS],
-        "day_first": _formats("%d/%m/", *MONTH_NAMES),
-        "month_first": _formats("%m/%d/", *MONTH_NAMES),
-    }
-    by_day, by_month = np.empty((2, len(cells)), dtype=np.int64)
+    readings = {"%d/%m/": np.empty(len(cells), np.int64), "%m/%d/": np.empty(len(cells), np.int64)}
     start = 0
-    with connect() as connection:
-        for part in cells.chunks:
-            distinct = pc.dictionary_encode(part)
-            connection.register("cells", pa.table({"text": distinct.dictionary}))
-            read = connection.sql(DATES, params=formats).to_arrow_table()
-            for values, column in zip((by_day, by_month), read.columns, strict=True):
-                spread = column.fill_null(UNREAD).take(distinct.indices)
-                values[start : start + len(part)] = spread.to_numpy()
-            start += len(part)
+    for part in cells.chunks:
+        iso = _evaluate(ISO, part)
+        # Dates and clocks repeat far more than whole times do, and trying formats is slow.
+        rest = pc.extract_regex(pc.if_else(iso.is_null(), part, None), DATE_AND_CLOCK)
+        date, clock = rest.flatten()
+        since_midnight = _evaluate(CLOCK, clock, formats=CLOCKS)
+        for order, values in readings.items():
+            formats = [day + year for day in (order, *MONTH_NAMES) for year in ("%y", "%Y")]
+            spelled = pc.add(_evaluate(DATE, date, formats=formats), since_midnight)
+            values[start : start + len(part)] = pc.coalesce(iso, spelled, UNREAD).to_numpy()
+        start += len(part)
+    by_day, by_month = readings.values()
     return by_day, by_month
+
+
+def _evaluate(expression: str, text: pa.Array, **arguments: list[str]) -> pa.Array:
+    distinct = pc.dictionary_encode(text)
+    with connect() as connection:
+        connection.register("cells", pa.table({"text": distinct.dictionary}))
+        result = connection.sql(f"SELECT {expression} FROM cells", params=arguments)
+        return result.to_arrow_table().column(0).combine_chunks().take(distinct.indices)
