@@ -33,6 +33,12 @@ def row_items(matrix: Matrix, row: int) -> Array:
     return items
 
 
+def lacking_below(matrix: Matrix) -> Array:
+    """For each entry, how many columns to its left are empty in its row."""
+    place = np.arange(matrix.nnz, dtype=np.int32) - matrix.indptr[entry_rows(matrix)]
+    return np.asarray(matrix.indices - place, np.int32)
+
+
 def with_values(matrix: Matrix, values: Array) -> Matrix:
     """The same pattern holding other values. The index arrays are shared, not copied."""
     data = values.astype(np.float32, copy=False)

@@ -111,8 +111,11 @@ class Entry:
         return sum(file.stat().st_size for file in self.path.iterdir())
 
     @contextmanager
-    def writing(self, about: dict[str, Any]) -> Iterator[Path]:
-        """Yield an empty folder to fill, then put it in place of the entry."""
+    def writing(self, about: dict[str, Any], growing: str | None = None) -> Iterator[Path]:
+        """Yield an empty folder to fill, then put it in place of the entry.
+
+        The file named `growing` will be changed in place, so its size is not recorded.
+        """
         self._refuse_newer()
         aside = self.path.with_name(f".{self.key}.new")
         with locked(f"write-{self.path.parent.name}-{self.key}"), writing_cache():
@@ -121,6 +124,7 @@ class Entry:
             try:
                 yield aside
                 sizes = {file.name: file.stat().st_size for file in aside.iterdir()}
+                sizes.pop(growing or "", None)
                 manifest = {"format": FORMAT, "files": sizes, "about": about}
                 (aside / MANIFEST).write_text(json.dumps(manifest, allow_nan=False), "utf-8")
                 self.delete()
@@ -163,6 +167,7 @@ class Entry:
     def delete(self) -> None:
         if not self.exists():
             return
+        self._refuse_newer()
         # Renamed first, so that nobody finds half an entry.
         doomed = self.path.with_name(f".{self.key}.{uuid.uuid4().hex}.old")
         with writing_cache():

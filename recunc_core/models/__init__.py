@@ -1,0 +1,1 @@
+"""Recommenders. Importing one loads neither torch nor numba; fitting or ranking does."""

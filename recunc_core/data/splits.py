@@ -1,0 +1,139 @@
+"""The protocols: which interactions train a model, and which judge it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from recunc_core.arrays import (
+    Array,
+    Matrix,
+    column_counts,
+    entry_rows,
+    keep_entries,
+    row_lengths,
+    with_values,
+)
+from recunc_core.data.interactions import Interactions
+from recunc_core.errors import RecuncError
+from recunc_core.seeds import random_for
+
+TRAIN, VALIDATION, TEST = 0, 1, 2
+POPULAR_SHARE = 0.33
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    data: Interactions
+    parts: Array
+    """TRAIN, VALIDATION or TEST for each entry of `data.matrix`."""
+    borrows_validation: bool = False
+    """The protocol has no validation part of its own: only those who need one give it up."""
+
+    def training(self, *, validated: bool = False, ratings: bool = False) -> Matrix:
+        """What a model fits on. `validated` is for one that is stopped early or tuned."""
+        keeps_validation = self.borrows_validation and not validated
+        keep = self.parts != TEST if keeps_validation else self.parts == TRAIN
+        if not ratings:
+            return keep_entries(self.data.matrix, keep)
+        if self.data.ratings is None:
+            raise RecuncError("This data has no ratings. Choose data with a rating column.")
+        return keep_entries(with_values(self.data.matrix, self.data.ratings), keep)
+
+    @cached_property
+    def validation(self) -> Matrix:
+        return keep_entries(self.data.matrix, self.parts == VALIDATION)
+
+    @cached_property
+    def test(self) -> Matrix:
+        return keep_entries(self.data.matrix, self.parts == TEST)
+
+    @cached_property
+    def known(self) -> Matrix:
+        """The pairs that are never candidates for a list."""
+        return keep_entries(self.data.matrix, self.parts != TEST)
+
+    @cached_property
+    def user_support(self) -> Array:
+        return row_lengths(self.training())
+
+    @cached_property
+    def item_support(self) -> Array:
+        return column_counts(self.training())
+
+
+def holdout(data: Interactions, seed: int) -> Split:
+    """Per user, at random: a fifth to test, as many to validation, the rest to train."""
+    place = _shuffled_places(data.matrix, random_for("holdout", seed))
+    lengths = row_lengths(data.matrix)
+    fifth = np.repeat(np.rint(lengths / 5).astype(np.int32), lengths)
+    parts = np.full(data.matrix.nnz, TRAIN, np.int8)
+    parts[place < 2 * fifth] = VALIDATION
+    parts[place < fifth] = TEST
+    return Split(data, parts)
+
+
+def leave_one_out(data: Interactions, seed: int) -> Split:
+    """Test on one of each user's popular items; validate, where needed, on a second."""
+    matrix = data.matrix
+    counts = column_counts(matrix)
+    by_count = np.argsort(-counts, kind="stable")
+    ahead = np.cumsum(counts[by_count]) - counts[by_count]
+    popular = np.zeros(len(counts), bool)
+    popular[by_count[ahead < POPULAR_SHARE * matrix.nnz]] = True
+
+    eligible = popular[matrix.indices]
+    place = _shuffled_places(keep_entries(matrix, eligible), random_for("leave-one-out", seed))
+    length = row_lengths(matrix)[entry_rows(matrix)[eligible]]
+    parts = np.full(matrix.nnz, TRAIN, np.int8)
+    parts[eligible] = np.select(
+        [(place == 0) & (length >= 2), (place == 1) & (length >= 3)], [TEST, VALIDATION], TRAIN
+    )
+    return Split(data, parts, borrows_validation=True)
+
+
+def temporal(data: Interactions, seed: int) -> Split:
+    """Cut everyone's history at the times by which 60% and 80% of it had happened."""
+    if data.times is None:
+        cause = (data.time_problem or "This data has no time column").rstrip(".")
+        raise RecuncError(f"{cause}. The temporal protocol needs times; holdout does not.")
+    cutoffs = np.quantile(data.times, [0.6, 0.8], method="inverted_cdf")
+    parts = np.searchsorted(cutoffs, data.times, side="left").astype(np.int8)
+    if not (parts == TEST).any():
+        raise RecuncError(
+            "Too many interactions share the last time for the temporal protocol to hold any "
+            "out. Use holdout."
+        )
+    return Split(data, parts)
+
+
+def given(data: Interactions, held_out: Array, seed: int) -> Split:
+    """Test on the user's own choice of pairs; validate, where needed, on a fifth of the rest."""
+    rest = keep_entries(data.matrix, ~held_out)
+    place = _shuffled_places(rest, random_for("given", seed))
+    fifth = np.rint(row_lengths(rest) / 5)[entry_rows(rest)]
+    parts = np.full(data.matrix.nnz, TEST, np.int8)
+    parts[~held_out] = np.where(place < fifth, VALIDATION, TRAIN)
+    return Split(data, parts, borrows_validation=True)
+
+
+def everything(data: Interactions) -> Split:
+    """Nothing held out, for lists that will be deployed."""
+    return Split(data, np.full(data.matrix.nnz, TRAIN, np.int8))
+
+
+def _shuffled_places(matrix: Matrix, random: np.random.Generator) -> Array:
+    """For each entry, its place in a random order of its row."""
+    rows = entry_rows(matrix)
+    order = np.argsort(rows + random.random(matrix.nnz))
+    place = np.empty(matrix.nnz, np.int32)
+    place[order] = np.arange(matrix.nnz, dtype=np.int32) - matrix.indptr[rows]
+    return place
+
+
+PROTOCOLS: dict[str, Callable[[Interactions, int], Split]] = {
+    "holdout": holdout,
+    "leave-one-out": leave_one_out,
+    "temporal": temporal,
+}

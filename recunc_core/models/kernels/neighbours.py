@@ -1,0 +1,151 @@
+"""Cosine neighbours and their scores. Work is in proportion to the entries touched."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from recunc_core.arrays import NO_ITEM, Array
+from recunc_core.models.kernels import kernel
+from recunc_core.models.kernels.top_k import offer
+
+Index: TypeAlias = int | np.int64
+Sparse: TypeAlias = tuple[Array, Array, Array]
+"""A CSR matrix's indptr, indices and data."""
+
+
+@kernel
+def add_row_product(row: int, left: Sparse, right: Sparse, sums: Array, touched: Array) -> int:
+    """Put `left[row] @ right` in `sums`, which holds NaN where untouched; list where, and count."""
+    count = 0
+    for entry in range(left[0][row], left[0][row + 1]):
+        middle, weight = left[1][entry], left[2][entry]
+        start, stop = right[0][middle], right[0][middle + 1]
+        columns, values = right[1][start:stop], right[2][start:stop]
+        for place in range(len(columns)):
+            column = np.uint32(columns[place])  # unsigned, to skip the check for a negative index
+            total = sums[column]
+            if np.isnan(total):
+                total = np.float32(0)
+                touched[count] = column
+                count += 1
+            sums[column] = total + weight * values[place]
+    return count
+
+
+@kernel
+def sift_down(items: Array, weights: Array, popularity: Array, size: Index, place: Index) -> None:
+    """Restore a heap that has its weakest neighbour on top."""
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and is_weaker(items, weights, popularity, child + 1, child):
+            child += 1
+        if not is_weaker(items, weights, popularity, child, place):
+            return
+        items[place], items[child] = items[child], items[place]
+        weights[place], weights[child] = weights[child], weights[place]
+        place = child
+
+
+@kernel
+def is_weaker(items: Array, weights: Array, popularity: Array, one: Index, other: Index) -> bool:
+    if weights[one] != weights[other]:
+        return bool(weights[one] < weights[other])
+    return bool(popularity[items[one]] < popularity[items[other]])
+
+
+@kernel
+def nearest_items(
+    start: int,
+    stop: int,
+    by_item: Sparse,
+    by_user: Sparse,
+    norms: Array,
+    popularity: Array,
+    shrink: np.float32,
+    limit: int,
+) -> tuple[Array, Array, Array]:
+    """For the items start..stop: how many neighbours each has, which, and how similar."""
+    limit = min(limit, len(norms))
+    sums, touched = np.full(len(norms), np.nan, np.float32), np.empty(len(norms), np.int32)
+    counts = np.zeros(stop - start, np.int32)
+    # One spare place, where a candidate waits to be compared with the heap's top.
+    items = np.empty((stop - start) * limit + 1, np.int32)
+    weights = np.empty(len(items), np.float32)
+    used = top = np.int64(0)  # a literal 0 would have the helpers compiled twice
+    for target in range(start, stop):
+        heap, strengths, size = items[used:], weights[used:], top
+        for other in touched[: add_row_product(target, by_item, by_user, sums, touched)]:
+            dot, sums[other] = sums[other], np.nan
+            if other == target or dot <= 0:
+                continue
+            heap[size], strengths[size] = other, dot / (norms[target] * norms[other] + shrink)
+            if size < limit:
+                size += 1
+                if size == limit:
+                    for place in range(limit // 2, -1, -1):
+                        sift_down(heap, strengths, popularity, size, place)
+            elif strengths[size] >= strengths[0] and is_weaker(
+                heap, strengths, popularity, top, size
+            ):
+                heap[0], strengths[0] = heap[size], strengths[size]
+                sift_down(heap, strengths, popularity, size, top)
+        counts[target - start] = size
+        used += size
+    return counts, items[:used].copy(), weights[:used].copy()
+
+
+@kernel
+def select_by_similarity(
+    users: Array,
+    profiles: Sparse,
+    similarity: Sparse,
+    excluded_indptr: Array,
+    excluded_items: Array,
+    popularity: Array,
+    by_popularity: Array,
+    items: Array,
+    scores: Array,
+) -> None:
+    """Fill the lists from `profiles @ similarity`. Items that nothing points to score 0."""
+    sums = np.full(len(popularity), np.nan, np.float32)
+    touched = np.empty(len(popularity), np.int32)
+    for row in range(len(users)):
+        user = users[row]
+        reached = touched[: add_row_product(user, profiles, similarity, sums, touched)]
+        excluded = excluded_items[excluded_indptr[user] : excluded_indptr[user + 1]]
+        for item in excluded:
+            sums[item] = -np.inf
+        for item in reached:
+            if sums[item] > -np.inf and not sums[item] < scores[row, -1]:
+                offer(np.int64(item), sums[item], popularity, items[row], scores[row])
+        spare = items.shape[1] if items[row, -1] == NO_ITEM or scores[row, -1] <= 0 else 0
+        for item in by_popularity:
+            if spare == 0:
+                break
+            if np.isnan(sums[item]):
+                offer(np.int64(item), np.float32(0), popularity, items[row], scores[row])
+                spare -= 1
+        for item in reached:
+            sums[item] = np.nan
+        for item in excluded:
+            sums[item] = np.nan
+
+
+@kernel
+def self_scores(start: int, stop: int, profiles: Sparse, similarity: Sparse) -> Array:
+    """⟨r S, r⟩ for the profiles start..stop."""
+    profile = np.zeros(len(similarity[0]) - 1, np.float32)
+    totals = np.zeros(stop - start, np.float64)
+    for user in range(start, stop):
+        entries = range(profiles[0][user], profiles[0][user + 1])
+        for entry in entries:
+            profile[profiles[1][entry]] = profiles[2][entry]
+        for entry in entries:
+            first, last = similarity[0][profiles[1][entry]], similarity[0][profiles[1][entry] + 1]
+            columns, values, total = similarity[1][first:last], similarity[2][first:last], 0.0
+            for place in range(len(columns)):
+                total += values[place] * profile[np.uint32(columns[place])]
+            totals[user - start] += profiles[2][entry] * total
+        for entry in entries:
+            profile[profiles[1][entry]] = 0
+    return totals

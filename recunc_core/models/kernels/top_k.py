@@ -1,0 +1,83 @@
+"""Selecting each user's best items."""
+
+import numpy as np
+
+from recunc_core.arrays import NO_ITEM, Array
+from recunc_core.models.kernels import kernel
+
+CHUNK = 32
+
+
+@kernel
+def offer(
+    item: int | np.int64, score: np.float32, popularity: Array, items: Array, scores: Array
+) -> None:
+    """Insert an item into a sorted list if it belongs there. Ties: more popular, then first id."""
+    place = len(items)
+    while place > 0:
+        other = items[place - 1]
+        if other != NO_ITEM and scores[place - 1] >= score:
+            lead = popularity[other] - popularity[item]
+            if scores[place - 1] > score or lead > 0 or (lead == 0 and other < item):
+                break
+        if place < len(items):
+            items[place], scores[place] = other, scores[place - 1]
+        place -= 1
+    if place < len(items):
+        items[place], scores[place] = item, score
+
+
+@kernel
+def select_dense(
+    block: Array,
+    users: Array,
+    excluded_indptr: Array,
+    excluded_items: Array,
+    popularity: Array,
+    items: Array,
+    scores: Array,
+) -> None:
+    """Fill the lists from a block of scores, which is overwritten."""
+    for row in range(len(users)):
+        line, user = block[row], users[row]
+        for entry in range(excluded_indptr[user], excluded_indptr[user + 1]):
+            line[excluded_items[entry]] = np.nan
+        bar = np.float32(-np.inf)
+        for start in range(0, len(line), CHUNK):
+            # Counting has no branch, so it is vectorised, and most chunks end here.
+            chunk, contenders = line[start : start + CHUNK], 0
+            for place in range(len(chunk)):
+                contenders += chunk[place] >= bar
+            if contenders:
+                for place in range(len(chunk)):
+                    if chunk[place] >= bar:
+                        offer(start + place, chunk[place], popularity, items[row], scores[row])
+                        if items[row, -1] != NO_ITEM:
+                            bar = scores[row, -1]
+
+
+@kernel
+def has_item(indptr: Array, indices: Array, user: int, item: int) -> bool:
+    low, high = indptr[user], indptr[user + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if indices[middle] < item:
+            low = middle + 1
+        else:
+            high = middle
+    return bool(low < indptr[user + 1] and indices[low] == item)
+
+
+@kernel
+def select_in_order(
+    order: Array, users: Array, excluded_indptr: Array, excluded_items: Array, items: Array
+) -> None:
+    """Give each user the first items of `order` that are not excluded."""
+    for row in range(len(users)):
+        filled = 0
+        for item in order:
+            if not has_item(excluded_indptr, excluded_items, users[row], item):
+                items[row, filled] = item
+                filled += 1
+                if filled == items.shape[1]:
+                    break

@@ -1,0 +1,117 @@
+"""The multi-layer perceptron of He et al. (2017), plain and Bayesian. The torch is in neural/."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from recunc_core.arrays import Array, Arrays, row_items
+from recunc_core.models.base import (
+    Ability,
+    Contributions,
+    Fitted,
+    Model,
+    Shape,
+    Span,
+    Training,
+    nearest_by_vectors,
+)
+from recunc_core.models.neural.settings import BayesianMLPSettings, MLPSettings, NetworkSettings
+from recunc_core.models.training import train_members
+from recunc_core.seeds import random_for
+
+if TYPE_CHECKING:
+    from recunc_core.models.neural.scoring import Scorer
+
+NetworkSettingsType = TypeVar("NetworkSettingsType", bound=NetworkSettings)
+SHARED_SEARCH = {"learning_rate": Span(1e-4, 1e-2), "negatives": Span(1, 20, log=False)}
+
+
+class Network(Model[NetworkSettingsType]):
+    """Scores are log-odds, before the last sigmoid."""
+
+    stops_early = True
+    uses_device = True
+    uses_all_cores = True
+    averages_probabilities = True
+
+    @classmethod
+    def fit(cls, settings: NetworkSettingsType, training: Training) -> list[Fitted]:
+        from recunc_core.models.neural.learner import NetworkLearner
+
+        def build(arrays: Arrays) -> "Network[NetworkSettingsType]":
+            return cls(settings, training.matrix, arrays, training.device)
+
+        return train_members(NetworkLearner(settings, training), settings, training, build)
+
+    @classmethod
+    def memory(cls, settings: NetworkSettingsType, shape: Shape) -> int:
+        embeddings = 4 * (shape.users + shape.items) * settings.dimensions
+        batch = 4 * 1024 * settings.batch_size * (1 + settings.negatives)
+        return 8 * embeddings + batch + 40 * shape.interactions
+
+    @cached_property
+    def scorer(self) -> "Scorer":
+        from recunc_core.models.neural.scoring import Scorer
+
+        return Scorer(self.arrays, self.device)
+
+    def score(self, users: Array) -> Array:
+        return self.scorer.score(users)
+
+    def score_pairs(self, users: Array, items: Array) -> Array:
+        return self.scorer.score_pairs(users, items)
+
+    def explain(self, user: int, item: int) -> Contributions:
+        return nearest_by_vectors(self.arrays["items"], row_items(self.train, user), item)
+
+
+class MLP(Network[MLPSettings]):
+    name = "mlp"
+    label = "Neural network"
+    description = "Feeds a user's and an item's vector through three layers (an MLP)."
+    settings_type = MLPSettings
+    search_space = {**SHARED_SEARCH, "dropout": Span(0.0, 0.2, log=False)}
+    can = frozenset({Ability.SEED, Ability.DROPOUT})
+    effort = 5
+
+    @classmethod
+    def abilities(cls, settings: MLPSettings) -> frozenset[Ability]:
+        return cls.can if settings.dropout else cls.can - {Ability.DROPOUT}
+
+    def draws(self, count: int, seed: int) -> list[Model[MLPSettings]]:
+        passes: list[Model[MLPSettings]] = []
+        for draw in range(count):
+            model = MLP(self.settings, self.train, self.arrays, self.device)
+            random = random_for("dropout", seed, draw)
+            model.scorer = self.scorer.with_dropout(self.settings.dropout, random)
+            passes.append(model)
+        return passes
+
+
+class BayesianMLP(Network[BayesianMLPSettings]):
+    """Its arrays hold each dense weight's posterior mean, and beside it `<name>_sd`."""
+
+    name = "bayesian-mlp"
+    label = "Bayesian network"
+    description = "The neural network with a distribution over each weight (Bayes by Backprop)."
+    settings_type = BayesianMLPSettings
+    search_space = {
+        **SHARED_SEARCH,
+        "prior_mix": (0.25, 0.5, 0.75),
+        "prior_wide": (0.0, 1.0, 2.0),
+        "prior_narrow": (6.0, 7.0, 8.0),
+    }
+    can = frozenset({Ability.SEED, Ability.POSTERIOR})
+    effort = 6
+
+    def draws(self, count: int, seed: int) -> list[Model[BayesianMLPSettings]]:
+        def draw(random: np.random.Generator) -> Arrays:
+            return self.arrays | {
+                name: mean + spread * random.standard_normal(mean.shape, np.float32)
+                for name, mean in sorted(self.arrays.items())
+                if (spread := self.arrays.get(f"{name}_sd")) is not None
+            }
+
+        weights = (draw(random_for("posterior", seed, number)) for number in range(count))
+        return [BayesianMLP(self.settings, self.train, w, self.device) for w in weights]

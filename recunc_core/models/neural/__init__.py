@@ -1,0 +1,1 @@
+"""The networks in PyTorch. Only `settings` may be imported without loading torch."""

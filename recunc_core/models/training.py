@@ -1,0 +1,107 @@
+"""The one training loop, with early stopping."""
+
+from collections.abc import Callable
+from typing import Annotated, Protocol
+
+from pydantic import Field
+
+from recunc_core.arrays import Arrays
+from recunc_core.errors import RecuncError
+from recunc_core.models.base import Fitted, Settings, Training
+from recunc_core.models.ranking import Ranker
+
+# Gradient models first learn popularity and rest there before they learn taste. Until a model
+# is this far above popularity, it gets the longer patience.
+PLATEAU_HEIGHT = 1.15
+
+Dimensions = Annotated[
+    int, Field(ge=1, le=1024, description="Length of each user's and item's vector.")
+]
+LearningRate = Annotated[float, Field(gt=0, le=100, description="Size of each gradient step.")]
+Negatives = Annotated[
+    int, Field(ge=1, le=100, description="Unobserved items drawn for each interaction, each epoch.")
+]
+Decay = Annotated[
+    float, Field(ge=0, le=10, description="Weight decay: how hard weights are pulled towards 0.")
+]
+InitialScale = Annotated[
+    float, Field(gt=0, le=10, description="Standard deviation of the vectors' random start.")
+]
+Averaging = Annotated[
+    float,
+    Field(
+        ge=0,
+        le=100,
+        description="The kept weights are a moving average over about this many epochs, which "
+        "removes the noise of the last steps. 0 keeps the last weights.",
+    ),
+]
+Epochs = Annotated[int, Field(ge=1, le=10_000, description="Most passes over the data.")]
+Patience = Annotated[
+    int, Field(ge=1, le=1000, description="Epochs without a better validation MAP@5 to stop after.")
+]
+PlateauPatience = Annotated[
+    int, Field(ge=1, le=1000, description="The patience while the model is still near popularity.")
+]
+ValidationUsers = Annotated[
+    int, Field(ge=1, le=10_000_000, description="Most users that each epoch is validated on.")
+]
+
+
+class EpochSettings(Settings):
+    epochs: Epochs = 150
+    patience: Patience = 3
+    plateau_patience: PlateauPatience = 20
+    validation_users: ValidationUsers = 10_000
+
+
+class Learner(Protocol):
+    """The changing weights of one or more members."""
+
+    def run_epoch(self) -> bool:
+        """Return whether the weights are still sound."""
+
+    def snapshot(self, member: int) -> Arrays: ...
+
+
+class DivergedError(RecuncError):
+    """Training left the range of useful numbers."""
+
+
+def averaging_share(window: float, elapsed: float, stride: float = 1) -> float:
+    """How far a moving average moves towards the weights, if it does so every `stride`.
+
+    The window starts short, so that the random start is soon forgotten.
+    """
+    return stride / max(min(window, elapsed / 3), stride)
+
+
+def has_stalled(curve: list[float], settings: EpochSettings, popularity: float) -> bool:
+    best, patience = max(curve), settings.patience
+    if best < PLATEAU_HEIGHT * popularity:
+        patience = max(patience, settings.plateau_patience)
+    return len(curve) - 1 - curve.index(best) >= patience
+
+
+def train_members(
+    learner: Learner, settings: EpochSettings, training: Training, build: Callable[[Arrays], Ranker]
+) -> list[Fitted]:
+    """Train until every member has stalled, and return each one's best epoch."""
+    curves: list[list[float]] = [[] for _ in training.members]
+    best: dict[int, Fitted] = {}
+    active = list(range(len(training.members)))
+    for epoch in range(1, settings.epochs + 1):
+        if not learner.run_epoch():
+            raise DivergedError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
+        for member in tuple(active):
+            arrays, curve = learner.snapshot(member), curves[member]
+            if training.validate:
+                curve.append(training.validate(build(arrays)))
+                if has_stalled(curve, settings, training.popularity):
+                    active.remove(member)
+            if not curve or curve.index(max(curve)) == epoch - 1:
+                best[member] = Fitted(arrays, curve, epoch)
+            training.on_epoch(training.members[member], curve)
+        if not active:
+            break
+    return [best[member] for member in sorted(best)]
