@@ -1,0 +1,53 @@
+"""Accuracy of each user's list. Averages come later."""
+
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from recunc_core.arrays import Array, Matrix, values_at
+
+K = 10
+"""The length of the lists that are shown and judged."""
+
+APVariant: TypeAlias = Literal["hits", "relevant", "none"]
+AP_VARIANTS: tuple[APVariant, ...] = get_args(APVariant)
+AP_LABELS: dict[APVariant, str] = {
+    "hits": "AP divided by hits",
+    "relevant": "AP divided by held-out items",
+    "none": "AP undivided",
+}
+
+
+def find_hits(items: Array, held_out: Matrix) -> Array:
+    return values_at(held_out, items).astype(bool)
+
+
+def average_precision(hits: Array, held_out: Array, variant: APVariant = "hits") -> Array:
+    """Users × K: AP@1..K, the sum of precision at each hit, divided by
+
+    the hits so far (`hits`), min(K, held-out items) (`relevant`), or nothing (`none`).
+    """
+    ranks = np.arange(1, hits.shape[1] + 1)
+    found = hits.cumsum(axis=1)
+    total: Array = (hits * found / ranks).cumsum(axis=1)
+    if variant == "none":
+        return total
+    divisor = found if variant == "hits" else np.minimum(ranks, held_out[:, None])
+    return np.asarray(total / np.maximum(divisor, 1))
+
+
+def ndcg(hits: Array, held_out: Array) -> Array:
+    """Σ hit / log₂(rank + 1), divided by the most that the user's held-out items allow."""
+    gains = 1 / np.log2(np.arange(2, hits.shape[1] + 2))
+    ideal = gains.cumsum()[held_out.clip(1, len(gains)) - 1]
+    return np.asarray(hits @ gains / ideal)
+
+
+def user_accuracy(hits: Array, held_out: Array, variant: APVariant) -> dict[str, Array]:
+    """Hit rate, AP and NDCG at K, under the names of their means."""
+    top = hits[:, :K]
+    return {
+        "hit_rate": top.any(axis=1).astype(float),
+        "map": average_precision(top, held_out, variant)[:, -1],
+        "ndcg": ndcg(top, held_out),
+    }

@@ -1,0 +1,58 @@
+"""From safe to adventurous: re-ranking deeper candidates by relevance and uncertainty."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from recunc_core.arrays import NO_ITEM, Array
+from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant, K, average_precision
+from recunc_core.models.ranking import Lists
+
+DEPTH = 30
+APPETITES = tuple(step / 4 for step in range(-4, 5))
+"""−1 ranks by certainty alone, 0 by relevance alone, 1 by uncertainty alone."""
+
+
+class Tradeoff(BaseModel, frozen=True):
+    appetite: float
+    map: dict[APVariant, float]
+    novelty: float
+    """The mean of −log₂(share of users who have the item)."""
+    coverage: float
+    """The share of the catalogue that is in somebody's list."""
+
+
+def standardised(values: Array) -> Array:
+    """Within each list, so that a score and a variance can be added."""
+    masked = np.ma.masked_invalid(values.astype(np.float64))
+    centred = masked - masked.mean(axis=1, keepdims=True)
+    return np.asarray((centred / centred.std(axis=1, keepdims=True)).filled(0))
+
+
+def rerank(listed: Array, relevance: Array, doubt: Array, appetite: float) -> Array:
+    """Each user's new top K, as places in the deeper list. Takes `standardised` values."""
+    worth = np.where(listed, (1 - abs(appetite)) * relevance + appetite * doubt, -np.inf)
+    return np.argsort(-worth, axis=1, kind="stable")[:, :K]
+
+
+def tradeoffs(
+    lists: Lists, uncertainty: Array, hits: Array, held_out: Array, item_support: Array
+) -> list[Tradeoff]:
+    relevance, doubt = standardised(lists.scores), standardised(uncertainty)
+    surprise = -np.log2(np.maximum(item_support, 1) / len(held_out))
+    scored = held_out > 0
+
+    def at(appetite: float) -> Tradeoff:
+        places = rerank(lists.listed, relevance, doubt, appetite)
+        items = np.take_along_axis(lists.items, places, 1)
+        items = items[items != NO_ITEM]
+        found = np.take_along_axis(hits, places, 1)[scored]
+        return Tradeoff(
+            appetite=appetite,
+            map={
+                v: average_precision(found, held_out[scored], v)[:, -1].mean() for v in AP_VARIANTS
+            },
+            novelty=surprise[items].mean(),
+            coverage=np.count_nonzero(np.bincount(items)) / len(item_support),
+        )
+
+    return [at(appetite) for appetite in APPETITES]

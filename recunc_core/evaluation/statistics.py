@@ -1,0 +1,116 @@
+"""Correlations and bootstrap intervals. What is undefined is None, never NaN."""
+
+from itertools import combinations_with_replacement
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from recunc_core.arrays import Array
+from recunc_core.seeds import random_for
+from recunc_core.threads import spans
+
+RESAMPLES = 500
+SMALLEST_SIGNAL = 0.05
+FEWEST_USERS = 20  # below this, a percentile interval is much too narrow
+
+Verdict: TypeAlias = Literal["informative", "inverted", "no signal"]
+
+
+class Interval(BaseModel, frozen=True):
+    """An estimate with its 95% bootstrap interval."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, value: float, resampled: Array) -> "Interval":
+        defined = resampled[np.isfinite(resampled)]
+        if not np.isfinite(value) or len(defined) < RESAMPLES / 2:
+            return cls(value=finite(value))
+        low, high = np.quantile(defined, [0.025, 0.975])
+        return cls(value=value, low=low, high=high)
+
+    @property
+    def sign(self) -> int:
+        """1 or −1 where the interval excludes 0."""
+        if self.low is None or self.high is None:
+            return 0
+        return (self.low > 0) - (self.high < 0)
+
+    @property
+    def verdict(self) -> Verdict:
+        if not self.sign or abs(self.value or 0) < SMALLEST_SIGNAL:
+            return "no signal"
+        return "informative" if self.sign > 0 else "inverted"
+
+
+def finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def ranks(values: Array) -> Array:
+    """From 1, with equal values sharing their mean rank."""
+    return pd.Series(values).rank().to_numpy()
+
+
+def pearson(x: Array, y: Array) -> float | None:
+    # Means of equal values can differ in the last bits, which is not variation.
+    if len(x) < 3 or any(np.ptp(v) <= 1e-12 * np.abs(v).max() for v in (x, y)):
+        return None
+    return finite(np.corrcoef(x, y)[0, 1])
+
+
+def spearman(x: Array, y: Array) -> float | None:
+    return pearson(ranks(x), ranks(y))
+
+
+def auc(confidence: Array, hits: Array) -> float | None:
+    """The chance that a hit is more confident than a miss; a tie counts half."""
+    found, missed = int(hits.sum()), int((~hits).sum())
+    if not found or not missed:
+        return None
+    return float((ranks(confidence)[hits].mean() - (found + 1) / 2) / missed)
+
+
+def resampled_means(columns: Array, seed: int) -> Array:
+    """Resamples × columns: the column means of users drawn with replacement."""
+    users, random = len(columns), random_for("bootstrap", seed)
+    means = np.full((RESAMPLES, columns.shape[1]), np.nan)
+    if users >= FEWEST_USERS:
+        for block in spans(RESAMPLES, 1_000_000 // users):
+            draws = random.integers(users, size=(block.stop - block.start, users))
+            counts = np.array([np.bincount(draw, minlength=users) for draw in draws], float)
+            means[block] = counts @ columns / users
+    return means
+
+
+def mean_intervals(columns: list[Array], seed: int) -> list[Interval]:
+    resampled = resampled_means(np.column_stack(columns), seed)
+    return [Interval.of(column.mean(), resampled[:, n]) for n, column in enumerate(columns)]
+
+
+def spearman_intervals(x: Array, y: Array, controls: list[Array], seed: int) -> list[Interval]:
+    """Spearman's correlation of x and y, then their partial correlation given each control."""
+    ranked = [ranks(values) / len(x) for values in (x, y, *controls)]
+    ranked = [values - values.mean() if np.ptp(values) else values * 0 for values in ranked]
+    pairs = list(combinations_with_replacement(range(len(ranked)), 2))
+    columns = np.column_stack([*ranked, *(ranked[a] * ranked[b] for a, b in pairs)])
+    moments = np.vstack([columns.mean(axis=0), resampled_means(columns, seed)]).T
+
+    def covariance(a: int, b: int, given: int | None = None) -> Array:
+        plain: Array = moments[len(ranked) + pairs.index((a, b))] - moments[a] * moments[b]
+        if given is None:
+            return plain
+        spread = np.maximum(covariance(given, given), 1e-15)  # a constant control explains nothing
+        return np.asarray(plain - covariance(a, given) * covariance(b, given) / spread)
+
+    def correlation(given: int | None) -> Interval:
+        left, right = covariance(0, 0, given), covariance(1, 1, given)
+        scale = np.sqrt(np.where(np.minimum(left, right) > 1e-12, left * right, np.nan))
+        values = (covariance(0, 1, given) / scale).clip(-1, 1)
+        return Interval.of(values[0], values[1:])
+
+    return [correlation(given) for given in (None, *range(2, len(ranked)))]

@@ -1,0 +1,160 @@
+"""All of a run's figures. They are computed once, so that a page only reads them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from recunc_core.arrays import Array
+from recunc_core.evaluation import groups, statistics
+from recunc_core.evaluation.badges import BADGES, badge_levels
+from recunc_core.evaluation.metrics import (
+    AP_VARIANTS,
+    APVariant,
+    average_precision,
+    user_accuracy,
+)
+from recunc_core.evaluation.reliability import Reliability, reliability
+from recunc_core.evaluation.statistics import Interval, Verdict, finite
+
+MANY_TIES = 0.2
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The scored users' top K."""
+
+    hits: Array
+    uncertainty: Array
+    held_out: Array
+    support: Array
+    popular_hits: Array
+    plain_hits: Array
+    """Of the first member alone, without sampling."""
+
+
+class Correlation(BaseModel, frozen=True):
+    pearson: float | None
+    spearman: float | None
+
+
+class Findings(BaseModel, frozen=True):
+    """The figures that depend on the variant of AP."""
+
+    map: list[float]
+    popular_map: list[float]
+    over_popular: Interval
+    over_plain: Interval
+    bins: list[float | None]
+    groups: dict[str, list[float]]
+    """Each group's mean confidence, hit rate, AP and NDCG."""
+    correlation: dict[str, Correlation]
+    user_spearman: Interval
+    partial_spearman: Interval
+    """Given the number of held-out items."""
+    beyond_support: Interval
+    """Given the length of the profile."""
+    verdict: Verdict
+
+    @property
+    def restates_support(self) -> bool:
+        return self.verdict == "informative" and self.beyond_support.verdict != "informative"
+
+
+class BadgeRecord(BaseModel, frozen=True):
+    pairs: int
+    hit_rate: float | None
+
+
+class Summary(BaseModel, frozen=True):
+    scored_users: int
+    hit_rate: float
+    ndcg: float
+    hits_per_list: float
+    popular_hits_per_list: float
+    precision: float
+    pair_auc: float | None
+    tie_share: float
+    badges: dict[str, BadgeRecord]
+    reliability: Reliability | None
+    by_ap: dict[APVariant, Findings]
+
+    @property
+    def lift(self) -> float | None:
+        return (
+            self.hits_per_list / self.popular_hits_per_list if self.popular_hits_per_list else None
+        )
+
+    @property
+    def has_many_ties(self) -> bool:
+        return self.tie_share > MANY_TIES
+
+
+def summarise(judged: Judged, cuts: Array, seed: int, *, chances: bool) -> Summary:
+    listed = ~np.isnan(judged.uncertainty)
+    hits, uncertainty = judged.hits[listed], judged.uncertainty[listed].astype(np.float64)
+    accuracy = user_accuracy(judged.hits, judged.held_out, "hits")
+    levels = badge_levels(uncertainty, cuts)
+    rates = groups.group_means(hits, levels, len(BADGES))
+    return Summary(
+        scored_users=len(judged.hits),
+        hit_rate=accuracy["hit_rate"].mean(),
+        ndcg=accuracy["ndcg"].mean(),
+        hits_per_list=judged.hits.sum(axis=1).mean(),
+        popular_hits_per_list=judged.popular_hits.sum(axis=1).mean(),
+        precision=hits.mean(),
+        pair_auc=statistics.auc(-uncertainty, hits),
+        tie_share=groups.commonest_share(groups.user_uncertainty(judged.uncertainty)),
+        badges={
+            badge: BadgeRecord(pairs=int((levels == level).sum()), hit_rate=finite(rates[level]))
+            for level, badge in enumerate(BADGES)
+        },
+        reliability=reliability(1 - uncertainty, hits, seed) if chances else None,
+        by_ap={
+            variant: findings(judged, variant, seed, chances=chances) for variant in AP_VARIANTS
+        },
+    )
+
+
+def findings(judged: Judged, variant: APVariant, seed: int, *, chances: bool) -> Findings:
+    own, popular, plain = (
+        average_precision(hits, judged.held_out, variant)
+        for hits in (judged.hits, judged.popular_hits, judged.plain_hits)
+    )
+    ap, uncertainty = own[:, -1], groups.user_uncertainty(judged.uncertainty)
+    over_popular, over_plain = statistics.mean_intervals(
+        [ap - popular[:, -1], ap - plain[:, -1]], seed
+    )
+    spearman, partial, beyond_support = statistics.spearman_intervals(
+        -uncertainty, ap, [judged.held_out, judged.support], seed
+    )
+    bins = groups.equal_groups(uncertainty, groups.BINS, seed)
+
+    count = groups.group_count(len(ap))
+    membership = groups.equal_groups(uncertainty, count, seed)
+    accuracy = user_accuracy(judged.hits, judged.held_out, variant)
+    confidence = groups.group_means(-uncertainty, membership, count)
+    means = {name: groups.group_means(v, membership, count) for name, v in accuracy.items()}
+    # Groups of one repeated value must tie exactly, whatever their sizes do to the last bits.
+    confidence = confidence.astype(np.float32).astype(np.float64)
+    # Cross-fitting pushes a null correlation below 0, so that is no evidence of inversion.
+    verdict = "no signal" if chances and spearman.verdict == "inverted" else spearman.verdict
+    return Findings(
+        map=own.mean(axis=0).tolist(),
+        popular_map=popular.mean(axis=0).tolist(),
+        over_popular=over_popular,
+        over_plain=over_plain,
+        bins=[finite(mean) for mean in groups.group_means(ap, bins, groups.BINS)],
+        groups={name: v.tolist() for name, v in {"confidence": confidence, **means}.items()},
+        correlation={
+            name: Correlation(
+                pearson=statistics.pearson(confidence, values),
+                spearman=statistics.spearman(confidence, values),
+            )
+            for name, values in means.items()
+        },
+        user_spearman=spearman,
+        partial_spearman=partial,
+        beyond_support=beyond_support,
+        verdict=verdict,
+    )

@@ -1,0 +1,52 @@
+"""A logistic regression on linear splines: the log-odds are a sum of one curve for each signal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recunc_core.arrays import Array, Arrays
+
+KNOT_QUANTILES = (0.002, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.998)
+INVERSE_PENALTY = 0.1
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    curves: Arrays
+    """For each signal, two rows: its knots, and its share of the log-odds at each."""
+    intercept: float
+
+    @classmethod
+    def fit(cls, signals: Arrays, hits: Array) -> "Calibrator":
+        from sklearn.linear_model import LogisticRegression
+
+        knots = {name: np.unique(np.quantile(x, KNOT_QUANTILES)) for name, x in signals.items()}
+        # A weight is the curve's rise between two knots, so the penalty keeps curves smooth.
+        ramps = [
+            ((signals[name][:, None] - at[:-1]) / np.diff(at)).clip(0, 1)
+            for name, at in knots.items()
+        ]
+        design = np.hstack(ramps)
+        model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit(design, hits)
+        rises = np.split(model.coef_[0], np.cumsum([ramp.shape[1] for ramp in ramps])[:-1])
+        curves, intercept = {}, float(model.intercept_[0])
+        for (name, at), ramp, rise in zip(knots.items(), ramps, rises, strict=True):
+            typical = float(ramp.mean(axis=0) @ rise)
+            curves[name] = np.stack([at, np.concatenate([[0], rise.cumsum()]) - typical])
+            intercept += typical
+        return cls(curves, intercept)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Calibrator":
+        curves = {name: curve for name, curve in arrays.items() if name != "intercept"}
+        return cls(curves, float(arrays["intercept"]))
+
+    def to_arrays(self) -> Arrays:
+        return {**self.curves, "intercept": np.array(self.intercept)}
+
+    def effects(self, signals: Arrays) -> Arrays:
+        """How far each signal moves the log-odds from those of a typical pair."""
+        return {name: np.interp(signals[name], *curve) for name, curve in self.curves.items()}
+
+    def chances(self, signals: Arrays) -> Array:
+        return np.asarray(1 / (1 + np.exp(-self.intercept - sum(self.effects(signals).values()))))

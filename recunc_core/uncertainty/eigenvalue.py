@@ -1,0 +1,18 @@
+"""The eigenvalue confidence index of Bernardis, Ferrari Dacrema and Cremonesi (2019)."""
+
+from recunc_core.arrays import Array, Arrays
+from recunc_core.models.base import Ability
+from recunc_core.uncertainty.base import Estimator, Evidence
+
+
+class Eigenvalue(Estimator):
+    name = "eigenvalue"
+    label = "Eigenvalue index"
+    description = "Less sure about users whose own history the model reproduces weakly."
+    level = "user"
+    needs = Ability.SIMILARITY
+    uses_eigenvalues = True
+
+    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
+        assert evidence.eigenvalues is not None
+        return -evidence.eigenvalues[:, None]

@@ -1,0 +1,15 @@
+"""The uncertainty that came with an outside recommender's lists."""
+
+from recunc_core.arrays import Array, Arrays
+from recunc_core.models.base import Ability
+from recunc_core.uncertainty.base import Estimator, Evidence
+
+
+class Supplied(Estimator):
+    name = "supplied"
+    label = "Its own uncertainty"
+    description = "The uncertainty column of the imported lists."
+    needs = Ability.OWN_UNCERTAINTY
+
+    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
+        return evidence.model.own_uncertainty(evidence.lists.items)
