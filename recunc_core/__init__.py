@@ -1,0 +1,9 @@
+"""recunc: which of a recommender's recommendations to trust.
+
+The names below are the public API. Every other module may change.
+"""
+
+from recunc_core.api import Result, load, reproduce, run, split, tune
+from recunc_core.errors import RecuncError
+
+__all__ = ["RecuncError", "Result", "load", "reproduce", "run", "split", "tune"]

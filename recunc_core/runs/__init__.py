@@ -1,0 +1,1 @@
+"""From a specification to a stored run, now or in the background."""

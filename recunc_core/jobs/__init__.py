@@ -1,0 +1,1 @@
+"""Background work. One detached worker takes jobs in turn; all state is on disk."""

@@ -1,0 +1,120 @@
+"""Asking for background work, and learning how it stands."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from recunc_core.errors import RecuncError
+from recunc_core.jobs.requests import Request
+from recunc_core.jobs.state import Job, jobs_folder, read_job, read_jobs
+from recunc_core.runs.executors import Compute
+from recunc_core.storage import PROJECT_ROOT, cache_root, locked, writing_cache
+
+STARTING_SECONDS = 10
+STOPPED = (
+    "The worker stopped before the job ended: it was killed, or the machine ran out of memory or "
+    "restarted. Whatever had finished is kept."
+)
+
+
+def worker_lock() -> BaseFileLock:
+    """Held by the worker while it lives. The system frees it however the worker ends."""
+    return FileLock(cache_root() / "locks" / "worker.lock", thread_local=False)
+
+
+def submit(request: Request, compute: Compute | None = None) -> None:
+    """Queue a request, unless it is queued or running already. This is also how to retry."""
+    request.check()
+    with locked("queue"):
+        job = read_job(request.job_id)
+        if job is None or not _truthful(job).is_active:
+            Job(request=request, compute=compute or Compute.of()).enqueue()
+    ensure_worker()
+
+
+def cancel(job_id: str) -> None:
+    with locked("queue"):
+        job = read_job(job_id)
+        if job and job.state == "queued":
+            job.end("cancelled")
+        elif job and job.state == "running":
+            with writing_cache():
+                job.file("cancel").touch()
+
+
+def find_job(request: Request) -> Job | None:
+    job = read_job(request.job_id)
+    return job and _settled([job])[0]
+
+
+def list_jobs() -> list[Job]:
+    return _settled(read_jobs())
+
+
+def forget_ended_jobs() -> None:
+    with locked("queue"), writing_cache():
+        for job in read_jobs():
+            if not _truthful(job).is_active:
+                for suffix in ("json", "spare", "cancel"):
+                    job.file(suffix).unlink(missing_ok=True)
+
+
+def ensure_worker() -> None:
+    """Start a worker, unless one lives or is on its way."""
+    starting = jobs_folder() / "starting"
+    with locked("queue"), writing_cache():
+        if _worker_lives():
+            return
+        with suppress(FileNotFoundError):
+            if abs(time.time() - starting.stat().st_mtime) < STARTING_SECONDS:
+                return
+        starting.touch()
+        start_worker()
+
+
+def start_worker() -> None:
+    # A checkout that was never installed is found through PYTHONPATH.
+    paths = os.pathsep.join(filter(None, [str(PROJECT_ROOT), os.environ.get("PYTHONPATH")]))
+    with (jobs_folder() / "worker.log").open("ab") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "recunc_core.jobs.worker"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            env=os.environ | {"PYTHONPATH": paths, "RECUNC_CACHE": str(cache_root())},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),  # Windows has no sessions
+        )
+    threading.Thread(target=process.wait, daemon=True).start()  # so that it leaves no zombie
+
+
+def _settled(jobs: list[Job]) -> list[Job]:
+    """Correct what a dead worker left, and find a worker for what still waits."""
+    jobs = [_truthful(job) for job in jobs]
+    if any(job.state == "queued" for job in jobs):
+        with suppress(RecuncError):  # a read-only cache can still be browsed
+            ensure_worker()
+    return jobs
+
+
+def _truthful(job: Job) -> Job:
+    if job.state != "running" or _worker_lives():
+        return job
+    job = read_job(job.job_id) or job  # it may have ended properly since it was read
+    stopped = {"state": "failed", "reason": STOPPED}
+    return job.model_copy(update=stopped) if job.state == "running" else job
+
+
+def _worker_lives() -> bool:
+    try:
+        with worker_lock().acquire(timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False

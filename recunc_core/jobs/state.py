@@ -1,0 +1,80 @@
+"""A job's record on disk."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from recunc_core.jobs.requests import Request
+from recunc_core.runs.executors import Compute
+from recunc_core.storage import cache_root, replace_text, writing_cache
+
+SPARE_BYTES = 64 * 1024
+ESTIMATE_AFTER = 0.03
+
+
+class Job(BaseModel):
+    request: Request
+    compute: Compute
+    state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
+    queued_at: float = Field(default_factory=time.time)
+    stage: str = ""
+    fraction: float | None = None
+    stage_started: float = 0
+    updated: float = 0
+    curves: dict[str, list[float]] = {}
+    reason: str = ""
+
+    @property
+    def job_id(self) -> str:
+        return self.request.job_id
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("queued", "running")
+
+    @property
+    def seconds_left(self) -> float | None:
+        """In this stage, at the pace so far."""
+        if self.state != "running" or (self.fraction or 0) < ESTIMATE_AFTER:
+            return None
+        return (self.updated - self.stage_started) * (1 / (self.fraction or 1) - 1)
+
+    def file(self, suffix: str) -> Path:
+        return jobs_folder() / f"{self.job_id}.{suffix}"
+
+    def enqueue(self) -> None:
+        with writing_cache():
+            jobs_folder().mkdir(parents=True, exist_ok=True)
+            self.file("cancel").unlink(missing_ok=True)
+            # Given up at the end, so that even a full disk has room for the reason.
+            self.file("spare").write_bytes(bytes(SPARE_BYTES))
+        self.save()
+
+    def save(self) -> None:
+        self.updated = time.time()
+        replace_text(self.file("json"), self.model_dump_json())
+
+    def end(self, state: Literal["done", "failed", "cancelled"], reason: str = "") -> None:
+        self.state, self.reason = state, reason
+        with writing_cache():
+            self.file("spare").unlink(missing_ok=True)
+        self.save()
+
+
+def jobs_folder() -> Path:
+    return cache_root() / "jobs"
+
+
+def read_job(job_id: str) -> Job | None:
+    """A record that cannot be read counts as none: asking again costs nothing that is finished."""
+    with suppress(OSError, ValueError):
+        return Job.model_validate_json((jobs_folder() / f"{job_id}.json").read_bytes())
+    return None
+
+
+def read_jobs() -> list[Job]:
+    jobs = (read_job(path.stem) for path in jobs_folder().glob("*.json"))
+    return sorted((job for job in jobs if job), key=lambda job: job.queued_at)

@@ -1,0 +1,95 @@
+"""The process that works through the queue, and ends when it is empty."""
+
+import os
+import threading
+import time
+import traceback
+
+from filelock import BaseFileLock, Timeout
+
+from recunc_core.errors import RecuncError
+from recunc_core.jobs.queue import STOPPED, start_worker, worker_lock
+from recunc_core.jobs.state import Job, jobs_folder, read_jobs
+from recunc_core.progress import Progress
+from recunc_core.storage import locked
+
+SAVE_SECONDS = 0.25
+LOCK_WAIT_SECONDS = 1  # a page that asks whether the worker lives holds the lock for a moment
+
+
+def main() -> None:
+    lock = worker_lock()
+    try:
+        lock.acquire(timeout=LOCK_WAIT_SECONDS)
+    except Timeout:
+        return
+    finally:
+        (jobs_folder() / "starting").unlink(missing_ok=True)
+    while job := _take_next(lock):
+        _perform(job, lock)
+
+
+def _take_next(lock: BaseFileLock) -> Job | None:
+    with locked("queue"):
+        jobs = read_jobs()
+        for job in jobs:
+            if job.state == "running":
+                job.end("failed", STOPPED)
+        for job in jobs:
+            if job.state == "queued":
+                job.state, job.stage = "running", "Starting"
+                job.save()
+                return job
+        lock.release()  # while the queue is locked, so that no job slips in unnoticed
+        return None
+
+
+def _perform(job: Job, lock: BaseFileLock) -> None:
+    guard, ended = threading.Lock(), threading.Event()
+
+    def report(progress: Progress) -> None:
+        with guard:
+            is_new = progress.stage != job.stage
+            if is_new:
+                job.stage, job.stage_started = progress.stage, time.time()
+            job.fraction = progress.fraction
+            if progress.curve:
+                job.curves[progress.curve[0]] = progress.curve[1]
+            if is_new or time.time() - job.updated > SAVE_SECONDS:
+                job.save()
+
+    def watch_for_cancel() -> None:
+        # Compiled code cannot be interrupted, so the process ends. No entry is ever half there.
+        while not ended.wait(SAVE_SECONDS):
+            with guard:
+                if job.is_active and job.file("cancel").exists():
+                    try:
+                        with locked("queue"):
+                            job.end("cancelled")
+                            lock.release()
+                            if any(other.state == "queued" for other in read_jobs()):
+                                start_worker()
+                    finally:
+                        os._exit(0)
+
+    threading.Thread(target=watch_for_cancel, daemon=True).start()
+    reason = ""
+    try:
+        job.request.perform(job.compute, report)
+    except RecuncError as error:
+        reason = str(error)
+    except MemoryError:
+        reason = "The machine ran out of memory. Use a lighter model, or less data."
+    except Exception as error:
+        traceback.print_exc()
+        reason = (
+            f"An unexpected error occurred ({type(error).__name__}: {error}). "
+            "The details are in jobs/worker.log in the cache."
+        )
+    with guard:
+        job.end("failed" if reason else "done", reason)
+        ended.set()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Rerunning the two papers, and setting the results beside theirs."""

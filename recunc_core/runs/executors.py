@@ -1,0 +1,128 @@
+"""Where fitting happens: on this machine's cores, or on a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias, TypeVar
+
+from pydantic import BaseModel
+
+from recunc_core.errors import RecuncError, readable_validation
+from recunc_core.threads import side_by_side
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+CONNECT_SECONDS = 10
+WORKER_WAIT_SECONDS = 60
+
+
+class Compute(BaseModel, frozen=True):
+    """Choices that change where a run is computed, not which run it is."""
+
+    device: Device = "auto"
+    scheduler: str | None = None
+
+    @classmethod
+    def of(cls, device: str | None = None, scheduler: str | None = None) -> Self:
+        """What is not given comes from RECUNC_DEVICE and RECUNC_SCHEDULER."""
+        chosen = {
+            "device": device or os.environ.get("RECUNC_DEVICE") or "auto",
+            "scheduler": scheduler or os.environ.get("RECUNC_SCHEDULER") or None,
+        }
+        with readable_validation():
+            return cls.model_validate(chosen)
+
+
+def resolve_device(device: Device) -> str:
+    if device == "cpu":
+        return device
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    if device == "cuda":
+        raise RecuncError("PyTorch finds no CUDA GPU here. Use --device cpu.")
+    return "cpu"
+
+
+class Executor(Protocol):
+    is_local: bool
+
+    def map(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], *, one_core_each: bool
+    ) -> Iterator[Result]:
+        """Results in any order. Tasks carry all that they need, and read no disk."""
+
+
+class LocalExecutor:
+    is_local = True
+
+    def map(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], *, one_core_each: bool
+    ) -> Iterator[Result]:
+        return side_by_side(work, tasks) if one_core_each else map(work, tasks)
+
+
+class ClusterExecutor:
+    is_local = False
+
+    def __init__(self, client: "Client") -> None:
+        self.client = client
+
+    def map(
+        self, work: Callable[[Task], Result], tasks: Sequence[Task], *, one_core_each: bool
+    ) -> Iterator[Result]:
+        from distributed import KilledWorker, as_completed
+        from distributed.client import FutureCancelledError
+
+        # The data travels inside each task. Scattered data would be lost with its worker.
+        futures = [self.client.submit(work, task, pure=False) for task in tasks]
+        try:
+            for future in as_completed(futures):
+                yield future.result()
+                future.release()
+        except KilledWorker:
+            raise RecuncError(
+                "One task killed several cluster workers, most likely by exhausting their memory. "
+                "Give the workers more, or run without --scheduler."
+            ) from None
+        except FutureCancelledError:
+            raise RecuncError(
+                "The connection to the cluster was lost. Finished work is kept; try again."
+            ) from None
+        finally:
+            for future in futures:
+                future.release()
+
+
+@contextmanager
+def open_executor(compute: Compute) -> Iterator[Executor]:
+    if not compute.scheduler:
+        yield LocalExecutor()
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise RecuncError(
+            "A scheduler needs Dask. Install recunc with its extra: pip install '.[cluster]'."
+        ) from None
+    try:
+        client = Client(compute.scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise RecuncError(
+            f"No Dask scheduler answers at {compute.scheduler}. Check the address, or leave it out."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
+        except TimeoutError:
+            raise RecuncError(
+                f"The scheduler at {compute.scheduler} has no workers. Start one with `dask "
+                "worker`."
+            ) from None
+        yield ClusterExecutor(client)

@@ -1,0 +1,68 @@
+"""One piece of fitting, as an executor runs it: arrays in, arrays out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from recunc_core.arrays import Matrix
+from recunc_core.data.splits import Split
+from recunc_core.evaluation.validation import Validator
+from recunc_core.models.base import Fitted, Model, Settings, Training
+from recunc_core.models.popular import Popular
+from recunc_core.runs.executors import Device, resolve_device
+
+VALIDATION_USERS = 10_000
+
+
+def ignore_epoch(member: int, curve: list[float]) -> None:
+    """For a task that nobody can watch."""
+
+
+@dataclass(frozen=True)
+class FitTask:
+    model: type[Model[Any]]
+    settings: Settings
+    train: Matrix
+    validation: Matrix | None
+    seed: int
+    device: Device
+    members: tuple[int, ...] = (0,)
+    on_epoch: Callable[[int, list[float]], None] = ignore_epoch
+
+    @classmethod
+    def on(
+        cls,
+        split: Split,
+        model: type[Model[Any]],
+        settings: Settings,
+        seed: int,
+        device: Device,
+        *,
+        validated: bool,
+    ) -> Self:
+        train = split.training(validated=validated, ratings=settings.uses_ratings)
+        return cls(model, settings, train, split.validation if validated else None, seed, device)
+
+    def resolved_device(self) -> str:
+        return resolve_device(self.device) if self.model.uses_device else "cpu"
+
+    def validator(self) -> Validator:
+        users = getattr(self.settings, "validation_users", VALIDATION_USERS)
+        return Validator(self.train, self.validation, users)
+
+    def fit(self) -> list[Fitted]:
+        validate = self.validator() if self.validation is not None else None
+        watches = validate is not None and self.model.stops_early
+        training = Training(
+            self.train,
+            self.members,
+            self.seed,
+            self.resolved_device(),
+            validate,
+            validate(Popular.on(self.train)) if validate and watches else 0.0,
+            self.on_epoch,
+        )
+        return self.model.fit(self.settings, training)
+
+    def restore(self, fitted: Fitted) -> Model[Any]:
+        return self.model(self.settings, self.train, fitted.arrays, self.resolved_device())

@@ -1,0 +1,148 @@
+"""Fitted models in the cache, a member an entry. Runs that differ only in estimator share them."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recunc_core.data.splits import Split
+from recunc_core.models.base import Fitted, Model, Settings
+from recunc_core.progress import Progress, Reporter
+from recunc_core.runs.executors import Compute, Executor, open_executor
+from recunc_core.runs.fitting import FitTask
+from recunc_core.runs.spec import RunSpec
+from recunc_core.storage import DamagedEntryError, Entry, content_key
+
+TYPICAL_EPOCHS = 25
+
+
+@dataclass(frozen=True)
+class Member:
+    spec: RunSpec
+    split: Split
+    number: int
+    final_epochs: int | None = None
+    """Set for a refit on everything, which has nothing to stop on and so repeats this count."""
+
+    @property
+    def entry(self) -> Entry:
+        named = self.spec.model_dump(include={"split", "model", "settings"})
+        return Entry.at("models", content_key(named, self.number, self.final_epochs))
+
+    @property
+    def settings(self) -> Settings:
+        epochs = {"epochs": self.final_epochs} if self.final_epochs else {}
+        return self.spec.model_settings.model_copy(update=epochs)
+
+    def task(self, compute: Compute) -> FitTask:
+        model = self.spec.model_type
+        validated = model.stops_early and self.final_epochs is None
+        task = FitTask.on(
+            self.split,
+            model,
+            self.settings,
+            self.spec.split.seed,
+            compute.device,
+            validated=validated,
+        )
+        return replace(task, members=(self.number,))
+
+    def stored(self) -> Fitted:
+        with self.entry.reading():
+            about = self.entry.about()
+            return Fitted(self.entry.arrays("model"), about["curve"], about["epochs"])
+
+    def store(self, fitted: Fitted) -> None:
+        about = {"data": self.spec.split.data, "curve": fitted.curve, "epochs": fitted.epochs}
+        self.entry.write(about, model=fitted.arrays)
+
+
+def members_of(spec: RunSpec, split: Split) -> list[Member]:
+    return [Member(spec, split, number) for number in range(spec.sampling.members)]
+
+
+def fit_missing(members: Sequence[Member], compute: Compute, report: Reporter) -> list[Fitted]:
+    """Each member's arrays, from the cache or fitted now. A member is stored as soon as it ends."""
+    fitted: dict[str, Fitted] = {}
+    missing: dict[str, Member] = {}
+    for key, member in {member.entry.key: member for member in members}.items():
+        with suppress(DamagedEntryError):
+            fitted[key] = member.stored()
+            continue
+        if member.entry.exists():
+            report(Progress("A stored model is damaged and will be trained again"))
+        missing[key] = member
+    if missing:
+        with open_executor(compute) as executor:
+            fitted |= _fit(missing, compute, executor, report)
+    return [fitted[member.entry.key] for member in members]
+
+
+def restore(
+    members: Sequence[Member], fitted: Sequence[Fitted], compute: Compute
+) -> list[Model[Any]]:
+    task = members[0].task(compute)  # one run's members share their training matrix
+    return [task.restore(arrays) for arrays in fitted]
+
+
+def _fit(
+    missing: dict[str, Member], compute: Compute, executor: Executor, report: Reporter
+) -> dict[str, Fitted]:
+    meter = _Meter(len(missing), report)
+    tasks: list[tuple[list[str], FitTask]] = []
+    for batch in _by_settings(list(missing.values())):
+        task = batch[0].task(compute)
+        if executor.is_local:
+            task = replace(task, on_epoch=meter.on_epoch)
+        together = executor.is_local and task.resolved_device() == "cuda"
+        for group in [batch] if together else [[member] for member in batch]:
+            numbers = tuple(member.number for member in group)
+            tasks.append(([member.entry.key for member in group], replace(task, members=numbers)))
+
+    fitted: dict[str, Fitted] = {}
+    one_core_each = all(task.model.fits_on_one_core for _, task in tasks)
+    for finished in executor.map(_run, tasks, one_core_each=one_core_each):
+        for key, result in finished.items():
+            missing[key].store(result)
+            meter.on_finish(missing[key].number, result)
+        fitted |= finished
+    return fitted
+
+
+def _by_settings(members: list[Member]) -> list[list[Member]]:
+    batches: dict[str, list[Member]] = {}
+    for member in members:
+        batches.setdefault(replace(member, number=0).entry.key, []).append(member)
+    return list(batches.values())
+
+
+def _run(keyed: tuple[list[str], FitTask]) -> dict[str, Fitted]:
+    keys, task = keyed
+    return dict(zip(keys, task.fit(), strict=True))
+
+
+class _Meter:
+    """Turns epochs into a share of the work. Early stopping makes their number a guess."""
+
+    def __init__(self, total: int, report: Reporter) -> None:
+        self.total, self.report = total, report
+        self.lock = threading.Lock()
+        self.running: dict[int, int] = {}
+        self.finished: list[int] = []
+        report(Progress("Training", 0))
+
+    def on_epoch(self, member: int, curve: list[float]) -> None:
+        with self.lock:
+            self.running[member] = self.running.get(member, 0) + 1
+            self._tell((f"Member {member + 1}", list(curve)) if curve else None)
+
+    def on_finish(self, member: int, fitted: Fitted) -> None:
+        with self.lock:
+            self.finished.append(self.running.pop(member, 0))
+            self._tell((f"Member {member + 1}", fitted.curve) if fitted.curve else None)
+
+    def _tell(self, curve: tuple[str, list[float]] | None) -> None:
+        usual = sum(self.finished) / len(self.finished) if self.finished else TYPICAL_EPOCHS
+        started = sum(epoch / max(usual, epoch + 3) for epoch in self.running.values())
+        self.report(Progress("Training", (len(self.finished) + started) / self.total, curve))

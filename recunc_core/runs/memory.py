@@ -1,0 +1,53 @@
+"""Refusing work that cannot fit, before it starts."""
+
+import os
+from typing import Any
+
+import psutil
+
+from recunc_core.data.datasets import Dataset
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.reranking import DEPTH
+from recunc_core.models.base import Model, Settings, Shape
+from recunc_core.models.registry import MODELS
+
+GB = 10**9
+LIBRARIES = 400 * 10**6
+BYTES_PER_INTERACTION = 60  # the data, its split, and the copies made while splitting
+BYTES_PER_LISTED_PAIR = 100
+
+
+def memory_needed(
+    dataset: Dataset, model: type[Model[Any]], settings: Settings, members: int = 1, voters: int = 1
+) -> int:
+    shape = Shape(dataset.users, dataset.items, dataset.interactions)
+    lists = shape.users * DEPTH * (BYTES_PER_LISTED_PAIR + 16 * voters)
+    data = BYTES_PER_INTERACTION * shape.interactions
+    return LIBRARIES + data + lists + members * model.memory(settings, shape)
+
+
+def memory_allowed() -> float:
+    if not (stated := os.environ.get("RECUNC_MEMORY_GB")):
+        return float(psutil.virtual_memory().available)
+    try:
+        return float(stated) * GB
+    except ValueError:
+        raise RecuncError(f"RECUNC_MEMORY_GB must be a number, not '{stated}'.") from None
+
+
+def require_memory(
+    dataset: Dataset, model: type[Model[Any]], settings: Settings, members: int = 1, voters: int = 1
+) -> None:
+    needed, allowed = memory_needed(dataset, model, settings, members, voters), memory_allowed()
+    if needed <= allowed:
+        return
+    lighter = [
+        f"{name} (about {size / GB:,.1f} GB)"
+        for name in ("itemknn", "puresvd")
+        if (size := memory_needed(dataset, MODELS[name], MODELS[name].settings_type())) <= allowed
+    ]
+    remedy = f"Use {' or '.join(lighter)}, or drop" if lighter else "Drop"
+    raise RecuncError(
+        f"{model.name} would need about {needed / GB:,.1f} GB of memory for this data, and "
+        f"{allowed / GB:,.1f} GB is available. {remedy} rare items with --min-item-interactions."
+    )

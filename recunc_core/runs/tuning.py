@@ -1,0 +1,156 @@
+"""Searching a model's parameters with Optuna, on validation data alone.
+
+Trials are proposed in waves, each from the earlier waves' results and its own seed. So a study
+has the same trials on one core or on a cluster, and whether or not it was interrupted.
+"""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from recunc_core.data.datasets import find_dataset
+from recunc_core.errors import RecuncError
+from recunc_core.models.base import Span
+from recunc_core.models.registry import MODELS
+from recunc_core.models.training import DivergedError
+from recunc_core.progress import Progress, Reporter, silent
+from recunc_core.runs.executors import Compute, open_executor
+from recunc_core.runs.fitting import FitTask
+from recunc_core.runs.memory import require_memory
+from recunc_core.runs.pipeline import open_split
+from recunc_core.runs.studies import StudyResult, StudySpec, open_study, read_study
+from recunc_core.seeds import seed_for
+from recunc_core.storage import locked
+
+WAVE = 4
+RANDOM_TRIALS = 8
+EPOCHS_BEFORE_PRUNING = 10
+
+
+@dataclass(frozen=True)
+class TrialTask:
+    number: int
+    params: dict[str, Any]
+    distributions: dict[str, BaseDistribution]
+    earlier: list[FrozenTrial]
+    fit: FitTask
+
+
+def tune(
+    spec: StudySpec,
+    compute: Compute,
+    trials: int,
+    minutes: float | None = None,
+    report: Reporter = silent,
+) -> StudyResult:
+    """Bring the study up to `trials` trials. Once `minutes` have passed, no more are waited for."""
+    if trials < 1 or (minutes is not None and not minutes > 0):
+        raise RecuncError("The number of trials and the time budget must be above 0.")
+    deadline = time.monotonic() + 60 * (minutes or float("inf"))
+    model = MODELS[spec.model]
+    settings = model.settings_type(**spec.settings)
+    require_memory(find_dataset(spec.split.data), model, settings)
+    split = open_split(spec.split)
+    fit = FitTask.on(split, model, settings, spec.split.seed, compute.device, validated=True)
+    fit.validator()  # data with nothing to validate on is refused before a study is stored
+
+    with (
+        locked(f"study-{spec.entry.key}"),
+        open_study(spec) as study,
+        open_executor(compute) as executor,
+    ):
+        done = {trial.user_attrs["number"]: trial for trial in study.trials}
+        for first in range(0, trials, WAVE):
+            earlier = [done[number] for number in range(first)]
+            wave = _propose(spec, earlier, fit)
+            tasks = [task for task in wave if task.number < trials and task.number not in done]
+            report(_progress(done, trials))
+            for trial in executor.map(run_trial, tasks, one_core_each=model.fits_on_one_core):
+                study.add_trial(trial)
+                done[trial.user_attrs["number"]] = trial
+                report(_progress(done, trials))
+                if time.monotonic() > deadline:
+                    return read_study(spec)
+    return read_study(spec)
+
+
+def run_trial(task: TrialTask) -> FrozenTrial:
+    pruner = optuna.pruners.MedianPruner(WAVE, n_warmup_steps=EPOCHS_BEFORE_PRUNING, n_min_trials=2)
+    watched = _study_of(task.earlier, pruner=pruner).ask()
+    values: dict[int, float] = {}
+
+    def on_epoch(member: int, curve: list[float]) -> None:
+        values[len(curve)] = max(curve)
+        watched.report(max(curve), len(curve))
+        if watched.should_prune():
+            raise optuna.TrialPruned
+
+    state, value, reason = TrialState.COMPLETE, None, ""
+    try:
+        (fitted,) = replace(task.fit, on_epoch=on_epoch).fit()
+        value = max(fitted.curve or [task.fit.validator()(task.fit.restore(fitted))])
+    except optuna.TrialPruned:
+        state, value = TrialState.PRUNED, max(values.values())
+    except DivergedError as error:
+        state, reason = TrialState.FAIL, str(error)
+    return create_trial(
+        state=state,
+        value=value,
+        params=task.params,
+        distributions=task.distributions,
+        intermediate_values=values,
+        user_attrs={"number": task.number, "reason": reason},
+    )
+
+
+def _propose(spec: StudySpec, earlier: list[FrozenTrial], fit: FitTask) -> list[TrialTask]:
+    sampler = optuna.samplers.TPESampler(
+        n_startup_trials=RANDOM_TRIALS,
+        constant_liar=True,
+        seed=seed_for("trials", spec.split.seed, len(earlier)),
+    )
+    study = _study_of(earlier, sampler=sampler)
+    if not earlier:  # the defaults go first, so tuning cannot end below them
+        study.enqueue_trial({name: spec.settings[name] for name in spec.searched})
+    distributions = {name: _distribution(choices) for name, choices in spec.space.items()}
+    tasks = []
+    for number in range(len(earlier), len(earlier) + WAVE):
+        # Three digits are plenty, and can be read and typed.
+        params = {
+            name: float(f"{value:.3g}") if isinstance(value, float) else value
+            for name, value in study.ask(distributions).params.items()
+        }
+        settings = fit.model.settings_type(**spec.settings | params)
+        tasks.append(
+            TrialTask(number, params, distributions, earlier, replace(fit, settings=settings))
+        )
+    return tasks
+
+
+def _study_of(trials: list[FrozenTrial], **parts: Any) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", **parts)
+    study.add_trials(trials)
+    return study
+
+
+def _distribution(choices: Span | tuple[Any, ...]) -> BaseDistribution:
+    if not isinstance(choices, Span):
+        return CategoricalDistribution(choices)
+    if isinstance(choices.low, int):
+        return IntDistribution(choices.low, int(choices.high), log=choices.log)
+    return FloatDistribution(choices.low, choices.high, log=choices.log)
+
+
+def _progress(done: dict[int, FrozenTrial], trials: int) -> Progress:
+    values = [value for _, trial in sorted(done.items()) if (value := trial.value) is not None]
+    return Progress("Tuning", min(len(done) / trials, 1), ("Trials", values))

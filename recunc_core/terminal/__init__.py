@@ -1,0 +1,1 @@
+"""The parts of the command line: its options, and what it prints."""
