@@ -1,0 +1,32 @@
+"""Does estimating uncertainty cost accuracy?"""
+
+import streamlit as st
+
+from pages.widgets.display import chart, heading, section, table
+from pages.widgets.results import compared_runs, offer_missing_methods
+from pages.widgets.selection import current
+from recunc_core.evaluation.metrics import AP_LABELS
+from recunc_core.figures import comparisons, tables
+
+selection = current()
+heading("Accuracy", "Does estimating uncertainty cost accuracy? All runs on this data and split.")
+records, ap = compared_runs(selection), selection.ap
+
+chart(comparisons.map_curves(records, ap))
+table(tables.accuracy_table(records, ap), "accuracy")
+st.caption(
+    f"HR is the share of users with at least one hit. MAP ({AP_LABELS[ap]}) and NDCG also reward "
+    "hits near the top."
+)
+
+section(
+    "Does each method change its model's accuracy?",
+    "Each method against its own plain model, user by user. Only ensembles, dropout and posterior "
+    "draws change the lists; every other estimator costs no accuracy at all.",
+)
+differences = tables.difference_table(records, ap)
+if differences.empty:
+    st.caption("No method that changes the lists has been run on this split yet.")
+else:
+    table(differences, "differences")
+offer_missing_methods(selection)

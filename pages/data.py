@@ -1,0 +1,57 @@
+"""Bring data in, and see what was read."""
+
+import pandas as pd
+import streamlit as st
+
+from pages.widgets import importing
+from pages.widgets.display import chart, heading, link, section, table, views
+from pages.widgets.loading import data_of
+from pages.widgets.selection import current
+from recunc_core.arrays import column_counts, row_lengths
+from recunc_core.data.catalogue import CATALOGUE
+from recunc_core.figures.datasets import long_tail, profile_lengths
+
+selection = current()
+heading("Data", "Bring your own interactions or recommender, and see what was read.")
+
+
+def this_dataset() -> None:
+    dataset, data = selection.dataset, data_of(selection.dataset)
+    holds = {
+        "ratings": dataset.has_ratings,
+        "times": dataset.has_times,
+        "titles": data.titles is not None,
+    }
+    extras = ", ".join(name if present else f"no {name}" for name, present in holds.items())
+    st.text(f"{dataset.name} has {extras}. {dataset.time_problem or ''}")
+    with st.container(horizontal=True):
+        for name in ("users", "items", "interactions"):
+            st.metric(name.capitalize(), f"{getattr(dataset, name):,}", border=True)
+        density = 100 * dataset.interactions / dataset.users / dataset.items
+        st.metric(
+            "Density", f"{density:.2g}%", help="The share of all pairs that occur.", border=True
+        )
+    link("overview", "Train a model on it")
+    left, right = st.columns(2, gap="large")
+    with left:
+        chart(long_tail(column_counts(data.matrix)))
+    with right:
+        chart(profile_lengths(row_lengths(data.matrix)))
+    section(
+        "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
+    )
+    if dataset.dropped:
+        table(pd.DataFrame(dataset.dropped.items(), columns=["Reason", "Rows"]), "dropped")
+    if source := CATALOGUE.get(dataset.catalogue or ""):
+        st.caption(f"{source.label}: {source.credit}. {source.terms}")
+
+
+views(
+    "data_view",
+    {
+        importing.THIS_DATASET: this_dataset,
+        "Import": importing.own_interactions,
+        "Public datasets": importing.public_datasets,
+        "Your recommender": lambda: importing.outside_recommender(selection),
+    },
+)

@@ -1,0 +1,67 @@
+"""How good are the lists, and can their uncertainty be trusted?"""
+
+import streamlit as st
+
+from pages.widgets.display import chart, heading, link, table
+from pages.widgets.results import offer_missing_methods, require_run
+from pages.widgets.selection import current
+from recunc_core.figures import comparisons, tables, words
+from recunc_core.report import html_report
+from recunc_core.runs.store import list_records
+
+selection = current()
+heading("Overview", "How good are the lists, and can their uncertainty be trusted?")
+run, ap = require_run(selection), selection.ap
+record, summary = run.record, run.record.summary
+findings = summary.by_ap[ap]
+
+trusted = findings.verdict == "informative"
+(st.info if trusted else st.warning)(
+    f"{words.accuracy_sentence(record, ap)}\n\n{words.trust_sentence(record, ap)}",
+    icon=":material/verified:" if trusted else ":material/warning:",
+)
+scored = f"{summary.scored_users:,} of {selection.dataset.users:,} users have hidden items to find."
+figures = [
+    ("Hits per ten", f"{summary.hits_per_list:.2f}", words.HIT_NOTE),
+    (
+        "Lift over popular",
+        f"{words.number(summary.lift, '.1f')} ×",
+        "Hits, against those of the most popular items.",
+    ),
+    ("Users scored", f"{summary.scored_users / selection.dataset.users:.0%}", scored),
+    (
+        "MAP@10",
+        f"{findings.map[-1]:.3f}",
+        "Mean average precision rewards hits near the top of a list.",
+    ),
+]
+with st.container(horizontal=True):
+    for label, value, help_text in figures:
+        st.metric(label, value, help=help_text, border=True)
+st.caption(f"{words.HIT_NOTE} Accuracy here is {words.map_label(ap)}.")
+if record.notes:
+    st.text(f"Not used: {words.unused_rows(record.notes)}.")
+
+left, right = st.columns(2, gap="large")
+with left:
+    chart(comparisons.badge_hit_rates(record, ap))
+with right:
+    chart(comparisons.ten_bins([record], ap, height=300))
+
+records = list_records(selection.split) or [record]
+with st.container(horizontal=True, vertical_alignment="center"):
+    link("users", "See a user's list")
+    link("decide", "Choose what to show")
+    link("data", "Use your own data")
+    st.download_button(
+        "Download report",
+        lambda: html_report(run, selection.dataset, records, ap),
+        "recunc-report.html",
+        "text/html",
+        icon=":material/description:",
+        on_click="ignore",
+    )
+
+chart(comparisons.trust_ranking(records, ap))
+table(tables.leaderboard(records, ap), "leaderboard", digits=2)
+offer_missing_methods(selection)

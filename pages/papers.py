@@ -1,0 +1,82 @@
+"""Our results beside the published ones."""
+
+import pandas as pd
+import streamlit as st
+
+from pages.widgets.display import chart, heading, section, table
+from pages.widgets.jobs import job_control
+from pages.widgets.selection import current
+from recunc_core.data.catalogue import CATALOGUE
+from recunc_core.figures import papers
+from recunc_core.jobs.requests import ReproduceRequest
+from recunc_core.models.registry import MODELS
+from recunc_core.papers.comparison import judge_claims, our_results
+from recunc_core.papers.grids import BERNARDIS, PAPERS, Grid, counterpart
+from recunc_core.papers.published import published
+from recunc_core.runs.store import finished_records
+
+selection = current()
+heading("Papers", "Do the two papers behind this tool reproduce on your data?")
+labels = {paper.label: paper for paper in PAPERS.values()}
+paper = labels[st.selectbox("Paper", list(labels), key="paper", bind="query-params")]
+st.caption(f"{paper.citation}. Protocol: {paper.protocol}.")
+
+theirs = published(paper.name)
+same, caveat = counterpart(paper.name, selection.dataset)
+shown = list(theirs["dataset"].unique())
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    own = list(paper.methods)
+    models = st.multiselect("Models", own, own, lambda name: MODELS[name].label) or own
+    beside = st.selectbox(
+        "Published on",
+        shown,
+        shown.index(same or shown[0]),
+        lambda n: CATALOGUE[n].label,
+        width=200,
+    )
+    tuned = st.toggle("Tuned", help="Tune each model first. For networks this takes hours.")
+grid = Grid.of(paper.name, selection.dataset, models=models, tuned=tuned)
+specs = grid.specs()
+records = finished_records(specs)
+
+st.text(
+    f"Ours: {len(records)} of {len(specs)} runs are finished on {selection.dataset.name}. "
+    f"{caveat or ''}"
+)
+if len(records) < len(specs) or not grid.is_covered_by(specs):
+    job_control(ReproduceRequest(grid=grid), "Run this paper's grid")
+
+sides = {"Published": theirs[theirs["dataset"] == beside]}
+if records:
+    sides["Ours"] = our_results(records)
+    section(
+        "Which claims hold?", "Computed from the runs. Unclear means that chance could explain it."
+    )
+    claims = pd.DataFrame(
+        judge_claims(paper.name, records), columns=["Claim", "Method", "Outcome", "Evidence"]
+    )
+    marks = {"holds": "✓ Holds", "fails": "✗ Fails", "unclear": "? Unclear"}
+    table(claims.assign(Outcome=claims["Outcome"].map(marks)), "claims")
+
+if paper is BERNARDIS:
+    section(
+        "Table 2: accuracy at 10",
+        "Ours is the mean over seeds. With one hidden item, the variants of MAP agree.",
+    )
+    table(papers.accuracy_layout(sides), "table-2")
+    section(
+        "Tables 3 and 4: grouped correlation with accuracy",
+        "λ is the eigenvalue index, beside profile length and rating variance. The sign for rating "
+        "variance is turned, so that positive always means that an index works.",
+    )
+    table(papers.correlation_layout(sides), "tables-3-and-4", digits=2)
+    charts = papers.map_against_indices(records)
+    for column, drawn in zip(st.columns(len(charts) or 1), charts, strict=False):
+        with column:
+            chart(drawn)
+else:
+    for measure in ("map_at_k", "map_in_bin"):
+        charts = papers.curves_side_by_side(sides, measure)
+        for column, drawn in zip(st.columns(len(charts)), charts, strict=True):
+            with column:
+                chart(drawn)

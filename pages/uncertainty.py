@@ -1,0 +1,46 @@
+"""Does accuracy fall as uncertainty rises?"""
+
+import streamlit as st
+
+from pages.widgets.display import chart, heading, percent, section, table
+from pages.widgets.results import compared_runs, offer_missing_methods
+from pages.widgets.selection import current
+from recunc_core.figures import comparisons, tables, words
+from recunc_core.figures.style import named
+
+selection = current()
+heading(
+    "Uncertainty", "Is the model wrong where it says it is unsure? All runs on this data and split."
+)
+records, ap = compared_runs(selection), selection.ap
+
+chart(comparisons.ten_bins(records, ap))
+for warning in {words.ties_warning(record) for record in records}:
+    if warning:
+        st.warning(warning, icon=":material/warning:")
+
+section(
+    "Can it tell single hits from misses?",
+    "AUC is the chance that a hit is more confident than a miss: 0.5 is a coin toss, 1 is perfect.",
+)
+pairs = tables.pair_table(records, ap)
+table(pairs, "pairs", columns={name: percent(name) for name in pairs.columns[2:]})
+
+calibrated = named([record for record in records if record.summary.reliability])
+if calibrated:
+    names = sorted(calibrated, key=lambda name: calibrated[name].spec != selection.choice)
+    reliability = calibrated[st.selectbox("Calibrated run", names)].summary.reliability
+    assert reliability is not None
+    left, right = st.columns([3, 1], gap="large")
+    with left:
+        chart(comparisons.reliability_diagram(reliability))
+    with right:
+        ece_help = "Expected calibration error: the mean gap between stated and observed."
+        st.metric("ECE", f"{reliability.ece:.3f}", help=ece_help, border=True)
+        st.metric("Brier score", f"{reliability.brier:.3f}", border=True)
+        st.caption(
+            "Lower is better for both. One chance for everything would have a Brier score of "
+            f"{reliability.constant_brier:.3f}."
+        )
+    st.caption(words.CHANCE_NOTE)
+offer_missing_methods(selection)

@@ -1,0 +1,44 @@
+"""Taking lists away."""
+
+import streamlit as st
+
+from pages.widgets.display import section
+from pages.widgets.jobs import job_control
+from pages.widgets.loading import data_of
+from pages.widgets.precision import Wish
+from pages.widgets.selection import Selection
+from recunc_core.data.export import csv_bytes
+from recunc_core.figures.words import EXTRAPOLATED
+from recunc_core.jobs.requests import RunRequest
+from recunc_core.runs.deploy import can_refit, export_table, has_final, load_final
+from recunc_core.runs.store import Run
+
+
+def export_buttons(selection: Selection, run: Run, wish: Wish) -> None:
+    data, precision = data_of(selection.dataset), wish.precision if wish.promise else None
+    section("Export lists", "With the threshold above." if precision else "With no threshold.")
+
+    def download(label: str, name: str, *, final: bool) -> None:
+        def content() -> bytes:
+            refitted = load_final(run.spec) if final else None
+            return csv_bytes(export_table(run, data, refitted, precision, wish.withhold))
+
+        st.download_button(
+            label, content, name, "text/csv", icon=":material/download:", on_click="ignore"
+        )
+
+    left, right = st.columns(2, border=True)
+    with left:
+        st.markdown("**To inspect**")
+        st.caption("The lists judged here. Their hits are items that the user already has.")
+        download("Download evaluated lists", "evaluated-lists.csv", final=False)
+    with right:
+        st.markdown("**To deploy**")
+        if not can_refit(run.spec):
+            st.caption("Outside lists cannot be refitted here. Retrain your own recommender.")
+            return
+        st.caption(f"Refitted on everything, and without each user's whole history. {EXTRAPOLATED}")
+        if has_final(run.spec):
+            download("Download lists to deploy", "lists-to-deploy.csv", final=True)
+        else:
+            job_control(RunRequest(spec=run.spec, then="final"), "Refit on everything")

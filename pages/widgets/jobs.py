@@ -1,0 +1,75 @@
+"""Starting background work from a page, and watching it."""
+
+import streamlit as st
+
+from pages.widgets.display import chart, explaining_errors, problem
+from recunc_core.figures.training import validation_curves
+from recunc_core.figures.words import duration
+from recunc_core.jobs.queue import cancel, find_job, list_jobs, submit
+from recunc_core.jobs.requests import Request
+from recunc_core.jobs.state import Job
+
+POLL_SECONDS = 1
+
+
+def watch_queue() -> None:
+    """Say in the sidebar what is running, and draw the page again whenever a job ends."""
+    waiting = {job.job_id for job in list_jobs() if job.is_active}
+
+    @st.fragment(run_every=POLL_SECONDS if waiting else None)
+    def poll() -> None:
+        active = {job.job_id for job in list_jobs() if job.is_active}
+        if active != waiting:
+            st.rerun()
+        if active:
+            jobs = "1 job" if len(active) == 1 else f"{len(active)} jobs"
+            st.badge(f"Working: {jobs} to go", icon=":material/hourglass_top:")
+
+    poll()
+
+
+def start(*requests: Request) -> None:
+    with explaining_errors():
+        for request in requests:
+            submit(request)
+        st.rerun()
+
+
+def job_control(request: Request, action: str, note: str | None = None) -> None:
+    """The button that starts a job, or its progress, or why it failed and a retry."""
+    job = find_job(request)
+    if job and job.is_active:
+        live_progress(job)
+        return
+    failed = job is not None and job.state == "failed"
+    if job and failed:
+        problem(job.reason, "This job failed")
+    elif note:
+        st.info(note, icon=":material/info:")
+    icon = ":material/refresh:" if failed else ":material/play_arrow:"
+    if st.button(
+        "Retry" if failed else action, f"start-{request.job_id}", type="primary", icon=icon
+    ):
+        start(request)
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def live_progress(last_seen: Job) -> None:
+    job = find_job(last_seen.request)
+    if job is None or not job.is_active:
+        st.rerun()
+    with st.container(border=True):
+        st.markdown(f"**{job.request.title}**")
+        status = "Waiting for its turn" if job.state == "queued" else job.stage
+        if job.curves and status.startswith("Training"):
+            status += f", epoch {len(list(job.curves.values())[-1])}"
+        if left := job.seconds_left:
+            status += f": about {duration(left)} left in this stage"
+        st.progress(min(job.fraction or 0.0, 1.0), status)
+        if any(job.curves.values()):
+            chart(validation_curves(job.curves), key=f"curve-{job.job_id}")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button("Cancel", f"cancel-{job.job_id}", icon=":material/close:"):
+                with explaining_errors():
+                    cancel(job.job_id)
+            st.caption("This goes on in the background. You can use other pages, or close the tab.")

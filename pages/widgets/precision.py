@@ -1,0 +1,41 @@
+"""The wanted precision, which Decide and Users share."""
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from recunc_core.evaluation.promise import WITHHOLD, Promise, Withhold
+from recunc_core.runs.store import Run
+
+
+class Wish(NamedTuple):
+    precision: float | None
+    withhold: Withhold
+    promise: Promise | None
+
+
+def ask_precision(run: Run) -> Wish:
+    with st.container(horizontal=True):
+        wanted = st.number_input(
+            "Wanted precision (%)",
+            1,
+            99,
+            None,
+            key="precision",
+            bind="query-params",
+            placeholder=f"Now {run.record.summary.precision * 100:.0f}",
+            help="The share of shown recommendations that should be hits.",
+            width=200,
+        )
+        withhold = st.segmented_control(
+            "Withhold",
+            WITHHOLD,
+            default="items",
+            required=True,
+            format_func="Uncertain {}".format,
+            key="withhold",
+            bind="query-params",
+        )
+    if wanted is None:
+        return Wish(None, withhold, None)
+    return Wish(wanted / 100, withhold, run.tally(withhold).promise(wanted / 100))

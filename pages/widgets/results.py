@@ -1,0 +1,67 @@
+"""Getting the runs that a page shows, or offering to make them."""
+
+from typing import Any
+
+import streamlit as st
+
+from pages.widgets.display import explaining_errors
+from pages.widgets.jobs import job_control, start
+from pages.widgets.loading import models_of, run_of
+from pages.widgets.selection import Selection
+from recunc_core.figures.style import method_name
+from recunc_core.jobs.presets import missing_methods
+from recunc_core.jobs.queue import list_jobs
+from recunc_core.jobs.requests import RunRequest
+from recunc_core.models.base import Model
+from recunc_core.runs.store import Run, RunRecord, find_record, list_records
+from recunc_core.storage import DamagedEntryError
+
+
+def offer_run(selection: Selection) -> Run | None:
+    request = RunRequest(spec=selection.spec)
+    try:
+        if record := find_record(selection.spec):
+            return run_of(record)
+    except DamagedEntryError:
+        job_control(request, "Rebuild", "The stored run is damaged. Rebuilding gives it back.")
+        return None
+    note = f"{selection.spec.label} has not been trained on this data with these settings."
+    job_control(request, "Train", note)
+    return None
+
+
+def require_run(selection: Selection) -> Run:
+    run = offer_run(selection)
+    if run is None:
+        st.stop()
+    st.text(f"{method_name(run.spec)} on {selection.dataset.name}")
+    return run
+
+
+def offer_models(selection: Selection) -> list[Model[Any]] | None:
+    try:
+        return models_of(selection.dataset, selection.spec)
+    except DamagedEntryError:
+        request = RunRequest(spec=selection.spec, then="models")
+        job_control(request, "Train it again", "This run's model is no longer in the cache.")
+        return None
+
+
+def compared_runs(selection: Selection) -> list[RunRecord]:
+    """Every finished run on the selected data and split."""
+    with explaining_errors():
+        offer_run(selection)
+    records = list_records(selection.split)
+    if not records:
+        st.stop()
+    return records
+
+
+def offer_missing_methods(selection: Selection) -> None:
+    tried = {job.job_id for job in list_jobs() if job.is_active or job.state == "failed"}
+    specs = missing_methods(selection.dataset, selection.spec)
+    requests = [r for spec in specs if (r := RunRequest(spec=spec)).job_id not in tried]
+    label = f"Queue {len(requests)} missing method{'s' * (len(requests) > 1)}"
+    listed = "\n".join(f"- {request.title}" for request in requests)
+    if requests and st.button(label, icon=":material/playlist_add:", help=listed):
+        start(*requests)

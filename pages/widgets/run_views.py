@@ -1,0 +1,150 @@
+"""The Runs page's views: jobs, tuning and the cache."""
+
+import pandas as pd
+import streamlit as st
+
+from pages.widgets.display import chart, section, table
+from pages.widgets.jobs import job_control, live_progress, start
+from pages.widgets.parameters import parameter_label
+from pages.widgets.selection import Selection, choose_run
+from recunc_core.data.datasets import list_datasets
+from recunc_core.figures.style import method_name, unique_names
+from recunc_core.figures.training import tuning_history, validation_curves
+from recunc_core.figures.words import duration, map_label, protocol_label, verdict_word
+from recunc_core.jobs.queue import cancel, forget_ended_jobs, list_jobs, submit
+from recunc_core.jobs.requests import RunRequest, TuneRequest
+from recunc_core.models.registry import MODELS
+from recunc_core.runs.inventory import clear_rebuildable, delete_entry, inventory
+from recunc_core.runs.spec import RunSpec
+from recunc_core.runs.store import list_records
+from recunc_core.runs.studies import TRIALS, StudySpec, read_study
+
+KIND_LABELS = {
+    "datasets": "Dataset",
+    "heldout": "Held-out file",
+    "lists": "Outside lists",
+    "studies": "Tuning study",
+    "splits": "Split",
+    "runs": "Run",
+    "models": "Model",
+    "final": "Lists to deploy",
+}
+
+
+def queue() -> None:
+    names = {dataset.fingerprint: dataset.name for dataset in list_datasets()}
+    jobs = [job for job in list_jobs() if job.state != "done"]
+    if not jobs:
+        st.caption("Nothing is running or waiting.")
+    for job in sorted(jobs, key=lambda job: (job.state != "running", not job.is_active)):
+        if job.state == "running":
+            live_progress(job)
+            continue
+        with st.container(horizontal=True, vertical_alignment="center", border=True):
+            st.badge(job.state.capitalize(), color="red" if job.state == "failed" else "gray")
+            where = names.get(job.request.data, "a deleted dataset")
+            st.text(f"{job.request.title} on {where}\n{job.reason}".strip(), width="stretch")
+            if job.is_active and st.button("Cancel", f"cancel-{job.job_id}"):
+                cancel(job.job_id)
+                st.rerun()
+            retry = not job.is_active and st.button("Retry", f"retry-{job.job_id}")
+        if retry:
+            start(job.request)
+    if any(not job.is_active for job in jobs) and st.button("Clear failed and cancelled jobs"):
+        forget_ended_jobs()
+        st.rerun()
+
+
+def finished_runs(selection: Selection) -> None:
+    datasets = {dataset.fingerprint: dataset for dataset in list_datasets()}
+    records = [record for record in list_records()[::-1] if record.spec.split.data in datasets]
+    if not records:
+        return
+    section(
+        "Finished runs", f"On every dataset, newest first. Accuracy is {map_label(selection.ap)}."
+    )
+    rows = pd.DataFrame(
+        {
+            "Dataset": datasets[record.spec.split.data].name,
+            "Method": method_name(record.spec),
+            "Split": f"{protocol_label(record.spec.split.protocol)}, seed {record.spec.split.seed}",
+            "Accuracy": record.summary.by_ap[selection.ap].map[-1],
+            "Uncertainty": verdict_word(record.summary.by_ap[selection.ap]),
+            "Took": duration(record.seconds),
+        }
+        for record in records
+    )
+    table(rows, "runs")
+    labels = (rows["Method"] + " on " + rows["Dataset"] + " (" + rows["Split"] + ")").tolist()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        record = records[st.selectbox("Run", range(len(records)), format_func=labels.__getitem__)]
+        if st.button("Open", icon=":material/arrow_forward:"):
+            choose_run(datasets[record.spec.split.data], record.spec, page="overview")
+    if record.curves:
+        chart(validation_curves({f"Member {n}": c for n, c in enumerate(record.curves, 1)}))
+
+
+def tuning(selection: Selection) -> None:
+    spec, dataset = selection.spec, selection.dataset
+    space = MODELS[spec.model].search_space
+    if not space:
+        st.info("This model has nothing to tune. Choose another in the sidebar.")
+        return
+    searched = ", ".join(parameter_label(name).lower() for name in space)
+    section(
+        f"Tune {spec.model_type.label}",
+        f"Searches {searched} on validation data, starting from the defaults. Other parameters "
+        "stay as the sidebar has them. A study that is cancelled or interrupted resumes.",
+    )
+    fixed = {name: value for name, value in spec.settings.items() if name not in space}
+    study = StudySpec.of(spec.split, spec.model, fixed)
+    with st.container(horizontal=True):
+        trials = st.number_input("Trials", 1, 1000, TRIALS, width=160)
+        minutes = st.number_input(
+            "Time budget (minutes)", 1, value=None, placeholder="None", width=200
+        )
+    result = read_study(study)
+    if len(result.trials) < trials:
+        request = TuneRequest(spec=study, trials=trials, minutes=minutes)
+        job_control(request, "Resume tuning" if len(result.trials) else "Start tuning")
+    if result.trials.empty:
+        return
+    if result.best_params and st.button("Train with the best settings", type="primary"):
+        params = result.best_params | spec.sampling.model_dump()
+        best = RunSpec.of(spec.split, spec.model, spec.estimator, params)
+        submit(RunRequest(spec=best))
+        choose_run(dataset, best, page="overview")
+    chart(tuning_history(result.trials))
+    rows = result.trials.sort_values("value", ascending=False)
+    rows = rows.drop(columns=[] if rows["reason"].any() else ["reason"])
+    rows = rows.rename(columns=parameter_label).rename(columns={"Value": "Validation MAP@5"})
+    exact = {parameter_label(name): st.column_config.NumberColumn(format="%g") for name in space}
+    table(rows, "trials", columns=exact)
+
+
+def storage() -> None:
+    entries = inventory()
+    rows = pd.DataFrame(
+        {
+            "Kind": entries["kind"].map(KIND_LABELS),
+            "Dataset": entries["data"],
+            "What": entries["what"],
+            "State": entries["state"],
+            "MB": entries["bytes"] / 1e6,
+        }
+    )
+    st.caption(f"The cache holds {rows['MB'].sum():,.1f} MB.")
+    table(rows, "cache", digits=1)
+    with st.container(horizontal=True):
+        with st.popover("Clear runs and models"):
+            st.write("They can be trained again. Datasets, outside lists and studies stay.")
+            if st.button("Clear", type="primary"):
+                clear_rebuildable()
+                st.rerun()
+        with st.popover("Delete one entry"):
+            labels = rows["Kind"] + ": " + (rows["Dataset"] + " " + rows["What"]).str.strip()
+            names = unique_names(dict(zip(entries["id"], labels, strict=True)))
+            chosen = st.selectbox("Entry", list(names), None, names.__getitem__)
+            if st.button("Delete for good", type="primary", disabled=not chosen) and chosen:
+                delete_entry(chosen)
+                st.rerun()

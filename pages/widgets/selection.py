@@ -1,0 +1,178 @@
+"""The sidebar's choice of data and method. It lives in the URL, so a view can be sent as a link."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from pages.widgets.display import PAGES_FOLDER, problem
+from pages.widgets.parameters import parameter
+from recunc_core.data.datasets import Dataset, list_datasets, open_dataset
+from recunc_core.data.outside_lists import lists_for
+from recunc_core.data.split_store import given_protocols
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.metrics import AP_LABELS, APVariant
+from recunc_core.figures.style import unique_names
+from recunc_core.figures.words import PROTOCOL_LABELS
+from recunc_core.jobs.presets import queue_demo
+from recunc_core.models.external import External
+from recunc_core.models.registry import MODELS
+from recunc_core.runs.methods import suitable_estimators
+from recunc_core.runs.spec import (
+    MOST_SEED,
+    RunSpec,
+    Sampling,
+    SplitSpec,
+    checked_settings,
+    default_members,
+    sampling_choices,
+)
+from recunc_core.uncertainty.registry import ESTIMATORS
+
+PROTOCOL_HELP = (
+    "How part of the data is hidden, to judge the lists. **Random holdout** hides a fifth of each "
+    "user's items. **Leave one out** hides one popular item a user. **By time** hides the last "
+    "fifth of all interactions."
+)
+AP_HELP = (
+    "Average precision sums the precision at each hit. Papers and libraries divide that sum by "
+    "different things, so their MAP figures differ. Changing this retrains nothing."
+)
+
+
+@dataclass(frozen=True)
+class Selection:
+    dataset: Dataset
+    split: SplitSpec
+    ap: APVariant
+    choice: RunSpec | RecuncError
+
+    @property
+    def spec(self) -> RunSpec:
+        """Pages that need no method still work while the parameters are wrong."""
+        if isinstance(self.choice, RecuncError):
+            raise self.choice
+        return self.choice
+
+
+def current() -> Selection:
+    selection: Selection = st.session_state["selection"]
+    return selection
+
+
+def choose(page: str | None = None, **values: Any) -> None:
+    """Change widgets, by key, and draw this page again or go to another."""
+    st.session_state["pending choice"] = values
+    if page:
+        st.switch_page(PAGES_FOLDER / f"{page}.py")
+    st.rerun()
+
+
+def choose_run(dataset: Dataset, spec: RunSpec, page: str | None = None) -> None:
+    values = {f"{spec.model}.{name}": value for name, value in spec.settings.items()}
+    values |= {f"{spec.estimator}.{name}": value for name, value in spec.sampling}
+    split = {"protocol": spec.split.protocol, "seed": spec.split.seed}
+    choose(
+        page, dataset=dataset.name, model=spec.model, estimator=spec.estimator, **split, **values
+    )
+
+
+def draw_selectors() -> None:
+    st.session_state.update(st.session_state.pop("pending choice", {}))
+    dataset = _dataset()
+    main = st.container()
+    method_panel, split_panel = st.expander("Parameters"), st.expander("Evaluation")
+    with split_panel:
+        given = {key: f"File: {name}" for key, name in given_protocols(dataset).items()}
+        protocol = _select("Protocol", "protocol", PROTOCOL_LABELS | given, PROTOCOL_HELP)
+        seed = st.number_input(
+            "Seed", 0, MOST_SEED, key="seed", bind="query-params", help="Fixes all randomness."
+        )
+        ap = _select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
+    split = SplitSpec.of(dataset, protocol, seed)
+    choice: RunSpec | RecuncError
+    try:
+        choice = _method(dataset, split, main, method_panel)
+    except RecuncError as error:
+        choice = error
+    st.session_state["selection"] = Selection(dataset, split, ap, choice)
+
+
+def _dataset() -> Dataset:
+    datasets = {dataset.name: dataset for dataset in list_datasets()}
+    try:
+        if not any(dataset.catalogue == "sample" for dataset in datasets.values()):
+            sample = open_dataset("sample")
+            datasets[sample.name] = sample
+        queue_demo()
+    except RecuncError as error:
+        if not datasets:
+            raise
+        problem(str(error))
+    names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
+    help_text = "Bring your own on the Data page."
+    return datasets[_select("Dataset", "dataset", {name: name for name in names}, help_text)]
+
+
+def _method(dataset: Dataset, split: SplitSpec, main: Any, panel: Any) -> RunSpec:
+    outside = {lists.key: lists.name for lists in lists_for(dataset)}
+    models = {n: m for n, m in MODELS.items() if m is not External or outside}
+    with main:
+        model = _select("Model", "model", *_labels_and_help("What makes the lists.", models))
+    if MODELS[model] is External:
+        with main:
+            params = {"lists": _select("Lists", "external.lists", outside)}
+    else:
+        with panel:
+            fields = MODELS[model].settings_type.model_fields
+            params = {name: parameter(f"{model}.{name}", name, f) for name, f in fields.items()}
+    settings = checked_settings(dataset, model, params)
+
+    suitable = suitable_estimators(model, settings, has_ratings=dataset.has_ratings)
+    purpose = "What says how far to trust each recommendation. Only those that suit the model show."
+    with main:
+        options = _labels_and_help(purpose, {name: ESTIMATORS[name] for name in suitable})
+        estimator = _select("Uncertainty estimator", "estimator", *options)
+    method = MODELS[model], settings, ESTIMATORS[estimator]
+    with panel:
+        for name in sampling_choices(*method):
+            default = default_members(*method) if name == "members" else None
+            field = Sampling.model_fields[name]
+            params[name] = parameter(f"{estimator}.{name}", name, field, default)
+        if not params or MODELS[model] is External:
+            st.caption("This model has no parameters.")
+    return RunSpec.of(split, model, estimator, params)
+
+
+def _labels_and_help(purpose: str, methods: Mapping[str, Any]) -> tuple[dict[str, str], str]:
+    lines = [f"- **{method.label}**: {method.description}" for method in methods.values()]
+    return {name: method.label for name, method in methods.items()}, "\n".join(
+        [purpose, "", *lines]
+    )
+
+
+def _select(label: str, key: str, options: Mapping[Any, str], help_text: str | None = None) -> Any:
+    """A link may give a label, or the command line's name. Streamlit would ignore other values."""
+    labels = unique_names(options)
+    if key not in st.session_state and (linked := st.query_params.get(key)):
+        if linked in labels:
+            st.session_state[key] = linked
+        elif linked not in labels.values():
+            st.session_state.setdefault("link problems", []).append(
+                f"The link asks for the {label.lower()} '{linked}', which is not available here. "
+                f"Showing {next(iter(labels.values()))}; choose another in the sidebar."
+            )
+    return st.selectbox(
+        label,
+        list(labels),
+        format_func=labels.__getitem__,
+        key=key,
+        help=help_text,
+        bind="query-params",
+    )
+
+
+def show_link_problems() -> None:
+    for message in st.session_state.pop("link problems", []):
+        problem(message, "Part of the link was not followed")

@@ -1,0 +1,43 @@
+"""Files that a visitor uploads or names."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+
+from recunc_core.data.limits import MAX_UPLOAD_MB
+from recunc_core.data.sources import existing_path, no_such_source
+from recunc_core.storage import writing_cache
+
+
+def paths_allowed() -> bool:
+    return os.environ.get("RECUNC_PATHS", "").lower() not in ("off", "0", "false", "no")
+
+
+def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> Path | None:
+    """An upload is written to a folder that goes when it is replaced, or when the visit ends."""
+    upload = st.file_uploader(label, key=key, help=help_text, max_upload_size=MAX_UPLOAD_MB)
+    typed = ""
+    if or_path and paths_allowed():
+        typed = st.text_input(
+            f"{label}: or a path on the server",
+            key=f"{key}-path",
+            placeholder="or a path on the server",
+            label_visibility="collapsed",
+            disabled=upload is not None,
+        ).strip()
+    if upload is None:
+        if typed and not existing_path(Path(typed)):
+            raise no_such_source(Path(typed))
+        return existing_path(Path(typed)) if typed else None
+    file_id, folder = st.session_state.get(f"{key}-folder", (None, None))
+    is_new = file_id != upload.file_id
+    if is_new:
+        folder = TemporaryDirectory(prefix="recunc-")
+    path = Path(folder.name) / Path(upload.name).name
+    if is_new:
+        with writing_cache():
+            path.write_bytes(upload.getbuffer())
+        st.session_state[f"{key}-folder"] = upload.file_id, folder
+    return path
