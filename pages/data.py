@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets import importing
-from pages.widgets.display import chart, heading, link, section, table, views
+from pages.widgets.display import charts_in_a_row, heading, link, section, table, views
 from pages.widgets.loading import data_of
 from pages.widgets.selection import current
 from recunc_core.arrays import column_counts, row_lengths
@@ -32,11 +32,9 @@ def this_dataset() -> None:
             "Density", f"{density:.2g}%", help="The share of all pairs that occur.", border=True
         )
     link("overview", "Train a model on it")
-    left, right = st.columns(2, gap="large")
-    with left:
-        chart(long_tail(column_counts(data.matrix)))
-    with right:
-        chart(profile_lengths(row_lengths(data.matrix)))
+    charts_in_a_row(
+        [long_tail(column_counts(data.matrix)), profile_lengths(row_lengths(data.matrix))]
+    )
     section(
         "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
     )

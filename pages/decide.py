@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets.deploying import export_buttons
-from pages.widgets.display import chart, heading, link, section
+from pages.widgets.display import chart, charts_in_a_row, heading, link, section
 from pages.widgets.precision import ask_precision
 from pages.widgets.results import require_run
 from pages.widgets.selection import current
@@ -43,15 +43,4 @@ if run.spec.method.level == "user":
     st.info("This estimator gives all of a user's items one value, so it cannot re-rank them.")
 else:
     appetite = st.select_slider("Appetite for uncertainty", APPETITES, 0.0, words.appetite_word)
-    tradeoffs = {point.appetite: point for point in run.record.tradeoffs}
-    chosen, usual = tradeoffs[appetite], tradeoffs[0.0]
-    effects = [
-        (words.map_label(ap), chosen.map[ap], usual.map[ap], ".3f"),
-        ("Novelty (bits)", chosen.novelty, usual.novelty, ".2f"),
-        ("Catalogue coverage", chosen.coverage, usual.coverage, ".1%"),
-    ]
-    with st.container(horizontal=True):
-        for label, value, before, form in effects:
-            change = format(value - before, f"+{form}") if appetite else None
-            st.metric(label, format(value, form), change, delta_color="off", border=True)
-    chart(decisions.accuracy_against_novelty(run.record.tradeoffs, chosen, ap))
+    charts_in_a_row(decisions.appetite_effects(run.record.tradeoffs, appetite, ap))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart, heading, link, table
+from pages.widgets.display import chart, charts_in_a_row, heading, link, table
 from pages.widgets.results import offer_missing_methods, require_run
 from pages.widgets.selection import current
 from recunc_core.figures import comparisons, tables, words
@@ -42,11 +42,7 @@ st.caption(f"{words.HIT_NOTE} Accuracy here is {words.map_label(ap)}.")
 if record.notes:
     st.text(f"Not used: {words.unused_rows(record.notes)}.")
 
-left, right = st.columns(2, gap="large")
-with left:
-    chart(comparisons.badge_hit_rates(record, ap))
-with right:
-    chart(comparisons.ten_bins([record], ap, height=300))
+charts_in_a_row([comparisons.badge_hit_rates(record, ap), comparisons.ten_bins([record], ap, 300)])
 
 records = list_records(selection.split) or [record]
 with st.container(horizontal=True, vertical_alignment="center"):

@@ -3,9 +3,9 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import chart, heading, section, table
+from pages.widgets.display import charts_in_a_row, heading, section, table
 from pages.widgets.jobs import job_control
-from pages.widgets.selection import current
+from pages.widgets.selection import current, linked_select
 from recunc_core.data.catalogue import CATALOGUE
 from recunc_core.figures import papers
 from recunc_core.jobs.requests import ReproduceRequest
@@ -17,8 +17,7 @@ from recunc_core.runs.store import finished_records
 
 selection = current()
 heading("Papers", "Do the two papers behind this tool reproduce on your data?")
-labels = {paper.label: paper for paper in PAPERS.values()}
-paper = labels[st.selectbox("Paper", list(labels), key="paper", bind="query-params")]
+paper = PAPERS[linked_select("Paper", "paper", {name: p.label for name, p in PAPERS.items()})]
 st.caption(f"{paper.citation}. Protocol: {paper.protocol}.")
 
 theirs = published(paper.name)
@@ -70,13 +69,7 @@ if paper is BERNARDIS:
         "variance is turned, so that positive always means that an index works.",
     )
     table(papers.correlation_layout(sides), "tables-3-and-4", digits=2)
-    charts = papers.map_against_indices(records)
-    for column, drawn in zip(st.columns(len(charts) or 1), charts, strict=False):
-        with column:
-            chart(drawn)
+    charts_in_a_row(papers.map_against_indices(records))
 else:
     for measure in ("map_at_k", "map_in_bin"):
-        charts = papers.curves_side_by_side(sides, measure)
-        for column, drawn in zip(st.columns(len(charts)), charts, strict=True):
-            with column:
-                chart(drawn)
+        charts_in_a_row(papers.curves_side_by_side(sides, measure))

@@ -40,6 +40,8 @@ if wish.promise:
     st.caption(
         f"For a precision of {wish.precision:.0%}, {rows['shown'].sum()} of these are shown."
     )
+    if run.spec.method.gives_chances:
+        st.caption("The decision uses the promise's own calibrator, whose chances differ a little.")
 elif wish.precision:
     st.caption(f"No threshold meets a precision of {wish.precision:.0%}, so none is applied.")
 if len(rows):

@@ -1,6 +1,7 @@
 """The `recunc` command."""
 
 import os
+import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -61,13 +62,15 @@ def app(
     paths: Annotated[bool, Option(help="Let visitors name files on this machine.")] = True,
 ) -> None:
     """Start the dashboard."""
-    from streamlit.web import cli
-
     installed = PROJECT_ROOT / "recunc_dashboard"
     script = (installed if installed.is_dir() else PROJECT_ROOT) / "app.py"
     settings = {**asdict(machines), "paths": None if paths else "off"}
-    os.environ.update({f"RECUNC_{name.upper()}": v for name, v in settings.items() if v})
-    cli.main(["run", str(script), f"--server.port={port}", f"--server.address={address}"])
+    environment = os.environ | {f"RECUNC_{name.upper()}": v for name, v in settings.items() if v}
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(script)]
+    command += [f"--server.port={port}", f"--server.address={address}"]
+    if sys.platform == "win32":  # there, exec returns to the prompt and loses Ctrl+C
+        raise typer.Exit(subprocess.call(command, env=environment))
+    os.execve(sys.executable, command, environment)
 
 
 @commands.command()

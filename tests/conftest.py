@@ -1,8 +1,18 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
+
+import recunc_core as recunc
+from recunc_core.data.sources import read_interactions
+from recunc_core.data.splits import holdout
+from recunc_core.runs.spec import SplitSpec
+from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS
+from tests.planted import planted
+from tests.waiting import kill_workers
 
 settings.register_profile(
     "quick",
@@ -19,7 +29,9 @@ settings.load_profile("quick")
 def cache(tmp_path, monkeypatch):
     folder = tmp_path / "cache"
     monkeypatch.setenv("RECUNC_CACHE", str(folder))
-    return folder
+    yield folder
+    if (folder / "jobs").exists():
+        kill_workers(folder)
 
 
 @pytest.fixture(scope="session")
@@ -28,3 +40,49 @@ def real_data():
     if not (folder / "lastfm").is_dir():
         pytest.skip("RECUNC_DATA does not name a folder of real datasets")
     return folder
+
+
+@pytest.fixture(scope="session")
+def frame():
+    return planted()
+
+
+@pytest.fixture
+def dataset(frame):
+    return recunc.load(frame, name="planted")
+
+
+@pytest.fixture
+def split_spec(dataset):
+    return SplitSpec.of(dataset)
+
+
+@pytest.fixture(scope="session")
+def split(frame):
+    return holdout(read_interactions(frame), seed=0)
+
+
+@pytest.fixture
+def no_worker(monkeypatch):
+    """Jobs are queued, and nothing takes them."""
+    monkeypatch.setattr("recunc_core.jobs.queue.start_worker", lambda: None)
+
+
+@pytest.fixture
+def page():
+    """A Chromium tab. The test fails if a page asks any other host for anything."""
+    if CHROMIUM is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    expect.set_options(timeout=90_000)
+    outside = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
+        context = browser.new_context(viewport={"width": 1440, "height": 1600})
+        context.set_default_timeout(90_000)
+        context.route(
+            re.compile(r"^https?://(?!127\.0\.0\.1[:/])"),
+            lambda route: outside.append(route.request.url) or route.abort(),
+        )
+        yield context.new_page()
+        browser.close()
+    assert outside == []

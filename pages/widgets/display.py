@@ -1,6 +1,6 @@
 """Showing headings, charts, tables and problems in one way everywhere."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,9 @@ MOST_ROWS = 16
 
 
 def heading(title: str, question: str) -> None:
-    st.title(title, anchor=False)
-    st.caption(question)
+    with st.container(gap=None):
+        st.title(title, anchor=False)
+        st.caption(question)
 
 
 def section(title: str, explanation: str | None = None) -> None:
@@ -47,6 +48,14 @@ def chart(drawn: Chart, key: str | None = None) -> None:
     config = {"displaylogo": False, "modeBarButtons": [["toImage"]]}
     st.plotly_chart(drawn.figure, key=key or drawn.question, config=config, alt=drawn.question)
     st.caption(drawn.reading)
+
+
+def charts_in_a_row(charts: Sequence[Chart]) -> None:
+    """Side by side where there is room, and one above the other where there is not."""
+    with st.grid(len(charts) or 1, min_column_width=280, gap="medium"):
+        for drawn in charts:
+            with st.container():
+                chart(drawn)
 
 
 def table(

@@ -85,11 +85,11 @@ def draw_selectors() -> None:
     method_panel, split_panel = st.expander("Parameters"), st.expander("Evaluation")
     with split_panel:
         given = {key: f"File: {name}" for key, name in given_protocols(dataset).items()}
-        protocol = _select("Protocol", "protocol", PROTOCOL_LABELS | given, PROTOCOL_HELP)
+        protocol = linked_select("Protocol", "protocol", PROTOCOL_LABELS | given, PROTOCOL_HELP)
         seed = st.number_input(
             "Seed", 0, MOST_SEED, key="seed", bind="query-params", help="Fixes all randomness."
         )
-        ap = _select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
+        ap = linked_select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
     split = SplitSpec.of(dataset, protocol, seed)
     choice: RunSpec | RecuncError
     try:
@@ -112,17 +112,17 @@ def _dataset() -> Dataset:
         problem(str(error))
     names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
     help_text = "Bring your own on the Data page."
-    return datasets[_select("Dataset", "dataset", {name: name for name in names}, help_text)]
+    return datasets[linked_select("Dataset", "dataset", {name: name for name in names}, help_text)]
 
 
 def _method(dataset: Dataset, split: SplitSpec, main: Any, panel: Any) -> RunSpec:
     outside = {lists.key: lists.name for lists in lists_for(dataset)}
     models = {n: m for n, m in MODELS.items() if m is not External or outside}
     with main:
-        model = _select("Model", "model", *_labels_and_help("What makes the lists.", models))
+        model = linked_select("Model", "model", *_labels_and_help("What makes the lists.", models))
     if MODELS[model] is External:
         with main:
-            params = {"lists": _select("Lists", "external.lists", outside)}
+            params = {"lists": linked_select("Lists", "external.lists", outside)}
     else:
         with panel:
             fields = MODELS[model].settings_type.model_fields
@@ -133,7 +133,7 @@ def _method(dataset: Dataset, split: SplitSpec, main: Any, panel: Any) -> RunSpe
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
     with main:
         options = _labels_and_help(purpose, {name: ESTIMATORS[name] for name in suitable})
-        estimator = _select("Uncertainty estimator", "estimator", *options)
+        estimator = linked_select("Uncertainty estimator", "estimator", *options)
     method = MODELS[model], settings, ESTIMATORS[estimator]
     with panel:
         for name in sampling_choices(*method):
@@ -152,7 +152,9 @@ def _labels_and_help(purpose: str, methods: Mapping[str, Any]) -> tuple[dict[str
     )
 
 
-def _select(label: str, key: str, options: Mapping[Any, str], help_text: str | None = None) -> Any:
+def linked_select(
+    label: str, key: str, options: Mapping[Any, str], help_text: str | None = None
+) -> Any:
     """A link may give a label, or the command line's name. Streamlit would ignore other values."""
     labels = unique_names(options)
     if key not in st.session_state and (linked := st.query_params.get(key)):

@@ -16,7 +16,8 @@ def join_heldout(
 ) -> tuple[Interactions, Array, dict[str, int]]:
     """Both sets of pairs, a mark on each held-out entry, and counts of what the two disagree on.
 
-    A pair in both stays a training pair: the recommender has seen it, so it tests nothing.
+    A pair in both stays a training pair: the recommender has seen it, so it tests nothing. But if
+    all of them are in the data, that is the whole log, and they are the part to hold out.
     If only the data has ratings, held-out pairs get its mean. Times are kept if both have them.
     """
     user_ids = _union(data.user_ids, heldout.user_ids)
@@ -25,6 +26,9 @@ def join_heldout(
     # Both orders are natural, so renumbering leaves each set of pairs sorted.
     places = np.searchsorted(known, held)
     new = known[np.minimum(places, len(known) - 1)] != held
+
+    if not new.any():
+        return data, np.isin(known, held), {}
 
     def joined(own: Array, added: Array) -> Array:
         return np.insert(own, places[new], added[new])

@@ -26,7 +26,9 @@ def by_segment(users: pd.DataFrame, attribute: "pd.Series[str] | pd.Series[float
         commonest = values.value_counts().index[:MOST_SEGMENTS]
         names = values.where(values.isin(commonest), "(other)")
         order = -names.map(names.value_counts())
-    labelled = scored.assign(segment=names.where(values.notna(), "(not given)"), order=order)
+    labelled = scored.assign(
+        segment=names.where(values.notna(), "(not given)"), order=order.where(values.notna())
+    )
     table = labelled.groupby("segment").agg(
         users=("user", "size"),
         hits=("hits", "mean"),

@@ -1,6 +1,8 @@
 """Charts of what withholding and re-ranking buy and cost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import plotly.graph_objects as go
 
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.promise import Promise, Tally
@@ -43,28 +45,38 @@ def precision_against_coverage(
     )
 
 
-def accuracy_against_novelty(
-    tradeoffs: Sequence[Tradeoff], chosen: Tradeoff, variant: APVariant
-) -> Chart:
-    figure = framed("Novelty (bits; higher is less popular)", map_label(variant), 320)
-    words = {-1.0: "Safest", 0.0: "As ranked", 1.0: "Most adventurous"}
+def _by_appetite(values: Mapping[float, float], chosen: float, axis: str, form: str) -> go.Figure:
+    """One measure at each position of the slider."""
+    figure = framed("Appetite for uncertainty", axis, 240)
     figure.add_scatter(
-        x=[point.novelty for point in tradeoffs],
-        y=[point.map[variant] for point in tradeoffs],
-        text=[words.get(point.appetite, "") for point in tradeoffs],
-        textposition=["top center" if point.appetite else "bottom center" for point in tradeoffs],
-        mode="lines+markers+text",
-        cliponaxis=False,
+        x=list(values),
+        y=list(values.values()),
+        mode="lines+markers",
         line_color=BLUE,
         marker={
-            "color": [ORANGE if point == chosen else BLUE for point in tradeoffs],
-            "size": [16 if point == chosen else 7 for point in tradeoffs],
+            "color": [ORANGE if appetite == chosen else BLUE for appetite in values],
+            "size": [15 if appetite == chosen else 6 for appetite in values],
+            "opacity": 1,
         },
-        hovertemplate="novelty %{x:.2f}, MAP %{y:.3f}<extra></extra>",
+        hovertemplate=f"%{{y:{form}}}<extra></extra>",
     )
-    figure.update_layout(margin={"t": 24, "r": 50})
-    return Chart(
-        "What does adventure cost in accuracy?",
-        figure,
-        "Each point is a position of the slider; the large one is the present position.",
-    )
+    figure.update_xaxes(tickvals=[-1, 0, 1], ticktext=["Safe", "", "Adventurous"], tickangle=0)
+    figure.update_yaxes(tickformat=form)
+    return figure
+
+
+def appetite_effects(
+    tradeoffs: Sequence[Tradeoff], chosen: float, variant: APVariant
+) -> list[Chart]:
+    measures = [
+        ("How accurate?", map_label(variant), ".3f", [t.map[variant] for t in tradeoffs]),
+        ("How novel?", "Bits; higher is less popular", ".2f", [t.novelty for t in tradeoffs]),
+        ("How varied?", "Catalogue coverage", ".1%", [t.coverage for t in tradeoffs]),
+    ]
+    charts = []
+    for question, axis, form, values in measures:
+        by_appetite = dict(zip((t.appetite for t in tradeoffs), values, strict=True))
+        now, usual = by_appetite[chosen], by_appetite[0]
+        reading = f"{now:{form}} at this position, against {usual:{form}} as ranked."
+        charts.append(Chart(question, _by_appetite(by_appetite, chosen, axis, form), reading))
+    return charts

@@ -142,9 +142,7 @@ def user_sentence(run: Run, user: int) -> str:
         cause = "nothing is left to recommend" if history else "none of their items is for training"
         return f"has no list in this run: {cause}."
     surer = min(run.arrays["certainty"][user], 0.99)
-    sentence = (
-        f"has {history:,} training items, and a list that is surer than {surer:.0%} of users'."
-    )
+    sentence = f"has {history:,} training items, and a surer list than {surer:.0%} of users."
     if run.spec.method.gives_chances:
         sentence += f" Expected hits: {(1 - run.arrays['user_uncertainty'][user]) * listed:.1f}."
     if not hidden:

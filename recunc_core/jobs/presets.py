@@ -7,7 +7,8 @@ from recunc_core.jobs.state import jobs_folder
 from recunc_core.models.registry import MODELS
 from recunc_core.runs.methods import suitable_estimators
 from recunc_core.runs.spec import RunSpec, SplitSpec
-from recunc_core.runs.store import has_run, list_records
+from recunc_core.runs.store import SHELF, has_run
+from recunc_core.storage import Entry
 
 OPENING = ("itemknn", "calibrated")
 REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]
@@ -20,7 +21,7 @@ DEMO = [
 
 def queue_demo() -> None:
     """On a cache where nothing was ever run, give the first visitor something to look at."""
-    if jobs_folder().exists() or list_records():
+    if jobs_folder().exists() or Entry.all_on(SHELF):
         return
     split = SplitSpec.of(open_dataset("sample"))
     for model, estimator in DEMO:

@@ -13,6 +13,7 @@ from recunc_core.models.training import (
     InitialScale,
     LearningRate,
     Negatives,
+    Patience,
     averaging_share,
     train_members,
 )
@@ -22,11 +23,12 @@ LARGEST_SOUND_WEIGHT = 1e3
 
 
 class MFSettings(EpochSettings):
+    patience: Patience = 8
     dimensions: Dimensions = 128
     learning_rate: LearningRate = 0.035
     decay: Decay = 0.01
     negatives: Negatives = 8
-    initial_scale: InitialScale = 0.1
+    initial_scale: InitialScale = 0.05
     averaging: Averaging = 4
 
 

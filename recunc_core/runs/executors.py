@@ -83,7 +83,7 @@ class ClusterExecutor:
         # The data travels inside each task. Scattered data would be lost with its worker.
         futures = [self.client.submit(work, task, pure=False) for task in tasks]
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures, loop=self.client.loop):
                 yield future.result()
                 future.release()
         except KilledWorker:

@@ -31,8 +31,15 @@ class Dropout(NamedTuple):
     apply: Callable[[Tensor], None] = lambda hidden: None
     """Zeroes units in place."""
 
+    def scaled_mask(self, like: Tensor) -> Tensor:
+        mask = torch.full_like(like, 1 / (1 - self.rate))
+        self.apply(mask)
+        return mask
 
-def add_gradients(weights: Weights, batch: Batch, dropout: Dropout, gradients: Weights) -> Tensor:
+
+def add_gradients(
+    weights: Weights, batch: Batch, vector_dropout: Dropout, dropout: Dropout, gradients: Weights
+) -> Tensor:
     """Add the loss's gradients to `gradients`, and return the loss.
 
     The first layer W [p; q] is computed as W₁ p + W₂ q: once a user, and once an item.
@@ -46,6 +53,8 @@ def add_gradients(weights: Weights, batch: Batch, dropout: Dropout, gradients: W
         items = _take(items, named)
         places = torch.arange(size * pairs, device=items.device).view(size, pairs)
         places = places.expand(members, -1, -1)
+    user_mask, item_mask = vector_dropout.scaled_mask(users), vector_dropout.scaled_mask(items)
+    users, items = users * user_mask, items * item_mask
     left = torch.baddbmm(weights["first_bias"], users, weights["first_users"])
     right = items @ weights["first_items"]
 
@@ -79,11 +88,12 @@ def add_gradients(weights: Weights, batch: Batch, dropout: Dropout, gradients: W
     gradients["first_bias"] += left_slope.sum(dim=1, keepdim=True)
     gradients["first_users"].baddbmm_(users.mT, left_slope)
     gradients["first_items"].baddbmm_(items.mT, right_slope)
-    _add_at(gradients["users"], batch.users, left_slope @ weights["first_users"].mT)
+    _add_at(gradients["users"], batch.users, user_mask.mul_(left_slope @ weights["first_users"].mT))
+    item_slope = item_mask.mul_(right_slope @ weights["first_items"].mT)
     if named is None:
-        gradients["items"].baddbmm_(right_slope, weights["first_items"].mT)
+        gradients["items"] += item_slope
     else:
-        _add_at(gradients["items"], named, right_slope @ weights["first_items"].mT)
+        _add_at(gradients["items"], named, item_slope)
     return loss
 
 

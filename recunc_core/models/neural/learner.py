@@ -66,14 +66,16 @@ class NetworkLearner:
         self.steps_done = 0
 
     def run_epoch(self) -> bool:
-        dropout = self._fresh_dropout()
+        dropouts = [self._fresh_dropout(r) for r in (self.settings.vector_dropout, self.dropout)]
         total = torch.zeros((), device=self.batches.device)
         for batch in self.batches.epoch():
             self.optimizer.zero_grad(set_to_none=False)
             if isinstance(self.settings, BayesianMLPSettings):
-                total += self._add_posterior_gradients(batch, self.settings)
+                total += self._add_posterior_gradients(batch, dropouts[0], self.settings)
             else:
-                total += add_gradients(self.weights, batch, dropout, self.gradients)
+                total += add_gradients(
+                    self.weights, batch, dropouts[0], dropouts[1], self.gradients
+                )
             self.optimizer.step()
             self._update_average()
         return bool(total / self.batches.steps / len(self.randoms) < LARGEST_SOUND_LOSS)
@@ -87,7 +89,9 @@ class NetworkLearner:
             arrays[name] = values.cpu().numpy().copy()
         return arrays
 
-    def _add_posterior_gradients(self, batch: Batch, settings: BayesianMLPSettings) -> Tensor:
+    def _add_posterior_gradients(
+        self, batch: Batch, vector_dropout: Dropout, settings: BayesianMLPSettings
+    ) -> Tensor:
         """Draw the dense weights, and pass their gradients and the KL's to the posterior."""
         names = [*self.dense, *(f"{name}_rho" for name in self.dense)]
         joined = torch.cat([self.weights[name].flatten(1) for name in names], dim=1)
@@ -99,6 +103,7 @@ class NetworkLearner:
         loss = add_gradients(
             self.weights | self._separate(sample.detach(), self.dense),
             batch,
+            vector_dropout,
             Dropout(),
             self.gradients | self._separate(slope, self.dense),
         )
@@ -113,19 +118,23 @@ class NetworkLearner:
         pieces = joined.split([self.weights[name][0].numel() for name in names], dim=1)
         return {n: piece.view_as(self.weights[n]) for n, piece in zip(names, pieces, strict=True)}
 
-    def _fresh_dropout(self) -> Dropout:
-        if not self.dropout:
+    def _fresh_dropout(self, rate: float) -> Dropout:
+        if not rate:
             return Dropout()
         # Drawing a mask costs more than the layer, so each is a random window on one long mask.
-        units = self.batches.size * (1 + self.settings.negatives) * WIDTHS[0]
-        masks = (self.batches.draw(torch.rand, 2 * units) >= self.dropout).float()
+        units = (
+            self.batches.size
+            * (1 + self.settings.negatives)
+            * max(WIDTHS[0], self.settings.dimensions)
+        )
+        masks = (self.batches.draw(torch.rand, 2 * units) >= rate).float()
 
         def apply(hidden: Tensor) -> None:
             for member, mask, random in zip(hidden, masks, self.randoms, strict=True):
                 start = int(random.integers(units))
                 member.mul_(mask[start : start + member.numel()].view_as(member))
 
-        return Dropout(self.dropout, apply)
+        return Dropout(rate, apply)
 
     def _update_average(self) -> None:
         self.steps_done += 1

@@ -25,6 +25,9 @@ class NetworkSettings(EpochSettings):
     decay: Decay = 0.1
     negatives: Negatives = 8
     initial_scale: InitialScale = 0.01
+    vector_dropout: float = Field(
+        0.5, ge=0, le=0.9, description="Share of each user's and item's vector hidden in a step."
+    )
     batch_size: int = Field(
         2048, ge=1, le=65_536, description="Most interactions in a step. Small data takes fewer."
     )

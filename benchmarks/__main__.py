@@ -1,0 +1,15 @@
+"""`python -m benchmarks [NAME ...]` runs the named benchmarks, or all. Keep the machine idle."""
+
+import importlib
+import sys
+
+NAMES = ("textbook", "rivals", "everyday", "dashboard", "reading", "scale")
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n{name}")
+        for row in importlib.import_module(f"benchmarks.{name}").measure():
+            cells = (
+                f"{k}: {v:.3g}" if isinstance(v, float) else f"{k}: {v}" for k, v in row.items()
+            )
+            print(*cells, sep="; ", flush=True)

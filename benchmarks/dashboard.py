@@ -1,0 +1,67 @@
+"""What a visitor waits for: the first chart in a browser, and the server's time for each page."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+from playwright.sync_api import sync_playwright
+from streamlit.testing.v1 import AppTest
+
+from app import PAGES
+from benchmarks.harness import Row, compared, empty_cache, timed
+from recunc_core.jobs.queue import list_jobs
+from recunc_core.storage import PROJECT_ROOT
+from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS, Server
+from tests.waiting import wait_for
+
+USER_VIEWS = ("History", "Why", "Two methods", "All users")
+
+
+def first_chart() -> Row:
+    """With nothing compiled either, as after a fresh install."""
+    with (
+        empty_cache() as folder,
+        patch.dict(os.environ, NUMBA_CACHE_DIR=str(Path(folder, "compiled"))),
+        Server() as server,
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
+
+        def visit() -> None:
+            page = browser.new_page()
+            page.goto(server.url)
+            page.locator(".js-plotly-plot .main-svg").first.wait_for(timeout=120_000)
+            page.close()
+
+        first, _ = timed(visit)
+        wait_for(lambda: not any(job.is_active for job in list_jobs()))
+        later, _ = timed(visit)
+    return compared("first chart in a new tab, cached", later, "the first visit", first)
+
+
+def page_times(dataset: str, estimator: str) -> Iterator[Row]:
+    """Server time to switch page or user, beside that of the first view of the same page."""
+    app = AppTest.from_file(PROJECT_ROOT / "tests" / "dashboard" / "entry.py", default_timeout=120)
+    app.query_params.update(dataset=dataset, estimator=estimator)
+    app.run()
+
+    def row(work: str, times: list[float]) -> Row:
+        if app.exception:
+            raise RuntimeError(app.exception[0].message)
+        return compared(f"{work} on {dataset}", median(times[1:]), "its first view", times[0])
+
+    for page in PAGES:
+        yield row(page, [timed(app.switch_page(f"../../pages/{page}.py").run)[0] for _ in range(4)])
+    app.switch_page("../../pages/users.py").run()
+    for view in USER_VIEWS:
+        times = []
+        for _ in range(4):
+            app.session_state["user_view"] = view
+            times.append(timed(next(b for b in app.button if b.label == "Random").click().run)[0])
+        yield row(f"another user, {view}", times)
+
+
+def measure() -> Iterator[Row]:
+    yield first_chart()

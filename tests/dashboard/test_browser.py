@@ -1,0 +1,155 @@
+"""The real server in a real browser: three people's walks, and a job that outlives both."""
+
+import re
+import sys
+
+import pandas as pd
+from playwright.sync_api import expect
+
+import recunc_core as recunc
+from recunc_core.jobs.queue import list_jobs
+from tests.dashboard.browser import (
+    Server,
+    cells,
+    choose,
+    click,
+    download,
+    go_to,
+    see,
+    settle,
+    type_in,
+)
+from tests.planted import pairs, planted
+from tests.waiting import wait_for
+
+
+def test_training_outlives_a_reload_and_the_server_then_a_cold_link_opens_a_user(page, dataset):
+    recunc.run(dataset, "popular", "score")  # so that no demo is queued
+    link = "?dataset=planted&model=mf&estimator=ensemble&mf.epochs=1000&mf.patience=1000"
+    server = Server([sys.executable, "-m", "streamlit", "run", "app.py"])
+    with server:
+        page.goto(server.url + link)
+        click(page, "Train")
+        see(page, "Is the model still improving?")
+        page.reload()
+        see(page, re.compile(r"Training, epoch \d+"))
+    assert list_jobs()[0].state == "running"
+    page.goto("about:blank")
+    with server:
+        page.goto(f"{server.url}/users{link}&user=u7")
+        see(page, re.compile(r"User u7 has \d+ training items"))
+        expect(
+            page.get_by_test_id("stSidebarNav").get_by_role("link", name="Try a profile")
+        ).to_be_visible()
+        result = recunc.run(dataset, "mf", "ensemble", params={"epochs": 1000, "patience": 1000})
+        assert result.metrics()["cached"]
+        assert result.recommend("u7")["title"][0] in cells(page)
+
+
+def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
+    with Server() as server:
+        page.goto(server.url)
+        see(page, "This uncertainty can be trusted")
+        see(page, "A recommendation is a hit if")
+        expect(page.locator(".js-plotly-plot").first).to_be_visible()
+        wait_for(lambda: not any(job.is_active for job in list_jobs()))
+        expect(page.get_by_text("to go")).to_have_count(0)
+        click(page, "See a user's list", "link")
+        click(page, "Most certain")
+        see(page, "a surer list than 99% of users")
+        assert any(cell.endswith("in 10 were hits") for cell in cells(page))
+        click(page, "Why", "tab")
+        see(page, "exact parts of the score")
+        go_to(page, "Try a profile")
+        type_in(page, "Search titles", "toy story")
+        choose(page, "Add an item", "Toy Story (1995)")
+        see(page, "no chance is stated")
+        for title in ("Overview", "Decide", "Accuracy", "Uncertainty", "Correlations", "Runs"):
+            go_to(page, title)
+            text = page.get_by_test_id("stMain").inner_text()
+            assert not re.search(r"[a-z]_[a-z]|\d{8}|\bnan\b|\bNone\b", text), title
+
+
+def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, dataset, tmp_path):
+    recunc.run(dataset, "popular", "score")
+    bought = planted(users=900, seed=1)[["user", "item"]]
+    log = bought.set_axis(["Customer ID", "SKU"], axis=1).assign(quantity=2, price="9,50")
+    returned = log[:5].assign(SKU="returned", quantity=-1)
+    pd.concat([log, returned]).to_csv(tmp_path / "purchases.csv", sep=";", index=False)
+    hostile = "![a](http://127.0.0.1:9/x.png) <img src=x> M*A*S*H"
+    titles = pd.DataFrame({"SKU": bought["item"].unique()})
+    titles.assign(title=hostile + titles["SKU"]).to_csv(tmp_path / "titles.csv", index=False)
+
+    with Server() as server:
+        page.goto(f"{server.url}/data")
+        click(page, "Import", "tab")
+        for place, name in enumerate(("purchases.csv", "titles.csv")):
+            page.locator("input[type=file]").nth(place).set_input_files(tmp_path / name)
+            see(page, name)
+            settle(page)
+        click(page, re.compile("Import$"))
+        see(page, "purchases has no ratings, no times, titles")
+        assert "5" in cells(page)
+
+        click(page, "Train a model on it", "link")
+        click(page, re.compile("Train$"))
+        see(page, "This uncertainty can be trusted")
+        click(page, re.compile("Queue .* missing methods"))
+        wait_for(lambda: not any(job.is_active for job in list_jobs()))
+        expect(page.get_by_text("to go")).to_have_count(0)
+        report = download(page, "Download report")
+        go_to(page, "Accuracy")
+        compared = pd.read_csv(download(page, "Download CSV"))
+        assert compared["Method"].tolist() == ["Matrix factorisation · mean of 5"]
+        assert {"Item neighbours", "PureSVD"} <= set(cells(page))
+
+        go_to(page, "Users")
+        click(page, "All users", "tab")
+        see(page, "900 users")
+        worst = pd.read_csv(download(page, "Download CSV"))
+        assert (len(worst), worst["ap"].is_monotonic_increasing) == (900, True)
+        type_in(page, "User id", worst["user"][0])
+        click(page, "Why", "tab")
+        expect(page.get_by_test_id("stMain").locator("img")).to_have_count(0)
+        assert any(cell.startswith(hostile) for cell in cells(page))
+
+        go_to(page, "Decide")
+        type_in(page, "Wanted precision (%)", "20")
+        see(page, "With 90% confidence, at least 20%")
+        click(page, "Refit on everything")
+        deployed = pd.read_csv(download(page, "Download lists to deploy"))
+        assert 0 < len(deployed) < 9000
+        assert not pairs(deployed) & pairs(bought)
+
+        colleague = page.context.new_page()
+        colleague.goto(page.url)
+        see(colleague, "Calibrated chance on purchases")
+        see(colleague, "With 90% confidence, at least 20%")
+
+    (tmp_path / "report.html").write_bytes(report.read_bytes())
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator(".js-plotly-plot .main-svg").first).to_be_visible()
+    see(page, hostile)
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_researcher_reproduces_tunes_and_takes_the_numbers_to_python(page, dataset):
+    recunc.run(dataset, "popular", "score")
+    with Server() as server:
+        page.goto(f"{server.url}/papers?dataset=planted")
+        choose(page, "Paper", "Bernardis")
+        click(page, "Run this paper's grid")
+        see(page, "30 of 30 runs are finished")
+        see(page, "Which claims hold?")
+        settle(page)
+        shown = cells(page)
+        go_to(page, "Runs")
+        click(page, "Tuning", "tab")
+        click(page, "Start tuning")
+        click(page, "Train with the best settings")
+        see(page, "recommendations are hits")
+        settle(page)
+        figure = page.get_by_test_id("stMetricValue").last.inner_text()
+    assert recunc.reproduce("bernardis", "planted").claims["evidence"][0] in shown
+    tuned = recunc.run("planted", params=recunc.tune("planted", "itemknn").best_params).metrics()
+    assert (tuned["cached"], f"{tuned['map'][-1]:.3f}") == (True, figure)

@@ -1,0 +1,218 @@
+"""Every page in every state, without a browser."""
+
+import pandas as pd
+import pytest
+
+import recunc_core as recunc
+from app import PAGES
+from recunc_core.data.datasets import list_datasets
+from recunc_core.jobs import worker
+from recunc_core.jobs.queue import list_jobs
+from recunc_core.runs.inventory import clear_rebuildable
+from recunc_core.runs.store import list_records
+from recunc_core.storage import Entry
+
+USER_VIEWS = ["History", "Why", "Two methods", "All users", "Segments"]
+FAILURE = "That did not work"
+
+
+def words(app):
+    kinds = ("text", "markdown", "caption", "info", "warning", "success", "subheader")
+    return "\n".join(element.value for kind in kinds for element in getattr(app, kind))
+
+
+def labelled(elements, label):
+    return next(element for element in elements if element.label.startswith(label))
+
+
+def press(app, label):
+    labelled(app.button, label).click().run()
+    assert not app.exception
+
+
+def work_off(app):
+    worker.main()
+    return app.run()
+
+
+@pytest.fixture
+def result(dataset):
+    return recunc.run(dataset)
+
+
+def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
+    for page, (title, _) in PAGES.items():
+        assert visit(page, dataset="sample").title[0].value == title
+    assert len(list_jobs()) == 7
+    recunc.run(dataset)
+    recunc.run(dataset, "mf", "ensemble", params={"members": 2})
+    for page in PAGES:
+        app = visit(page)
+        assert FAILURE not in words(app)
+        assert page == "profile" or app.get("plotly_chart")
+
+
+def test_train_then_fail_then_retry(visit, result):
+    app = visit("overview", model="mf", estimator="score", **{"mf.learning_rate": "50"})
+    press(app, "Train")
+    assert labelled(app.button, "Cancel")
+    assert "Training diverged" in words(work_off(app))
+    press(app, "Retry")
+    assert list_jobs()[0].state == "queued"
+    app.number_input("mf.learning_rate").set_value(0.03).run()
+    press(app, "Train")
+    assert "recommendations are hits" in words(work_off(app))
+
+
+def test_the_sidebar_offers_only_suitable_estimators(visit, result):
+    app = visit("overview", model="mlp")
+    assert "MC dropout" in app.selectbox("estimator").options
+    app.number_input("mlp.dropout").set_value(0.0).run()
+    assert not {"MC dropout", "Eigenvalue index"} & set(app.selectbox("estimator").options)
+    assert "cannot be 0" in words(app.number_input("mlp.learning_rate").set_value(0.0).run())
+
+
+def test_a_link_to_something_absent_says_so(visit, result):
+    assert "asks for the dataset 'gone'" in words(visit("overview", dataset="gone"))
+    assert "'nobody' is unknown" in words(visit("users", user="nobody"))
+
+
+def test_one_button_queues_the_missing_methods(visit, result):
+    app = visit("uncertainty")
+    press(app, "Queue 7 missing methods")
+    assert len(work_off(app).dataframe[0].value) == 8
+    assert not [button for button in app.button if button.label.startswith("Queue")]
+
+
+@pytest.mark.parametrize("view", USER_VIEWS)
+def test_a_users_page_shows_the_runs_own_list(visit, dataset, result, view):
+    recunc.run(dataset, "popular", "score")
+    app = visit("users", user="u7", user_view=view)
+    assert app.dataframe[0].value["Item"].tolist() == result.recommend("u7")["title"].tolist()
+    assert len(app.dataframe) == {"Why": 3, "Two methods": 3, "Segments": 1}.get(view, 2)
+    assert max(len(table.value) for table in app.dataframe) < 30
+
+
+def test_jumping_to_the_most_certain_user(visit, result):
+    app = visit("users")
+    press(app, "Most certain")
+    assert app.text_input("user").value == result.users().nsmallest(1, "uncertainty")["user"].item()
+
+
+def test_badges_are_grey_unless_the_estimator_is_informative(visit, dataset, result):
+    assert ":blue-badge[Low]" in words(visit("users"))
+    assert recunc.run(dataset, "itemknn", "rating-variance").metrics()["verdict"] != "informative"
+    said = words(visit("users", estimator="rating-variance"))
+    assert ":gray-badge[Low]" in said
+    assert "The badges are grey because" in said
+    assert "a whole list has one badge" in said
+
+
+def test_segments_come_from_an_uploaded_file(visit, result):
+    app = visit("users", user_view="Segments")
+    rows = "".join(f"u{user},<b>{user % 2}</b>\n" for user in range(200))
+    app.file_uploader[0].upload("people.csv", f"user,plan\n{rows}".encode()).run()
+    assert app.dataframe[1].value["Users"].tolist() == [100, 100]
+    assert "<b>" not in app.get("plotly_chart")[0].proto.spec.replace("\\u003c", "<").replace(
+        "\\u003e", ">"
+    )
+
+
+def test_decide_promises_or_refuses_and_users_follows(visit, result):
+    assert "With 90% confidence, at least 10%" in words(visit("decide", precision="10"))
+    assert "No threshold meets" in words(visit("decide", precision="95"))
+    decisions = visit("users", precision="10", user="u7").dataframe[0].value["Decision"]
+    assert (decisions == "Show").sum() == (result.lists(precision=0.1)["user"] == "u7").sum()
+    app = visit("decide")
+    press(app, "Refit on everything")
+    assert labelled(work_off(app).get("download_button"), "Download lists to deploy")
+
+
+def test_a_typed_profile_grows(visit, result):
+    app = visit("profile")
+    app.selectbox("match").select_index(0).run()
+    assert "no chance is stated" in words(app)
+    for _ in range(5):
+        press(app, "Add the top recommendation")
+    assert len(app.multiselect[0].value) == 6
+    assert "Chance" in app.dataframe[0].value
+
+
+def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
+    app = visit("users")
+    (Entry.all_on("runs")[0].path / "run.npz").write_bytes(b"cut")
+    press(app.run(), "Rebuild")
+    assert len(work_off(app).dataframe[0].value) == 10
+    Entry.all_on("models")[0].delete()
+    why = visit("users", user_view="Why")
+    press(why, "Train it again")
+    assert "exact parts of the score" in words(work_off(why))
+    clear_rebuildable()
+    assert "has not been trained" in words(app.run())
+
+
+def test_importing_with_corrected_columns(visit, result):
+    app = visit("data", data_view="Import")
+    rows = "".join(f"{n % 7};{n % 5};{n}\n" for n in range(30))
+    app.file_uploader[0].upload("shop.csv", f"who;what;note\n{rows}".encode()).run()
+    labelled(app.selectbox, "User column").select("what").run()
+    labelled(app.selectbox, "Item column").select("who").run()
+    press(app, "Import")
+    assert app.selectbox("dataset").value == "shop"
+    assert [metric.value for metric in app.metric][:3] == ["5", "7", "30"]
+
+
+def test_a_failed_import_names_the_cause_and_stores_nothing(visit, result):
+    app = visit("data", data_view="Import")
+    before = list_datasets()
+    app.file_uploader[0].upload("bad.csv", "user,item,rating\na,b,4\nc,d,—\n".encode()).run()
+    press(app, "Import")
+    assert "—" in words(app)
+    assert list_datasets() == before
+
+
+def test_server_paths_can_be_switched_off(visit, result, monkeypatch, tmp_path):
+    def path_boxes(**link):
+        return [box for box in visit("data", **link).text_input if "path" in box.label]
+
+    assert path_boxes(data_view="Import")
+    monkeypatch.setenv("RECUNC_PATHS", "off")
+    assert not path_boxes(data_view="Import") + path_boxes(data_view="Your recommender")
+    (tmp_path / "secret.csv").write_text("user,item\na,b\n")
+    assert "not available here" in words(visit("overview", dataset=str(tmp_path / "secret.csv")))
+
+
+def test_outside_lists_become_a_model_on_every_page(visit, result):
+    app = visit("data", data_view="Your recommender")
+    lists = pd.concat([result.lists(), pd.DataFrame({"user": ["ghost"], "item": "i1", "score": 1})])
+    content = lists[["user", "item", "score"]].to_csv(index=False).encode()
+    app.file_uploader[0].upload("production.csv", content).run()
+    press(app, "Import and evaluate")
+    worker.main()
+    said = words(visit("overview", model="external"))
+    assert "production · Calibrated chance on planted" in said
+    assert "1 list rows with an unknown user" in said
+    for page in ("users", "decide", "accuracy", "uncertainty", "correlations", "runs"):
+        assert FAILURE not in words(visit(page, model="external", user_view="Why"))
+
+
+def test_tuned_settings_are_one_click_from_a_run(visit, dataset, result):
+    app = visit("runs", runs_view="Tuning")
+    labelled(app.number_input, "Trials").set_value(6).run()
+    press(app, "Start tuning")
+    press(work_off(app), "Train with the best settings")
+    worker.main()
+    best = recunc.tune(dataset, "itemknn", trials=6).best_params
+    assert list_records()[-1].spec.settings == best
+    assert app.number_input("itemknn.shrink").value == best["shrink"]
+
+
+def test_papers_shows_the_published_figures_alone_and_then_ours(visit, result):
+    assert len(visit("papers").get("plotly_chart")) == 2
+    app = visit("papers", paper="bernardis")
+    assert app.dataframe[0].value["Source"].tolist() == ["Published"]
+    press(app, "Run this paper's grid")
+    claims, accuracy, _ = (table.value for table in work_off(app).dataframe)
+    assert (len(claims), accuracy["Source"].tolist()) == (4, ["Published", "Ours"])
+    assert len(app.get("plotly_chart")) == 3
+    assert "not one of the paper's datasets" in words(app)

@@ -1,0 +1,38 @@
+"""Generated data whose right answers are known."""
+
+import numpy as np
+import pandas as pd
+
+QUICK = {
+    "mf": {"dimensions": 16, "epochs": 25},
+    "mlp": {"dimensions": 16, "epochs": 2, "negatives": 2, "learning_rate": 0.01},
+    "bayesian-mlp": {"dimensions": 16, "epochs": 2, "negatives": 2, "learning_rate": 0.01},
+    "als": {"factors": 4, "regularization": 2},
+    "bpr": {"factors": 8, "learning_rate": 0.05, "iterations": 60},
+    "puresvd": {"factors": 4},
+}
+"""Settings that suit data this small."""
+
+
+def planted(users=200, items=120, seed=0):
+    """Four tastes. A user takes mostly items whose number has the same remainder by 4 as theirs.
+
+    Users differ in how loyal they are to their taste, so some are easier to serve than others.
+    """
+    random = np.random.default_rng(seed)
+    popularity = 1 / (8 + np.arange(items))
+    rows = []
+    for user in range(users):
+        loyalty = random.choice([6, 200])
+        weights = popularity * np.where(np.arange(items) % 4 == user % 4, loyalty, 1)
+        chosen = random.choice(items, random.integers(6, 25), False, weights / weights.sum())
+        rows += [(f"u{user}", f"i{item}") for item in chosen]
+    frame = pd.DataFrame(rows, columns=["user", "item"])
+    return frame.assign(
+        rating=random.integers(1, 6, len(frame)),
+        timestamp=1_600_000_000 + random.integers(10**7, size=len(frame)),
+    )
+
+
+def pairs(table):
+    return set(zip(table["user"], table["item"], strict=True))

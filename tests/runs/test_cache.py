@@ -1,0 +1,104 @@
+"""Damage, newer formats, a read-only disk, and caches written by earlier releases."""
+
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+import recunc_core as recunc
+from recunc_core.data.datasets import find_dataset, list_datasets
+from recunc_core.jobs.queue import submit
+from recunc_core.jobs.requests import RunRequest
+from recunc_core.runs.deploy import has_final
+from recunc_core.runs.explanations import load_models
+from recunc_core.runs.inventory import SHELVES, clear_rebuildable, inventory
+from recunc_core.runs.pipeline import open_split
+from recunc_core.runs.spec import RunSpec
+from recunc_core.runs.store import list_records, load_run
+from recunc_core.runs.studies import StudySpec, read_study
+from recunc_core.storage import Entry
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def flip_bytes(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [truncate, flip_bytes, Path.unlink])
+@pytest.mark.parametrize("files", ["*.npz", "manifest.json"])
+def test_damaged_entries_are_reported_and_rebuilt(dataset, cache, damage, files):
+    before = recunc.run(dataset, "itemknn", "score")
+    for shelf in ("runs", "models", "splits"):
+        damage(next((cache / shelf).glob(f"*/{files}")))
+    stages = []
+    after = recunc.run(dataset, "itemknn", "score", progress=lambda p: stages.append(p.stage))
+    assert sum("damaged" in stage for stage in stages) == 2
+    assert after.metrics() == before.metrics()
+    pd.testing.assert_frame_equal(after.lists(), before.lists())
+
+
+def test_an_entry_of_a_newer_format_is_left_alone(dataset):
+    recunc.run(dataset, "itemknn", "score")
+    (manifest,) = (entry.path / "manifest.json" for entry in Entry.all_on("runs"))
+    manifest.write_text('{"format": 99}')
+    with pytest.raises(recunc.RecuncError, match=r"format 99.*Upgrade recunc"):
+        recunc.run(dataset, "itemknn", "score")
+    assert recunc.run(dataset, "itemknn", "eigenvalue").metrics()["scored_users"] == 200
+    clear_rebuildable()
+    assert manifest.read_text() == '{"format": 99}'
+    assert inventory().query("kind == 'runs'")["state"].tolist() == ["newer format"]
+
+
+def test_a_read_only_cache_opens_its_runs_and_refuses_new_work(dataset, split_spec, monkeypatch):
+    recunc.run(dataset, "itemknn", "score")
+
+    def refuse(*arguments, **options):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    with monkeypatch.context() as read_only:  # permissions would not stop root, who runs CI
+        for owner, name in ((Path, "mkdir"), (Path, "write_text"), (FileLock, "acquire")):
+            read_only.setattr(owner, name, refuse)
+        assert len(recunc.run("planted", "itemknn", "score").recommend("u3")) == 10
+        with pytest.raises(recunc.RecuncError, match=r"Read-only.*set RECUNC_CACHE"):
+            recunc.run("planted", "popular", "score")
+        with pytest.raises(recunc.RecuncError, match="Make it writable"):
+            submit(RunRequest(spec=RunSpec.of(split_spec, "popular", "score")))
+    assert not recunc.run("planted", "popular", "score").metrics()["cached"]
+
+
+def test_a_cache_of_format_1_opens_whole(cache):
+    """The fixture is never regenerated: it stands for what users have stored."""
+    shutil.unpack_archive(FIXTURES / "cache-format-1.zip", cache)
+    expected = json.loads((FIXTURES / "cache-format-1.json").read_text())
+    assert (set(inventory()["kind"]), set(inventory()["state"])) == (set(SHELVES), {"ok"})
+    assert {d.name: d.load().matrix.nnz for d in list_datasets()} == expected["datasets"]
+    records = list_records()
+    assert {record.spec.run_id for record in records} == set(expected["runs"])
+    for spec in (record.spec for record in records):
+        params = spec.settings | spec.sampling.model_dump()
+        split = {"protocol": spec.split.protocol, "seed": spec.split.seed}
+        dataset = find_dataset(spec.split.data)
+        result = recunc.run(dataset, spec.model, spec.estimator, params=params, **split)
+        stored = expected["runs"][spec.run_id]
+        assert result.metrics()["cached"]
+        assert result.metrics()["map"] == stored["map"]
+        assert result.recommend("u3")["item"].tolist() == stored["items"]
+        assert len(load_models(spec, open_split(spec.split))) == spec.sampling.members
+        assert load_run(spec).tally("items").curve()["coverage"].iloc[-1] == 1
+        assert has_final(spec) == stored["final"]
+    (entry,) = Entry.all_on("studies")
+    study = read_study(StudySpec.model_validate(entry.about()))
+    assert study.trials["value"].tolist() == expected["trials"]
+    assert len(recunc.tune("planted", "itemknn", trials=6).trials) == 6
+    assert len(Entry.all_on("studies")) == 1

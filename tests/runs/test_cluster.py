@@ -1,0 +1,91 @@
+"""A real Dask scheduler and two workers, on loopback."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+from distributed import Client
+
+import recunc_core as recunc
+from recunc_core.runs import executors
+from recunc_core.storage import PROJECT_ROOT, Entry
+from tests.planted import QUICK
+from tests.waiting import free_port, wait_for
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("cluster"), free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    environment = os.environ | {
+        "RECUNC_CACHE": str(folder / "cache"),
+        "PYTHONPATH": str(PROJECT_ROOT),
+    }
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *loopback]
+        return subprocess.Popen(command, env=environment, cwd=folder, stderr=subprocess.DEVNULL)
+
+    scheduler = start("scheduler", "--port", str(port))
+    workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
+    try:
+        with Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+            yield address, client, workers
+        assert not (folder / "cache").exists(), "workers must need no disk"
+    finally:
+        for process in (*workers, scheduler):
+            process.kill()
+            process.wait()
+
+
+def test_members_trials_and_grids_match_local_results(cluster, frame, monkeypatch, tmp_path):
+    def everything(scheduler):
+        monkeypatch.setenv("RECUNC_CACHE", str(tmp_path / f"cache-{bool(scheduler)}"))
+        return (
+            recunc.run(frame, "mf", "ensemble", params=QUICK["mf"], scheduler=scheduler).lists(),
+            recunc.tune(frame, "mf", trials=12, params=QUICK["mf"], scheduler=scheduler).trials,
+            recunc.reproduce(
+                "bernardis", frame, models=["itemknn"], seeds=2, scheduler=scheduler
+            ).results,
+        )
+
+    local = everything(None)
+    monkeypatch.setattr(executors.LocalExecutor, "map", None)
+    for here, there in zip(local, everything(cluster[0]), strict=True):
+        pd.testing.assert_frame_equal(here, there)
+
+
+def test_a_workers_error_arrives_as_its_message(cluster, dataset):
+    with pytest.raises(recunc.RecuncError, match="diverged"):
+        recunc.run(dataset, "mf", "score", params={"learning_rate": 50}, scheduler=cluster[0])
+
+
+def test_a_worker_killed_midway_costs_only_its_task(cluster, frame, monkeypatch, tmp_path):
+    address, client, workers = cluster
+    params = {"members": 8, "epochs": 150, "patience": 1000}
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(
+            recunc.run, frame, "mf", "ensemble", params=params, scheduler=address
+        )
+        finished = wait_for(lambda: Entry.all_on("models"))[0]
+        written = finished.path.stat().st_mtime_ns
+        wait_for(lambda: all(client.processing().values()))
+        workers[0].kill()
+        assert len(Entry.all_on("models")) < 8
+        survived = running.result().lists()
+    assert finished.path.stat().st_mtime_ns == written
+    monkeypatch.setenv("RECUNC_CACHE", str(tmp_path / "local"))
+    pd.testing.assert_frame_equal(
+        survived, recunc.run(frame, "mf", "ensemble", params=params).lists()
+    )
+
+
+def test_a_scheduler_that_is_not_there_gets_a_message(dataset, monkeypatch):
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.5)
+    with pytest.raises(recunc.RecuncError, match="No Dask scheduler answers"):
+        recunc.run(dataset, "popular", "score", scheduler=f"tcp://127.0.0.1:{free_port()}")

@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import recunc_core as recunc
+from recunc_core.evaluation.summary import Judged, summarise
+from recunc_core.papers.comparison import judge_claims
+from recunc_core.papers.grids import PAPERS, Grid, counterpart
+from recunc_core.papers.published import published
+from recunc_core.runs.spec import RunSpec
+from recunc_core.runs.store import RunRecord, list_records
+from recunc_core.storage import Entry
+
+
+@pytest.mark.parametrize("paper", PAPERS)
+def test_the_grid_has_every_published_method(dataset, paper):
+    rows = published(paper).query("estimator != ''")
+    methods = {(spec.model, spec.estimator) for spec in Grid.of(paper, dataset).specs()}
+    assert methods == set(zip(rows["model"], rows["estimator"], strict=True))
+
+
+def test_reproducing_follows_the_protocol_averages_seeds_and_resumes(dataset):
+    found = recunc.reproduce("bernardis", dataset, seeds=2)
+    records = list_records()
+    assert len(records) == 12
+    assert {(r.spec.split.protocol, r.spec.settings["feedback"]) for r in records} == {
+        ("leave-one-out", "ratings")
+    }
+    rates = [r.summary.hit_rate for r in records if r.spec.model == "puresvd"]
+    ours = found.results.query("model == 'puresvd' and measure == 'hit_rate'")["ours"]
+    assert ours.item() == pytest.approx(np.mean(rates))
+    assert len(found.claims) == 4
+    assert "not one of the paper's datasets" in found.caveat
+    Entry.at("runs", records[0].spec.run_id).delete()
+    recunc.reproduce("bernardis", dataset, seeds=2)
+    assert list_records()[:11] == records[1:]
+
+
+def test_a_tuned_grid_runs_its_studys_best_settings(dataset):
+    recunc.reproduce("bernardis", dataset, models=["puresvd"], seeds=1, tune=True, trials=4)
+    ratings = {"feedback": "ratings"}
+    study = recunc.tune(dataset, "puresvd", trials=4, protocol="leave-one-out", params=ratings)
+    assert [record.spec.settings for record in list_records()] == [study.best_params] * 3
+
+
+def test_a_subset_is_not_taken_for_the_papers_data(dataset):
+    whole = replace(dataset, catalogue="pinterest", users=55_187, interactions=1_500_809)
+    assert counterpart("coscrato-bridge", whole) == ("pinterest", None)
+    name, caveat = counterpart("coscrato-bridge", replace(whole, users=37_501))
+    assert (name, "37,501 users" in caveat) == ("pinterest", True)
+
+
+def made_up(split_spec, model, estimator, slope=0.0, gain=0.0):
+    """A run whose accuracy follows its confidence by `slope`, and its plain model's by `gain`."""
+    random = np.random.default_rng(0)
+    uncertainty, dice = random.random((600, 1)) + np.zeros(10), random.random((600, 10))
+    chances, ones = 0.2 + slope * (0.5 - uncertainty), np.ones(600, int)
+    judged = Judged(dice < chances, uncertainty, ones, ones, dice < 0, dice < chances - gain)
+    return RunRecord.model_construct(
+        spec=RunSpec.of(split_spec, model, estimator),
+        summary=summarise(judged, np.array([0.3, 0.6]), 0, chances=False),
+    )
+
+
+@pytest.mark.parametrize(("sign", "outcome"), [(1, "holds"), (-1, "fails"), (0, "unclear")])
+def test_the_first_papers_verdicts_flip_with_the_runs(split_spec, sign, outcome):
+    records = [
+        made_up(split_spec, "mf", "ensemble", slope=0.3 * sign, gain=0.05 * sign),
+        made_up(split_spec, "mlp", "mc-dropout", slope=0.3 * sign, gain=-0.05 * sign),
+    ]
+    claims = judge_claims("coscrato-bridge", records)
+    assert [claim.outcome for claim in claims] == [outcome] * 4
+    assert len({claim.claim for claim in claims}) == 3
+
+
+@pytest.mark.parametrize(("slope", "outcome"), [(0.3, "holds"), (-0.3, "fails")])
+def test_the_second_papers_verdicts_flip_with_the_runs(split_spec, slope, outcome):
+    slopes = {"eigenvalue": slope, "user-support": 0, "rating-variance": 0}
+    records = [made_up(split_spec, "itemknn", name, value) for name, value in slopes.items()]
+    assert [claim.outcome for claim in judge_claims("bernardis", records)] == [outcome] * 2
+
+
+def test_lastfm_comes_close_to_the_published_tables(real_data):
+    found = recunc.reproduce("bernardis", real_data / "lastfm")
+    accuracy = found.results[found.results["measure"].isin(["hit_rate", "map", "ndcg"])]
+    assert len(accuracy) == 6
+    assert (accuracy["ours"] >= accuracy["published"] - 0.03).all()
+    pearson = found.results.query("estimator == 'eigenvalue' and measure == 'pearson_map'")
+    assert (pearson["ours"] >= 0.55).tolist() == [True, True]
+    assert found.caveat is None

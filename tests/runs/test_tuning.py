@@ -1,0 +1,98 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import recunc_core as recunc
+from recunc_core.data.splits import TEST
+from recunc_core.models.base import Span
+from recunc_core.models.mf import MF
+from recunc_core.runs import tuning
+from recunc_core.runs.inventory import clear_rebuildable
+from recunc_core.runs.pipeline import open_split
+from recunc_core.runs.spec import RunSpec
+from recunc_core.runs.store import load_run
+from recunc_core.runs.studies import StudySpec, read_study
+from recunc_core.storage import Entry
+from tests.planted import QUICK
+from tests.waiting import wait_for
+
+
+def test_the_defaults_go_first_and_the_best_settings_repeat_their_value(dataset, split_spec):
+    study = recunc.tune(dataset, "mf", trials=16, params=QUICK["mf"])
+    assert study.trials["learning_rate"][0] == MF.settings_type().learning_rate
+    assert study.best_value >= study.trials["value"][0]
+    assert set(study.trials["state"]) == {"complete", "pruned"}
+    recunc.run(dataset, "mf", "score", params=study.best_params)
+    run = load_run(RunSpec.of(split_spec, "mf", "score", study.best_params))
+    assert max(run.record.curves[0]) == study.best_value
+    clear_rebuildable()
+    assert len(read_study(study.spec).trials) == 16
+
+
+@pytest.mark.parametrize("model", ["puresvd", "ease", "als", "bpr", "mlp", "bayesian-mlp"])
+def test_every_model_can_be_tuned(dataset, model):
+    params = {"dimensions": 8, "epochs": 1} if "mlp" in model else {}
+    trials = recunc.tune(dataset, model, trials=2, params=params).trials
+    assert trials["state"].tolist() == ["complete"] * 2
+    assert trials["value"][0] != trials["value"][1]
+
+
+def test_a_killed_study_resumes_to_the_same_trials(
+    dataset, split_spec, frame, monkeypatch, tmp_path
+):
+    spec = StudySpec.of(split_spec, "itemknn")
+    command = ["tune", "--data", "planted", "--model", "itemknn", "--trials", "5000"]
+    with subprocess.Popen([sys.executable, "-m", "recunc_core.cli", *command]) as process:
+        try:
+            wait_for(lambda: len(read_study(spec).trials) >= 2)
+        finally:
+            process.kill()
+    wanted = len(read_study(spec).trials) + 9
+    resumed = recunc.tune(dataset, "itemknn", trials=wanted).trials
+    assert resumed["trial"].tolist() == list(range(1, wanted + 1))
+    monkeypatch.setenv("RECUNC_CACHE", str(tmp_path / "uninterrupted"))
+    pd.testing.assert_frame_equal(resumed, recunc.tune(frame, "itemknn", trials=wanted).trials)
+
+
+@pytest.mark.parametrize("model", ["itemknn", "mf"])
+def test_changing_the_test_part_changes_no_trial(dataset, split_spec, monkeypatch, model):
+    before = recunc.tune(dataset, model, trials=6, params=QUICK.get(model))
+    before.spec.entry.delete()
+    split = open_split(split_spec)
+    matrix = split.data.matrix.copy()
+    matrix.indices[split.parts == TEST] = 0
+    changed = replace(split, data=replace(split.data, matrix=matrix))
+    assert not np.array_equal(changed.test.toarray(), split.test.toarray())
+    monkeypatch.setattr(tuning, "open_split", lambda spec: changed)
+    after = recunc.tune(dataset, model, trials=6, params=QUICK.get(model))
+    pd.testing.assert_frame_equal(before.trials, after.trials)
+
+
+def test_a_diverging_trial_fails_alone(dataset, monkeypatch):
+    monkeypatch.setitem(MF.search_space, "learning_rate", Span(0.01, 100.0))
+    trials = recunc.tune(dataset, "mf", trials=8, params=QUICK["mf"]).trials
+    failed = trials[trials["state"] == "failed"]
+    assert len(trials) == 8
+    assert 0 < len(failed) < 8
+    assert failed["reason"].str.contains("diverged").all()
+
+
+def test_a_time_budget_ends_the_study_early(dataset):
+    assert len(recunc.tune(dataset, "itemknn", trials=50, minutes=1e-6).trials) == 1
+
+
+def test_a_damaged_study_is_reported_and_kept(dataset):
+    database = recunc.tune(dataset, "itemknn", trials=1).spec.entry.path / "study.db"
+    database.write_bytes(b"not a database" * 100)
+    with pytest.raises(recunc.RecuncError, match="recunc cache delete"):
+        recunc.tune(dataset, "itemknn", trials=2)
+    assert len(Entry.all_on("studies")) == 1
+
+
+def test_a_model_without_parameters_is_refused(dataset):
+    with pytest.raises(recunc.RecuncError, match="no parameter left to tune"):
+        recunc.tune(dataset, "popular")

@@ -1,0 +1,100 @@
+"""Exports, explanations, typed profiles and the report."""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import recunc_core as recunc
+from recunc_core.models.mf import MF
+from recunc_core.report import command_for
+from recunc_core.runs import pipeline
+from recunc_core.runs.executors import Compute
+from recunc_core.runs.explanations import load_models, why_item, why_uncertainty
+from recunc_core.runs.profiles import search_items, try_profile
+from recunc_core.runs.spec import RunSpec
+from tests.planted import QUICK, pairs, planted
+from tests.test_cli import as_json
+
+
+def opened(split_spec, model, estimator):
+    spec = RunSpec.of(split_spec, model, estimator, QUICK.get(model))
+    run, _ = pipeline.run(spec, Compute())
+    split = pipeline.open_split(split_spec)
+    return run, load_models(spec, split), split
+
+
+def test_final_lists_exclude_the_whole_history_and_are_labelled(dataset, frame):
+    result = recunc.run(dataset, "itemknn", "calibrated")
+    final = result.lists(final=True)
+    assert pairs(result.lists()) & pairs(frame)
+    assert not pairs(final) & pairs(frame)
+    assert (len(final), set(final["basis"]), "hit" in final) == (2000, {"extrapolated"}, False)
+    assert final["badge"].value_counts().between(660, 675).all()
+    assert final["chance"].between(0, 1).all()
+
+
+def test_a_final_refit_uses_everything_for_the_runs_best_epochs(dataset, split_spec, monkeypatch):
+    run, *_ = opened(split_spec, "mf", "score")
+    fit, seen = MF.fit, []
+    monkeypatch.setattr(MF, "fit", lambda s, t: seen.append((s.epochs, t.matrix.nnz)) or fit(s, t))
+    recunc.run(dataset, "mf", "score", params=QUICK["mf"]).lists(final=True)
+    assert seen == [(run.record.epochs[0], dataset.interactions)]
+
+
+def test_a_precision_withholds_the_uncertain():
+    result = recunc.run(planted(users=1500), "itemknn", "calibrated")
+    everything, kept = result.lists(), result.lists(precision=0.2)
+    assert everything["hit"].mean() < 0.2 <= kept["hit"].mean()
+    assert len(result.lists(precision=0.2, final=True)) == pytest.approx(len(kept), abs=5)
+    assert set(result.lists(precision=0.2, withhold="users")["user"].value_counts()) == {10}
+    with pytest.raises(recunc.RecuncError, match=r"No threshold.*highest that does is \d+%"):
+        result.lists(precision=0.95)
+
+
+def test_explanations_name_history_items_and_place_signals(split_spec):
+    run, (model,), split = opened(split_spec, "itemknn", "calibrated")
+    user = int(split.user_support.argmax())
+    reasons, exact = why_item(model, split.data, user, run.arrays["items"][user, 0])
+    assert exact
+    assert set(reasons["title"]) <= set(split.data.item_ids[model.train[[user]].indices])
+    assert reasons["weight"].is_monotonic_decreasing
+    signals = why_uncertainty(run, user, 0).set_index("signal")
+    assert signals.loc["Length of the user's history", "standing"] > 0.9
+    assert signals.loc["The model's score", "value"] == run.arrays["scores"][user, 0]
+
+
+@pytest.mark.parametrize("model", ["itemknn", "puresvd", "ease", "als"])
+def test_typing_a_users_history_gives_that_users_confidence(split_spec, model):
+    run, models, split = opened(split_spec, model, "eigenvalue")
+    history = models[0].train[[8]].indices.tolist()
+    typed = try_profile(run, models, split.data, history)
+    assert typed.table["uncertainty"][0] == pytest.approx(run.arrays["uncertainty"][8, 0], abs=1e-4)
+    assert not set(typed.table["item"]) & set(split.data.item_ids[history])
+    assert typed.growth["picks"].tolist() == list(range(1, len(history) + 1))
+
+
+def test_a_profile_shorter_than_any_seen_gets_no_chance(split_spec):
+    run, models, split = opened(split_spec, "itemknn", "calibrated")
+    short, long = (try_profile(run, models, split.data, range(0, stop, 4)) for stop in (8, 40))
+    assert (short.too_short, "chance" in short.table, len(short.table)) == (True, False, 10)
+    assert (long.too_short, "chance" in long.table) == (False, True)
+    assert (long.table["item"].str[1:].astype(int) % 4 == 0).all()
+
+
+def test_search_takes_words_literally(split):
+    assert set(split.data.item_ids[search_items(split.data, np.ones(120), "I11 9")]) == {"i119"}
+    assert len(search_items(split.data, np.ones(120), "i.*(")) == 0
+
+
+def test_the_report_keeps_text_as_text_and_its_command_reproduces_it(frame, tmp_path, capsys):
+    titles = pd.DataFrame({"item": frame["item"].unique()}).assign(title="<b>x</b></script>")
+    titles.to_csv(tmp_path / "titles.csv", index=False)
+    dataset = recunc.load(frame, name="my shop", items=tmp_path / "titles.csv")
+    result = recunc.run(dataset, "itemknn", "score", seed=4, params={"shrink": 7})
+    page = result.report()
+    assert "&lt;b&gt;x&lt;/b&gt;&lt;/script&gt;" in page
+    assert "<b>x</b>" not in page
+    command = command_for(result._run.spec, dataset)
+    assert as_json(capsys, *shlex.split(command)[1:])["run_id"] == result.metrics()["run_id"]

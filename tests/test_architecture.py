@@ -1,0 +1,64 @@
+"""Imports point back along the flow of data."""
+
+import ast
+import subprocess
+import sys
+
+from recunc_core.storage import PROJECT_ROOT
+
+LAYERS = [
+    {"arrays", "errors", "progress", "seeds", "storage", "threads"},
+    {"data"},
+    {"models"},
+    {"evaluation"},
+    {"uncertainty"},
+    {"runs"},
+    {"papers"},
+    {"jobs", "figures"},
+    {"report"},
+    {"api"},
+    {"__init__"},
+    {"terminal"},
+    {"cli"},
+]
+LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
+CORE = PROJECT_ROOT / "recunc_core"
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_the_core_imports_only_earlier_layers_and_never_the_dashboard():
+    wrong = [
+        (str(path.relative_to(CORE)), ".".join(name))
+        for path in CORE.rglob("*.py")
+        for name in imports(path)
+        if name[0] in ("streamlit", "pages", "app")
+        or (
+            name[0] == "recunc_core"
+            and LEVELS[name[1]] > LEVELS[path.relative_to(CORE).parts[0].removesuffix(".py")]
+        )
+    ]
+    assert wrong == []
+
+
+def test_pages_leave_computing_to_the_core():
+    numeric = {"numpy", "scipy", "sklearn", "torch", "plotly"}
+    used = {name[0] for path in (PROJECT_ROOT / "pages").rglob("*.py") for name in imports(path)}
+    assert "streamlit" in used
+    assert not used & numeric
+
+
+def test_the_server_starts_without_the_heavy_libraries():
+    widgets = [
+        f"pages.widgets.{path.stem}" for path in (PROJECT_ROOT / "pages/widgets").glob("*.py")
+    ]
+    script = f"import sys, app, recunc_core.report, {', '.join(widgets)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=PROJECT_ROOT, text=True)
+    assert "recunc_core.models.mlp" in loaded.split()
+    assert not {"torch", "numba", "optuna", "sklearn", "implicit"} & set(loaded.split())
