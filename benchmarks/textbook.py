@@ -103,9 +103,7 @@ def measure() -> Iterator[Row]:
     plain = Textbook(TextbookMF(users, items, mf.initial_scale), train, mf.negatives)
     yield epochs("mf", MFLearner(mf, train, 0), plain)
     learner = NetworkLearner(mlp, Training(train))
-    plain = Textbook(
-        TextbookMLP(users, items, mlp), train, mlp.negatives
-    )
+    plain = Textbook(TextbookMLP(users, items, mlp), train, mlp.negatives)
     yield epochs("mlp", learner, plain)
 
     def score_all(ranker: Ranker) -> float:

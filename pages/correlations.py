@@ -21,13 +21,12 @@ section(
 )
 table(tables.user_correlations(records, ap), "user-correlations")
 
-for column, kind in zip(st.columns(2, gap="large"), ("pearson", "spearman"), strict=True):
-    with column:
-        section(f"Between groups: {kind.capitalize()}")
-        table(tables.grouped_correlations(records, ap, kind), kind, digits=2)
+for kind in ("pearson", "spearman"):
+    section(f"Between groups of users: {kind.capitalize()}")
+    table(tables.grouped_correlations(records, ap, kind), kind, digits=2)
 st.caption(
     "Users are sorted by confidence and averaged in groups, as Bernardis et al. do. Averaging "
-    "removes noise, so these are far higher than the per-user figures."
+    "removes noise, so these tend to be far higher than the per-user figures."
 )
 
 runs = named(records)

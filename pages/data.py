@@ -22,8 +22,8 @@ def this_dataset() -> None:
         "times": dataset.has_times,
         "titles": data.titles is not None,
     }
-    extras = ", ".join(name if present else f"no {name}" for name, present in holds.items())
-    st.text(f"{dataset.name} has {extras}. {dataset.time_problem or ''}")
+    ratings, times, titles = (name if present else f"no {name}" for name, present in holds.items())
+    st.text(f"{dataset.name} has {ratings}, {times} and {titles}. {dataset.time_problem or ''}")
     with st.container(horizontal=True):
         for name in ("users", "items", "interactions"):
             st.metric(name.capitalize(), f"{getattr(dataset, name):,}", border=True)

@@ -27,6 +27,8 @@ elif wish.promise:
         words.promise_sentence(run.spec, wish.precision, wish.withhold, wish.promise),
         icon=":material/verified:",
     )
+    if run.spec.method.gives_chances:
+        st.caption(words.DECISION_CHANCE_NOTE)
     link("users", "See it applied to a user")
 else:
     st.warning(tally.refusal(wish.precision), icon=":material/warning:")
@@ -35,6 +37,8 @@ st.caption(
     "A third of the users fix the thresholds, a third test them, and a third show the result. "
     + words.PROMISE_ASSUMPTION
 )
+if caveat := words.scored_caveat(run.record, selection.dataset.users):
+    st.warning(caveat, icon=":material/warning:")
 
 export_buttons(selection, run, wish)
 

@@ -15,14 +15,18 @@ run, ap = require_run(selection), selection.ap
 record, summary = run.record, run.record.summary
 findings = summary.by_ap[ap]
 
-trusted = findings.verdict == "informative"
+trusted = findings.trusted
 (st.info if trusted else st.warning)(
     f"{words.accuracy_sentence(record, ap)}\n\n{words.trust_sentence(record, ap)}",
     icon=":material/verified:" if trusted else ":material/warning:",
 )
-scored = f"{summary.scored_users:,} of {selection.dataset.users:,} users have hidden items to find."
+scored = f"{summary.scored_users:,} of {selection.dataset.users:,} users could be scored."
 figures = [
-    ("Hits per ten", f"{summary.hits_per_list:.2f}", words.HIT_NOTE),
+    (
+        "Hits per ten" if summary.list_length > 9.5 else "Hits per list",
+        f"{summary.hits_per_list:.2f}",
+        words.HIT_NOTE,
+    ),
     (
         "Lift over popular",
         f"{words.number(summary.lift, '.1f')} ×",
@@ -39,8 +43,10 @@ with st.container(horizontal=True):
     for label, value, help_text in figures:
         st.metric(label, value, help=help_text, border=True)
 st.caption(f"{words.HIT_NOTE} Accuracy here is {words.map_label(ap)}.")
+if caveat := words.scored_caveat(record, selection.dataset.users):
+    st.caption(caveat)
 if record.notes:
-    st.text(f"Not used: {words.unused_rows(record.notes)}.")
+    st.text(f"Counted on the way: {words.unused_rows(record.notes)}.")
 
 charts_in_a_row([comparisons.badge_hit_rates(record, ap), comparisons.ten_bins([record], ap, 300)])
 

@@ -9,7 +9,7 @@ from pages.widgets.loading import data_of
 from pages.widgets.precision import ask_precision
 from pages.widgets.results import require_run
 from pages.widgets.selection import current
-from recunc_core.figures.words import user_sentence
+from recunc_core.figures.words import DECISION_CHANCE_NOTE, user_sentence
 from recunc_core.runs.explanations import USER_KINDS, pick_user
 
 selection = current()
@@ -21,6 +21,8 @@ def jump(kind: str) -> None:
     st.session_state["user"] = data.user_ids[pick_user(run, kind)]
 
 
+if st.session_state.setdefault("users of", selection.dataset.name) != selection.dataset.name:
+    st.session_state.update({"users of": selection.dataset.name, "user": ""})
 typical = data.user_ids[pick_user(run, "typical")]
 with st.container(horizontal=True, vertical_alignment="bottom"):
     typed = st.text_input(
@@ -35,13 +37,12 @@ user = data.user_index(typed or typical)
 rows = run.listing.list_of(data, user)
 st.text(f"User {data.user_ids[user]} {user_sentence(run, user)}")
 if wish.promise:
-    values = run.withholding_values(wish.withhold, slice(user, user + 1))[0, : len(rows)]
-    rows["shown"] = values <= wish.promise.threshold
+    rows["shown"] = run.shown_to(user, wish.promise.threshold, wish.withhold)[: len(rows)]
     st.caption(
         f"For a precision of {wish.precision:.0%}, {rows['shown'].sum()} of these are shown."
     )
     if run.spec.method.gives_chances:
-        st.caption("The decision uses the promise's own calibrator, whose chances differ a little.")
+        st.caption(DECISION_CHANCE_NOTE)
 elif wish.precision:
     st.caption(f"No threshold meets a precision of {wish.precision:.0%}, so none is applied.")
 if len(rows):

@@ -18,7 +18,7 @@ from recunc_core.data.splits import TEST, TRAIN, VALIDATION
 from recunc_core.errors import RecuncError, readable_validation
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.evaluation.promise import WITHHOLD, Withhold
-from recunc_core.figures.words import accuracy_sentence, trust_sentence
+from recunc_core.figures.words import accuracy_sentence, scored_caveat, trust_sentence
 from recunc_core.papers.comparison import KEYS, Claim, judge_claims, our_results
 from recunc_core.papers.grids import Grid, counterpart
 from recunc_core.papers.published import published
@@ -91,7 +91,8 @@ class Result:
     def verdict(self, ap: APVariant = "hits") -> str:
         """In plain words: how good the lists are, and whether their uncertainty can be trusted."""
         record, variant = self._run.record, _choice("ap", ap, AP_VARIANTS)
-        return f"{accuracy_sentence(record, variant)} {trust_sentence(record, variant)}"
+        sentences = accuracy_sentence(record, variant), trust_sentence(record, variant)
+        return " ".join(filter(None, [*sentences, scored_caveat(record, self._dataset.users)]))
 
     def recommend(self, user: str | int) -> pd.DataFrame:
         """One user's list."""

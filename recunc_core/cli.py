@@ -14,7 +14,7 @@ from recunc_core import api
 from recunc_core.data.export import write_table
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import AP_LABELS
-from recunc_core.evaluation.promise import Withhold
+from recunc_core.evaluation.promise import Withhold, require_share
 from recunc_core.figures import words
 from recunc_core.runs.inventory import clear_rebuildable, delete_entry, inventory
 from recunc_core.runs.studies import TRIALS
@@ -108,7 +108,7 @@ def run(options: RunOptions, machines: Machines, reading: Reading, as_json: AsJs
         "HR@10, NDCG@10": f"{figures['hit_rate']:.3f}, {figures['ndcg']:.3f}",
         "Ten bins": " ".join(map(words.number, figures["bins"])),
         "Per-user Spearman": f"{words.number(figures['user_spearman'])} ({figures['verdict']})",
-        "Not used": words.unused_rows(figures["notes"]),
+        "Counted": words.unused_rows(figures["notes"]),
     }
     print(result.verdict(options.ap), end="\n\n")
     print(*(f"{name:<19}{value}" for name, value in lines.items() if value), sep="\n")
@@ -151,6 +151,8 @@ def export(
 ) -> None:
     """Write every user's list."""
     _require_target(out, ".csv", ".parquet")
+    if precision is not None:
+        require_share(precision)
     with showing_progress() as progress:
         result = options.run(reading, machines, progress)
         table = result.lists(final=final, precision=precision, withhold=withhold, progress=progress)

@@ -62,7 +62,7 @@ def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant
         "Grouped Spearman correlation": tables.grouped_correlations(others, variant, "spearman"),
         "Single recommendations": tables.pair_table(others, variant),
     }
-    trusted = findings.verdict == "informative"
+    trusted = findings.trusted
     template = Environment(autoescape=True).from_string(
         (files("recunc_core") / "report.html").read_text("utf-8")
     )
@@ -82,7 +82,8 @@ def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant
                 run.spec.method.gives_chances and words.CHANCE_NOTE,
                 words.grey_badges_reason(findings),
                 words.ties_warning(record),
-                record.notes and f"Not used: {words.unused_rows(record.notes)}.",
+                words.scored_caveat(record, dataset.users),
+                record.notes and f"Counted on the way: {words.unused_rows(record.notes)}.",
             )
             if note
         ],

@@ -5,10 +5,11 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from recunc_core.arrays import Arrays
 from recunc_core.errors import RecuncError
 
 FORMAT = 1
+REPLACE_TRIES = 50
 MANIFEST = "manifest.json"
 PROJECT_ROOT = Path(__file__).resolve().parent.parent
 
@@ -81,6 +83,11 @@ def replace_text(path: Path, text: str) -> None:
     with writing_cache():
         try:
             aside.write_text(text, encoding="utf-8")
+            for _ in range(REPLACE_TRIES):
+                with suppress(PermissionError):  # Windows refuses while a reader has it open
+                    aside.replace(path)
+                    return
+                time.sleep(0.01)
             aside.replace(path)
         finally:
             aside.unlink(missing_ok=True)
@@ -144,7 +151,9 @@ class Entry:
             yield
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             name = f"{self.path.parent.name}/{self.key}"
-            raise DamagedEntryError(f"The cache entry {name} is damaged.") from error
+            raise DamagedEntryError(
+                f"The cache entry {name} is damaged. Run or import it again."
+            ) from error
 
     def about(self) -> dict[str, Any]:
         """What the writer recorded, after checking that every file has its full size."""

@@ -5,7 +5,7 @@ import pandas as pd
 
 QUICK = {
     "mf": {"dimensions": 16, "epochs": 25},
-    "mlp": {"dimensions": 16, "epochs": 2, "negatives": 2, "learning_rate": 0.01},
+    "mlp": {"dimensions": 16, "epochs": 3, "negatives": 2, "learning_rate": 0.01},
     "bayesian-mlp": {"dimensions": 16, "epochs": 2, "negatives": 2, "learning_rate": 0.01},
     "als": {"factors": 4, "regularization": 2},
     "bpr": {"factors": 8, "learning_rate": 0.05, "iterations": 60},

@@ -15,7 +15,7 @@ NATIVE_COLOURS = {"Low": "blue", "Medium": "yellow", "High": "red"}
 def recommendation_table(
     rows: pd.DataFrame, record: RunRecord, variant: APVariant, name: str, *, brief: bool = False
 ) -> None:
-    trusted = record.summary.by_ap[variant].verdict == "informative"
+    trusted = record.summary.by_ap[variant].trusted
     shown = pd.DataFrame(
         {"#": rows["rank"], "Item": rows["title"], "Uncertainty": rows["badge"].map(lambda b: [b])}
     )

@@ -42,7 +42,7 @@ def history(selection: Selection, run: Run, user: int) -> None:
     left, right = st.columns([3, 2], gap="large")
     with left:
         section("What does this user have?", "Only the training items were shown to the model.")
-        rows = history_of(split_of(selection.dataset, selection.split), user)
+        rows = history_of(run.spec, split_of(selection.dataset, selection.split), user)
         table(rows.rename(columns=str.capitalize), "history", digits=1)
     if run.listing.lists.items[user, 0] >= 0:
         with right:

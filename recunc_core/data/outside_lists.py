@@ -17,6 +17,7 @@ from recunc_core.storage import Entry, content_key
 
 SHELF = "lists"
 MOST_MEMBERS = 32
+LARGEST_VALUE = 1e12
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class OutsideLists:
 
     @property
     def arrays(self) -> Arrays:
-        """The listed pairs as `pattern`; for each, `scores` by member and maybe `uncertainty`."""
+        """The listed pairs as `pattern`; for each, `order`, `scores` by member, `uncertainty`."""
         return _stored_arrays(Entry.at(SHELF, self.key))
 
     @cached_property
@@ -68,6 +69,10 @@ def import_lists(
             f"The lists' member column has {table['member'].nunique():,} different values; an "
             f"ensemble may have {MOST_MEMBERS}. Remove or rename that column."
         )
+    if (table.filter(["score", "uncertainty"]).abs() > LARGEST_VALUE).any(axis=None):
+        raise RecuncError(
+            f"The lists hold a number beyond ±{LARGEST_VALUE:g}. Rescale that column."
+        )
     by_member = table.groupby(["pair", "member"])["score"].max().unstack()
     rows, columns = np.divmod(by_member.index.to_numpy(), len(data.item_ids))
     dropped = {
@@ -75,20 +80,30 @@ def import_lists(
         "list rows with an unknown item": int(((users >= 0) & (items < 0)).sum()),
         "list rows that repeat a pair": len(table) - int(by_member.count().sum()),
     }
-    # A member that left an item out rates it no higher than the last item that it did list.
-    by_member = by_member.fillna(by_member.groupby(rows).transform("min"))
-    scores = by_member.to_numpy(np.float32).T
+    # A member that left an item out rates it just below the last item that it did list.
+    lowest = by_member.astype(np.float32).groupby(rows).transform("min").to_numpy()
+    scores = (
+        np.where(by_member.isna(), np.nextafter(lowest, -np.inf), by_member).astype(np.float32).T
+    )
     scores = np.where(np.isnan(scores), np.nanmean(scores, axis=0), scores)
+    # The order is kept apart from the scores, which may be rounded, tied or overruled by a rank.
+    ranked = (
+        table.sort_values("rank", kind="stable")
+        if "rank" in table
+        else table.sort_values("score", ascending=False, kind="stable")
+    )
+    order = ranked.assign(place=ranked.groupby("user").cumcount()).groupby("pair")["place"].min()
 
     places = rows.astype(np.int32), columns.astype(np.int32)
     pattern = Matrix((np.ones(len(rows), np.float32), places), shape=data.matrix.shape)
-    arrays = {**pack("pattern", pattern), "scores": scores}
+    arrays = {**pack("pattern", pattern), "scores": scores, "order": order.to_numpy(np.int32)}
     if "uncertainty" in table:
         arrays["uncertainty"] = table.groupby("pair")["uncertainty"].mean().to_numpy(np.float32)
     digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
     dropped = {reason: count for reason, count in dropped.items() if count}
     entry = Entry.at(SHELF, content_key(dataset.fingerprint, digests, dropped))
     with suppress(RecuncError):
+        entry.arrays("lists")  # finds damage, which importing again repairs
         return find_lists(entry.key)
     about = {
         "name": name or ("lists" if isinstance(source, pd.DataFrame) else Path(source).stem),

@@ -39,7 +39,7 @@ MISSING = ["", "NA", "N/A", "NaN", "nan", "null", "NULL"]
 
 
 def read_lists(source: str | Path | pd.DataFrame) -> pd.DataFrame:
-    """`user`, `item` and `score` (higher is better), with `member` and `uncertainty` if given."""
+    """`user`, `item` and `score` (higher is better), and any `rank`, `member` or `uncertainty`."""
     with _side_table(source, list(LIST_COLUMNS.values())) as table:
         if not any(table.header or []):
             raise RecuncError(
@@ -52,8 +52,6 @@ def read_lists(source: str | Path | pd.DataFrame) -> pd.DataFrame:
             called = "score' or 'rank" if role == "rank" else role
             if required or candidates(table.names, vocabulary, positions.values()):
                 positions[role] = _only(table, vocabulary, called, list(positions.values()))
-        if "score" in positions:
-            positions.pop("rank", None)
         columns = dict(zip(positions, table.columns(list(positions.values())), strict=True))
         rows = _filled_rows(list(columns.values()))
         lists: dict[str, Array | pd.Index[str]] = {}
@@ -62,8 +60,9 @@ def read_lists(source: str | Path | pd.DataFrame) -> pd.DataFrame:
             if role in ("user", "item", "member"):
                 lists[role] = column.as_ids().text[rows]
             else:
-                numbers = column_numbers(column, rows, "Correct that cell")[column.codes[rows]]
-                lists.update({"score": -numbers} if role == "rank" else {role: numbers})
+                lists[role] = column_numbers(column, rows, "Correct that cell")[column.codes[rows]]
+    if "score" not in lists:
+        lists["score"] = -np.asarray(lists.pop("rank"))
     return pd.DataFrame(lists)
 
 

@@ -26,6 +26,13 @@ def promise_roles(users: int, seed: int) -> Array:
     return random_for("promise roles", seed).permutation(users) % 3
 
 
+def require_share(precision: float) -> None:
+    if not 0 < precision < 1:
+        raise RecuncError(
+            f"The precision is a share between 0 and 1, such as 0.4; not {precision}."
+        )
+
+
 def withholding_values(uncertainty: Array, withhold: Withhold) -> Array:
     """What a threshold is compared with, for each pair of the top K. NaN where none is listed."""
     top = uncertainty[:, :K].astype(np.float64)
@@ -79,10 +86,7 @@ class Tally:
         The fitting users choose where to start. Testing then moves to ever more lenient thresholds
         and stops at the first failure, which holds the family-wise error without a correction.
         """
-        if not 0 < precision < 1:
-            raise RecuncError(
-                f"The precision is a share between 0 and 1, such as 0.4; not {precision}."
-            )
+        require_share(precision)
         start = int(log_evidence(self.counts[FITTING], precision).argmax())
         passed = log_evidence(self.counts[TESTING, start:], precision) >= -np.log(ERROR_RATE)
         if not passed[0]:

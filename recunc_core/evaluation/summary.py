@@ -57,8 +57,12 @@ class Findings(BaseModel, frozen=True):
     verdict: Verdict
 
     @property
+    def trusted(self) -> bool:
+        return self.verdict == "informative"
+
+    @property
     def restates_support(self) -> bool:
-        return self.verdict == "informative" and self.beyond_support.verdict != "informative"
+        return self.trusted and self.beyond_support.verdict != "informative"
 
 
 class BadgeRecord(BaseModel, frozen=True):
@@ -70,6 +74,7 @@ class Summary(BaseModel, frozen=True):
     scored_users: int
     hit_rate: float
     ndcg: float
+    list_length: float
     hits_per_list: float
     popular_hits_per_list: float
     precision: float
@@ -86,6 +91,10 @@ class Summary(BaseModel, frozen=True):
         )
 
     @property
+    def too_few_users(self) -> bool:
+        return self.scored_users < statistics.FEWEST_USERS
+
+    @property
     def has_many_ties(self) -> bool:
         return self.tie_share > MANY_TIES
 
@@ -100,6 +109,7 @@ def summarise(judged: Judged, cuts: Array, seed: int, *, chances: bool) -> Summa
         scored_users=len(judged.hits),
         hit_rate=accuracy["hit_rate"].mean(),
         ndcg=accuracy["ndcg"].mean(),
+        list_length=listed.sum(axis=1).mean(),
         hits_per_list=judged.hits.sum(axis=1).mean(),
         popular_hits_per_list=judged.popular_hits.sum(axis=1).mean(),
         precision=hits.mean(),

@@ -27,7 +27,7 @@ BIN_AXIS = "Users in ten bins, from least to most uncertain"
 
 def badge_hit_rates(record: RunRecord, variant: APVariant) -> Chart:
     badges = {name: badge for name, badge in record.summary.badges.items() if badge.pairs}
-    trusted = record.summary.by_ap[variant].verdict == "informative"
+    trusted = record.summary.by_ap[variant].trusted
     figure = framed("Uncertainty badge", "Recommendations that were hits", height=300)
     figure.add_bar(
         x=list(badges),
@@ -52,9 +52,9 @@ def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
     figure = framed("List length K", map_label(variant, "K"), legend_rows=len(lists) // 2 + 1)
     ks = list(range(1, K + 1))
     for name, record in lists.items():
-        style = line_style(record.spec.model, "")
-        if record.spec.voters > 1:
-            style["marker"] = {"symbol": f"{style['marker']['symbol']}-open", "size": 11}
+        spec = record.spec
+        sampler = spec.estimator if spec.draws else "ensemble" if spec.voters > 1 else ""
+        style = line_style(spec.model, sampler)
         figure.add_scatter(x=ks, y=record.summary.by_ap[variant].map, name=literal(name), **style)
     figure.add_scatter(
         x=ks,

@@ -36,7 +36,7 @@ def curves_side_by_side(sides: dict[str, pd.DataFrame], measure: str) -> list[Ch
             name = SHORT_NAMES[str(model)]
             if estimator:
                 name += f" · {ESTIMATORS[str(estimator)].label}"
-            style = line_style(str(model), str(estimator) or "score")
+            style = line_style(str(model), str(estimator))
             figure.add_scatter(x=curve["position"], y=curve["value"], name=name, **style)
         figure.update_xaxes(dtick=1)
         figure.update_yaxes(range=[values.min() - margin, values.max() + margin], hoverformat=".3f")

@@ -10,14 +10,14 @@ import plotly.graph_objects as go
 
 from recunc_core.data.outside_lists import find_lists
 from recunc_core.errors import RecuncError
-from recunc_core.models.registry import MODELS
 from recunc_core.runs.spec import RunSpec
 from recunc_core.runs.store import RunRecord
 
-# Okabe and Ito's colours, with two of Paul Tol's: told apart with every common colour blindness,
-# and visible on light and dark pages. A method's marker and dash differ too.
+# Mostly Okabe and Ito's colours, which colour-blind readers tell apart, at strengths that show on
+# light and dark pages. Methods differ in marker and dash too.
 BLUE, ORANGE, GREEN, RED = "#2A86C7", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, OLIVE, PURPLE, GREY = "#CC79A7", "#56B4E9", "#999933", "#8A6FDF", "#8A8F98"
+BROWN = "#A6761D"
 ESTIMATOR_COLOURS = {
     "calibrated": BLUE,
     "eigenvalue": ORANGE,
@@ -30,11 +30,20 @@ ESTIMATOR_COLOURS = {
     "item-support": RED,
     "rating-variance": OLIVE,
 }
-MODEL_COLOURS = dict(
-    zip(MODELS, [BLUE, ORANGE, GREEN, PINK, SKY, OLIVE, RED, PURPLE], strict=False)
-)
-MARKERS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "star", "cross", "x"]
-DASHES = ["solid", "dash", "dot", "dashdot"]
+# The colour of a model's plain lists, then the marker and dash of all its methods.
+MODEL_STYLES = {
+    "itemknn": (BLUE, "circle", "solid"),
+    "puresvd": (ORANGE, "square", "dash"),
+    "mf": (SKY, "diamond", "solid"),
+    "als": (PINK, "triangle-up", "dot"),
+    "bpr": (OLIVE, "triangle-down", "dashdot"),
+    "ease": (BROWN, "star", "longdash"),
+    "mlp": (RED, "cross", "dash"),
+    "bayesian-mlp": (PINK, "x", "dashdot"),
+    "external": (PURPLE, "hexagon", "longdash"),
+}
+OTHER_MODEL = (GREY, "pentagon", "dot")
+SERIES_COLOURS = [BLUE, ORANGE, GREEN, PINK, SKY, OLIVE, RED, PURPLE]
 VERDICT_COLOURS = {"informative": BLUE, "no signal": GREY, "inverted": RED}
 BADGE_COLOURS = {"Low": BLUE, "Medium": ORANGE, "High": RED}
 NAMED_CHANGES = 2
@@ -69,12 +78,12 @@ def framed(x: str, y: str, height: int = 380, legend_rows: int = 0) -> go.Figure
 
 def line_style(model: str, estimator: str) -> dict[str, Any]:
     """The colour says which estimator, the marker and dash which model, on every page."""
-    place = list(MODELS).index(model)
-    colour = ESTIMATOR_COLOURS.get(estimator, GREY) if estimator else MODEL_COLOURS.get(model, GREY)
+    colour, symbol, dash = MODEL_STYLES.get(model, OTHER_MODEL)
+    colour = ESTIMATOR_COLOURS.get(estimator, GREY) if estimator else colour
     return {
         "mode": "lines+markers",
-        "line": {"color": colour, "dash": DASHES[place % len(DASHES)], "width": 2},
-        "marker": {"symbol": MARKERS[place % len(MARKERS)], "size": 7},
+        "line": {"color": colour, "dash": dash, "width": 2},
+        "marker": {"symbol": symbol, "size": 7},
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from recunc_core.figures.style import BLUE, GREY, MODEL_COLOURS, ORANGE, Chart, framed
+from recunc_core.figures.style import BLUE, GREY, ORANGE, SERIES_COLOURS, Chart, framed
 
 VALIDATION_AXIS = "Validation MAP@5 (AP divided by hits)"
 
@@ -12,7 +12,6 @@ VALIDATION_AXIS = "Validation MAP@5 (AP divided by hits)"
 def validation_curves(curves: Mapping[str, list[float]]) -> Chart:
     step = "Trial" if set(curves) == {"Trials"} else "Epoch"
     figure = framed(step, VALIDATION_AXIS, 300, legend_rows=len(curves) > 1)
-    colours = list(MODEL_COLOURS.values())
     for place, (name, curve) in enumerate(curves.items()):
         figure.add_scatter(
             x=list(range(1, len(curve) + 1)),
@@ -20,7 +19,7 @@ def validation_curves(curves: Mapping[str, list[float]]) -> Chart:
             name=name,
             mode="lines+markers",
             marker_size=4,
-            line_color=colours[place % len(colours)],
+            line_color=SERIES_COLOURS[place % len(SERIES_COLOURS)],
         )
     figure.update_layout(yaxis_hoverformat=".3f")
     return Chart(

@@ -26,6 +26,10 @@ EXTRAPOLATED = (
     "Nothing is held out from these lists, so they cannot be checked: their badges, chances and "
     "any precision promise are extrapolated from the evaluation run."
 )
+DECISION_CHANCE_NOTE = (
+    "The threshold applies to the decision chance, which exports include. It comes from a "
+    "calibrator that saw only a third of the users, so it differs a little from the chance shown."
+)
 HIT_NOTE = (
     "Part of each user's history was hidden from the model. A recommendation is a hit if it is one "
     "of those hidden items."
@@ -78,13 +82,18 @@ def verdict_word(findings: Findings) -> str:
 
 def accuracy_sentence(record: RunRecord, variant: APVariant) -> str:
     summary = record.summary
-    start = f"On average, {summary.hits_per_list:.2g} of a user's {K} recommendations are hits"
+    start = (
+        f"On average, {summary.hits_per_list:.2g} of a user's {summary.list_length:.2g} "
+        "recommendations are hits"
+    )
+    if summary.too_few_users:
+        return f"{start}, but only {summary.scored_users} users could be scored."
     if record.spec.model == "popular":
         return f"{start}. This is the baseline that other models should beat."
-    if summary.by_ap[variant].over_popular.sign <= 0:
+    if (sign := summary.by_ap[variant].over_popular.sign) <= 0:
         return (
-            f"{start}, and the lists are not clearly better than the most popular items, which get "
-            f"{summary.popular_hits_per_list:.2g}."
+            f"{start}, and the lists are {'worse' if sign else 'not clearly better'} than the most "
+            f"popular items, which get {summary.popular_hits_per_list:.2g}."
         )
     if summary.lift is None:
         return f"{start}; the most popular items get none."
@@ -93,6 +102,8 @@ def accuracy_sentence(record: RunRecord, variant: APVariant) -> str:
 
 def trust_sentence(record: RunRecord, variant: APVariant) -> str:
     findings = record.summary.by_ap[variant]
+    if record.summary.too_few_users:
+        return "That is too few to judge the uncertainty. Try another protocol, or more data."
     if findings.verdict == "inverted":
         return "Do not trust this uncertainty here: users get better lists where it is less sure."
     if findings.verdict == "no signal":
@@ -111,7 +122,7 @@ def trust_sentence(record: RunRecord, variant: APVariant) -> str:
 
 
 def grey_badges_reason(findings: Findings) -> str | None:
-    if findings.verdict == "informative":
+    if findings.trusted:
         return None
     cause = "points the wrong way" if findings.verdict == "inverted" else "shows no clear signal"
     return (
@@ -130,6 +141,21 @@ def ties_warning(record: RunRecord) -> str | None:
     )
 
 
+def scored_caveat(record: RunRecord, users: int) -> str | None:
+    share = record.summary.scored_users / users
+    if share > 0.95:
+        return None
+    who = (
+        "came back after the cut-off"
+        if record.spec.split.protocol == "temporal"
+        else "had an item to find"
+    )
+    return (
+        f"Only the {share:.0%} of users who {who} are scored. Accuracy, chances and promises hold "
+        "for users like them; for the others, expect fewer hits."
+    )
+
+
 def unused_rows(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
@@ -144,7 +170,7 @@ def user_sentence(run: Run, user: int) -> str:
     surer = min(run.arrays["certainty"][user], 0.99)
     sentence = f"has {history:,} training items, and a surer list than {surer:.0%} of users."
     if run.spec.method.gives_chances:
-        sentence += f" Expected hits: {(1 - run.arrays['user_uncertainty'][user]) * listed:.1f}."
+        sentence += f" Expected hits: {run.expected_hits[user]:.1f}."
     if not hidden:
         return f"{sentence} Nothing of theirs was hidden, so the list is not scored."
     return (
@@ -157,7 +183,7 @@ def promise_sentence(spec: RunSpec, wanted: float, withhold: Withhold, promise: 
     if promise.threshold == float("inf"):
         rule = "Show everything"
     elif spec.method.gives_chances:
-        rule = f"Show {whose} chance is at least {1 - promise.threshold:.0%}"
+        rule = f"Show {whose} decision chance is at least {1 - promise.threshold:.0%}"
     else:
         rule = f"Show {whose} uncertainty is at most {promise.threshold:.4g}"
     return (

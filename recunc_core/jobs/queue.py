@@ -15,7 +15,8 @@ from recunc_core.jobs.state import Job, jobs_folder, read_job, read_jobs
 from recunc_core.runs.executors import Compute
 from recunc_core.storage import PROJECT_ROOT, cache_root, locked, writing_cache
 
-STARTING_SECONDS = 10
+STARTING_SECONDS = 60
+NEVER_STARTED = "The background worker did not start. jobs/worker.log in the cache says why."
 STOPPED = (
     "The worker stopped before the job ended: it was killed, or the machine ran out of memory or "
     "restarted. Whatever had finished is kept."
@@ -73,6 +74,10 @@ def ensure_worker() -> None:
         with suppress(FileNotFoundError):
             if abs(time.time() - starting.stat().st_mtime) < STARTING_SECONDS:
                 return
+            starting.unlink()  # a worker that gets going removes this itself
+            for job in read_jobs():
+                if job.state == "queued" and time.time() - job.queued_at >= STARTING_SECONDS:
+                    job.end("failed", NEVER_STARTED)
         starting.touch()
         start_worker()
 

@@ -106,6 +106,8 @@ class Model(Ranker, Generic[SettingsType]):
     can: ClassVar[frozenset[Ability]] = frozenset()
     effort: ClassVar[int]
     """Rough order of training time, so that quick work is queued first."""
+    needs_history: ClassVar[bool] = True
+    """It knows nothing about a user with no training item, who then gets no list."""
     stops_early: ClassVar[bool] = False
     fits_on_one_core: ClassVar[bool] = False
     uses_device: ClassVar[bool] = False

@@ -33,6 +33,7 @@ class External(Model[ExternalSettings]):
     description = "Lists made by any other system, imported from a file."
     settings_type = ExternalSettings
     effort = 0
+    needs_history = False
 
     @classmethod
     def abilities(cls, settings: ExternalSettings) -> frozenset[Ability]:
@@ -90,9 +91,12 @@ class External(Model[ExternalSettings]):
         block = self.scores[users]
         if not block.nnz:
             return
-        block = keep_entries(block, excluded[users[entry_rows(block)], block.indices] == 0)
+        given = with_values(self.source.pattern, self.source.arrays["order"])[users].data
+        allowed = excluded[users[entry_rows(block)], block.indices] == 0
+        block = keep_entries(block, allowed)
         rows = entry_rows(block)
-        order = np.lexsort((-self.item_support[block.indices], -block.data, rows))
+        by_score = [-block.data] if self.source.members > 1 else []
+        order = np.lexsort((given[allowed], *by_score, rows))
         place = np.arange(block.nnz) - block.indptr[rows]
         fits = place < lists.items.shape[1]
         lists.items[rows[fits], place[fits]] = block.indices[order[fits]]

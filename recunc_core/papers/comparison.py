@@ -6,14 +6,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from recunc_core.data.catalogue import CATALOGUE
 from recunc_core.evaluation.metrics import K
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.evaluation.summary import Findings
 from recunc_core.models.registry import MODELS
 from recunc_core.papers.grids import BERNARDIS
+from recunc_core.papers.published import published
 from recunc_core.runs.store import RunRecord
 from recunc_core.uncertainty.registry import ESTIMATORS
 
+FEWEST_SEEDS = 5  # five wins out of five are chance one time in 32
 KEYS = ["model", "estimator", "measure", "position"]
 Outcome = Literal["holds", "fails", "unclear"]
 
@@ -74,8 +77,18 @@ def judge_claims(paper: str, records: Sequence[RunRecord]) -> list[Claim]:
         outcome = _agreed([*signs, int(np.sign(np.nan_to_num(first - last)))])
         spearman = _worded([found.user_spearman for found in seeds])
         evidence = f"MAP@10 from {first:.3f} to {last:.3f}; per-user Spearman {spearman}"
+        if rising := _published_rises(paper, model, estimator):
+            evidence += f". The paper's own bins rise on {rising}"
         falls.append(Claim("Accuracy falls across the bins", name, outcome, evidence))
     return sorted(claims) + falls
+
+
+def _published_rises(paper: str, model: str, estimator: str) -> str:
+    rows = published(paper)
+    rows = rows[(rows["model"] == model) & (rows["estimator"] == estimator)]
+    bins = rows[rows["measure"] == "map_in_bin"].groupby("dataset")["value"]
+    rises = bins.last() > bins.first()
+    return " and ".join(CATALOGUE[name].label for name in rises.index[rises])
 
 
 def _eigenvalue_claims(methods: dict[tuple[str, str], list[Findings]]) -> Iterator[Claim]:
@@ -90,7 +103,7 @@ def _eigenvalue_claims(methods: dict[tuple[str, str], list[Findings]]) -> Iterat
         yield Claim(
             f"The eigenvalue index beats {ESTIMATORS[rival].label.lower()}",
             MODELS[model].label,
-            _agreed(wins),
+            _agreed(wins) if len(wins) >= FEWEST_SEEDS else "unclear",
             f"grouped Pearson with MAP {_mean(own):.2f} against {_mean(other):.2f}; "
             f"ahead on {wins.count(1)} of {len(wins)} seeds",
         )

@@ -5,12 +5,15 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from recunc_core.arrays import Array
 from recunc_core.data.datasets import find_dataset
 from recunc_core.data.interactions import Interactions
 from recunc_core.data.splits import everything
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.badges import badge_cuts
+from recunc_core.evaluation.metrics import K
 from recunc_core.evaluation.promise import Withhold, withholding_values
+from recunc_core.evaluation.statistics import ranks
 from recunc_core.models.external import External
 from recunc_core.models.ranking import Lists
 from recunc_core.progress import Reporter, silent
@@ -20,12 +23,12 @@ from recunc_core.runs.members import Member, fit_missing, restore
 from recunc_core.runs.pipeline import require_room
 from recunc_core.runs.spec import RunSpec
 from recunc_core.runs.store import Run
-from recunc_core.storage import DamagedEntryError, Entry, locked
+from recunc_core.storage import DamagedEntryError, Entry, content_key, locked
 from recunc_core.uncertainty.base import on_listed
 
 
 def final_entry(spec: RunSpec) -> Entry:
-    return Entry.at("final", spec.run_id)
+    return Entry.at("final", content_key("final", spec.run_id))
 
 
 def can_refit(spec: RunSpec) -> bool:
@@ -69,9 +72,22 @@ def final_listing(run: Run, compute: Compute, report: Reporter = silent) -> List
             report=report,
         )
         uncertainty = on_listed(spec.method.measure(evidence, run.group("learned")), evidence.lists)
+        if spec.method.gives_chances:
+            uncertainty = _in_the_same_spread(uncertainty, run.listing.uncertainty[:, :K])
         arrays = {**evidence.lists._asdict(), "uncertainty": uncertainty}
         final_entry(spec).write({"data": spec.split.data}, lists=arrays)
     return load_final(spec)
+
+
+def _in_the_same_spread(values: Array, like: Array) -> Array:
+    """Give each value the quantile of `like` that it holds among its own.
+
+    Scores and supports grow with the data, which the calibrator would take for better chances.
+    """
+    shares = (ranks(values.ravel()) - 0.5) / np.isfinite(values).sum()
+    known = np.sort(like[np.isfinite(like)])
+    matched = np.interp(shares, np.linspace(0, 1, len(known)), known)
+    return np.asarray(matched, np.float32).reshape(values.shape)
 
 
 def promised_threshold(run: Run, precision: float, withhold: Withhold) -> float:
@@ -88,7 +104,7 @@ def export_table(
     precision: float | None = None,
     withhold: Withhold = "items",
 ) -> pd.DataFrame:
-    shown = None
+    listing, shown = final or run.listing, None
     if precision is not None:
         values = run.withholding_values(withhold)
         shown = values <= promised_threshold(run, precision, withhold)
@@ -97,6 +113,9 @@ def export_table(
             share = shown.sum() / np.isfinite(values).sum()
             values = withholding_values(final.uncertainty, withhold)
             shown = values <= np.nanquantile(values, share, method="lower")
-    if final is None:
-        return run.listing.all_lists(data, shown)
-    return final.all_lists(data, shown).assign(basis="extrapolated")
+    table = listing.all_lists(data, shown)
+    if final is not None:
+        return table.assign(basis="extrapolated")
+    if shown is not None and listing.gives_chances:
+        table["decision_chance"] = 1 - values[shown]
+    return table

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.splits import Split
+from recunc_core.data.splits import TRAIN, VALIDATION, Split
 from recunc_core.evaluation.metrics import K
 from recunc_core.models.base import Model
 from recunc_core.models.ranking import Lists
@@ -36,14 +36,16 @@ def pick_user(run: Run, kind: str) -> int:
     return int(order[places[kind] if kind in places else random.randrange(len(order))])
 
 
-def history_of(split: Split, user: int) -> pd.DataFrame:
+def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
     """All of a user's items, training first; the latest first where there are times."""
     data = split.data
     entries = np.arange(*data.matrix.indptr[user : user + 2])
     age = entries if data.times is None else -data.times[entries]
     entries = entries[np.lexsort((age, split.parts[entries]))]
-    items = data.matrix.indices[entries]
-    table = pd.DataFrame({"item": data.item_names[items], "part": PART_NAMES[split.parts[entries]]})
+    items, parts = data.matrix.indices[entries], split.parts[entries]
+    if split.borrows_validation and not spec.model_type.stops_early:
+        parts = np.where(parts == VALIDATION, TRAIN, parts)
+    table = pd.DataFrame({"item": data.item_names[items], "part": PART_NAMES[parts]})
     if data.ratings is not None:
         table["rating"] = data.ratings[entries]
     if data.genres is not None:

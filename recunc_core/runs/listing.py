@@ -20,6 +20,10 @@ from recunc_core.seeds import seed_for
 from recunc_core.uncertainty.base import Evidence
 
 
+def can_serve(spec: RunSpec, user_support: Array) -> Array:
+    return (user_support > 0) | (not spec.model_type.needs_history)
+
+
 def rank_users(ranker: Ranker, users: Array, known: Matrix, depth: int, report: Reporter) -> Lists:
     """A row for every user of `known`; only those in `users` are filled."""
     report(Progress("Ranking", 0))
@@ -40,12 +44,12 @@ def gather_evidence(
     ratings: Matrix | None = None,
     report: Reporter = silent,
 ) -> Evidence:
-    """Rank for the users who have a history. A model knows nothing about the others."""
     voters = list(models)
     if spec.draws:
         seeds = (seed_for("draws", spec.split.seed, number) for number in range(len(models)))
         voters = [v for m, s in zip(models, seeds, strict=True) for v in m.draws(spec.draws, s)]
-    lists = rank_users(consensus(voters), np.flatnonzero(supports[0]), known, depth, report)
+    users = np.flatnonzero(can_serve(spec, supports[0]))
+    lists = rank_users(consensus(voters), users, known, depth, report)
     views = None
     if len(voters) > 1:
         scale = spec.sampling.variance_scale

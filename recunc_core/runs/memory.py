@@ -28,7 +28,7 @@ def memory_needed(
 
 def memory_allowed() -> float:
     if not (stated := os.environ.get("RECUNC_MEMORY_GB")):
-        return float(psutil.virtual_memory().available)
+        return float(psutil.virtual_memory().total)
     try:
         return float(stated) * GB
     except ValueError:
@@ -49,5 +49,5 @@ def require_memory(
     remedy = f"Use {' or '.join(lighter)}, or drop" if lighter else "Drop"
     raise RecuncError(
         f"{model.name} would need about {needed / GB:,.1f} GB of memory for this data, and "
-        f"{allowed / GB:,.1f} GB is available. {remedy} rare items with --min-item-interactions."
+        f"{allowed / GB:,.1f} GB is all there is. {remedy} rare items with --min-item-interactions."
     )

@@ -21,7 +21,7 @@ from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Ranker
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.listing import gather_evidence
+from recunc_core.runs.listing import can_serve, gather_evidence
 from recunc_core.runs.members import fit_missing, members_of, restore
 from recunc_core.runs.memory import require_memory
 from recunc_core.runs.spec import RunSpec, SplitSpec
@@ -62,7 +62,7 @@ def _build(spec: RunSpec, compute: Compute, report: Reporter) -> Run:
     started, seed = time.perf_counter(), spec.split.seed
     report(Progress("Splitting the data"))
     split = open_split(spec.split)
-    held_out = row_lengths(split.test) * (split.user_support > 0)
+    held_out = row_lengths(split.test) * can_serve(spec, split.user_support)
     if not held_out.any():
         raise RecuncError(
             "The data is too small for this protocol: no user has both a history and an item to "
@@ -85,6 +85,7 @@ def _build(spec: RunSpec, compute: Compute, report: Reporter) -> Run:
     notes["users with held-out items but no list"] = int(
         ((row_lengths(split.test) > 0) & ~lists.listed[:, 0]).sum()
     )
+    notes[f"lists shorter than {K}"] = int((lists.listed[:, 0] & ~lists.listed[:, K - 1]).sum())
     held_out = held_out * lists.listed[:, 0]
     scored, hits = held_out > 0, find_hits(lists.items, split.test)
     if not scored.any():
@@ -100,7 +101,8 @@ def _build(spec: RunSpec, compute: Compute, report: Reporter) -> Run:
 
     def hits_of(ranker: Ranker) -> Array:
         top = ranker.top_k(np.flatnonzero(scored), split.known, K)
-        return find_hits(top.items, split.test[scored])
+        # Cut to the length of the run's own lists, so that short ones are compared fairly.
+        return np.asarray(find_hits(top.items, split.test[scored]) & lists.listed[scored, :K])
 
     judged = Judged(
         hits[scored, :K],

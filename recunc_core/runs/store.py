@@ -67,6 +67,11 @@ class Run:
         scored = np.flatnonzero(self.arrays["held_out"])
         return scored[np.argsort(self.arrays["user_uncertainty"][scored], kind="stable")]
 
+    @cached_property
+    def expected_hits(self) -> Array:
+        """On a calibrated run."""
+        return np.asarray(np.nansum(1 - self.arrays["uncertainty"][:, :K], axis=1))
+
     def group(self, name: str) -> Arrays:
         """The arrays stored as `name.<something>`."""
         named = ((key.partition("."), values) for key, values in self.arrays.items())
@@ -79,6 +84,9 @@ class Run:
         """What the promise's threshold is compared with."""
         values = self.arrays.get("frozen", self.arrays["uncertainty"])
         return withholding_values(values[users], withhold)
+
+    def shown_to(self, user: int, threshold: float, withhold: Withhold) -> Array:
+        return np.asarray(self.withholding_values(withhold, slice(user, user + 1))[0] <= threshold)
 
     def users(self, data: Interactions, variant: APVariant = "hits") -> pd.DataFrame:
         """A row for every user. Accuracy is missing for those who are not scored."""
@@ -97,9 +105,7 @@ class Run:
             }
         )
         if self.spec.method.gives_chances:
-            table["expected_hits"] = (1 - uncertainty) * (self.arrays["items"][:, :K] >= 0).sum(
-                axis=1
-            )
+            table["expected_hits"] = self.expected_hits
         return table
 
 

@@ -88,7 +88,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
             see(page, name)
             settle(page)
         click(page, re.compile("Import$"))
-        see(page, "purchases has no ratings, no times, titles")
+        see(page, "purchases has no ratings, no times and titles")
         assert "5" in cells(page)
 
         click(page, "Train a model on it", "link")

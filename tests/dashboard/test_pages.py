@@ -216,3 +216,15 @@ def test_papers_shows_the_published_figures_alone_and_then_ours(visit, result):
     assert (len(claims), accuracy["Source"].tolist()) == (4, ["Published", "Ours"])
     assert len(app.get("plotly_chart")) == 3
     assert "not one of the paper's datasets" in words(app)
+
+
+def test_switching_dataset_forgets_the_user(visit, frame, result):
+    recunc.run(recunc.load(frame.assign(user="other-" + frame["user"]), name="other"))
+    app = visit("users", user="u7")
+    assert "User other-" in words(app.selectbox("dataset").select("other").run())
+
+
+def test_history_calls_a_borrowed_validation_item_training_where_it_is(visit, dataset):
+    recunc.run(dataset, "itemknn", "score", protocol="leave-one-out")
+    app = visit("users", protocol="leave-one-out", estimator="score")
+    assert set(app.dataframe[1].value["Part"]) == {"Training", "Hidden"}

@@ -5,12 +5,13 @@ from recunc_core.data.side_files import read_lists, read_user_attributes
 from recunc_core.errors import RecuncError
 
 
-def test_lists_keep_ids_as_text_and_prefer_the_score(write):
+def test_lists_keep_ids_as_text_with_both_score_and_rank(write):
     lists = read_lists(write("userId;movieId;rank;score\n007;NA;1;0,125\n\n7;2;2;-1,5\n"))
     assert lists.to_dict("list") == {
         "user": ["007", "7"],
         "item": ["NA", "2"],
         "score": [0.125, -1.5],
+        "rank": [1, 2],
     }
 
 

@@ -66,9 +66,9 @@ def test_the_written_backward_pass_is_autograds_on_the_plain_network(monkeypatch
     found = {name: torch.zeros_like(weight) for name, weight in stacked.items()}
     batch = gradients.Batch(users[None], items[None], shares[None])
     dropout = gradients.Dropout(rate, lambda hidden: hidden.mul_(masks[hidden.shape[-1]]))
-    assert gradients.add_gradients(stacked, batch, gradients.Dropout(rate, lambda vectors: vectors.mul_(kept)), dropout, found) == pytest.approx(
-        loss.item(), 1e-4
-    )
+    assert gradients.add_gradients(
+        stacked, batch, gradients.Dropout(rate, lambda vectors: vectors.mul_(kept)), dropout, found
+    ) == pytest.approx(loss.item(), 1e-4)
     for name, weight in weights.items():
         torch.testing.assert_close(found[name][0], weight.grad, atol=1e-3, rtol=1e-3)
 
@@ -76,7 +76,9 @@ def test_the_written_backward_pass_is_autograds_on_the_plain_network(monkeypatch
 def test_an_epoch_has_each_pair_once_and_only_unobserved_negatives(split):
     owned = split.training().toarray()
     seen, drawn = np.zeros_like(owned), np.zeros_like(owned)
-    for users, items, _ in Batches(split.training(), 64, 50, (0,), "cpu").epoch():
+    for users, items, _ in Batches(
+        MLP.settings_type(negatives=50), Training(split.training())
+    ).epoch():
         np.add.at(seen, (users[0], items[0, :, 0]), 1)
         np.add.at(drawn, (users[0, :, None], items[0, :, 1:]), 1)
     assert (seen == owned).all()

@@ -47,11 +47,10 @@ def test_a_member_column_makes_an_ensemble(dataset, own):
     lists = pd.DataFrame(rows, columns=["item", "score", "member"]).assign(user="u0")
     found = audit(dataset, lists, "ensemble").recommend("u0")
     # A member that omits an item counts as giving it its own lowest score.
-    assert found[["item", "score", "uncertainty"]].to_numpy().tolist() == [
-        [first, 4, 9],
-        [second, 3.5, 2.25],
-        [third, 1.5, 0.25],
-    ]
+    assert found["item"].tolist() == [first, second, third]
+    np.testing.assert_allclose(
+        found[["score", "uncertainty"]], [[4, 9], [3.5, 2.25], [1.5, 0.25]], 1e-5
+    )
 
 
 def test_an_uncertainty_column_is_an_estimator(dataset, own):
@@ -73,3 +72,41 @@ def test_lists_are_judged_against_the_users_own_held_out_file(dataset, own):
 def test_lists_in_other_ids_are_refused(dataset):
     with pytest.raises(RecuncError, match="original ids"):
         audit(dataset, pd.DataFrame({"user": [0, 1], "item": [3, 4], "score": [1.0, 2.0]}))
+
+
+@pytest.mark.parametrize(
+    "score",
+    [lambda rank: 1 - rank * 1e-9, lambda rank: 1e9 - rank, lambda rank: rank * 0],
+    ids=["close", "large", "tied"],
+)
+@pytest.mark.parametrize("with_rank", [True, False])
+def test_the_given_order_survives_any_scores(dataset, own, score, with_rank):
+    lists = own.lists().assign(score=lambda rows: score(rows["rank"]))
+    given = (
+        lists[["user", "item", "score", "rank"]][::-1]
+        if with_rank
+        else lists[["user", "item", "score"]]
+    )
+    assert audit(dataset, given).lists()["item"].tolist() == lists["item"].tolist()
+
+
+def test_short_lists_are_called_short_and_compared_with_equally_short_ones(dataset, own):
+    result = audit(dataset, own.lists().query("rank <= 3")[["user", "item", "score"]])
+    assert "of a user's 3 recommendations" in result.verdict()
+    assert result.metrics()["notes"] == {"lists shorter than 10": 200}
+    assert result.metrics()["popular_map"][-1] == own.metrics()["popular_map"][2]
+
+
+def test_users_without_history_keep_their_outside_lists(dataset, own):
+    parts = recunc.split(dataset)
+    warm = parts["train"][parts["train"]["user"].str.len() < 4]
+    result = audit(warm, own.lists()[["user", "item", "score"]], heldout=parts["test"])
+    assert result.metrics()["scored_users"] == 200
+
+
+def test_lists_worse_than_popularity_are_called_worse(dataset):
+    rows = [(f"u{user}", f"i{119 - place}", -place) for user in range(200) for place in range(10)]
+    assert (
+        "worse than"
+        in audit(dataset, pd.DataFrame(rows, columns=["user", "item", "score"])).verdict()
+    )

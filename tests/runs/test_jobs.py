@@ -161,3 +161,11 @@ def test_the_demo_is_queued_once_quickest_first(no_worker):
     cancel(list_jobs()[0].job_id)
     presets.queue_demo()
     assert list_jobs()[0].state == "cancelled"
+
+
+def test_a_worker_that_never_starts_fails_the_job(request_for, no_worker, monkeypatch):
+    request = request_for()
+    submit(request)
+    assert find_job(request).state == "queued"
+    monkeypatch.setattr("recunc_core.jobs.queue.STARTING_SECONDS", 0)
+    assert "did not start" in ended(request).reason

@@ -78,7 +78,8 @@ def test_the_first_papers_verdicts_flip_with_the_runs(split_spec, sign, outcome)
 def test_the_second_papers_verdicts_flip_with_the_runs(split_spec, slope, outcome):
     slopes = {"eigenvalue": slope, "user-support": 0, "rating-variance": 0}
     records = [made_up(split_spec, "itemknn", name, value) for name, value in slopes.items()]
-    assert [claim.outcome for claim in judge_claims("bernardis", records)] == [outcome] * 2
+    assert [claim.outcome for claim in judge_claims("bernardis", records * 5)] == [outcome] * 2
+    assert [claim.outcome for claim in judge_claims("bernardis", records)] == ["unclear"] * 2
 
 
 def test_lastfm_comes_close_to_the_published_tables(real_data):

@@ -147,6 +147,7 @@ def test_users_with_one_or_two_items_get_lists_but_no_score(frame):
     )
     result = recunc.run(pd.concat([frame[["user", "item"]], rare]), "itemknn", "calibrated")
     assert (result.metrics()["scored_users"], result.metrics()["users"]) == (200, 700)
+    assert "Only the 29% of users" in result.verdict()
     assert len(result.recommend("rare499")) == 10
     assert result.recommend("rare499")["hit"].isna().all()
 
@@ -165,6 +166,7 @@ def test_tiny_data_gives_a_result_or_says_it_is_too_small():
     rows = [(user, (user + n) % 10) for user in range(10) for n in range(4)]
     tiny = pd.DataFrame(rows, columns=["user", "item"])
     assert "NaN" not in json.dumps(recunc.run(tiny, "mf", "ensemble").metrics())
+    assert "too few to judge" in recunc.run(tiny, "mf", "ensemble").verdict()
     assert recunc.run(tiny[:8], "itemknn", "score").metrics()["bins"].count(None) == 8
     with pytest.raises(RecuncError, match="too small"):
         recunc.run(tiny[::2], "mf", "score")

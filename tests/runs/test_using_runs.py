@@ -12,8 +12,10 @@ from recunc_core.report import command_for
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.explanations import load_models, why_item, why_uncertainty
+from recunc_core.runs.inventory import delete_entry
 from recunc_core.runs.profiles import search_items, try_profile
 from recunc_core.runs.spec import RunSpec
+from recunc_core.storage import Entry
 from tests.planted import QUICK, pairs, planted
 from tests.test_cli import as_json
 
@@ -32,7 +34,9 @@ def test_final_lists_exclude_the_whole_history_and_are_labelled(dataset, frame):
     assert not pairs(final) & pairs(frame)
     assert (len(final), set(final["basis"]), "hit" in final) == (2000, {"extrapolated"}, False)
     assert final["badge"].value_counts().between(660, 675).all()
-    assert final["chance"].between(0, 1).all()
+    assert final["chance"].mean() == pytest.approx(result.lists()["chance"].mean(), abs=0.005)
+    delete_entry(Entry.all_on("final")[0].key)
+    assert (len(Entry.all_on("final")), len(Entry.all_on("runs"))) == (0, 1)
 
 
 def test_a_final_refit_uses_everything_for_the_runs_best_epochs(dataset, split_spec, monkeypatch):
@@ -47,6 +51,9 @@ def test_a_precision_withholds_the_uncertain():
     result = recunc.run(planted(users=1500), "itemknn", "calibrated")
     everything, kept = result.lists(), result.lists(precision=0.2)
     assert everything["hit"].mean() < 0.2 <= kept["hit"].mean()
+    assert kept["decision_chance"].min() == pytest.approx(
+        1 - result._run.tally("items").promise(0.2).threshold
+    )
     assert len(result.lists(precision=0.2, final=True)) == pytest.approx(len(kept), abs=5)
     assert set(result.lists(precision=0.2, withhold="users")["user"].value_counts()) == {10}
     with pytest.raises(recunc.RecuncError, match=r"No threshold.*highest that does is \d+%"):

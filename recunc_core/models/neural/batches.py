@@ -5,19 +5,21 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from recunc_core.arrays import Matrix, entry_rows, lacking_below
+from recunc_core.arrays import entry_rows, lacking_below
+from recunc_core.models.base import Training
 from recunc_core.models.neural.gradients import Batch
+from recunc_core.models.neural.settings import NetworkSettings
 from recunc_core.seeds import seed_for
 
 FEWEST_STEPS = 100
 
 
 class Batches:
-    def __init__(
-        self, matrix: Matrix, size: int, negatives: int, seeds: tuple[int, ...], device: str
-    ) -> None:
-        self.device, self.negatives, self.item_count = device, negatives, matrix.shape[1]
-        self.size = min(size, max(matrix.nnz // FEWEST_STEPS, 16), matrix.nnz)
+    def __init__(self, settings: NetworkSettings, training: Training) -> None:
+        matrix, device, seeds = training.matrix, training.device, training.seeds
+        self.negatives, self.negative_weight = settings.negatives, settings.negative_weight
+        self.device, self.item_count = device, matrix.shape[1]
+        self.size = min(settings.batch_size, max(matrix.nnz // FEWEST_STEPS, 16), matrix.nnz)
         self.steps = -(-matrix.nnz // self.size)
         self.streams = [torch.Generator(device).manual_seed(seed_for("batches", s)) for s in seeds]
         self.users, self.items, self.indptr, gaps = (
@@ -45,5 +47,7 @@ class Batches:
             )
             items = torch.cat([self.items[entries][..., None], negatives], dim=2)
             shares = torch.full(items.shape, 1 / items[0].numel(), device=self.device)
-            shares[..., 1:] *= lacking > 0  # a user who has every item has no negatives
+            shares[..., 1:] *= self.negative_weight * (
+                lacking > 0
+            )  # a user who has every item has no negatives
             yield Batch(users, items, shares)

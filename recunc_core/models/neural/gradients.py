@@ -32,7 +32,7 @@ class Dropout(NamedTuple):
     """Zeroes units in place."""
 
     def scaled_mask(self, like: Tensor) -> Tensor:
-        mask = torch.full_like(like, 1 / (1 - self.rate))
+        mask = torch.full_like(like if self.rate else like[:, :1, :1], 1 / (1 - self.rate))
         self.apply(mask)
         return mask
 
@@ -88,8 +88,10 @@ def add_gradients(
     gradients["first_bias"] += left_slope.sum(dim=1, keepdim=True)
     gradients["first_users"].baddbmm_(users.mT, left_slope)
     gradients["first_items"].baddbmm_(items.mT, right_slope)
-    _add_at(gradients["users"], batch.users, user_mask.mul_(left_slope @ weights["first_users"].mT))
-    item_slope = item_mask.mul_(right_slope @ weights["first_items"].mT)
+    _add_at(
+        gradients["users"], batch.users, (left_slope @ weights["first_users"].mT).mul_(user_mask)
+    )
+    item_slope = (right_slope @ weights["first_items"].mT).mul_(item_mask)
     if named is None:
         gradients["items"] += item_slope
     else:

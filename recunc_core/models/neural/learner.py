@@ -31,13 +31,7 @@ class NetworkLearner:
 
     def __init__(self, settings: NetworkSettings, training: Training) -> None:
         self.settings = settings
-        self.batches = Batches(
-            training.matrix,
-            settings.batch_size,
-            settings.negatives,
-            training.seeds,
-            training.device,
-        )
+        self.batches = Batches(settings, training)
         self.randoms = [random_for("network", seed) for seed in training.seeds]
         starts = [
             initial_weights(training.matrix.shape, settings.dimensions, settings.initial_scale, r)
@@ -78,7 +72,8 @@ class NetworkLearner:
                 )
             self.optimizer.step()
             self._update_average()
-        return bool(total / self.batches.steps / len(self.randoms) < LARGEST_SOUND_LOSS)
+        loss = total / (self.batches.steps * len(self.randoms))
+        return bool(loss < LARGEST_SOUND_LOSS * max(self.settings.negative_weight, 1))
 
     def snapshot(self, member: int) -> Arrays:
         arrays = {}

@@ -1,5 +1,7 @@
 """The networks' parameters."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from recunc_core.models.training import (
@@ -15,6 +17,11 @@ from recunc_core.models.training import (
     ValidationUsers,
 )
 
+VectorDropout = Annotated[
+    float,
+    Field(ge=0, le=0.9, description="Share of each user's and item's vector hidden in a step."),
+]
+
 
 class NetworkSettings(EpochSettings):
     epochs: Epochs = 60
@@ -23,11 +30,15 @@ class NetworkSettings(EpochSettings):
     dimensions: Dimensions = 128
     learning_rate: LearningRate = 0.003
     decay: Decay = 0.1
-    negatives: Negatives = 8
+    negatives: Negatives = 6
     initial_scale: InitialScale = 0.01
-    vector_dropout: float = Field(
-        0.5, ge=0, le=0.9, description="Share of each user's and item's vector hidden in a step."
+    negative_weight: float = Field(
+        3,
+        gt=0,
+        le=100,
+        description="Weight of each negative in the loss: like drawing more, for less work.",
     )
+    vector_dropout: VectorDropout = 0
     batch_size: int = Field(
         2048, ge=1, le=65_536, description="Most interactions in a step. Small data takes fewer."
     )
@@ -41,6 +52,7 @@ class MLPSettings(NetworkSettings):
 
 
 class BayesianMLPSettings(NetworkSettings):
+    vector_dropout: VectorDropout = 0.3
     kl_weight: float = Field(
         0.1, ge=0, le=100, description="Weight of the prior against the data; 1 is plain Bayes."
     )
