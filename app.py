@@ -11,7 +11,8 @@ if str(ROOT) not in sys.path:
 
 from pages.widgets.display import explaining_errors  # noqa: E402
 from pages.widgets.jobs import watch_queue  # noqa: E402
-from pages.widgets.selection import draw_selectors, show_link_problems  # noqa: E402
+from pages.widgets.links import show_link_problems  # noqa: E402
+from pages.widgets.selection import draw_selectors  # noqa: E402
 
 PAGES = {
     "overview": ("Overview", "dashboard"),
@@ -28,7 +29,8 @@ PAGES = {
 
 
 def main() -> None:
-    st.set_page_config(page_icon=":material/verified:", layout="wide")
+    # A Material icon here would be fetched from Google.
+    st.set_page_config(page_icon=str(ROOT / "pages" / "icon.svg"), layout="wide")
     st.logo(str(ROOT / "pages" / "logo.svg"), size="large")
     pages = [
         st.Page(ROOT / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:")

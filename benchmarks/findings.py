@@ -23,7 +23,9 @@ def calibration() -> pd.DataFrame:
     for name, model, protocol in [*cases, ("lastfm", "itemknn", "leave-one-out")]:
         dataset = real_dataset(name)
         unsuited = {"ensemble": model != "mf", "rating-variance": not dataset.has_ratings}
-        methods = {e: (e, {}) for e in ("calibrated", *RIVALS) if not unsuited.get(e)}
+        methods: dict[str, tuple[str, dict[str, str]]] = {
+            e: (e, {}) for e in ("calibrated", *RIVALS) if not unsuited.get(e)
+        }
         if model == "mf":
             methods["ensemble, probability"] = "ensemble", {"variance_scale": "probability"}
         found = {

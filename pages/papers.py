@@ -5,7 +5,8 @@ import streamlit as st
 
 from pages.widgets.display import charts_in_a_row, heading, section, table
 from pages.widgets.jobs import job_control
-from pages.widgets.selection import current, linked_select
+from pages.widgets.links import linked_select
+from pages.widgets.selection import current
 from recunc_core.data.catalogue import CATALOGUE
 from recunc_core.figures import papers
 from recunc_core.jobs.requests import ReproduceRequest

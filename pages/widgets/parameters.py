@@ -5,6 +5,8 @@ from typing import Any, get_args
 import streamlit as st
 from pydantic.fields import FieldInfo
 
+from pages.widgets.links import keep_in_url, linked_select
+
 ACRONYMS = {"Kl": "KL"}
 
 
@@ -14,9 +16,11 @@ def parameter_label(name: str) -> str:
 
 def parameter(key: str, name: str, field: FieldInfo, default: Any = None) -> Any:
     label, default = parameter_label(name), field.default if default is None else default
-    shared: dict[str, Any] = {"key": key, "help": field.description, "bind": "query-params"}
     if choices := get_args(field.annotation):
-        return st.selectbox(label, choices, choices.index(default), str.capitalize, **shared)
+        return linked_select(label, key, {c: c.capitalize() for c in choices}, field.description)
+    if st.session_state.get(key, default) != default:
+        keep_in_url(key, str(st.session_state[key]))
+    shared: dict[str, Any] = {"key": key, "help": field.description, "bind": "query-params"}
     number: type = int if field.annotation is int else float
     low, high = (
         next(number(getattr(rule, n)) for rule in field.metadata for n in names if hasattr(rule, n))

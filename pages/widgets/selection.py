@@ -7,13 +7,13 @@ from typing import Any
 import streamlit as st
 
 from pages.widgets.display import PAGES_FOLDER, problem
+from pages.widgets.links import linked_select
 from pages.widgets.parameters import parameter
 from recunc_core.data.datasets import Dataset, list_datasets, open_dataset
 from recunc_core.data.outside_lists import lists_for
 from recunc_core.data.split_store import given_protocols
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.figures.style import unique_names
 from recunc_core.figures.words import PROTOCOL_LABELS
 from recunc_core.jobs.presets import queue_demo
 from recunc_core.models.external import External
@@ -30,6 +30,7 @@ from recunc_core.runs.spec import (
 )
 from recunc_core.uncertainty.registry import ESTIMATORS
 
+PENDING = "pending choice"
 PROTOCOL_HELP = (
     "How part of the data is hidden, to judge the lists. **Random holdout** hides a fifth of each "
     "user's items. **Leave one out** hides one popular item a user. **By time** hides the last "
@@ -63,7 +64,7 @@ def current() -> Selection:
 
 def choose(page: str | None = None, **values: Any) -> None:
     """Change widgets, by key, and draw this page again or go to another."""
-    st.session_state["pending choice"] = values
+    st.session_state[PENDING] = values
     if page:
         st.switch_page(PAGES_FOLDER / f"{page}.py")
     st.rerun()
@@ -79,7 +80,7 @@ def choose_run(dataset: Dataset, spec: RunSpec, page: str | None = None) -> None
 
 
 def draw_selectors() -> None:
-    st.session_state.update(st.session_state.pop("pending choice", {}))
+    st.session_state.update(st.session_state.pop(PENDING, {}))
     dataset = _dataset()
     main = st.container()
     method_panel, split_panel = st.expander("Parameters"), st.expander("Evaluation")
@@ -150,31 +151,3 @@ def _labels_and_help(purpose: str, methods: Mapping[str, Any]) -> tuple[dict[str
     return {name: method.label for name, method in methods.items()}, "\n".join(
         [purpose, "", *lines]
     )
-
-
-def linked_select(
-    label: str, key: str, options: Mapping[Any, str], help_text: str | None = None
-) -> Any:
-    """A link may give a label, or the command line's name. Streamlit would ignore other values."""
-    labels = unique_names(options)
-    if key not in st.session_state and (linked := st.query_params.get(key)):
-        if linked in labels:
-            st.session_state[key] = linked
-        elif linked not in labels.values():
-            st.session_state.setdefault("link problems", []).append(
-                f"The link asks for the {label.lower()} '{linked}', which is not available here. "
-                f"Showing {next(iter(labels.values()))}; choose another in the sidebar."
-            )
-    return st.selectbox(
-        label,
-        list(labels),
-        format_func=labels.__getitem__,
-        key=key,
-        help=help_text,
-        bind="query-params",
-    )
-
-
-def show_link_problems() -> None:
-    for message in st.session_state.pop("link problems", []):
-        problem(message, "Part of the link was not followed")

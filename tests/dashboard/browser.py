@@ -64,7 +64,7 @@ def go_to(page, title):
 
 
 def click(page, name, role="button"):
-    page.get_by_role(role, name=name).filter(visible=True).first.click()
+    page.get_by_test_id("stMain").get_by_role(role, name=name).filter(visible=True).first.click()
     settle(page)
 
 
@@ -90,5 +90,5 @@ def download(page, name):
 def cells(page, table=0):
     """The text of a table's cells, which Streamlit keeps beside the canvas for screen readers."""
     grid = page.get_by_test_id("stDataFrame").nth(table)
-    expect(grid.get_by_role("gridcell").first).to_be_attached()
-    return grid.get_by_role("gridcell").all_text_contents()
+    expect(grid.locator("td").first).to_be_attached()
+    return grid.locator("td").all_text_contents()

@@ -64,6 +64,10 @@ def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
         type_in(page, "Search titles", "toy story")
         choose(page, "Add an item", "Toy Story (1995)")
         see(page, "no chance is stated")
+        # An icon's text is its name, such as arrow_forward.
+        page.add_style_tag(
+            content="[data-testid=stIconMaterial], span[role=img] {display: none !important}"
+        )
         for title in ("Overview", "Decide", "Accuracy", "Uncertainty", "Correlations", "Runs"):
             go_to(page, title)
             text = page.get_by_test_id("stMain").inner_text()
@@ -153,3 +157,14 @@ def test_a_researcher_reproduces_tunes_and_takes_the_numbers_to_python(page, dat
     assert recunc.reproduce("bernardis", "planted").claims["evidence"][0] in shown
     tuned = recunc.run("planted", params=recunc.tune("planted", "itemknn").best_params).metrics()
     assert (tuned["cached"], f"{tuned['map'][-1]:.3f}") == (True, figure)
+
+
+def test_opening_a_run_puts_all_its_settings_in_the_link(page, dataset):
+    recunc.run(dataset, "puresvd", "score", seed=2, params={"factors": 7, "feedback": "ratings"})
+    with Server() as server:
+        page.goto(f"{server.url}/runs")
+        page.get_by_test_id("stMain").get_by_test_id("stButton").get_by_text("Open").click()
+        see(page, "recommendations are hits")
+        settle(page)
+        page.reload()
+        see(page, "PureSVD · Model score (feedback ratings, factors 7) on planted")

@@ -52,7 +52,7 @@ class MLPSettings(NetworkSettings):
 
 
 class BayesianMLPSettings(NetworkSettings):
-    vector_dropout: VectorDropout = 0.3
+    vector_dropout: VectorDropout = 0.5
     kl_weight: float = Field(
         0.1, ge=0, le=100, description="Weight of the prior against the data; 1 is plain Bayes."
     )
