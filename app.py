@@ -30,7 +30,9 @@ PAGES = {
 
 def main() -> None:
     # A Material icon here would be fetched from Google.
-    st.set_page_config(page_icon=str(ROOT / "pages" / "icon.svg"), layout="wide")
+    st.set_page_config(
+        page_icon=str(ROOT / "pages" / "icon.svg"), layout="wide", initial_sidebar_state=250
+    )
     st.logo(str(ROOT / "pages" / "logo.svg"), size="large")
     pages = [
         st.Page(ROOT / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:")

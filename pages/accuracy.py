@@ -21,8 +21,8 @@ st.caption(
 
 section(
     "Does each method change its model's accuracy?",
-    "Each method against its own plain model, user by user. Only ensembles, dropout and posterior "
-    "draws change the lists; every other estimator costs no accuracy at all.",
+    "Each method against its own plain model, user by user, with a 95% interval. Only ensembles, "
+    "dropout and posterior draws change the lists; every other estimator costs no accuracy at all.",
 )
 differences = tables.difference_table(records, ap)
 if differences.empty:

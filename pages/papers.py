@@ -24,9 +24,9 @@ st.caption(f"{paper.citation}. Protocol: {paper.protocol}.")
 theirs = published(paper.name)
 same, caveat = counterpart(paper.name, selection.dataset)
 shown = list(theirs["dataset"].unique())
+own = list(paper.methods)
+models = st.multiselect("Models", own, own, lambda name: MODELS[name].label) or own
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    own = list(paper.methods)
-    models = st.multiselect("Models", own, own, lambda name: MODELS[name].label) or own
     beside = st.selectbox(
         "Published on",
         shown,
@@ -56,7 +56,8 @@ if records:
         judge_claims(paper.name, records), columns=["Claim", "Method", "Outcome", "Evidence"]
     )
     marks = {"holds": "✓ Holds", "fails": "✗ Fails", "unclear": "? Unclear"}
-    table(claims.assign(Outcome=claims["Outcome"].map(marks)), "claims")
+    claims.insert(0, "Outcome", claims.pop("Outcome").map(marks))
+    table(claims, "claims")
 
 if paper is BERNARDIS:
     section(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart, heading
+from pages.widgets.display import chart, heading, panes
 from pages.widgets.lists import badge_legend, recommendation_table
 from pages.widgets.loading import data_of
 from pages.widgets.results import offer_models, require_run
@@ -34,7 +34,7 @@ def add(*items: int) -> None:
     st.session_state["match"] = None
 
 
-left, right = st.columns([1, 2])
+left, right = panes(2, 280)
 text = left.text_input("Search titles", placeholder="Any words", icon=":material/search:")
 matches = [
     i for i in search_items(data, run.arrays["item_support"], text).tolist() if i not in picks

@@ -31,10 +31,8 @@ if calibrated:
     names = sorted(calibrated, key=lambda name: calibrated[name].spec != selection.choice)
     reliability = calibrated[st.selectbox("Calibrated run", names)].summary.reliability
     assert reliability is not None
-    left, right = st.columns([3, 1], gap="large")
-    with left:
-        chart(comparisons.reliability_diagram(reliability))
-    with right:
+    chart(comparisons.reliability_diagram(reliability))
+    with st.container(horizontal=True, vertical_alignment="center"):
         ece_help = "Expected calibration error: the mean gap between stated and observed."
         st.metric("ECE", f"{reliability.ece:.3f}", help=ece_help, border=True)
         st.metric("Brier score", f"{reliability.brier:.3f}", border=True)

@@ -39,7 +39,7 @@ st.text(f"User {data.user_ids[user]} {user_sentence(run, user)}")
 if wish.promise:
     rows["shown"] = run.shown_to(user, wish.promise.threshold, wish.withhold)[: len(rows)]
     st.caption(
-        f"For a precision of {wish.precision:.0%}, {rows['shown'].sum()} of these are shown."
+        f"For a precision of {wish.precision:.0%}, the list is cut to {rows['shown'].sum()}."
     )
     if run.spec.method.gives_chances:
         st.caption(DECISION_CHANCE_NOTE)

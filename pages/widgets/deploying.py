@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets.display import section
+from pages.widgets.display import panes, section
 from pages.widgets.jobs import job_control
 from pages.widgets.loading import data_of
 from pages.widgets.precision import Wish
@@ -27,7 +27,7 @@ def export_buttons(selection: Selection, run: Run, wish: Wish) -> None:
             label, content, name, "text/csv", icon=":material/download:", on_click="ignore"
         )
 
-    left, right = st.columns(2, border=True)
+    left, right = panes(2, 300, border=True)
     with left:
         st.markdown("**To inspect**")
         st.caption("The lists judged here. Their hits are items that the user already has.")

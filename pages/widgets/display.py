@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from recunc_core.data.export import csv_bytes
 from recunc_core.errors import RecuncError
@@ -50,12 +51,16 @@ def chart(drawn: Chart, key: str | None = None) -> None:
     st.caption(drawn.reading)
 
 
-def charts_in_a_row(charts: Sequence[Chart]) -> None:
+def panes(count: int, least_width: int = 400, *, border: bool = False) -> list[DeltaGenerator]:
     """Side by side where there is room, and one above the other where there is not."""
-    with st.grid(len(charts) or 1, min_column_width=280, gap="medium"):
-        for drawn in charts:
-            with st.container():
-                chart(drawn)
+    grid = st.grid(count or 1, min_column_width=least_width, gap="medium", border=border)
+    return [grid.container() for _ in range(count)]
+
+
+def charts_in_a_row(charts: Sequence[Chart]) -> None:
+    for pane, drawn in zip(panes(len(charts), 280), charts, strict=True):
+        with pane:
+            chart(drawn)
 
 
 def table(

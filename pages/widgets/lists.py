@@ -32,7 +32,7 @@ def recommendation_table(
         shown["Score"] = rows["score"]
     columns = {
         "#": st.column_config.NumberColumn(width=36),
-        "Item": st.column_config.TextColumn(width=200 if brief else 300),
+        "Item": st.column_config.TextColumn(width=200 if brief else 270),
         "Uncertainty": st.column_config.MultiselectColumn(
             options=list(BADGE_COLOURS),
             color=[NATIVE_COLOURS[badge] if trusted else GREY for badge in BADGE_COLOURS],
@@ -53,7 +53,7 @@ def recommendation_table(
 def badge_legend(record: RunRecord, variant: APVariant) -> None:
     reason = grey_badges_reason(record.summary.by_ap[variant])
     rates = [
-        f":{'gray' if reason else NATIVE_COLOURS[name]}-badge[{name}] {badge.hit_rate:.0%}"
+        f":{'gray' if reason else NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{badge.hit_rate:.0%}"
         for name, badge in record.summary.badges.items()
         if badge.hit_rate is not None
     ]

@@ -116,6 +116,7 @@ def tuning(selection: Selection) -> None:
         choose_run(dataset, best, page="overview")
     chart(tuning_history(result.trials))
     rows = result.trials.sort_values("value", ascending=False)
+    rows["state"] = rows["state"].str.capitalize()
     rows = rows.drop(columns=[] if rows["reason"].any() else ["reason"])
     rows = rows.rename(columns=parameter_label).rename(columns={"Value": "Validation MAP@5"})
     exact = {parameter_label(name): st.column_config.NumberColumn(format="%g") for name in space}

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import chart, link, percent, section, table
+from pages.widgets.display import chart, link, panes, percent, section, table
 from pages.widgets.lists import badge_legend, recommendation_table
 from pages.widgets.loading import data_of, run_of, split_of
 from pages.widgets.results import offer_models
@@ -39,11 +39,16 @@ ORDERS = {
 
 
 def history(selection: Selection, run: Run, user: int) -> None:
-    left, right = st.columns([3, 2], gap="large")
+    left, right = panes(2)
     with left:
         section("What does this user have?", "Only the training items were shown to the model.")
         rows = history_of(run.spec, split_of(selection.dataset, selection.split), user)
-        table(rows.rename(columns=str.capitalize), "history", digits=1)
+        table(
+            rows.rename(columns=str.capitalize),
+            "history",
+            digits=1,
+            columns={"Item": st.column_config.TextColumn(width=240)},
+        )
     if run.listing.lists.items[user, 0] >= 0:
         with right:
             chart(people.user_among_all(run.arrays["user_uncertainty"], user))
@@ -54,7 +59,7 @@ def reasons(selection: Selection, run: Run, user: int, rows: pd.DataFrame) -> No
         return
     titles = [f"{rank}. {title}" for rank, title in zip(rows["rank"], rows["title"], strict=True)]
     place = titles.index(st.selectbox("Recommendation", titles))
-    left, right = st.columns(2, gap="large")
+    left, right = panes(2)
     with left:
         _why_item(selection, run, user, int(run.listing.lists.items[user, place]))
     with right:
@@ -99,7 +104,7 @@ def side_by_side(selection: Selection, run: Run, user: int) -> None:
     other = run_of(others[st.selectbox("Compare with", list(others), len(others) - 1)])
     lists = [shown.listing.list_of(data_of(selection.dataset), user) for shown in (run, other)]
     st.caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
-    for side, (column, shown) in enumerate(zip(st.columns(2), (run, other), strict=True)):
+    for side, (column, shown) in enumerate(zip(panes(2), (run, other), strict=True)):
         with column:
             st.text(method_name(shown.spec))
             recommendation_table(

@@ -68,7 +68,14 @@ def framed(x: str, y: str, height: int = 380, legend_rows: int = 0) -> go.Figure
         height=height + 22 * legend_rows,
         margin={"l": 10, "r": 10, "t": 10, "b": 10},
         showlegend=legend_rows > 0,
-        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        legend={
+            "orientation": "h",
+            "yref": "container",
+            "y": 0,
+            "yanchor": "bottom",
+            "x": 0,
+            "maxheight": 0.7,
+        },
         hoverlabel={"namelength": -1},
     )
     figure.update_xaxes(title=x, automargin=True)

@@ -58,7 +58,7 @@ def difference_table(records: Sequence[RunRecord], variant: APVariant) -> pd.Dat
         if record.spec.voters > 1:
             gain = record.summary.by_ap[variant].over_plain
             rows.append((name, answers[gain.sign], with_interval(gain, "+.3f")))
-    return pd.DataFrame(rows, columns=["Method", "Answer", "Change in MAP@10 (95% interval)"])
+    return pd.DataFrame(rows, columns=["Method", "Answer", "Change in MAP@10"])
 
 
 def grouped_correlations(
@@ -92,6 +92,6 @@ def pair_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame
     rows = []
     for name, record in by_trust(records, variant).items():
         summary = record.summary
-        rates = {f"Hit rate: {badge}": b.hit_rate for badge, b in summary.badges.items()}
+        rates = {f"{badge}: hits": b.hit_rate for badge, b in summary.badges.items()}
         rows.append({"Method": name, "AUC": summary.pair_auc, **rates})
     return pd.DataFrame(rows).set_index("Method").astype(float).reset_index()

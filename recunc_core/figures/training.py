@@ -12,7 +12,7 @@ VALIDATION_AXIS = "Validation MAP@5 (AP divided by hits)"
 def validation_curves(curves: Mapping[str, list[float]]) -> Chart:
     step = "Trial" if set(curves) == {"Trials"} else "Epoch"
     figure = framed(step, VALIDATION_AXIS, 300, legend_rows=len(curves) > 1)
-    for place, (name, curve) in enumerate(curves.items()):
+    for place, (name, curve) in enumerate(sorted(curves.items())):
         figure.add_scatter(
             x=list(range(1, len(curve) + 1)),
             y=curve,
@@ -40,8 +40,8 @@ def tuning_history(trials: pd.DataFrame) -> Chart:
         line={"color": ORANGE, "shape": "hv"},
     )
     for name, part, marker in (
-        ("Finished", complete, {"color": BLUE, "size": 9}),
-        ("Stopped early", pruned, {"color": GREY, "size": 9, "symbol": "x"}),
+        ("Complete", complete, {"color": BLUE, "size": 9}),
+        ("Pruned", pruned, {"color": GREY, "size": 9, "symbol": "x"}),
     ):
         figure.add_scatter(
             x=part["trial"], y=part["value"], name=name, mode="markers", marker=marker
@@ -50,5 +50,6 @@ def tuning_history(trials: pd.DataFrame) -> Chart:
     return Chart(
         "Did tuning find better settings?",
         figure,
-        "Trial 1 has the default settings. No trial sees the test data.",
+        "Trial 1 has the default settings. A pruned trial was stopped for lagging. No trial sees "
+        "the test data.",
     )

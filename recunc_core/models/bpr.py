@@ -52,7 +52,7 @@ class BPR(FactorModel[BPRSettings]):
         try:
             model.fit(csr_matrix(training.matrix), show_progress=False)
         except ModelFitError:
-            raise DivergedError("Training diverged. Lower learning_rate.") from None
+            raise DivergedError("Training diverged. Lower the learning rate.") from None
         # The last column is the items' bias; the users' is 1.
         model.item_factors[:, -1] += settings.popularity * np.log1p(column_counts(training.matrix))
         return [Fitted({"users": model.user_factors, "items": model.item_factors})]

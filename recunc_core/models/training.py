@@ -92,7 +92,7 @@ def train_members(
     active = list(range(len(training.members)))
     for epoch in range(1, settings.epochs + 1):
         if not learner.run_epoch():
-            raise DivergedError(f"Training diverged in epoch {epoch}. Lower learning_rate.")
+            raise DivergedError(f"Training diverged in epoch {epoch}. Lower the learning rate.")
         for member in tuple(active):
             arrays, curve = learner.snapshot(member), curves[member]
             if training.validate:

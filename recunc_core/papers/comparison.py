@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from recunc_core.data.catalogue import CATALOGUE
 from recunc_core.evaluation.metrics import K
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.evaluation.summary import Findings
@@ -75,20 +74,20 @@ def judge_claims(paper: str, records: Sequence[RunRecord]) -> list[Claim]:
         ]
         # The correlation says that the slope is real; the end bins must not contradict it.
         outcome = _agreed([*signs, int(np.sign(np.nan_to_num(first - last)))])
-        spearman = _worded([found.user_spearman for found in seeds])
-        evidence = f"MAP@10 from {first:.3f} to {last:.3f}; per-user Spearman {spearman}"
-        if rising := _published_rises(paper, model, estimator):
-            evidence += f". The paper's own bins rise on {rising}"
+        spearman = _mean([found.user_spearman.value for found in seeds])
+        evidence = f"{first:.3f} to {last:.3f}; per-user Spearman {spearman:+.2f}"
+        if _published_bins_rise(paper, model, estimator):
+            evidence += "; the paper has a rise too"
         falls.append(Claim("Accuracy falls across the bins", name, outcome, evidence))
     return sorted(claims) + falls
 
 
-def _published_rises(paper: str, model: str, estimator: str) -> str:
+def _published_bins_rise(paper: str, model: str, estimator: str) -> bool:
+    """On any of the paper's datasets."""
     rows = published(paper)
     rows = rows[(rows["model"] == model) & (rows["estimator"] == estimator)]
     bins = rows[rows["measure"] == "map_in_bin"].groupby("dataset")["value"]
-    rises = bins.last() > bins.first()
-    return " and ".join(CATALOGUE[name].label for name in rises.index[rises])
+    return bool((bins.last() > bins.first()).any())
 
 
 def _eigenvalue_claims(methods: dict[tuple[str, str], list[Findings]]) -> Iterator[Claim]:

@@ -4,10 +4,13 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from statistics import mean
 from typing import Any
 
 from recunc_core.data.splits import Split
 from recunc_core.models.base import Fitted, Model, Settings
+from recunc_core.models.training import EpochSettings
 from recunc_core.progress import Progress, Reporter
 from recunc_core.runs.executors import Compute, Executor, open_executor
 from recunc_core.runs.fitting import FitTask
@@ -94,7 +97,7 @@ def _fit(
     for batch in _by_settings(list(missing.values())):
         task = batch[0].task(compute)
         if executor.is_local:
-            task = replace(task, on_epoch=meter.on_epoch)
+            task = replace(task, on_epoch=partial(meter.on_epoch, task.settings))
         together = executor.is_local and task.resolved_device() == "cuda"
         for group in [batch] if together else [[member] for member in batch]:
             numbers = tuple(member.number for member in group)
@@ -128,21 +131,28 @@ class _Meter:
     def __init__(self, total: int, report: Reporter) -> None:
         self.total, self.report = total, report
         self.lock = threading.Lock()
-        self.running: dict[int, int] = {}
+        self.running: dict[int, tuple[int, float]] = {}
         self.finished: list[int] = []
         report(Progress("Training", 0))
 
-    def on_epoch(self, member: int, curve: list[float]) -> None:
+    def on_epoch(self, settings: Settings, member: int, curve: list[float]) -> None:
+        assert isinstance(settings, EpochSettings)
         with self.lock:
-            self.running[member] = self.running.get(member, 0) + 1
-            self._tell((f"Member {member + 1}", list(curve)) if curve else None)
+            epoch = self.running.get(member, (0, 0))[0] + 1
+            expected: float = settings.epochs
+            if curve:
+                usual = mean(self.finished or [TYPICAL_EPOCHS])
+                soonest = max(curve.index(max(curve)) + 1 + settings.patience, epoch + 1)
+                expected = min(max(usual, soonest), expected)
+            self.running[member] = epoch, epoch / expected
+            self._tell(member, curve)
 
     def on_finish(self, member: int, fitted: Fitted) -> None:
         with self.lock:
-            self.finished.append(self.running.pop(member, 0))
-            self._tell((f"Member {member + 1}", fitted.curve) if fitted.curve else None)
+            self.finished.append(self.running.pop(member, (0, 0))[0])
+            self._tell(member, fitted.curve)
 
-    def _tell(self, curve: tuple[str, list[float]] | None) -> None:
-        usual = sum(self.finished) / len(self.finished) if self.finished else TYPICAL_EPOCHS
-        started = sum(epoch / max(usual, epoch + 3) for epoch in self.running.values())
-        self.report(Progress("Training", (len(self.finished) + started) / self.total, curve))
+    def _tell(self, member: int, curve: list[float]) -> None:
+        done = len(self.finished) + sum(share for _, share in self.running.values())
+        series = (f"Member {member + 1}", list(curve)) if curve else None
+        self.report(Progress("Training", done / self.total, series))

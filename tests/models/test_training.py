@@ -74,5 +74,5 @@ def test_the_popularity_plateau_does_not_stop_training():
 
 @pytest.mark.parametrize("name", ["mf", "mlp", "bayesian-mlp", "bpr"])
 def test_divergence_is_named(split, name):
-    with pytest.raises(DivergedError, match="learning_rate"):
+    with pytest.raises(DivergedError, match="learning rate"):
         fit(name, split.training(), learning_rate=100)

@@ -55,7 +55,7 @@ def test_a_failure_gives_its_reason_and_stops_no_other_job(request_for, split_sp
     tuning = TuneRequest(spec=StudySpec.of(split_spec, "itemknn"), trials=3)
     submit(diverging)
     submit(tuning)
-    assert "Lower learning_rate" in ended(diverging).reason
+    assert "Lower the learning rate" in ended(diverging).reason
     assert (ended(tuning).state, len(read_study(tuning.spec).trials)) == ("done", 3)
 
 
