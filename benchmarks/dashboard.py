@@ -32,7 +32,8 @@ def first_chart() -> Row:
         def visit() -> None:
             page = browser.new_page()
             page.goto(server.url)
-            page.locator(".js-plotly-plot .main-svg").first.wait_for(timeout=120_000)
+            # A chart of results: those of the data come sooner.
+            page.get_by_text("Uncertainty badge", exact=True).wait_for(timeout=120_000)
             page.close()
 
         first, _ = timed(visit)

@@ -1,5 +1,6 @@
 """Whole runs on generated long-tailed data of MovieLens 20M's and XING's shapes."""
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -64,4 +65,7 @@ def measure() -> Iterator[Row]:
             if name == "movielens-shape":
                 from benchmarks.dashboard import page_times  # the children must not load streamlit
 
+                # AppTest replaces __main__, which later children would then run.
+                main = sys.modules["__main__"]
                 yield from page_times(name, "eigenvalue")
+                sys.modules["__main__"] = main

@@ -7,9 +7,8 @@ from pages.widgets import importing
 from pages.widgets.display import charts_in_a_row, heading, link, section, table, views
 from pages.widgets.loading import data_of
 from pages.widgets.selection import current
-from recunc_core.arrays import column_counts, row_lengths
 from recunc_core.data.catalogue import CATALOGUE
-from recunc_core.figures.datasets import long_tail, profile_lengths
+from recunc_core.figures.datasets import shape_charts
 
 selection = current()
 heading("Data", "Bring your own interactions or recommender, and see what was read.")
@@ -32,9 +31,7 @@ def this_dataset() -> None:
             "Density", f"{density:.2g}%", help="The share of all pairs that occur.", border=True
         )
     link("overview", "Train a model on it")
-    charts_in_a_row(
-        [long_tail(column_counts(data.matrix)), profile_lengths(row_lengths(data.matrix))]
-    )
+    charts_in_a_row(shape_charts(data))
     section(
         "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
     )

@@ -3,15 +3,24 @@
 import streamlit as st
 
 from pages.widgets.display import chart, charts_in_a_row, heading, link, table
+from pages.widgets.loading import data_of
 from pages.widgets.results import offer_missing_methods, require_run
 from pages.widgets.selection import current
 from recunc_core.figures import comparisons, tables, words
+from recunc_core.figures.datasets import shape_charts
 from recunc_core.report import html_report
 from recunc_core.runs.store import list_records
 
 selection = current()
 heading("Overview", "How good are the lists, and can their uncertainty be trusted?")
-run, ap = require_run(selection), selection.ap
+
+
+def show_the_data() -> None:
+    """Something to read while waiting; and the browser loads its chart library meanwhile."""
+    charts_in_a_row(shape_charts(data_of(selection.dataset)))
+
+
+run, ap = require_run(selection, meanwhile=show_the_data), selection.ap
 record, summary = run.record, run.record.summary
 findings = summary.by_ap[ap]
 

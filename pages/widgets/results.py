@@ -1,5 +1,6 @@
 """Getting the runs that a page shows, or offering to make them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
@@ -30,9 +31,10 @@ def offer_run(selection: Selection) -> Run | None:
     return None
 
 
-def require_run(selection: Selection) -> Run:
+def require_run(selection: Selection, meanwhile: Callable[[], None] = lambda: None) -> Run:
     run = offer_run(selection)
     if run is None:
+        meanwhile()
         st.stop()
     st.text(f"{method_name(run.spec)} on {selection.dataset.name}")
     return run

@@ -2,10 +2,15 @@
 
 import numpy as np
 
-from recunc_core.arrays import Array
+from recunc_core.arrays import Array, column_counts, row_lengths
+from recunc_core.data.interactions import Interactions
 from recunc_core.figures.style import BLUE, Chart, framed
 
 POINTS = 300
+
+
+def shape_charts(data: Interactions) -> list[Chart]:
+    return [long_tail(column_counts(data.matrix)), profile_lengths(row_lengths(data.matrix))]
 
 
 def long_tail(item_counts: Array) -> Chart:

@@ -4,7 +4,9 @@ import os
 import threading
 import time
 import traceback
+from contextlib import suppress
 
+import psutil
 from filelock import BaseFileLock, Timeout
 
 from recunc_core.errors import RecuncError
@@ -92,4 +94,7 @@ def _perform(job: Job, lock: BaseFileLock) -> None:
 
 
 if __name__ == "__main__":
+    # Training yields to the server and the browser, so that pages stay quick meanwhile.
+    with suppress(psutil.AccessDenied):
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     main()
