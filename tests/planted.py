@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
+NETWORK = {"dimensions": 16, "epochs": 3, "negatives": 2, "learning_rate": 0.01}
 QUICK = {
     "mf": {"dimensions": 16, "epochs": 25},
-    "mlp": {"dimensions": 16, "epochs": 3, "negatives": 2, "learning_rate": 0.01},
-    "bayesian-mlp": {"dimensions": 16, "epochs": 2, "negatives": 2, "learning_rate": 0.01},
+    "mlp": NETWORK,
+    "bayesian-mlp": NETWORK | {"vector_dropout": 0.1},
     "als": {"factors": 4, "regularization": 2},
     "bpr": {"factors": 8, "learning_rate": 0.05, "iterations": 60},
     "puresvd": {"factors": 4},

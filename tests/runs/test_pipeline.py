@@ -180,10 +180,7 @@ def test_ease_on_a_huge_catalogue_is_refused_with_the_figure(monkeypatch):
     assert not Entry.all_on("splits")
 
 
-def test_a_model_that_only_matches_popularity_says_so(frame):
+def test_a_model_that_does_not_beat_popularity_says_so(frame):
     shuffled = frame.assign(user=np.random.default_rng(0).permutation(frame["user"]))
-    assert (
-        "not clearly better than the most popular"
-        in recunc.run(shuffled, "puresvd", "score").verdict()
-    )
+    assert "worse than the most popular" in recunc.run(shuffled, "puresvd", "score").verdict()
     assert "times as many as the most popular" in recunc.run(frame, "itemknn", "score").verdict()

@@ -32,7 +32,9 @@ class Dropout(NamedTuple):
     """Zeroes units in place."""
 
     def scaled_mask(self, like: Tensor) -> Tensor:
-        mask = torch.full_like(like if self.rate else like[:, :1, :1], 1 / (1 - self.rate))
+        if not self.rate:
+            return like.new_ones(())
+        mask = torch.full_like(like, 1 / (1 - self.rate))
         self.apply(mask)
         return mask
 
