@@ -61,7 +61,8 @@ def _by_appetite(values: Mapping[float, float], chosen: float, axis: str, form: 
         hovertemplate=f"%{{y:{form}}}<extra></extra>",
     )
     figure.update_xaxes(tickvals=[-1, 0, 1], ticktext=["Safe", "", "Adventurous"], tickangle=0)
-    figure.update_yaxes(tickformat=form)
+    figure.update_xaxes(ticklabeloverflow="allow")
+    figure.update_layout(yaxis_tickformat=form, margin_r=40)
     return figure
 
 
