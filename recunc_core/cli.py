@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from recunc_core import api
-from recunc_core.data.export import write_table
+from recunc_core.data.export import require_target, write_table
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.evaluation.promise import Withhold, require_share
@@ -150,7 +150,7 @@ def export(
     withhold: Annotated[Withhold, Option(help="What --precision withholds.")] = "items",
 ) -> None:
     """Write every user's list."""
-    _require_target(out, ".csv", ".parquet")
+    require_target(out)
     if precision is not None:
         require_share(precision)
     with showing_progress() as progress:
@@ -168,7 +168,7 @@ def report(
     options: RunOptions, machines: Machines, reading: Reading, out: Path = Path("report.html")
 ) -> None:
     """Write one HTML file that opens offline."""
-    _require_target(out, ".html", ".htm")
+    require_target(out, (".html", ".htm"))
     with showing_progress() as progress:
         out.write_text(options.run(reading, machines, progress).report(options.ap), "utf-8")
     print(f"Wrote {out}.")
@@ -289,14 +289,6 @@ def clear() -> None:
 def delete(name: Annotated[str, Argument(help="An entry's id, or a dataset's name.")]) -> None:
     """Delete one entry of any kind."""
     delete_entry(name)
-
-
-def _require_target(path: Path, *suffixes: str) -> None:
-    """Refuse before the work, not after it."""
-    if path.suffix.lower() not in suffixes:
-        raise RecuncError(f"{path.name} has no known format. End it with {' or '.join(suffixes)}.")
-    if not path.parent.is_dir():
-        raise RecuncError(f"The folder {path.parent} does not exist. Create it, or choose another.")
 
 
 def main() -> None:

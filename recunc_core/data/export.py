@@ -20,12 +20,18 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
     return safe.to_csv(index=False, header=names, lineterminator="\r\n").encode()
 
 
-def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    path = Path(path)
-    if path.suffix.lower() not in (".csv", ".parquet"):
-        raise RecuncError(f"{path.name} has no known format. End the name with .csv or .parquet.")
+def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet")) -> None:
+    """Callers with long work ahead ask before it, not after."""
+    if path.suffix.lower() not in suffixes:
+        endings = " or ".join(suffixes)
+        raise RecuncError(f"{path.name} has no known format. End the name with {endings}.")
     if not path.parent.is_dir():
         raise RecuncError(f"The folder {path.parent} does not exist. Create it, or choose another.")
+
+
+def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    path = Path(path)
+    require_target(path)
     try:
         with path.open("wb") as file:
             if path.suffix.lower() == ".csv":

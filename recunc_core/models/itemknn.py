@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from recunc_core.arrays import Array, Matrix, pack, unpack
+from recunc_core.arrays import Array, Matrix, pack, row_lengths, unpack
 from recunc_core.models.base import (
     Ability,
     Contributions,
@@ -16,7 +16,6 @@ from recunc_core.models.base import (
     Span,
     Training,
 )
-from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Lists
 from recunc_core.threads import side_by_side, spans
 
@@ -50,7 +49,7 @@ class ItemKNN(Model[ItemKNNSettings]):
         by_user, by_item = training.matrix, training.matrix.T.tocsr()
         items = by_item.shape[0]
         norms = np.sqrt(by_item.power(2).sum(axis=1)).astype(np.float32)
-        popularity = np.diff(by_item.indptr).astype(np.int64)
+        popularity = row_lengths(by_item).astype(np.int64)
 
         def neighbours_of(span: slice) -> tuple[Array, Array, Array]:
             return nearest_items(
@@ -84,12 +83,6 @@ class ItemKNN(Model[ItemKNNSettings]):
         """Row j holds what having item j adds to the score of each other item."""
         return unpack("similarity", self.arrays, self.train.shape[1])
 
-    @cached_property
-    def _by_popularity(self) -> Array:
-        popular = Popular.on(self.train)
-        popular.item_support = self.item_support
-        return popular.by_popularity
-
     def score(self, users: Array) -> Array:
         return np.asarray((self.train[users] @ self.similarity).toarray())
 
@@ -122,6 +115,6 @@ class ItemKNN(Model[ItemKNNSettings]):
             excluded.indptr,
             excluded.indices,
             self.item_support,
-            self._by_popularity,
+            self.by_popularity,
             *lists,
         )

@@ -1,7 +1,5 @@
 """The same most popular items for everyone: the baseline to beat."""
 
-from functools import cached_property
-
 import numpy as np
 
 from recunc_core.arrays import Array, Matrix
@@ -26,10 +24,6 @@ class Popular(Model[Settings]):
     @classmethod
     def memory(cls, settings: Settings, shape: Shape) -> int:
         return 16 * shape.items
-
-    @cached_property
-    def by_popularity(self) -> Array:
-        return np.argsort(-self.item_support, kind="stable").astype(np.int32)
 
     def score(self, users: Array) -> Array:
         return np.tile(self.item_support.astype(np.float32), (len(users), 1))

@@ -46,6 +46,10 @@ class Ranker(ABC):
     def item_support(self) -> Array:
         return column_counts(self.train)
 
+    @cached_property
+    def by_popularity(self) -> Array:
+        return np.argsort(-self.item_support, kind="stable").astype(np.int32)
+
     def top_k(
         self,
         users: Array,

@@ -4,7 +4,6 @@ import time
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 
 from recunc_core.arrays import Array, Arrays, row_lengths
 from recunc_core.data.datasets import find_dataset
@@ -16,6 +15,7 @@ from recunc_core.evaluation.groups import user_uncertainty
 from recunc_core.evaluation.metrics import K, find_hits
 from recunc_core.evaluation.promise import WITHHOLD, Tally, promise_roles, withholding_values
 from recunc_core.evaluation.reranking import DEPTH, tradeoffs
+from recunc_core.evaluation.statistics import ranks
 from recunc_core.evaluation.summary import Judged, summarise
 from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Ranker
@@ -142,7 +142,7 @@ def _run_arrays(
         "item_support": evidence.item_support,
         "user_uncertainty": by_user,
         # The share of users who are less certain, counting equals as half.
-        "certainty": (pd.Series(-by_user).rank().to_numpy() - 0.5) / lists.listed[:, 0].sum(),
+        "certainty": (ranks(-by_user) - 0.5) / lists.listed[:, 0].sum(),
     }
     if estimate.frozen is not None:
         arrays["frozen"] = on_listed(estimate.frozen, lists.top(K))
