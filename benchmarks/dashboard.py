@@ -12,7 +12,7 @@ from streamlit.testing.v1 import AppTest
 from app import PAGES
 from benchmarks.harness import Row, compared, empty_cache, timed
 from recunc_core.jobs.queue import list_jobs
-from recunc_core.storage import PROJECT_ROOT
+from recunc_core.store.entries import PROJECT_ROOT
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS, Server
 from tests.waiting import wait_for
 

@@ -5,11 +5,11 @@ from functools import partial
 
 import recunc_core as recunc
 from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed, typical_seconds
-from recunc_core.runs.explanations import load_models
 from recunc_core.runs.pipeline import open_split
-from recunc_core.runs.profiles import try_profile
-from recunc_core.runs.spec import RunSpec, SplitSpec
-from recunc_core.runs.store import load_run
+from recunc_core.serving.explanations import load_models
+from recunc_core.serving.profiles import try_profile
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.runs import load_run
 
 
 def measure() -> Iterator[Row]:

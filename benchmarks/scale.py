@@ -8,9 +8,9 @@ import pandas as pd
 
 import recunc_core as recunc
 from benchmarks.harness import Row, compared, empty_cache, in_child
-from recunc_core.data.datasets import named_dataset
 from recunc_core.models.registry import MODELS
 from recunc_core.runs.memory import memory_needed
+from recunc_core.store.datasets import named_dataset
 
 TASTES = 50
 MOVIELENS = (138_000, 27_000, 20_000_000)

@@ -6,7 +6,7 @@ from pages.widgets.display import chart, heading, section, table
 from pages.widgets.results import compared_runs, offer_missing_methods
 from pages.widgets.selection import current
 from recunc_core.evaluation.metrics import AP_LABELS
-from recunc_core.figures import comparisons, tables
+from recunc_core.present import comparisons, tables
 
 selection = current()
 heading("Accuracy", "Does estimating uncertainty cost accuracy? All runs on this data and split.")

@@ -7,8 +7,8 @@ from pages.widgets import importing
 from pages.widgets.display import charts_in_a_row, heading, link, section, table, views
 from pages.widgets.loading import data_of
 from pages.widgets.selection import current
-from recunc_core.data.catalogue import CATALOGUE
-from recunc_core.figures.datasets import shape_charts
+from recunc_core.present.datasets import shape_charts
+from recunc_core.reading.catalogue import CATALOGUE
 
 selection = current()
 heading("Data", "Bring your own interactions or recommender, and see what was read.")

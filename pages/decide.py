@@ -8,7 +8,7 @@ from pages.widgets.precision import ask_precision
 from pages.widgets.results import require_run
 from pages.widgets.selection import current
 from recunc_core.evaluation.reranking import APPETITES
-from recunc_core.figures import decisions, words
+from recunc_core.present import decisions, words
 
 selection = current()
 heading("Decide", "Which recommendations should be shown, and what does that cost?")

@@ -6,10 +6,10 @@ from pages.widgets.display import chart, charts_in_a_row, heading, link, table
 from pages.widgets.loading import data_of
 from pages.widgets.results import offer_missing_methods, require_run
 from pages.widgets.selection import current
-from recunc_core.figures import comparisons, tables, words
-from recunc_core.figures.datasets import shape_charts
-from recunc_core.report import html_report
-from recunc_core.runs.store import list_records
+from recunc_core.present import comparisons, tables, words
+from recunc_core.present.datasets import shape_charts
+from recunc_core.present.report import html_report
+from recunc_core.store.runs import list_records
 
 selection = current()
 heading("Overview", "How good are the lists, and can their uncertainty be trusted?")

@@ -7,14 +7,14 @@ from pages.widgets.display import charts_in_a_row, heading, section, table
 from pages.widgets.jobs import job_control
 from pages.widgets.links import linked_select
 from pages.widgets.selection import current
-from recunc_core.data.catalogue import CATALOGUE
-from recunc_core.figures import papers
 from recunc_core.jobs.requests import ReproduceRequest
 from recunc_core.models.registry import MODELS
-from recunc_core.papers.comparison import judge_claims, our_results
-from recunc_core.papers.grids import BERNARDIS, PAPERS, Grid, counterpart
-from recunc_core.papers.published import published
-from recunc_core.runs.store import finished_records
+from recunc_core.present import papers
+from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.runs.papers.comparison import judge_claims, our_results
+from recunc_core.runs.papers.grids import BERNARDIS, PAPERS, Grid, counterpart
+from recunc_core.runs.papers.published import published
+from recunc_core.store.runs import finished_records
 
 selection = current()
 heading("Papers", "Do the two papers behind this tool reproduce on your data?")

@@ -7,8 +7,8 @@ from pages.widgets.lists import badge_legend, recommendation_table
 from pages.widgets.loading import data_of
 from pages.widgets.results import offer_models, require_run
 from pages.widgets.selection import current
-from recunc_core.figures.people import profile_growth
-from recunc_core.runs.profiles import MOST_PICKS, require_profiles, search_items, try_profile
+from recunc_core.present.people import profile_growth
+from recunc_core.serving.profiles import MOST_PICKS, require_profiles, search_items, try_profile
 
 selection = current()
 heading(

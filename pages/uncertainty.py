@@ -5,8 +5,8 @@ import streamlit as st
 from pages.widgets.display import chart, heading, percent, section, table
 from pages.widgets.results import compared_runs, offer_missing_methods
 from pages.widgets.selection import current
-from recunc_core.figures import comparisons, tables, words
-from recunc_core.figures.style import named
+from recunc_core.present import comparisons, tables, words
+from recunc_core.present.style import named
 
 selection = current()
 heading(

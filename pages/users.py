@@ -9,8 +9,8 @@ from pages.widgets.loading import data_of
 from pages.widgets.precision import ask_precision
 from pages.widgets.results import require_run
 from pages.widgets.selection import current
-from recunc_core.figures.words import DECISION_CHANCE_NOTE, user_sentence
-from recunc_core.runs.explanations import USER_KINDS, pick_user
+from recunc_core.present.words import DECISION_CHANCE_NOTE, user_sentence
+from recunc_core.serving.explanations import USER_KINDS, pick_user
 
 selection = current()
 heading("Users", "What is one user recommended, and how far can each item be trusted?")

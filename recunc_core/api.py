@@ -9,26 +9,26 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from recunc_core.arrays import entry_rows
-from recunc_core.data.datasets import Dataset, open_dataset
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.options import ReadOptions
-from recunc_core.data.outside_lists import import_lists
-from recunc_core.data.split_store import import_heldout
 from recunc_core.data.splits import TEST, TRAIN, VALIDATION
 from recunc_core.errors import RecuncError, readable_validation
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
-from recunc_core.evaluation.promise import WITHHOLD, Withhold
-from recunc_core.figures.words import accuracy_sentence, scored_caveat, trust_sentence
-from recunc_core.papers.comparison import KEYS, Claim, judge_claims, our_results
-from recunc_core.papers.grids import Grid, counterpart
-from recunc_core.papers.published import published
+from recunc_core.present.words import accuracy_sentence, scored_caveat, trust_sentence
 from recunc_core.progress import Reporter, silent
+from recunc_core.reading.options import ReadOptions
 from recunc_core.runs import pipeline
-from recunc_core.runs.deploy import export_table, final_listing, promised_threshold
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.spec import RunSpec, SplitSpec
-from recunc_core.runs.store import Run, list_records
-from recunc_core.runs.studies import TRIALS, StudyResult, StudySpec
+from recunc_core.runs.papers.comparison import KEYS, Claim, judge_claims, our_results
+from recunc_core.runs.papers.grids import Grid, counterpart
+from recunc_core.runs.papers.published import published
+from recunc_core.serving.final import export_table, final_listing, promised_threshold
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.datasets import Dataset, open_dataset
+from recunc_core.store.lists import import_lists
+from recunc_core.store.runs import Run, list_records
+from recunc_core.store.splits import import_heldout
+from recunc_core.store.studies import TRIALS, StudyResult, StudySpec
+from recunc_core.uncertainty.promise import WITHHOLD, Withhold
 
 Table: TypeAlias = str | Path | pd.DataFrame
 Data: TypeAlias = Table | Dataset
@@ -125,7 +125,7 @@ class Result:
 
     def report(self, ap: APVariant = "hits") -> str:
         """A self-contained HTML page."""
-        from recunc_core.report import html_report  # keeps plotly out of the worker
+        from recunc_core.present.report import html_report  # keeps plotly out of the worker
 
         others = list_records(self._run.spec.split) or [self._run.record]
         return html_report(self._run, self._dataset, others, _choice("ap", ap, AP_VARIANTS))
@@ -219,7 +219,7 @@ def reproduce(
     progress: Reporter = silent,
 ) -> Reproduction:
     """Run a paper's grid under its protocol, and judge its claims."""
-    from recunc_core.papers.reproduce import run_grid  # keeps optuna out of the server
+    from recunc_core.runs.papers.reproduce import run_grid  # keeps optuna out of the server
 
     dataset = load(data, progress=progress)
     grid = Grid.of(paper, dataset, models=models, seeds=seeds, tuned=tune)

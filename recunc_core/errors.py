@@ -1,23 +1,69 @@
 """Errors that are meant for the user to read."""
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
+
+# Unicode keeps these two out of all text that is exchanged, so users' data does not hold them.
+_MENTION = re.compile(r'\ufdd0(\["\w+", [ -~]*?\])\ufdd1')
+
+
+class Option(NamedTuple):
+    """An option by its Python keyword, with the value to give it where one is advised."""
+
+    name: str
+    value: Any = None
+
+
+def option(name: str, value: Any = None) -> str:
+    """Mention an option in a message. Each surface spells it: as a keyword, a flag or a control.
+
+    The mention is part of the text, so it survives being stored or sent to another process.
+    """
+    return f"\ufdd0{json.dumps([name, value])}\ufdd1"
+
+
+def as_keyword(option: Option) -> str:
+    return option.name if option.value is None else f"{option.name}={option.value!r}"
+
+
+def worded(message: str, spell: Callable[[Option], str] = as_keyword) -> str:
+    return _MENTION.sub(lambda found: spell(Option(*json.loads(found[1]))), message)
 
 
 class RecuncError(Exception):
     """A problem the user can fix. The message gives the cause and the remedy."""
 
+    @property
+    def message(self) -> str:
+        """With its options still unspelled, to store or to build another message from."""
+        return super().__str__()
+
+    @property
+    def options(self) -> list[Option]:
+        return [Option(*json.loads(found)) for found in _MENTION.findall(self.message)]
+
+    def worded(self, spell: Callable[[Option], str]) -> str:
+        return worded(self.message, spell)
+
+    def __str__(self) -> str:
+        return self.worded(as_keyword)
+
 
 @contextmanager
-def readable_validation() -> Iterator[None]:
-    """Turn pydantic's report on a bad value into one sentence."""
+def readable_validation(*, options: bool = False) -> Iterator[None]:
+    """Turn pydantic's report on a bad value into one sentence. The fields may be `options`."""
     try:
         yield
     except ValidationError as error:
         problem = error.errors()[0]
         name = ".".join(map(str, problem["loc"]))
+        if options and name.isidentifier():
+            name = option(name)
         reason = problem["msg"].removeprefix("Value error, ")
         reason = reason[0].lower() + reason[1:]
         raise RecuncError(f"{name} cannot be {problem['input']!r}: {reason}.") from None

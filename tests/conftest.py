@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, settings
 from playwright.sync_api import expect, sync_playwright
 
 import recunc_core as recunc
-from recunc_core.data.sources import read_interactions
 from recunc_core.data.splits import holdout
-from recunc_core.runs.spec import SplitSpec
+from recunc_core.reading.sources import read_interactions
+from recunc_core.specs import SplitSpec
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS
 from tests.planted import planted
 from tests.waiting import kill_workers

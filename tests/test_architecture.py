@@ -4,21 +4,22 @@ import ast
 import subprocess
 import sys
 
-from recunc_core.storage import PROJECT_ROOT
+from recunc_core.store.entries import PROJECT_ROOT
 
 LAYERS = [
-    {"arrays", "errors", "progress", "seeds", "storage", "threads"},
+    {"arrays", "errors", "progress", "seeds", "threads"},
     {"data"},
+    {"reading"},
     {"models"},
     {"evaluation"},
     {"uncertainty"},
+    {"specs"},
+    {"store"},
     {"runs"},
-    {"papers"},
-    {"jobs", "figures"},
-    {"report"},
+    {"serving"},
+    {"jobs", "present"},
     {"api"},
     {"__init__"},
-    {"terminal"},
     {"cli"},
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -58,7 +59,9 @@ def test_the_server_starts_without_the_heavy_libraries():
     widgets = [
         f"pages.widgets.{path.stem}" for path in (PROJECT_ROOT / "pages/widgets").glob("*.py")
     ]
-    script = f"import sys, app, recunc_core.report, {', '.join(widgets)}; print(*sys.modules)"
+    script = (
+        f"import sys, app, recunc_core.present.report, {', '.join(widgets)}; print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=PROJECT_ROOT, text=True)
     assert "recunc_core.models.mlp" in loaded.split()
     assert not {"torch", "numba", "optuna", "sklearn", "implicit"} & set(loaded.split())

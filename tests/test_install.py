@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from recunc_core.storage import PROJECT_ROOT
+from recunc_core.store.entries import PROJECT_ROOT
 from tests.dashboard.browser import Server, go_to, see
 
 pytestmark = pytest.mark.install

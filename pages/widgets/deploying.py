@@ -7,11 +7,11 @@ from pages.widgets.jobs import job_control
 from pages.widgets.loading import data_of
 from pages.widgets.precision import Wish
 from pages.widgets.selection import Selection
-from recunc_core.data.export import csv_bytes
-from recunc_core.figures.words import EXTRAPOLATED
 from recunc_core.jobs.requests import RunRequest
-from recunc_core.runs.deploy import can_refit, export_table, has_final, load_final
-from recunc_core.runs.store import Run
+from recunc_core.present.words import EXTRAPOLATED
+from recunc_core.serving.files import csv_bytes
+from recunc_core.serving.final import can_refit, export_table, has_final, load_final
+from recunc_core.store.runs import Run
 
 
 def export_buttons(selection: Selection, run: Run, wish: Wish) -> None:

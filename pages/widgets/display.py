@@ -9,10 +9,10 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from recunc_core.data.export import csv_bytes
 from recunc_core.errors import RecuncError
-from recunc_core.figures.style import Chart
+from recunc_core.present.style import Chart
 from recunc_core.progress import Progress, Reporter
+from recunc_core.serving.files import csv_bytes
 
 PAGES_FOLDER = Path(__file__).resolve().parent.parent
 ROW_HEIGHT = 35

@@ -9,18 +9,18 @@ from pages.widgets.display import problem, section, showing_progress, table
 from pages.widgets.selection import Selection, choose, choose_run
 from pages.widgets.uploads import ask_file
 from recunc_core import api
-from recunc_core.data.catalogue import CATALOGUE
-from recunc_core.data.datasets import Dataset, list_datasets
-from recunc_core.data.export import csv_bytes
-from recunc_core.data.options import NO_COLUMN, ReadOptions
-from recunc_core.data.outside_lists import import_lists
-from recunc_core.data.side_files import read_lists
-from recunc_core.data.sources import Preview, preview
-from recunc_core.data.split_store import import_heldout
 from recunc_core.errors import readable_validation
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
-from recunc_core.runs.spec import RunSpec, SplitSpec
+from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.reading.options import NO_COLUMN, ReadOptions
+from recunc_core.reading.side_files import read_lists
+from recunc_core.reading.sources import Preview, preview
+from recunc_core.serving.files import csv_bytes
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.datasets import Dataset, list_datasets
+from recunc_core.store.lists import import_lists
+from recunc_core.store.splits import import_heldout
 
 GUESS = "Guess"
 THIS_DATASET = "This dataset"

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from pages.widgets.display import chart, explaining_errors, problem
-from recunc_core.figures.training import validation_curves
-from recunc_core.figures.words import duration
 from recunc_core.jobs.queue import cancel, find_job, list_jobs, submit
 from recunc_core.jobs.requests import Request
 from recunc_core.jobs.state import Job
+from recunc_core.present.training import validation_curves
+from recunc_core.present.words import duration
 
 POLL_SECONDS = 1
 

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.errors import StreamlitAPIException
 
 from pages.widgets.display import problem
-from recunc_core.figures.style import unique_names
+from recunc_core.present.style import unique_names
 
 LINK_PROBLEMS = "link problems"
 

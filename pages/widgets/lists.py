@@ -5,9 +5,9 @@ import streamlit as st
 
 from pages.widgets.display import table
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.figures.style import BADGE_COLOURS, GREY
-from recunc_core.figures.words import CHANCE_NOTE, grey_badges_reason, one_in
-from recunc_core.runs.store import RunRecord
+from recunc_core.present.style import BADGE_COLOURS, GREY
+from recunc_core.present.words import CHANCE_NOTE, grey_badges_reason, one_in
+from recunc_core.store.runs import RunRecord
 
 NATIVE_COLOURS = {"Low": "blue", "Medium": "yellow", "High": "red"}
 

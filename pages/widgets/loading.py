@@ -4,14 +4,14 @@ from typing import Any
 
 import streamlit as st
 
-from recunc_core.data.datasets import Dataset
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.split_store import load_split
 from recunc_core.data.splits import Split
 from recunc_core.models.base import Model
-from recunc_core.runs.explanations import load_models
-from recunc_core.runs.spec import RunSpec, SplitSpec
-from recunc_core.runs.store import Run, RunRecord, load_run
+from recunc_core.serving.explanations import load_models
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.runs import Run, RunRecord, load_run
+from recunc_core.store.splits import load_split
 
 
 @st.cache_resource(max_entries=3, show_spinner="Opening the data")

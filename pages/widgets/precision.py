@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from recunc_core.evaluation.promise import WITHHOLD, Promise, Withhold
-from recunc_core.runs.store import Run
+from recunc_core.store.runs import Run
+from recunc_core.uncertainty.promise import WITHHOLD, Promise, Withhold
 
 
 class Wish(NamedTuple):

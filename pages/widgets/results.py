@@ -9,13 +9,13 @@ from pages.widgets.display import explaining_errors
 from pages.widgets.jobs import job_control, start
 from pages.widgets.loading import models_of, run_of
 from pages.widgets.selection import Selection
-from recunc_core.figures.style import method_name
 from recunc_core.jobs.presets import missing_methods
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.jobs.requests import RunRequest
 from recunc_core.models.base import Model
-from recunc_core.runs.store import Run, RunRecord, find_record, list_records
-from recunc_core.storage import DamagedEntryError
+from recunc_core.present.style import method_name
+from recunc_core.store.entries import DamagedEntryError
+from recunc_core.store.runs import Run, RunRecord, find_record, list_records
 
 
 def offer_run(selection: Selection) -> Run | None:

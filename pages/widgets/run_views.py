@@ -7,17 +7,17 @@ from pages.widgets.display import chart, section, table
 from pages.widgets.jobs import job_control, live_progress, start
 from pages.widgets.parameters import parameter_label
 from pages.widgets.selection import Selection, choose_run
-from recunc_core.data.datasets import list_datasets
-from recunc_core.figures.style import method_name, unique_names
-from recunc_core.figures.training import tuning_history, validation_curves
-from recunc_core.figures.words import duration, map_label, protocol_label, verdict_word
 from recunc_core.jobs.queue import cancel, forget_ended_jobs, list_jobs, submit
 from recunc_core.jobs.requests import RunRequest, TuneRequest
 from recunc_core.models.registry import MODELS
-from recunc_core.runs.inventory import clear_rebuildable, delete_entry, inventory
-from recunc_core.runs.spec import RunSpec
-from recunc_core.runs.store import list_records
-from recunc_core.runs.studies import TRIALS, StudySpec, read_study
+from recunc_core.present.style import method_name, unique_names
+from recunc_core.present.training import tuning_history, validation_curves
+from recunc_core.present.words import duration, map_label, protocol_label, verdict_word
+from recunc_core.specs import RunSpec
+from recunc_core.store.datasets import list_datasets
+from recunc_core.store.inventory import clear_rebuildable, delete_entry, inventory
+from recunc_core.store.runs import list_records
+from recunc_core.store.studies import TRIALS, StudySpec, read_study
 
 KIND_LABELS = {
     "datasets": "Dataset",

@@ -9,17 +9,14 @@ import streamlit as st
 from pages.widgets.display import PAGES_FOLDER, problem
 from pages.widgets.links import linked_select
 from pages.widgets.parameters import parameter
-from recunc_core.data.datasets import Dataset, list_datasets, open_dataset
-from recunc_core.data.outside_lists import lists_for
-from recunc_core.data.split_store import given_protocols
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.figures.words import PROTOCOL_LABELS
 from recunc_core.jobs.presets import queue_demo
 from recunc_core.models.external import External
 from recunc_core.models.registry import MODELS
+from recunc_core.present.words import PROTOCOL_LABELS
 from recunc_core.runs.methods import suitable_estimators
-from recunc_core.runs.spec import (
+from recunc_core.specs import (
     MOST_SEED,
     RunSpec,
     Sampling,
@@ -28,6 +25,9 @@ from recunc_core.runs.spec import (
     default_members,
     sampling_choices,
 )
+from recunc_core.store.datasets import Dataset, list_datasets, open_dataset
+from recunc_core.store.lists import lists_for
+from recunc_core.store.splits import given_protocols
 from recunc_core.uncertainty.registry import ESTIMATORS
 
 PENDING = "pending choice"

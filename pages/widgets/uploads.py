@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import streamlit as st
 
-from recunc_core.data.limits import MAX_UPLOAD_MB
-from recunc_core.data.sources import existing_path, no_such_source
-from recunc_core.storage import writing_cache
+from recunc_core.reading.limits import MAX_UPLOAD_MB
+from recunc_core.reading.sources import existing_path, no_such_source
+from recunc_core.store.entries import writing_cache
 
 
 def paths_allowed() -> bool:

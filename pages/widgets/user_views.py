@@ -9,14 +9,14 @@ from pages.widgets.loading import data_of, run_of, split_of
 from pages.widgets.results import offer_models
 from pages.widgets.selection import Selection
 from pages.widgets.uploads import ask_file
-from recunc_core.data.side_files import read_user_attributes
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.evaluation.segments import by_segment
-from recunc_core.figures import people
-from recunc_core.figures.style import method_name, named
-from recunc_core.figures.words import standing
-from recunc_core.runs.explanations import history_of, why_item, why_uncertainty
-from recunc_core.runs.store import Run, list_records
+from recunc_core.present import people
+from recunc_core.present.style import method_name, named
+from recunc_core.present.words import standing
+from recunc_core.reading.side_files import read_user_attributes
+from recunc_core.serving.explanations import history_of, why_item, why_uncertainty
+from recunc_core.store.runs import Run, list_records
 
 PAGE_ROWS = 15
 USER_COLUMNS = {

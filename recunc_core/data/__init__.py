@@ -1,1 +1,1 @@
-"""Reading interactions from any source, storing them, and splitting them."""
+"""Values, with no input or output: events, interactions, splits and the protocols."""

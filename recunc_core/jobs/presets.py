@@ -1,14 +1,14 @@
 """Sets of runs that are queued together."""
 
-from recunc_core.data.datasets import Dataset, open_dataset
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
 from recunc_core.jobs.state import jobs_folder
 from recunc_core.models.registry import MODELS
 from recunc_core.runs.methods import suitable_estimators
-from recunc_core.runs.spec import RunSpec, SplitSpec
-from recunc_core.runs.store import SHELF, has_run
-from recunc_core.storage import Entry
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.datasets import Dataset, open_dataset
+from recunc_core.store.entries import Entry
+from recunc_core.store.runs import SHELF, has_run
 
 OPENING = ("itemknn", "calibrated")
 REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]

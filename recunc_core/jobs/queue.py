@@ -13,7 +13,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.jobs.requests import Request
 from recunc_core.jobs.state import Job, jobs_folder, read_job, read_jobs
 from recunc_core.runs.executors import Compute
-from recunc_core.storage import PROJECT_ROOT, cache_root, locked, writing_cache
+from recunc_core.store.entries import PROJECT_ROOT, cache_root, locked, writing_cache
 
 STARTING_SECONDS = 60
 NEVER_STARTED = "The background worker did not start. jobs/worker.log in the cache says why."

@@ -4,18 +4,18 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
-from recunc_core.data.datasets import find_dataset
 from recunc_core.models.registry import MODELS
-from recunc_core.papers.grids import PAPERS, Grid
 from recunc_core.progress import Reporter
-from recunc_core.runs.deploy import final_listing
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.members import fit_missing, members_of
 from recunc_core.runs.memory import require_memory
+from recunc_core.runs.papers.grids import PAPERS, Grid
 from recunc_core.runs.pipeline import open_split, require_room, run
-from recunc_core.runs.spec import RunSpec
-from recunc_core.runs.studies import TRIALS, StudySpec
-from recunc_core.storage import content_key
+from recunc_core.serving.final import final_listing
+from recunc_core.specs import RunSpec
+from recunc_core.store.datasets import find_dataset
+from recunc_core.store.entries import content_key
+from recunc_core.store.studies import TRIALS, StudySpec
 
 
 class Work(BaseModel, frozen=True):
@@ -91,7 +91,7 @@ class ReproduceRequest(Work, frozen=True):
             require_room(spec)
 
     def perform(self, compute: Compute, report: Reporter) -> None:
-        from recunc_core.papers.reproduce import run_grid  # keeps optuna out of the server
+        from recunc_core.runs.papers.reproduce import run_grid  # keeps optuna out of the server
 
         run_grid(self.grid, compute, report=report)
 

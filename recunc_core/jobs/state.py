@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from recunc_core.jobs.requests import Request
 from recunc_core.runs.executors import Compute
-from recunc_core.storage import cache_root, replace_text, writing_cache
+from recunc_core.store.entries import cache_root, replace_text, writing_cache
 
 SPARE_BYTES = 64 * 1024
 ESTIMATE_AFTER = 0.03

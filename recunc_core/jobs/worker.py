@@ -13,7 +13,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.jobs.queue import STOPPED, start_worker, worker_lock
 from recunc_core.jobs.state import Job, jobs_folder, read_jobs
 from recunc_core.progress import Progress
-from recunc_core.storage import locked
+from recunc_core.store.entries import locked
 
 SAVE_SECONDS = 0.25
 LOCK_WAIT_SECONDS = 1  # a page that asks whether the worker lives holds the lock for a moment

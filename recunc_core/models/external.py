@@ -15,10 +15,10 @@ from recunc_core.arrays import (
     values_at,
     with_values,
 )
-from recunc_core.data.outside_lists import OutsideLists, find_lists
 from recunc_core.data.splits import Split
 from recunc_core.models.base import Ability, Fitted, Model, Settings, Shape, Training
 from recunc_core.models.ranking import Lists
+from recunc_core.store.lists import OutsideLists, find_lists
 
 
 class ExternalSettings(Settings):

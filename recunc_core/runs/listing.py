@@ -15,8 +15,8 @@ from recunc_core.models.base import Model
 from recunc_core.models.committee import consensus, opinions
 from recunc_core.models.ranking import Lists, Ranker
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.runs.spec import RunSpec
 from recunc_core.seeds import seed_for
+from recunc_core.specs import RunSpec
 from recunc_core.uncertainty.base import Evidence
 
 

@@ -14,8 +14,8 @@ from recunc_core.models.training import EpochSettings
 from recunc_core.progress import Progress, Reporter
 from recunc_core.runs.executors import Compute, Executor, open_executor
 from recunc_core.runs.fitting import FitTask
-from recunc_core.runs.spec import RunSpec
-from recunc_core.storage import DamagedEntryError, Entry, content_key
+from recunc_core.specs import RunSpec
+from recunc_core.store.entries import DamagedEntryError, Entry, content_key
 
 TYPICAL_EPOCHS = 25
 

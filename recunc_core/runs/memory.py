@@ -5,11 +5,11 @@ from typing import Any
 
 import psutil
 
-from recunc_core.data.datasets import Dataset
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.reranking import DEPTH
 from recunc_core.models.base import Model, Settings, Shape
 from recunc_core.models.registry import MODELS
+from recunc_core.store.datasets import Dataset
 
 GB = 10**9
 LIBRARIES = 400 * 10**6

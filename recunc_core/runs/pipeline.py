@@ -6,14 +6,11 @@ from contextlib import suppress
 import numpy as np
 
 from recunc_core.arrays import Array, Arrays, row_lengths
-from recunc_core.data.datasets import find_dataset
-from recunc_core.data.split_store import heldout_counts, load_split
 from recunc_core.data.splits import Split
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.badges import badge_cuts
 from recunc_core.evaluation.groups import user_uncertainty
 from recunc_core.evaluation.metrics import K, find_hits
-from recunc_core.evaluation.promise import WITHHOLD, Tally, promise_roles, withholding_values
 from recunc_core.evaluation.reranking import DEPTH, tradeoffs
 from recunc_core.evaluation.statistics import ranks
 from recunc_core.evaluation.summary import Judged, summarise
@@ -24,10 +21,13 @@ from recunc_core.runs.executors import Compute
 from recunc_core.runs.listing import can_serve, gather_evidence
 from recunc_core.runs.members import fit_missing, members_of, restore
 from recunc_core.runs.memory import require_memory
-from recunc_core.runs.spec import RunSpec, SplitSpec
-from recunc_core.runs.store import Run, RunRecord, load_run, run_entry, save_run
-from recunc_core.storage import DamagedEntryError, locked
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.datasets import find_dataset
+from recunc_core.store.entries import DamagedEntryError, locked
+from recunc_core.store.runs import Run, RunRecord, load_run, run_entry, save_run
+from recunc_core.store.splits import heldout_counts, load_split
 from recunc_core.uncertainty.base import Estimate, Evidence, Outcomes, on_listed
+from recunc_core.uncertainty.promise import WITHHOLD, Tally, promise_roles, withholding_values
 from recunc_core.uncertainty.signals import list_signals, population_quantiles
 
 

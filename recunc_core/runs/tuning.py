@@ -17,7 +17,6 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from recunc_core.data.datasets import find_dataset
 from recunc_core.errors import RecuncError
 from recunc_core.models.base import Span
 from recunc_core.models.registry import MODELS
@@ -27,9 +26,10 @@ from recunc_core.runs.executors import Compute, open_executor
 from recunc_core.runs.fitting import FitTask
 from recunc_core.runs.memory import require_memory
 from recunc_core.runs.pipeline import open_split
-from recunc_core.runs.studies import StudyResult, StudySpec, open_study, read_study
 from recunc_core.seeds import seed_for
-from recunc_core.storage import locked
+from recunc_core.store.datasets import find_dataset
+from recunc_core.store.entries import locked
+from recunc_core.store.studies import StudyResult, StudySpec, open_study, read_study
 
 WAVE = 4
 RANDOM_TRIALS = 8

@@ -5,10 +5,10 @@ import numpy as np
 from recunc_core.arrays import Array, Arrays
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import K
-from recunc_core.evaluation.promise import FITTING, promise_roles
 from recunc_core.seeds import random_for
 from recunc_core.uncertainty.base import Estimate, Estimator, Evidence, Outcomes
-from recunc_core.uncertainty.calibrator import Calibrator
+from recunc_core.uncertainty.curves import Calibrator
+from recunc_core.uncertainty.promise import FITTING, promise_roles
 from recunc_core.uncertainty.signals import list_signals
 
 FOLDS = 5

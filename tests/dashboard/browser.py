@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from playwright.sync_api import expect
 
-from recunc_core.storage import PROJECT_ROOT
+from recunc_core.store.entries import PROJECT_ROOT
 from tests.waiting import free_port, wait_for
 
 CHROMIUM = next(

@@ -5,12 +5,12 @@ import pytest
 
 import recunc_core as recunc
 from app import PAGES
-from recunc_core.data.datasets import list_datasets
 from recunc_core.jobs import worker
 from recunc_core.jobs.queue import list_jobs
-from recunc_core.runs.inventory import clear_rebuildable
-from recunc_core.runs.store import list_records
-from recunc_core.storage import Entry
+from recunc_core.store.datasets import list_datasets
+from recunc_core.store.entries import Entry
+from recunc_core.store.inventory import clear_rebuildable
+from recunc_core.store.runs import list_records
 
 USER_VIEWS = ["History", "Why", "Two methods", "All users", "Segments"]
 FAILURE = "That did not work"

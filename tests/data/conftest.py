@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from recunc_core.data.catalogue import CATALOGUE
-from recunc_core.data.options import ReadOptions
-from recunc_core.data.sources import read_interactions
+from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.reading.options import ReadOptions
+from recunc_core.reading.sources import read_interactions
 
 
 @pytest.fixture(autouse=True)

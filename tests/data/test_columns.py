@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
-from recunc_core.data.options import ReadOptions
-from recunc_core.data.sources import preview, read_interactions
 from recunc_core.errors import RecuncError, readable_validation
+from recunc_core.reading.options import ReadOptions
+from recunc_core.reading.sources import preview, read_interactions
 from tests.data.views import pairs, ratings
 
 

@@ -10,9 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from recunc_core.data.catalogue import CATALOGUE, Download
-from recunc_core.data.datasets import list_datasets, open_dataset
 from recunc_core.errors import RecuncError
+from recunc_core.reading.catalogue import CATALOGUE, Download
+from recunc_core.store.datasets import list_datasets, open_dataset
 from tests.data.views import pairs
 
 

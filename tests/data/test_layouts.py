@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 
-from recunc_core.data.catalogue import CATALOGUE
-from recunc_core.data.datasets import open_dataset
-from recunc_core.data.options import ReadOptions
-from recunc_core.data.sources import preview, read_interactions
 from recunc_core.errors import RecuncError
+from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.reading.options import ReadOptions
+from recunc_core.reading.sources import preview, read_interactions
+from recunc_core.store.datasets import open_dataset
 from tests.data.views import pairs, ratings, titles
 
 PAIRS = [("1", "10"), ("1", "20"), ("2", "10")]

@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 
-from recunc_core.data import limits, table
-from recunc_core.data.archives import unpack
-from recunc_core.data.catalogue import CATALOGUE
-from recunc_core.data.sources import read_interactions
 from recunc_core.errors import RecuncError
+from recunc_core.reading import limits, table
+from recunc_core.reading.archives import unpack
+from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.reading.sources import read_interactions
 
 
 def test_the_catalogue_fits_within_the_limits():

@@ -2,9 +2,9 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recunc_core.data import table
-from recunc_core.data.export import write_table
-from recunc_core.data.sources import read_interactions
+from recunc_core.reading import table
+from recunc_core.reading.sources import read_interactions
+from recunc_core.serving.files import write_table
 from tests.data.views import pairs, ratings
 
 IDS = st.sampled_from(["1", "2", "10", "007", "7", "NA", "é", "a b", "x,y", "p;q", '5"'])

@@ -7,8 +7,8 @@ import json
 import pandas as pd
 import pytest
 
-from recunc_core.data.sources import read_interactions
 from recunc_core.errors import RecuncError
+from recunc_core.reading.sources import read_interactions
 from tests.data.views import pairs, ratings
 
 HEADER = "user,item,rating,time\n"

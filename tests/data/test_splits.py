@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from recunc_core import RecuncError
 from recunc_core.arrays import column_counts, row_lengths
 from recunc_core.data import splits
-from recunc_core.data.sources import read_interactions
+from recunc_core.reading.sources import read_interactions
 
 pair_sets = st.sets(st.tuples(st.integers(0, 9), st.integers(0, 19)), min_size=10, max_size=150)
 

@@ -4,13 +4,13 @@ from scipy.special import expit
 
 import recunc_core as recunc
 from recunc_core.evaluation.metrics import find_hits
-from recunc_core.evaluation.promise import FITTING, promise_roles
 from recunc_core.evaluation.summary import findings
 from recunc_core.runs.listing import gather_evidence
-from recunc_core.runs.spec import RunSpec
+from recunc_core.specs import RunSpec
 from recunc_core.uncertainty.base import Outcomes
 from recunc_core.uncertainty.calibrated import Calibrated
-from recunc_core.uncertainty.calibrator import Calibrator
+from recunc_core.uncertainty.curves import Calibrator
+from recunc_core.uncertainty.promise import FITTING, promise_roles
 from tests.evaluation.test_statistics import judged
 from tests.models.test_contract import fitted_on
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from recunc_core import RecuncError
-from recunc_core.evaluation.promise import (
+from recunc_core.uncertainty.promise import (
     SHOWING,
     WITHHOLD,
     Tally,

@@ -10,7 +10,7 @@ from recunc_core.evaluation.validation import Validator
 from recunc_core.models.base import Ability, Span, Training
 from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
-from recunc_core.storage import Entry
+from recunc_core.store.entries import Entry
 from tests.planted import QUICK
 
 TRAINED = [name for name in MODELS if name != "external"]

@@ -10,17 +10,17 @@ import pytest
 from filelock import FileLock
 
 import recunc_core as recunc
-from recunc_core.data.datasets import find_dataset, list_datasets
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
-from recunc_core.runs.deploy import has_final
-from recunc_core.runs.explanations import load_models
-from recunc_core.runs.inventory import SHELVES, clear_rebuildable, inventory
 from recunc_core.runs.pipeline import open_split
-from recunc_core.runs.spec import RunSpec
-from recunc_core.runs.store import list_records, load_run
-from recunc_core.runs.studies import StudySpec, read_study
-from recunc_core.storage import Entry
+from recunc_core.serving.explanations import load_models
+from recunc_core.serving.final import has_final
+from recunc_core.specs import RunSpec
+from recunc_core.store.datasets import find_dataset, list_datasets
+from recunc_core.store.entries import Entry
+from recunc_core.store.inventory import SHELVES, clear_rebuildable, inventory
+from recunc_core.store.runs import list_records, load_run
+from recunc_core.store.studies import StudySpec, read_study
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 

@@ -11,7 +11,7 @@ from distributed import Client
 
 import recunc_core as recunc
 from recunc_core.runs import executors
-from recunc_core.storage import PROJECT_ROOT, Entry
+from recunc_core.store.entries import PROJECT_ROOT, Entry
 from tests.planted import QUICK
 from tests.waiting import free_port, wait_for
 

@@ -14,10 +14,10 @@ from recunc_core.jobs.queue import cancel, find_job, list_jobs, submit
 from recunc_core.jobs.requests import RunRequest, TuneRequest
 from recunc_core.jobs.state import Job
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.spec import RunSpec
-from recunc_core.runs.store import has_run, load_run
-from recunc_core.runs.studies import StudySpec, read_study
-from recunc_core.storage import Entry
+from recunc_core.specs import RunSpec
+from recunc_core.store.entries import Entry
+from recunc_core.store.runs import has_run, load_run
+from recunc_core.store.studies import StudySpec, read_study
 from tests.waiting import ended, kill_workers, wait_for
 
 SLOW = {"epochs": 250, "patience": 1000}

@@ -5,12 +5,12 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core.evaluation.summary import Judged, summarise
-from recunc_core.papers.comparison import judge_claims
-from recunc_core.papers.grids import PAPERS, Grid, counterpart
-from recunc_core.papers.published import published
-from recunc_core.runs.spec import RunSpec
-from recunc_core.runs.store import RunRecord, list_records
-from recunc_core.storage import Entry
+from recunc_core.runs.papers.comparison import judge_claims
+from recunc_core.runs.papers.grids import PAPERS, Grid, counterpart
+from recunc_core.runs.papers.published import published
+from recunc_core.specs import RunSpec
+from recunc_core.store.entries import Entry
+from recunc_core.store.runs import RunRecord, list_records
 
 
 @pytest.mark.parametrize("paper", PAPERS)

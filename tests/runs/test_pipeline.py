@@ -11,9 +11,9 @@ from recunc_core.models.mf import MF
 from recunc_core.models.registry import MODELS
 from recunc_core.runs.methods import suitable_estimators
 from recunc_core.runs.pipeline import open_split
-from recunc_core.runs.spec import RunSpec, SplitSpec
-from recunc_core.runs.store import load_run
-from recunc_core.storage import Entry
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.entries import Entry
+from recunc_core.store.runs import load_run
 from tests.planted import QUICK, pairs
 
 

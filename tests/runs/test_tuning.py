@@ -11,12 +11,12 @@ from recunc_core.data.splits import TEST
 from recunc_core.models.base import Span
 from recunc_core.models.mf import MF
 from recunc_core.runs import tuning
-from recunc_core.runs.inventory import clear_rebuildable
 from recunc_core.runs.pipeline import open_split
-from recunc_core.runs.spec import RunSpec
-from recunc_core.runs.store import load_run
-from recunc_core.runs.studies import StudySpec, read_study
-from recunc_core.storage import Entry
+from recunc_core.specs import RunSpec
+from recunc_core.store.entries import Entry
+from recunc_core.store.inventory import clear_rebuildable
+from recunc_core.store.runs import load_run
+from recunc_core.store.studies import StudySpec, read_study
 from tests.planted import QUICK
 from tests.waiting import wait_for
 

@@ -8,14 +8,14 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core.models.mf import MF
-from recunc_core.report import command_for
+from recunc_core.present.report import command_for
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.explanations import load_models, why_item, why_uncertainty
-from recunc_core.runs.inventory import delete_entry
-from recunc_core.runs.profiles import search_items, try_profile
-from recunc_core.runs.spec import RunSpec
-from recunc_core.storage import Entry
+from recunc_core.serving.explanations import load_models, why_item, why_uncertainty
+from recunc_core.serving.profiles import search_items, try_profile
+from recunc_core.specs import RunSpec
+from recunc_core.store.entries import Entry
+from recunc_core.store.inventory import delete_entry
 from tests.planted import QUICK, pairs, planted
 from tests.test_cli import as_json
 

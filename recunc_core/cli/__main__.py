@@ -1,0 +1,3 @@
+from recunc_core.cli import main
+
+main()

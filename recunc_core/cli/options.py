@@ -1,0 +1,128 @@
+"""Groups of options that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from recunc_core import api
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.models.registry import MODELS
+from recunc_core.progress import Reporter
+from recunc_core.runs.executors import Device
+from recunc_core.store.datasets import Dataset
+from recunc_core.uncertainty.registry import ESTIMATORS
+
+SOURCE_HELP = "A catalogue name (sample, ml-1m, ...), a stored dataset, a file, folder or archive."
+Source = Annotated[str, Option("--data", help=SOURCE_HELP)]
+ModelName = Annotated[str, Option("--model", help=f"One of {', '.join(MODELS)}.")]
+ProtocolName = Annotated[
+    str | None, Option("--protocol", help="holdout (the default), leave-one-out or temporal.")
+]
+Seed = Annotated[int, Option(help="Fixes the split and all other randomness.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter; repeatable.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def reading(help_text: str, *names: str) -> Any:
+    return Option(*names, help=help_text, rich_help_panel="Reading the data", show_default=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    user_column: Annotated[str | None, reading("Its name, or its position from 1.")] = None
+    item_column: Annotated[str | None, reading("Its name, or its position from 1.")] = None
+    rating_column: Annotated[str | None, reading("Its name or position, or none.")] = None
+    time_column: Annotated[str | None, reading("Its name or position, or none.")] = None
+    separator: Annotated[str | None, reading("Such as ; or :: or tab or space.")] = None
+    header: Annotated[
+        bool | None, reading("Whether a row names the columns.", "--header/--no-header")
+    ] = None
+    day_first: Annotated[
+        bool | None, reading("How to read 01/02/2024.", "--day-first/--month-first")
+    ] = None
+    items: Annotated[Path | None, reading("A file of item titles.")] = None
+    min_rating: Annotated[float | None, reading("Drop lower ratings.")] = None
+    min_user_interactions: Annotated[int | None, reading("Drop users with fewer.")] = None
+    min_item_interactions: Annotated[int | None, reading("Drop items with fewer.")] = None
+    layout: Annotated[str | None, reading("The catalogue dataset whose files these are.")] = None
+    name: Annotated[str | None, reading("What to call the dataset in the dashboard.")] = None
+
+    def load(self, source: str, progress: Reporter) -> Dataset:
+        return api.load(source, progress=progress, **asdict(self))
+
+
+@dataclass(frozen=True)
+class Machines:
+    device: Annotated[Device | None, Option(help="Where networks train. Default: auto.")] = None
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    data: Source = "sample"
+    model: ModelName = "itemknn"
+    estimator: Annotated[str, Option(help=f"One of {', '.join(ESTIMATORS)}.")] = "calibrated"
+    protocol: ProtocolName = None
+    seed: Seed = 0
+    assignments: Assignments = None
+    ap: Annotated[APVariant, Option(help="What average precision is divided by.")] = "hits"
+    lists: Annotated[Path | None, Option(help="An outside recommender's lists.")] = None
+    heldout: Annotated[Path | None, Option(help="Test on these pairs, not on a split.")] = None
+
+    def run(self, reading: Reading, machines: Machines, progress: Reporter) -> api.Result:
+        params = parse_assignments(self.assignments)
+        return api.run(
+            reading.load(self.data, progress),
+            self.model,
+            self.estimator,
+            protocol=self.protocol,
+            seed=self.seed,
+            params=params,
+            lists=self.lists,
+            heldout=self.heldout,
+            progress=progress,
+            **asdict(machines),
+        )
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, str]:
+    params = {}
+    for assignment in assignments or []:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise RecuncError(f"--set takes NAME=VALUE, such as members=5; not '{assignment}'.")
+        params[name.strip().replace("-", "_")] = value.strip()
+    return params
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each dataclass parameter as its fields; it has no way to share options."""
+    parameters = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(parameter.annotation).parameters
+        for name, parameter in parameters.items()
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
+    }
+    flat = [
+        part.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for part in (groups[name].values() if name in groups else [parameter])
+    ]
+
+    @functools.wraps(command)
+    def gather(**values: Any) -> None:
+        for name, fields in groups.items():
+            values[name] = parameters[name].annotation(**{f: values.pop(f) for f in fields})
+        command(**values)
+
+    gather.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    gather.__annotations__ = {part.name: part.annotation for part in flat}
+    return gather

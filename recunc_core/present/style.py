@@ -1,0 +1,132 @@
+"""Colours, names and the frame that every chart shares."""
+
+import html
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import plotly.graph_objects as go
+
+from recunc_core.errors import RecuncError
+from recunc_core.specs import RunSpec
+from recunc_core.store.lists import find_lists
+from recunc_core.store.runs import RunRecord
+
+# Mostly Okabe and Ito's colours, which colour-blind readers tell apart, at strengths that show on
+# light and dark pages. Methods differ in marker and dash too.
+BLUE, ORANGE, GREEN, RED = "#2A86C7", "#E69F00", "#009E73", "#D55E00"
+PINK, SKY, OLIVE, PURPLE, GREY = "#CC79A7", "#56B4E9", "#999933", "#8A6FDF", "#8A8F98"
+BROWN = "#A6761D"
+ESTIMATOR_COLOURS = {
+    "calibrated": BLUE,
+    "eigenvalue": ORANGE,
+    "ensemble": GREEN,
+    "mc-dropout": PURPLE,
+    "posterior": OLIVE,
+    "supplied": PURPLE,
+    "score": SKY,
+    "user-support": PINK,
+    "item-support": RED,
+    "rating-variance": OLIVE,
+}
+# The colour of a model's plain lists, then the marker and dash of all its methods.
+MODEL_STYLES = {
+    "itemknn": (BLUE, "circle", "solid"),
+    "puresvd": (ORANGE, "square", "dash"),
+    "mf": (SKY, "diamond", "solid"),
+    "als": (PINK, "triangle-up", "dot"),
+    "bpr": (OLIVE, "triangle-down", "dashdot"),
+    "ease": (BROWN, "star", "longdash"),
+    "mlp": (RED, "cross", "dash"),
+    "bayesian-mlp": (PINK, "x", "dashdot"),
+    "external": (PURPLE, "hexagon", "longdash"),
+}
+OTHER_MODEL = (GREY, "pentagon", "dot")
+SERIES_COLOURS = [BLUE, ORANGE, GREEN, PINK, SKY, OLIVE, RED, PURPLE]
+VERDICT_COLOURS = {"informative": BLUE, "no signal": GREY, "inverted": RED}
+BADGE_COLOURS = {"Low": BLUE, "Medium": ORANGE, "High": RED}
+NAMED_CHANGES = 2
+
+
+class Chart(NamedTuple):
+    question: str
+    figure: go.Figure
+    reading: str
+    """A line on how to read it."""
+
+
+def literal(text: str) -> str:
+    """Plotly reads tags in labels."""
+    return html.escape(text, quote=False)
+
+
+def framed(x: str, y: str, height: int = 380, legend_rows: int = 0) -> go.Figure:
+    """The legend goes below the axis title, and the chart grows to hold it."""
+    figure = go.Figure()
+    figure.update_layout(
+        height=height + 22 * legend_rows,
+        margin={"l": 10, "r": 10, "t": 10, "b": 10},
+        showlegend=legend_rows > 0,
+        legend={
+            "orientation": "h",
+            "yref": "container",
+            "y": 0,
+            "yanchor": "bottom",
+            "x": 0,
+            "maxheight": 0.7,
+        },
+        hoverlabel={"namelength": -1},
+    )
+    figure.update_xaxes(title=x, automargin=True)
+    figure.update_yaxes(title=y, automargin=True)
+    return figure
+
+
+def line_style(model: str, estimator: str) -> dict[str, Any]:
+    """The colour says which estimator, the marker and dash which model, on every page."""
+    colour, symbol, dash = MODEL_STYLES.get(model, OTHER_MODEL)
+    colour = ESTIMATOR_COLOURS.get(estimator, GREY) if estimator else colour
+    return {
+        "mode": "lines+markers",
+        "line": {"color": colour, "dash": dash, "width": 2},
+        "marker": {"symbol": symbol, "size": 7},
+    }
+
+
+def method_name(spec: RunSpec, *, estimator: bool = True) -> str:
+    """A run's label, with what sets it apart from the defaults."""
+    changes = spec.changed_params
+    name = spec.model_type.label
+    if key := changes.pop("lists", None):
+        with suppress(RecuncError):
+            name = find_lists(key).name
+    if estimator:
+        name += f" · {spec.method.label}"
+    else:
+        changes = {k: v for k, v in changes.items() if k not in type(spec.sampling).model_fields}
+        if spec.draws:
+            name += f" · {spec.method.label}"
+        if spec.sampling.members > 1:
+            name += f" · mean of {spec.sampling.members}"
+    words = [f"{k.replace('_', ' ')} {str(v).removesuffix('.0')}" for k, v in changes.items()]
+    if len(words) > NAMED_CHANGES:
+        words = [words[0], f"{len(words) - 1} more changes"]
+    return f"{name} ({', '.join(words)})" if words else name
+
+
+def unique_names(names: Mapping[str, str]) -> dict[str, str]:
+    """The same names by key, with the end of its key after any name that repeats."""
+    counts = Counter(names.values())
+    return {
+        key: name if counts[name] == 1 else f"{name} [{key[-4:]}]" for key, name in names.items()
+    }
+
+
+def named(records: Sequence[RunRecord], *, estimator: bool = True) -> dict[str, RunRecord]:
+    """Runs by a unique name. Without `estimator`, runs that have the same lists appear once."""
+    distinct = {(r.spec.run_id if estimator else r.spec.lists_id): r for r in records}
+    names = unique_names(
+        {key: method_name(r.spec, estimator=estimator) for key, r in distinct.items()}
+    )
+    return {names[key]: record for key, record in distinct.items()}

@@ -1,0 +1,42 @@
+"""Numbers as spreadsheets write them, with a decimal point or a decimal comma."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recunc_core.arrays import Array
+from recunc_core.reading.table import Column
+
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+ANSWERS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+
+
+def to_floats(text: pa.Array) -> Array:
+    """NaN where the text is not a finite number."""
+    try:
+        floats = text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+        floats = pc.if_else(pc.match_substring_regex(text, NUMBER), text, None).cast(pa.float64())
+    values = floats.to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def plain_numbers(values: "pd.Index[str]", *, answers: bool = False) -> Array:
+    """With `answers`, yes and true are 1, and no and false are 0."""
+    text = pd.Series(values).str.lower().replace(ANSWERS) if answers else values
+    return to_floats(pa.chunked_array([pa.array(text.array)]).combine_chunks())
+
+
+def column_numbers(column: Column, rows: Array, remedy: str, *, answers: bool = False) -> Array:
+    """The number for each of the column's values, NaN if empty. Only the marked rows can fail."""
+    numbers = plain_numbers(column.values, answers=answers)
+    column.refuse(np.isnan(numbers) & (column.values != ""), rows, "is not a number", remedy)
+    commas = np.asarray(column.values.str.contains(",", regex=False))
+    unclear = np.asarray(column.values.str.fullmatch(MAYBE_THOUSANDS))
+    if not (commas & ~unclear & ~np.isnan(numbers)).any():
+        fault = "could have a decimal comma or a thousands separator"
+        column.refuse(unclear, rows, fault, "Write the column's numbers without commas")
+    return numbers

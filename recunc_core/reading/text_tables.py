@@ -1,0 +1,121 @@
+"""Delimited text and JSON Lines as tables, read by DuckDB from a UTF-8 copy."""
+
+import glob
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from recunc_core.errors import RecuncError
+from recunc_core.reading import formulas
+from recunc_core.reading.table import Table
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+# The sniffer would also skip rows that are irregular or begin with "#", so it reads none.
+SNIFF = """
+SELECT Delimiter, Escape, len(Columns) FROM sniff_csv($path, header = false, all_varchar = true,
+    comment = '', quote = '"', null_padding = true, parallel = false {separator})
+"""
+END_MARK = "\ufeff"
+"""An added last row. A quote that is never closed swallows it, with no other sign."""
+CSV_REMEDY = "Look for a stray quote or an extra cell, or state the --separator"
+JSON_REMEDY = "Write one whole JSON object on each line"
+
+
+def connect() -> "DuckDBPyConnection":
+    connection = _database().cursor()
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return connection
+
+
+@cache
+def _database() -> "DuckDBPyConnection":
+    import duckdb
+
+    # Rows are only streamed through, and without a limit DuckDB keeps the whole file buffered.
+    streaming = {"memory_limit": "512MB", "temp_directory": ""}
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, **streaming})
+
+
+def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
+    path = glob.escape(str(copy))
+    with _querying(label, CSV_REMEDY) as connection:
+        query = SNIFF.format(separator=", sep = $separator" if separator else "")
+        arguments = {"path": path} | ({"separator": separator} if separator else {})
+        [(separator, escape, width)] = connection.execute(query, arguments).fetchall()
+    with copy.open("a", encoding="utf-8", newline="") as file:
+        file.write(f"\n{END_MARK}\n")
+
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        count, last = 0, None
+        with _querying(label, CSV_REMEDY) as connection:
+            rows = connection.read_csv(
+                path,
+                auto_detect=False,
+                header=False,
+                columns={f"cell{place}": "VARCHAR" for place in range(width)},
+                sep=separator,
+                quotechar='"',
+                escapechar="\\" if escape == "\\" else '"',
+                null_padding=True,
+                parallel=False,
+            )
+            for first, *columns in _batches(rows, [0, *positions], size, first_only):
+                count, last = count + len(first), first[-1].as_py()
+                end = len(first) - (last == END_MARK)
+                yield [formulas.restore(cells[:end]) for cells in columns]
+        if last != END_MARK and not first_only:
+            raise RecuncError(
+                f"A quote near row {_line_number(copy, max(count - 1, 0))} of {label} is never "
+                "closed. Close it, or remove it."
+            )
+
+    return Table(label, width, scan, partial(_line_number, copy))
+
+
+def json_table(label: str, copy: Path) -> Table:
+    path = glob.escape(str(copy))
+    with _querying(label, JSON_REMEDY) as connection:
+        names = connection.read_json(path).columns
+
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        with _querying(label, JSON_REMEDY) as connection:
+            rows = connection.read_json(path, columns=dict.fromkeys(names, "VARCHAR"))
+            yield from _batches(rows, positions, size, first_only)
+
+    return Table(label, len(names), scan, partial(_line_number, copy), names)
+
+
+def _batches(
+    rows: "DuckDBPyRelation", positions: list[int], size: int, first_only: bool
+) -> Iterator[list[pa.Array]]:
+    rows = rows.project(", ".join(f"#{position + 1}" for position in positions))
+    for batch in (rows.limit(size) if first_only else rows).to_arrow_reader(size):
+        yield batch.columns
+
+
+@contextmanager
+def _querying(label: str, remedy: str) -> Iterator["DuckDBPyConnection"]:
+    import duckdb
+
+    try:
+        with connect() as connection:
+            yield connection
+    except (duckdb.Error, OSError, pa.ArrowException) as error:
+        line = re.search(r"line:? (\d+)", str(error), re.IGNORECASE)
+        where = f" near row {line[1]}" if line else ""
+        raise RecuncError(f"{label} is not a regular table{where}. {remedy}.") from error
+
+
+def _line_number(copy: Path, row: int) -> int:
+    """DuckDB passes over blank lines; an editor counts them."""
+    with copy.open("rb") as file:
+        numbers = (number for number, line in enumerate(file, 1) if line != b"\n")
+        return next(itertools.islice(numbers, row, None), row + 1)

@@ -1,0 +1,134 @@
+"""Which runs make up each paper."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from recunc_core.errors import RecuncError, readable_validation
+from recunc_core.models.registry import MODELS
+from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.runs.methods import suitable_estimators
+from recunc_core.runs.papers.published import published
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.datasets import Dataset, find_dataset
+from recunc_core.store.studies import StudyResult, StudySpec, read_study
+
+SIZE_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Paper:
+    name: str
+    label: str
+    citation: str
+    protocol: str
+    seeds: int
+    methods: dict[str, tuple[str, ...]]
+    uses_ratings: bool = False
+
+
+SUPPORTS = ("user-support", "item-support")
+INDICES = ("eigenvalue", "user-support", "rating-variance")
+COSCRATO_BRIDGE = Paper(
+    "coscrato-bridge",
+    "Coscrato and Bridge",
+    "Victor Coscrato and Derek Bridge, Recommendation Uncertainty in Implicit Feedback "
+    "Recommender Systems",
+    "holdout",
+    seeds=1,
+    methods={
+        "mf": (*SUPPORTS, "ensemble"),
+        "mlp": (*SUPPORTS, "mc-dropout", "ensemble"),
+        "bayesian-mlp": ("posterior",),
+    },
+)
+BERNARDIS = Paper(
+    "bernardis",
+    "Bernardis, Ferrari Dacrema and Cremonesi",
+    "Cesare Bernardis, Maurizio Ferrari Dacrema and Paolo Cremonesi, Estimating Confidence of "
+    "Individual User Predictions in Item-based Recommender Systems, UMAP 2019",
+    "leave-one-out",
+    seeds=5,
+    methods={"itemknn": INDICES, "puresvd": INDICES},
+    uses_ratings=True,
+)
+PAPERS = {paper.name: paper for paper in (COSCRATO_BRIDGE, BERNARDIS)}
+
+
+class Grid(BaseModel, frozen=True):
+    """One paper's runs on one dataset."""
+
+    paper: str
+    data: str
+    models: list[str]
+    seeds: int = Field(ge=1, le=100)
+    tuned: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        paper: str,
+        dataset: Dataset,
+        *,
+        models: Sequence[str] = (),
+        seeds: int | None = None,
+        tuned: bool = False,
+    ) -> Self:
+        if paper not in PAPERS:
+            raise RecuncError(f"There is no paper '{paper}'. Choose {' or '.join(PAPERS)}.")
+        own = list(PAPERS[paper].methods)
+        if strangers := [model for model in models if model not in own]:
+            raise RecuncError(f"That paper has no {strangers[0]}. Choose among {', '.join(own)}.")
+        with readable_validation():
+            return cls(
+                paper=paper,
+                data=dataset.fingerprint,
+                models=[model for model in own if model in models or not models],
+                seeds=PAPERS[paper].seeds if seeds is None else seeds,
+                tuned=tuned,
+            )
+
+    def is_covered_by(self, specs: list[RunSpec]) -> bool:
+        """False while a tuned grid still lacks a study."""
+        return (
+            len({(spec.model, spec.split.seed) for spec in specs}) == len(self.models) * self.seeds
+        )
+
+    def specs(self, study: Callable[[StudySpec], StudyResult] = read_study) -> list[RunSpec]:
+        """A tuned grid takes its settings from `study`, and omits models that have none."""
+        paper, dataset = PAPERS[self.paper], find_dataset(self.data)
+        fixed = {"feedback": "ratings"} if paper.uses_ratings and dataset.has_ratings else {}
+        specs = []
+        for model in self.models:
+            for seed in range(self.seeds):
+                split = SplitSpec.of(dataset, paper.protocol, seed)
+                params: dict[str, Any] | None = fixed
+                if self.tuned:
+                    params = study(StudySpec.of(split, model, fixed)).best_params
+                if params is None:
+                    continue
+                settings = MODELS[model].settings_type(**params)
+                suitable = suitable_estimators(model, settings, has_ratings=dataset.has_ratings)
+                specs += [
+                    RunSpec.of(split, model, estimator, params)
+                    for estimator in paper.methods[model]
+                    if estimator in suitable
+                ]
+        return specs
+
+
+def counterpart(paper: str, dataset: Dataset) -> tuple[str | None, str | None]:
+    """The paper's dataset that this one is, if any, and a warning where it is not quite that."""
+    if not dataset.catalogue or dataset.catalogue not in set(published(paper)["dataset"]):
+        return None, "This is not one of the paper's datasets: compare patterns, not values."
+    entry = CATALOGUE[dataset.catalogue]
+    sizes = (dataset.users, entry.users), (dataset.interactions, entry.interactions)
+    if not dataset.filtered and all(abs(own / full - 1) <= SIZE_TOLERANCE for own, full in sizes):
+        return dataset.catalogue, None
+    return dataset.catalogue, (
+        f"This is not the paper's own copy of {entry.label}: it has {dataset.users:,} users and "
+        f"{dataset.interactions:,} interactions, against {entry.users:,} and "
+        f"{entry.interactions:,}."
+    )

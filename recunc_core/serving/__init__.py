@@ -1,0 +1,1 @@
+"""What leaves: lists to send, typed profiles, explanations and files."""

@@ -1,0 +1,87 @@
+"""Why an item is in a user's list, and why it has its uncertainty."""
+
+import random
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.data.interactions import Interactions
+from recunc_core.data.splits import TRAIN, VALIDATION, Split
+from recunc_core.evaluation.metrics import K
+from recunc_core.models.base import Model
+from recunc_core.models.ranking import Lists
+from recunc_core.runs.executors import Compute
+from recunc_core.runs.members import members_of, restore
+from recunc_core.specs import RunSpec
+from recunc_core.store.runs import Run
+from recunc_core.uncertainty.curves import Calibrator
+from recunc_core.uncertainty.signals import SIGNAL_LABELS, list_signals, share_below
+
+SHOWN_REASONS = 6
+USER_KINDS = ("most certain", "typical", "least certain", "random")
+PART_NAMES = np.array(["Training", "Validation", "Hidden"])
+
+
+def load_models(spec: RunSpec, split: Split) -> list[Model[Any]]:
+    """A finished run's members. Raises DamagedEntryError for one that has left the cache."""
+    members = members_of(spec, split)
+    return restore(members, [member.stored() for member in members], Compute(device="cpu"))
+
+
+def pick_user(run: Run, kind: str) -> int:
+    """A scored user, chosen by certainty alone: never by how well their list did."""
+    order = run.scored_by_certainty
+    places = {"most certain": 0, "typical": len(order) // 2, "least certain": -1}
+    return int(order[places[kind] if kind in places else random.randrange(len(order))])
+
+
+def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
+    """All of a user's items, training first; the latest first where there are times."""
+    data = split.data
+    entries = np.arange(*data.matrix.indptr[user : user + 2])
+    age = entries if data.times is None else -data.times[entries]
+    entries = entries[np.lexsort((age, split.parts[entries]))]
+    items, parts = data.matrix.indices[entries], split.parts[entries]
+    if split.borrows_validation and not spec.model_type.stops_early:
+        parts = np.where(parts == VALIDATION, TRAIN, parts)
+    table = pd.DataFrame({"item": data.item_names[items], "part": PART_NAMES[parts]})
+    if data.ratings is not None:
+        table["rating"] = data.ratings[entries]
+    if data.genres is not None:
+        table["genres"] = data.genres[items].str.replace("|", ", ")
+    return table
+
+
+def why_item(
+    model: Model[Any], data: Interactions, user: int, item: int
+) -> tuple[pd.DataFrame, bool]:
+    """The history items that weigh most, and whether their weights are exact parts of the score."""
+    history, weights, exact = model.explain(user, item)
+    order = np.argsort(-weights, kind="stable")[:SHOWN_REASONS]
+    order = order[weights[order] > 0]
+    return pd.DataFrame({"title": data.item_names[history[order]], "weight": weights[order]}), exact
+
+
+def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
+    """Each signal of a listed pair, its standing among all pairs and, if calibrated, its effect."""
+    row, lists = slice(user, user + 1), run.listing.lists
+    signals = list_signals(
+        Lists(lists.items[row, :K], lists.scores[row, :K]),
+        run.arrays["user_support"][row],
+        run.arrays["item_support"],
+        {name: values[row] for name, values in run.group("signal").items()},
+    )
+    own = {name: values[0, place] for name, values in signals.items()}
+    quantiles = run.group("quantiles")
+    table = pd.DataFrame(
+        {
+            "signal": [SIGNAL_LABELS[name] for name in own],
+            "value": np.array(list(own.values()), float),
+            "standing": [share_below(value, quantiles[name]) for name, value in own.items()],
+        }
+    )
+    if run.spec.method.gives_chances:
+        effects = Calibrator.from_arrays(run.group("learned")).effects(own)
+        table["odds"] = np.exp([effects[name] for name in own])
+    return table

@@ -1,0 +1,48 @@
+"""Writing tables for other programs, with text that stays text."""
+
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from recunc_core.errors import RecuncError
+from recunc_core.reading.formulas import neutralise
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """UTF-8 CSV in which no cell or column name can run as a spreadsheet formula."""
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "OU":
+            safe.isetitem(position, _as_text(frame.iloc[:, position]).array)
+    names = _as_text(pd.Series(frame.columns)).tolist()
+    # Only the characters of the line end get a cell quoted, and a bare CR would start a new row.
+    return safe.to_csv(index=False, header=names, lineterminator="\r\n").encode()
+
+
+def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet")) -> None:
+    """Callers with long work ahead ask before it, not after."""
+    if path.suffix.lower() not in suffixes:
+        endings = " or ".join(suffixes)
+        raise RecuncError(f"{path.name} has no known format. End the name with {endings}.")
+    if not path.parent.is_dir():
+        raise RecuncError(f"The folder {path.parent} does not exist. Create it, or choose another.")
+
+
+def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    path = Path(path)
+    require_target(path)
+    try:
+        with path.open("wb") as file:
+            if path.suffix.lower() == ".csv":
+                file.write(csv_bytes(frame))
+            else:
+                frame.to_parquet(file, index=False)
+    except OSError as error:
+        raise RecuncError(
+            f"{path} cannot be written ({error.strerror or error}). Choose another place."
+        ) from error
+
+
+def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
+    return pd.Series(neutralise(pa.array(cells.astype("str"))), dtype="str")

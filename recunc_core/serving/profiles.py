@@ -1,0 +1,84 @@
+"""A list, at once, for a profile that the model has never seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, Matrix, row_lengths
+from recunc_core.data.interactions import Interactions
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.groups import user_uncertainty
+from recunc_core.models.base import Ability, Model
+from recunc_core.models.registry import MODELS
+from recunc_core.runs.listing import Listing, gather_evidence
+from recunc_core.specs import RunSpec
+from recunc_core.store.runs import Run
+from recunc_core.uncertainty.base import on_listed
+
+MOST_PICKS = 100
+MOST_MATCHES = 50
+
+
+@dataclass(frozen=True)
+class ProfileList:
+    table: pd.DataFrame
+    top_item: int
+    growth: pd.DataFrame
+    """After each pick, the share of real users whose list is less certain."""
+    shortest_seen: int
+    too_short: bool
+    """No scored user has so short a history, so no chance is stated."""
+
+
+def require_profiles(spec: RunSpec) -> None:
+    if Ability.NEW_PROFILES not in spec.model_type.abilities(spec.model_settings):
+        able = [model.label for model in MODELS.values() if Ability.NEW_PROFILES in model.can]
+        raise RecuncError(
+            f"This needs {Ability.NEW_PROFILES.value}. Choose one of: {', '.join(able)}."
+        )
+    if spec.method.needs_ratings:
+        raise RecuncError("Picked items have no ratings to vary. Choose another estimator.")
+
+
+def search_items(data: Interactions, support: Array, text: str) -> Array:
+    """The most popular items whose title holds every word of `text`."""
+    matches = support > 0
+    for word in text.split():
+        matches &= data.item_names.str.contains(word, case=False, regex=False)
+    found = np.flatnonzero(matches)
+    return found[np.argsort(-support[found], kind="stable")[:MOST_MATCHES]]
+
+
+def try_profile(
+    run: Run, models: Sequence[Model[Any]], data: Interactions, picks: Sequence[int]
+) -> ProfileList:
+    """Each beginning of `picks` is scored as a user of its own, which shows the profile growing."""
+    spec = run.spec
+    require_profiles(spec)
+    rows, columns = np.tril_indices(len(picks))
+    weight = models[0].train.data.mean()  # the mean rating, where ratings are the feedback
+    profiles = Matrix(
+        (
+            np.full(len(rows), weight, np.float32),
+            (rows.astype(np.int32), np.array(picks, np.int32)[columns]),
+        ),
+        shape=(len(picks), len(data.item_ids)),
+    )
+    supports = row_lengths(profiles), run.arrays["item_support"]
+    evidence = gather_evidence(spec, [m.for_profiles(profiles) for m in models], profiles, supports)
+    uncertainty = on_listed(spec.method.measure(evidence, run.group("learned")), evidence.lists)
+    listing = Listing(evidence.lists, uncertainty, run.listing.cuts, spec.method.gives_chances)
+
+    shortest = int(run.arrays["user_support"][run.arrays["held_out"] > 0].min())
+    table = listing.list_of(data, len(picks) - 1)
+    if too_short := len(picks) < shortest:
+        table = table.drop(columns=["chance", "uncertainty"], errors="ignore")
+    others = np.sort(run.arrays["user_uncertainty"])
+    others = others[~np.isnan(others)]
+    own = user_uncertainty(uncertainty)
+    places = (np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")) / 2
+    growth = pd.DataFrame({"picks": supports[0], "certainty": 1 - places / len(others)})
+    return ProfileList(table, int(evidence.lists.items[-1, 0]), growth, shortest, too_short)

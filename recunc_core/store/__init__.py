@@ -1,0 +1,1 @@
+"""The only part that knows what the cache holds, and where."""
