@@ -1,0 +1,132 @@
+"""What a release gives through its public names alone, so that any release can run this file.
+
+`python -m tests.pinned NAME` writes a cache and its results to tests/fixtures/NAME.zip and .json.
+Run it once, with the code that introduces a format. A fixture is never written again.
+"""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+import recunc_core as recunc
+from tests.planted import QUICK, planted
+
+FIXTURES = Path(__file__).parent / "fixtures"
+EVERY_MODEL = ("calibrated", "score", "user-support", "item-support", "rating-variance")
+ESTIMATORS = {
+    "itemknn": (*EVERY_MODEL, "eigenvalue"),
+    "puresvd": (*EVERY_MODEL, "eigenvalue"),
+    "ease": (*EVERY_MODEL, "eigenvalue"),
+    "popular": EVERY_MODEL,
+    "mf": (*EVERY_MODEL, "ensemble"),
+    "als": (*EVERY_MODEL, "ensemble"),
+    "bpr": (*EVERY_MODEL, "ensemble"),
+    "mlp": (*EVERY_MODEL, "ensemble", "mc-dropout"),
+    "bayesian-mlp": (*EVERY_MODEL, "posterior"),
+    "external": (*EVERY_MODEL, "ensemble", "supplied"),
+}
+PRECISION = 0.1
+ROWS = 20
+
+
+def shop():
+    frame = planted(users=90, items=48, seed=4)
+    return frame.assign(title="Thing " + frame["item"].str[1:])
+
+
+def outside_lists():
+    """Two members that half know each user's taste."""
+    rows = [
+        (f"u{user}", f"i{item}", member, 9 * (item % 4 == user % 4) + (item * 7 + member) % 11)
+        for user in range(90)
+        for item in range(user % 2, 48, 2)
+        for member in (1, 2)
+    ]
+    table = pd.DataFrame(rows, columns=["user", "item", "member", "score"])
+    return table.assign(uncertainty=1 / (1 + table["score"]))
+
+
+def requests():
+    """The arguments of each pinned run, by name."""
+    asked = {}
+    for model, estimators in ESTIMATORS.items():
+        for estimator in estimators:
+            params = QUICK.get(model, {}) | ({"members": 2} if estimator == "ensemble" else {})
+            lists = {"lists": outside_lists()} if model == "external" else {}
+            asked[f"{model} {estimator}"] = dict(
+                model=model, estimator=estimator, params=params, **lists
+            )
+    for protocol in ("leave-one-out", "temporal"):
+        asked[protocol] = {"estimator": "score", "protocol": protocol}
+    asked["seed"] = {"model": "mf", "estimator": "score", "params": QUICK["mf"], "seed": 3}
+    asked["heldout"] = {"estimator": "score", "heldout": shop().iloc[::6][["user", "item"]]}
+    return asked
+
+
+def imports():
+    """Datasets of a log in which some pairs are rated again, by name."""
+    again = shop().iloc[::5]
+    log = pd.concat([shop(), again.assign(rating=6 - again["rating"], timestamp=1_610_000_000)])
+    filters = {"min_rating": 3, "min_user_interactions": 5, "min_item_interactions": 6}
+    return {
+        "repeated": recunc.load(log, name="repeated"),
+        "untimed": recunc.load(log, name="untimed", time_column="none"),
+        "filtered": recunc.load(log, name="filtered", **filters),
+    }
+
+
+def describe(dataset):
+    return {name: getattr(dataset, name) for name in ("fingerprint", "interactions", "dropped")}
+
+
+def _rows(table):
+    start = json.loads(table.head(ROWS).to_json(orient="records"))
+    return {"length": len(table), "start": start}
+
+
+def observe(name, dataset):
+    """A run's figures and the start of its tables, as JSON values."""
+    result = recunc.run(dataset, **requests()[name])
+    seen = {"metrics": result.metrics(), "lists": _rows(result.lists())}
+    if name in ("itemknn calibrated", "mf ensemble"):
+        seen["users"] = _rows(result.users())
+        for withhold in ("items", "users"):
+            seen[withhold] = _rows(result.lists(precision=PRECISION, withhold=withhold))
+        seen["final"] = _rows(result.lists(final=True))
+    return seen
+
+
+def _queue_jobs(dataset):
+    """One job that ends well and one that fails. The queue has no public name."""
+    from recunc_core.jobs.queue import list_jobs, submit
+    from recunc_core.jobs.requests import RunRequest
+    from recunc_core.specs import RunSpec, SplitSpec
+
+    for data in (dataset, recunc.load(planted(users=12, items=40), name="tiny")):
+        submit(RunRequest(spec=RunSpec.of(SplitSpec.of(data), "itemknn", "calibrated")))
+    while any(job.is_active for job in list_jobs()):
+        time.sleep(0.2)
+    return {job.job_id: job.state for job in list_jobs()}
+
+
+def write_fixture(name):
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["RECUNC_CACHE"] = folder
+        dataset = recunc.load(shop(), name="pinned")
+        pinned = {"runs": {run: observe(run, dataset) for run in requests()}}
+        pinned["datasets"] = {name: describe(data) for name, data in imports().items()}
+        pinned["trials"] = recunc.tune(dataset, "itemknn", trials=4).trials["value"].tolist()
+        pinned["jobs"] = _queue_jobs(dataset)
+        shutil.rmtree(Path(folder, "locks"), ignore_errors=True)
+        shutil.make_archive(str(FIXTURES / name), "zip", folder)
+    (FIXTURES / f"{name}.json").write_text(json.dumps(pinned, separators=(",", ":")) + "\n")
+
+
+if __name__ == "__main__":
+    write_fixture(sys.argv[1])
