@@ -12,7 +12,7 @@ from streamlit.testing.v1 import AppTest
 from app import PAGES
 from benchmarks.harness import Row, compared, empty_cache, timed
 from recunc_core.jobs.queue import list_jobs
-from recunc_core.store.entries import PROJECT_ROOT
+from recunc_core.store.entries import PROJECT_ROOT, Store
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS, Server
 from tests.waiting import wait_for
 
@@ -37,7 +37,7 @@ def first_chart() -> Row:
             page.close()
 
         first, _ = timed(visit)
-        wait_for(lambda: not any(job.is_active for job in list_jobs()))
+        wait_for(lambda: not any(job.is_active for job in list_jobs(Store.default())))
         later, _ = timed(visit)
     return compared("first chart in a new tab, cached", later, "the first visit", first)
 

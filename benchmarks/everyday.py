@@ -5,11 +5,11 @@ from functools import partial
 
 import recunc_core as recunc
 from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed, typical_seconds
-from recunc_core.runs.pipeline import open_split
+from recunc_core.runs.planning import plan_run, plan_split
 from recunc_core.serving.explanations import load_models
 from recunc_core.serving.profiles import try_profile
-from recunc_core.specs import RunSpec, SplitSpec
 from recunc_core.store.runs import load_run
+from recunc_core.store.splits import open_split
 
 
 def measure() -> Iterator[Row]:
@@ -37,9 +37,9 @@ def measure() -> Iterator[Row]:
         data = movies.load()
         for model in ("itemknn", "puresvd", "ease", "als"):
             whole, _ = timed(recunc.run, movies, model, "calibrated", seed=1)
-            spec = RunSpec.of(SplitSpec.of(movies, seed=1), model, "calibrated")
-            models = load_models(spec, open_split(spec.split))
-            profile = partial(try_profile, load_run(spec), models, data, range(20))
+            spec = plan_run(movies, plan_split(movies, seed=1), model, "calibrated")
+            models = load_models(movies.store, spec, open_split(movies, spec.split))
+            profile = partial(try_profile, load_run(movies.store, spec), models, data, range(20))
             first, _ = timed(profile)
             work = f"a 20-item profile with {model}"
             yield compared(work, typical_seconds(profile), "a run", whole, first=first)

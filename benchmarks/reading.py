@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.harness import Row, compared, in_child
-from recunc_core.reading.sources import read_interactions
+from recunc_core.reading.sources import read_events
 
 ROWS = 20_000_000
 USERS, ITEMS = 140_000, 27_000
@@ -37,7 +37,7 @@ def rows_by_pandas(path: Path) -> int:
 
 
 def rows_by_recunc(path: Path) -> int:
-    data = read_interactions(path)
+    data = read_events(path).interactions()
     return int(data.matrix.nnz) + sum(data.dropped.values())
 
 

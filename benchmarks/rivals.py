@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed, typical_seconds
 from recunc_core.arrays import Array, row_lengths
 from recunc_core.data.splits import Split, holdout
-from recunc_core.evaluation.metrics import AP_VARIANTS, K, find_hits, user_accuracy
+from recunc_core.evaluation.metrics import AP_VARIANTS, USUAL_K, find_hits, user_accuracy
 from recunc_core.models.als import ALS, ALSSettings
 from recunc_core.models.mf import MF, MFLearner, MFSettings
 from recunc_core.models.ranking import Ranker
@@ -37,7 +37,7 @@ def accuracy(items: Array, split: Split) -> dict[str, dict[str, float]]:
 
 
 def top(ranker: Ranker, split: Split) -> Array:
-    return ranker.top_k(np.arange(split.test.shape[0]), split.known, K).items
+    return ranker.top_k(np.arange(split.test.shape[0]), split.known, USUAL_K).items
 
 
 def their_map(model: Any, split: Split) -> float:
@@ -45,8 +45,8 @@ def their_map(model: Any, split: Split) -> float:
     if isinstance(model, CosineRecommender):  # it scores from the matrix that it also filters by
         scores = (split.training() @ model.similarity).toarray()
         scores[split.known.nonzero()] = -np.inf
-        return accuracy(np.argsort(-scores)[:, :K], split)["hits"]["map"]
-    return accuracy(model.recommend(users, known, K)[0], split)["hits"]["map"]
+        return accuracy(np.argsort(-scores)[:, :USUAL_K], split)["hits"]["map"]
+    return accuracy(model.recommend(users, known, USUAL_K)[0], split)["hits"]["map"]
 
 
 def fits(split: Split) -> Iterator[Row]:
@@ -105,7 +105,7 @@ def evaluation(split: Split) -> Row:
         return accuracy(top(model, split), split)["relevant"]["map"]
 
     def theirs() -> float:
-        return float(ranking_metrics_at_k(rival, known, test, K, False, num_threads=0)["map"])
+        return float(ranking_metrics_at_k(rival, known, test, USUAL_K, False, num_threads=0)["map"])
 
     own, other = typical_seconds(ours), typical_seconds(theirs)
     found = {"MAP@10 (relevant)": ours(), "its MAP@10": theirs()}

@@ -10,7 +10,6 @@ import recunc_core as recunc
 from benchmarks.harness import Row, compared, empty_cache, in_child
 from recunc_core.models.registry import MODELS
 from recunc_core.runs.memory import memory_needed
-from recunc_core.store.datasets import named_dataset
 
 TASTES = 50
 MOVIELENS = (138_000, 27_000, 20_000_000)
@@ -55,7 +54,7 @@ def measure() -> Iterator[Row]:
                 seconds, peak, (accuracy, popular) = in_child(map_of, name, model)
                 small, small_peak, _ = in_child(map_of, "tenth", model)
                 estimate = memory_needed(
-                    named_dataset(name), MODELS[model], MODELS[model].settings_type()
+                    recunc.load(name), MODELS[model], MODELS[model].settings_type()
                 )
                 found = {"GB": peak, "its GB": small_peak, "estimated GB": estimate / 1e9}
                 found |= {"MAP@10": accuracy, "popular's": popular}

@@ -16,8 +16,9 @@ records, ap = compared_runs(selection), selection.ap
 
 section(
     "User by user",
-    f"Confidence against each user's {words.map_label(ap)}, with 95% intervals. Users with more "
-    "hidden items have more to hit; the partial correlation takes that advantage away.",
+    f"Confidence against each user's {words.map_label(ap, selection.k)}, with 95% intervals. "
+    "Users with more hidden items have more to hit; the partial correlation takes that advantage "
+    "away.",
 )
 table(tables.user_correlations(records, ap), "user-correlations")
 

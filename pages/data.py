@@ -4,9 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets import importing
-from pages.widgets.display import charts_in_a_row, heading, link, section, table, views
+from pages.widgets.display import as_control, charts_in_a_row, heading, link, section, table, views
 from pages.widgets.loading import data_of
 from pages.widgets.selection import current
+from recunc_core.errors import worded
 from recunc_core.present.datasets import shape_charts
 from recunc_core.reading.catalogue import CATALOGUE
 
@@ -22,7 +23,8 @@ def this_dataset() -> None:
         "titles": data.titles is not None,
     }
     ratings, times, titles = (name if present else f"no {name}" for name, present in holds.items())
-    st.text(f"{dataset.name} has {ratings}, {times} and {titles}. {dataset.time_problem or ''}")
+    fault = worded(dataset.time_fault or "", as_control)
+    st.text(f"{dataset.name} has {ratings}, {times} and {titles}. {fault}")
     with st.container(horizontal=True):
         for name in ("users", "items", "interactions"):
             st.metric(name.capitalize(), f"{getattr(dataset, name):,}", border=True)

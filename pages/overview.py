@@ -9,7 +9,6 @@ from pages.widgets.selection import current
 from recunc_core.present import comparisons, tables, words
 from recunc_core.present.datasets import shape_charts
 from recunc_core.present.report import html_report
-from recunc_core.store.runs import list_records
 
 selection = current()
 heading("Overview", "How good are the lists, and can their uncertainty be trusted?")
@@ -32,7 +31,7 @@ trusted = findings.trusted
 scored = f"{summary.scored_users:,} of {selection.dataset.users:,} users could be scored."
 figures = [
     (
-        "Hits per ten" if summary.list_length > 9.5 else "Hits per list",
+        "Hits per ten" if round(summary.list_length) == 10 else "Hits per list",
         f"{summary.hits_per_list:.2f}",
         words.HIT_NOTE,
     ),
@@ -43,7 +42,7 @@ figures = [
     ),
     ("Users scored", f"{summary.scored_users / selection.dataset.users:.0%}", scored),
     (
-        "MAP@10",
+        f"MAP@{selection.k}",
         f"{findings.map[-1]:.3f}",
         "Mean average precision rewards hits near the top of a list.",
     ),
@@ -51,7 +50,7 @@ figures = [
 with st.container(horizontal=True):
     for label, value, help_text in figures:
         st.metric(label, value, help=help_text, border=True)
-st.caption(f"{words.HIT_NOTE} Accuracy here is {words.map_label(ap)}.")
+st.caption(f"{words.HIT_NOTE} Accuracy here is {words.map_label(ap, selection.k)}.")
 if caveat := words.scored_caveat(record, selection.dataset.users):
     st.caption(caveat)
 if record.notes:
@@ -59,7 +58,7 @@ if record.notes:
 
 charts_in_a_row([comparisons.badge_hit_rates(record, ap), comparisons.ten_bins([record], ap, 300)])
 
-records = list_records(selection.split) or [record]
+records = selection.records() or [record]
 with st.container(horizontal=True, vertical_alignment="center"):
     link("users", "See a user's list")
     link("decide", "Choose what to show")

@@ -36,8 +36,8 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     )
     tuned = st.toggle("Tuned", help="Tune each model first. For networks this takes hours.")
 grid = Grid.of(paper.name, selection.dataset, models=models, tuned=tuned)
-specs = grid.specs()
-records = finished_records(specs)
+specs = grid.specs(selection.dataset)
+records = finished_records(selection.store, specs)
 
 st.text(
     f"Ours: {len(records)} of {len(specs)} runs are finished on {selection.dataset.name}. "

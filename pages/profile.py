@@ -36,9 +36,7 @@ def add(*items: int) -> None:
 
 left, right = panes(2, 280)
 text = left.text_input("Search titles", placeholder="Any words", icon=":material/search:")
-matches = [
-    i for i in search_items(data, run.arrays["item_support"], text).tolist() if i not in picks
-]
+matches = [i for i in search_items(data, run.item_support, text).tolist() if i not in picks]
 right.selectbox(
     "Add an item",
     matches,

@@ -9,11 +9,15 @@ heading("Runs", "What is training, what has finished, and can better settings be
 
 
 def jobs() -> None:
-    run_views.queue()
+    run_views.queue(selection.store)
     run_views.finished_runs(selection)
 
 
 views(
     "runs_view",
-    {"Jobs": jobs, "Tuning": lambda: run_views.tuning(selection), "Cache": run_views.storage},
+    {
+        "Jobs": jobs,
+        "Tuning": lambda: run_views.tuning(selection),
+        "Cache": lambda: run_views.storage(selection.store),
+    },
 )

@@ -11,6 +11,7 @@ from pages.widgets.results import require_run
 from pages.widgets.selection import current
 from recunc_core.present.words import DECISION_CHANCE_NOTE, user_sentence
 from recunc_core.serving.explanations import USER_KINDS, pick_user
+from recunc_core.uncertainty.promise import withholding_values
 
 selection = current()
 heading("Users", "What is one user recommended, and how far can each item be trusted?")
@@ -31,20 +32,21 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     for kind in USER_KINDS:
         st.button(kind.capitalize(), on_click=jump, args=(kind,))
     with st.popover("Threshold", icon=":material/rule:"):
-        wish = ask_precision(run)
+        wanted = ask_precision(run)
 
 user = data.user_index(typed or typical)
 rows = run.listing.list_of(data, user)
 st.text(f"User {data.user_ids[user]} {user_sentence(run, user)}")
-if wish.promise:
-    rows["shown"] = run.shown_to(user, wish.promise.threshold, wish.withhold)[: len(rows)]
+if wanted.promise:
+    values = withholding_values(run.listing.deciding[[user]], wanted.withhold)[0, : len(rows)]
+    rows["shown"] = values <= wanted.promise.threshold
     st.caption(
-        f"For a precision of {wish.precision:.0%}, the list is cut to {rows['shown'].sum()}."
+        f"For a precision of {wanted.precision:.0%}, the list is cut to {rows['shown'].sum()}."
     )
-    if run.spec.method.gives_chances:
+    if run.calibration:
         st.caption(DECISION_CHANCE_NOTE)
-elif wish.precision:
-    st.caption(f"No threshold meets a precision of {wish.precision:.0%}, so none is applied.")
+elif wanted.precision:
+    st.caption(f"No threshold meets a precision of {wanted.precision:.0%}, so none is applied.")
 if len(rows):
     recommendation_table(rows, run.record, selection.ap, "list")
     badge_legend(run.record, selection.ap)

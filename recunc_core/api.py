@@ -11,8 +11,9 @@ import pandas as pd
 from recunc_core.arrays import entry_rows
 from recunc_core.data.interactions import Interactions
 from recunc_core.data.splits import TEST, TRAIN, VALIDATION
-from recunc_core.errors import RecuncError, readable_validation
-from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
+from recunc_core.errors import RecuncError, option, readable_validation
+from recunc_core.evaluation.metrics import AP_VARIANTS, USUAL_K, APVariant
+from recunc_core.models.external import External
 from recunc_core.present.words import accuracy_sentence, scored_caveat, trust_sentence
 from recunc_core.progress import Reporter, silent
 from recunc_core.reading.options import ReadOptions
@@ -21,13 +22,15 @@ from recunc_core.runs.executors import Compute
 from recunc_core.runs.papers.comparison import KEYS, Claim, judge_claims, our_results
 from recunc_core.runs.papers.grids import Grid, counterpart
 from recunc_core.runs.papers.published import published
+from recunc_core.runs.planning import plan_run, plan_split, plan_study
 from recunc_core.serving.final import export_table, final_listing, promised_threshold
-from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.store.datasets import Dataset, open_dataset
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.entries import Store
+from recunc_core.store.importing import open_dataset
 from recunc_core.store.lists import import_lists
-from recunc_core.store.runs import Run, list_records
-from recunc_core.store.splits import import_heldout
-from recunc_core.store.studies import TRIALS, StudyResult, StudySpec
+from recunc_core.store.runs import Run, comparable_records
+from recunc_core.store.splits import import_heldout, open_split
+from recunc_core.store.studies import TRIALS, StudyResult
 from recunc_core.uncertainty.promise import WITHHOLD, Withhold
 
 Table: TypeAlias = str | Path | pd.DataFrame
@@ -38,11 +41,9 @@ def load(
     data: Data, *, name: str | None = None, progress: Reporter = silent, **options: Any
 ) -> Dataset:
     """Read and store a catalogue name, file, folder, archive or DataFrame."""
-    with readable_validation():
+    with readable_validation(options=True):
         reading = ReadOptions(**options)
-    if isinstance(data, Dataset):
-        return open_dataset(data.name, reading, name, progress) if options else data
-    return open_dataset(data, reading, name, progress)
+    return open_dataset(Store.default(), data, reading, name, progress)
 
 
 class Result:
@@ -120,14 +121,17 @@ class Result:
         _choice("withhold", withhold, WITHHOLD)
         if precision is not None:
             promised_threshold(self._run, precision, withhold)  # refuse before a long refit
-        refitted = final_listing(self._run, self._compute, progress) if final else None
+        refitted = (
+            final_listing(self._dataset, self._run, self._compute, progress) if final else None
+        )
         return export_table(self._run, self._data, refitted, precision, withhold)
 
     def report(self, ap: APVariant = "hits") -> str:
         """A self-contained HTML page."""
         from recunc_core.present.report import html_report  # keeps plotly out of the worker
 
-        others = list_records(self._run.spec.split) or [self._run.record]
+        spec = self._run.spec
+        others = comparable_records(self._dataset.store, spec.split, spec.k) or [self._run.record]
         return html_report(self._run, self._dataset, others, _choice("ap", ap, AP_VARIANTS))
 
 
@@ -138,6 +142,8 @@ def run(
     *,
     protocol: str | None = None,
     seed: int = 0,
+    split_seed: int | None = None,
+    k: int = USUAL_K,
     params: Mapping[str, Any] | None = None,
     lists: Table | None = None,
     heldout: Table | None = None,
@@ -152,17 +158,20 @@ def run(
             raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
         dataset, protocol = import_heldout(heldout, dataset)
     if lists is not None:
-        if model != "external":
-            raise RecuncError("Lists come from an outside recommender. Add --model external.")
+        if model != External.name:
+            remedy = option("model", External.name)
+            raise RecuncError(f"Lists come from an outside recommender. Add {remedy}.")
         params = {**(params or {}), "lists": import_lists(lists, dataset).key}
-    spec = RunSpec.of(SplitSpec.of(dataset, protocol or "holdout", seed), model, estimator, params)
-    finished, cached = pipeline.run(spec, compute, progress)
+    parts = plan_split(dataset, protocol, seed if split_seed is None else split_seed)
+    spec = plan_run(dataset, parts, model, estimator, params, k=k, seed=seed)
+    finished, cached = pipeline.run(dataset, spec, compute, progress)
     return Result(finished, dataset, cached, compute)
 
 
 def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, pd.DataFrame]:
     """The train, validation and test parts that `run` uses, with the original ids."""
-    made = pipeline.open_split(SplitSpec.of(load(data), protocol, seed))
+    dataset = load(data)
+    made = open_split(dataset, plan_split(dataset, protocol, seed))
     pairs = made.data
     table = pd.DataFrame(
         {
@@ -172,6 +181,8 @@ def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, 
     )
     if pairs.ratings is not None:
         table["rating"] = pairs.ratings
+    if pairs.times is not None:
+        table["time"] = pairs.times.astype("datetime64[us]")
     parts = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
     return {name: table[made.parts == part].reset_index(drop=True) for name, part in parts.items()}
 
@@ -193,8 +204,8 @@ def tune(
     from recunc_core.runs import tuning  # keeps optuna out of the server
 
     dataset = load(data, progress=progress)
-    spec = StudySpec.of(SplitSpec.of(dataset, protocol, seed), model, params)
-    return tuning.tune(spec, Compute.of(device, scheduler), trials, minutes, progress)
+    spec = plan_study(dataset, plan_split(dataset, protocol, seed), model, params)
+    return tuning.tune(dataset, spec, Compute.of(device, scheduler), trials, minutes, progress)
 
 
 @dataclass(frozen=True)
@@ -223,7 +234,7 @@ def reproduce(
 
     dataset = load(data, progress=progress)
     grid = Grid.of(paper, dataset, models=models, seeds=seeds, tuned=tune)
-    records = run_grid(grid, Compute.of(device, scheduler), trials, progress)
+    records = run_grid(dataset, grid, Compute.of(device, scheduler), trials, progress)
     name, caveat = counterpart(paper, dataset)
     theirs = published(paper)
     ours = our_results(records)
@@ -242,5 +253,7 @@ def sizes(dataset: Dataset) -> dict[str, int]:
 
 def _choice(name: str, value: Any, choices: Sequence[str]) -> Any:
     if value not in choices:
-        raise RecuncError(f"{name} cannot be {value!r}. Choose one of {', '.join(choices)}.")
+        raise RecuncError(
+            f"{option(name)} cannot be {value!r}. Choose one of {', '.join(choices)}."
+        )
     return value

@@ -52,6 +52,28 @@ def keep_entries(matrix: Matrix, keep: Array) -> Matrix:
     return Matrix(parts, shape=matrix.shape)
 
 
+def ones_at(rows: Array, columns: Array, shape: tuple[int, int]) -> Matrix:
+    """From distinct places that are sorted by row, then by column."""
+    indptr = np.searchsorted(rows, np.arange(shape[0] + 1, dtype=rows.dtype)).astype(np.int32)
+    ones = np.ones(len(rows), np.float32)
+    return Matrix((ones, columns.astype(np.int32, copy=False), indptr), shape=shape)
+
+
+def has_entries(matrix: Matrix, rows: Array, columns: Array) -> Array:
+    """Whether each place holds a value."""
+    return np.asarray(matrix[rows, columns] != 0) if len(rows) else np.zeros(0, bool)
+
+
+def grouped(name: str, arrays: Arrays) -> Arrays:
+    """The arrays as `name.<theirs>`, so that several groups can be stored in one file."""
+    return {f"{name}.{part}": values for part, values in arrays.items()}
+
+
+def group(name: str, arrays: Arrays) -> Arrays:
+    start = f"{name}."
+    return {key.removeprefix(start): v for key, v in arrays.items() if key.startswith(start)}
+
+
 def values_at(matrix: Matrix, items: Array) -> Array:
     """`matrix[u, items[u, k]]` for every row u, and 0 where a list has ended."""
     rows, places = np.nonzero(items != NO_ITEM)

@@ -1,7 +1,10 @@
 """How long work tells its caller where it is."""
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
+
+from recunc_core.errors import worded
 
 
 class Progress(NamedTuple):
@@ -10,6 +13,8 @@ class Progress(NamedTuple):
     """How much of this stage is done, where that is known."""
     curve: tuple[str, list[float]] | None = None
     """A series' name, and its validation MAP@5 after each epoch or trial."""
+    is_warning: bool = False
+    """`stage` is something to know, and must outlast the progress bar."""
 
 
 Reporter: TypeAlias = Callable[[Progress], None]
@@ -17,3 +22,5 @@ Reporter: TypeAlias = Callable[[Progress], None]
 
 def silent(progress: Progress) -> None:
     """The reporter for callers that do not watch."""
+    if progress.is_warning:
+        warnings.warn(worded(progress.stage), stacklevel=2)

@@ -1,24 +1,23 @@
-"""What names a run: everything that can change its result, and nothing else."""
+"""What names a run: everything that can change its result, and nothing else.
 
-from collections.abc import Mapping
+These are plain values. runs/planning.py checks a request against the data, and makes them.
+"""
+
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from recunc_core.data.splits import PROTOCOLS
-from recunc_core.errors import RecuncError, readable_validation
-from recunc_core.models.base import Ability, Model, Settings
+from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K
+from recunc_core.identity import content_key, later
+from recunc_core.models.abilities import SAMPLED, Ability
+from recunc_core.models.base import Model, Settings, Span
+from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
-from recunc_core.runs.methods import estimator_named, model_named, require_suitable
-from recunc_core.store.datasets import Dataset, find_dataset
-from recunc_core.store.entries import content_key
-from recunc_core.store.splits import given_protocols
 from recunc_core.uncertainty.base import Estimator
 from recunc_core.uncertainty.registry import ESTIMATORS
 
 ENSEMBLE_SIZE = 5
 MOST_SEED = 2**31 - 1
-SAMPLED = (Ability.DROPOUT, Ability.POSTERIOR)
 
 
 class Sampling(Settings):
@@ -37,53 +36,34 @@ class Sampling(Settings):
 
 class SplitSpec(BaseModel, frozen=True):
     data: str
-    """The dataset's fingerprint."""
+    """The fingerprint of the dataset's pairs."""
     protocol: str = "holdout"
     seed: int = Field(0, ge=0, le=MOST_SEED)
+    events: str | None = later(None)
+    """The fingerprint of its events, where the pairs alone do not decide the split."""
+    target: tuple[str, ...] = later(())
+    """The kinds of event that are hits; empty for all."""
 
-    @classmethod
-    def of(cls, dataset: Dataset, protocol: str = "holdout", seed: int = 0) -> Self:
-        if protocol not in PROTOCOLS and protocol not in given_protocols(dataset):
-            raise RecuncError(
-                f"There is no protocol '{protocol}'. Choose one of {', '.join(PROTOCOLS)}."
-            )
-        with readable_validation():
-            return cls(data=dataset.fingerprint, protocol=protocol, seed=seed)
+    @property
+    def chances_carry_over(self) -> bool:
+        """A chance of being the one hidden item says nothing about a list with nothing hidden."""
+        return self.protocol != "leave-one-out"
 
 
-class RunSpec(BaseModel, frozen=True):
+class ModelSpec(BaseModel, frozen=True):
+    """What fitting depends on."""
+
     split: SplitSpec
     model: str
-    estimator: str
     settings: dict[str, Any]
-    """All of the model's, so that a later change of a default does not change this run."""
-    sampling: Sampling = Sampling()
-
-    @classmethod
-    def of(
-        cls, split: SplitSpec, model: str, estimator: str, params: Mapping[str, Any] | None = None
-    ) -> Self:
-        """Check a request, and fill in the defaults."""
-        dataset, params = find_dataset(split.data), dict(params or {})
-        asked = {name: params.pop(name) for name in Sampling.model_fields if name in params}
-        settings = checked_settings(dataset, model, params, also=tuple(Sampling.model_fields))
-        require_suitable(model, estimator, settings, has_ratings=dataset.has_ratings)
-        return cls(
-            split=split,
-            model=model,
-            estimator=estimator,
-            settings=settings.model_dump(),
-            sampling=_checked_sampling(MODELS[model], settings, estimator_named(estimator), asked),
-        )
+    """All of the model's, so that a later change of a default does not change this one."""
+    model_seed: int | None = later(None, ge=0, le=MOST_SEED)
+    """None where it equals the split's."""
+    model_revision: int = later(1)
 
     @property
-    def run_id(self) -> str:
-        return content_key(self.model_dump())
-
-    @property
-    def lists_id(self) -> str:
-        """Equal for runs on one split that differ only in how they judge the same lists."""
-        return content_key(self.model, self.settings, self.sampling.members, self.draws)
+    def seed(self) -> int:
+        return self.split.seed if self.model_seed is None else self.model_seed
 
     @property
     def model_type(self) -> type[Model[Any]]:
@@ -94,13 +74,51 @@ class RunSpec(BaseModel, frozen=True):
         return self.model_type.settings_type(**self.settings)
 
     @property
-    def method(self) -> Estimator:
+    def fitting(self) -> dict[str, Any]:
+        return self.model_dump(include=set(ModelSpec.model_fields))
+
+
+class StudySpec(ModelSpec, frozen=True):
+    """Its settings are the first trial's, and the value of every parameter that is not searched."""
+
+    searched: list[str]
+
+    @property
+    def study_id(self) -> str:
+        return content_key(self.model_dump())
+
+    @property
+    def space(self) -> dict[str, Span | tuple[Any, ...]]:
+        return {name: self.model_type.search_space[name] for name in self.searched}
+
+
+class RunSpec(ModelSpec, frozen=True):
+    estimator: str
+    sampling: Sampling = Sampling()
+    k: int = later(USUAL_K, ge=1, le=LONGEST_LIST)
+    estimator_revision: int = later(1)
+
+    @property
+    def run_id(self) -> str:
+        return content_key(self.model_dump())
+
+    @property
+    def lists_id(self) -> str:
+        """Equal for runs that differ only in how they judge the same lists."""
+        return content_key(self.fitting, self.sampling.members, self.draws, self.k)
+
+    @property
+    def estimator_type(self) -> Estimator:
         return ESTIMATORS[self.estimator]
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.model_type is Popular
 
     @property
     def draws(self) -> int:
         """Random variants of each member that vote in its place; 0 for none."""
-        return self.sampling.samples if self.method.needs in SAMPLED else 0
+        return self.sampling.samples if self.estimator_type.needs in SAMPLED else 0
 
     @property
     def voters(self) -> int:
@@ -108,66 +126,31 @@ class RunSpec(BaseModel, frozen=True):
 
     @property
     def label(self) -> str:
-        return f"{self.model_type.label} · {self.method.label}"
+        return f"{self.model_type.label} · {self.estimator_type.label}"
 
     @property
     def changed_params(self) -> dict[str, Any]:
-        """What `of` must be given, besides names, to return this specification."""
-        usual = Sampling(members=default_members(self.model_type, self.model_settings, self.method))
-        sampling = {name: value for name, value in self.sampling if value != getattr(usual, name)}
-        return self.model_settings.model_dump(exclude_defaults=True) | sampling
-
-
-def checked_settings(
-    dataset: Dataset, model: str, params: Mapping[str, Any], also: tuple[str, ...] = ()
-) -> Settings:
-    fields = model_named(model).settings_type.model_fields
-    if unknown := [name for name in params if name not in fields]:
-        raise RecuncError(
-            f"The model {model} has no parameter '{unknown[0]}'. "
-            f"It takes {', '.join([*fields, *also]) or 'none'}."
+        """The parameters that were chosen, and are not at their defaults."""
+        settings = self.model_settings
+        members = (
+            self.sampling.members if settings.lists_key else usual_members(self.estimator_type)
         )
-    if "lists" in fields and "lists" not in params:
-        raise RecuncError(f"The model {model} needs its lists. Give them with --lists FILE.")
-    with readable_validation():
-        settings = MODELS[model].settings_type(**params)
-    if settings.uses_ratings and not dataset.has_ratings:
-        raise RecuncError("This data has no ratings to use as feedback. Set feedback=binary.")
-    return settings
+        usual = Sampling(members=members)
+        sampling = {name: value for name, value in self.sampling if value != getattr(usual, name)}
+        return settings.model_dump(exclude_defaults=True) | sampling
+
+    def revised(self) -> Self:
+        """The same request, for today's revisions of its model and estimator."""
+        current = {
+            "model_revision": self.model_type.revision,
+            "estimator_revision": self.estimator_type.revision,
+        }
+        return self.model_copy(update=current)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self != self.revised()
 
 
-def default_members(model: type[Model[Any]], settings: Settings, estimator: Estimator) -> int:
-    return model.fixed_members(settings) or (
-        ENSEMBLE_SIZE if estimator.needs is Ability.SEED else 1
-    )
-
-
-def sampling_choices(
-    model: type[Model[Any]], settings: Settings, estimator: Estimator
-) -> list[str]:
-    """The fields of Sampling that are worth offering for a method."""
-    has_members = Ability.SEED in model.abilities(settings) and not model.fixed_members(settings)
-    offered = {
-        "members": has_members,
-        "samples": estimator.needs in SAMPLED,
-        "variance_scale": has_members and estimator.needs in (Ability.SEED, *SAMPLED),
-    }
-    return [name for name, useful in offered.items() if useful]
-
-
-def _checked_sampling(
-    model: type[Model[Any]], settings: Settings, estimator: Estimator, asked: dict[str, Any]
-) -> Sampling:
-    with readable_validation():
-        sampling = Sampling(**{"members": default_members(model, settings, estimator)} | asked)
-    if (fixed := model.fixed_members(settings)) and sampling.members != fixed:
-        raise RecuncError(f"These lists come from {fixed} member(s). Leave members unset.")
-    if sampling.members > 1 and Ability.SEED not in model.abilities(settings):
-        raise RecuncError(f"Several members need {Ability.SEED.value}. Leave members at 1.")
-    if sampling.members < 2 and estimator.needs is Ability.SEED:
-        raise RecuncError("An ensemble needs at least 2 members. Raise members.")
-    # What has no effect goes back to its default, so that equal runs have equal ids.
-    if estimator.needs in SAMPLED:
-        return sampling
-    scale = sampling.variance_scale if sampling.members > 1 else "auto"
-    return Sampling(members=sampling.members, variance_scale=scale)
+def usual_members(estimator: Estimator) -> int:
+    return ENSEMBLE_SIZE if estimator.needs is Ability.SEED else 1

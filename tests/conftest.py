@@ -8,10 +8,10 @@ from playwright.sync_api import expect, sync_playwright
 
 import recunc_core as recunc
 from recunc_core.data.splits import holdout
-from recunc_core.reading.sources import read_interactions
-from recunc_core.specs import SplitSpec
+from recunc_core.runs.planning import plan_split
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS
 from tests.planted import planted
+from tests.shortcuts import read_interactions
 from tests.waiting import kill_workers
 
 settings.register_profile(
@@ -54,7 +54,7 @@ def dataset(frame):
 
 @pytest.fixture
 def split_spec(dataset):
-    return SplitSpec.of(dataset)
+    return plan_split(dataset)
 
 
 @pytest.fixture(scope="session")
@@ -65,7 +65,7 @@ def split(frame):
 @pytest.fixture
 def no_worker(monkeypatch):
     """Jobs are queued, and nothing takes them."""
-    monkeypatch.setattr("recunc_core.jobs.queue.start_worker", lambda: None)
+    monkeypatch.setattr("recunc_core.jobs.queue.start_worker", lambda store: None)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What a release gives through its public names alone, so that any release can run this file.
+"""What a release gives, asked for through its public names.
 
 `python -m tests.pinned NAME` writes a cache and its results to tests/fixtures/NAME.zip and .json.
 Run it once, with the code that introduces a format. A fixture is never written again.
@@ -106,13 +106,15 @@ def _queue_jobs(dataset):
     """One job that ends well and one that fails. The queue has no public name."""
     from recunc_core.jobs.queue import list_jobs, submit
     from recunc_core.jobs.requests import RunRequest
-    from recunc_core.specs import RunSpec, SplitSpec
+    from recunc_core.runs.planning import plan_run, plan_split
 
     for data in (dataset, recunc.load(planted(users=12, items=40), name="tiny")):
-        submit(RunRequest(spec=RunSpec.of(SplitSpec.of(data), "itemknn", "calibrated")))
-    while any(job.is_active for job in list_jobs()):
+        submit(
+            data.store, RunRequest(spec=plan_run(data, plan_split(data), "itemknn", "calibrated"))
+        )
+    while any(job.is_active for job in list_jobs(dataset.store)):
         time.sleep(0.2)
-    return {job.job_id: job.state for job in list_jobs()}
+    return {job.job_id: job.state for job in list_jobs(dataset.store)}
 
 
 def write_fixture(name):

@@ -7,7 +7,7 @@ import sys
 from recunc_core.store.entries import PROJECT_ROOT
 
 LAYERS = [
-    {"arrays", "errors", "progress", "seeds", "threads"},
+    {"arrays", "atomic", "errors", "identity", "progress", "seeds", "threads"},
     {"data"},
     {"reading"},
     {"models"},

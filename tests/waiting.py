@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 
 from recunc_core.jobs.queue import find_job
+from tests.shortcuts import store
 
 
 def wait_for(condition, seconds=120):
@@ -18,7 +19,7 @@ def wait_for(condition, seconds=120):
 
 
 def ended(request):
-    return wait_for(lambda: (job := find_job(request)) and not job.is_active and job)
+    return wait_for(lambda: (job := find_job(store(), request)) and not job.is_active and job)
 
 
 def free_port():

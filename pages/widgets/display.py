@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from recunc_core.errors import RecuncError
+from recunc_core.errors import Option, RecuncError, worded
 from recunc_core.present.style import Chart
 from recunc_core.progress import Progress, Reporter
 from recunc_core.serving.files import csv_bytes
@@ -17,6 +17,20 @@ from recunc_core.serving.files import csv_bytes
 PAGES_FOLDER = Path(__file__).resolve().parent.parent
 ROW_HEIGHT = 35
 MOST_ROWS = 16
+CONTROLS = {
+    "header": "First row",
+    "day_first": "Dates",
+    "items": "Item titles",
+    "min_rating": "Minimum rating",
+    "min_user_interactions": "Minimum items a user",
+    "min_item_interactions": "Minimum users an item",
+    "k": "List length",
+}
+CHOICES = {
+    Option("header", False): "Data",
+    Option("day_first", True): "Day first",
+    Option("day_first", False): "Month first",
+}
 
 
 def heading(title: str, question: str) -> None:
@@ -99,11 +113,18 @@ def percent(label: str, help_text: str | None = None) -> Any:
     return st.column_config.NumberColumn(label, format="percent", step=0.01, help=help_text)
 
 
+def as_control(option: Option) -> str:
+    """An option as the dashboard labels it."""
+    label = CONTROLS.get(option.name, option.name.replace("_", " ").capitalize())
+    value = CHOICES.get(option, option.value)
+    return f"“{label}”" if value is None else f"“{label}: {value}”"
+
+
 def problem(message: str, title: str = "That did not work") -> None:
     """Messages quote the user's data, and only st.text leaves that uninterpreted."""
     with st.container(border=True, gap="xsmall"):
         st.badge(title, color="red", icon=":material/error:")
-        st.text(message)
+        st.text(worded(message, as_control))
 
 
 @contextmanager
@@ -111,7 +132,7 @@ def explaining_errors() -> Iterator[None]:
     try:
         yield
     except RecuncError as error:
-        problem(str(error))
+        problem(error.message)
 
 
 @contextmanager
@@ -119,12 +140,12 @@ def showing_progress() -> Iterator[Reporter]:
     """For work that this page waits for."""
     words, bar = st.empty(), st.empty()
 
-    def report(progress: Progress) -> None:
+    def tell(progress: Progress) -> None:
         words.text(progress.stage)
         bar.progress(min(progress.fraction or 0.0, 1.0))
 
     try:
-        yield report
+        yield tell
     finally:
         words.empty()
         bar.empty()

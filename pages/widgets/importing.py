@@ -10,15 +10,19 @@ from pages.widgets.selection import Selection, choose, choose_run
 from pages.widgets.uploads import ask_file
 from recunc_core import api
 from recunc_core.errors import readable_validation
+from recunc_core.jobs.presets import OPENING
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
+from recunc_core.models.external import External
+from recunc_core.reading.bundled import BUNDLED
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.reading.options import NO_COLUMN, ReadOptions
 from recunc_core.reading.side_files import read_lists
 from recunc_core.reading.sources import Preview, preview
+from recunc_core.runs.planning import plan_run, plan_split
 from recunc_core.serving.files import csv_bytes
-from recunc_core.specs import RunSpec, SplitSpec
 from recunc_core.store.datasets import Dataset, list_datasets
+from recunc_core.store.entries import Store
 from recunc_core.store.lists import import_lists
 from recunc_core.store.splits import import_heldout
 
@@ -46,10 +50,10 @@ def own_interactions() -> None:
             "header": _either("First row", {"Column names": True, "Data": False}),
             "day_first": _either("Dates", {"Day first": True, "Month first": False}),
             "layout": _either(
-                "Layout", {e.label: n for n, e in CATALOGUE.items() if n != "sample"}
+                "Layout", {e.label: n for n, e in CATALOGUE.items() if n not in BUNDLED}
             ),
         }
-    with readable_validation():
+    with readable_validation(options=True):
         start = preview(source, ReadOptions(**options))
     st.dataframe(start.rows.head(6), hide_index=True)
     options |= _corrected_columns(start, str(source))
@@ -77,7 +81,7 @@ def _corrected_columns(start: Preview, source: str) -> dict[str, str | int]:
     """Only what the visitor changed is stated, so the reader's other rules still apply."""
     stated: dict[str, str | int] = {}
     with st.container(horizontal=True):
-        for role in ("user", "item", "rating", "time"):
+        for role in ("user", "item", "rating", "time", "event", "quantity"):
             guess = getattr(start, role)
             chosen = st.selectbox(
                 f"{role.capitalize()} column",
@@ -92,7 +96,7 @@ def _corrected_columns(start: Preview, source: str) -> dict[str, str | int]:
 
 
 def public_datasets() -> None:
-    stored = {dataset.catalogue for dataset in list_datasets()}
+    stored = {dataset.catalogue for dataset in list_datasets(Store.default())} | set(BUNDLED)
     rows = [
         {
             "Dataset": entry.label,
@@ -109,7 +113,7 @@ def public_datasets() -> None:
     ]
     counts = st.column_config.NumberColumn(format="localized")
     table(pd.DataFrame(rows), "catalogue", columns=dict.fromkeys(list(rows[0])[1:4], counts))
-    name = st.selectbox("Public dataset", list(CATALOGUE), 2, lambda n: CATALOGUE[n].label)
+    name = st.selectbox("Public dataset", list(CATALOGUE), 1, lambda n: CATALOGUE[n].label)
     entry = CATALOGUE[name]
     st.caption(f"{entry.credit}. {entry.terms} {entry.address}")
     if name not in stored and not entry.downloadable:
@@ -156,10 +160,9 @@ def outside_recommender(selection: Selection) -> None:
             if heldout:
                 dataset, protocol = import_heldout(heldout, dataset)
             params = {"lists": import_lists(read, dataset, lists.stem).key}
-        spec = RunSpec.of(
-            SplitSpec.of(dataset, protocol, split.seed), "external", "calibrated", params
-        )
-        submit(RunRequest(spec=spec))
+        parts = plan_split(dataset, protocol, split.seed)
+        spec = plan_run(dataset, parts, External.name, OPENING[1], params, k=selection.k)
+        submit(dataset.store, RunRequest(spec=spec))
         choose_run(dataset, spec, page="overview")
 
 

@@ -8,17 +8,18 @@ from recunc_core.jobs.requests import Request
 from recunc_core.jobs.state import Job
 from recunc_core.present.training import validation_curves
 from recunc_core.present.words import duration
+from recunc_core.store.entries import Store
 
 POLL_SECONDS = 1
 
 
 def watch_queue() -> None:
     """Say in the sidebar what is running, and draw the page again whenever a job ends."""
-    waiting = {job.job_id for job in list_jobs() if job.is_active}
+    waiting = {job.job_id for job in list_jobs(Store.default()) if job.is_active}
 
     @st.fragment(run_every=POLL_SECONDS if waiting else None)
     def poll() -> None:
-        active = {job.job_id for job in list_jobs() if job.is_active}
+        active = {job.job_id for job in list_jobs(Store.default()) if job.is_active}
         if active != waiting:
             st.rerun()
         if active:
@@ -31,13 +32,13 @@ def watch_queue() -> None:
 def start(*requests: Request) -> None:
     with explaining_errors():
         for request in requests:
-            submit(request)
+            submit(Store.default(), request)
         st.rerun()
 
 
 def job_control(request: Request, action: str, note: str | None = None) -> None:
     """The button that starts a job, or its progress, or why it failed and a retry."""
-    job = find_job(request)
+    job = find_job(Store.default(), request)
     if job and job.is_active:
         live_progress(job)
         return
@@ -55,7 +56,7 @@ def job_control(request: Request, action: str, note: str | None = None) -> None:
 
 @st.fragment(run_every=POLL_SECONDS)
 def live_progress(last_seen: Job) -> None:
-    job = find_job(last_seen.request)
+    job = find_job(last_seen.store, last_seen.request)
     if job is None or not job.is_active:
         st.rerun()
     with st.container(border=True):
@@ -71,5 +72,5 @@ def live_progress(last_seen: Job) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             if st.button("Cancel", f"cancel-{job.job_id}", icon=":material/close:"):
                 with explaining_errors():
-                    cancel(job.job_id)
+                    cancel(job.store, job.job_id)
             st.caption("This goes on in the background. You can use other pages, or close the tab.")

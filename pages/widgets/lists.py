@@ -60,7 +60,7 @@ def badge_legend(record: RunRecord, variant: APVariant) -> None:
     st.markdown(f"Measured hit rate by uncertainty: &nbsp; {' &nbsp; '.join(rates)}")
     if reason:
         st.warning(reason, icon=":material/warning:")
-    if record.spec.method.level == "user":
+    if record.spec.estimator_type.level == "user":
         st.caption("This estimator judges users, not items, so a whole list has one badge.")
-    if record.spec.method.gives_chances:
+    if record.summary.reliability:
         st.caption(CHANCE_NOTE)

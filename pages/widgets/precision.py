@@ -8,13 +8,13 @@ from recunc_core.store.runs import Run
 from recunc_core.uncertainty.promise import WITHHOLD, Promise, Withhold
 
 
-class Wish(NamedTuple):
+class PrecisionChoice(NamedTuple):
     precision: float | None
     withhold: Withhold
     promise: Promise | None
 
 
-def ask_precision(run: Run) -> Wish:
+def ask_precision(run: Run) -> PrecisionChoice:
     with st.container(horizontal=True):
         wanted = st.number_input(
             "Wanted precision (%)",
@@ -37,5 +37,5 @@ def ask_precision(run: Run) -> Wish:
             bind="query-params",
         )
     if wanted is None:
-        return Wish(None, withhold, None)
-    return Wish(wanted / 100, withhold, run.tally(withhold).promise(wanted / 100))
+        return PrecisionChoice(None, withhold, None)
+    return PrecisionChoice(wanted / 100, withhold, run.counts[withhold].promise(wanted / 100))

@@ -1,23 +1,27 @@
 """The Runs page's views: jobs, tuning and the cache."""
 
+from contextlib import suppress
+
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import chart, section, table
+from pages.widgets.display import as_control, chart, section, table
 from pages.widgets.jobs import job_control, live_progress, start
 from pages.widgets.parameters import parameter_label
 from pages.widgets.selection import Selection, choose_run
+from recunc_core.errors import RecuncError, worded
 from recunc_core.jobs.queue import cancel, forget_ended_jobs, list_jobs, submit
 from recunc_core.jobs.requests import RunRequest, TuneRequest
 from recunc_core.models.registry import MODELS
 from recunc_core.present.style import method_name, unique_names
 from recunc_core.present.training import tuning_history, validation_curves
 from recunc_core.present.words import duration, map_label, protocol_label, verdict_word
-from recunc_core.specs import RunSpec
+from recunc_core.runs.planning import plan_run, plan_study
 from recunc_core.store.datasets import list_datasets
+from recunc_core.store.entries import Store
 from recunc_core.store.inventory import clear_rebuildable, delete_entry, inventory
 from recunc_core.store.runs import list_records
-from recunc_core.store.studies import TRIALS, StudySpec, read_study
+from recunc_core.store.studies import TRIALS, read_study
 
 KIND_LABELS = {
     "datasets": "Dataset",
@@ -31,9 +35,8 @@ KIND_LABELS = {
 }
 
 
-def queue() -> None:
-    names = {dataset.fingerprint: dataset.name for dataset in list_datasets()}
-    jobs = [job for job in list_jobs() if job.state != "done"]
+def queue(store: Store) -> None:
+    jobs = [job for job in list_jobs(store) if job.state != "done"]
     if not jobs:
         st.caption("Nothing is running or waiting.")
     for job in sorted(jobs, key=lambda job: (job.state != "running", not job.is_active)):
@@ -42,32 +45,41 @@ def queue() -> None:
             continue
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             st.badge(job.state.capitalize(), color="red" if job.state == "failed" else "gray")
-            where = names.get(job.request.data, "a deleted dataset")
-            st.text(f"{job.request.title} on {where}\n{job.reason}".strip(), width="stretch")
+            where = "a deleted dataset"
+            with suppress(RecuncError):
+                where = job.request.dataset(store).name
+            reason = worded(job.reason, as_control)
+            st.text(f"{job.request.title} on {where}\n{reason}".strip(), width="stretch")
             if job.is_active and st.button("Cancel", f"cancel-{job.job_id}"):
-                cancel(job.job_id)
+                cancel(store, job.job_id)
                 st.rerun()
             retry = not job.is_active and st.button("Retry", f"retry-{job.job_id}")
         if retry:
             start(job.request)
     if any(not job.is_active for job in jobs) and st.button("Clear failed and cancelled jobs"):
-        forget_ended_jobs()
+        forget_ended_jobs(store)
         st.rerun()
 
 
 def finished_runs(selection: Selection) -> None:
-    datasets = {dataset.fingerprint: dataset for dataset in list_datasets()}
-    records = [record for record in list_records()[::-1] if record.spec.split.data in datasets]
+    datasets = {dataset.fingerprint: dataset for dataset in list_datasets(selection.store)}
+    records = [
+        record
+        for record in list_records(selection.store)[::-1]
+        if record.spec.split.data in datasets
+    ]
     if not records:
         return
     section(
-        "Finished runs", f"On every dataset, newest first. Accuracy is {map_label(selection.ap)}."
+        "Finished runs",
+        f"On every dataset, newest first. Accuracy is {map_label(selection.ap, 'K')}.",
     )
     rows = pd.DataFrame(
         {
             "Dataset": datasets[record.spec.split.data].name,
-            "Method": method_name(record.spec),
+            "Method": method_name(record),
             "Split": f"{protocol_label(record.spec.split.protocol)}, seed {record.spec.split.seed}",
+            "K": record.spec.k,
             "Accuracy": record.summary.by_ap[selection.ap].map[-1],
             "Uncertainty": verdict_word(record.summary.by_ap[selection.ap]),
             "Took": duration(record.seconds),
@@ -97,13 +109,13 @@ def tuning(selection: Selection) -> None:
         "stay as the sidebar has them. A study that is cancelled or interrupted resumes.",
     )
     fixed = {name: value for name, value in spec.settings.items() if name not in space}
-    study = StudySpec.of(spec.split, spec.model, fixed)
+    study = plan_study(dataset, spec.split, spec.model, fixed, seed=spec.seed)
     with st.container(horizontal=True):
         trials = st.number_input("Trials", 1, 1000, TRIALS, width=160)
         minutes = st.number_input(
             "Time budget (minutes)", 1, value=None, placeholder="None", width=200
         )
-    result = read_study(study)
+    result = read_study(dataset.store, study)
     if len(result.trials) < trials:
         request = TuneRequest(spec=study, trials=trials, minutes=minutes)
         job_control(request, "Resume tuning" if len(result.trials) else "Start tuning")
@@ -111,8 +123,10 @@ def tuning(selection: Selection) -> None:
         return
     if result.best_params and st.button("Train with the best settings", type="primary"):
         params = result.best_params | spec.sampling.model_dump()
-        best = RunSpec.of(spec.split, spec.model, spec.estimator, params)
-        submit(RunRequest(spec=best))
+        best = plan_run(
+            dataset, spec.split, spec.model, spec.estimator, params, k=spec.k, seed=spec.seed
+        )
+        submit(dataset.store, RunRequest(spec=best))
         choose_run(dataset, best, page="overview")
     chart(tuning_history(result.trials))
     rows = result.trials.sort_values("value", ascending=False)
@@ -123,8 +137,8 @@ def tuning(selection: Selection) -> None:
     table(rows, "trials", columns=exact)
 
 
-def storage() -> None:
-    entries = inventory()
+def storage(store: Store) -> None:
+    entries = inventory(store)
     rows = pd.DataFrame(
         {
             "Kind": entries["kind"].map(KIND_LABELS),
@@ -140,12 +154,12 @@ def storage() -> None:
         with st.popover("Clear runs and models"):
             st.write("They can be trained again. Datasets, outside lists and studies stay.")
             if st.button("Clear", type="primary"):
-                clear_rebuildable()
+                clear_rebuildable(store)
                 st.rerun()
         with st.popover("Delete one entry"):
             labels = rows["Kind"] + ": " + (rows["Dataset"] + " " + rows["What"]).str.strip()
             names = unique_names(dict(zip(entries["id"], labels, strict=True)))
             chosen = st.selectbox("Entry", list(names), None, names.__getitem__)
             if st.button("Delete for good", type="primary", disabled=not chosen) and chosen:
-                delete_entry(chosen)
+                delete_entry(store, chosen)
                 st.rerun()

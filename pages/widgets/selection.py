@@ -10,23 +10,24 @@ from pages.widgets.display import PAGES_FOLDER, problem
 from pages.widgets.links import linked_select
 from pages.widgets.parameters import parameter
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import AP_LABELS, APVariant
+from recunc_core.evaluation.metrics import AP_LABELS, LONGEST_LIST, USUAL_K, APVariant
 from recunc_core.jobs.presets import queue_demo
 from recunc_core.models.external import External
 from recunc_core.models.registry import MODELS
 from recunc_core.present.words import PROTOCOL_LABELS
-from recunc_core.runs.methods import suitable_estimators
+from recunc_core.runs.methods import Configured
+from recunc_core.runs.planning import plan_run, plan_split
 from recunc_core.specs import (
     MOST_SEED,
     RunSpec,
     Sampling,
     SplitSpec,
-    checked_settings,
-    default_members,
-    sampling_choices,
 )
-from recunc_core.store.datasets import Dataset, list_datasets, open_dataset
+from recunc_core.store.datasets import Dataset, list_datasets
+from recunc_core.store.entries import Store
+from recunc_core.store.importing import open_dataset
 from recunc_core.store.lists import lists_for
+from recunc_core.store.runs import RunRecord, comparable_records
 from recunc_core.store.splits import given_protocols
 from recunc_core.uncertainty.registry import ESTIMATORS
 
@@ -46,8 +47,17 @@ AP_HELP = (
 class Selection:
     dataset: Dataset
     split: SplitSpec
+    k: int
     ap: APVariant
     choice: RunSpec | RecuncError
+
+    @property
+    def store(self) -> Store:
+        return self.dataset.store
+
+    def records(self) -> list[RunRecord]:
+        """The finished runs that can be compared with the chosen one."""
+        return comparable_records(self.store, self.split, self.k)
 
     @property
     def spec(self) -> RunSpec:
@@ -73,10 +83,9 @@ def choose(page: str | None = None, **values: Any) -> None:
 def choose_run(dataset: Dataset, spec: RunSpec, page: str | None = None) -> None:
     values = {f"{spec.model}.{name}": value for name, value in spec.settings.items()}
     values |= {f"{spec.estimator}.{name}": value for name, value in spec.sampling}
-    split = {"protocol": spec.split.protocol, "seed": spec.split.seed}
-    choose(
-        page, dataset=dataset.name, model=spec.model, estimator=spec.estimator, **split, **values
-    )
+    values |= {"protocol": spec.split.protocol, "seed": spec.seed, "k": spec.k}
+    values["split_seed"] = None if spec.model_seed is None else spec.split.seed
+    choose(page, dataset=dataset.name, model=spec.model, estimator=spec.estimator, **values)
 
 
 def draw_selectors() -> None:
@@ -90,33 +99,45 @@ def draw_selectors() -> None:
         seed = st.number_input(
             "Seed", 0, MOST_SEED, key="seed", bind="query-params", help="Fixes all randomness."
         )
+        split_seed = st.number_input(
+            "Split seed",
+            0,
+            MOST_SEED,
+            None,
+            key="split_seed",
+            bind="query-params",
+            placeholder="The same",
+            help="Fixes the split alone, so that models of several seeds can be compared on it.",
+        )
+        k = st.number_input("List length", 1, LONGEST_LIST, USUAL_K, key="k", bind="query-params")
         ap = linked_select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
-    split = SplitSpec.of(dataset, protocol, seed)
+    split = plan_split(dataset, protocol, seed if split_seed is None else split_seed)
     choice: RunSpec | RecuncError
     try:
-        choice = _method(dataset, split, main, method_panel)
+        choice = plan_run(dataset, split, *_method(dataset, main, method_panel), k=k, seed=seed)
     except RecuncError as error:
         choice = error
-    st.session_state["selection"] = Selection(dataset, split, ap, choice)
+    st.session_state["selection"] = Selection(dataset, split, k, ap, choice)
 
 
 def _dataset() -> Dataset:
-    datasets = {dataset.name: dataset for dataset in list_datasets()}
+    store = Store.default()
+    datasets = {dataset.name: dataset for dataset in list_datasets(store)}
     try:
         if not any(dataset.catalogue == "sample" for dataset in datasets.values()):
-            sample = open_dataset("sample")
+            sample = open_dataset(store, "sample")
             datasets[sample.name] = sample
-        queue_demo()
+        queue_demo(store)
     except RecuncError as error:
         if not datasets:
             raise
-        problem(str(error))
+        problem(error.message)
     names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
     help_text = "Bring your own on the Data page."
     return datasets[linked_select("Dataset", "dataset", {name: name for name in names}, help_text)]
 
 
-def _method(dataset: Dataset, split: SplitSpec, main: Any, panel: Any) -> RunSpec:
+def _method(dataset: Dataset, main: Any, panel: Any) -> tuple[str, str, dict[str, Any]]:
     outside = {lists.key: lists.name for lists in lists_for(dataset)}
     models = {n: m for n, m in MODELS.items() if m is not External or outside}
     with main:
@@ -128,22 +149,22 @@ def _method(dataset: Dataset, split: SplitSpec, main: Any, panel: Any) -> RunSpe
         with panel:
             fields = MODELS[model].settings_type.model_fields
             params = {name: parameter(f"{model}.{name}", name, f) for name, f in fields.items()}
-    settings = checked_settings(dataset, model, params)
+    configured = Configured.of(dataset, model, params)
 
-    suitable = suitable_estimators(model, settings, has_ratings=dataset.has_ratings)
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
     with main:
-        options = _labels_and_help(purpose, {name: ESTIMATORS[name] for name in suitable})
+        options = _labels_and_help(
+            purpose, {name: ESTIMATORS[name] for name in configured.estimators}
+        )
         estimator = linked_select("Uncertainty estimator", "estimator", *options)
-    method = MODELS[model], settings, ESTIMATORS[estimator]
     with panel:
-        for name in sampling_choices(*method):
-            default = default_members(*method) if name == "members" else None
+        for name in configured.sampling_choices(ESTIMATORS[estimator]):
+            default = configured.usual_members(ESTIMATORS[estimator]) if name == "members" else None
             field = Sampling.model_fields[name]
             params[name] = parameter(f"{estimator}.{name}", name, field, default)
         if not params or MODELS[model] is External:
             st.caption("This model has no parameters.")
-    return RunSpec.of(split, model, estimator, params)
+    return model, estimator, params
 
 
 def _labels_and_help(purpose: str, methods: Mapping[str, Any]) -> tuple[dict[str, str], str]:

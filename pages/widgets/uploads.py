@@ -8,7 +8,7 @@ import streamlit as st
 
 from recunc_core.reading.limits import MAX_UPLOAD_MB
 from recunc_core.reading.sources import existing_path, no_such_source
-from recunc_core.store.entries import writing_cache
+from recunc_core.store.entries import Store
 
 
 def paths_allowed() -> bool:
@@ -37,7 +37,7 @@ def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> P
         folder = TemporaryDirectory(prefix="recunc-")
     path = Path(folder.name) / Path(upload.name).name
     if is_new:
-        with writing_cache():
+        with Store.default().writing():
             path.write_bytes(upload.getbuffer())
         st.session_state[f"{key}-folder"] = upload.file_id, folder
     return path

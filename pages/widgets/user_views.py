@@ -16,7 +16,7 @@ from recunc_core.present.style import method_name, named
 from recunc_core.present.words import standing
 from recunc_core.reading.side_files import read_user_attributes
 from recunc_core.serving.explanations import history_of, why_item, why_uncertainty
-from recunc_core.store.runs import Run, list_records
+from recunc_core.store.runs import Run
 
 PAGE_ROWS = 15
 USER_COLUMNS = {
@@ -26,7 +26,7 @@ USER_COLUMNS = {
     "certainty": "Surer than",
     "expected_hits": "Expected hits",
     "hits": "Hits",
-    "ap": "AP@10",
+    "ap": "AP",
 }
 ORDERS = {
     "Served worst": (["ap", "held_out"], [True, False]),
@@ -49,9 +49,9 @@ def history(selection: Selection, run: Run, user: int) -> None:
             digits=1,
             columns={"Item": st.column_config.TextColumn(width=240)},
         )
-    if run.listing.lists.items[user, 0] >= 0:
+    if run.listing.items[user, 0] >= 0:
         with right:
-            chart(people.user_among_all(run.arrays["user_uncertainty"], user))
+            chart(people.user_among_all(run.user_uncertainty, user))
 
 
 def reasons(selection: Selection, run: Run, user: int, rows: pd.DataFrame) -> None:
@@ -61,7 +61,7 @@ def reasons(selection: Selection, run: Run, user: int, rows: pd.DataFrame) -> No
     place = titles.index(st.selectbox("Recommendation", titles))
     left, right = panes(2)
     with left:
-        _why_item(selection, run, user, int(run.listing.lists.items[user, place]))
+        _why_item(selection, run, user, int(run.listing.items[user, place]))
     with right:
         section("Why this uncertainty?", "This recommendation's signals, against all the others.")
         signals = why_uncertainty(run, user, place)
@@ -75,13 +75,13 @@ def reasons(selection: Selection, run: Run, user: int, rows: pd.DataFrame) -> No
             ),
         }
         table(signals.rename(columns=str.capitalize), "signals", columns=columns)
-    if "opinions" in run.arrays:
-        chart(people.member_opinions(run.arrays["opinions"][user, : len(rows)]))
+    if run.opinions is not None:
+        chart(people.member_opinions(run.opinions[user, : len(rows)]))
 
 
 def _why_item(selection: Selection, run: Run, user: int, item: int) -> None:
     section("Why this item?")
-    if run.spec.model == "popular":
+    if run.spec.is_baseline:
         st.write("It is popular. This model ignores the user's history.")
         return
     if models := offer_models(selection):
@@ -96,17 +96,19 @@ def _why_item(selection: Selection, run: Run, user: int, item: int) -> None:
 
 
 def side_by_side(selection: Selection, run: Run, user: int) -> None:
-    others = named([r for r in list_records(selection.split) if r.spec != run.spec])
+    others = named([r for r in selection.records() if r.spec != run.spec])
     if not others:
         st.info("There is no other run on this split yet. Train a second method to compare.")
         link("accuracy", "Queue more methods")
         return
-    other = run_of(others[st.selectbox("Compare with", list(others), len(others) - 1)])
+    other = run_of(
+        selection.store, others[st.selectbox("Compare with", list(others), len(others) - 1)]
+    )
     lists = [shown.listing.list_of(data_of(selection.dataset), user) for shown in (run, other)]
     st.caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
     for side, (column, shown) in enumerate(zip(panes(2), (run, other), strict=True)):
         with column:
-            st.text(method_name(shown.spec))
+            st.text(method_name(shown.record))
             recommendation_table(
                 lists[side], shown.record, selection.ap, f"list-{side + 1}", brief=True
             )
@@ -146,7 +148,11 @@ def segments(selection: Selection, run: Run) -> None:
     attributes = read_user_attributes(source)
     attribute = attributes[st.selectbox("Attribute", list(attributes))]
     found = by_segment(run.users(data_of(selection.dataset), selection.ap), attribute)
-    chart(people.segment_accuracy(found, selection.ap))
-    names = USER_COLUMNS | {"segment": "Segment", "users": "Users", "hits": "Hits per 10"}
+    chart(people.segment_accuracy(found, selection.ap, selection.k))
+    names = USER_COLUMNS | {
+        "segment": "Segment",
+        "users": "Users",
+        "hits": f"Hits per {selection.k}",
+    }
     rows = found.drop(columns="ap_margin").rename(columns=names)
     table(rows, "segments", columns={"Surer than": percent("Surer than", "Mean standing.")})

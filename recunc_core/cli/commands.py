@@ -36,8 +36,8 @@ from recunc_core.cli.output import (
 from recunc_core.errors import RecuncError, worded
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.present import words
-from recunc_core.serving.files import require_target, write_table
-from recunc_core.store.entries import PROJECT_ROOT, cache_root
+from recunc_core.serving.files import require_target, write_file, write_table
+from recunc_core.store.entries import PROJECT_ROOT, Store
 from recunc_core.store.inventory import clear_rebuildable, delete_entry, inventory
 from recunc_core.store.studies import TRIALS
 from recunc_core.uncertainty.promise import Withhold, require_share
@@ -89,7 +89,7 @@ def inspect(
     sizes = ", ".join(f"{count:,} {name}" for name, count in api.sizes(dataset).items())
     print(f"{dataset.name}: {sizes}")
     print(f"Ratings: {'yes' if dataset.has_ratings else 'no'}")
-    no_times = printable(worded(dataset.time_problem or "no", as_flag))
+    no_times = printable(worded(dataset.time_fault or "no", as_flag))
     print(f"Times: {'yes' if dataset.has_times else no_times}")
     print(f"Dropped or merged: {printable(words.unused_rows(dataset.dropped)) or 'nothing'}")
 
@@ -106,8 +106,8 @@ def run(options: RunOptions, machines: Machines, reading: Reading, as_json: AsJs
         return
     lines = {
         "Users scored": f"{figures['scored_users']:,} of {figures['users']:,}",
-        "MAP@10": f"{figures['map'][-1]:.3f} ({AP_LABELS[options.ap]})",
-        "HR@10, NDCG@10": f"{figures['hit_rate']:.3f}, {figures['ndcg']:.3f}",
+        f"MAP@{options.k}": f"{figures['map'][-1]:.3f} ({AP_LABELS[options.ap]})",
+        f"HR@{options.k}, NDCG@{options.k}": f"{figures['hit_rate']:.3f}, {figures['ndcg']:.3f}",
         "Ten bins": " ".join(map(words.number, figures["bins"])),
         "Per-user Spearman": f"{words.number(figures['user_spearman'])} ({figures['verdict']})",
         "Counted": words.unused_rows(figures["notes"]),
@@ -172,7 +172,7 @@ def report(
     """Write one HTML file that opens offline."""
     require_target(out, (".html", ".htm"))
     with showing_progress() as progress:
-        out.write_text(options.run(reading, machines, progress).report(options.ap), "utf-8")
+        write_file(out, options.run(reading, machines, progress).report(options.ap).encode())
     print(f"Wrote {out}.")
 
 
@@ -273,24 +273,25 @@ def cache(context: typer.Context, as_json: AsJson = False) -> None:
     """List what is stored."""
     if context.invoked_subcommand:
         return
-    table = inventory()
+    store = Store.default()
+    table = inventory(store)
     if as_json:
-        print_json({"path": str(cache_root()), "entries": records(table)})
+        print_json({"path": str(store.root), "entries": records(table)})
     else:
         print_table(table)
-        print(f"\n{table['bytes'].sum() / 1e6:,.1f} MB in {cache_root()}")
+        print(f"\n{table['bytes'].sum() / 1e6:,.1f} MB in {store.root}")
 
 
 @cache_commands.command()
 def clear() -> None:
     """Delete runs and models. Datasets, imported lists and tuning studies stay."""
-    print(f"Deleted {clear_rebuildable()} entries.")
+    print(f"Deleted {clear_rebuildable(Store.default())} entries.")
 
 
 @cache_commands.command()
 def delete(name: Annotated[str, Argument(help="An entry's id, or a dataset's name.")]) -> None:
     """Delete one entry of any kind."""
-    delete_entry(name)
+    delete_entry(Store.default(), name)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from typer import Option
 
 from recunc_core import api
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import APVariant
+from recunc_core.evaluation.metrics import USUAL_K, APVariant
 from recunc_core.models.registry import MODELS
 from recunc_core.progress import Reporter
 from recunc_core.runs.executors import Device
@@ -72,6 +72,8 @@ class RunOptions:
     estimator: Annotated[str, Option(help=f"One of {', '.join(ESTIMATORS)}.")] = "calibrated"
     protocol: ProtocolName = None
     seed: Seed = 0
+    split_seed: Annotated[int | None, Option(help="Fixes the split alone. Default: --seed.")] = None
+    k: Annotated[int, Option("--k", help="The length of each list, from 1 to 100.")] = USUAL_K
     assignments: Assignments = None
     ap: Annotated[APVariant, Option(help="What average precision is divided by.")] = "hits"
     lists: Annotated[Path | None, Option(help="An outside recommender's lists.")] = None
@@ -85,6 +87,8 @@ class RunOptions:
             self.estimator,
             protocol=self.protocol,
             seed=self.seed,
+            split_seed=self.split_seed,
+            k=self.k,
             params=params,
             lists=self.lists,
             heldout=self.heldout,

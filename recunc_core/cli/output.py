@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from recunc_core.errors import Option
+from recunc_core.errors import Option, worded
 from recunc_core.progress import Progress, Reporter
 
 NEGATIONS = {"day_first": "--month-first"}
@@ -77,15 +77,15 @@ def showing_progress() -> Iterator[Reporter]:
         redirect_stdout=False,
     ) as bars:
 
-        def report(progress: Progress) -> None:
+        def tell(progress: Progress) -> None:
             nonlocal stage, task
             if task is None or progress.stage != stage:
                 if task is not None:
                     bars.remove_task(task)
                 stage, task = progress.stage, bars.add_task(printable(progress.stage), total=None)
-                if not console.is_terminal or "damaged" in stage:
-                    console.out(printable(stage), highlight=False)
+                if not console.is_terminal or progress.is_warning:
+                    console.out(printable(worded(stage, as_flag)), highlight=False)
             if progress.fraction is not None:
                 bars.update(task, total=1, completed=progress.fraction)
 
-        yield report
+        yield tell

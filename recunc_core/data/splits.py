@@ -1,7 +1,7 @@
 """The protocols: which interactions train a model, and which judge it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +11,13 @@ from recunc_core.arrays import (
     Matrix,
     column_counts,
     entry_rows,
+    has_entries,
     keep_entries,
     row_lengths,
     with_values,
 )
+from recunc_core.data.events import Events
+from recunc_core.data.filters import Filters
 from recunc_core.data.interactions import Interactions
 from recunc_core.errors import RecuncError
 from recunc_core.seeds import random_for
@@ -62,6 +65,14 @@ class Split:
     def item_support(self) -> Array:
         return column_counts(self.training())
 
+    def judged_on(self, targets: Events) -> "Split":
+        """Pairs with none of these events are history alone, and are never held out."""
+        matrix = self.data.matrix
+        is_target = has_entries(
+            targets.under(self.data).pairs(), entry_rows(matrix), matrix.indices
+        )
+        return replace(self, parts=np.where(is_target, self.parts, TRAIN).astype(np.int8))
+
 
 def holdout(data: Interactions, seed: int) -> Split:
     """Per user, at random: a fifth to test, as many to validation, the rest to train."""
@@ -95,11 +106,7 @@ def leave_one_out(data: Interactions, seed: int) -> Split:
 
 def temporal(data: Interactions, seed: int) -> Split:
     """Cut everyone's history at the times by which 60% and 80% of it had happened."""
-    if data.times is None:
-        cause = (data.time_problem or "This data has no time column").rstrip(".")
-        raise RecuncError(f"{cause}. The temporal protocol needs times; holdout does not.")
-    cutoffs = np.quantile(data.times, [0.6, 0.8], method="inverted_cdf")
-    parts = np.searchsorted(cutoffs, data.times, side="left").astype(np.int8)
+    parts = _parts_at(data.times, data)
     if not (parts == TEST).any():
         raise RecuncError(
             "Too many interactions share the last time for the temporal protocol to hold any "
@@ -108,13 +115,32 @@ def temporal(data: Interactions, seed: int) -> Split:
     return Split(data, parts)
 
 
-def given(data: Interactions, held_out: Array, seed: int) -> Split:
-    """Test on the user's own choice of pairs; validate, where needed, on a fifth of the rest."""
-    rest = keep_entries(data.matrix, ~held_out)
+def temporal_as_rated(data: Interactions, events: Events, filters: tuple[Filters, ...]) -> Split:
+    """`temporal`, where each pair has the rating that it had when its own part ended."""
+    events = events.under(data)
+    parts = _parts_at(events.times, data)
+    first_parts = parts[events.starts_pair][events.starts_pair.cumsum() - 1]
+    pairs = Events.of_pairs(events.where(parts == first_parts).interactions())
+    for each in filters:
+        pairs = pairs.where(each.well_rated(pairs.ratings, len(pairs)))
+    return Split(pairs.interactions(), _parts_at(pairs.times, data))
+
+
+def _parts_at(times: Array | None, data: Interactions) -> Array:
+    if times is None or data.times is None:
+        cause = (data.time_problem or "This data has no time column").rstrip(".")
+        raise RecuncError(f"{cause}. The temporal protocol needs times; holdout does not.")
+    cutoffs = np.quantile(data.times, [0.6, 0.8], method="inverted_cdf")
+    return np.searchsorted(cutoffs, times, side="left").astype(np.int8)
+
+
+def given(data: Interactions, is_test: Array, seed: int, one_in: int = 5) -> Split:
+    """Test on the marked pairs; validate, where needed, on a share of the rest."""
+    rest = keep_entries(data.matrix, ~is_test)
     place = _shuffled_places(rest, random_for("given", seed))
-    fifth = np.rint(row_lengths(rest) / 5)[entry_rows(rest)]
+    share = np.rint(row_lengths(rest) / one_in)[entry_rows(rest)]
     parts = np.full(data.matrix.nnz, TEST, np.int8)
-    parts[~held_out] = np.where(place < fifth, VALIDATION, TRAIN)
+    parts[~is_test] = np.where(place < share, VALIDATION, TRAIN)
     return Split(data, parts, borrows_validation=True)
 
 

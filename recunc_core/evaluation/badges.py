@@ -3,15 +3,13 @@
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.metrics import K
 
 BADGES = ("Low", "Medium", "High")
 
 
 def badge_cuts(uncertainty: Array) -> Array:
     """The least uncertainty that is Medium, and that is High. Equal values share their middle."""
-    top = uncertainty[:, :K]
-    values, counts = np.unique(top[~np.isnan(top)], return_counts=True)
+    values, counts = np.unique(uncertainty[~np.isnan(uncertainty)], return_counts=True)
     middles = (counts.cumsum() - counts / 2) / counts.sum()
     return np.append(values, np.inf)[np.searchsorted(middles, [1 / 3, 2 / 3])]
 

@@ -3,15 +3,14 @@
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.metrics import K
 from recunc_core.seeds import random_for
 
 BINS = 10
 
 
 def user_uncertainty(uncertainty: Array) -> Array:
-    """The mean over each user's top K, and NaN for a user with no list."""
-    top = np.ma.masked_invalid(uncertainty[:, :K].astype(np.float64))
+    """The mean over each user's list, and NaN for a user with no list."""
+    top = np.ma.masked_invalid(uncertainty.astype(np.float64))
     return np.asarray(top.mean(axis=1).filled(np.nan))
 
 

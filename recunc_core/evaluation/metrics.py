@@ -6,8 +6,8 @@ import numpy as np
 
 from recunc_core.arrays import Array, Matrix, values_at
 
-K = 10
-"""The length of the lists that are shown and judged."""
+USUAL_K = 10
+LONGEST_LIST = 100
 
 APVariant: TypeAlias = Literal["hits", "relevant", "none"]
 AP_VARIANTS: tuple[APVariant, ...] = get_args(APVariant)
@@ -18,8 +18,8 @@ AP_LABELS: dict[APVariant, str] = {
 }
 
 
-def find_hits(items: Array, held_out: Matrix) -> Array:
-    return values_at(held_out, items).astype(bool)
+def find_hits(items: Array, wanted: Matrix) -> Array:
+    return values_at(wanted, items).astype(bool)
 
 
 def average_precision(hits: Array, held_out: Array, variant: APVariant = "hits") -> Array:
@@ -44,10 +44,9 @@ def ndcg(hits: Array, held_out: Array) -> Array:
 
 
 def user_accuracy(hits: Array, held_out: Array, variant: APVariant) -> dict[str, Array]:
-    """Hit rate, AP and NDCG at K, under the names of their means."""
-    top = hits[:, :K]
+    """From users × k hits: hit rate, AP and NDCG at k, under the names of their means."""
     return {
-        "hit_rate": top.any(axis=1).astype(float),
-        "map": average_precision(top, held_out, variant)[:, -1],
-        "ndcg": ndcg(top, held_out),
+        "hit_rate": hits.any(axis=1).astype(float),
+        "map": average_precision(hits, held_out, variant)[:, -1],
+        "ndcg": ndcg(hits, held_out),
     }

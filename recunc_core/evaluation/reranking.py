@@ -4,10 +4,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from recunc_core.arrays import NO_ITEM, Array
-from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant, K, average_precision
+from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant, average_precision
 from recunc_core.models.ranking import Lists
 
-DEPTH = 30
+SPARE_PLACES = 20
+"""Candidates beyond those that are shown."""
 APPETITES = tuple(step / 4 for step in range(-4, 5))
 """−1 ranks by certainty alone, 0 by relevance alone, 1 by uncertainty alone."""
 
@@ -29,20 +30,20 @@ def standardised(values: Array) -> Array:
 
 
 def rerank(listed: Array, relevance: Array, doubt: Array, appetite: float) -> Array:
-    """Each user's new top K, as places in the deeper list. Takes `standardised` values."""
+    """Each user's new order, as places in the deeper list. Takes `standardised` values."""
     worth = np.where(listed, (1 - abs(appetite)) * relevance + appetite * doubt, -np.inf)
-    return np.argsort(-worth, axis=1, kind="stable")[:, :K]
+    return np.argsort(-worth, axis=1, kind="stable")
 
 
 def tradeoffs(
-    lists: Lists, uncertainty: Array, hits: Array, held_out: Array, item_support: Array
+    lists: Lists, k: int, uncertainty: Array, hits: Array, held_out: Array, item_support: Array
 ) -> list[Tradeoff]:
     relevance, doubt = standardised(lists.scores), standardised(uncertainty)
     surprise = -np.log2(np.maximum(item_support, 1) / len(held_out))
     scored = held_out > 0
 
     def at(appetite: float) -> Tradeoff:
-        places = rerank(lists.listed, relevance, doubt, appetite)
+        places = rerank(lists.listed, relevance, doubt, appetite)[:, :k]
         items = np.take_along_axis(lists.items, places, 1)
         items = items[items != NO_ITEM]
         found = np.take_along_axis(hits, places, 1)[scored]

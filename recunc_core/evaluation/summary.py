@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from recunc_core.arrays import Array
 from recunc_core.evaluation import groups, statistics
-from recunc_core.evaluation.badges import BADGES, badge_levels
+from recunc_core.evaluation.badges import BADGES
 from recunc_core.evaluation.metrics import (
     AP_VARIANTS,
     APVariant,
@@ -21,16 +21,19 @@ MANY_TIES = 0.2
 
 
 @dataclass(frozen=True)
-class Judged:
-    """The scored users' top K."""
+class ScoredLists:
+    """A row for each list that is judged. Arrays are rows × k, or have a value a row."""
 
     hits: Array
     uncertainty: Array
+    levels: Array
+    """Each pair's badge."""
     held_out: Array
     support: Array
     popular_hits: Array
     plain_hits: Array
     """Of the first member alone, without sampling."""
+    chances: Array | None = None
 
 
 class Correlation(BaseModel, frozen=True):
@@ -99,11 +102,11 @@ class Summary(BaseModel, frozen=True):
         return self.tie_share > MANY_TIES
 
 
-def summarise(judged: Judged, cuts: Array, seed: int, *, chances: bool) -> Summary:
+def summarise(judged: ScoredLists, seed: int, *, cross_fitted: bool = False) -> Summary:
     listed = ~np.isnan(judged.uncertainty)
     hits, uncertainty = judged.hits[listed], judged.uncertainty[listed].astype(np.float64)
     accuracy = user_accuracy(judged.hits, judged.held_out, "hits")
-    levels = badge_levels(uncertainty, cuts)
+    levels, chances = judged.levels[listed], judged.chances
     rates = groups.group_means(hits, levels, len(BADGES))
     return Summary(
         scored_users=len(judged.hits),
@@ -119,14 +122,19 @@ def summarise(judged: Judged, cuts: Array, seed: int, *, chances: bool) -> Summa
             badge: BadgeRecord(pairs=int((levels == level).sum()), hit_rate=finite(rates[level]))
             for level, badge in enumerate(BADGES)
         },
-        reliability=reliability(1 - uncertainty, hits, seed) if chances else None,
+        reliability=None
+        if chances is None
+        else reliability(chances[listed].astype(float), hits, seed),
         by_ap={
-            variant: findings(judged, variant, seed, chances=chances) for variant in AP_VARIANTS
+            variant: findings(judged, variant, seed, cross_fitted=cross_fitted)
+            for variant in AP_VARIANTS
         },
     )
 
 
-def findings(judged: Judged, variant: APVariant, seed: int, *, chances: bool) -> Findings:
+def findings(
+    judged: ScoredLists, variant: APVariant, seed: int, *, cross_fitted: bool = False
+) -> Findings:
     own, popular, plain = (
         average_precision(hits, judged.held_out, variant)
         for hits in (judged.hits, judged.popular_hits, judged.plain_hits)
@@ -148,7 +156,7 @@ def findings(judged: Judged, variant: APVariant, seed: int, *, chances: bool) ->
     # Groups of one repeated value must tie exactly, whatever their sizes do to the last bits.
     confidence = confidence.astype(np.float32).astype(np.float64)
     # Cross-fitting pushes a null correlation below 0, so that is no evidence of inversion.
-    verdict = "no signal" if chances and spearman.verdict == "inverted" else spearman.verdict
+    verdict = "no signal" if cross_fitted and spearman.verdict == "inverted" else spearman.verdict
     return Findings(
         map=own.mean(axis=0).tolist(),
         popular_map=popular.mean(axis=0).tolist(),

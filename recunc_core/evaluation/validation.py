@@ -22,8 +22,8 @@ class Validator:
                 "and tuning need. Use itemknn or puresvd with their defaults, or more data."
             )
         self.users = np.sort(random_for("validation users", 0).permutation(users)[:most_users])
-        self.train, self.held_out = train, validation[self.users]
+        self.train, self.wanted = train, validation[self.users]
 
     def __call__(self, ranker: Ranker) -> float:
-        hits = find_hits(ranker.top_k(self.users, self.train, VALIDATION_K).items, self.held_out)
-        return float(average_precision(hits, row_lengths(self.held_out))[:, -1].mean())
+        hits = find_hits(ranker.top_k(self.users, self.train, VALIDATION_K).items, self.wanted)
+        return float(average_precision(hits, row_lengths(self.wanted))[:, -1].mean())

@@ -3,11 +3,12 @@
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
 from recunc_core.jobs.state import jobs_folder
-from recunc_core.models.registry import MODELS
-from recunc_core.runs.methods import suitable_estimators
-from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.store.datasets import Dataset, open_dataset
-from recunc_core.store.entries import Entry
+from recunc_core.runs.methods import Configured
+from recunc_core.runs.planning import plan_run, plan_split
+from recunc_core.specs import RunSpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.entries import Store
+from recunc_core.store.importing import open_dataset
 from recunc_core.store.runs import SHELF, has_run
 
 OPENING = ("itemknn", "calibrated")
@@ -19,23 +20,22 @@ DEMO = [
 ]
 
 
-def queue_demo() -> None:
+def queue_demo(store: Store) -> None:
     """On a cache where nothing was ever run, give the first visitor something to look at."""
-    if jobs_folder().exists() or Entry.all_on(SHELF):
+    if jobs_folder(store).exists() or store.entries(SHELF):
         return
-    split = SplitSpec.of(open_dataset("sample"))
+    sample = open_dataset(store, "sample")
     for model, estimator in DEMO:
-        submit(RunRequest(spec=RunSpec.of(split, model, estimator)))
+        submit(store, RunRequest(spec=plan_run(sample, plan_split(sample), model, estimator)))
 
 
 def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
     """Every estimator of the chosen model, and the papers' quick methods, on the same split."""
-    suitable = suitable_estimators(
-        chosen.model, chosen.model_settings, has_ratings=dataset.has_ratings
-    )
-    settings = chosen.model_settings.model_dump()
-    methods = [(chosen.model, estimator, settings) for estimator in suitable]
+    suitable = Configured.of(dataset, chosen.model, chosen.settings).estimators
+    methods = [(chosen.model, estimator, chosen.settings) for estimator in suitable]
     methods += [(m, estimator, {}) for m, estimator in REFERENCES if m != chosen.model]
-    specs = [RunSpec.of(chosen.split, *method) for method in methods]
-    missing = [spec for spec in specs if not has_run(spec)]
-    return sorted(missing, key=lambda spec: (MODELS[spec.model].effort, spec.voters))
+    specs = [
+        plan_run(dataset, chosen.split, *method, k=chosen.k, seed=chosen.seed) for method in methods
+    ]
+    missing = [spec for spec in specs if not has_run(dataset.store, spec)]
+    return sorted(missing, key=lambda spec: (spec.model_type.effort, spec.voters))

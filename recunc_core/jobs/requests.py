@@ -4,18 +4,19 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
-from recunc_core.models.registry import MODELS
+from recunc_core.identity import content_key
 from recunc_core.progress import Reporter
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.members import fit_missing, members_of
-from recunc_core.runs.memory import require_memory
+from recunc_core.runs.memory import require_room
 from recunc_core.runs.papers.grids import PAPERS, Grid
-from recunc_core.runs.pipeline import open_split, require_room, run
+from recunc_core.runs.pipeline import run
 from recunc_core.serving.final import final_listing
-from recunc_core.specs import RunSpec
-from recunc_core.store.datasets import find_dataset
-from recunc_core.store.entries import content_key
-from recunc_core.store.studies import TRIALS, StudySpec
+from recunc_core.specs import RunSpec, StudySpec
+from recunc_core.store.datasets import Dataset, find_dataset
+from recunc_core.store.entries import Store
+from recunc_core.store.splits import open_split
+from recunc_core.store.studies import TRIALS
 
 
 class Work(BaseModel, frozen=True):
@@ -31,23 +32,23 @@ class RunRequest(Work, frozen=True):
     then: Literal["nothing", "final", "models"] = "nothing"
     """After the run: make its lists to deploy, or refit models that have left the cache."""
 
-    @property
-    def data(self) -> str:
-        return self.spec.split.data
+    def dataset(self, store: Store) -> Dataset:
+        return find_dataset(store, self.spec.split.data, self.spec.split.events)
 
     @property
     def title(self) -> str:
         return f"Lists to deploy: {self.spec.label}" if self.then == "final" else self.spec.label
 
-    def check(self) -> None:
-        require_room(self.spec)
+    def check(self, dataset: Dataset) -> None:
+        require_room(dataset, self.spec)
 
-    def perform(self, compute: Compute, report: Reporter) -> None:
-        result, _ = run(self.spec, compute, report)
+    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
+        result, _ = run(dataset, self.spec, compute, tell)
         if self.then == "final":
-            final_listing(result, compute, report)
+            final_listing(dataset, result, compute, tell)
         elif self.then == "models":
-            fit_missing(members_of(self.spec, open_split(self.spec.split)), compute, report)
+            split = open_split(dataset, self.spec.split)
+            fit_missing(members_of(dataset.store, self.spec, split), compute, tell)
 
 
 class TuneRequest(Work, frozen=True):
@@ -56,44 +57,41 @@ class TuneRequest(Work, frozen=True):
     trials: int = TRIALS
     minutes: float | None = None
 
-    @property
-    def data(self) -> str:
-        return self.spec.split.data
+    def dataset(self, store: Store) -> Dataset:
+        return find_dataset(store, self.spec.split.data, self.spec.split.events)
 
     @property
     def title(self) -> str:
-        return f"Tuning {MODELS[self.spec.model].label}, {self.trials} trials"
+        return f"Tuning {self.spec.model_type.label}, {self.trials} trials"
 
-    def check(self) -> None:
-        model = MODELS[self.spec.model]
-        require_memory(find_dataset(self.data), model, model.settings_type(**self.spec.settings))
+    def check(self, dataset: Dataset) -> None:
+        require_room(dataset, self.spec)
 
-    def perform(self, compute: Compute, report: Reporter) -> None:
+    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
         from recunc_core.runs.tuning import tune  # keeps optuna out of the server
 
-        tune(self.spec, compute, self.trials, self.minutes, report)
+        tune(dataset, self.spec, compute, self.trials, self.minutes, tell)
 
 
 class ReproduceRequest(Work, frozen=True):
     kind: Literal["reproduce"] = "reproduce"
     grid: Grid
 
-    @property
-    def data(self) -> str:
-        return self.grid.data
+    def dataset(self, store: Store) -> Dataset:
+        return find_dataset(store, self.grid.data)
 
     @property
     def title(self) -> str:
         return f"Reproducing {PAPERS[self.grid.paper].label}" + ", tuned" * self.grid.tuned
 
-    def check(self) -> None:
-        for spec in self.grid.model_copy(update={"tuned": False}).specs():
-            require_room(spec)
+    def check(self, dataset: Dataset) -> None:
+        for spec in self.grid.model_copy(update={"tuned": False}).specs(dataset):
+            require_room(dataset, spec)
 
-    def perform(self, compute: Compute, report: Reporter) -> None:
+    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
         from recunc_core.runs.papers.reproduce import run_grid  # keeps optuna out of the server
 
-        run_grid(self.grid, compute, report=report)
+        run_grid(dataset, self.grid, compute, tell=tell)
 
 
 Request: TypeAlias = Annotated[

@@ -1,5 +1,6 @@
 """A job's record on disk."""
 
+import json
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +10,14 @@ from pydantic import BaseModel, Field
 
 from recunc_core.jobs.requests import Request
 from recunc_core.runs.executors import Compute
-from recunc_core.store.entries import cache_root, replace_text, writing_cache
+from recunc_core.store.entries import Store
 
 SPARE_BYTES = 64 * 1024
 ESTIMATE_AFTER = 0.03
 
 
 class Job(BaseModel):
+    store: Store = Field(exclude=True)
     request: Request
     compute: Compute
     state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
@@ -43,11 +45,11 @@ class Job(BaseModel):
         return (self.updated - self.stage_started) * (1 / (self.fraction or 1) - 1)
 
     def file(self, suffix: str) -> Path:
-        return jobs_folder() / f"{self.job_id}.{suffix}"
+        return jobs_folder(self.store) / f"{self.job_id}.{suffix}"
 
     def enqueue(self) -> None:
-        with writing_cache():
-            jobs_folder().mkdir(parents=True, exist_ok=True)
+        with self.store.writing():
+            jobs_folder(self.store).mkdir(parents=True, exist_ok=True)
             self.file("cancel").unlink(missing_ok=True)
             # Given up at the end, so that even a full disk has room for the reason.
             self.file("spare").write_bytes(bytes(SPARE_BYTES))
@@ -55,26 +57,26 @@ class Job(BaseModel):
 
     def save(self) -> None:
         self.updated = time.time()
-        replace_text(self.file("json"), self.model_dump_json())
+        self.store.write_text(self.file("json"), self.model_dump_json())
 
     def end(self, state: Literal["done", "failed", "cancelled"], reason: str = "") -> None:
         self.state, self.reason = state, reason
-        with writing_cache():
+        with self.store.writing():
             self.file("spare").unlink(missing_ok=True)
         self.save()
 
 
-def jobs_folder() -> Path:
-    return cache_root() / "jobs"
+def jobs_folder(store: Store) -> Path:
+    return store.root / "jobs"
 
 
-def read_job(job_id: str) -> Job | None:
+def read_job(store: Store, job_id: str) -> Job | None:
     """A record that cannot be read counts as none: asking again costs nothing that is finished."""
-    with suppress(OSError, ValueError):
-        return Job.model_validate_json((jobs_folder() / f"{job_id}.json").read_bytes())
+    with suppress(OSError, ValueError, TypeError):
+        return Job(**json.loads((jobs_folder(store) / f"{job_id}.json").read_bytes()), store=store)
     return None
 
 
-def read_jobs() -> list[Job]:
-    jobs = (read_job(path.stem) for path in jobs_folder().glob("*.json"))
+def read_jobs(store: Store) -> list[Job]:
+    jobs = (read_job(store, path.stem) for path in jobs_folder(store).glob("*.json"))
     return sorted((job for job in jobs if job), key=lambda job: job.queued_at)

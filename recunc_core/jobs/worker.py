@@ -13,27 +13,28 @@ from recunc_core.errors import RecuncError
 from recunc_core.jobs.queue import STOPPED, start_worker, worker_lock
 from recunc_core.jobs.state import Job, jobs_folder, read_jobs
 from recunc_core.progress import Progress
-from recunc_core.store.entries import locked
+from recunc_core.store.entries import Store
 
 SAVE_SECONDS = 0.25
 LOCK_WAIT_SECONDS = 1  # a page that asks whether the worker lives holds the lock for a moment
 
 
 def main() -> None:
-    lock = worker_lock()
+    store = Store.default()
+    lock = worker_lock(store)
     try:
         lock.acquire(timeout=LOCK_WAIT_SECONDS)
     except Timeout:
         return
     finally:
-        (jobs_folder() / "starting").unlink(missing_ok=True)
-    while job := _take_next(lock):
+        (jobs_folder(store) / "starting").unlink(missing_ok=True)
+    while job := _take_next(store, lock):
         _perform(job, lock)
 
 
-def _take_next(lock: BaseFileLock) -> Job | None:
-    with locked("queue"):
-        jobs = read_jobs()
+def _take_next(store: Store, lock: BaseFileLock) -> Job | None:
+    with store.locked("queue"):
+        jobs = read_jobs(store)
         for job in jobs:
             if job.state == "running":
                 job.end("failed", STOPPED)
@@ -47,9 +48,9 @@ def _take_next(lock: BaseFileLock) -> Job | None:
 
 
 def _perform(job: Job, lock: BaseFileLock) -> None:
-    guard, ended = threading.Lock(), threading.Event()
+    guard, ended, store = threading.Lock(), threading.Event(), job.store
 
-    def report(progress: Progress) -> None:
+    def tell(progress: Progress) -> None:
         with guard:
             is_new = progress.stage != job.stage
             if is_new:
@@ -66,20 +67,20 @@ def _perform(job: Job, lock: BaseFileLock) -> None:
             with guard:
                 if job.is_active and job.file("cancel").exists():
                     try:
-                        with locked("queue"):
+                        with store.locked("queue"):
                             job.end("cancelled")
                             lock.release()
-                            if any(other.state == "queued" for other in read_jobs()):
-                                start_worker()
+                            if any(other.state == "queued" for other in read_jobs(store)):
+                                start_worker(store)
                     finally:
                         os._exit(0)
 
     threading.Thread(target=watch_for_cancel, daemon=True).start()
     reason = ""
     try:
-        job.request.perform(job.compute, report)
+        job.request.perform(job.request.dataset(store), job.compute, tell)
     except RecuncError as error:
-        reason = str(error)
+        reason = error.message
     except MemoryError:
         reason = "The machine ran out of memory. Use a lighter model, or less data."
     except Exception as error:

@@ -8,7 +8,8 @@ from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from recunc_core.arrays import Array, Matrix, row_items
-from recunc_core.models.base import Ability, Fitted, Settings, Shape, Span, Training
+from recunc_core.models.abilities import Ability
+from recunc_core.models.base import Fitted, Settings, Shape, Span, Training
 from recunc_core.models.factors import FactorModel
 from recunc_core.models.training import Dimensions
 
@@ -57,7 +58,7 @@ class ALS(FactorModel[ALSSettings]):
             return np.linalg.solve(shared + (alpha - 1) * own.T @ own, alpha * own.sum(axis=0))
 
         users = [solve(items[row_items(profiles, row)]) for row in range(profiles.shape[0])]
-        model = super().for_profiles(profiles)
-        model.arrays = {"users": np.array(users, np.float32), "items": items}
-        model.profile_map = self.profile_map
+        arrays = {"users": np.array(users, np.float32), "items": items}
+        model = type(self)(self.settings, profiles, arrays)
+        model.item_support, model.profile_map = self.item_support, self.profile_map
         return model

@@ -1,9 +1,8 @@
 """What every model is: settings, a way to fit arrays, and a way to score with them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -11,19 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from recunc_core.arrays import Array, Arrays, Matrix, row_items
 from recunc_core.data.splits import Split
+from recunc_core.models.abilities import Ability
 from recunc_core.models.ranking import Ranker
 from recunc_core.seeds import seed_for
-
-
-class Ability(Enum):
-    """What an estimator or a feature may need of a model. The value completes "needs ..."."""
-
-    SEED = "a model whose result depends on its seed"
-    DROPOUT = "a network trained with dropout above 0"
-    POSTERIOR = "a posterior over the model's weights"
-    SIMILARITY = "a model that is, or can be written as, an item similarity matrix"
-    NEW_PROFILES = "a model that can score a new profile without training"
-    OWN_UNCERTAINTY = "outside lists with an uncertainty column"
 
 
 class Settings(BaseModel):
@@ -34,6 +23,11 @@ class Settings(BaseModel):
     @property
     def uses_ratings(self) -> bool:
         return False
+
+    @property
+    def lists_key(self) -> str | None:
+        """Names imported lists, which the model gets among its arrays."""
+        return None
 
 
 class FeedbackSettings(Settings):
@@ -101,6 +95,8 @@ class Model(Ranker, Generic[SettingsType]):
     name: ClassVar[str]
     label: ClassVar[str]
     description: ClassVar[str]
+    revision: ClassVar[int] = 1
+    """Raise it when a correction changes the results. Stored runs are then marked as outdated."""
     settings_type: ClassVar[type[Settings]] = Settings
     search_space: ClassVar[dict[str, Span | tuple[Any, ...]]] = {}
     can: ClassVar[frozenset[Ability]] = frozenset()
@@ -111,8 +107,6 @@ class Model(Ranker, Generic[SettingsType]):
     stops_early: ClassVar[bool] = False
     fits_on_one_core: ClassVar[bool] = False
     uses_device: ClassVar[bool] = False
-    averages_probabilities: ClassVar[bool] = False
-    """Scores are log-odds, and members are averaged after the sigmoid."""
 
     def __init__(
         self, settings: SettingsType, train: Matrix, arrays: Arrays, device: str = "cpu"
@@ -127,11 +121,6 @@ class Model(Ranker, Generic[SettingsType]):
         return cls.can
 
     @classmethod
-    def fixed_members(cls, settings: SettingsType) -> int | None:
-        """The size of the ensemble, where it is not ours to choose."""
-        return None
-
-    @classmethod
     @abstractmethod
     def fit(cls, settings: SettingsType, training: Training) -> list[Fitted]: ...
 
@@ -139,32 +128,6 @@ class Model(Ranker, Generic[SettingsType]):
     @abstractmethod
     def memory(cls, settings: SettingsType, shape: Shape) -> int:
         """Bytes that one member takes at its peak, besides the data."""
-
-    def score_pairs(self, users: Array, items: Array) -> Array:
-        """The score of `items[n, k]` for `users[n]`, given Ability.SEED."""
-        raise NotImplementedError
-
-    def averaged_with(self, others: Sequence[Self]) -> Self:
-        """One model with the members' mean scores, given Ability.SEED and raw averaging."""
-        raise NotImplementedError
-
-    def draws(self, count: int, seed: int) -> "list[Model[SettingsType]]":
-        """Random variants of this model, given Ability.DROPOUT or Ability.POSTERIOR."""
-        raise NotImplementedError
-
-    def self_scores(self) -> Array:
-        """⟨r S, r⟩ for each training profile r, given Ability.SIMILARITY."""
-        raise NotImplementedError
-
-    def own_uncertainty(self, items: Array) -> Array:
-        """The uncertainty of each user's `items`, given Ability.OWN_UNCERTAINTY."""
-        raise NotImplementedError
-
-    def for_profiles(self, profiles: Matrix) -> Self:
-        """This model with `profiles` as its users, given Ability.NEW_PROFILES."""
-        model = type(self)(self.settings, profiles, self.arrays, self.device)
-        model.item_support = self.item_support
-        return model
 
     def notes(self, split: Split) -> dict[str, int]:
         """Counts of what the model offered that could not be used, by reason."""
@@ -177,10 +140,25 @@ class Model(Ranker, Generic[SettingsType]):
         norms = np.sqrt(self.item_support[history] * float(self.item_support[item]))
         return Contributions(history, shared / np.maximum(norms, 1), exact=False)
 
-    def _exact(self, user: int, similarities: Array) -> Contributions:
-        """For a linear model, from the column of S that belongs to the explained item."""
+
+class LinearModel(Model[SettingsType]):
+    """Scores are the profile times an item similarity matrix S, so any profile can be scored."""
+
+    can = frozenset({Ability.SIMILARITY, Ability.NEW_PROFILES})
+
+    @abstractmethod
+    def similarities_to(self, item: int) -> Array:
+        """The item's column of S."""
+
+    def for_profiles(self, profiles: Matrix) -> Self:
+        model = type(self)(self.settings, profiles, self.arrays, self.device)
+        model.item_support = self.item_support
+        return model
+
+    def explain(self, user: int, item: int) -> Contributions:
         profile = self.train[[user]]
-        return Contributions(profile.indices, profile.data * similarities[profile.indices], True)
+        weights = profile.data * self.similarities_to(item)[profile.indices]
+        return Contributions(profile.indices, weights, exact=True)
 
 
 def nearest_by_vectors(vectors: Array, history: Array, item: int) -> Contributions:

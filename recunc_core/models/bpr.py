@@ -5,7 +5,8 @@ from pydantic import Field
 from scipy.sparse import csr_matrix
 
 from recunc_core.arrays import column_counts
-from recunc_core.models.base import Ability, Fitted, Settings, Shape, Span, Training
+from recunc_core.models.abilities import Ability
+from recunc_core.models.base import Fitted, Settings, Shape, Span, Training
 from recunc_core.models.factors import FactorModel
 from recunc_core.models.training import Dimensions, DivergedError, LearningRate
 

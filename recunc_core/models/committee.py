@@ -1,11 +1,12 @@
 """Several opinions on each pair: an ensemble's members, dropout passes or posterior draws."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from recunc_core.arrays import Array
+from recunc_core.models.abilities import Averages, Votes
 from recunc_core.models.base import Model
 from recunc_core.models.ranking import Ranker
 
@@ -34,12 +35,13 @@ def consensus(voters: Sequence[Model[Any]]) -> Ranker:
     """What ranks by the voters' mean."""
     if len(voters) == 1:
         return voters[0]
-    if voters[0].averages_probabilities:
-        return MeanProbability(voters)
-    return voters[0].averaged_with(voters[1:])
+    first, *others = voters
+    if isinstance(first, Averages):
+        return first.averaged_with(cast(Any, others))
+    return MeanProbability(voters)
 
 
-def opinions(voters: Sequence[Model[Any]], items: Array, *, probabilities: bool) -> Array:
+def opinions(voters: Sequence[Votes], items: Array, *, probabilities: bool) -> Array:
     """Users × places × voters: each voter's view of each listed item."""
     users = np.arange(len(items))
     scores = np.stack([voter.score_pairs(users, items.clip(0)) for voter in voters], axis=-1)

@@ -8,10 +8,8 @@ from pydantic import Field
 
 from recunc_core.arrays import Array, Matrix
 from recunc_core.models.base import (
-    Ability,
-    Contributions,
     Fitted,
-    Model,
+    LinearModel,
     Settings,
     Shape,
     Span,
@@ -27,7 +25,7 @@ class EASESettings(Settings):
     )
 
 
-class EASE(Model[EASESettings]):
+class EASE(LinearModel[EASESettings]):
     """Stores the inverse of the smaller of RᵀR + λI and RRᵀ + λI; the weights follow from it."""
 
     name = "ease"
@@ -35,7 +33,6 @@ class EASE(Model[EASESettings]):
     description = "Learns a weight between every two items. Accurate, but not for huge catalogues."
     settings_type = EASESettings
     search_space = {"regularization": Span(10.0, 5000.0)}
-    can = frozenset({Ability.SIMILARITY, Ability.NEW_PROFILES})
     effort = 3
 
     @classmethod
@@ -89,5 +86,5 @@ class EASE(Model[EASESettings]):
         model.weights = self.weights
         return model
 
-    def explain(self, user: int, item: int) -> Contributions:
-        return self._exact(user, self.weights[:, item])
+    def similarities_to(self, item: int) -> Array:
+        return np.asarray(self.weights[:, item])

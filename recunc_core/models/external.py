@@ -12,21 +12,27 @@ from recunc_core.arrays import (
     Matrix,
     entry_rows,
     keep_entries,
+    unpack,
     values_at,
     with_values,
 )
 from recunc_core.data.splits import Split
-from recunc_core.models.base import Ability, Fitted, Model, Settings, Shape, Training
+from recunc_core.models.base import Fitted, Model, Settings, Shape, Training
 from recunc_core.models.ranking import Lists
-from recunc_core.store.lists import OutsideLists, find_lists
+
+USUAL_LENGTH = 100
 
 
 class ExternalSettings(Settings):
     lists: str = Field(pattern="^[0-9a-f]{16}$", description="The key of the imported lists.")
 
+    @property
+    def lists_key(self) -> str:
+        return self.lists
+
 
 class External(Model[ExternalSettings]):
-    """Its one array names the members of the imported lists whose mean it scores by."""
+    """Beside the imported lists, its arrays name the `members` whose mean it scores by."""
 
     name = "external"
     label = "Your own recommender"
@@ -36,34 +42,24 @@ class External(Model[ExternalSettings]):
     needs_history = False
 
     @classmethod
-    def abilities(cls, settings: ExternalSettings) -> frozenset[Ability]:
-        lists = find_lists(settings.lists)
-        has = {Ability.SEED: lists.members > 1, Ability.OWN_UNCERTAINTY: lists.has_uncertainty}
-        return frozenset(ability for ability, present in has.items() if present)
-
-    @classmethod
-    def fixed_members(cls, settings: ExternalSettings) -> int:
-        return find_lists(settings.lists).members
-
-    @classmethod
     def fit(cls, settings: ExternalSettings, training: Training) -> list[Fitted]:
         return [Fitted({"members": np.array(training.members)})]
 
     @classmethod
     def memory(cls, settings: ExternalSettings, shape: Shape) -> int:
-        return 32 * find_lists(settings.lists).pairs
+        return 32 * USUAL_LENGTH * shape.users
 
     @cached_property
-    def source(self) -> OutsideLists:
-        return find_lists(self.settings.lists)
+    def pattern(self) -> Matrix:
+        return unpack("pattern", self.arrays, self.train.shape[1])
 
     @cached_property
     def scores(self) -> Matrix:
-        by_member = self.source.arrays["scores"][self.arrays["members"]]
-        return with_values(self.source.pattern, by_member.mean(axis=0))
+        by_member = self.arrays["scores"][self.arrays["members"]]
+        return with_values(self.pattern, by_member.mean(axis=0))
 
     def score(self, users: Array) -> Array:
-        unlisted = self.source.pattern[users].toarray() == 0
+        unlisted = self.pattern[users].toarray() == 0
         return np.where(unlisted, np.float32(np.nan), self.scores[users].toarray())
 
     def score_pairs(self, users: Array, items: Array) -> Array:
@@ -71,15 +67,17 @@ class External(Model[ExternalSettings]):
 
     def averaged_with(self, others: Sequence[Self]) -> Self:
         members = np.concatenate([model.arrays["members"] for model in (self, *others)])
-        return type(self)(self.settings, self.train, {"members": members})
+        return type(self)(self.settings, self.train, self.arrays | {"members": members})
 
-    def own_uncertainty(self, items: Array) -> Array:
-        return values_at(with_values(self.source.pattern, self.source.arrays["uncertainty"]), items)
+    def own_uncertainty(self, items: Array) -> Array | None:
+        if "uncertainty" not in self.arrays:
+            return None
+        return values_at(with_values(self.pattern, self.arrays["uncertainty"]), items)
 
     def notes(self, split: Split) -> dict[str, int]:
-        training = self.source.pattern.multiply(split.training()).nnz
-        known = self.source.pattern.multiply(split.known).nnz
-        return self.source.dropped | {
+        training = self.pattern.multiply(split.training()).nnz
+        known = self.pattern.multiply(split.known).nnz
+        return {
             "recommended training items, which were skipped": training,
             "recommended validation items, which were skipped": known - training,
         }
@@ -91,11 +89,11 @@ class External(Model[ExternalSettings]):
         block = self.scores[users]
         if not block.nnz:
             return
-        given = with_values(self.source.pattern, self.source.arrays["order"])[users].data
+        given = with_values(self.pattern, self.arrays["order"])[users].data
         allowed = excluded[users[entry_rows(block)], block.indices] == 0
         block = keep_entries(block, allowed)
         rows = entry_rows(block)
-        by_score = [-block.data] if self.source.members > 1 else []
+        by_score = [-block.data] if len(self.arrays["scores"]) > 1 else []
         order = np.lexsort((given[allowed], *by_score, rows))
         place = np.arange(block.nnz) - block.indptr[rows]
         fits = place < lists.items.shape[1]

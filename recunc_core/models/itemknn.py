@@ -7,11 +7,9 @@ from pydantic import Field
 
 from recunc_core.arrays import Array, Matrix, pack, row_lengths, unpack
 from recunc_core.models.base import (
-    Ability,
-    Contributions,
     FeedbackSettings,
     Fitted,
-    Model,
+    LinearModel,
     Shape,
     Span,
     Training,
@@ -33,13 +31,12 @@ class ItemKNNSettings(FeedbackSettings):
     )
 
 
-class ItemKNN(Model[ItemKNNSettings]):
+class ItemKNN(LinearModel[ItemKNNSettings]):
     name = "itemknn"
     label = "Item neighbours"
     description = "Recommends items that are often chosen together with the user's own."
     settings_type = ItemKNNSettings
     search_space = {"neighbours": Span(10, 1000), "shrink": Span(1.0, 1000.0)}
-    can = frozenset({Ability.SIMILARITY, Ability.NEW_PROFILES})
     effort = 1
 
     @classmethod
@@ -95,8 +92,8 @@ class ItemKNN(Model[ItemKNNSettings]):
         blocks = spans(self.train.shape[0], self._block_users())
         return np.concatenate(list(side_by_side(block, blocks)))
 
-    def explain(self, user: int, item: int) -> Contributions:
-        return self._exact(user, self.similarity[:, [item]].toarray().ravel())
+    def similarities_to(self, item: int) -> Array:
+        return np.asarray(self.similarity[:, [item]].toarray().ravel())
 
     def _kernel_matrices(self) -> list[tuple[Array, Array, Array]]:
         return [(m.indptr, m.indices, m.data) for m in (self.train, self.similarity)]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from recunc_core.arrays import Arrays, Matrix, entry_rows, lacking_below
-from recunc_core.models.base import Ability, Fitted, Shape, Span, Training
+from recunc_core.models.abilities import Ability
+from recunc_core.models.base import Fitted, Shape, Span, Training
 from recunc_core.models.factors import FactorModel
 from recunc_core.models.training import (
     Averaging,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from recunc_core.arrays import Array, Arrays, row_items
+from recunc_core.models.abilities import Ability
 from recunc_core.models.base import (
-    Ability,
     Contributions,
     Fitted,
     Model,
@@ -33,7 +33,6 @@ class Network(Model[NetworkSettingsType]):
     stops_early = True
     uses_device = True
     uses_all_cores = True
-    averages_probabilities = True
 
     @classmethod
     def fit(cls, settings: NetworkSettingsType, training: Training) -> list[Fitted]:
@@ -79,8 +78,8 @@ class MLP(Network[MLPSettings]):
     def abilities(cls, settings: MLPSettings) -> frozenset[Ability]:
         return cls.can if settings.dropout else cls.can - {Ability.DROPOUT}
 
-    def draws(self, count: int, seed: int) -> list[Model[MLPSettings]]:
-        passes: list[Model[MLPSettings]] = []
+    def draws(self, count: int, seed: int) -> "list[MLP]":
+        passes = []
         for draw in range(count):
             model = MLP(self.settings, self.train, self.arrays, self.device)
             random = random_for("dropout", seed, draw)
@@ -105,7 +104,7 @@ class BayesianMLP(Network[BayesianMLPSettings]):
     can = frozenset({Ability.SEED, Ability.POSTERIOR})
     effort = 6
 
-    def draws(self, count: int, seed: int) -> list[Model[BayesianMLPSettings]]:
+    def draws(self, count: int, seed: int) -> "list[BayesianMLP]":
         def draw(random: np.random.Generator) -> Arrays:
             return self.arrays | {
                 name: mean + spread * random.standard_normal(mean.shape, np.float32)

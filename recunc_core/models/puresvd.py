@@ -5,11 +5,9 @@ from pydantic import Field
 
 from recunc_core.arrays import Array
 from recunc_core.models.base import (
-    Ability,
-    Contributions,
     FeedbackSettings,
     Fitted,
-    Model,
+    LinearModel,
     Shape,
     Span,
     Training,
@@ -20,13 +18,12 @@ class PureSVDSettings(FeedbackSettings):
     factors: int = Field(25, ge=1, le=1024, description="Singular vectors to keep.")
 
 
-class PureSVD(Model[PureSVDSettings]):
+class PureSVD(LinearModel[PureSVDSettings]):
     name = "puresvd"
     label = "PureSVD"
     description = "Finds the main directions of taste, and fills in each profile along them."
     settings_type = PureSVDSettings
     search_space = {"factors": Span(5, 200)}
-    can = frozenset({Ability.SIMILARITY, Ability.NEW_PROFILES})
     effort = 2
 
     @classmethod
@@ -49,5 +46,5 @@ class PureSVD(Model[PureSVDSettings]):
     def self_scores(self) -> Array:
         return np.asarray(np.square(self.train @ self.arrays["items"]).sum(axis=1))
 
-    def explain(self, user: int, item: int) -> Contributions:
-        return self._exact(user, self.arrays["items"] @ self.arrays["items"][item])
+    def similarities_to(self, item: int) -> Array:
+        return np.asarray(self.arrays["items"] @ self.arrays["items"][item])

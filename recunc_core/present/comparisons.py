@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from recunc_core.evaluation.groups import BINS
-from recunc_core.evaluation.metrics import APVariant, K
+from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.reliability import Reliability
 from recunc_core.present.style import (
     BADGE_COLOURS,
@@ -48,13 +48,12 @@ def badge_hit_rates(record: RunRecord, variant: APVariant) -> Chart:
 
 
 def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
-    lists = named([r for r in records if r.spec.model != "popular"], estimator=False)
+    lists = named([r for r in records if not r.spec.is_baseline], estimator=False)
     figure = framed("List length K", map_label(variant, "K"), legend_rows=len(lists) // 2 + 1)
-    ks = list(range(1, K + 1))
+    ks = list(range(1, records[0].spec.k + 1))
     for name, record in lists.items():
         spec = record.spec
-        sampler = spec.estimator if spec.draws else "ensemble" if spec.voters > 1 else ""
-        style = line_style(spec.model, sampler)
+        style = line_style(spec.model, spec.estimator if spec.voters > 1 else "")
         figure.add_scatter(x=ks, y=record.summary.by_ap[variant].map, name=literal(name), **style)
     figure.add_scatter(
         x=ks,
@@ -63,7 +62,8 @@ def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
         mode="lines",
         line={"color": GREY, "dash": "dot"},
     )
-    figure.update_layout(xaxis_dtick=1, yaxis_hoverformat=".3f", hovermode="x unified")
+    figure.update_layout(yaxis_hoverformat=".3f", hovermode="x unified")
+    figure.update_xaxes(dtick=1 if len(ks) <= 20 else 10)
     return Chart(
         "How accurate are the first K recommendations?",
         figure,
@@ -74,7 +74,7 @@ def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
 
 def ten_bins(records: Sequence[RunRecord], variant: APVariant, height: int = 400) -> Chart:
     rows = (len(records) + 1) // 2 if len(records) > 1 else 0
-    figure = framed(BIN_AXIS, map_label(variant), height, legend_rows=rows)
+    figure = framed(BIN_AXIS, map_label(variant, records[0].spec.k), height, legend_rows=rows)
     for name, record in named(records).items():
         figure.add_scatter(
             x=list(range(1, BINS + 1)),
@@ -124,7 +124,7 @@ def trust_ranking(records: Sequence[RunRecord], variant: APVariant) -> Chart:
 
 def grouped_scatter(record: RunRecord, variant: APVariant, measure: str) -> Chart:
     groups, label = record.summary.by_ap[variant].groups, MEASURES[measure]
-    axis = map_label(variant) if measure == "map" else f"{label}@{K}"
+    axis = map_label(variant, record.spec.k) if measure == "map" else f"{label}@{record.spec.k}"
     figure = framed("The group's mean confidence (minus uncertainty)", axis, height=340)
     style = line_style(record.spec.model, record.spec.estimator)
     figure.add_scatter(

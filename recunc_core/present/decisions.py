@@ -1,20 +1,20 @@
 """Charts of what withholding and re-ranking buy and cost."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import plotly.graph_objects as go
 
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.present.style import BLUE, GREY, ORANGE, Chart, framed
 from recunc_core.present.words import map_label
-from recunc_core.uncertainty.promise import Promise, Tally
+from recunc_core.store.runs import RunRecord
+from recunc_core.uncertainty.promise import Promise, ThresholdCounts
 
 
 def precision_against_coverage(
-    tally: Tally, wanted: float | None = None, promise: Promise | None = None
+    counts: ThresholdCounts, wanted: float | None = None, promise: Promise | None = None
 ) -> Chart:
-    curve = tally.curve()
+    curve = counts.curve()
     figure = framed("Recommendations shown (coverage)", "Shown that were hits (precision)", 360, 1)
     hover = "showing %{x:.0%}: %{y:.1%} hits<extra></extra>"
     figure.add_scatter(
@@ -66,11 +66,15 @@ def _by_appetite(values: Mapping[float, float], chosen: float, axis: str, form: 
     return figure
 
 
-def appetite_effects(
-    tradeoffs: Sequence[Tradeoff], chosen: float, variant: APVariant
-) -> list[Chart]:
+def appetite_effects(record: RunRecord, chosen: float, variant: APVariant) -> list[Chart]:
+    tradeoffs = record.tradeoffs
     measures = [
-        ("How accurate?", map_label(variant), ".3f", [t.map[variant] for t in tradeoffs]),
+        (
+            "How accurate?",
+            map_label(variant, record.spec.k),
+            ".3f",
+            [t.map[variant] for t in tradeoffs],
+        ),
         ("How novel?", "Bits; higher is less popular", ".2f", [t.novelty for t in tradeoffs]),
         ("How varied?", "Catalogue coverage", ".1%", [t.coverage for t in tradeoffs]),
     ]

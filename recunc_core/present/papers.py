@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from recunc_core.evaluation.metrics import K
+from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.models.registry import MODELS
 from recunc_core.present.comparisons import BIN_AXIS
 from recunc_core.present.style import Chart, framed, line_style
@@ -30,7 +30,11 @@ def curves_side_by_side(sides: dict[str, pd.DataFrame], measure: str) -> list[Ch
     by_k = measure == "map_at_k"
     charts = []
     for side, rows in sides.items():
-        axes = ("List length K", map_label("hits", "K")) if by_k else (BIN_AXIS, map_label("hits"))
+        axes = (
+            ("List length K", map_label("hits", "K"))
+            if by_k
+            else (BIN_AXIS, map_label("hits", USUAL_K))
+        )
         figure = framed(*axes, 340, legend_rows=4)
         for (model, estimator), curve in rows.groupby(["model", "estimator"]):
             name = SHORT_NAMES[str(model)]
@@ -84,7 +88,7 @@ def map_against_indices(records: Sequence[RunRecord]) -> list[Chart]:
 
 def _map_against(records: Sequence[RunRecord], estimator: str) -> Chart:
     axis, sign = INDEX_AXES[estimator]
-    figure = framed(axis, f"MAP@{K}", 300, legend_rows=2)
+    figure = framed(axis, f"MAP@{USUAL_K}", 300, legend_rows=2)
     for record in records:
         groups = record.summary.by_ap["hits"].groups
         confidence = pd.Series(groups["confidence"])

@@ -70,8 +70,8 @@ def profile_growth(growth: pd.DataFrame, shortest_seen: int) -> Chart:
     )
 
 
-def segment_accuracy(segments: pd.DataFrame, variant: APVariant) -> Chart:
-    figure = framed(map_label(variant), "", 90 + 32 * len(segments))
+def segment_accuracy(segments: pd.DataFrame, variant: APVariant, k: int) -> Chart:
+    figure = framed(map_label(variant, k), "", 90 + 32 * len(segments))
     figure.add_bar(
         x=segments["ap"],
         y=segments["segment"].map(literal),

@@ -36,7 +36,8 @@ def command_for(spec: RunSpec, dataset: Dataset) -> str:
     settings = spec.settings | spec.sampling.model_dump(exclude_defaults=True)
     parts = ["recunc", "run", "--data", dataset.name, "--model", spec.model]
     parts += ["--estimator", spec.estimator, "--protocol", spec.split.protocol]
-    parts += ["--seed", str(spec.split.seed)]
+    parts += ["--seed", str(spec.seed), "--split-seed", str(spec.split.seed), "--k", str(spec.k)]
+    parts += [part for kind in spec.split.target for part in ("--target", kind)]
     return shlex.join(
         parts + [p for n, value in settings.items() for p in ("--set", f"{n}={value}")]
     )
@@ -48,7 +49,7 @@ def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant
     charts = [
         comparisons.badge_hit_rates(record, variant),
         comparisons.ten_bins([record], variant),
-        precision_against_coverage(run.tally("items")),
+        precision_against_coverage(run.counts["items"]),
         comparisons.map_curves(others, variant),
         comparisons.trust_ranking(others, variant),
     ]
@@ -67,7 +68,7 @@ def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant
         (files("recunc_core.present") / "report.html").read_text("utf-8")
     )
     return template.render(
-        method=method_name(run.spec),
+        method=method_name(record),
         dataset=dataset,
         source=CATALOGUE.get(dataset.catalogue or ""),
         protocol=words.protocol_label(run.spec.split.protocol),
@@ -79,7 +80,7 @@ def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant
             note
             for note in (
                 words.HIT_NOTE,
-                run.spec.method.gives_chances and words.CHANCE_NOTE,
+                run.calibration and words.CHANCE_NOTE,
                 words.grey_badges_reason(findings),
                 words.ties_warning(record),
                 words.scored_caveat(record, dataset.users),

@@ -3,46 +3,25 @@
 import html
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
-from recunc_core.errors import RecuncError
-from recunc_core.specs import RunSpec
-from recunc_core.store.lists import find_lists
+from recunc_core.models.registry import MODELS
 from recunc_core.store.runs import RunRecord
+from recunc_core.uncertainty.registry import ESTIMATORS
 
 # Mostly Okabe and Ito's colours, which colour-blind readers tell apart, at strengths that show on
 # light and dark pages. Methods differ in marker and dash too.
 BLUE, ORANGE, GREEN, RED = "#2A86C7", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, OLIVE, PURPLE, GREY = "#CC79A7", "#56B4E9", "#999933", "#8A6FDF", "#8A8F98"
 BROWN = "#A6761D"
-ESTIMATOR_COLOURS = {
-    "calibrated": BLUE,
-    "eigenvalue": ORANGE,
-    "ensemble": GREEN,
-    "mc-dropout": PURPLE,
-    "posterior": OLIVE,
-    "supplied": PURPLE,
-    "score": SKY,
-    "user-support": PINK,
-    "item-support": RED,
-    "rating-variance": OLIVE,
-}
-# The colour of a model's plain lists, then the marker and dash of all its methods.
-MODEL_STYLES = {
-    "itemknn": (BLUE, "circle", "solid"),
-    "puresvd": (ORANGE, "square", "dash"),
-    "mf": (SKY, "diamond", "solid"),
-    "als": (PINK, "triangle-up", "dot"),
-    "bpr": (OLIVE, "triangle-down", "dashdot"),
-    "ease": (BROWN, "star", "longdash"),
-    "mlp": (RED, "cross", "dash"),
-    "bayesian-mlp": (PINK, "x", "dashdot"),
-    "external": (PURPLE, "hexagon", "longdash"),
-}
-OTHER_MODEL = (GREY, "pentagon", "dot")
+TEAL = "#17A2A8"
+# A method's look follows from its place in the registry.
+ESTIMATOR_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, OLIVE, BROWN, SKY, PINK, RED, TEAL)
+MODEL_COLOURS = (BLUE, ORANGE, SKY, PINK, OLIVE, BROWN, RED, TEAL, GREY, PURPLE, GREEN)
+MARKERS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "star", "cross", "x")
+DASHES = ("solid", "dash", "longdash", "dot", "dashdot")
 SERIES_COLOURS = [BLUE, ORANGE, GREEN, PINK, SKY, OLIVE, RED, PURPLE]
 VERDICT_COLOURS = {"informative": BLUE, "no signal": GREY, "inverted": RED}
 BADGE_COLOURS = {"Low": BLUE, "Medium": ORANGE, "High": RED}
@@ -85,8 +64,11 @@ def framed(x: str, y: str, height: int = 380, legend_rows: int = 0) -> go.Figure
 
 def line_style(model: str, estimator: str) -> dict[str, Any]:
     """The colour says which estimator, the marker and dash which model, on every page."""
-    colour, symbol, dash = MODEL_STYLES.get(model, OTHER_MODEL)
-    colour = ESTIMATOR_COLOURS.get(estimator, GREY) if estimator else colour
+    colour, symbol, dash = (
+        _in_turn(looks, MODELS, model) for looks in (MODEL_COLOURS, MARKERS, DASHES)
+    )
+    if estimator:
+        colour = _in_turn(ESTIMATOR_COLOURS, ESTIMATORS, estimator)
     return {
         "mode": "lines+markers",
         "line": {"color": colour, "dash": dash, "width": 2},
@@ -94,24 +76,27 @@ def line_style(model: str, estimator: str) -> dict[str, Any]:
     }
 
 
-def method_name(spec: RunSpec, *, estimator: bool = True) -> str:
+def _in_turn(looks: Sequence[str], registry: Mapping[str, Any], name: str) -> str:
+    return looks[list(registry).index(name) % len(looks)]
+
+
+def method_name(record: RunRecord, *, estimator: bool = True) -> str:
     """A run's label, with what sets it apart from the defaults."""
-    changes = spec.changed_params
-    name = spec.model_type.label
-    if key := changes.pop("lists", None):
-        with suppress(RecuncError):
-            name = find_lists(key).name
+    spec = record.spec
+    changes = {k: v for k, v in spec.changed_params.items() if v != spec.model_settings.lists_key}
+    name = record.lists_name or spec.model_type.label
     if estimator:
-        name += f" · {spec.method.label}"
+        name += f" · {spec.estimator_type.label}"
     else:
         changes = {k: v for k, v in changes.items() if k not in type(spec.sampling).model_fields}
         if spec.draws:
-            name += f" · {spec.method.label}"
+            name += f" · {spec.estimator_type.label}"
         if spec.sampling.members > 1:
             name += f" · mean of {spec.sampling.members}"
     words = [f"{k.replace('_', ' ')} {str(v).removesuffix('.0')}" for k, v in changes.items()]
     if len(words) > NAMED_CHANGES:
         words = [words[0], f"{len(words) - 1} more changes"]
+    words += [f"seed {spec.seed}"] * (spec.model_seed is not None) + ["outdated"] * spec.is_outdated
     return f"{name} ({', '.join(words)})" if words else name
 
 
@@ -126,7 +111,5 @@ def unique_names(names: Mapping[str, str]) -> dict[str, str]:
 def named(records: Sequence[RunRecord], *, estimator: bool = True) -> dict[str, RunRecord]:
     """Runs by a unique name. Without `estimator`, runs that have the same lists appear once."""
     distinct = {(r.spec.run_id if estimator else r.spec.lists_id): r for r in records}
-    names = unique_names(
-        {key: method_name(r.spec, estimator=estimator) for key, r in distinct.items()}
-    )
+    names = unique_names({key: method_name(r, estimator=estimator) for key, r in distinct.items()})
     return {names[key]: record for key, record in distinct.items()}

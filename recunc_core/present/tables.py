@@ -22,7 +22,7 @@ def leaderboard(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFram
                 "Verdict": verdict_word(found),
                 "Tracks accuracy": with_interval(found.user_spearman),
                 "Beyond profile length": with_interval(found.beyond_support),
-                "Hits per 10": record.summary.hits_per_list,
+                f"Hits per {record.spec.k}": record.summary.hits_per_list,
             }
         )
     return pd.DataFrame(rows)
@@ -39,15 +39,15 @@ def accuracy_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataF
     rows = [
         {
             "Lists": name,
-            "Hits per 10": record.summary.hits_per_list,
+            f"Hits per {record.spec.k}": record.summary.hits_per_list,
             "Lift over popular": record.summary.lift,
-            "MAP@10": record.summary.by_ap[variant].map[-1],
-            "HR@10": record.summary.hit_rate,
-            "NDCG@10": record.summary.ndcg,
+            f"MAP@{record.spec.k}": record.summary.by_ap[variant].map[-1],
+            f"HR@{record.spec.k}": record.summary.hit_rate,
+            f"NDCG@{record.spec.k}": record.summary.ndcg,
         }
         for name, record in named(records, estimator=False).items()
     ]
-    return pd.DataFrame(rows).sort_values("MAP@10", ascending=False)
+    return pd.DataFrame(rows).sort_values(f"MAP@{records[0].spec.k}", ascending=False)
 
 
 def difference_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame:
@@ -58,7 +58,7 @@ def difference_table(records: Sequence[RunRecord], variant: APVariant) -> pd.Dat
         if record.spec.voters > 1:
             gain = record.summary.by_ap[variant].over_plain
             rows.append((name, answers[gain.sign], with_interval(gain, "+.3f")))
-    return pd.DataFrame(rows, columns=["Method", "Answer", "Change in MAP@10"])
+    return pd.DataFrame(rows, columns=["Method", "Answer", f"Change in MAP@{records[0].spec.k}"])
 
 
 def grouped_correlations(

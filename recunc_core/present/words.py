@@ -1,9 +1,8 @@
 """Sentences computed from a run. None of them holds text from the user's data."""
 
-from recunc_core.evaluation.metrics import AP_LABELS, APVariant, K
+from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.evaluation.summary import Findings
-from recunc_core.specs import RunSpec
 from recunc_core.store.runs import Run, RunRecord
 from recunc_core.uncertainty.promise import Promise, Withhold
 
@@ -51,7 +50,7 @@ def protocol_label(protocol: str) -> str:
     return PROTOCOL_LABELS.get(protocol, "Own held-out file")
 
 
-def map_label(variant: APVariant, k: int | str = K) -> str:
+def map_label(variant: APVariant, k: int | str) -> str:
     return f"MAP@{k} ({AP_LABELS[variant]})"
 
 
@@ -88,7 +87,7 @@ def accuracy_sentence(record: RunRecord, variant: APVariant) -> str:
     )
     if summary.too_few_users:
         return f"{start}, but only {summary.scored_users} users could be scored."
-    if record.spec.model == "popular":
+    if record.spec.is_baseline:
         return f"{start}. This is the baseline that other models should beat."
     if (sign := summary.by_ap[variant].over_popular.sign) <= 0:
         return (
@@ -162,27 +161,24 @@ def unused_rows(counts: dict[str, int]) -> str:
 
 def user_sentence(run: Run, user: int) -> str:
     """What follows the user's id."""
-    history, hidden = (int(run.arrays[name][user]) for name in ("user_support", "held_out"))
-    listed = int((run.arrays["items"][user, :K] >= 0).sum())
-    if not listed:
+    history, hidden, hits = run.user_support[user], run.held_out[user], run.listing.hits
+    if not run.listing.listed[user, 0]:
         cause = "nothing is left to recommend" if history else "none of their items is for training"
         return f"has no list in this run: {cause}."
-    surer = min(run.arrays["certainty"][user], 0.99)
+    surer = min(run.certainty[user], 0.99)
     sentence = f"has {history:,} training items, and a surer list than {surer:.0%} of users."
-    if run.spec.method.gives_chances:
+    if run.expected_hits is not None:
         sentence += f" Expected hits: {run.expected_hits[user]:.1f}."
-    if not hidden:
+    if not hidden or hits is None:
         return f"{sentence} Nothing of theirs was hidden, so the list is not scored."
-    return (
-        f"{sentence} Actual hits: {run.arrays['hits'][user, :K].sum()}, of {hidden:,} hidden items."
-    )
+    return f"{sentence} Actual hits: {hits[user].sum()}, of {hidden:,} hidden items."
 
 
-def promise_sentence(spec: RunSpec, wanted: float, withhold: Withhold, promise: Promise) -> str:
+def promise_sentence(run: Run, wanted: float, withhold: Withhold, promise: Promise) -> str:
     whose = "a recommendation if its" if withhold == "items" else "a user's list if its mean"
     if promise.threshold == float("inf"):
         rule = "Show everything"
-    elif spec.method.gives_chances:
+    elif run.calibration:
         rule = f"Show {whose} decision chance is at least {1 - promise.threshold:.0%}"
     else:
         rule = f"Show {whose} uncertainty is at most {promise.threshold:.4g}"

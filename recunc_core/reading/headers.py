@@ -38,6 +38,11 @@ ITEM: Vocabulary = (
     words(OTHER_THINGS, "", *ID_ENDINGS),
     words(THINGS, "name", "title") | words("title"),
 )
+TITLE: Vocabulary = (
+    words("title") | words("item product movie book artist track song", "title", "name"),
+    words("name description label"),
+)
+GENRES: Vocabulary = (words("genres genre"), words("category categories"))
 
 
 def spellings(name: str) -> set[str]:

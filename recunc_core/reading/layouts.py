@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.reading.headers import candidates
 from recunc_core.reading.options import NO_COLUMN, ReadOptions
 from recunc_core.reading.rows import Exclusion
@@ -68,7 +68,7 @@ def exclusion(layout: str | None, table: Table) -> Exclusion | None:
             return Exclusion(position, ("0", "4", "5"), "impression, delete or recruiter's act")
         raise RecuncError(
             f"{table.label} has no 'interaction_type' column, so it is not laid out like XING's "
-            "data. Leave out --layout."
+            f"data. Leave out {option('layout')}."
         )
     return None
 
@@ -86,6 +86,7 @@ def netflix_as_csv(files: list[Path], start_only: bool) -> Iterator[str]:
                     if movie is None or lines[0].count(",") != 2:
                         raise RecuncError(
                             f"{path.name} is not a Netflix training file: those have a '<movie>:' "
-                            "line, then 'customer,rating,date' lines. Check the path and --layout."
+                            "line, then 'customer,rating,date' lines. Check the path and "
+                            f"{option('layout')}."
                         )
                     yield f"{movie}," + f"\n{movie},".join(lines) + "\n"

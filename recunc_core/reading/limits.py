@@ -11,6 +11,7 @@ MAX_FILES = 50_000
 MAX_USERS = 10_000_000
 MAX_ITEMS = 10_000_000
 MAX_ROWS = 1_000_000_000
+MAX_KINDS = 1_000
 
 
 def check_unpacked(label: str, size: int, packed_size: int) -> None:
@@ -27,8 +28,8 @@ def check_unpacked(label: str, size: int, packed_size: int) -> None:
 
 
 def check_count(label: str, things: str, count: int) -> None:
-    limit = {"users": MAX_USERS, "items": MAX_ITEMS, "rows": MAX_ROWS, "files": MAX_FILES}[things]
-    if count > limit:
+    limits = {"users": MAX_USERS, "items": MAX_ITEMS, "rows": MAX_ROWS, "files": MAX_FILES}
+    if count > (limit := (limits | {"kinds of event": MAX_KINDS})[things]):
         raise RecuncError(
             f"{label} has more than the limit of {limit:,} {things}. Use a part of the data."
         )

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.reading import archives, limits
 from recunc_core.reading.formats import TABLE_ENDINGS
 from recunc_core.reading.headers import listing
@@ -131,5 +131,5 @@ def _titles(layout: str, files: list[Path]) -> Path | None:
 def _several(source: Path, files: list[Path]) -> RecuncError:
     return RecuncError(
         f"{source.name} holds several tables ({listing([file.name for file in files])}). "
-        "Name the file of interactions itself, and the file of titles with --items."
+        f"Name the file of interactions itself, and the file of titles with {option('items')}."
     )

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import field_validator
 
+from recunc_core.data.filters import Filters
+from recunc_core.reading.bundled import BUNDLED
 from recunc_core.reading.catalogue import CATALOGUE
 
 NO_COLUMN = "none"
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-FILTERS = frozenset({"min_rating", "min_user_interactions", "min_item_interactions"})
+FILTERS = frozenset(Filters.model_fields)
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(Filters):
     """Whatever is left as None is guessed. A column is a name, or a position counted from 1."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     user_column: str | int | None = None
     item_column: str | int | None = None
@@ -22,14 +22,15 @@ class ReadOptions(BaseModel):
     """Or "none", to ignore ratings and 0/1 columns."""
     time_column: str | int | None = None
     """Or "none", to ignore times."""
+    event_column: str | int | None = None
+    """The kind of each event, or "none"."""
+    quantity_column: str | int | None = None
+    """Rows with 0 or less are not purchases. Or "none"."""
     separator: str | None = None
     header: bool | None = None
     day_first: bool | None = None
     items: Path | None = None
     """A file of item titles."""
-    min_rating: float | None = None
-    min_user_interactions: int | None = Field(default=None, ge=0)
-    min_item_interactions: int | None = Field(default=None, ge=0)
     layout: str | None = None
     """The catalogue name of the dataset whose files the source holds."""
 
@@ -37,6 +38,11 @@ class ReadOptions(BaseModel):
     def stated(self) -> set[str]:
         """The names of the options that were given."""
         return set(self.model_dump(exclude_none=True))
+
+    @property
+    def filters(self) -> tuple[Filters, ...]:
+        stated = self.model_dump(include=set(FILTERS), exclude_none=True)
+        return (Filters(**stated),) if stated else ()
 
     @field_validator("separator")
     @classmethod
@@ -51,7 +57,7 @@ class ReadOptions(BaseModel):
     @field_validator("layout")
     @classmethod
     def _know_layout(cls, layout: str | None) -> str | None:
-        known = [name for name in CATALOGUE if name != "sample"]
+        known = [name for name in CATALOGUE if name not in BUNDLED]
         if layout is not None and layout not in known:
             raise ValueError(f"choose one of {', '.join(known)}")
         return layout

@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
+from recunc_core.errors import option
 from recunc_core.reading.headers import (
+    GENRES,
     ITEM,
+    TITLE,
     USER,
     Vocabulary,
     candidates,
@@ -44,12 +47,13 @@ FLAG: Vocabulary = (
     | {prefix + act for prefix in ("is", "has", "was", "did") for act in ACTS.split()},
 )
 QUANTITY: Vocabulary = (words("quantity qty units quantityordered orderquantity"),)
-TITLE: Vocabulary = (
-    words("title") | words("item product movie book artist track song", "title", "name"),
-    words("name description label"),
+KIND: Vocabulary = (
+    words("event action activity behavior behaviour interaction", "type", "kind")
+    | words("event action behavior behaviour eventname"),
 )
-GENRES: Vocabulary = (words("genres genre"), words("category categories"))
 VOCABULARIES = {"user": USER, "item": ITEM, "rating": RATING, "time": TIME}
+OPTIONAL = {"event": KIND, "quantity": QUANTITY}
+USUAL_KINDS = 12
 LOOKS_LIKE_TIME = re.compile(r"\d{8,}(\.\d+)?|\d+[-/.]\w+[-/.]\d+.*")
 
 
@@ -66,6 +70,7 @@ class Roles:
     spare: int | None = None
     """The only column of unknown meaning: a flag if all that it holds is 0 and 1."""
     quantity: int | None = None
+    event: int | None = None
     title: int | None = None
     genres: int | None = None
     doubts: list[str] = field(default_factory=list)
@@ -91,18 +96,19 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     if table.width < 2:
         roles.doubts.append(
             f"Only one column was found in {table.label}. State what stands between the cells, "
-            "as in --separator '::' or --separator space, or look for a stray quote."
+            f"as in {option('separator', '::')} or {option('separator', 'space')}, or look for a "
+            "stray quote."
         )
         return roles
-    choices = {role: getattr(options, f"{role}_column") for role in VOCABULARIES}
+    choices = {role: getattr(options, f"{role}_column") for role in VOCABULARIES | OPTIONAL}
     for role, choice in choices.items():
-        if choice is None or (role in ("rating", "time") and str(choice).lower() == NO_COLUMN):
+        if choice is None or (role not in ("user", "item") and str(choice).lower() == NO_COLUMN):
             continue
         position = stated_position(table, choice)
         if position in roles.positions.values():
             roles.doubts.append(
                 f"The column '{table.names[position]}' was chosen twice. "
-                f"Give --{role}-column another one."
+                f"Give {option(f'{role}_column')} another one."
             )
         setattr(roles, role, position)
     unstated = [role for role, choice in choices.items() if choice is None]
@@ -114,7 +120,7 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
         if options.separator is None and joined >= max(1, len(table.head) / 2):
             roles.doubts.append(
                 f"It is unclear what separates the cells of {table.label}. State it, as in "
-                "--separator semicolon."
+                f"{option('separator', 'semicolon')}."
             )
     return roles
 
@@ -127,7 +133,7 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
     def found(vocabulary: Vocabulary) -> list[int]:
         return candidates(table.names, vocabulary, roles.positions.values())
 
-    for role in unstated:
+    for role in (role for role in unstated if role in VOCABULARIES):
         places = found(VOCABULARIES[role])
         if len(places) == 1:
             setattr(roles, role, places[0])
@@ -138,8 +144,8 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
         elif role in ("user", "item"):
             roles.doubts.append(
                 f"No column of {table.label} is named like the {role}: it has "
-                f"{listing(table.names)}. Choose one with --{role}-column, or say --no-header if "
-                "that row is data."
+                f"{listing(table.names)}. Choose one with {option(f'{role}_column')}, or say "
+                f"{option('header', False)} if that row is data."
             )
     if "rating" in unstated:
         flags = [place for place in found(FLAG) if _mostly_numbers(table, place)]
@@ -147,7 +153,10 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
             roles.flag = flags[0]
         elif flags and roles.rating is None:
             roles.doubts.append(_several(table, flags, "what marks an interaction", "rating"))
-    roles.quantity = next(iter(found(QUANTITY)), None)
+    if "quantity" in unstated:
+        roles.quantity = next(iter(found(QUANTITY)), None)
+    if "event" in unstated:
+        roles.event = next((p for p in found(KIND) if _few_words(table, p)), None)
     roles.title = next(iter(found(TITLE[:1])), None)
     roles.genres = next(iter(found(GENRES[:1])), None)
     rest = [p for p, name in enumerate(table.header or []) if name]
@@ -158,6 +167,12 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
 
 def starts_binary(table: Table, position: int) -> bool:
     return set(_first_numbers(table, position)) <= {0, 1}
+
+
+def _few_words(table: Table, position: int) -> bool:
+    """An `event` may as well be a concert, and an `action` a number."""
+    kinds = {row[position].lower() for row in table.head}
+    return len(kinds) <= USUAL_KINDS and not _mostly_numbers(table, position)
 
 
 def _mostly_numbers(table: Table, position: int) -> bool:
@@ -173,7 +188,8 @@ def _first_numbers(table: Table, position: int) -> Array:
 
 def _several(table: Table, places: list[int], meaning: str, role: str) -> str:
     names = " and ".join(f"'{table.names[place]}'" for place in places)
-    return f"In {table.label}, {names} could each be {meaning}. Choose one with --{role}-column."
+    remedy = f"Choose one with {option(f'{role}_column')}"
+    return f"In {table.label}, {names} could each be {meaning}. {remedy}."
 
 
 def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
@@ -184,7 +200,8 @@ def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
             setattr(roles, role, free.pop(0))
         elif role in unstated:
             roles.doubts.append(
-                f"{table.label} has no column for the {role}. Check the file and its --separator."
+                f"{table.label} has no column for the {role}. Check the file and its "
+                f"{option('separator')}."
             )
     if {roles.user, roles.item} != set(used[:2]):
         return  # the usual order does not hold, so it says nothing about the other columns

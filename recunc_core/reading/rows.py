@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
-from recunc_core.errors import RecuncError
+from recunc_core.data.kinds import RETURN
+from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.reading import limits
 from recunc_core.reading.headers import refuse_shifted_rows
@@ -19,7 +20,7 @@ from recunc_core.reading.roles import Roles
 from recunc_core.reading.table import Column, Table, encode
 from recunc_core.reading.times import Times, read_times
 
-RATING_REMEDY = "Correct that cell, or ignore the column with --rating-column none"
+RATING_REMEDY = f"Correct that cell, or ignore the column with {option('rating_column', 'none')}"
 
 
 class Exclusion(NamedTuple):
@@ -47,6 +48,7 @@ class Rows:
     dropped: Counter[str] = field(default_factory=Counter)
     details: pd.DataFrame | None = None
     """The title and genres that stood beside each item."""
+    kinds: Ids | None = None
 
 
 def read_rows(
@@ -54,13 +56,13 @@ def read_rows(
     roles: Roles,
     day_first: bool | None,
     exclusion: Exclusion | None,
-    report: Reporter,
+    tell: Reporter,
 ) -> Rows:
     if roles.doubts:
         raise RecuncError(roles.doubts[0])
     refuse_shifted_rows(table)
     dropped: Counter[str] = Counter()
-    columns, time_parts = _load(table, roles, exclusion, dropped, report)
+    columns, time_parts = _load(table, roles, exclusion, dropped, tell)
     users, items = (columns[role].as_ids() for role in ("user", "item"))
     keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
 
@@ -80,6 +82,12 @@ def read_rows(
         negative = np.asarray(quantity.values.str.contains(r"^[-−(].*[1-9]|[1-9].*-$"))
         drop(negative[quantity.codes], "return (negative quantity)")
         drop((plain_numbers(quantity.values) == 0)[quantity.codes], "quantity of 0")
+    kinds = None
+    if event := columns.get("event"):
+        kinds = Ids(event.codes, event.values.str.lower().where(event.values != "", "(empty)"))
+        limits.check_count(table.label, "kinds of event", len(kinds.values))
+        undone = np.asarray(kinds.values.str.fullmatch(RETURN.pattern))
+        drop(undone[kinds.codes], f"return or cancellation in column '{event.name}'")
     if flag := columns.get("flag"):
         happened = column_numbers(flag, keep, RATING_REMEDY, answers=True)
         drop(~(happened > 0)[flag.codes], f"0 in column '{flag.name}'")
@@ -116,11 +124,12 @@ def read_rows(
         times,
         +dropped,
         _details(columns),
+        kinds and Ids(kinds.codes[keep], kinds.values),
     )
 
 
 def _load(
-    table: Table, roles: Roles, exclusion: Exclusion | None, dropped: Counter[str], report: Reporter
+    table: Table, roles: Roles, exclusion: Exclusion | None, dropped: Counter[str], tell: Reporter
 ) -> tuple[dict[str, Column], list[pa.Array]]:
     """Times stay plain text: nearly all of them differ, so encoding them would save nothing."""
     positions = roles.positions
@@ -141,7 +150,7 @@ def _load(
             for role in ("user", "item"):
                 ids = pa.chunked_array([part.dictionary for part in parts[role]]).unique()
                 limits.check_count(table.label, f"{role}s", len(ids) - 2)  # "" and the header
-        report(Progress(f"Reading {table.label}: {count:,} rows"))
+        tell(Progress(f"Reading {table.label}: {count:,} rows"))
     time_parts = parts.pop("time", [])
     columns = {role: table.column(positions[role], parts.pop(role)) for role in list(parts)}
     pa.default_memory_pool().release_unused()

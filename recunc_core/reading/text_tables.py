@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.reading import formulas
 from recunc_core.reading.table import Table
 
@@ -25,7 +25,7 @@ SELECT Delimiter, Escape, len(Columns) FROM sniff_csv($path, header = false, all
 """
 END_MARK = "\ufeff"
 """An added last row. A quote that is never closed swallows it, with no other sign."""
-CSV_REMEDY = "Look for a stray quote or an extra cell, or state the --separator"
+CSV_REMEDY = f"Look for a stray quote or an extra cell, or state the {option('separator')}"
 JSON_REMEDY = "Write one whole JSON object on each line"
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
+from recunc_core.errors import option
 from recunc_core.reading.numerals import to_floats
 from recunc_core.reading.table import Table
 from recunc_core.reading.text_tables import connect
@@ -64,11 +65,14 @@ def read_times(
     whole = [values for values in readings if values.min() != UNREAD]
     if not whole:
         unread = min((values == UNREAD for values in readings), key=np.count_nonzero)
-        remedy = "Write dates as 2024-01-31, or check --time-column and --day-first"
+        remedy = (
+            f"Write dates as 2024-01-31, or check {option('time_column')} and {option('day_first')}"
+        )
         return fault(int(unread.argmax()), "is not a date like the others", remedy)
     if (differ := whole[0] != whole[-1]).any():
         what = "is ambiguous: it could have the day or the month first"
-        return fault(int(differ.argmax()), what, "Say which with --day-first or --month-first")
+        remedy = f"Say which with {option('day_first', True)} or {option('day_first', False)}"
+        return fault(int(differ.argmax()), what, remedy)
     return Times(whole[0])
 
 

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from recunc_core.data.interactions import Interactions
 from recunc_core.errors import RecuncError
 from recunc_core.reading.formats import open_table
-from recunc_core.reading.headers import ITEM, candidates, find_header, listing, refuse_shifted_rows
-from recunc_core.reading.roles import GENRES, TITLE
+from recunc_core.reading.headers import (
+    GENRES,
+    ITEM,
+    TITLE,
+    candidates,
+    find_header,
+    listing,
+    refuse_shifted_rows,
+)
 from recunc_core.reading.text_files import plain_name, text_blocks
 
 ITEM_KEY = (*ITEM[:2], frozenset({"id"}))
@@ -74,22 +79,3 @@ def read_titles(path: Path, scratch: Path) -> pd.DataFrame:
     columns[0] = columns[0].as_ids()
     cells = {role: column.text for role, column in zip(positions, columns, strict=True)}
     return pd.DataFrame(cells).set_index("item")
-
-
-def with_titles(data: Interactions, details: pd.DataFrame) -> Interactions:
-    """A missing title falls back to the id. What the details say nothing about is kept."""
-    details = details[~details.index.duplicated()].reindex(data.item_ids).fillna("")
-
-    def filled(column: str, fallback: "pd.Index[str] | str") -> "pd.Index[str] | None":
-        if column not in details or (details[column] == "").all():
-            return None
-        text: pd.Index[str] = pd.Index(details[column].array, dtype="str")
-        return text.where(text != "", fallback)
-
-    titles = filled("title", data.item_names)
-    genres = filled("genres", "" if data.genres is None else data.genres)
-    return replace(
-        data,
-        titles=data.titles if titles is None else titles,
-        genres=data.genres if genres is None else genres,
-    )

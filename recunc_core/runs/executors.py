@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
-from recunc_core.errors import RecuncError, readable_validation
+from recunc_core.errors import RecuncError, option, readable_validation
 from recunc_core.threads import side_by_side
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Compute(BaseModel, frozen=True):
             "device": device or os.environ.get("RECUNC_DEVICE") or "auto",
             "scheduler": scheduler or os.environ.get("RECUNC_SCHEDULER") or None,
         }
-        with readable_validation():
+        with readable_validation(options=True):
             return cls.model_validate(chosen)
 
 
@@ -46,7 +46,7 @@ def resolve_device(device: Device) -> str:
     if torch.cuda.is_available():
         return "cuda"
     if device == "cuda":
-        raise RecuncError("PyTorch finds no CUDA GPU here. Use --device cpu.")
+        raise RecuncError(f"PyTorch finds no CUDA GPU here. Use {option('device', 'cpu')}.")
     return "cpu"
 
 
@@ -89,7 +89,7 @@ class ClusterExecutor:
         except KilledWorker:
             raise RecuncError(
                 "One task killed several cluster workers, most likely by exhausting their memory. "
-                "Give the workers more, or run without --scheduler."
+                f"Give the workers more, or run without {option('scheduler')}."
             ) from None
         except FutureCancelledError:
             raise RecuncError(

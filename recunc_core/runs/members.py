@@ -9,19 +9,22 @@ from statistics import mean
 from typing import Any
 
 from recunc_core.data.splits import Split
+from recunc_core.identity import content_key
 from recunc_core.models.base import Fitted, Model, Settings
 from recunc_core.models.training import EpochSettings
 from recunc_core.progress import Progress, Reporter
 from recunc_core.runs.executors import Compute, Executor, open_executor
 from recunc_core.runs.fitting import FitTask
 from recunc_core.specs import RunSpec
-from recunc_core.store.entries import DamagedEntryError, Entry, content_key
+from recunc_core.store.entries import DamagedEntryError, Entry, Store
+from recunc_core.store.lists import find_lists
 
 TYPICAL_EPOCHS = 25
 
 
 @dataclass(frozen=True)
 class Member:
+    store: Store
     spec: RunSpec
     split: Split
     number: int
@@ -30,8 +33,8 @@ class Member:
 
     @property
     def entry(self) -> Entry:
-        named = self.spec.model_dump(include={"split", "model", "settings"})
-        return Entry.at("models", content_key(named, self.number, self.final_epochs))
+        key = content_key(self.spec.fitting, self.number, self.final_epochs)
+        return self.store.entry("models", key)
 
     @property
     def settings(self) -> Settings:
@@ -45,7 +48,7 @@ class Member:
             self.split,
             model,
             self.settings,
-            self.spec.split.seed,
+            self.spec.seed,
             compute.device,
             validated=validated,
         )
@@ -56,16 +59,16 @@ class Member:
             about = self.entry.about()
             return Fitted(self.entry.arrays("model"), about["curve"], about["epochs"])
 
-    def store(self, fitted: Fitted) -> None:
-        about = {"data": self.spec.split.data, "curve": fitted.curve, "epochs": fitted.epochs}
-        self.entry.write(about, model=fitted.arrays)
+    def save(self, fitted: Fitted) -> None:
+        about = {"curve": fitted.curve, "epochs": fitted.epochs}
+        self.entry.write(about | self.spec.fitting, model=fitted.arrays)
 
 
-def members_of(spec: RunSpec, split: Split) -> list[Member]:
-    return [Member(spec, split, number) for number in range(spec.sampling.members)]
+def members_of(store: Store, spec: RunSpec, split: Split) -> list[Member]:
+    return [Member(store, spec, split, number) for number in range(spec.sampling.members)]
 
 
-def fit_missing(members: Sequence[Member], compute: Compute, report: Reporter) -> list[Fitted]:
+def fit_missing(members: Sequence[Member], compute: Compute, tell: Reporter) -> list[Fitted]:
     """Each member's arrays, from the cache or fitted now. A member is stored as soon as it ends."""
     fitted: dict[str, Fitted] = {}
     missing: dict[str, Member] = {}
@@ -74,11 +77,11 @@ def fit_missing(members: Sequence[Member], compute: Compute, report: Reporter) -
             fitted[key] = member.stored()
             continue
         if member.entry.exists():
-            report(Progress("A stored model is damaged and will be trained again"))
+            tell(Progress("A stored model is damaged and will be trained again", is_warning=True))
         missing[key] = member
     if missing:
         with open_executor(compute) as executor:
-            fitted |= _fit(missing, compute, executor, report)
+            fitted |= _fit(missing, compute, executor, tell)
     return [fitted[member.entry.key] for member in members]
 
 
@@ -86,13 +89,15 @@ def restore(
     members: Sequence[Member], fitted: Sequence[Fitted], compute: Compute
 ) -> list[Model[Any]]:
     task = members[0].task(compute)  # one run's members share their training matrix
-    return [task.restore(arrays) for arrays in fitted]
+    key = task.settings.lists_key
+    supplied = find_lists(members[0].store, key).arrays if key else {}
+    return [task.restore(replace(one, arrays=supplied | one.arrays)) for one in fitted]
 
 
 def _fit(
-    missing: dict[str, Member], compute: Compute, executor: Executor, report: Reporter
+    missing: dict[str, Member], compute: Compute, executor: Executor, tell: Reporter
 ) -> dict[str, Fitted]:
-    meter = _Meter(len(missing), report)
+    meter = _Meter(len(missing), tell)
     tasks: list[tuple[list[str], FitTask]] = []
     for batch in _by_settings(list(missing.values())):
         task = batch[0].task(compute)
@@ -107,7 +112,7 @@ def _fit(
     one_core_each = all(task.model.fits_on_one_core for _, task in tasks)
     for finished in executor.map(_run, tasks, one_core_each=one_core_each):
         for key, result in finished.items():
-            missing[key].store(result)
+            missing[key].save(result)
             meter.on_finish(missing[key].number, result)
         fitted |= finished
     return fitted
@@ -128,12 +133,12 @@ def _run(keyed: tuple[list[str], FitTask]) -> dict[str, Fitted]:
 class _Meter:
     """Turns epochs into a share of the work. Early stopping makes their number a guess."""
 
-    def __init__(self, total: int, report: Reporter) -> None:
-        self.total, self.report = total, report
+    def __init__(self, total: int, tell: Reporter) -> None:
+        self.total, self.tell = total, tell
         self.lock = threading.Lock()
         self.running: dict[int, tuple[int, float]] = {}
         self.finished: list[int] = []
-        report(Progress("Training", 0))
+        tell(Progress("Training", 0))
 
     def on_epoch(self, settings: Settings, member: int, curve: list[float]) -> None:
         assert isinstance(settings, EpochSettings)
@@ -155,4 +160,4 @@ class _Meter:
     def _tell(self, member: int, curve: list[float]) -> None:
         done = len(self.finished) + sum(share for _, share in self.running.values())
         series = (f"Member {member + 1}", list(curve)) if curve else None
-        self.report(Progress("Training", done / self.total, series))
+        self.tell(Progress("Training", done / self.total, series))

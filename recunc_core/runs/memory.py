@@ -5,10 +5,12 @@ from typing import Any
 
 import psutil
 
-from recunc_core.errors import RecuncError
-from recunc_core.evaluation.reranking import DEPTH
+from recunc_core.errors import RecuncError, option
+from recunc_core.evaluation.metrics import USUAL_K
+from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.models.base import Model, Settings, Shape
 from recunc_core.models.registry import MODELS
+from recunc_core.specs import ModelSpec, RunSpec
 from recunc_core.store.datasets import Dataset
 
 GB = 10**9
@@ -18,10 +20,15 @@ BYTES_PER_LISTED_PAIR = 100
 
 
 def memory_needed(
-    dataset: Dataset, model: type[Model[Any]], settings: Settings, members: int = 1, voters: int = 1
+    dataset: Dataset,
+    model: type[Model[Any]],
+    settings: Settings,
+    members: int = 1,
+    voters: int = 1,
+    k: int = USUAL_K,
 ) -> int:
     shape = Shape(dataset.users, dataset.items, dataset.interactions)
-    lists = shape.users * DEPTH * (BYTES_PER_LISTED_PAIR + 16 * voters)
+    lists = shape.users * (k + SPARE_PLACES) * (BYTES_PER_LISTED_PAIR + 16 * voters)
     data = BYTES_PER_INTERACTION * shape.interactions
     return LIBRARIES + data + lists + members * model.memory(settings, shape)
 
@@ -35,19 +42,20 @@ def memory_allowed() -> float:
         raise RecuncError(f"RECUNC_MEMORY_GB must be a number, not '{stated}'.") from None
 
 
-def require_memory(
-    dataset: Dataset, model: type[Model[Any]], settings: Settings, members: int = 1, voters: int = 1
-) -> None:
-    needed, allowed = memory_needed(dataset, model, settings, members, voters), memory_allowed()
-    if needed <= allowed:
+def require_room(dataset: Dataset, spec: ModelSpec) -> None:
+    sizes = (spec.sampling.members, spec.voters, spec.k) if isinstance(spec, RunSpec) else ()
+    needed = memory_needed(dataset, spec.model_type, spec.model_settings, *sizes)
+    if needed <= (allowed := memory_allowed()):
         return
     lighter = [
         f"{name} (about {size / GB:,.1f} GB)"
-        for name in ("itemknn", "puresvd")
-        if (size := memory_needed(dataset, MODELS[name], MODELS[name].settings_type())) <= allowed
+        for name, model in MODELS.items()
+        if model.search_space
+        and (size := memory_needed(dataset, model, model.settings_type())) <= allowed
     ]
-    remedy = f"Use {' or '.join(lighter)}, or drop" if lighter else "Drop"
+    remedy = f"Use {' or '.join(lighter[:2])}, or drop" if lighter else "Drop"
     raise RecuncError(
-        f"{model.name} would need about {needed / GB:,.1f} GB of memory for this data, and "
-        f"{allowed / GB:,.1f} GB is all there is. {remedy} rare items with --min-item-interactions."
+        f"{spec.model} would need about {needed / GB:,.1f} GB of memory for this data, and "
+        f"{allowed / GB:,.1f} GB is all there is. {remedy} rare items with "
+        f"{option('min_item_interactions')}."
     )

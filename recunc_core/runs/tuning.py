@@ -19,17 +19,16 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from recunc_core.errors import RecuncError
 from recunc_core.models.base import Span
-from recunc_core.models.registry import MODELS
 from recunc_core.models.training import DivergedError
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.runs.executors import Compute, open_executor
 from recunc_core.runs.fitting import FitTask
-from recunc_core.runs.memory import require_memory
-from recunc_core.runs.pipeline import open_split
+from recunc_core.runs.memory import require_room
 from recunc_core.seeds import seed_for
-from recunc_core.store.datasets import find_dataset
-from recunc_core.store.entries import locked
-from recunc_core.store.studies import StudyResult, StudySpec, open_study, read_study
+from recunc_core.specs import StudySpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.splits import open_split
+from recunc_core.store.studies import StudyResult, open_study, read_study
 
 WAVE = 4
 RANDOM_TRIALS = 8
@@ -46,26 +45,26 @@ class TrialTask:
 
 
 def tune(
+    dataset: Dataset,
     spec: StudySpec,
     compute: Compute,
     trials: int,
     minutes: float | None = None,
-    report: Reporter = silent,
+    tell: Reporter = silent,
 ) -> StudyResult:
     """Bring the study up to `trials` trials. Once `minutes` have passed, no more are waited for."""
     if trials < 1 or (minutes is not None and not minutes > 0):
         raise RecuncError("The number of trials and the time budget must be above 0.")
     deadline = time.monotonic() + 60 * (minutes or float("inf"))
-    model = MODELS[spec.model]
-    settings = model.settings_type(**spec.settings)
-    require_memory(find_dataset(spec.split.data), model, settings)
-    split = open_split(spec.split)
-    fit = FitTask.on(split, model, settings, spec.split.seed, compute.device, validated=True)
+    model, settings, store = spec.model_type, spec.model_settings, dataset.store
+    require_room(dataset, spec)
+    split = open_split(dataset, spec.split)
+    fit = FitTask.on(split, model, settings, spec.seed, compute.device, validated=True)
     fit.validator()  # data with nothing to validate on is refused before a study is stored
 
     with (
-        locked(f"study-{spec.entry.key}"),
-        open_study(spec) as study,
+        store.locked(f"study-{spec.study_id}"),
+        open_study(store, spec) as study,
         open_executor(compute) as executor,
     ):
         done = {trial.user_attrs["number"]: trial for trial in study.trials}
@@ -73,14 +72,14 @@ def tune(
             earlier = [done[number] for number in range(first)]
             wave = _propose(spec, earlier, fit)
             tasks = [task for task in wave if task.number < trials and task.number not in done]
-            report(_progress(done, trials))
+            tell(_progress(done, trials))
             for trial in executor.map(run_trial, tasks, one_core_each=model.fits_on_one_core):
                 study.add_trial(trial)
                 done[trial.user_attrs["number"]] = trial
-                report(_progress(done, trials))
+                tell(_progress(done, trials))
                 if time.monotonic() > deadline:
-                    return read_study(spec)
-    return read_study(spec)
+                    return read_study(store, spec)
+    return read_study(store, spec)
 
 
 def run_trial(task: TrialTask) -> FrozenTrial:
@@ -116,7 +115,7 @@ def _propose(spec: StudySpec, earlier: list[FrozenTrial], fit: FitTask) -> list[
     sampler = optuna.samplers.TPESampler(
         n_startup_trials=RANDOM_TRIALS,
         constant_liar=True,
-        seed=seed_for("trials", spec.split.seed, len(earlier)),
+        seed=seed_for("trials", spec.seed, len(earlier)),
     )
     study = _study_of(earlier, sampler=sampler)
     if not earlier:  # the defaults go first, so tuning cannot end below them

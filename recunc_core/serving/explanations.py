@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recunc_core.data.interactions import Interactions
+from recunc_core.data.names import Names
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
-from recunc_core.evaluation.metrics import K
 from recunc_core.models.base import Model
 from recunc_core.models.ranking import Lists
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.members import members_of, restore
 from recunc_core.specs import RunSpec
+from recunc_core.store.entries import Store
 from recunc_core.store.runs import Run
-from recunc_core.uncertainty.curves import Calibrator
 from recunc_core.uncertainty.signals import SIGNAL_LABELS, list_signals, share_below
 
 SHOWN_REASONS = 6
@@ -23,9 +22,9 @@ USER_KINDS = ("most certain", "typical", "least certain", "random")
 PART_NAMES = np.array(["Training", "Validation", "Hidden"])
 
 
-def load_models(spec: RunSpec, split: Split) -> list[Model[Any]]:
+def load_models(store: Store, spec: RunSpec, split: Split) -> list[Model[Any]]:
     """A finished run's members. Raises DamagedEntryError for one that has left the cache."""
-    members = members_of(spec, split)
+    members = members_of(store, spec, split)
     return restore(members, [member.stored() for member in members], Compute(device="cpu"))
 
 
@@ -53,9 +52,7 @@ def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
     return table
 
 
-def why_item(
-    model: Model[Any], data: Interactions, user: int, item: int
-) -> tuple[pd.DataFrame, bool]:
+def why_item(model: Model[Any], data: Names, user: int, item: int) -> tuple[pd.DataFrame, bool]:
     """The history items that weigh most, and whether their weights are exact parts of the score."""
     history, weights, exact = model.explain(user, item)
     order = np.argsort(-weights, kind="stable")[:SHOWN_REASONS]
@@ -67,21 +64,21 @@ def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
     """Each signal of a listed pair, its standing among all pairs and, if calibrated, its effect."""
     row, lists = slice(user, user + 1), run.listing.lists
     signals = list_signals(
-        Lists(lists.items[row, :K], lists.scores[row, :K]),
-        run.arrays["user_support"][row],
-        run.arrays["item_support"],
-        {name: values[row] for name, values in run.group("signal").items()},
+        Lists(lists.items[row], lists.scores[row]),
+        run.spec.k,
+        run.user_support[row],
+        run.item_support,
+        {name: values[row] for name, values in run.extras.items()},
     )
     own = {name: values[0, place] for name, values in signals.items()}
-    quantiles = run.group("quantiles")
     table = pd.DataFrame(
         {
             "signal": [SIGNAL_LABELS[name] for name in own],
             "value": np.array(list(own.values()), float),
-            "standing": [share_below(value, quantiles[name]) for name, value in own.items()],
+            "standing": [share_below(value, run.quantiles[name]) for name, value in own.items()],
         }
     )
-    if run.spec.method.gives_chances:
-        effects = Calibrator.from_arrays(run.group("learned")).effects(own)
+    if run.calibration:
+        effects = run.calibration.curves.effects(own)
         table["odds"] = np.exp([effects[name] for name in own])
     return table

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+from recunc_core.atomic import replace_file
 from recunc_core.errors import RecuncError
 from recunc_core.reading.formulas import neutralise
 
@@ -32,12 +33,13 @@ def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet"))
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     path = Path(path)
     require_target(path)
+    is_csv = path.suffix.lower() == ".csv"
+    write_file(path, csv_bytes(frame) if is_csv else frame.to_parquet(index=False))
+
+
+def write_file(path: Path, content: bytes) -> None:
     try:
-        with path.open("wb") as file:
-            if path.suffix.lower() == ".csv":
-                file.write(csv_bytes(frame))
-            else:
-                frame.to_parquet(file, index=False)
+        replace_file(path, content)
     except OSError as error:
         raise RecuncError(
             f"{path} cannot be written ({error.strerror or error}). Choose another place."

@@ -1,8 +1,8 @@
 """A list, at once, for a profile that the model has never seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,13 @@ from recunc_core.arrays import Array, Matrix, row_lengths
 from recunc_core.data.interactions import Interactions
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.groups import user_uncertainty
-from recunc_core.models.base import Ability, Model
+from recunc_core.models.abilities import Ability, TakesProfiles
+from recunc_core.models.base import Model
 from recunc_core.models.registry import MODELS
-from recunc_core.runs.listing import Listing, gather_evidence
+from recunc_core.runs.evidence import gather_evidence
 from recunc_core.specs import RunSpec
 from recunc_core.store.runs import Run
-from recunc_core.uncertainty.base import on_listed
+from recunc_core.uncertainty.listing import Listing
 
 MOST_PICKS = 100
 MOST_MATCHES = 50
@@ -39,7 +40,7 @@ def require_profiles(spec: RunSpec) -> None:
         raise RecuncError(
             f"This needs {Ability.NEW_PROFILES.value}. Choose one of: {', '.join(able)}."
         )
-    if spec.method.needs_ratings:
+    if spec.estimator_type.needs_ratings:
         raise RecuncError("Picked items have no ratings to vary. Choose another estimator.")
 
 
@@ -67,18 +68,20 @@ def try_profile(
         ),
         shape=(len(picks), len(data.item_ids)),
     )
-    supports = row_lengths(profiles), run.arrays["item_support"]
-    evidence = gather_evidence(spec, [m.for_profiles(profiles) for m in models], profiles, supports)
-    uncertainty = on_listed(spec.method.measure(evidence, run.group("learned")), evidence.lists)
-    listing = Listing(evidence.lists, uncertainty, run.listing.cuts, spec.method.gives_chances)
+    supports = row_lengths(profiles), run.item_support
+    typed: list[Any] = [cast(TakesProfiles, model).for_profiles(profiles) for model in models]
+    evidence = replace(
+        gather_evidence(spec, typed, profiles, supports), calibration=run.calibration
+    )
+    listing = replace(Listing.appraised(evidence, spec.estimator_type), cuts=run.listing.cuts)
 
-    shortest = int(run.arrays["user_support"][run.arrays["held_out"] > 0].min())
+    shortest = int(run.user_support[run.held_out > 0].min())
     table = listing.list_of(data, len(picks) - 1)
     if too_short := len(picks) < shortest:
         table = table.drop(columns=["chance", "uncertainty"], errors="ignore")
-    others = np.sort(run.arrays["user_uncertainty"])
+    others = np.sort(run.user_uncertainty)
     others = others[~np.isnan(others)]
-    own = user_uncertainty(uncertainty)
+    own = user_uncertainty(listing.uncertainty)
     places = (np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")) / 2
     growth = pd.DataFrame({"picks": supports[0], "certainty": 1 - places / len(others)})
     return ProfileList(table, int(evidence.lists.items[-1, 0]), growth, shortest, too_short)

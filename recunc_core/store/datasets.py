@@ -1,41 +1,47 @@
-"""The stored datasets. Each is kept once, under its fingerprint and a name that never changes."""
+"""The stored datasets. Each is kept under its fingerprint and its name."""
 
 import hashlib
 import itertools
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
-import pandas as pd
+import numpy as np
+from pydantic import BaseModel
 
+from recunc_core.arrays import Arrays
+from recunc_core.data.events import Events
+from recunc_core.data.filters import Filters
 from recunc_core.data.interactions import Interactions
-from recunc_core.errors import RecuncError
-from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.reading.locating import plain_stem
-from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, ReadOptions
-from recunc_core.reading.sources import (
-    Source,
-    existing_path,
-    no_such_source,
-    read_and_recognise,
-    refine,
-)
-from recunc_core.store import packing, stamps
-from recunc_core.store.entries import (
-    DamagedEntryError,
-    Entry,
-    NewerFormatError,
-    content_key,
-    locked,
-)
+from recunc_core.errors import RecuncError, worded
+from recunc_core.identity import content_key
+from recunc_core.reading.catalogue import RESERVED_NAMES
+from recunc_core.store import packing
+from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
+
+Value = TypeVar("Value")
 
 SHELF = "datasets"
 MAX_NAME_LENGTH = 48
-REFINEMENTS = FILTERS | {"items"}
-"""The options that can be applied to a dataset without its source."""
+NOT_STORED = ("store", "target")
+
+
+class LogRecord(BaseModel, frozen=True):
+    """What is known about a dataset's events without loading them."""
+
+    fingerprint: str
+    """Of the events and the filters."""
+    events: int
+    filters: tuple[Filters, ...]
+    """The events are stored without them, so that they can be applied as of any time."""
+    kinds: dict[str, int]
+    first: int | None
+    last: int | None
+    dropped: dict[str, int]
+    is_pairs: bool
+    """Each pair is one event and no more, so the events are not stored a second time."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Dataset:
     interactions: int
     has_ratings: bool
     has_times: bool
-    time_problem: str | None
+    time_fault: str | None
     dropped: dict[str, int] = field(hash=False)
     catalogue: str | None
     """The public dataset that the source was recognised as."""
@@ -55,198 +61,198 @@ class Dataset:
     """Whether options left out a part of the source."""
     edition: str
     """A hash of what the fingerprint leaves out, such as the titles."""
+    log: LogRecord | None = field(hash=False, repr=False)
+    """None for a dataset that was stored without its events."""
+    store: Store = field(repr=False)
+    target: tuple[str, ...] = ()
+    """The kinds of event that runs count as hits, unless they are told others."""
+
+    @property
+    def time_problem(self) -> str | None:
+        """Why a time column that the source has cannot be used."""
+        return self.time_fault and worded(self.time_fault)
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        return self.log.kinds if self.log else {}
+
+    @property
+    def entry(self) -> Entry:
+        # The folder's own name holds the fingerprint and the name, so both outlive damage.
+        return self.store.entry(SHELF, f"{self.fingerprint}-{self.name}")
 
     def load(self) -> Interactions:
-        try:
-            return self._load()
-        except DamagedEntryError:
-            with locked(SHELF):  # an import may be replacing the titles at this moment
-                entry = _entry(self)
-                if not entry.exists():
-                    raise _missing(self.name) from None
-                try:
-                    return self._load()
-                except DamagedEntryError as error:
-                    raise _damaged(entry) from error
-
-    def _load(self) -> Interactions:
-        entry = _entry(self)
-        with entry.reading():
+        def read() -> Interactions:
             data = packing.unpack_interactions(
-                entry.arrays("pairs"),
-                entry.arrays("labels"),
-                time_problem=self.time_problem,
+                self.entry.arrays("pairs"),
+                self.entry.arrays("labels"),
+                time_problem=self.time_fault,
                 dropped=dict(self.dropped),
             )
-        vars(data)["fingerprint"] = self.fingerprint  # fills the cached property
-        return data
+            vars(data)["fingerprint"] = self.fingerprint  # fills the cached property
+            return data
 
+        return _patiently(self.entry, read)
 
-def open_dataset(
-    source: Source,
-    options: ReadOptions = GUESS_EVERYTHING,
-    name: str | None = None,
-    report: Reporter = silent,
-) -> Dataset:
-    """The dataset that a source holds, which is read and stored if it is new or has changed.
+    def require_log(self) -> LogRecord:
+        if self.log is None:
+            raise RecuncError(
+                f"The dataset '{self.name}' was stored without its single events, which this "
+                "needs. Import its file again; its runs are kept."
+            )
+        return self.log
 
-    A string is tried as a catalogue name, then as a path, then as a stored dataset's name.
-    """
-    if isinstance(source, pd.DataFrame):
-        return _import(source, options, name or "data", report)
-    if path := existing_path(source):
-        return _once(path, options, lambda: _import(path, options, name, report))
-    if not isinstance(source, str):
-        raise no_such_source(source)
-    if source in CATALOGUE:
-        return _open_catalogue(source, options, name, report)
-    if not any(_name(entry) == source for entry in Entry.all_on(SHELF)):
-        raise no_such_source(source)
-    return _refined(named_dataset(source), options, name)
-
-
-def store_dataset(interactions: Interactions, name: str) -> Dataset:
-    return _store(interactions, name, catalogue=None, filtered=False)
-
-
-def list_datasets() -> list[Dataset]:
-    """The readable datasets, by name."""
-    datasets = []
-    for entry in Entry.all_on(SHELF):
-        with suppress(DamagedEntryError, NewerFormatError):
-            datasets.append(_record(entry))
-    return sorted(datasets, key=lambda dataset: dataset.name.casefold())
-
-
-def find_dataset(fingerprint: str) -> Dataset:
-    return _look_up(_fingerprint, fingerprint)
-
-
-def named_dataset(name: str) -> Dataset:
-    """The stored dataset of this name. Unlike `open_dataset`, this never reads a path."""
-    return _look_up(_name, name)
-
-
-def delete_dataset(name: str) -> None:
-    with locked(SHELF):
-        entry = _entry_where(_name, name)
-        if entry is None:
-            raise _missing(name)
-        with suppress(DamagedEntryError):
-            entry.about()  # refuses an entry of a newer format
-        entry.delete()
-
-
-def _open_catalogue(
-    source: str, options: ReadOptions, name: str | None, report: Reporter
-) -> Dataset:
-    """A copy that the user supplied, or an earlier download, comes before a new download."""
-    whole = [d for d in list_datasets() if d.catalogue == source and not d.filtered]
-    whole.sort(key=lambda dataset: dataset.name != source)
-    if whole and options.stated <= REFINEMENTS | {"layout"} and _is_sound(whole[0]):
-        return _refined(whole[0], options, name)
-    can_fetch = source == "sample" or CATALOGUE[source].downloadable
-    if not can_fetch and _entry_where(_name, source):
-        supplied = named_dataset(source)
-        supplied.load()  # reports damage, which only the user's own copy can repair
-        return _refined(supplied, options, name)
-    return _once(source, options, lambda: _import(source, options, name, report))
-
-
-def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
-    if unusable := sorted(options.stated - REFINEMENTS - {"layout"}):
-        raise RecuncError(
-            f"'{base.name}' has already been read, so --{unusable[0].replace('_', '-')} cannot "
-            "apply. Give the path of its file in place of its name."
+    def events(self) -> Events:
+        """Before the filters."""
+        log = self.require_log()
+        if log.is_pairs:
+            return Events.of_pairs(self.load())
+        fields = {"kind_names": tuple(log.kinds), "dropped": dict(log.dropped)}
+        return _patiently(
+            self.entry,
+            lambda: packing.unpack_events(
+                self.entry.arrays("events"), time_problem=self.time_fault, **fields
+            ),
         )
-    if not options.stated & REFINEMENTS:
-        return base
-    filtered = base.filtered or bool(options.stated & FILTERS)
 
-    def derive() -> Dataset:
-        data = refine(base.load(), options)
-        return _store(data, name or f"{base.name}-filtered", base.catalogue, filtered)
+    def is_sound(self) -> bool:
+        """Reading the arrays checks their checksums, which finds damage that sizes do not show."""
+        try:
+            for archive in ("pairs", "labels", *(["events"] if self.log else [])):
+                self.entry.arrays(archive)
+        except DamagedEntryError:
+            return False
+        return True
 
-    return _once(f"{base.fingerprint}-{base.edition}", options, derive)
 
+def store_dataset(
+    store: Store,
+    data: Interactions,
+    name: str,
+    *,
+    events: Events | None = None,
+    filters: tuple[Filters, ...] = (),
+    name_matters: bool = False,
+    catalogue: str | None = None,
+    filtered: bool = False,
+) -> Dataset:
+    """The same data keeps its entry, unless it is asked for under another name.
 
-def _once(source: str | Path, options: ReadOptions, make: Callable[[], Dataset]) -> Dataset:
-    """What the unchanged source gave before. Of several processes, one reads and the rest wait."""
-    stamp = stamps.source_stamp(source, options)
-
-    def known() -> Dataset | None:
-        fingerprint, edition = stamps.recall(stamp) or ("", "")
+    Titles and counts follow the last import.
+    """
+    log = None if events is None else _log_record(events, filters, data)
+    stem, labels = _stem(name), packing.pack_text(data.names())
+    with store.locked(SHELF):
+        entry, earlier = _same_data(store, data, log, stem if name_matters else None), None
         with suppress(DamagedEntryError):
-            if entry := _entry_where(_fingerprint, fingerprint):
-                dataset = _record(entry)
-                return dataset if dataset.edition == edition and _is_sound(dataset) else None
-        return None
-
-    if dataset := known():
-        return dataset
-    with locked(f"source-{stamp}"):
-        if dataset := known():
-            return dataset
-        dataset = make()
-        stamps.remember(stamp, dataset.fingerprint, dataset.edition)
-        return dataset
-
-
-def _import(source: Source, options: ReadOptions, name: str | None, report: Reporter) -> Dataset:
-    data, catalogue = read_and_recognise(source, options, report)
-    # A catalogue name that was read with other columns must not stand in for the plain one.
-    changes = options.stated - {"items", "layout"} if isinstance(source, str) else set()
-    filtered = bool(changes or options.stated & FILTERS)
-    if not name:
-        name = catalogue or (plain_stem(source) if isinstance(source, Path) else "data")
-        name += "-filtered" * filtered
-    report(Progress("Storing the dataset"))
-    return _store(data, name, catalogue, filtered)
-
-
-def _store(data: Interactions, name: str, catalogue: str | None, filtered: bool) -> Dataset:
-    """The same interactions keep their entry and name; titles and counts follow the last import."""
-    fingerprint, labels = data.fingerprint, packing.pack_labels(data)
-    with locked(SHELF):
-        entry, earlier = _entry_where(_fingerprint, fingerprint), None
-        if entry:
-            with suppress(DamagedEntryError):
-                record, kept = _record(entry), entry.arrays("labels")
+            if entry:
+                earlier, kept = _record(entry), entry.arrays("labels")
                 labels = {key: kept[key] for key in ("titles", "genres") if key in kept} | labels
-                catalogue, filtered = record.catalogue or catalogue, record.filtered and filtered
-                earlier = record
+                catalogue, filtered = earlier.catalogue or catalogue, earlier.filtered and filtered
+        if earlier and earlier.log and not log and earlier.is_sound():
+            return earlier
         hashes = {key: hashlib.sha256(text.data).hexdigest() for key, text in labels.items()}
         dataset = Dataset(
-            name=_name(entry) if entry else _free_name(name, None if filtered else catalogue),
-            fingerprint=fingerprint,
+            name=_name(entry)
+            if entry
+            else _free_name(store, stem, None if filtered else catalogue),
+            fingerprint=data.fingerprint,
             users=len(data.user_ids),
             items=len(data.item_ids),
             interactions=int(data.matrix.nnz),
             has_ratings=data.ratings is not None,
             has_times=data.times is not None,
-            time_problem=data.time_problem,
+            time_fault=data.time_problem,
             dropped=dict(data.dropped),
             catalogue=catalogue,
             filtered=filtered,
-            edition="",
+            edition=content_key(hashes, data.time_problem, data.dropped, log and log.fingerprint),
+            log=log,
+            store=store,
         )
-        dataset = replace(dataset, edition=content_key(hashes, data.time_problem, data.dropped))
-        if dataset != earlier or not _is_sound(dataset):
-            _entry(dataset).write(asdict(dataset), pairs=packing.pack_pairs(data), labels=labels)
+        if dataset != earlier or not dataset.is_sound():
+            archives = {"pairs": packing.pack_pairs(data), "labels": labels}
+            if events is not None and log:
+                archives["events"] = {} if log.is_pairs else _packed(events, data, labels)
+            dataset.entry.write(_about(dataset), **archives)
         return dataset
 
 
-def _free_name(wanted: str, catalogue: str | None) -> str:
+def list_datasets(store: Store) -> list[Dataset]:
+    """The readable datasets, by name."""
+    datasets = []
+    for entry in store.entries(SHELF):
+        with suppress(DamagedEntryError, NewerFormatError):
+            datasets.append(_record(entry))
+    return sorted(datasets, key=lambda dataset: dataset.name.casefold())
+
+
+def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Dataset:
+    """Any dataset with these pairs, and with these events where they matter."""
+    entries = [entry for entry in store.entries(SHELF) if _fingerprint(entry) == fingerprint]
+    for dataset in (_read_record(entry) for entry in entries):
+        if log is None or (dataset.log and dataset.log.fingerprint == log):
+            return dataset
+    raise _missing(fingerprint)
+
+
+def named_entry(store: Store, name: str) -> Entry | None:
+    return next((entry for entry in store.entries(SHELF) if _name(entry) == name), None)
+
+
+def named_dataset(store: Store, name: str) -> Dataset:
+    if entry := named_entry(store, name):
+        return _read_record(entry)
+    raise _missing(name)
+
+
+def _log_record(events: Events, filters: tuple[Filters, ...], data: Interactions) -> LogRecord:
+    is_pairs = len(events) == data.matrix.nnz and events.kinds is None and not filters
+    counts = [] if events.kinds is None else np.bincount(events.kinds).tolist()
+    return LogRecord(
+        fingerprint=content_key(
+            data.fingerprint if is_pairs else events.fingerprint,
+            [each.model_dump(exclude_none=True) for each in filters],
+        ),
+        events=len(events),
+        filters=filters,
+        kinds=dict(zip(events.kind_names, counts, strict=True)),
+        first=None if events.times is None else events.times.min(),
+        last=None if events.times is None else events.times.max(),
+        dropped=events.dropped,
+        is_pairs=is_pairs,
+    )
+
+
+def _packed(events: Events, data: Interactions, labels: Arrays) -> Arrays:
+    """With any titles that an earlier import gave."""
+    kept = replace(data, **packing.unpack_text(labels))
+    return packing.pack_events(events.titled(kept.details()))
+
+
+def _same_data(
+    store: Store, data: Interactions, log: LogRecord | None, stem: str | None
+) -> Entry | None:
+    for entry in store.entries(SHELF):
+        named_alike = stem is None or re.fullmatch(rf"{re.escape(stem)}(-\d+)?", _name(entry))
+        if _fingerprint(entry) == data.fingerprint and named_alike:
+            with suppress(DamagedEntryError):
+                stored = _record(entry).log
+                if log and stored and stored.fingerprint != log.fingerprint:
+                    continue
+            return entry
+    return None
+
+
+def _stem(wanted: str) -> str:
+    return re.sub(r"[^\w .()+-]", "_", wanted)[:MAX_NAME_LENGTH].strip(" .") or "data"
+
+
+def _free_name(store: Store, stem: str, catalogue: str | None) -> str:
     """A catalogue name is kept for that dataset, so that it never opens anything else."""
-    stem = re.sub(r"[^\w .()+-]", "_", wanted)[:MAX_NAME_LENGTH].strip(" .") or "data"
-    taken = {_name(entry) for entry in Entry.all_on(SHELF)} | (set(CATALOGUE) - {catalogue})
+    taken = {_name(entry) for entry in store.entries(SHELF)} | (RESERVED_NAMES - {catalogue})
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if name not in taken)
-
-
-# The folder's own name holds the fingerprint and the name, so both outlive a damaged manifest.
-def _entry(dataset: Dataset) -> Entry:
-    return Entry.at(SHELF, f"{dataset.fingerprint}-{dataset.name}")
 
 
 def _fingerprint(entry: Entry) -> str:
@@ -257,43 +263,38 @@ def _name(entry: Entry) -> str:
     return entry.key.partition("-")[2]
 
 
-def _entry_where(part: Callable[[Entry], str], value: str) -> Entry | None:
-    return next((entry for entry in Entry.all_on(SHELF) if part(entry) == value), None)
+def _about(dataset: Dataset) -> dict[str, Any]:
+    about = {name: value for name, value in vars(dataset).items() if name not in NOT_STORED}
+    return about | {"log": dataset.log and dataset.log.model_dump(mode="json")}
 
 
 def _record(entry: Entry) -> Dataset:
     with entry.reading():
-        return Dataset(**entry.about())
+        about = entry.about()
+        about["log"] = about["log"] and LogRecord.model_validate(about["log"])
+        return Dataset(**about, store=entry.store)
 
 
-def _look_up(part: Callable[[Entry], str], value: str) -> Dataset:
-    with suppress(DamagedEntryError):
-        if entry := _entry_where(part, value):
-            return _record(entry)
-    with locked(SHELF):  # an import may be replacing the entry at this moment
-        if not (entry := _entry_where(part, value)):
-            raise _missing(value)
+def _read_record(entry: Entry) -> Dataset:
+    return _patiently(entry, lambda: _record(entry))
+
+
+def _patiently(entry: Entry, read: Callable[[], Value]) -> Value:
+    """What looks like damage may be an import that is replacing the entry at this moment."""
+    with suppress(DamagedEntryError), entry.reading():
+        return read()
+    with entry.store.locked(SHELF):
+        if entry not in entry.store.entries(SHELF):
+            raise _missing(_name(entry))
         try:
-            return _record(entry)
+            with entry.reading():
+                return read()
         except DamagedEntryError as error:
-            raise _damaged(entry) from error
-
-
-def _is_sound(dataset: Dataset) -> bool:
-    """Reading the arrays checks their checksums, which finds damage that sizes do not show."""
-    try:
-        for archive in ("pairs", "labels"):
-            _entry(dataset).arrays(archive)
-    except DamagedEntryError:
-        return False
-    return True
+            raise DamagedEntryError(
+                f"The stored dataset '{_name(entry)}' is damaged. Import its source again to "
+                "repair it."
+            ) from error
 
 
 def _missing(name: str) -> RecuncError:
     return RecuncError(f"The dataset '{name}' is not stored. Import its source again.")
-
-
-def _damaged(entry: Entry) -> DamagedEntryError:
-    return DamagedEntryError(
-        f"The stored dataset '{_name(entry)}' is damaged. Import its source again to repair it."
-    )

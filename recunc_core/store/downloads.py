@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.store.entries import cache_root, locked, writing_cache
+from recunc_core.store.entries import Store
 
 TIMEOUT_SECONDS = 20
 CHUNK_BYTES = 1 << 18
@@ -17,13 +17,13 @@ class _ProgressBar:
     """The part of tqdm's interface that pooch drives."""
 
     stage: str
-    report: Reporter
+    tell: Reporter
     total: int = 0
     done: int = 0
 
     def update(self, size: int) -> None:
         self.done += size
-        self.report(Progress(self.stage, min(self.done / self.total, 1) if self.total else None))
+        self.tell(Progress(self.stage, min(self.done / self.total, 1) if self.total else None))
 
     def reset(self) -> None:
         self.done = 0
@@ -32,23 +32,23 @@ class _ProgressBar:
         """There is no terminal line to finish."""
 
 
-def download(name: str, report: Reporter) -> Path:
+def download(store: Store, name: str, tell: Reporter) -> Path:
     """The dataset's archive, or the folder of its files. A file is kept only when it is whole."""
     import pooch
     import requests
 
     entry = CATALOGUE[name]
-    supply = f"give the path of your copy in place of the name (--data PATH --layout {name})"
+    supply = f"give the path of your copy in place of the name, with {option('layout', name)}"
     if not entry.downloadable:
         raise RecuncError(
             f"{entry.label} cannot be downloaded automatically. Get it from its publisher "
             f"({entry.address}), then {supply}."
         )
     pooch.get_logger().setLevel("WARNING")
-    folder = cache_root() / "downloads" / name
-    with locked(f"download-{name}"), writing_cache():
+    folder = store.root / "downloads" / name
+    with store.locked(f"download-{name}"), store.writing():
         for file in entry.downloads:
-            bar = _ProgressBar(f"Downloading {entry.label}", report)
+            bar = _ProgressBar(f"Downloading {entry.label}", tell)
             fetch = pooch.HTTPDownloader(bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
             try:
                 path = pooch.retrieve(

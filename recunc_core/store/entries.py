@@ -1,28 +1,26 @@
-"""Cache entries: folders that appear whole or not at all, and that know when they are damaged."""
+"""The cache, and its entries: folders that appear whole or not at all, and know their damage."""
 
 import errno
-import hashlib
 import json
 import os
 import shutil
-import time
 import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from recunc_core.arrays import Arrays
+from recunc_core.atomic import replace_file
 from recunc_core.errors import RecuncError
+from recunc_core.store.migrations import FORMAT, current_about, current_arrays
 
-FORMAT = 1
-REPLACE_TRIES = 50
 MANIFEST = "manifest.json"
 PROJECT_ROOT = Path(__file__).resolve().parents[2]
 
@@ -35,81 +33,73 @@ class NewerFormatError(RecuncError):
     """An entry was written by a later recunc, and must be left alone."""
 
 
-def cache_root() -> Path:
-    if chosen := os.environ.get("RECUNC_CACHE"):
-        return Path(chosen).expanduser().resolve()
-    if (PROJECT_ROOT / "cache" / "README.md").exists():
-        return PROJECT_ROOT / "cache"
-    return user_cache_path("recunc")
+@dataclass(frozen=True)
+class Store:
+    """A cache folder, with a shelf for each kind of entry."""
 
+    root: Path
 
-def content_key(*parts: object) -> str:
-    """A short hash of JSON values and of the format version."""
-    text = json.dumps([FORMAT, *parts], sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    @classmethod
+    def default(cls) -> Self:
+        """Asked for where a program starts, and passed on from there."""
+        if chosen := os.environ.get("RECUNC_CACHE"):
+            return cls(Path(chosen).expanduser().resolve())
+        if (PROJECT_ROOT / "cache" / "README.md").exists():
+            return cls(PROJECT_ROOT / "cache")
+        return cls(user_cache_path("recunc"))
 
+    def entry(self, shelf: str, key: str) -> "Entry":
+        return Entry(self, shelf, key)
 
-@contextmanager
-def writing_cache() -> Iterator[None]:
-    """Explain a full or read-only disk."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            remedy = "Make it writable"
-        else:
-            remedy = "Free some disk space"
-        raise RecuncError(
-            f"The cache at {cache_root()} cannot be written ({error.strerror or error}). "
-            f"{remedy}, or set RECUNC_CACHE to another folder, then try again."
-        ) from error
+    def entries(self, shelf: str) -> list["Entry"]:
+        for former in (self.root / shelf).glob(".*.was/"):
+            with suppress(RecuncError):  # a read-only cache can still be browsed
+                self.entry(shelf, former.stem[1:]).recover()
+        return [self.entry(shelf, path.name) for path in sorted((self.root / shelf).glob("[!.]*/"))]
 
-
-@contextmanager
-def locked(name: str) -> Iterator[None]:
-    """Wait for a lock that all threads and processes using this cache share."""
-    lock = FileLock(cache_root() / "locks" / f"{name}.lock")
-    with writing_cache():
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def replace_text(path: Path, text: str) -> None:
-    """Write a small file so that a reader sees the old text or the new, never a part."""
-    aside = path.with_name(f".{uuid.uuid4().hex}")
-    with writing_cache():
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Explain a full or read-only disk."""
         try:
-            aside.write_text(text, encoding="utf-8")
-            for _ in range(REPLACE_TRIES):
-                with suppress(PermissionError):  # Windows refuses while a reader has it open
-                    aside.replace(path)
-                    return
-                time.sleep(0.01)
-            aside.replace(path)
+            yield
+        except OSError as error:
+            if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+                remedy = "Make it writable"
+            else:
+                remedy = "Free some disk space"
+            raise RecuncError(
+                f"The cache at {self.root} cannot be written ({error.strerror or error}). "
+                f"{remedy}, or set RECUNC_CACHE to another folder, then try again."
+            ) from error
+
+    @contextmanager
+    def locked(self, name: str) -> Iterator[None]:
+        """Wait for a lock that all threads and processes using this cache share."""
+        lock = FileLock(self.root / "locks" / f"{name}.lock")
+        with self.writing():
+            lock.acquire()
+        try:
+            yield
         finally:
-            aside.unlink(missing_ok=True)
+            lock.release()
+
+    def write_text(self, path: Path, text: str) -> None:
+        with self.writing():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(path, text.encode())
 
 
 @dataclass(frozen=True)
 class Entry:
     """One folder of the cache: a manifest, and the files that it lists."""
 
-    path: Path
-
-    @classmethod
-    def at(cls, shelf: str, key: str) -> "Entry":
-        return cls(cache_root() / shelf / key)
-
-    @classmethod
-    def all_on(cls, shelf: str) -> list["Entry"]:
-        return [cls(path) for path in sorted((cache_root() / shelf).glob("[!.]*/"))]
+    store: Store
+    shelf: str
+    key: str
 
     @property
-    def key(self) -> str:
-        return self.path.name
+    def path(self) -> Path:
+        return self.store.root / self.shelf / self.key
 
     def exists(self) -> bool:
         return self.path.is_dir()
@@ -123,26 +113,33 @@ class Entry:
 
         The file named `growing` will be changed in place, so its size is not recorded.
         """
-        self._refuse_newer()
-        aside = self.path.with_name(f".{self.key}.new")
-        with locked(f"write-{self.path.parent.name}-{self.key}"), writing_cache():
-            shutil.rmtree(aside, ignore_errors=True)  # left by a writer that was killed
-            aside.mkdir(parents=True)
+        self._format()
+        new = self._beside("new")
+        with self._changing():
+            shutil.rmtree(new, ignore_errors=True)  # left by a writer that was killed
+            new.mkdir(parents=True)
             try:
-                yield aside
-                sizes = {file.name: file.stat().st_size for file in aside.iterdir()}
+                yield new
+                sizes = {file.name: file.stat().st_size for file in new.iterdir()}
                 sizes.pop(growing or "", None)
                 manifest = {"format": FORMAT, "files": sizes, "about": about}
-                (aside / MANIFEST).write_text(json.dumps(manifest, allow_nan=False), "utf-8")
-                self.delete()
-                aside.rename(self.path)
+                (new / MANIFEST).write_text(json.dumps(manifest, allow_nan=False), "utf-8")
+                with suppress(FileNotFoundError):
+                    self.path.rename(self._beside("was"))
+                new.rename(self.path)
             finally:
-                shutil.rmtree(aside, ignore_errors=True)
+                shutil.rmtree(new, ignore_errors=True)
+                self._settle()
 
     def write(self, about: dict[str, Any], **archives: Arrays) -> None:
         with self.writing(about) as folder:
             for name, arrays in archives.items():
                 np.savez(folder / f"{name}.npz", allow_pickle=False, **arrays)
+
+    def recover(self) -> None:
+        """Put back an entry whose writer was killed while replacing it."""
+        with self._changing():
+            pass
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -150,20 +147,19 @@ class Entry:
         try:
             yield
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            name = f"{self.path.parent.name}/{self.key}"
             raise DamagedEntryError(
-                f"The cache entry {name} is damaged. Run or import it again."
+                f"The cache entry {self.shelf}/{self.key} is damaged. Run or import it again."
             ) from error
 
     def about(self) -> dict[str, Any]:
         """What the writer recorded, after checking that every file has its full size."""
-        self._refuse_newer()
+        version = self._format()
         with self.reading():
             manifest = json.loads((self.path / MANIFEST).read_bytes())
             for name, size in manifest["files"].items():
                 if (self.path / name).stat().st_size != size:
                     raise ValueError(f"{name} is not {size} bytes long")
-            return dict(manifest["about"])
+            return current_about(self.shelf, version, dict(manifest["about"]))
 
     def arrays(self, name: str) -> Arrays:
         with (
@@ -171,26 +167,40 @@ class Entry:
             (self.path / f"{name}.npz").open("rb") as file,
             np.load(file, allow_pickle=False) as archive,
         ):
-            return dict(archive)
+            return current_arrays(self.shelf, self._format(), dict(archive))
 
     def delete(self) -> None:
-        if not self.exists():
-            return
-        self._refuse_newer()
+        self._format()
         # Renamed first, so that nobody finds half an entry.
-        doomed = self.path.with_name(f".{self.key}.{uuid.uuid4().hex}.old")
-        with writing_cache():
+        doomed = self._beside(f"{uuid.uuid4().hex}.old")
+        with self._changing(), suppress(FileNotFoundError):  # somebody else was quicker
             self.path.rename(doomed)
             shutil.rmtree(doomed)
 
-    def _refuse_newer(self) -> None:
+    def _beside(self, ending: str) -> Path:
+        return self.path.with_name(f".{self.key}.{ending}")
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self.store.locked(f"write-{self.shelf}-{self.key}"), self.store.writing():
+            self._settle()
+            yield
+
+    def _settle(self) -> None:
+        if self.exists():
+            shutil.rmtree(self._beside("was"), ignore_errors=True)
+        elif self._beside("was").exists():
+            self._beside("was").rename(self.path)
+
+    def _format(self) -> int:
+        """Refuses a newer one. Damage is for the reader to report."""
         try:
             version = int(json.loads((self.path / MANIFEST).read_bytes())["format"])
         except (OSError, ValueError, KeyError, TypeError):
-            return
+            return FORMAT
         if version > FORMAT:
             raise NewerFormatError(
-                f"The cache entry {self.path.parent.name}/{self.key} has format {version}, newer "
-                f"than this recunc reads ({FORMAT}). Upgrade recunc, or set RECUNC_CACHE to "
-                "another folder."
+                f"The cache entry {self.shelf}/{self.key} has format {version}, newer than this "
+                f"recunc reads ({FORMAT}). Upgrade recunc, or set RECUNC_CACHE to another folder."
             )
+        return version

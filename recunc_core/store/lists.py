@@ -3,17 +3,19 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Arrays, Matrix, pack, unpack
+from recunc_core.arrays import Arrays, Matrix, pack
 from recunc_core.errors import RecuncError
+from recunc_core.identity import content_key
+from recunc_core.models.abilities import Ability
 from recunc_core.reading.side_files import read_lists
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.entries import Entry, content_key
+from recunc_core.store.entries import Entry, Store
 
 SHELF = "lists"
 MOST_MEMBERS = 32
@@ -22,7 +24,7 @@ LARGEST_VALUE = 1e12
 
 @dataclass(frozen=True)
 class OutsideLists:
-    key: str
+    entry: Entry
     name: str
     data: str
     """The fingerprint of the dataset whose indices the lists use."""
@@ -35,11 +37,16 @@ class OutsideLists:
     @property
     def arrays(self) -> Arrays:
         """The listed pairs as `pattern`; for each, `order`, `scores` by member, `uncertainty`."""
-        return _stored_arrays(Entry.at(SHELF, self.key))
+        return _stored_arrays(self.entry)
 
-    @cached_property
-    def pattern(self) -> Matrix:
-        return unpack("pattern", self.arrays, self.items)
+    @property
+    def key(self) -> str:
+        return self.entry.key
+
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        has = {Ability.SEED: self.members > 1, Ability.OWN_UNCERTAINTY: self.has_uncertainty}
+        return frozenset(ability for ability, present in has.items() if present)
 
 
 @lru_cache(maxsize=1)  # all members of an ensemble share one copy
@@ -101,10 +108,10 @@ def import_lists(
         arrays["uncertainty"] = table.groupby("pair")["uncertainty"].mean().to_numpy(np.float32)
     digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
     dropped = {reason: count for reason, count in dropped.items() if count}
-    entry = Entry.at(SHELF, content_key(dataset.fingerprint, digests, dropped))
+    entry = dataset.store.entry(SHELF, content_key(dataset.fingerprint, digests, dropped))
     with suppress(RecuncError):
         entry.arrays("lists")  # finds damage, which importing again repairs
-        return find_lists(entry.key)
+        return find_lists(dataset.store, entry.key)
     about = {
         "name": name or ("lists" if isinstance(source, pd.DataFrame) else Path(source).stem),
         "data": dataset.fingerprint,
@@ -115,20 +122,20 @@ def import_lists(
         "dropped": dropped,
     }
     entry.write(about, lists=arrays)
-    return find_lists(entry.key)
+    return find_lists(dataset.store, entry.key)
 
 
-def find_lists(key: str) -> OutsideLists:
-    entry = Entry.at(SHELF, key)
+def find_lists(store: Store, key: str) -> OutsideLists:
+    entry = store.entry(SHELF, key)
     if not entry.exists():
         raise RecuncError("Those outside lists are no longer in the cache. Import them again.")
     with entry.reading():
-        return OutsideLists(key, **entry.about())
+        return OutsideLists(entry, **entry.about())
 
 
 def lists_for(dataset: Dataset) -> list[OutsideLists]:
     found = []
-    for entry in Entry.all_on(SHELF):
+    for entry in dataset.store.entries(SHELF):
         with suppress(RecuncError):
-            found.append(find_lists(entry.key))
+            found.append(find_lists(dataset.store, entry.key))
     return [lists for lists in found if lists.data == dataset.fingerprint]

@@ -3,22 +3,26 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from recunc_core.arrays import Array, Arrays
-from recunc_core.data.interactions import Interactions
+from recunc_core.arrays import Array, Arrays, group, grouped
+from recunc_core.data.names import Names
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import APVariant, K, user_accuracy
+from recunc_core.evaluation.groups import user_uncertainty
+from recunc_core.evaluation.metrics import APVariant, user_accuracy
 from recunc_core.evaluation.reranking import Tradeoff
+from recunc_core.evaluation.statistics import ranks
 from recunc_core.evaluation.summary import Summary
-from recunc_core.models.ranking import Lists
-from recunc_core.runs.listing import Listing
 from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.store.entries import Entry
-from recunc_core.uncertainty.promise import Tally, Withhold, withholding_values
+from recunc_core.store.entries import Entry, Store
+from recunc_core.store.lists import find_lists
+from recunc_core.uncertainty.calibration import Calibration
+from recunc_core.uncertainty.listing import Listing
+from recunc_core.uncertainty.promise import WITHHOLD, ThresholdCounts, Withhold
 
 SHELF = "runs"
 
@@ -37,6 +41,8 @@ class RunRecord(BaseModel, frozen=True):
     """The epoch that each member's weights come from."""
     seconds: float
     finished: float
+    lists_name: str | None = Field(None, exclude=True)
+    """What the outside lists are called, if they are still stored. Filled in on reading."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,110 +50,140 @@ class Run:
     """A run with its lists. Browsing one loads no model."""
 
     record: RunRecord
-    arrays: Arrays
+    listing: Listing
+    held_out: Array
+    """For each user, how many items there were to find."""
+    user_support: Array
+    item_support: Array
+    extras: Arrays
+    """The listed pairs' signals that do not follow from the lists and the supports."""
+    quantiles: Arrays
+    """Each signal's percentiles."""
+    counts: dict[Withhold, ThresholdCounts]
+    calibration: Calibration | None = None
+    opinions: Array | None = None
 
     @property
     def spec(self) -> RunSpec:
         return self.record.spec
 
     @cached_property
-    def listing(self) -> Listing:
-        arrays = self.arrays
-        return Listing(
-            Lists(arrays["items"], arrays["scores"]),
-            arrays["uncertainty"],
-            arrays["cuts"],
-            self.spec.method.gives_chances,
-            arrays["hits"],
-            arrays["held_out"] > 0,
-        )
+    def user_uncertainty(self) -> Array:
+        return user_uncertainty(self.listing.uncertainty)
+
+    @cached_property
+    def certainty(self) -> Array:
+        """The share of users who are less certain, counting equals as half."""
+        return np.asarray((ranks(-self.user_uncertainty) - 0.5) / self.listing.listed[:, 0].sum())
 
     @cached_property
     def scored_by_certainty(self) -> Array:
-        scored = np.flatnonzero(self.arrays["held_out"])
-        return scored[np.argsort(self.arrays["user_uncertainty"][scored], kind="stable")]
+        scored = np.flatnonzero(self.held_out)
+        return scored[np.argsort(self.user_uncertainty[scored], kind="stable")]
 
     @cached_property
-    def expected_hits(self) -> Array:
-        """On a calibrated run."""
-        return np.asarray(np.nansum(1 - self.arrays["uncertainty"][:, :K], axis=1))
+    def expected_hits(self) -> Array | None:
+        chances = self.listing.chances
+        return None if chances is None else np.asarray(np.nansum(chances, axis=1))
 
-    def group(self, name: str) -> Arrays:
-        """The arrays stored as `name.<something>`."""
-        named = ((key.partition("."), values) for key, values in self.arrays.items())
-        return {rest: values for (first, _, rest), values in named if first == name}
-
-    def tally(self, withhold: Withhold) -> Tally:
-        return Tally(**self.group(f"tally_{withhold}"))
-
-    def withholding_values(self, withhold: Withhold, users: slice = slice(None)) -> Array:
-        """What the promise's threshold is compared with."""
-        values = self.arrays.get("frozen", self.arrays["uncertainty"])
-        return withholding_values(values[users], withhold)
-
-    def shown_to(self, user: int, threshold: float, withhold: Withhold) -> Array:
-        return np.asarray(self.withholding_values(withhold, slice(user, user + 1))[0] <= threshold)
-
-    def users(self, data: Interactions, variant: APVariant = "hits") -> pd.DataFrame:
+    def users(self, names: Names, variant: APVariant = "hits") -> pd.DataFrame:
         """A row for every user. Accuracy is missing for those who are not scored."""
-        hits, held_out = self.arrays["hits"][:, :K], self.arrays["held_out"]
-        uncertainty = self.arrays["user_uncertainty"]
+        hits, held_out = self.listing.hits, self.held_out
+        assert hits is not None
         accuracy = user_accuracy(hits, held_out, variant)
         measured = {"hits": hits.sum(axis=1), "ap": accuracy["map"], "ndcg": accuracy["ndcg"]}
         table = pd.DataFrame(
             {
-                "user": data.user_ids,
-                "history": self.arrays["user_support"],
+                "user": names.user_ids,
+                "history": self.user_support,
                 "held_out": held_out,
-                "uncertainty": uncertainty,
-                "certainty": self.arrays["certainty"],
+                "uncertainty": self.user_uncertainty,
+                "certainty": self.certainty,
                 **{name: np.where(held_out > 0, v, np.nan) for name, v in measured.items()},
             }
         )
-        if self.spec.method.gives_chances:
+        if self.expected_hits is not None:
             table["expected_hits"] = self.expected_hits
         return table
 
+    def to_arrays(self) -> Arrays:
+        plain = {name: getattr(self, name) for name in _PLAIN if getattr(self, name) is not None}
+        groups = {
+            "extras": self.extras,
+            "quantiles": self.quantiles,
+            "calibration": self.calibration.to_arrays() if self.calibration else {},
+        } | {f"counts.{side}": counts.to_arrays() for side, counts in self.counts.items()}
+        arrays = self.listing.to_arrays() | plain
+        for name, members in groups.items():
+            arrays |= grouped(name, members)
+        return arrays
 
-def run_entry(spec: RunSpec) -> Entry:
-    return Entry.at(SHELF, spec.run_id)
+    @classmethod
+    def from_arrays(cls, record: RunRecord, arrays: Arrays) -> Self:
+        calibration = group("calibration", arrays)
+        counts = {side: group(f"counts.{side}", arrays) for side in WITHHOLD}
+        return cls(
+            record,
+            Listing.from_arrays(arrays),
+            extras=group("extras", arrays),
+            quantiles=group("quantiles", arrays),
+            counts={side: ThresholdCounts(**found) for side, found in counts.items() if found},
+            calibration=Calibration.from_arrays(calibration) if calibration else None,
+            **{name: arrays[name] for name in _PLAIN if name in arrays},
+        )
+
+
+_PLAIN = ("held_out", "user_support", "item_support", "opinions")
+
+
+def run_entry(store: Store, spec: RunSpec) -> Entry:
+    return store.entry(SHELF, spec.run_id)
 
 
 def read_record(entry: Entry) -> RunRecord:
     with entry.reading():
-        return RunRecord.model_validate(entry.about())
+        record = RunRecord.model_validate(entry.about())
+        key = record.spec.model_settings.lists_key
+    with suppress(RecuncError):
+        if key:
+            return record.model_copy(update={"lists_name": find_lists(entry.store, key).name})
+    return record
 
 
-def find_record(spec: RunSpec) -> RunRecord | None:
+def find_record(store: Store, spec: RunSpec) -> RunRecord | None:
     """None where there is no such run; an error where it is damaged or of a newer format."""
-    entry = run_entry(spec)
+    entry = run_entry(store, spec)
     return read_record(entry) if entry.exists() else None
 
 
-def has_run(spec: RunSpec) -> bool:
+def has_run(store: Store, spec: RunSpec) -> bool:
     with suppress(RecuncError):
-        return find_record(spec) is not None
+        return find_record(store, spec) is not None
     return False
 
 
-def finished_records(specs: list[RunSpec]) -> list[RunRecord]:
-    return [read_record(run_entry(spec)) for spec in specs if has_run(spec)]
+def finished_records(store: Store, specs: list[RunSpec]) -> list[RunRecord]:
+    return [read_record(run_entry(store, spec)) for spec in specs if has_run(store, spec)]
 
 
-def load_run(spec: RunSpec) -> Run:
-    entry = run_entry(spec)
-    return Run(read_record(entry), entry.arrays("run"))
+def load_run(store: Store, spec: RunSpec) -> Run:
+    entry = run_entry(store, spec)
+    with entry.reading():
+        return Run.from_arrays(read_record(entry), entry.arrays("run"))
 
 
-def save_run(run: Run) -> None:
-    run_entry(run.spec).write(run.record.model_dump(mode="json"), run=run.arrays)
+def save_run(store: Store, run: Run) -> None:
+    run_entry(store, run.spec).write(run.record.model_dump(mode="json"), run=run.to_arrays())
 
 
-def list_records(split: SplitSpec | None = None) -> list[RunRecord]:
-    """The readable runs, oldest first; or only those on one split."""
+def list_records(store: Store) -> list[RunRecord]:
+    """The readable runs, oldest first."""
     records = []
-    for entry in Entry.all_on(SHELF):
+    for entry in store.entries(SHELF):
         with suppress(RecuncError):
             records.append(read_record(entry))
-    chosen = [record for record in records if split in (None, record.spec.split)]
-    return sorted(chosen, key=lambda record: record.finished)
+    return sorted(records, key=lambda record: record.finished)
+
+
+def comparable_records(store: Store, split: SplitSpec, k: int) -> list[RunRecord]:
+    return [r for r in list_records(store) if (r.spec.split, r.spec.k) == (split, k)]

@@ -3,14 +3,15 @@
 import json
 from pathlib import Path
 
+from recunc_core.identity import content_key
 from recunc_core.reading.archives import is_archive
 from recunc_core.reading.formats import full_path, reading_files
 from recunc_core.reading.locating import files_under, titles_beside
 from recunc_core.reading.options import ReadOptions
-from recunc_core.store.entries import cache_root, content_key, replace_text, writing_cache
+from recunc_core.store.entries import Store
 
 
-def source_stamp(source: str | Path, options: ReadOptions) -> str:
+def source_stamp(source: str | Path, options: ReadOptions, name: str | None) -> str:
     """A key that changes with the options, and with every file that reading could look at."""
     files = [full_path(options.items)] if options.items else []
     with reading_files(Path(source).name):
@@ -23,23 +24,21 @@ def source_stamp(source: str | Path, options: ReadOptions) -> str:
             for file in files
             if file.exists() and (state := file.stat())
         ]
-    return content_key(str(source), options.model_dump(mode="json"), states)
+    return content_key(str(source), options.model_dump(mode="json"), name, states)
 
 
-def recall(stamp: str) -> tuple[str, str] | None:
-    """The fingerprint and the edition of the dataset that the source last gave."""
+def recall(store: Store, stamp: str) -> tuple[str, str]:
+    """The name and the edition of the dataset that the source last gave; empty for none."""
     try:
-        fingerprint, edition = json.loads(_path(stamp).read_bytes())
+        name, edition = json.loads(_path(store, stamp).read_bytes())
     except (OSError, ValueError, TypeError):
-        return None
-    return fingerprint, edition
+        return "", ""
+    return name, edition
 
 
-def remember(stamp: str, fingerprint: str, edition: str) -> None:
-    with writing_cache():
-        _path(stamp).parent.mkdir(parents=True, exist_ok=True)
-    replace_text(_path(stamp), json.dumps([fingerprint, edition]))
+def remember(store: Store, stamp: str, name: str, edition: str) -> None:
+    store.write_text(_path(store, stamp), json.dumps([name, edition]))
 
 
-def _path(stamp: str) -> Path:
-    return cache_root() / "sources" / f"{stamp}.json"
+def _path(store: Store, stamp: str) -> Path:
+    return store.root / "sources" / f"{stamp}.json"

@@ -1,20 +1,16 @@
 """Tuning studies in the cache: one SQLite file each, holding finished trials only."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from pydantic import BaseModel
 
 from recunc_core.errors import RecuncError
-from recunc_core.models.base import Span
-from recunc_core.models.registry import MODELS
-from recunc_core.specs import SplitSpec, checked_settings
-from recunc_core.store.datasets import find_dataset
-from recunc_core.store.entries import Entry, content_key
+from recunc_core.specs import StudySpec
+from recunc_core.store.entries import Store
 
 if TYPE_CHECKING:
     import optuna
@@ -22,35 +18,6 @@ if TYPE_CHECKING:
 SHELF = "studies"
 DATABASE = "study.db"
 TRIALS = 20
-
-
-class StudySpec(BaseModel, frozen=True):
-    split: SplitSpec
-    model: str
-    settings: dict[str, Any]
-    """The first trial's, and the value of every parameter that is not searched."""
-    searched: list[str]
-
-    @classmethod
-    def of(cls, split: SplitSpec, model: str, params: Mapping[str, Any] | None = None) -> Self:
-        """`params` are held fixed."""
-        params = params or {}
-        if model in MODELS and set(MODELS[model].search_space) <= set(params):
-            raise RecuncError(f"The model {model} has no parameter left to tune. Choose another.")
-        return cls(
-            settings=checked_settings(find_dataset(split.data), model, params).model_dump(),
-            split=split,
-            model=model,
-            searched=[name for name in MODELS[model].search_space if name not in params],
-        )
-
-    @property
-    def entry(self) -> Entry:
-        return Entry.at(SHELF, content_key(self.model_dump()))
-
-    @property
-    def space(self) -> dict[str, Span | tuple[Any, ...]]:
-        return {name: MODELS[self.model].search_space[name] for name in self.searched}
 
 
 @dataclass(frozen=True)
@@ -64,7 +31,7 @@ class StudyResult:
 
 
 @contextmanager
-def open_study(spec: StudySpec) -> Iterator["optuna.Study"]:
+def open_study(store: Store, spec: StudySpec) -> Iterator["optuna.Study"]:
     import optuna
     from sqlalchemy import URL
     from sqlalchemy.exc import DBAPIError
@@ -75,7 +42,7 @@ def open_study(spec: StudySpec) -> Iterator["optuna.Study"]:
         url = URL.create("sqlite", database=str(folder / DATABASE))
         return optuna.storages.RDBStorage(url.render_as_string())
 
-    entry = spec.entry
+    entry = store.entry(SHELF, spec.study_id)
     try:
         if not entry.exists():
             with entry.writing(spec.model_dump(), growing=DATABASE) as folder:
@@ -91,14 +58,14 @@ def open_study(spec: StudySpec) -> Iterator["optuna.Study"]:
     except (DBAPIError, optuna.exceptions.StorageInternalError, KeyError) as error:
         raise RecuncError(
             f"The tuning study {entry.key} cannot be read or written. Check the disk's space and "
-            f"permissions; if it is damaged, remove it with `recunc cache delete {entry.key}`."
+            f"permissions; if it is damaged, delete it from the cache."
         ) from error
 
 
-def read_study(spec: StudySpec) -> StudyResult:
+def read_study(store: Store, spec: StudySpec) -> StudyResult:
     trials = []
-    if spec.entry.exists():
-        with open_study(spec) as study:
+    if store.entry(SHELF, spec.study_id).exists():
+        with open_study(store, spec) as study:
             trials = sorted(study.trials, key=lambda trial: trial.user_attrs["number"])
     states = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
     rows = [

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from recunc_core.arrays import Array, Arrays, Matrix
-from recunc_core.models.base import Ability, Model
+from recunc_core.models.abilities import Ability
 from recunc_core.models.ranking import Lists
+from recunc_core.uncertainty.calibration import Calibration
+from recunc_core.uncertainty.signals import list_signals
 
 
 @dataclass(frozen=True)
@@ -17,36 +19,28 @@ class Evidence:
     """Everything known about the lists before their outcomes are."""
 
     lists: Lists
-    model: Model[Any]
-    """The first member."""
+    k: int
+    """The places that are shown. Any further ones serve re-ranking."""
     user_support: Array
     item_support: Array
+    extras: Arrays = field(default_factory=dict)
+    """The signals that only some runs have, as users × places or users × 1."""
     opinions: Array | None = None
     """Users × places × voters, where several members, passes or draws made the lists."""
     ratings: Matrix | None = None
+    calibration: Calibration | None = None
 
     @cached_property
-    def eigenvalues(self) -> Array | None:
-        """λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r: the λ that minimises ‖r S − λ r‖²."""
-        if Ability.SIMILARITY not in self.model.abilities(self.model.settings):
-            return None
-        squares = self.model.train.power(2).sum(axis=1)
-        return np.asarray(self.model.self_scores() / np.maximum(squares, 1e-12))
+    def signals(self) -> Arrays:
+        return list_signals(self.lists, self.k, self.user_support, self.item_support, self.extras)
 
     @cached_property
-    def variance(self) -> Array | None:
-        return None if self.opinions is None else self.opinions.var(axis=-1)
+    def chances(self) -> Array | None:
+        return self.calibration.chances(self.signals) if self.calibration else None
 
-    def extra_signals(self, *, eigenvalues: bool) -> Arrays:
-        """The signals that only some models have. λ can take seconds, so it must be asked for."""
-        extras = {}
-        if eigenvalues and self.eigenvalues is not None:
-            extras["eigenvalue"] = self.eigenvalues[:, None]
-        if self.variance is not None:
-            extras["variance"] = self.variance
-        if Ability.OWN_UNCERTAINTY in self.model.abilities(self.model.settings):
-            extras["supplied"] = self.model.own_uncertainty(self.lists.items)
-        return extras
+    def on_listed(self, values: Array) -> Array:
+        """A value for each place of the lists, and NaN after a list's end."""
+        return np.where(self.lists.listed, values, np.nan).astype(np.float32)
 
 
 class Outcomes(NamedTuple):
@@ -59,31 +53,30 @@ class Outcomes(NamedTuple):
 @dataclass(frozen=True)
 class Estimate:
     uncertainty: Array
-    learned: Arrays = field(default_factory=dict)
-    """What `measure` needs in order to judge other lists."""
-    frozen: Array | None = None
-    """For one that learns: its values when it has seen only the promise's fitting users."""
+    chances: Array | None = None
+    calibration: Calibration | None = None
+    """What gives chances to other lists."""
+    decision: Array | None = None
+    """The uncertainty that a promise's threshold applies to, where that differs."""
 
 
 class Estimator(ABC):
     name: ClassVar[str]
     label: ClassVar[str]
     description: ClassVar[str]
+    revision: ClassVar[int] = 1
+    """Raise it when a correction changes the results. Stored runs are then marked as outdated."""
     level: ClassVar[Literal["user", "item", "pair"]] = "pair"
     needs: ClassVar[Ability | None] = None
     needs_ratings: ClassVar[bool] = False
-    gives_chances: ClassVar[bool] = False
-    """Its uncertainty is 1 − the chance of a hit."""
     uses_eigenvalues: ClassVar[bool] = False
+    fewest_users: ClassVar[int] = 1
+    """Scored users that it needs in order to learn."""
 
     @abstractmethod
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
+    def measure(self, evidence: Evidence) -> Array:
         """Users × places, or users × 1 at user level."""
 
     def assess(self, evidence: Evidence, outcomes: Outcomes) -> Estimate:
-        return Estimate(self.measure(evidence, {}))
-
-
-def on_listed(values: Array, lists: Lists) -> Array:
-    """An estimator's values for each place of the lists, and NaN after a list's end."""
-    return np.where(lists.listed, values, np.nan).astype(np.float32)
+        """For lists whose outcomes are known, from which an estimator may learn."""
+        return Estimate(self.measure(evidence))

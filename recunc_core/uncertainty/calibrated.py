@@ -2,41 +2,42 @@
 
 import numpy as np
 
-from recunc_core.arrays import Array, Arrays
+from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import K
 from recunc_core.seeds import random_for
 from recunc_core.uncertainty.base import Estimate, Estimator, Evidence, Outcomes
-from recunc_core.uncertainty.curves import Calibrator
+from recunc_core.uncertainty.calibration import Calibration
+from recunc_core.uncertainty.curves import Curves
 from recunc_core.uncertainty.promise import FITTING, promise_roles
-from recunc_core.uncertainty.signals import list_signals
 
 FOLDS = 5
 FEWEST_USERS = 50
 FEWEST_OUTCOMES = 30
 MOST_FITTING_USERS = 20_000
-DEEP_STRIDE = 7  # places below the top K serve only re-ranking, so a few of them are enough
+DEEP_STRIDE = 7  # places below those shown serve only re-ranking, so a few of them are enough
 
 
 class Calibrated(Estimator):
     name = "calibrated"
     label = "Calibrated chance"
     description = "Learns from other users how often recommendations like this one were hits."
-    gives_chances = True
+    fewest_users = FEWEST_USERS
     uses_eigenvalues = True
 
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
-        return 1 - Calibrator.from_arrays(learned).chances(_signals(evidence))
+    def measure(self, evidence: Evidence) -> Array:
+        assert evidence.chances is not None
+        return 1 - evidence.chances
 
     def assess(self, evidence: Evidence, outcomes: Outcomes) -> Estimate:
-        signals, listed, hits = _signals(evidence), evidence.lists.listed, outcomes.hits
-        _require_enough(hits[outcomes.scored, :K], listed[outcomes.scored, :K])
+        signals, listed, hits = evidence.signals, evidence.lists.listed, outcomes.hits
+        shown = outcomes.scored, slice(evidence.k)
+        _require_enough(hits[shown], listed[shown])
         users, depth = listed.shape
         order = random_for("calibration folds", outcomes.seed).permutation(users)
         places = np.arange(depth)
-        usable = listed & ((places < K) | ((depth - 1 - places) % DEEP_STRIDE == 0))
+        usable = listed & ((places < evidence.k) | ((depth - 1 - places) % DEEP_STRIDE == 0))
 
-        def fit(allowed: Array) -> Calibrator:
+        def fit(allowed: Array) -> Curves:
             chosen = order[(allowed & outcomes.scored)[order]][:MOST_FITTING_USERS]
             pairs = usable[chosen]
             labels = hits[chosen][pairs]
@@ -44,7 +45,7 @@ class Calibrated(Estimator):
                 raise RecuncError(
                     "The hits belong to too few users to calibrate. Choose another estimator."
                 )
-            return Calibrator.fit({name: x[chosen][pairs] for name, x in signals.items()}, labels)
+            return Curves.fit({name: x[chosen][pairs] for name, x in signals.items()}, labels)
 
         # Folds are dealt to all users, scored or not, so no outcome decides who is in which.
         folds = np.empty(users, int)
@@ -53,14 +54,10 @@ class Calibrated(Estimator):
         for fold in range(FOLDS):
             own = folds == fold
             chances[own] = fit(~own).chances({name: x[own] for name, x in signals.items()})
-        frozen = fit(promise_roles(users, outcomes.seed) == FITTING)
-        top = {name: values[:, :K] for name, values in signals.items()}
-        return Estimate(1 - chances, fit(outcomes.scored).to_arrays(), 1 - frozen.chances(top))
-
-
-def _signals(evidence: Evidence) -> Arrays:
-    extras = evidence.extra_signals(eigenvalues=True)
-    return list_signals(evidence.lists, evidence.user_support, evidence.item_support, extras)
+        is_fitting = promise_roles(users, outcomes.seed) == FITTING
+        calibration = Calibration(fit(outcomes.scored), fit(is_fitting))
+        decision = 1 - calibration.decision_chances(signals)
+        return Estimate(1 - chances, chances, calibration, decision)
 
 
 def _require_enough(hits: Array, listed: Array) -> None:

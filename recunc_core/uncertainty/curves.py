@@ -11,13 +11,13 @@ INVERSE_PENALTY = 0.1
 
 
 @dataclass(frozen=True)
-class Calibrator:
+class Curves:
     curves: Arrays
     """For each signal, two rows: its knots, and its share of the log-odds at each."""
     intercept: float
 
     @classmethod
-    def fit(cls, signals: Arrays, hits: Array) -> "Calibrator":
+    def fit(cls, signals: Arrays, hits: Array) -> "Curves":
         from sklearn.linear_model import LogisticRegression
 
         knots = {name: np.unique(np.quantile(x, KNOT_QUANTILES)) for name, x in signals.items()}
@@ -37,7 +37,7 @@ class Calibrator:
         return cls(curves, intercept)
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Calibrator":
+    def from_arrays(cls, arrays: Arrays) -> "Curves":
         curves = {name: curve for name, curve in arrays.items() if name != "intercept"}
         return cls(curves, float(arrays["intercept"]))
 

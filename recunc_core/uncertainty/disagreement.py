@@ -1,14 +1,13 @@
 """The variance among several opinions. The three estimators differ in where those come from."""
 
-from recunc_core.arrays import Array, Arrays
-from recunc_core.models.base import Ability
+from recunc_core.arrays import Array
+from recunc_core.models.abilities import Ability
 from recunc_core.uncertainty.base import Estimator, Evidence
 
 
 class Disagreement(Estimator):
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
-        assert evidence.variance is not None
-        return evidence.variance
+    def measure(self, evidence: Evidence) -> Array:
+        return evidence.extras["variance"]
 
 
 class Ensemble(Disagreement):

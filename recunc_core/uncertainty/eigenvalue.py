@@ -1,7 +1,7 @@
 """The eigenvalue confidence index of Bernardis, Ferrari Dacrema and Cremonesi (2019)."""
 
-from recunc_core.arrays import Array, Arrays
-from recunc_core.models.base import Ability
+from recunc_core.arrays import Array
+from recunc_core.models.abilities import Ability
 from recunc_core.uncertainty.base import Estimator, Evidence
 
 
@@ -13,6 +13,5 @@ class Eigenvalue(Estimator):
     needs = Ability.SIMILARITY
     uses_eigenvalues = True
 
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
-        assert evidence.eigenvalues is not None
-        return -evidence.eigenvalues[:, None]
+    def measure(self, evidence: Evidence) -> Array:
+        return -evidence.extras["eigenvalue"]

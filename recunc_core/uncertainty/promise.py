@@ -1,15 +1,15 @@
 """A threshold that meets a wanted precision with 90% confidence, by Learn-then-Test."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Array
+from recunc_core.arrays import Array, Arrays
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.groups import user_uncertainty
-from recunc_core.evaluation.metrics import K
 from recunc_core.seeds import random_for
 
 Withhold: TypeAlias = Literal["items", "users"]
@@ -34,8 +34,8 @@ def require_share(precision: float) -> None:
 
 
 def withholding_values(uncertainty: Array, withhold: Withhold) -> Array:
-    """What a threshold is compared with, for each pair of the top K. NaN where none is listed."""
-    top = uncertainty[:, :K].astype(np.float64)
+    """What a threshold is compared with, for each pair. NaN where none is listed."""
+    top = uncertainty.astype(np.float64)
     if withhold == "items":
         return top
     return np.where(np.isnan(top), np.nan, user_uncertainty(top)[:, None])
@@ -50,7 +50,7 @@ class Promise(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class ThresholdCounts:
     """All that any promise needs to know about the users, whatever precision is wanted."""
 
     thresholds: Array
@@ -59,24 +59,38 @@ class Tally:
     """Role × threshold × pairs shown × hits among them: how many users."""
 
     @classmethod
-    def of(cls, values: Array, hits: Array, roles: Array) -> "Tally":
+    def of(cls, values: Array, hits: Array, roles: Array) -> "ThresholdCounts":
         """From the scored users' `withholding_values`."""
         fitting = values[roles == FITTING]
         fitting = fitting[~np.isnan(fitting)]
         grid = np.quantile(fitting, COVERAGES, method="inverted_cdf") if len(fitting) else []
         thresholds = np.append(np.unique(grid), np.inf)
-        size, top = K + 1, hits[:, :K]
+        size = hits.shape[1] + 1
         counts = np.empty((3, len(thresholds), size, size), np.int32)
         for place, threshold in enumerate(thresholds):
             shown = values <= threshold
-            cells = (roles * size + shown.sum(axis=1)) * size + (shown & top).sum(axis=1)
+            cells = (roles * size + shown.sum(axis=1)) * size + (shown & hits).sum(axis=1)
             counts[:, place] = np.bincount(cells, minlength=3 * size**2).reshape(3, size, size)
         return cls(thresholds, counts)
+
+    def to_arrays(self) -> Arrays:
+        return {"thresholds": self.thresholds, "counts": self.counts}
+
+    @cached_property
+    def start(self) -> int:
+        """The threshold at which the fitting users prove the highest precision.
+
+        It is the same whatever is wanted, so wanting more never shows more.
+        """
+        evidence = np.array([log_evidence(self.counts[FITTING], p / 100) for p in range(1, 100)])
+        highest = max(int((evidence.max(axis=1) >= -np.log(ERROR_RATE)).sum()) - 1, 0)
+        return int(evidence[highest].argmax())
 
     def curve(self, role: int | None = None) -> pd.DataFrame:
         """Precision and coverage at each threshold, for one role's users or for all."""
         counts = self.counts.sum(axis=0) if role is None else self.counts[role]
-        shown, hits = counts.sum(axis=2) @ np.arange(K + 1), counts.sum(axis=1) @ np.arange(K + 1)
+        sizes = np.arange(counts.shape[-1])
+        shown, hits = counts.sum(axis=2) @ sizes, counts.sum(axis=1) @ sizes
         precision = hits / np.where(shown, shown, np.nan)
         return pd.DataFrame({"coverage": shown / max(shown[-1], 1), "precision": precision})
 
@@ -87,7 +101,7 @@ class Tally:
         and stops at the first failure, which holds the family-wise error without a correction.
         """
         require_share(precision)
-        start = int(log_evidence(self.counts[FITTING], precision).argmax())
+        start = self.start
         passed = log_evidence(self.counts[TESTING, start:], precision) >= -np.log(ERROR_RATE)
         if not passed[0]:
             return None
@@ -109,12 +123,13 @@ class Tally:
 def log_evidence(counts: Array, precision: float) -> Array:
     """For each threshold, the log of an e-value against "precision is at most the wanted one".
 
-    Each user pays X = hits − precision · shown, which is at least −precision · K. If X's mean is at
+    Each user pays X = hits − precision · shown, which is at least −precision · k. If X's mean is at
     most 0, wealth that is staked on X user after user is not expected to grow, so by Markov's
     inequality it reaches 1 / ERROR_RATE with chance ERROR_RATE at most. That holds at any number
     of users, and for the mean over several stakes.
     """
-    shown, hits = np.indices((K + 1, K + 1))
-    growth = np.log1p((hits - precision * shown)[..., None] / (precision * K) * STAKES)
-    wealth = np.tensordot(counts, growth, axes=2)
+    shown, hits = np.nonzero(counts.any(axis=0))
+    worst_loss = precision * (counts.shape[-1] - 1)
+    growth = np.log1p((hits - precision * shown)[:, None] / worst_loss * STAKES)
+    wealth = counts[:, shown, hits] @ growth
     return np.asarray(np.logaddexp.reduce(wealth, axis=-1) - np.log(len(STAKES)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recunc_core.arrays import Array, Arrays, entry_rows
+from recunc_core.arrays import Array, entry_rows
 from recunc_core.errors import RecuncError
 from recunc_core.uncertainty.base import Estimator, Evidence
 
@@ -14,7 +14,7 @@ class RatingVariance(Estimator):
     level = "user"
     needs_ratings = True
 
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
+    def measure(self, evidence: Evidence) -> Array:
         ratings = evidence.ratings
         if ratings is None:
             raise RecuncError("Rating variance needs ratings. Choose another estimator.")

@@ -1,6 +1,6 @@
 """The free baseline that any estimator should beat."""
 
-from recunc_core.arrays import Array, Arrays
+from recunc_core.arrays import Array
 from recunc_core.uncertainty.base import Estimator, Evidence
 
 
@@ -9,5 +9,5 @@ class Score(Estimator):
     label = "Model score"
     description = "Less sure about items that the model itself scores lower."
 
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
+    def measure(self, evidence: Evidence) -> Array:
         return -evidence.lists.scores

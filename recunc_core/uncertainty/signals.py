@@ -3,7 +3,6 @@
 import numpy as np
 
 from recunc_core.arrays import Array, Arrays
-from recunc_core.evaluation.metrics import K
 from recunc_core.models.ranking import Lists
 
 SIGNAL_LABELS = {
@@ -19,10 +18,12 @@ SIGNAL_LABELS = {
 }
 
 
-def list_signals(lists: Lists, user_support: Array, item_support: Array, extras: Arrays) -> Arrays:
+def list_signals(
+    lists: Lists, k: int, user_support: Array, item_support: Array, extras: Arrays
+) -> Arrays:
     """Each signal as users × places. `extras` are the signals that only some models have."""
     scores = np.nan_to_num(lists.scores)
-    top = np.ma.masked_array(scores[:, :K], ~lists.listed[:, :K])
+    top = np.ma.masked_array(scores[:, :k], ~lists.listed[:, :k])
     signals = {
         "score": scores,
         "rank": np.arange(1, scores.shape[1] + 1),
@@ -37,7 +38,10 @@ def list_signals(lists: Lists, user_support: Array, item_support: Array, extras:
 
 def population_quantiles(signals: Arrays, listed: Array) -> Arrays:
     """Each signal's percentiles over the listed pairs."""
-    return {name: np.percentile(x[listed], np.arange(101)) for name, x in signals.items()}
+    return {
+        name: np.percentile(x[:, : listed.shape[1]][listed], np.arange(101))
+        for name, x in signals.items()
+    }
 
 
 def share_below(value: float, quantiles: Array) -> float:

@@ -1,7 +1,7 @@
 """The uncertainty that came with an outside recommender's lists."""
 
-from recunc_core.arrays import Array, Arrays
-from recunc_core.models.base import Ability
+from recunc_core.arrays import Array
+from recunc_core.models.abilities import Ability
 from recunc_core.uncertainty.base import Estimator, Evidence
 
 
@@ -11,5 +11,5 @@ class Supplied(Estimator):
     description = "The uncertainty column of the imported lists."
     needs = Ability.OWN_UNCERTAINTY
 
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
-        return evidence.model.own_uncertainty(evidence.lists.items)
+    def measure(self, evidence: Evidence) -> Array:
+        return evidence.extras["supplied"]

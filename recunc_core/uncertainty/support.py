@@ -1,6 +1,6 @@
 """Less data, less certainty."""
 
-from recunc_core.arrays import Array, Arrays
+from recunc_core.arrays import Array
 from recunc_core.uncertainty.base import Estimator, Evidence
 
 
@@ -10,7 +10,7 @@ class UserSupport(Estimator):
     description = "Less sure about users with short histories."
     level = "user"
 
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
+    def measure(self, evidence: Evidence) -> Array:
         return -evidence.user_support[:, None]
 
 
@@ -20,6 +20,6 @@ class ItemSupport(Estimator):
     description = "Less sure about items that few users have."
     level = "item"
 
-    def measure(self, evidence: Evidence, learned: Arrays) -> Array:
+    def measure(self, evidence: Evidence) -> Array:
         support: Array = evidence.item_support[evidence.lists.items]
         return -support

@@ -20,6 +20,7 @@ from tests.dashboard.browser import (
     type_in,
 )
 from tests.planted import pairs, planted
+from tests.shortcuts import store
 from tests.waiting import wait_for
 
 
@@ -33,7 +34,7 @@ def test_training_outlives_a_reload_and_the_server_then_a_cold_link_opens_a_user
         see(page, "Is the model still improving?")
         page.reload()
         see(page, re.compile(r"Training, epoch \d+"))
-    assert list_jobs()[0].state == "running"
+    assert list_jobs(store())[0].state == "running"
     page.goto("about:blank")
     with server:
         page.goto(f"{server.url}/users{link}&user=u7")
@@ -52,7 +53,7 @@ def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
         see(page, "This uncertainty can be trusted")
         see(page, "A recommendation is a hit if")
         expect(page.locator(".js-plotly-plot").first).to_be_visible()
-        wait_for(lambda: not any(job.is_active for job in list_jobs()))
+        wait_for(lambda: not any(job.is_active for job in list_jobs(store())))
         expect(page.get_by_text("to go")).to_have_count(0)
         click(page, "See a user's list", "link")
         click(page, "Most certain")
@@ -99,7 +100,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
         click(page, re.compile("Train$"))
         see(page, "This uncertainty can be trusted")
         click(page, re.compile("Queue .* missing methods"))
-        wait_for(lambda: not any(job.is_active for job in list_jobs()))
+        wait_for(lambda: not any(job.is_active for job in list_jobs(store())))
         expect(page.get_by_text("to go")).to_have_count(0)
         report = download(page, "Download report")
         go_to(page, "Accuracy")

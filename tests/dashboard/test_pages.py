@@ -8,9 +8,9 @@ from app import PAGES
 from recunc_core.jobs import worker
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.store.datasets import list_datasets
-from recunc_core.store.entries import Entry
 from recunc_core.store.inventory import clear_rebuildable
 from recunc_core.store.runs import list_records
+from tests.shortcuts import store
 
 USER_VIEWS = ["History", "Why", "Two methods", "All users", "Segments"]
 FAILURE = "That did not work"
@@ -43,7 +43,7 @@ def result(dataset):
 def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
     for page, (title, _) in PAGES.items():
         assert visit(page, dataset="sample").title[0].value == title
-    assert len(list_jobs()) == 7
+    assert len(list_jobs(store())) == 7
     recunc.run(dataset)
     recunc.run(dataset, "mf", "ensemble", params={"members": 2})
     for page in PAGES:
@@ -58,7 +58,7 @@ def test_train_then_fail_then_retry(visit, result):
     assert labelled(app.button, "Cancel")
     assert "Training diverged" in words(work_off(app))
     press(app, "Retry")
-    assert list_jobs()[0].state == "queued"
+    assert list_jobs(store())[0].state == "queued"
     app.number_input("mf.learning_rate").set_value(0.03).run()
     press(app, "Train")
     assert "recommendations are hits" in words(work_off(app))
@@ -140,14 +140,14 @@ def test_a_typed_profile_grows(visit, result):
 
 def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
     app = visit("users")
-    (Entry.all_on("runs")[0].path / "run.npz").write_bytes(b"cut")
+    (store().entries("runs")[0].path / "run.npz").write_bytes(b"cut")
     press(app.run(), "Rebuild")
     assert len(work_off(app).dataframe[0].value) == 10
-    Entry.all_on("models")[0].delete()
+    store().entries("models")[0].delete()
     why = visit("users", user_view="Why")
     press(why, "Train it again")
     assert "exact parts of the score" in words(work_off(why))
-    clear_rebuildable()
+    clear_rebuildable(store())
     assert "has not been trained" in words(app.run())
 
 
@@ -164,11 +164,11 @@ def test_importing_with_corrected_columns(visit, result):
 
 def test_a_failed_import_names_the_cause_and_stores_nothing(visit, result):
     app = visit("data", data_view="Import")
-    before = list_datasets()
+    before = list_datasets(store())
     app.file_uploader[0].upload("bad.csv", "user,item,rating\na,b,4\nc,d,—\n".encode()).run()
     press(app, "Import")
     assert "—" in words(app)
-    assert list_datasets() == before
+    assert list_datasets(store()) == before
 
 
 def test_server_paths_can_be_switched_off(visit, result, monkeypatch, tmp_path):
@@ -203,7 +203,7 @@ def test_tuned_settings_are_one_click_from_a_run(visit, dataset, result):
     press(work_off(app), "Train with the best settings")
     worker.main()
     best = recunc.tune(dataset, "itemknn", trials=6).best_params
-    assert list_records()[-1].spec.settings == best
+    assert list_records(store())[-1].spec.settings == best
     assert app.number_input("itemknn.shrink").value == best["shrink"]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import read_interactions
+from tests.shortcuts import read_interactions
 
 
 @pytest.fixture(autouse=True)

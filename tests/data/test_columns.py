@@ -3,8 +3,9 @@ import pytest
 
 from recunc_core.errors import RecuncError, readable_validation
 from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import preview, read_interactions
+from recunc_core.reading.sources import preview
 from tests.data.views import pairs, ratings
+from tests.shortcuts import read_interactions
 
 
 @pytest.mark.parametrize(
@@ -23,7 +24,7 @@ def test_columns_are_found_by_name(read, header):
 
 def test_two_equal_candidates_are_both_named(read):
     content = "user_id,customer_id,item\n1,2,3\n"
-    with pytest.raises(RecuncError, match=r"'user_id' and 'customer_id'.*--user-column"):
+    with pytest.raises(RecuncError, match=r"'user_id' and 'customer_id'.*user_column"):
         read(content)
     assert pairs(read(content, user_column="Customer ID")) == [("2", "3")]
 
@@ -36,7 +37,7 @@ def test_an_id_column_beats_a_name_column(read):
 
 @pytest.mark.parametrize("rows", ["1,2\n3,4\n", "u1,i1\nu2,i2\n"])
 def test_unknown_names_are_not_read_as_data(read, rows):
-    with pytest.raises(RecuncError, match=r"'Kunde', 'Ware'.*--user-column"):
+    with pytest.raises(RecuncError, match=r"'Kunde', 'Ware'.*user_column"):
         read("Kunde,Ware\n" + rows)
     assert read("Kunde,Ware\n" + rows, user_column=1, item_column="2").matrix.nnz == 2
 

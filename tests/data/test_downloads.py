@@ -12,8 +12,10 @@ import pytest
 
 from recunc_core.errors import RecuncError
 from recunc_core.reading.catalogue import CATALOGUE, Download
-from recunc_core.store.datasets import list_datasets, open_dataset
+from recunc_core.store.datasets import list_datasets
+from recunc_core.store.importing import open_dataset
 from tests.data.views import pairs
+from tests.shortcuts import store
 
 
 def zipped(name, content):
@@ -67,11 +69,11 @@ def point(monkeypatch):
 def test_a_download_reports_progress_and_happens_once(server, point):
     point("ml-1m", f"{server}/whole", CHECKSUM)
     seen = []
-    dataset = open_dataset("ml-1m", report=seen.append)
+    dataset = open_dataset(store(), "ml-1m", tell=seen.append)
     assert (dataset.name, pairs(dataset.load())) == ("ml-1m", [("1", "10"), ("2", "20")])
     assert ("Downloading MovieLens 1M", 1, None) in seen
     point("ml-1m", f"{server}/gone", CHECKSUM)
-    assert open_dataset("ml-1m") == dataset
+    assert open_dataset(store(), "ml-1m") == dataset
 
 
 @pytest.mark.parametrize(
@@ -86,10 +88,10 @@ def test_a_download_reports_progress_and_happens_once(server, point):
 def test_a_failed_download_keeps_nothing(server, point, cache, name, manner, checksum, cause):
     point(name, f"{server}/{manner}", checksum)
     with pytest.raises(RecuncError, match=cause):
-        open_dataset(name)
-    assert list_datasets() == list((cache / "downloads" / name).iterdir()) == []
+        open_dataset(store(), name)
+    assert list_datasets(store()) == list((cache / "downloads" / name).iterdir()) == []
     point(name, f"{server}/whole")
-    assert open_dataset(name).interactions == 2
+    assert open_dataset(store(), name).interactions == 2
 
 
 def test_without_a_network_the_message_gives_the_address_and_a_way_out(point):
@@ -97,12 +99,12 @@ def test_without_a_network_the_message_gives_the_address_and_a_way_out(point):
         closed.bind(("127.0.0.1", 0))
         address = f"http://127.0.0.1:{closed.getsockname()[1]}"
         point("ml-1m", address)
-        with pytest.raises(RecuncError, match=rf"{address}/ml-1m\.zip.*be reached.*--data PATH"):
-            open_dataset("ml-1m")
+        with pytest.raises(RecuncError, match=rf"{address}/ml-1m\.zip.*be reached.*layout='ml-1m'"):
+            open_dataset(store(), "ml-1m")
 
 
 @pytest.mark.parametrize("name", ["netflix", "tv-audience", "xing"])
 def test_a_dataset_without_a_download_asks_for_a_copy(name):
-    with pytest.raises(RecuncError, match=f"--data PATH --layout {name}") as error:
-        open_dataset(name)
+    with pytest.raises(RecuncError, match=f"layout='{name}'") as error:
+        open_dataset(store(), name)
     assert CATALOGUE[name].address in str(error.value)

@@ -7,9 +7,10 @@ import pytest
 from recunc_core.errors import RecuncError
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import preview, read_interactions
-from recunc_core.store.datasets import open_dataset
+from recunc_core.reading.sources import preview
+from recunc_core.store.importing import open_dataset
 from tests.data.views import pairs, ratings, titles
+from tests.shortcuts import read_interactions, store
 
 PAIRS = [("1", "10"), ("1", "20"), ("2", "10")]
 RATED = "1,10,5,900000001\n1,20,3,900000002\n2,10,4,900000003\n"
@@ -71,7 +72,9 @@ def folder(write, tmp_path):
 @pytest.mark.parametrize("packing", [None, "zip"])
 def test_a_copy_is_recognised_and_then_opens_by_name(folder, name, packing):
     source = folder(FILES[name])
-    dataset = open_dataset(shutil.make_archive(source, packing, source) if packing else source)
+    dataset = open_dataset(
+        store(), shutil.make_archive(source, packing, source) if packing else source
+    )
     assert dataset.name == dataset.catalogue == name
     data = dataset.load()
     assert pairs(data) == PAIRS
@@ -81,7 +84,7 @@ def test_a_copy_is_recognised_and_then_opens_by_name(folder, name, packing):
         assert data.ratings.tolist() == [5, 3, 4]
     if name in WITH_RATINGS | {"lastfm"}:
         assert titles(data) == TITLES
-    assert open_dataset(name) == dataset
+    assert open_dataset(store(), name) == dataset
 
 
 def test_one_file_brings_the_titles_beside_it(folder):
@@ -112,7 +115,7 @@ def test_a_layout_can_be_forced_but_must_fit(read):
 
 def test_a_common_file_name_does_not_make_a_public_dataset(folder):
     source = folder({"ratings.csv": RATED, "items.csv": "id,title\n10,Ten\n", "README.txt": "Hi"})
-    dataset = open_dataset(source)
+    dataset = open_dataset(store(), source)
     assert (dataset.name, dataset.catalogue) == ("copy", None)
     assert titles(dataset.load()) == {"10": "Ten", "20": "20"}
 
@@ -125,10 +128,10 @@ def test_a_folder_of_parts_is_joined_but_other_tables_need_a_choice(folder):
 
 
 def test_filters_apply_to_a_supplied_dataset_without_replacing_it(folder):
-    whole = open_dataset(folder(FILES["netflix"]))
-    liked = open_dataset("netflix", ReadOptions(min_rating=4))
+    whole = open_dataset(store(), folder(FILES["netflix"]))
+    liked = open_dataset(store(), "netflix", ReadOptions(min_rating=4))
     assert (liked.name, liked.interactions) == ("netflix-filtered", 2)
-    assert open_dataset("netflix") == whole
+    assert open_dataset(store(), "netflix") == whole
 
 
 def test_the_sample_has_its_published_size():
@@ -148,7 +151,7 @@ def test_the_sample_has_its_published_size():
     ],
 )
 def test_real_folders_load_as_they_are(real_data, name, catalogue, size, repeats, has_titles):
-    dataset = open_dataset(real_data / name)
+    dataset = open_dataset(store(), real_data / name)
     assert (dataset.users, dataset.items, dataset.interactions) == size
     assert (dataset.catalogue, sum(dataset.dropped.values())) == (catalogue, repeats)
     data = dataset.load()

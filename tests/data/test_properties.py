@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recunc_core.reading import table
-from recunc_core.reading.sources import read_interactions
 from recunc_core.serving.files import write_table
 from tests.data.views import pairs, ratings
+from tests.shortcuts import read_interactions
 
 IDS = st.sampled_from(["1", "2", "10", "007", "7", "NA", "é", "a b", "x,y", "p;q", '5"'])
 ROWS = st.lists(st.tuples(IDS, IDS, st.integers(2, 5), st.integers(1, 4)), min_size=1, max_size=30)

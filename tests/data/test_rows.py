@@ -87,7 +87,7 @@ def test_ambiguous_dates_need_a_choice(read):
     content = dated(["01/02/2024", "02/01/2024"])
     data = read(content)
     assert data.times is None
-    assert "--day-first" in data.time_problem
+    assert "day_first" in data.time_problem
     assert read(content, day_first=True).times.argmin() == 1
     assert read(content, day_first=False).times.argmin() == 0
 

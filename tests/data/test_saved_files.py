@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from recunc_core.errors import RecuncError
-from recunc_core.reading.sources import read_interactions
 from tests.data.views import pairs, ratings
+from tests.shortcuts import read_interactions
 
 HEADER = "user,item,rating,time\n"
 BODY = "Señor,10,3.5,1700000000\n2,Café,4,1700000060\n2,10,1,1700000120\n"
@@ -72,13 +72,13 @@ def test_other_formats_read_like_the_clean_file(read, tmp_path):
 @pytest.mark.parametrize("separator", [" ", "::"])
 def test_an_unusual_separator_is_asked_for(read, separator):
     content = BODY.replace(",", separator)
-    with pytest.raises(RecuncError, match="--separator"):
+    with pytest.raises(RecuncError, match="separator"):
         read(content)
     assert_is_clean(read(content, separator=separator))
 
 
 def test_a_decimal_comma_is_not_taken_for_the_separator(read):
-    with pytest.raises(RecuncError, match="--separator"):
+    with pytest.raises(RecuncError, match="separator"):
         read("1::2::3,5\n1::3::4,5\n")
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from recunc_core import RecuncError
 from recunc_core.arrays import column_counts, row_lengths
 from recunc_core.data import splits
-from recunc_core.reading.sources import read_interactions
+from tests.shortcuts import read_interactions
 
 pair_sets = st.sets(st.tuples(st.integers(0, 9), st.integers(0, 19)), min_size=10, max_size=150)
 
@@ -66,5 +66,5 @@ def test_temporal_is_refused_without_usable_times(frame):
     with pytest.raises(RecuncError, match="no time column"):
         splits.temporal(read_interactions(frame[["user", "item"]]), 0)
     dates = [f"0{1 + n % 9}/0{1 + n % 7}/2024" for n in range(len(frame))]
-    with pytest.raises(RecuncError, match="day-first"):
+    with pytest.raises(RecuncError, match="day_first"):
         splits.temporal(read_interactions(frame.assign(timestamp=dates)), 0)

@@ -5,21 +5,21 @@ from scipy.special import expit
 import recunc_core as recunc
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.summary import findings
-from recunc_core.runs.listing import gather_evidence
-from recunc_core.specs import RunSpec
+from recunc_core.runs.evidence import gather_evidence
 from recunc_core.uncertainty.base import Outcomes
 from recunc_core.uncertainty.calibrated import Calibrated
-from recunc_core.uncertainty.curves import Calibrator
+from recunc_core.uncertainty.curves import Curves
 from recunc_core.uncertainty.promise import FITTING, promise_roles
 from tests.evaluation.test_statistics import judged
 from tests.models.test_contract import fitted_on
+from tests.shortcuts import planned
 
 EVERYONE = np.ones(200, bool)
 
 
 @pytest.fixture
 def evidence(split, split_spec):
-    spec = RunSpec.of(split_spec, "itemknn", "calibrated")
+    spec = planned(split_spec, "itemknn", "calibrated")
     supports = split.user_support, split.item_support
     return gather_evidence(spec, [fitted_on("itemknn", split)], split.known, supports)
 
@@ -33,8 +33,8 @@ def test_the_calibrator_recovers_a_curved_truth_and_survives_storage():
     random = np.random.default_rng(0)
     signals = {"a": random.uniform(-2, 2, 40_000), "b": random.random(40_000), "c": np.ones(40_000)}
     truth = expit(-np.abs(signals["a"]) + signals["b"])
-    stored = Calibrator.fit(signals, random.random(40_000) < truth).to_arrays()
-    assert np.abs(Calibrator.from_arrays(stored).chances(signals) - truth).mean() < 0.02
+    stored = Curves.fit(signals, random.random(40_000) < truth).to_arrays()
+    assert np.abs(Curves.from_arrays(stored).chances(signals) - truth).mean() < 0.02
 
 
 @pytest.mark.parametrize("still_scored", [True, False])
@@ -48,16 +48,18 @@ def test_a_users_chances_ignore_their_own_held_out_items(evidence, hits, still_s
 
 
 def test_the_promises_calibrator_sees_only_the_fitting_users(evidence, hits):
-    before = Calibrated().assess(evidence, Outcomes(hits, EVERYONE, 0)).frozen
+    before = Calibrated().assess(evidence, Outcomes(hits, EVERYONE, 0)).decision
     others = promise_roles(200, 0) != FITTING
     hits[others] = ~hits[others]
-    assert (Calibrated().assess(evidence, Outcomes(hits, EVERYONE, 0)).frozen == before).all()
+    assert (Calibrated().assess(evidence, Outcomes(hits, EVERYONE, 0)).decision == before).all()
 
 
 def test_chances_learnt_from_shuffled_outcomes_are_seldom_called_informative(evidence, hits):
     def verdict(outcomes):
         estimate = Calibrated().assess(evidence, Outcomes(outcomes, EVERYONE, 0))
-        return findings(judged(estimate.uncertainty, outcomes), "hits", 0, chances=True).verdict
+        return findings(
+            judged(estimate.uncertainty, outcomes), "hits", 0, cross_fitted=True
+        ).verdict
 
     random = np.random.default_rng(0)
     assert verdict(hits) == "informative"

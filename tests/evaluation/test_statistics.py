@@ -10,7 +10,7 @@ from recunc_core.evaluation.reliability import reliability
 from recunc_core.evaluation.reranking import rerank, standardised, tradeoffs
 from recunc_core.evaluation.segments import by_segment
 from recunc_core.evaluation.statistics import Interval
-from recunc_core.evaluation.summary import Judged, findings
+from recunc_core.evaluation.summary import ScoredLists, findings
 from recunc_core.models.ranking import Lists
 
 
@@ -22,7 +22,9 @@ def random():
 def judged(uncertainty, hits, support=None):
     constant = np.full(len(hits), 10)
     support = constant if support is None else support
-    return Judged(hits, uncertainty, constant, support, np.zeros_like(hits), hits)
+    return ScoredLists(
+        hits, uncertainty, np.zeros(hits.shape, int), constant, support, np.zeros_like(hits), hits
+    )
 
 
 def test_spearman_and_its_partial_match_a_regression_on_ranks(random):

@@ -1,17 +1,19 @@
 """What every model must do. A new line in the registry inherits all of it."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
 
 from recunc_core.arrays import NO_ITEM, Matrix
 from recunc_core.evaluation.validation import Validator
-from recunc_core.models.base import Ability, Span, Training
+from recunc_core.models.abilities import METHODS, Ability
+from recunc_core.models.base import LinearModel, Span, Training
 from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
-from recunc_core.store.entries import Entry
 from tests.planted import QUICK
+from tests.shortcuts import store
 
 TRAINED = [name for name in MODELS if name != "external"]
 pytestmark = pytest.mark.parametrize("name", TRAINED)
@@ -59,16 +61,14 @@ def test_one_seed_gives_one_result(name, model, users):
 
 def test_members_differ_and_score_single_pairs(name, model, split, users):
     if Ability.SEED not in model.can:
-        with pytest.raises(NotImplementedError):
-            model.score_pairs(users, users[:, None])
-        return
+        pytest.skip("this model has one result")
     assert not np.allclose(fit(name, model.train, member=1).score(users), model.score(users))
     lists = model.top_k(users, split.known, 10)
     np.testing.assert_allclose(model.score_pairs(users, lists.items), lists.scores, atol=1e-4)
 
 
 def test_stored_arrays_give_the_same_scores(model, users):
-    entry = Entry.at("models", "contract")
+    entry = store().entry("models", "contract")
     entry.write({}, model=model.arrays)
     restored = type(model)(model.settings, model.train, entry.arrays("model"))
     assert (restored.score(users) == model.score(users)).all()
@@ -88,11 +88,22 @@ def test_tiny_data_and_a_user_with_every_item_give_short_lists(name):
 def test_explanations_cover_the_history_and_exact_ones_add_up(name, model):
     history, weights, exact = model.explain(3, 40)
     assert history.tolist() == model.train[[3]].indices.tolist()
-    assert exact == (name in ("itemknn", "puresvd", "ease"))
+    assert exact == isinstance(model, LinearModel)
     if exact:
         assert weights.sum() == pytest.approx(model.score(np.array([3]))[0, 40], abs=1e-5)
-    else:
-        assert (np.abs(weights) <= 1 + 1e-6).all()
+        return
+    # Items of one taste have the same remainder by 4, and so should resemble each other most.
+    alike, unlike = [], []
+    for user, item in product(range(40), range(4)):
+        history, weights, _ = model.explain(user, item)
+        alike += weights[(history % 4 == item) & (history != item)].tolist()
+        unlike += weights[history % 4 != item].tolist()
+        assert weights[history == item] == pytest.approx(1, abs=1e-4)
+    assert np.mean(alike) > np.mean(unlike) + 0.1
+
+
+def test_each_declared_ability_has_its_methods(model):
+    assert all(isinstance(model, METHODS[ability]) for ability in model.can)
 
 
 def test_a_known_profile_scores_as_its_user_does(model, users):

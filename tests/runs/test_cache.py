@@ -12,15 +12,15 @@ from filelock import FileLock
 import recunc_core as recunc
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
-from recunc_core.runs.pipeline import open_split
 from recunc_core.serving.explanations import load_models
 from recunc_core.serving.final import has_final
-from recunc_core.specs import RunSpec
+from recunc_core.specs import StudySpec
 from recunc_core.store.datasets import find_dataset, list_datasets
-from recunc_core.store.entries import Entry
 from recunc_core.store.inventory import SHELVES, clear_rebuildable, inventory
 from recunc_core.store.runs import list_records, load_run
-from recunc_core.store.studies import StudySpec, read_study
+from recunc_core.store.splits import open_split
+from recunc_core.store.studies import read_study
+from tests.shortcuts import planned, store
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -50,14 +50,14 @@ def test_damaged_entries_are_reported_and_rebuilt(dataset, cache, damage, files)
 
 def test_an_entry_of_a_newer_format_is_left_alone(dataset):
     recunc.run(dataset, "itemknn", "score")
-    (manifest,) = (entry.path / "manifest.json" for entry in Entry.all_on("runs"))
+    (manifest,) = (entry.path / "manifest.json" for entry in store().entries("runs"))
     manifest.write_text('{"format": 99}')
     with pytest.raises(recunc.RecuncError, match=r"format 99.*Upgrade recunc"):
         recunc.run(dataset, "itemknn", "score")
     assert recunc.run(dataset, "itemknn", "eigenvalue").metrics()["scored_users"] == 200
-    clear_rebuildable()
+    clear_rebuildable(store())
     assert manifest.read_text() == '{"format": 99}'
-    assert inventory().query("kind == 'runs'")["state"].tolist() == ["newer format"]
+    assert inventory(store()).query("kind == 'runs'")["state"].tolist() == ["newer format"]
 
 
 def test_a_read_only_cache_opens_its_runs_and_refuses_new_work(dataset, split_spec, monkeypatch):
@@ -73,7 +73,7 @@ def test_a_read_only_cache_opens_its_runs_and_refuses_new_work(dataset, split_sp
         with pytest.raises(recunc.RecuncError, match=r"Read-only.*set RECUNC_CACHE"):
             recunc.run("planted", "popular", "score")
         with pytest.raises(recunc.RecuncError, match="Make it writable"):
-            submit(RunRequest(spec=RunSpec.of(split_spec, "popular", "score")))
+            submit(store(), RunRequest(spec=planned(split_spec, "popular", "score")))
     assert not recunc.run("planted", "popular", "score").metrics()["cached"]
 
 
@@ -81,24 +81,30 @@ def test_a_cache_of_format_1_opens_whole(cache):
     """The fixture is never regenerated: it stands for what users have stored."""
     shutil.unpack_archive(FIXTURES / "cache-format-1.zip", cache)
     expected = json.loads((FIXTURES / "cache-format-1.json").read_text())
-    assert (set(inventory()["kind"]), set(inventory()["state"])) == (set(SHELVES), {"ok"})
-    assert {d.name: d.load().matrix.nnz for d in list_datasets()} == expected["datasets"]
-    records = list_records()
+    assert (set(inventory(store())["kind"]), set(inventory(store())["state"])) == (
+        set(SHELVES),
+        {"ok"},
+    )
+    assert {d.name: d.load().matrix.nnz for d in list_datasets(store())} == expected["datasets"]
+    records = list_records(store())
     assert {record.spec.run_id for record in records} == set(expected["runs"])
     for spec in (record.spec for record in records):
         params = spec.settings | spec.sampling.model_dump()
         split = {"protocol": spec.split.protocol, "seed": spec.split.seed}
-        dataset = find_dataset(spec.split.data)
+        dataset = find_dataset(store(), spec.split.data)
         result = recunc.run(dataset, spec.model, spec.estimator, params=params, **split)
         stored = expected["runs"][spec.run_id]
         assert result.metrics()["cached"]
         assert result.metrics()["map"] == stored["map"]
         assert result.recommend("u3")["item"].tolist() == stored["items"]
-        assert len(load_models(spec, open_split(spec.split))) == spec.sampling.members
-        assert load_run(spec).tally("items").curve()["coverage"].iloc[-1] == 1
-        assert has_final(spec) == stored["final"]
-    (entry,) = Entry.all_on("studies")
-    study = read_study(StudySpec.model_validate(entry.about()))
+        assert (
+            len(load_models(store(), spec, open_split(dataset, spec.split)))
+            == spec.sampling.members
+        )
+        assert load_run(store(), spec).counts["items"].curve()["coverage"].iloc[-1] == 1
+        assert has_final(dataset, spec) == stored["final"]
+    (entry,) = store().entries("studies")
+    study = read_study(store(), StudySpec.model_validate(entry.about()))
     assert study.trials["value"].tolist() == expected["trials"]
     assert len(recunc.tune("planted", "itemknn", trials=6).trials) == 6
-    assert len(Entry.all_on("studies")) == 1
+    assert len(store().entries("studies")) == 1

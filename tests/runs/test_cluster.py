@@ -11,8 +11,9 @@ from distributed import Client
 
 import recunc_core as recunc
 from recunc_core.runs import executors
-from recunc_core.store.entries import PROJECT_ROOT, Entry
+from recunc_core.store.entries import PROJECT_ROOT
 from tests.planted import QUICK
+from tests.shortcuts import store
 from tests.waiting import free_port, wait_for
 
 
@@ -70,13 +71,13 @@ def test_a_worker_killed_midway_costs_only_its_task(cluster, frame, monkeypatch,
     params = {"members": 8, "epochs": 150, "patience": 1000}
     with ThreadPoolExecutor(1) as background:
         running = background.submit(
-            recunc.run, frame, "mf", "ensemble", params=params, scheduler=address
+            store(), recunc.run, frame, "mf", "ensemble", params=params, scheduler=address
         )
-        finished = wait_for(lambda: Entry.all_on("models"))[0]
+        finished = wait_for(lambda: store().entries("models"))[0]
         written = finished.path.stat().st_mtime_ns
         wait_for(lambda: all(client.processing().values()))
         workers[0].kill()
-        assert len(Entry.all_on("models")) < 8
+        assert len(store().entries("models")) < 8
         survived = running.result().lists()
     assert finished.path.stat().st_mtime_ns == written
     monkeypatch.setenv("RECUNC_CACHE", str(tmp_path / "local"))

@@ -14,10 +14,10 @@ from recunc_core.jobs.queue import cancel, find_job, list_jobs, submit
 from recunc_core.jobs.requests import RunRequest, TuneRequest
 from recunc_core.jobs.state import Job
 from recunc_core.runs.executors import Compute
-from recunc_core.specs import RunSpec
-from recunc_core.store.entries import Entry
+from recunc_core.runs.planning import plan_study
 from recunc_core.store.runs import has_run, load_run
-from recunc_core.store.studies import StudySpec, read_study
+from recunc_core.store.studies import read_study
+from tests.shortcuts import data_of, planned, store
 from tests.waiting import ended, kill_workers, wait_for
 
 SLOW = {"epochs": 250, "patience": 1000}
@@ -27,49 +27,49 @@ ENDLESS = {"epochs": 10_000, "patience": 1000, "dimensions": 1024, "negatives": 
 @pytest.fixture
 def request_for(split_spec):
     def make(model="itemknn", estimator="score", **params):
-        return RunRequest(spec=RunSpec.of(split_spec, model, estimator, params))
+        return RunRequest(spec=planned(split_spec, model, estimator, params))
 
     return make
 
 
 def training(request):
-    return wait_for(lambda: (job := find_job(request)).curves and job)
+    return wait_for(lambda: (job := find_job(store(), request)).curves and job)
 
 
 def test_jobs_take_turns_and_cancelling_one_frees_the_next(request_for):
     endless, skipped, quick = request_for("mf", **ENDLESS), request_for("popular"), request_for()
     for request in (endless, skipped, quick):
-        submit(request)
+        submit(store(), request)
     assert training(endless).stage == "Training"
-    assert [job.state for job in list_jobs()] == ["running", "queued", "queued"]
-    cancel(skipped.job_id)
-    cancel(endless.job_id)
+    assert [job.state for job in list_jobs(store())] == ["running", "queued", "queued"]
+    cancel(store(), skipped.job_id)
+    cancel(store(), endless.job_id)
     assert [ended(r).state for r in (endless, skipped, quick)] == ["cancelled", "cancelled", "done"]
-    assert [has_run(r.spec) for r in (endless, skipped, quick)] == [False, False, True]
-    submit(skipped)
+    assert [has_run(store(), r.spec) for r in (endless, skipped, quick)] == [False, False, True]
+    submit(store(), skipped)
     assert ended(skipped).state == "done"
 
 
 def test_a_failure_gives_its_reason_and_stops_no_other_job(request_for, split_spec):
     diverging = request_for("mf", learning_rate=50)
-    tuning = TuneRequest(spec=StudySpec.of(split_spec, "itemknn"), trials=3)
-    submit(diverging)
-    submit(tuning)
+    tuning = TuneRequest(spec=plan_study(data_of(split_spec), split_spec, "itemknn"), trials=3)
+    submit(store(), diverging)
+    submit(store(), tuning)
     assert "Lower the learning rate" in ended(diverging).reason
-    assert (ended(tuning).state, len(read_study(tuning.spec).trials)) == ("done", 3)
+    assert (ended(tuning).state, len(read_study(store(), tuning.spec).trials)) == ("done", 3)
 
 
 def test_a_worker_killed_in_training_loses_only_unfinished_members(request_for, cache):
     request, waiting = request_for("mf", "ensemble", members=6, **SLOW), request_for()
-    submit(request)
-    submit(waiting)
-    finished = wait_for(lambda: Entry.all_on("models"))[0]
+    submit(store(), request)
+    submit(store(), waiting)
+    finished = wait_for(lambda: store().entries("models"))[0]
     written = finished.path.stat().st_mtime_ns
     kill_workers(cache)
     job = ended(request)
     assert (job.state, "killed" in job.reason) == ("failed", True)
     assert ended(waiting).state == "done"
-    submit(request)
+    submit(store(), request)
     assert ended(request).state == "done"
     assert finished.path.stat().st_mtime_ns == written
 
@@ -81,7 +81,7 @@ def run_worker(prelude):
 
 def test_a_worker_killed_while_it_writes_leaves_no_half_entry(request_for, no_worker, cache):
     request = request_for()
-    submit(request)
+    submit(store(), request)
     die_in_mid_write = """
 import os, numpy
 save = numpy.savez
@@ -93,27 +93,27 @@ def savez(path, **arrays):
 numpy.savez = savez"""
     assert run_worker(die_in_mid_write) == 9
     assert len(list((cache / "runs").iterdir())) == 1
-    assert (find_job(request).state, Entry.all_on("runs")) == ("failed", [])
-    assert len(Entry.all_on("models")) == 1
-    submit(request)
+    assert (find_job(store(), request).state, store().entries("runs")) == ("failed", [])
+    assert len(store().entries("models")) == 1
+    submit(store(), request)
     worker.main()
-    assert load_run(request.spec).record.summary.scored_users == 200
+    assert load_run(store(), request.spec).record.summary.scored_users == 200
     assert len(list((cache / "runs").iterdir())) == 1
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
 def test_a_full_disk_fails_the_job_with_the_reason(request_for, dataset, no_worker):
     earlier, request = recunc.run(dataset, "itemknn", "user-support").metrics(), request_for()
-    submit(request)
+    submit(store(), request)
     assert (
         run_worker("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))") == 0
     )
-    job = find_job(request)
+    job = find_job(store(), request)
     assert (job.state, "Free some disk space" in job.reason) == ("failed", True)
     assert recunc.run(dataset, "itemknn", "user-support").metrics() == earlier | {"cached": True}
-    submit(request)
+    submit(store(), request)
     worker.main()
-    assert (find_job(request).state, has_run(request.spec)) == ("done", True)
+    assert (find_job(store(), request).state, has_run(store(), request.spec)) == ("done", True)
 
 
 def test_ten_requests_from_tabs_and_commands_train_once(request_for, tmp_path, monkeypatch):
@@ -131,9 +131,9 @@ def test_ten_requests_from_tabs_and_commands_train_once(request_for, tmp_path, m
     command += ["--model", "mf", "--estimator", "score", "--set=epochs=250", "--set=patience=1000"]
     commands = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(4)]
     with ThreadPoolExecutor(6) as tabs:
-        list(tabs.map(submit, [request] * 6))
+        list(tabs.map(submit, [store()] * 6, [request] * 6))
     answers = [json.loads(process.communicate()[0]) for process in commands]
-    assert (ended(request).state, len(list_jobs())) == ("done", 1)
+    assert (ended(request).state, len(list_jobs(store()))) == ("done", 1)
     assert {answer["run_id"] for answer in answers} == {request.spec.run_id}
     stored = [Path(line).parent.name for line in (tmp_path / "stored").read_text().splitlines()]
     assert sorted(stored) == ["models", "runs", "splits"]
@@ -142,30 +142,30 @@ def test_ten_requests_from_tabs_and_commands_train_once(request_for, tmp_path, m
 def test_work_that_cannot_fit_is_not_queued(request_for, monkeypatch):
     monkeypatch.setenv("RECUNC_MEMORY_GB", "0.1")
     with pytest.raises(recunc.RecuncError, match="would need about"):
-        submit(request_for())
-    assert list_jobs() == []
+        submit(store(), request_for())
+    assert list_jobs(store()) == []
 
 
 def test_time_left_follows_the_pace_so_far(request_for):
     pace = {"state": "running", "stage_started": 100, "updated": 130}
-    job = Job(request=request_for(), compute=Compute(), fraction=0.25, **pace)
+    job = Job(store=store(), request=request_for(), compute=Compute(), fraction=0.25, **pace)
     assert job.seconds_left == pytest.approx(90)
 
 
 def test_the_demo_is_queued_once_quickest_first(no_worker):
-    presets.queue_demo()
-    specs = [job.request.spec for job in list_jobs()]
+    presets.queue_demo(store())
+    specs = [job.request.spec for job in list_jobs(store())]
     assert (specs[0].model, specs[0].estimator) == ("itemknn", "calibrated")
     efforts = [spec.model_type.effort for spec in specs]
     assert efforts == sorted(efforts)
-    cancel(list_jobs()[0].job_id)
-    presets.queue_demo()
-    assert list_jobs()[0].state == "cancelled"
+    cancel(store(), list_jobs(store())[0].job_id)
+    presets.queue_demo(store())
+    assert list_jobs(store())[0].state == "cancelled"
 
 
 def test_a_worker_that_never_starts_fails_the_job(request_for, no_worker, monkeypatch):
     request = request_for()
-    submit(request)
-    assert find_job(request).state == "queued"
+    submit(store(), request)
+    assert find_job(store(), request).state == "queued"
     monkeypatch.setattr("recunc_core.jobs.queue.STARTING_SECONDS", 0)
     assert "did not start" in ended(request).reason

@@ -1,28 +1,28 @@
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pytest
 
 import recunc_core as recunc
-from recunc_core.evaluation.summary import Judged, summarise
+from recunc_core.evaluation.summary import ScoredLists, summarise
 from recunc_core.runs.papers.comparison import judge_claims
 from recunc_core.runs.papers.grids import PAPERS, Grid, counterpart
 from recunc_core.runs.papers.published import published
-from recunc_core.specs import RunSpec
-from recunc_core.store.entries import Entry
 from recunc_core.store.runs import RunRecord, list_records
+from tests.shortcuts import planned, store
 
 
 @pytest.mark.parametrize("paper", PAPERS)
 def test_the_grid_has_every_published_method(dataset, paper):
     rows = published(paper).query("estimator != ''")
-    methods = {(spec.model, spec.estimator) for spec in Grid.of(paper, dataset).specs()}
+    methods = {(spec.model, spec.estimator) for spec in Grid.of(paper, dataset).specs(dataset)}
     assert methods == set(zip(rows["model"], rows["estimator"], strict=True))
 
 
 def test_reproducing_follows_the_protocol_averages_seeds_and_resumes(dataset):
     found = recunc.reproduce("bernardis", dataset, seeds=2)
-    records = list_records()
+    records = list_records(store())
     assert len(records) == 12
     assert {(r.spec.split.protocol, r.spec.settings["feedback"]) for r in records} == {
         ("leave-one-out", "ratings")
@@ -32,16 +32,16 @@ def test_reproducing_follows_the_protocol_averages_seeds_and_resumes(dataset):
     assert ours.item() == pytest.approx(np.mean(rates))
     assert len(found.claims) == 4
     assert "not one of the paper's datasets" in found.caveat
-    Entry.at("runs", records[0].spec.run_id).delete()
+    store().entry("runs", records[0].spec.run_id).delete()
     recunc.reproduce("bernardis", dataset, seeds=2)
-    assert list_records()[:11] == records[1:]
+    assert list_records(store())[:11] == records[1:]
 
 
 def test_a_tuned_grid_runs_its_studys_best_settings(dataset):
     recunc.reproduce("bernardis", dataset, models=["puresvd"], seeds=1, tune=True, trials=4)
     ratings = {"feedback": "ratings"}
     study = recunc.tune(dataset, "puresvd", trials=4, protocol="leave-one-out", params=ratings)
-    assert [record.spec.settings for record in list_records()] == [study.best_params] * 3
+    assert [record.spec.settings for record in list_records(store())] == [study.best_params] * 3
 
 
 def test_a_subset_is_not_taken_for_the_papers_data(dataset):
@@ -51,15 +51,23 @@ def test_a_subset_is_not_taken_for_the_papers_data(dataset):
     assert (name, "37,501 users" in caveat) == ("pinterest", True)
 
 
-def made_up(split_spec, model, estimator, slope=0.0, gain=0.0):
+def made_up(split_spec, model, estimator, slope=0.0, gain=0.0, seed=0):
     """A run whose accuracy follows its confidence by `slope`, and its plain model's by `gain`."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     uncertainty, dice = random.random((600, 1)) + np.zeros(10), random.random((600, 10))
     chances, ones = 0.2 + slope * (0.5 - uncertainty), np.ones(600, int)
-    judged = Judged(dice < chances, uncertainty, ones, ones, dice < 0, dice < chances - gain)
+    judged = ScoredLists(
+        dice < chances,
+        uncertainty,
+        (3 * uncertainty).astype(int),
+        ones,
+        ones,
+        dice < 0,
+        dice < chances - gain,
+    )
     return RunRecord.model_construct(
-        spec=RunSpec.of(split_spec, model, estimator),
-        summary=summarise(judged, np.array([0.3, 0.6]), 0, chances=False),
+        spec=planned(split_spec, model, estimator),
+        summary=summarise(judged, 0),
     )
 
 
@@ -77,9 +85,20 @@ def test_the_first_papers_verdicts_flip_with_the_runs(split_spec, sign, outcome)
 @pytest.mark.parametrize(("slope", "outcome"), [(0.3, "holds"), (-0.3, "fails")])
 def test_the_second_papers_verdicts_flip_with_the_runs(split_spec, slope, outcome):
     slopes = {"eigenvalue": slope, "user-support": 0, "rating-variance": 0}
-    records = [made_up(split_spec, "itemknn", name, value) for name, value in slopes.items()]
-    assert [claim.outcome for claim in judge_claims("bernardis", records * 5)] == [outcome] * 2
-    assert [claim.outcome for claim in judge_claims("bernardis", records)] == ["unclear"] * 2
+
+    def on_seed(seed, turn=1):
+        return [made_up(split_spec, "itemknn", n, turn * v, seed=seed) for n, v in slopes.items()]
+
+    def outcomes(seeds):
+        return [claim.outcome for claim in judge_claims("bernardis", [*chain(*seeds)])]
+
+    agreeing = [on_seed(seed) for seed in range(5)]
+    assert outcomes(agreeing) == [outcome] * 2
+    assert outcomes(agreeing[:4]) == ["unclear"] * 2
+    for place in range(5):  # one seed that disagrees, wherever it stands
+        assert (
+            outcomes([*agreeing[:place], on_seed(9, -1), *agreeing[place + 1 :]]) == ["unclear"] * 2
+        )
 
 
 def test_lastfm_comes_close_to_the_published_tables(real_data):

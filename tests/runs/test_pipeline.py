@@ -9,12 +9,12 @@ from recunc_core import RecuncError
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.models.mf import MF
 from recunc_core.models.registry import MODELS
-from recunc_core.runs.methods import suitable_estimators
-from recunc_core.runs.pipeline import open_split
-from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.store.entries import Entry
+from recunc_core.runs.methods import Configured
+from recunc_core.runs.planning import plan_split
 from recunc_core.store.runs import load_run
+from recunc_core.store.splits import open_split
 from tests.planted import QUICK, pairs
+from tests.shortcuts import planned, store
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def fits(monkeypatch):
 
 @pytest.mark.parametrize("model", [name for name in MODELS if name != "external"])
 def test_every_suitable_pair_runs(dataset, model):
-    for estimator in suitable_estimators(model, MODELS[model].settings_type(), has_ratings=True):
+    for estimator in Configured.of(dataset, model, {}).estimators:
         params = QUICK.get(model, {}) | ({"members": 2} if estimator == "ensemble" else {})
         result = recunc.run(dataset, model, estimator, params=params)
         figures = json.loads(json.dumps(result.metrics(), allow_nan=False))
@@ -63,11 +63,11 @@ def test_simple_estimators_are_what_they_say(dataset):
 @pytest.mark.parametrize("model", ["mf", "itemknn"])
 def test_no_held_out_pair_reaches_training(dataset, fits, model, protocol):
     result = recunc.run(dataset, model, "score", protocol=protocol, params=QUICK.get(model))
-    split, (training,) = open_split(SplitSpec.of(dataset, protocol)), fits
+    split, (training,) = open_split(dataset, plan_split(dataset, protocol)), fits
     assert training.matrix.multiply(split.test).nnz == 0
     if model == "mf":
         assert training.matrix.multiply(split.validation).nnz == 0
-        assert training.validate.held_out.multiply(split.test[training.validate.users]).nnz == 0
+        assert training.validate.wanted.multiply(split.test[training.validate.users]).nnz == 0
     parts, lists = recunc.split(dataset, protocol=protocol), result.lists()
     assert not pairs(lists) & (pairs(parts["train"]) | pairs(parts["validation"]))
     assert pairs(lists[lists["hit"].fillna(False)]) == pairs(lists) & pairs(parts["test"])
@@ -91,7 +91,7 @@ def test_estimators_share_fitted_members(dataset, split_spec, fits):
     ensemble = recunc.run(dataset, "mf", "ensemble", params=params)
     assert sorted(training.members for training in fits) == [(0,), (1,), (2,)]
     assert recunc.run(dataset, "mf", "ensemble", params=params).metrics()["cached"]
-    summary = load_run(RunSpec.of(split_spec, "mf", "ensemble", params)).record.summary
+    summary = load_run(store(), planned(split_spec, "mf", "ensemble", params)).record.summary
     gain = ensemble.metrics()["map"][-1] - single.metrics()["map"][-1]
     assert summary.by_ap["hits"].over_plain.value == pytest.approx(gain)
 
@@ -107,12 +107,12 @@ def test_an_interrupted_ensemble_keeps_its_finished_members(dataset, monkeypatch
     monkeypatch.setattr(MF, "fit", fail_last)
     with pytest.raises(KeyboardInterrupt):
         recunc.run(dataset, "mf", "ensemble", params=QUICK["mf"] | {"members": 3})
-    assert (len(Entry.all_on("models")), len(Entry.all_on("runs"))) == (2, 0)
+    assert (len(store().entries("models")), len(store().entries("runs"))) == (2, 0)
 
 
 def test_equal_requests_have_one_id(split_spec):
     def run_id(**params):
-        return RunSpec.of(split_spec, "itemknn", "score", params).run_id
+        return planned(split_spec, "itemknn", "score", params).run_id
 
     assert run_id() == run_id(shrink="50", neighbours=200.0) == run_id(samples=9)
     assert run_id() != run_id(shrink=51)
@@ -133,7 +133,7 @@ def test_equal_requests_have_one_id(split_spec):
         ("ease", "score", {"members": 3}, "Leave members at 1"),
         ("itemknn", "rating-variance", {}, "needs data with ratings"),
         ("itemknn", "score", {"feedback": "ratings"}, "no ratings"),
-        ("external", "score", {}, "--lists FILE"),
+        ("external", "score", {}, "external needs lists"),
     ],
 )
 def test_a_wrong_request_names_its_remedy(frame, model, estimator, params, message):
@@ -177,7 +177,7 @@ def test_ease_on_a_huge_catalogue_is_refused_with_the_figure(monkeypatch):
     wide = pd.DataFrame({"user": np.arange(200_000) % 500, "item": np.arange(200_000)})
     with pytest.raises(RecuncError, match=r"about 161\.\d GB .* 16\.0 GB .* Use itemknn"):
         recunc.run(wide, "ease", "score")
-    assert not Entry.all_on("splits")
+    assert not store().entries("splits")
 
 
 def test_a_model_that_does_not_beat_popularity_says_so(frame):

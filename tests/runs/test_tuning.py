@@ -11,13 +11,13 @@ from recunc_core.data.splits import TEST
 from recunc_core.models.base import Span
 from recunc_core.models.mf import MF
 from recunc_core.runs import tuning
-from recunc_core.runs.pipeline import open_split
-from recunc_core.specs import RunSpec
-from recunc_core.store.entries import Entry
-from recunc_core.store.inventory import clear_rebuildable
+from recunc_core.runs.planning import plan_study
+from recunc_core.store.inventory import clear_rebuildable, delete_entry
 from recunc_core.store.runs import load_run
-from recunc_core.store.studies import StudySpec, read_study
+from recunc_core.store.splits import open_split
+from recunc_core.store.studies import read_study
 from tests.planted import QUICK
+from tests.shortcuts import data_of, planned, store
 from tests.waiting import wait_for
 
 
@@ -27,10 +27,10 @@ def test_the_defaults_go_first_and_the_best_settings_repeat_their_value(dataset,
     assert study.best_value >= study.trials["value"][0]
     assert set(study.trials["state"]) == {"complete", "pruned"}
     recunc.run(dataset, "mf", "score", params=study.best_params)
-    run = load_run(RunSpec.of(split_spec, "mf", "score", study.best_params))
+    run = load_run(store(), planned(split_spec, "mf", "score", study.best_params))
     assert max(run.record.curves[0]) == study.best_value
-    clear_rebuildable()
-    assert len(read_study(study.spec).trials) == 16
+    clear_rebuildable(store())
+    assert len(read_study(store(), study.spec).trials) == 16
 
 
 @pytest.mark.parametrize("model", ["puresvd", "ease", "als", "bpr", "mlp", "bayesian-mlp"])
@@ -44,14 +44,14 @@ def test_every_model_can_be_tuned(dataset, model):
 def test_a_killed_study_resumes_to_the_same_trials(
     dataset, split_spec, frame, monkeypatch, tmp_path
 ):
-    spec = StudySpec.of(split_spec, "itemknn")
+    spec = plan_study(data_of(split_spec), split_spec, "itemknn")
     command = ["tune", "--data", "planted", "--model", "itemknn", "--trials", "5000"]
     with subprocess.Popen([sys.executable, "-m", "recunc_core.cli", *command]) as process:
         try:
-            wait_for(lambda: len(read_study(spec).trials) >= 2)
+            wait_for(lambda: len(read_study(store(), spec).trials) >= 2)
         finally:
             process.kill()
-    wanted = len(read_study(spec).trials) + 9
+    wanted = len(read_study(store(), spec).trials) + 9
     resumed = recunc.tune(dataset, "itemknn", trials=wanted).trials
     assert resumed["trial"].tolist() == list(range(1, wanted + 1))
     monkeypatch.setenv("RECUNC_CACHE", str(tmp_path / "uninterrupted"))
@@ -61,13 +61,13 @@ def test_a_killed_study_resumes_to_the_same_trials(
 @pytest.mark.parametrize("model", ["itemknn", "mf"])
 def test_changing_the_test_part_changes_no_trial(dataset, split_spec, monkeypatch, model):
     before = recunc.tune(dataset, model, trials=6, params=QUICK.get(model))
-    before.spec.entry.delete()
-    split = open_split(split_spec)
+    delete_entry(store(), before.spec.study_id)
+    split = open_split(data_of(split_spec), split_spec)
     matrix = split.data.matrix.copy()
     matrix.indices[split.parts == TEST] = 0
     changed = replace(split, data=replace(split.data, matrix=matrix))
     assert not np.array_equal(changed.test.toarray(), split.test.toarray())
-    monkeypatch.setattr(tuning, "open_split", lambda spec: changed)
+    monkeypatch.setattr(tuning, "open_split", lambda dataset, spec: changed)
     after = recunc.tune(dataset, model, trials=6, params=QUICK.get(model))
     pd.testing.assert_frame_equal(before.trials, after.trials)
 
@@ -86,11 +86,12 @@ def test_a_time_budget_ends_the_study_early(dataset):
 
 
 def test_a_damaged_study_is_reported_and_kept(dataset):
-    database = recunc.tune(dataset, "itemknn", trials=1).spec.entry.path / "study.db"
+    recunc.tune(dataset, "itemknn", trials=1)
+    database = store().entries("studies")[0].path / "study.db"
     database.write_bytes(b"not a database" * 100)
-    with pytest.raises(recunc.RecuncError, match="recunc cache delete"):
+    with pytest.raises(recunc.RecuncError, match="delete it from the cache"):
         recunc.tune(dataset, "itemknn", trials=2)
-    assert len(Entry.all_on("studies")) == 1
+    assert len(store().entries("studies")) == 1
 
 
 def test_a_model_without_parameters_is_refused(dataset):

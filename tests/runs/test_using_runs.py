@@ -13,18 +13,18 @@ from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
 from recunc_core.serving.explanations import load_models, why_item, why_uncertainty
 from recunc_core.serving.profiles import search_items, try_profile
-from recunc_core.specs import RunSpec
-from recunc_core.store.entries import Entry
 from recunc_core.store.inventory import delete_entry
+from recunc_core.store.splits import open_split
 from tests.planted import QUICK, pairs, planted
+from tests.shortcuts import data_of, planned, store
 from tests.test_cli import as_json
 
 
 def opened(split_spec, model, estimator):
-    spec = RunSpec.of(split_spec, model, estimator, QUICK.get(model))
-    run, _ = pipeline.run(spec, Compute())
-    split = pipeline.open_split(split_spec)
-    return run, load_models(spec, split), split
+    spec = planned(split_spec, model, estimator, QUICK.get(model))
+    run, _ = pipeline.run(data_of(split_spec), spec, Compute())
+    split = open_split(data_of(split_spec), split_spec)
+    return run, load_models(store(), spec, split), split
 
 
 def test_final_lists_exclude_the_whole_history_and_are_labelled(dataset, frame):
@@ -33,10 +33,44 @@ def test_final_lists_exclude_the_whole_history_and_are_labelled(dataset, frame):
     assert pairs(result.lists()) & pairs(frame)
     assert not pairs(final) & pairs(frame)
     assert (len(final), set(final["basis"]), "hit" in final) == (2000, {"extrapolated"}, False)
-    assert final["badge"].value_counts().between(660, 675).all()
-    assert final["chance"].mean() == pytest.approx(result.lists()["chance"].mean(), abs=0.005)
-    delete_entry(Entry.all_on("final")[0].key)
-    assert (len(Entry.all_on("final")), len(Entry.all_on("runs"))) == (0, 1)
+    delete_entry(store(), store().entries("final")[0].key)
+    assert (len(store().entries("final")), len(store().entries("runs"))) == (0, 1)
+
+
+def test_final_badges_and_chances_tell_which_pairs_turn_out_to_be_hits():
+    """The data lacks a fifth of the pairs, against which its final lists are then checked."""
+    whole = planted(users=1500)
+    unseen = whole.sample(frac=0.2, random_state=0)
+    result = recunc.run(whole.drop(unseen.index), "itemknn", "calibrated")
+
+    def checked(**options):
+        final = result.lists(final=True, **options)
+        return final.assign(
+            hit=[pair in found for pair in zip(final.user, final.item, strict=True)]
+        )
+
+    found = pairs(unseen)
+    final, kept = checked(), checked(precision=0.15)
+    low, medium, high = final.groupby("badge")["hit"].mean()[["Low", "Medium", "High"]]
+    assert low > 1.2 * medium > 1.44 * high
+    assert final.query("hit")["chance"].mean() > 1.2 * final["chance"].mean()
+    assert final["chance"].mean() == pytest.approx(final["hit"].mean(), rel=0.3)
+    assert kept["hit"].mean() > 1.2 * final["hit"].mean()
+    assert kept["decision_chance"].min() == pytest.approx(
+        result.lists(precision=0.15)["decision_chance"].min(), abs=0.001
+    )
+
+
+def test_final_lists_under_leave_one_out_state_no_chance(dataset):
+    result = recunc.run(dataset, protocol="leave-one-out")
+    assert result.lists()["chance"].notna().all()
+    assert result.lists(final=True)["chance"].isna().all()
+
+
+def test_final_lists_leave_out_what_a_filter_hid(frame):
+    final = recunc.run(recunc.load(frame, min_rating=4), estimator="score").lists(final=True)
+    assert len(final) > 1500
+    assert not pairs(final) & pairs(frame)
 
 
 def test_a_final_refit_uses_everything_for_the_runs_best_epochs(dataset, split_spec, monkeypatch):
@@ -52,9 +86,8 @@ def test_a_precision_withholds_the_uncertain():
     everything, kept = result.lists(), result.lists(precision=0.2)
     assert everything["hit"].mean() < 0.2 <= kept["hit"].mean()
     assert kept["decision_chance"].min() == pytest.approx(
-        1 - result._run.tally("items").promise(0.2).threshold
+        1 - result._run.counts["items"].promise(0.2).threshold
     )
-    assert len(result.lists(precision=0.2, final=True)) == pytest.approx(len(kept), abs=5)
     assert set(result.lists(precision=0.2, withhold="users")["user"].value_counts()) == {10}
     with pytest.raises(recunc.RecuncError, match=r"No threshold.*highest that does is \d+%"):
         result.lists(precision=0.95)
@@ -63,13 +96,13 @@ def test_a_precision_withholds_the_uncertain():
 def test_explanations_name_history_items_and_place_signals(split_spec):
     run, (model,), split = opened(split_spec, "itemknn", "calibrated")
     user = int(split.user_support.argmax())
-    reasons, exact = why_item(model, split.data, user, run.arrays["items"][user, 0])
+    reasons, exact = why_item(model, split.data, user, run.listing.items[user, 0])
     assert exact
     assert set(reasons["title"]) <= set(split.data.item_ids[model.train[[user]].indices])
     assert reasons["weight"].is_monotonic_decreasing
     signals = why_uncertainty(run, user, 0).set_index("signal")
     assert signals.loc["Length of the user's history", "standing"] > 0.9
-    assert signals.loc["The model's score", "value"] == run.arrays["scores"][user, 0]
+    assert signals.loc["The model's score", "value"] == run.listing.scores[user, 0]
 
 
 @pytest.mark.parametrize("model", ["itemknn", "puresvd", "ease", "als"])
@@ -77,7 +110,7 @@ def test_typing_a_users_history_gives_that_users_confidence(split_spec, model):
     run, models, split = opened(split_spec, model, "eigenvalue")
     history = models[0].train[[8]].indices.tolist()
     typed = try_profile(run, models, split.data, history)
-    assert typed.table["uncertainty"][0] == pytest.approx(run.arrays["uncertainty"][8, 0], abs=1e-4)
+    assert typed.table["uncertainty"][0] == pytest.approx(run.listing.uncertainty[8, 0], abs=1e-4)
     assert not set(typed.table["item"]) & set(split.data.item_ids[history])
     assert typed.growth["picks"].tolist() == list(range(1, len(history) + 1))
 

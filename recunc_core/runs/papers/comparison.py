@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from recunc_core.evaluation.metrics import K
+from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.evaluation.summary import Findings
 from recunc_core.models.registry import MODELS
@@ -40,12 +40,12 @@ def _rows(record: RunRecord) -> Iterator[tuple[str, str, str, int, float | None]
         yield spec.model, ranker, "map_at_k", k, value
     accuracy = {"hit_rate": summary.hit_rate, "map": found.map[-1], "ndcg": summary.ndcg}
     for measure, value in accuracy.items():
-        yield spec.model, ranker, measure, K, value
+        yield spec.model, ranker, measure, USUAL_K, value
     for position, mean in enumerate(found.bins, 1):
         yield spec.model, spec.estimator, "map_in_bin", position, mean
     for measure, correlation in found.correlation.items():
         for kind, coefficient in correlation:
-            yield spec.model, spec.estimator, f"{kind}_{measure}", K, coefficient
+            yield spec.model, spec.estimator, f"{kind}_{measure}", USUAL_K, coefficient
 
 
 def judge_claims(paper: str, records: Sequence[RunRecord]) -> list[Claim]:

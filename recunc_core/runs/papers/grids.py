@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
 from recunc_core.errors import RecuncError, readable_validation
-from recunc_core.models.registry import MODELS
 from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.runs.methods import suitable_estimators
+from recunc_core.runs.methods import Configured
 from recunc_core.runs.papers.published import published
-from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.store.datasets import Dataset, find_dataset
-from recunc_core.store.studies import StudyResult, StudySpec, read_study
+from recunc_core.runs.planning import plan_run, plan_split, plan_study
+from recunc_core.specs import RunSpec, StudySpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.studies import StudyResult, read_study
 
 SIZE_TOLERANCE = 0.05
 
@@ -96,23 +97,24 @@ class Grid(BaseModel, frozen=True):
             len({(spec.model, spec.split.seed) for spec in specs}) == len(self.models) * self.seeds
         )
 
-    def specs(self, study: Callable[[StudySpec], StudyResult] = read_study) -> list[RunSpec]:
+    def specs(
+        self, dataset: Dataset, study: Callable[[StudySpec], StudyResult] | None = None
+    ) -> list[RunSpec]:
         """A tuned grid takes its settings from `study`, and omits models that have none."""
-        paper, dataset = PAPERS[self.paper], find_dataset(self.data)
+        paper, study = PAPERS[self.paper], study or partial(read_study, dataset.store)
         fixed = {"feedback": "ratings"} if paper.uses_ratings and dataset.has_ratings else {}
         specs = []
         for model in self.models:
             for seed in range(self.seeds):
-                split = SplitSpec.of(dataset, paper.protocol, seed)
+                split = plan_split(dataset, paper.protocol, seed)
                 params: dict[str, Any] | None = fixed
                 if self.tuned:
-                    params = study(StudySpec.of(split, model, fixed)).best_params
+                    params = study(plan_study(dataset, split, model, fixed)).best_params
                 if params is None:
                     continue
-                settings = MODELS[model].settings_type(**params)
-                suitable = suitable_estimators(model, settings, has_ratings=dataset.has_ratings)
+                suitable = Configured.of(dataset, model, params).estimators
                 specs += [
-                    RunSpec.of(split, model, estimator, params)
+                    plan_run(dataset, split, model, estimator, params)
                     for estimator in paper.methods[model]
                     if estimator in suitable
                 ]

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Array, entry_rows
+from recunc_core.arrays import Array, entry_rows, ones_at
 from recunc_core.data.interactions import Interactions
-from recunc_core.reading.merging import natural_order, pair_matrix
-from recunc_core.reading.titles import with_titles
+from recunc_core.data.names import united
 
 
 def join_heldout(
@@ -20,8 +19,8 @@ def join_heldout(
     all of them are in the data, that is the whole log, and they are the part to hold out.
     If only the data has ratings, held-out pairs get its mean. Times are kept if both have them.
     """
-    user_ids = _union(data.user_ids, heldout.user_ids)
-    item_ids = _union(data.item_ids, heldout.item_ids)
+    user_ids = united(data.user_ids, heldout.user_ids)
+    item_ids = united(data.item_ids, heldout.item_ids)
     known, held = (_pairs(part, user_ids, item_ids) for part in (data, heldout))
     # Both orders are natural, so renumbering leaves each set of pairs sorted.
     places = np.searchsorted(known, held)
@@ -43,7 +42,9 @@ def join_heldout(
         data,
         user_ids=user_ids,
         item_ids=item_ids,
-        matrix=pair_matrix(joined(known, held), len(user_ids), len(item_ids)),
+        matrix=ones_at(
+            *np.divmod(joined(known, held), len(item_ids)), (len(user_ids), len(item_ids))
+        ),
         ratings=ratings,
         times=times,
         time_problem=data.time_problem or heldout.time_problem,
@@ -51,20 +52,13 @@ def join_heldout(
         genres=None,
     )
     for part in (heldout, data):
-        details = {"title": part.titles, "genres": part.genres}
-        present = {name: text for name, text in details.items() if text is not None}
-        union = with_titles(union, pd.DataFrame(present, index=part.item_ids))
+        union = union.titled(part.details())
     counts = {
         "held-out pairs that are also in the data": int(np.count_nonzero(~new)),
         "held-out users that the data lacks": len(user_ids) - len(data.user_ids),
         "held-out items that the data lacks": len(item_ids) - len(data.item_ids),
     }
     return union, joined(np.zeros(len(known), dtype=bool), new), counts
-
-
-def _union(first: "pd.Index[str]", second: "pd.Index[str]") -> "pd.Index[str]":
-    ids = first.append(second).unique()
-    return ids[natural_order(ids)]
 
 
 def _pairs(part: Interactions, user_ids: "pd.Index[str]", item_ids: "pd.Index[str]") -> Array:

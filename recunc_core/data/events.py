@@ -1,0 +1,131 @@
+"""A log as it happened: the one shape that every source is read into."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from recunc_core.arrays import Array, Matrix, entry_rows, ones_at
+from recunc_core.data.interactions import Interactions, digest
+from recunc_core.data.names import Names
+
+REPEATED = "repeated pair (merged)"
+COLUMNS = ("users", "items", "times", "ratings", "kinds")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Events(Names):
+    """An entry of each array for each event, sorted by `COLUMNS` in turn."""
+
+    users: Array
+    items: Array
+    times: Array | None = None
+    """Microseconds since 1970."""
+    ratings: Array | None = None
+    kinds: Array | None = None
+    """Positions in `kind_names`."""
+    kind_names: tuple[str, ...] = ()
+    time_problem: str | None = None
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Rows of the source that are not events, by reason."""
+
+    @classmethod
+    def of_pairs(cls, data: Interactions) -> Self:
+        """One event for each pair."""
+        return cls(
+            **data.names(),
+            users=entry_rows(data.matrix),
+            items=data.matrix.indices,
+            times=data.times,
+            ratings=data.ratings,
+            time_problem=data.time_problem,
+            dropped=data.dropped,
+        )
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return {name: values for name in COLUMNS if (values := getattr(self, name)) is not None}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        kind_names = np.frombuffer("\0".join(self.kind_names).encode(), np.uint8)
+        return digest(self, *(getattr(self, name) for name in COLUMNS), kind_names)
+
+    @cached_property
+    def starts_pair(self) -> Array:
+        """Marks the first event of each pair."""
+        starts = np.ones(len(self), bool)
+        starts[1:] = (self.users[1:] != self.users[:-1]) | (self.items[1:] != self.items[:-1])
+        return starts
+
+    def in_order(self) -> Self:
+        """Sort events that were put together in any order."""
+        by_pair = self.where(np.argsort(self.users * np.int64(len(self.item_ids)) + self.items))
+        # Sorting on several keys is slow, and only a repeated pair needs the others.
+        alone = by_pair.starts_pair & np.append(by_pair.starts_pair[1:], True)
+        shared = np.flatnonzero(~alone)
+        order = np.lexsort([values[shared] for values in reversed(by_pair.columns.values())])
+        for values in by_pair.columns.values():
+            values[shared] = values[shared[order]]
+        return by_pair
+
+    def where(self, chosen: Array) -> Self:
+        """The marked events, under the same names."""
+        return replace(self, **{name: v[chosen] for name, v in self.columns.items()})  # type: ignore[arg-type]
+
+    def compact(self) -> Self:
+        """Without the users, items and kinds that no event has."""
+        sizes = {"users": self.shape[0], "items": self.shape[1], "kinds": len(self.kind_names)}
+        used, codes = {}, {}
+        for name in sizes.keys() & self.columns.keys():
+            used[name] = np.bincount(self.columns[name], minlength=sizes[name]) > 0
+            codes[name] = (used[name].cumsum(dtype=np.int32) - 1)[self.columns[name]]
+        kinds = tuple(kind for n, kind in enumerate(self.kind_names) if used["kinds"][n])
+        changes = self.names_of(used["users"], used["items"]) | codes
+        return replace(self, **changes, kind_names=kinds)
+
+    def between(self, start: float, end: float) -> Self:
+        """The events of [start, end), under the same names."""
+        assert self.times is not None
+        return self.where((self.times >= start) & (self.times < end))
+
+    def of_kinds(self, kinds: Sequence[str]) -> Self:
+        """No kinds means every kind."""
+        if not kinds or self.kinds is None:
+            return self
+        return self.where(np.isin(self.kind_names, kinds)[self.kinds])
+
+    def under(self, names: Names) -> Self:
+        """Renumbered for other names, without the events whose user or item those lack."""
+        users = names.user_ids.get_indexer(self.user_ids).astype(np.int32)[self.users]
+        items = names.item_ids.get_indexer(self.item_ids).astype(np.int32)[self.items]
+        renamed = replace(self, **names.names(), users=users, items=items)
+        known = (users >= 0) & (items >= 0)
+        return renamed if known.all() else renamed.where(known)
+
+    def pairs(self) -> Matrix:
+        """Users × items, with a 1 for each pair that has an event."""
+        return ones_at(self.users[self.starts_pair], self.items[self.starts_pair], self.shape)
+
+    def interactions(self) -> Interactions:
+        """A repeated pair gets its first time and its latest rating; of equals, the highest."""
+        first = self.starts_pair
+        repeats = len(self) - int(np.count_nonzero(first))
+        times, ratings = self.times, self.ratings
+        if repeats:
+            times = None if times is None else times[first]
+            ratings = None if ratings is None else ratings[np.append(first[1:], True)]
+        return Interactions(
+            **self.names(),
+            matrix=self.pairs(),
+            ratings=ratings,
+            times=times,
+            time_problem=self.time_problem,
+            dropped=dict(Counter(self.dropped) + Counter({REPEATED: repeats})),
+        )

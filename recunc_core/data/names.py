@@ -1,0 +1,99 @@
+"""What the rows and columns of a dataset's arrays are called."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array
+from recunc_core.errors import RecuncError, option
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Names:
+    """Ids are text, in `natural_order`, so that no index depends on the order of a file."""
+
+    user_ids: "pd.Index[str]"
+    item_ids: "pd.Index[str]"
+    titles: "pd.Index[str] | None" = None
+    genres: "pd.Index[str] | None" = None
+    filtered_users: "pd.Index[str] | None" = None
+    """Users of the source who were left with no interaction."""
+
+    @property
+    def item_names(self) -> "pd.Index[str]":
+        return self.item_ids if self.titles is None else self.titles
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.user_ids), len(self.item_ids)
+
+    def user_index(self, user_id: str) -> int:
+        user_id = str(user_id).strip()
+        if len(rows := np.flatnonzero(self.user_ids == user_id)):
+            return int(rows[0])
+        if self.filtered_users is not None and (self.filtered_users == user_id).any():
+            raise RecuncError(
+                f"User '{user_id}' is in the source but was removed by a filter. Lower "
+                f"{option('min_rating')}, {option('min_user_interactions')} or "
+                f"{option('min_item_interactions')} if you set them; zeros and returns never "
+                "count as interactions."
+            )
+        examples = ", ".join(self.user_ids[:3])
+        raise RecuncError(
+            f"User '{user_id}' is unknown in this dataset. Type an id as the source spells it, "
+            f"such as {examples}."
+        )
+
+    def details(self) -> pd.DataFrame:
+        """`title`, `genres`, both or neither, by item id."""
+        known = {"title": self.titles, "genres": self.genres}
+        return pd.DataFrame({k: v for k, v in known.items() if v is not None}, index=self.item_ids)
+
+    def titled(self, details: pd.DataFrame) -> Self:
+        """A missing title falls back to the id. What the details say nothing about is kept."""
+        details = details[~details.index.duplicated()].reindex(self.item_ids).fillna("")
+
+        def filled(column: str, fallback: "pd.Index[str] | str") -> "pd.Index[str] | None":
+            if column not in details or (details[column] == "").all():
+                return None
+            text: pd.Index[str] = pd.Index(details[column].array, dtype="str")
+            return text.where(text != "", fallback)
+
+        titles = filled("title", self.item_names)
+        genres = filled("genres", "" if self.genres is None else self.genres)
+        return replace(
+            self,
+            titles=self.titles if titles is None else titles,
+            genres=self.genres if genres is None else genres,
+        )
+
+    def names(self) -> dict[str, Any]:
+        """These fields, as keywords for another value about the same users and items."""
+        return {field.name: getattr(self, field.name) for field in fields(Names)}
+
+    def names_of(self, users: Array, items: Array) -> dict[str, Any]:
+        """The same for the marked users and items alone."""
+        gone = self.user_ids[~users]
+        if self.filtered_users is not None:
+            gone = gone.append(self.filtered_users)
+        return {
+            "user_ids": self.user_ids[users],
+            "item_ids": self.item_ids[items],
+            "titles": None if self.titles is None else self.titles[items],
+            "genres": None if self.genres is None else self.genres[items],
+            "filtered_users": gone if len(gone) else None,
+        }
+
+
+def natural_order(ids: "pd.Index[str]") -> Array:
+    """By length and then by text, which puts 2 before 10."""
+    by_text = ids.argsort()
+    order: Array = by_text[np.argsort(ids.str.len().to_numpy()[by_text], kind="stable")]
+    return order
+
+
+def united(first: "pd.Index[str]", *others: "pd.Index[str]") -> "pd.Index[str]":
+    ids = first.append(list(others)).unique()
+    return ids[natural_order(ids)]

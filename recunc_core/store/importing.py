@@ -1,0 +1,193 @@
+"""From what a user names to a stored dataset. A source is read only if it is new or has changed."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from recunc_core.data.events import Events
+from recunc_core.data.filters import Filters, filtered
+from recunc_core.data.interactions import Interactions
+from recunc_core.errors import RecuncError, option
+from recunc_core.progress import Progress, Reporter, silent
+from recunc_core.reading.bundled import BUNDLED
+from recunc_core.reading.catalogue import CATALOGUE, RESERVED_NAMES
+from recunc_core.reading.locating import plain_stem
+from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, ReadOptions
+from recunc_core.reading.sources import Source, existing_path, no_such_source, read_source, titled
+from recunc_core.store import stamps
+from recunc_core.store.datasets import (
+    Dataset,
+    list_datasets,
+    named_dataset,
+    named_entry,
+    store_dataset,
+)
+from recunc_core.store.downloads import download
+from recunc_core.store.entries import Store
+
+REFINEMENTS = FILTERS | {"items"}
+"""The options that can be applied to a dataset without its source."""
+
+
+def open_dataset(
+    store: Store,
+    source: Source | str | Dataset,
+    options: ReadOptions = GUESS_EVERYTHING,
+    name: str | None = None,
+    tell: Reporter = silent,
+) -> Dataset:
+    """A string is tried as a catalogue name, then as a path, then as a stored dataset's name."""
+    if isinstance(source, Dataset):
+        return _refined(source, options, name)
+    if isinstance(source, pd.DataFrame):
+        return _import(store, source, options, name, tell)
+    typed = source if isinstance(source, str) else ""
+    stored = named_entry(store, typed)
+    if path := existing_path(source):
+        dataset = _once(
+            store, path, options, name, lambda: _import(store, path, options, name, tell)
+        )
+        if stored and dataset.entry != stored:
+            warning = f"Read the path {path}, not the stored dataset of the same name."
+            tell(Progress(warning, is_warning=True))
+        return dataset
+    if typed in RESERVED_NAMES:
+        return _open_catalogue(store, typed, options, name, tell)
+    if stored:
+        return _refined(named_dataset(store, typed), options, name)
+    if typed in CATALOGUE:
+        return _open_catalogue(store, typed, options, name, tell)
+    raise no_such_source(source)
+
+
+def _open_catalogue(
+    store: Store, source: str, options: ReadOptions, name: str | None, tell: Reporter
+) -> Dataset:
+    """A copy that the user supplied, or an earlier download, comes before a new download."""
+    whole = [d for d in list_datasets(store) if d.catalogue == source and not d.filtered]
+    whole = [dataset for dataset in whole if dataset.log or source not in BUNDLED]
+    whole.sort(key=lambda dataset: dataset.name != source)
+    if whole and options.stated <= REFINEMENTS | {"layout"} and whole[0].is_sound():
+        return _refined(whole[0], options, name)
+    if source not in BUNDLED and not CATALOGUE[source].downloadable and named_entry(store, source):
+        supplied = named_dataset(store, source)
+        supplied.load()  # reports damage, which only the user's own copy can repair
+        return _refined(supplied, options, name)
+
+    def fetch() -> Dataset:
+        if source in BUNDLED:
+            return _import(store, BUNDLED[source](), options, name, tell, source)
+        laid_out = options.model_copy(update={"layout": source})
+        return _import(store, download(store, source, tell), laid_out, name, tell, source)
+
+    return _once(store, source, options, name, fetch)
+
+
+def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
+    if unusable := sorted(options.stated - REFINEMENTS - {"layout"}):
+        raise RecuncError(
+            f"'{base.name}' has already been read, so {option(unusable[0])} cannot apply. Give "
+            "the path of its file in place of its name."
+        )
+    if not options.stated & REFINEMENTS:
+        return base
+
+    def derive() -> Dataset:
+        return store_dataset(
+            base.store,
+            _passing(titled(base.load(), options), options.filters),
+            name or (f"{base.name}-filtered" if options.filters else base.name),
+            events=titled(base.events(), options) if base.log else None,
+            filters=(base.log.filters if base.log else ()) + options.filters,
+            name_matters=bool(name) or not options.filters,
+            catalogue=base.catalogue,
+            filtered=base.filtered or bool(options.filters),
+        )
+
+    return _once(base.store, f"{base.entry.key}-{base.edition}", options, name, derive)
+
+
+def _once(
+    store: Store,
+    source: str | Path,
+    options: ReadOptions,
+    name: str | None,
+    make: Callable[[], Dataset],
+) -> Dataset:
+    """What the unchanged source gave before. Of several processes, one reads and the rest wait."""
+    stamp = stamps.source_stamp(source, options, name)
+
+    def known() -> Dataset | None:
+        stored_as, edition = stamps.recall(store, stamp)
+        with suppress(RecuncError):
+            dataset = named_dataset(store, stored_as)
+            if (dataset.fingerprint + dataset.edition) == edition and dataset.is_sound():
+                return dataset
+        return None
+
+    if dataset := known():
+        return dataset
+    with store.locked(f"source-{stamp}"):
+        if dataset := known():
+            return dataset
+        dataset = make()
+        stamps.remember(store, stamp, dataset.name, dataset.fingerprint + dataset.edition)
+        return dataset
+
+
+def _import(
+    store: Store,
+    source: Source,
+    options: ReadOptions,
+    name: str | None,
+    tell: Reporter,
+    asked_for: str | None = None,
+) -> Dataset:
+    events, recognised = read_source(source, options, tell)
+    catalogue = asked_for or recognised
+    # A catalogue name that was read with other columns must not stand in for the plain one.
+    changes = options.stated - {"items", "layout"} if asked_for else set()
+    is_part = bool(changes or options.filters)
+    usual = catalogue or (plain_stem(source) if isinstance(source, Path) else "data")
+    tell(Progress("Storing the dataset"))
+    return store_events(
+        store,
+        events,
+        options.filters,
+        name or usual + "-filtered" * is_part,
+        name_matters=bool(name),
+        catalogue=catalogue,
+        filtered=is_part,
+    )
+
+
+def store_events(
+    store: Store,
+    events: Events,
+    filters: tuple[Filters, ...],
+    name: str,
+    *,
+    name_matters: bool,
+    catalogue: str | None = None,
+    filtered: bool = False,
+) -> Dataset:
+    return store_dataset(
+        store,
+        _passing(events.interactions(), filters),
+        name,
+        events=events,
+        filters=filters,
+        name_matters=name_matters,
+        catalogue=catalogue,
+        filtered=filtered,
+    )
+
+
+def _passing(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
+    data = filtered(data, filters)
+    if not data.matrix.nnz:
+        names = ", ".join(map(option, Filters.model_fields))
+        raise RecuncError(f"No interaction passes the filters. Lower one of {names}.")
+    return data

@@ -1,0 +1,22 @@
+"""The core's functions, on the cache of the test that is running."""
+
+from recunc_core.data.filters import filtered
+from recunc_core.reading.options import GUESS_EVERYTHING
+from recunc_core.reading.sources import read_events
+from recunc_core.runs.planning import plan_run
+from recunc_core.store.datasets import find_dataset
+from recunc_core.store.entries import Store
+
+store = Store.default
+
+
+def data_of(split_spec):
+    return find_dataset(store(), split_spec.data)
+
+
+def planned(split_spec, *method, **options):
+    return plan_run(data_of(split_spec), split_spec, *method, **options)
+
+
+def read_interactions(source, options=GUESS_EVERYTHING):
+    return filtered(read_events(source, options).interactions(), options.filters)

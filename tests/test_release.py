@@ -1,0 +1,108 @@
+"""What a release stored and returned still holds. The fixtures are never written again."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+import recunc_core as recunc
+from recunc_core.jobs.queue import list_jobs
+from recunc_core.models.registry import MODELS
+from recunc_core.store.inventory import inventory
+from tests import pinned
+from tests.shortcuts import store
+
+RELEASES = ["release-879d436"]
+
+
+def expected(release):
+    return json.loads((pinned.FIXTURES / f"{release}.json").read_text())
+
+
+def assert_holds(then, now, place=""):
+    """Later releases may add keys."""
+    if isinstance(then, dict):
+        for key in then.keys() - {"cached"}:
+            assert_holds(then[key], now[key], f"{place}/{key}")
+    elif isinstance(then, list):
+        assert len(then) == len(now), place
+        for number, (one, other) in enumerate(zip(then, now, strict=True)):
+            assert_holds(one, other, f"{place}/{number}")
+    else:
+        assert now == (pytest.approx(then, 1e-3, 1e-5) if isinstance(then, float) else then), place
+
+
+def contents(folder):
+    files = (file for file in folder.rglob("*") if file.parent.name not in ("locks", "sources"))
+    return {file: file.read_bytes() for file in files if file.is_file()}
+
+
+@pytest.fixture(params=RELEASES)
+def release(request, cache):
+    shutil.unpack_archive(pinned.FIXTURES / f"{request.param}.zip", cache)
+    return expected(request.param)
+
+
+def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cache, monkeypatch):
+    before = contents(cache)
+    for model in MODELS.values():
+        monkeypatch.setattr(model, "fit", None)
+    assert set(inventory(store())["state"]) == {"ok"}
+    for name, then in release["runs"].items():
+        now = pinned.observe(name, recunc.load("pinned"))
+        assert now["metrics"]["cached"]
+        assert_holds(then, now, name)
+    assert recunc.tune("pinned", "itemknn", trials=4).trials["value"].tolist() == release["trials"]
+    assert {job.job_id: job.state for job in list_jobs(store())} == release["jobs"]
+    assert contents(cache) == before
+
+
+def test_the_same_requests_give_the_same_ids_and_results_from_nothing(release, cache):
+    # A network's training differs in its last bits between processors, so its weights stay.
+    for shelf in ("datasets", "heldout", "lists", "splits", "runs", "final"):
+        shutil.rmtree(cache / shelf)
+    for entry in store().entries("models"):
+        if set(entry.arrays("model")) <= {"users", "items", "inverse", "members"}:
+            entry.delete()
+    dataset = recunc.load(pinned.shop(), name="pinned")
+    for name, then in release["runs"].items():
+        now = pinned.observe(name, dataset)
+        assert not now["metrics"]["cached"]
+        assert_holds(then, now, name)
+    assert {n: pinned.describe(data) for n, data in pinned.imports().items()} == release["datasets"]
+
+
+@pytest.fixture
+def without_events(cache):
+    shutil.unpack_archive(pinned.FIXTURES / "release-879d436.zip", cache)
+    return recunc.load("pinned")
+
+
+def test_importing_again_adds_the_events_and_keeps_the_name_and_the_runs(without_events):
+    with pytest.raises(recunc.RecuncError, match="Import its file again"):
+        without_events.events()
+    again = recunc.load(pinned.shop())
+    assert (again.name, len(again.events())) == ("pinned", len(pinned.shop()))
+    assert recunc.run("pinned").metrics()["cached"]
+
+
+@pytest.mark.parametrize("renames", [0, 1, 2])
+def test_an_import_killed_while_it_replaces_a_dataset_loses_nothing(
+    without_events, cache, tmp_path, monkeypatch, renames
+):
+    """A copy of the cache at each step is what a kill at that moment leaves."""
+    rename, steps = os.rename, []
+
+    def photographed(source, target):
+        steps.append(shutil.copytree(cache, tmp_path / f"before-{len(steps)}"))
+        rename(source, target)
+        steps.append(shutil.copytree(cache, tmp_path / f"after-{len(steps)}"))
+
+    with monkeypatch.context() as watching:
+        watching.setattr(os, "rename", photographed)
+        recunc.load(pinned.shop())
+    monkeypatch.setenv("RECUNC_CACHE", str([steps[0], steps[1], steps[3]][renames]))
+    assert recunc.load("pinned").load().matrix.nnz == len(pinned.shop())
+    assert recunc.run("pinned").metrics()["cached"]
+    assert recunc.load(pinned.shop()).log.events == len(pinned.shop())
