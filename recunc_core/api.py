@@ -1,7 +1,7 @@
 """The Python API. docs/reference.md describes it; the command line is a thin layer over it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +10,7 @@ import pandas as pd
 
 from recunc_core.arrays import entry_rows
 from recunc_core.data.interactions import Interactions
+from recunc_core.data.kinds import chosen_kinds
 from recunc_core.data.splits import TEST, TRAIN, VALIDATION
 from recunc_core.errors import RecuncError, option, readable_validation
 from recunc_core.evaluation.metrics import AP_VARIANTS, USUAL_K, APVariant
@@ -35,15 +36,22 @@ from recunc_core.uncertainty.promise import WITHHOLD, Withhold
 
 Table: TypeAlias = str | Path | pd.DataFrame
 Data: TypeAlias = Table | Dataset
+Kinds: TypeAlias = str | Sequence[str]
 
 
 def load(
-    data: Data, *, name: str | None = None, progress: Reporter = silent, **options: Any
+    data: Data,
+    *,
+    name: str | None = None,
+    target: Kinds | None = None,
+    progress: Reporter = silent,
+    **options: Any,
 ) -> Dataset:
     """Read and store a catalogue name, file, folder, archive or DataFrame."""
     with readable_validation(options=True):
         reading = ReadOptions(**options)
-    return open_dataset(Store.default(), data, reading, name, progress)
+    dataset = open_dataset(Store.default(), data, reading, name, progress)
+    return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset
 
 
 class Result:
@@ -60,7 +68,7 @@ class Result:
         return self._dataset.load()
 
     def metrics(self, ap: APVariant = "hits") -> dict[str, Any]:
-        """The run's figures, as `recunc run --json` prints them."""
+        """The run's figures, as the command line prints them in JSON."""
         spec, summary = self._run.spec, self._run.record.summary
         found = summary.by_ap[_choice("ap", ap, AP_VARIANTS)]
         return {
@@ -144,6 +152,8 @@ def run(
     seed: int = 0,
     split_seed: int | None = None,
     k: int = USUAL_K,
+    event_column: str | int | None = None,
+    target: Kinds | None = None,
     params: Mapping[str, Any] | None = None,
     lists: Table | None = None,
     heldout: Table | None = None,
@@ -152,7 +162,8 @@ def run(
     progress: Reporter = silent,
 ) -> Result:
     """Train, estimate uncertainty and evaluate; or open the same run from the cache."""
-    compute, dataset = Compute.of(device, scheduler), load(data, progress=progress)
+    compute = Compute.of(device, scheduler)
+    dataset = load(data, event_column=event_column, target=target, progress=progress)
     if heldout is not None:
         if protocol is not None:
             raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")

@@ -1,6 +1,7 @@
 """Imports point back along the flow of data."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -46,6 +47,17 @@ def test_the_core_imports_only_earlier_layers_and_never_the_dashboard():
         )
     ]
     assert wrong == []
+
+
+def test_only_the_command_line_and_the_report_spell_flags():
+    files = [*CORE.rglob("*.py"), *(PROJECT_ROOT / "pages").rglob("*.py")]
+    spelling = {
+        path.parent.name if path.parent.name == "cli" else path.name
+        for path in files
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and re.search(r"(^|[ (])--[a-z]", str(node.value))
+    }
+    assert spelling == {"cli", "report.py"}
 
 
 def test_pages_leave_computing_to_the_core():

@@ -41,6 +41,11 @@ class Reading:
     item_column: Annotated[str | None, reading("Its name, or its position from 1.")] = None
     rating_column: Annotated[str | None, reading("Its name or position, or none.")] = None
     time_column: Annotated[str | None, reading("Its name or position, or none.")] = None
+    event_column: Annotated[str | None, reading("Holds kinds such as view and purchase.")] = None
+    target: Annotated[list[str] | None, reading("A kind of event that is a hit; repeatable.")] = (
+        None
+    )
+    quantity_column: Annotated[str | None, reading("Rows with 0 or less are dropped.")] = None
     separator: Annotated[str | None, reading("Such as ; or :: or tab or space.")] = None
     header: Annotated[
         bool | None, reading("Whether a row names the columns.", "--header/--no-header")

@@ -30,6 +30,12 @@ def rank_users(ranker: Ranker, users: Array, known: Matrix, depth: int, tell: Re
     return lists
 
 
+def eigenvalues(model: Model[Any]) -> Array:
+    """λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r: the λ that minimises ‖r S − λ r‖²."""
+    squares = model.train.power(2).sum(axis=1)
+    return np.asarray(cast(ScoresItself, model).self_scores() / np.maximum(squares, 1e-12))
+
+
 def gather_evidence(
     spec: RunSpec,
     models: Sequence[Model[Any]],
@@ -53,12 +59,7 @@ def gather_evidence(
     model, views = models[0], None
     extras: Arrays = {}
     if spec.estimator_type.uses_eigenvalues and Ability.SIMILARITY in model.can:
-        # λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r: the λ that minimises ‖r S − λ r‖².
-        products, squares = (
-            cast(ScoresItself, model).self_scores(),
-            model.train.power(2).sum(axis=1),
-        )
-        extras["eigenvalue"] = (products / np.maximum(squares, 1e-12))[:, None]
+        extras["eigenvalue"] = eigenvalues(model)[:, None]
     if len(voters) > 1:
         scale = spec.sampling.variance_scale
         squash = scale == "probability" or (scale == "auto" and not isinstance(model, Averages))

@@ -56,9 +56,9 @@ def test_a_source_is_read_again_only_when_it_changes(write):
 
 
 def test_the_same_content_is_one_dataset_with_the_counts_of_its_source(write):
-    clean, repeated = write(LOG), write(LOG + "1,a,5,1\n", "other.csv")
+    clean, repeated = write(LOG), write(LOG + ",a,5,1\n", "other.csv")
     first, second = open_dataset(store(), clean), open_dataset(store(), repeated)
-    assert (second.name, second.dropped) == (first.name, {"repeated pair (merged)": 1})
+    assert (second.name, second.dropped) == (first.name, {"empty user or item": 1})
     assert list_datasets(store()) == [second]
     assert open_dataset(store(), clean) == first
 

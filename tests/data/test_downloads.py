@@ -71,7 +71,7 @@ def test_a_download_reports_progress_and_happens_once(server, point):
     seen = []
     dataset = open_dataset(store(), "ml-1m", tell=seen.append)
     assert (dataset.name, pairs(dataset.load())) == ("ml-1m", [("1", "10"), ("2", "20")])
-    assert ("Downloading MovieLens 1M", 1, None) in seen
+    assert ("Downloading MovieLens 1M", 1) in [progress[:2] for progress in seen]
     point("ml-1m", f"{server}/gone", CHECKSUM)
     assert open_dataset(store(), "ml-1m") == dataset
 

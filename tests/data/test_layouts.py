@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from recunc_core.errors import RecuncError
+from recunc_core.reading.bundled import BUNDLED
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.reading.options import ReadOptions
 from recunc_core.reading.sources import preview
@@ -68,7 +69,7 @@ def folder(write, tmp_path):
     return folder
 
 
-@pytest.mark.parametrize("name", [name for name in CATALOGUE if name != "sample"])
+@pytest.mark.parametrize("name", [name for name in CATALOGUE if name not in BUNDLED])
 @pytest.mark.parametrize("packing", [None, "zip"])
 def test_a_copy_is_recognised_and_then_opens_by_name(folder, name, packing):
     source = folder(FILES[name])
@@ -135,7 +136,7 @@ def test_filters_apply_to_a_supplied_dataset_without_replacing_it(folder):
 
 
 def test_the_sample_has_its_published_size():
-    data, entry = read_interactions("sample"), CATALOGUE["sample"]
+    data, entry = open_dataset(store(), "sample").load(), CATALOGUE["sample"]
     assert (*data.matrix.shape, data.matrix.nnz) == (entry.users, entry.items, entry.interactions)
     assert titles(data)["1"] == "Toy Story (1995)"
     assert not data.titles.isin(["", "nan"]).any()
@@ -156,3 +157,12 @@ def test_real_folders_load_as_they_are(real_data, name, catalogue, size, repeats
     assert (dataset.catalogue, sum(dataset.dropped.values())) == (catalogue, repeats)
     data = dataset.load()
     assert ((data.item_names != data.item_ids).mean() > 0.99) == has_titles
+
+
+def test_the_shop_has_readable_names_and_yields_to_a_users_own(frame):
+    shop = open_dataset(store(), "shop")
+    assert (shop.name, shop.users, shop.log.events) == ("shop", 2469, 1_469_307 - 8869)
+    assert titles(shop.load())["1029743"] == "Fluid milk white only, 1 ga, own brand"
+    shop.entry.delete()
+    own = open_dataset(store(), frame, name="shop")
+    assert (own.name, open_dataset(store(), "shop")) == ("shop", own)

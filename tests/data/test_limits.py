@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 
+import recunc_core as recunc
 from recunc_core.errors import RecuncError
 from recunc_core.reading import limits, table
 from recunc_core.reading.archives import unpack
 from recunc_core.reading.catalogue import CATALOGUE
-from tests.shortcuts import read_interactions
 
 
 def test_the_catalogue_fits_within_the_limits():
@@ -73,5 +73,5 @@ def test_too_many_users_are_refused_before_the_end_of_the_file(write, monkeypatc
     monkeypatch.setattr(table, "BATCH_ROWS", 8)
     path, seen = write("user,item\n" + "".join(f"{user},1\n" for user in range(1000))), []
     with pytest.raises(RecuncError, match="10 users"):
-        read_interactions(path, tell=seen.append)
+        recunc.load(path, progress=seen.append)
     assert len(seen) < 5

@@ -2,6 +2,7 @@
 
 import pytest
 
+import recunc_core as recunc
 from recunc_core.errors import RecuncError
 from tests.data.views import pairs, ratings, titles
 
@@ -127,9 +128,9 @@ def test_minimums_hold_together(read):
         data.user_index("9")
 
 
-def test_impossible_filters_are_explained(read):
+def test_impossible_filters_are_explained(read, write):
     with pytest.raises(RecuncError, match="No interaction passes"):
-        read(CHAIN, min_rating=6)
+        recunc.load(write(CHAIN), min_rating=6)
     with pytest.raises(RecuncError, match="no ratings"):
         read("user,item\n1,2\n", min_rating=1)
 

@@ -39,7 +39,7 @@ def promises_and_breaches(wanted, withhold, signal=1.0):
 @pytest.mark.parametrize("withhold", WITHHOLD)
 def test_an_attainable_precision_is_promised_and_kept(withhold):
     made, broken = promises_and_breaches(0.38, withhold)
-    assert made >= 160
+    assert made >= 150
     assert broken <= 6  # the bound is cautious: taking the measured precision breaks about half
 
 

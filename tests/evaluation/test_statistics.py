@@ -67,9 +67,13 @@ def test_a_verdict_needs_both_size_and_certainty(ends, verdict):
 def test_shuffled_outcomes_are_seldom_called_informative(random):
     uncertainty = random.random((300, 1)) + np.zeros(10)
     hits = random.random((300, 10)) > 0.5 + uncertainty / 2
-    assert findings(judged(uncertainty, hits), "hits", 0, chances=False).verdict == "informative"
+    assert (
+        findings(judged(uncertainty, hits), "hits", 0, cross_fitted=False).verdict == "informative"
+    )
     verdicts = [
-        findings(judged(uncertainty, random.permutation(hits)), "hits", seed, chances=False).verdict
+        findings(
+            judged(uncertainty, random.permutation(hits)), "hits", seed, cross_fitted=False
+        ).verdict
         for seed in range(100)
     ]
     assert verdicts.count("informative") <= 10
@@ -78,11 +82,11 @@ def test_shuffled_outcomes_are_seldom_called_informative(random):
 def test_a_backwards_estimator_is_inverted_unless_it_is_calibrated(random):
     uncertainty = random.random((300, 1)) + np.zeros(10)
     backwards = judged(uncertainty, random.random((300, 10)) < uncertainty / 2)
-    found = findings(backwards, "hits", 0, chances=False)
+    found = findings(backwards, "hits", 0, cross_fitted=False)
     assert found.verdict == "inverted"
     assert found.bins[0] < found.bins[-1]
     assert found.correlation["map"].pearson < -0.5
-    assert findings(backwards, "hits", 0, chances=True).verdict == "no signal"
+    assert findings(backwards, "hits", 0, cross_fitted=True).verdict == "no signal"
 
 
 def test_an_echo_of_profile_length_is_recognised(random):
@@ -90,7 +94,7 @@ def test_an_echo_of_profile_length_is_recognised(random):
     hits = random.random((500, 10)) < (support / 400 + skill / 4)[:, None]
     for confidence, restates in ((support + random.random(500), True), (skill, False)):
         lists = judged(-confidence[:, None] + np.zeros(10), hits, support)
-        assert findings(lists, "hits", 0, chances=False).restates_support == restates
+        assert findings(lists, "hits", 0, cross_fitted=False).restates_support == restates
 
 
 @pytest.mark.parametrize(
@@ -140,13 +144,13 @@ def test_reranking_moves_from_certain_through_relevant_to_uncertain():
     uncertainty = np.array([[5, 9, 5, 5, 5, 5, 5, 5, 5, 5, 1, np.nan]])
     parts = ~np.isnan(uncertainty), standardised(scores), standardised(uncertainty)
     assert [rerank(*parts, appetite)[0, 0] for appetite in (-1, 0, 1)] == [10, 0, 1]
-    assert 11 not in rerank(*parts, 1)
+    assert rerank(*parts, 1)[0, -1] == 11
 
     lists, hits = (
         Lists(np.arange(12)[None].repeat(4, 0), scores.repeat(4, 0)),
         np.eye(12, dtype=bool)[[1] * 4],
     )
-    points = tradeoffs(lists, uncertainty.repeat(4, 0), hits, np.ones(4, int), np.full(20, 2))
+    points = tradeoffs(lists, 10, uncertainty.repeat(4, 0), hits, np.ones(4, int), np.full(20, 2))
     plain, boldest = points[4], points[-1]
     assert (plain.map["hits"], plain.novelty, plain.coverage) == (0.5, 1, 0.5)
     assert boldest.map["hits"] == 1

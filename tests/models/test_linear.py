@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 
 from recunc_core.arrays import Matrix
 from recunc_core.models.factors import RIDGE
-from recunc_core.uncertainty.base import Evidence
+from recunc_core.runs.evidence import eigenvalues
 from tests.models.test_contract import fit
 
 
@@ -61,7 +61,7 @@ def test_puresvd_projects_on_the_leading_singular_vectors(split):
 def test_the_eigenvalue_index_minimises_the_papers_equation_7(split, name, ratings):
     model = fit(name, split.training(ratings=ratings))
     similarity = similarity_of(model)
-    found = Evidence(None, model, None, None).eigenvalues
+    found = eigenvalues(model)
     expected = [
         minimize_scalar(lambda value, r=profile: np.square(r @ similarity - value * r).sum()).x
         for profile in model.train[:20].toarray().astype(float)

@@ -71,7 +71,7 @@ def test_a_worker_killed_midway_costs_only_its_task(cluster, frame, monkeypatch,
     params = {"members": 8, "epochs": 150, "patience": 1000}
     with ThreadPoolExecutor(1) as background:
         running = background.submit(
-            store(), recunc.run, frame, "mf", "ensemble", params=params, scheduler=address
+            recunc.run, frame, "mf", "ensemble", params=params, scheduler=address
         )
         finished = wait_for(lambda: store().entries("models"))[0]
         written = finished.path.stat().st_mtime_ns

@@ -50,14 +50,14 @@ def test_final_badges_and_chances_tell_which_pairs_turn_out_to_be_hits():
         )
 
     found = pairs(unseen)
-    final, kept = checked(), checked(precision=0.15)
+    final, kept = checked(), checked(precision=0.2)
     low, medium, high = final.groupby("badge")["hit"].mean()[["Low", "Medium", "High"]]
     assert low > 1.2 * medium > 1.44 * high
     assert final.query("hit")["chance"].mean() > 1.2 * final["chance"].mean()
     assert final["chance"].mean() == pytest.approx(final["hit"].mean(), rel=0.3)
     assert kept["hit"].mean() > 1.2 * final["hit"].mean()
     assert kept["decision_chance"].min() == pytest.approx(
-        result.lists(precision=0.15)["decision_chance"].min(), abs=0.001
+        result.lists(precision=0.2)["decision_chance"].min(), abs=0.001
     )
 
 
