@@ -9,41 +9,62 @@ ROOT = Path(__file__).resolve().parent
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-from pages.widgets.display import explaining_errors  # noqa: E402
+from pages.widgets import address  # noqa: E402
 from pages.widgets.jobs import watch_queue  # noqa: E402
-from pages.widgets.links import show_link_problems  # noqa: E402
-from pages.widgets.selection import draw_selectors  # noqa: E402
+from pages.widgets.problems import explaining_errors  # noqa: E402
+from pages.widgets.sidebar import draw_selectors  # noqa: E402
 
-PAGES = {
-    "overview": ("Overview", "dashboard"),
-    "users": ("Users", "person"),
-    "decide": ("Decide", "rule"),
-    "profile": ("Try a profile", "playlist_add"),
-    "accuracy": ("Accuracy", "target"),
-    "uncertainty": ("Uncertainty", "trending_down"),
-    "correlations": ("Correlations", "scatter_plot"),
-    "papers": ("Papers", "menu_book"),
-    "data": ("Data", "database"),
-    "runs": ("Runs", "manufacturing"),
+GROUPS = {
+    "Who gets what?": {
+        "overview": ("Overview", "dashboard"),
+        "users": ("Users", "person"),
+        "items": ("Items", "sell"),
+        "profile": ("Try a profile", "playlist_add"),
+    },
+    "What will happen next?": {
+        "forecast": ("Forecast", "event_upcoming"),
+        "record": ("Track record", "fact_check"),
+    },
+    "What do the papers' plots say?": {
+        "accuracy": ("Accuracy", "target"),
+        "uncertainty": ("Uncertainty", "trending_down"),
+        "correlations": ("Correlations", "scatter_plot"),
+        "decide": ("Decide", "rule"),
+        "papers": ("Papers", "menu_book"),
+    },
+    "What is stored?": {"data": ("Data", "database"), "runs": ("Runs", "manufacturing")},
 }
+PAGES = {name: look for group in GROUPS.values() for name, look in group.items()}
 
 
 def main() -> None:
     # A Material icon here would be fetched from Google.
     st.set_page_config(
-        page_icon=str(ROOT / "pages" / "icon.svg"), layout="wide", initial_sidebar_state=250
+        page_icon=str(ROOT / "pages" / "icon.svg"), layout="wide", initial_sidebar_state=320
     )
     st.logo(str(ROOT / "pages" / "logo.svg"), size="large")
-    pages = [
-        st.Page(ROOT / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:")
+    st.html(ROOT / "pages" / "style.css")
+    pages = {
+        name: st.Page(ROOT / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:")
         for name, (title, icon) in PAGES.items()
-    ]
-    page = st.navigation(pages, expanded=True)
+    }
+    # Streamlit's own menu drops the address's parameters, so we draw links that keep them.
+    page = st.navigation(list(pages.values()), position="hidden")
+    address.read()
+    menu = st.sidebar.container(key="menu", gap=None)
     with explaining_errors():
+        try:
+            with st.sidebar:
+                draw_selectors()
+        finally:
+            address.write()
+            for question, group in GROUPS.items():
+                menu.caption(question)
+                row = menu.container(horizontal=True, gap=None)
+                for name in group:
+                    row.page_link(pages[name], query_params=address.view(), width=135)
         with st.sidebar:
-            draw_selectors()
             watch_queue()
-        show_link_problems()
         page.run()
 
 

@@ -15,7 +15,9 @@ records, ap = compared_runs(selection), selection.ap
 chart(comparisons.map_curves(records, ap))
 table(tables.accuracy_table(records, ap), "accuracy")
 st.caption(
-    f"HR is the share of users with at least one hit. MAP ({AP_LABELS[ap]}) and NDCG also reward "
+    "Rows with different numbers of users scored are not comparable. "
+    * (len({record.summary.scored_users for record in records}) > 1)
+    + f"HR is the share of users with at least one hit. MAP ({AP_LABELS[ap]}) and NDCG also reward "
     "hits near the top."
 )
 

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart, heading, section, table
-from pages.widgets.results import compared_runs, offer_missing_methods
+from pages.widgets import address
+from pages.widgets.display import chart, heading, section, table, warnings
+from pages.widgets.results import compared_runs, offer_missing_methods, pick_record
 from pages.widgets.selection import current
-from recunc_core.present import comparisons, tables, words
-from recunc_core.present.style import named
+from recunc_core.present import comparisons, tables, verdicts, words
 
 selection = current()
 heading(
@@ -30,18 +30,9 @@ st.caption(
     "removes noise, so these tend to be far higher than the per-user figures."
 )
 
-runs = named(records)
 with st.container(horizontal=True):
-    names = sorted(runs, key=lambda name: runs[name].spec != selection.choice)
-    record = runs[st.selectbox("The groups behind", names)]
-    measure = st.segmented_control(
-        "Measure",
-        list(tables.MEASURES),
-        default="map",
-        required=True,
-        format_func=tables.MEASURES.__getitem__,
-    )
-chart(comparisons.grouped_scatter(record, ap, measure or "map"))
-if warning := words.ties_warning(record):
-    st.warning(warning, icon=":material/warning:")
+    record = pick_record("The groups behind", "shown_run", records, selection.choice)
+    measure = address.segments("Measure", "measure", tables.MEASURES, default="map")
+chart(comparisons.grouped_scatter(record, ap, measure))
+warnings([verdicts.ties_warning(record)])
 offer_missing_methods(selection)

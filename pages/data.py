@@ -3,13 +3,25 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets import importing
-from pages.widgets.display import as_control, charts_in_a_row, heading, link, section, table, views
+from pages.widgets import importing, outside
+from pages.widgets.display import (
+    charts_in_a_row,
+    figures,
+    heading,
+    link,
+    section,
+    table,
+    views,
+    warnings,
+)
 from pages.widgets.loading import data_of
-from pages.widgets.selection import current
-from recunc_core.errors import worded
-from recunc_core.present.datasets import shape_charts
+from pages.widgets.problems import on_page
+from pages.widgets.selection import OF_A_DATASET, choose, current
+from recunc_core.present.datasets import contents_sentence, reading_table, shape_charts
+from recunc_core.present.numbers import percent
+from recunc_core.present.verdicts import dropped_warning
 from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.store.inventory import delete_dataset
 
 selection = current()
 heading("Data", "Bring your own interactions or recommender, and see what was read.")
@@ -17,38 +29,46 @@ heading("Data", "Bring your own interactions or recommender, and see what was re
 
 def this_dataset() -> None:
     dataset, data = selection.dataset, data_of(selection.dataset)
-    holds = {
-        "ratings": dataset.has_ratings,
-        "times": dataset.has_times,
-        "titles": data.titles is not None,
+    st.text(on_page(contents_sentence(dataset, has_titles=data.titles is not None)))
+    warnings([dropped_warning(dataset)])
+    sizes = {
+        name.capitalize(): f"{getattr(dataset, name):,}"
+        for name in ("users", "items", "interactions")
     }
-    ratings, times, titles = (name if present else f"no {name}" for name, present in holds.items())
-    fault = worded(dataset.time_fault or "", as_control)
-    st.text(f"{dataset.name} has {ratings}, {times} and {titles}. {fault}")
+    figures(sizes | {"Density": percent(dataset.interactions / dataset.users / dataset.items)})
     with st.container(horizontal=True):
-        for name in ("users", "items", "interactions"):
-            st.metric(name.capitalize(), f"{getattr(dataset, name):,}", border=True)
-        density = 100 * dataset.interactions / dataset.users / dataset.items
-        st.metric(
-            "Density", f"{density:.2g}%", help="The share of all pairs that occur.", border=True
-        )
-    link("overview", "Train a model on it")
+        link("overview", "Train a model on it")
+        if dataset.has_times:
+            link("forecast", "Forecast with it")
     charts_in_a_row(shape_charts(data))
     section(
         "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
     )
     if dataset.dropped:
         table(pd.DataFrame(dataset.dropped.items(), columns=["Reason", "Rows"]), "dropped")
+    if len(roles := reading_table(dataset)):
+        section("How was it read?")
+        table(roles, "columns")
+    if dataset.kinds:
+        section(
+            "Which kinds of event are there?", "All are history. The sidebar says which are hits."
+        )
+        table(pd.DataFrame(dataset.kinds.items(), columns=["Kind", "Events"]), "kinds")
     if source := CATALOGUE.get(dataset.catalogue or ""):
         st.caption(f"{source.label}: {source.credit}. {source.terms}")
+    with st.popover("Delete this dataset", icon=":material/delete:"):
+        st.write("Its runs, studies and outside lists go too. The track record and your file stay.")
+        if st.button("Delete for good", type="primary"):
+            delete_dataset(dataset.entry)
+            choose(**dict.fromkeys([*OF_A_DATASET, "dataset"]))
 
 
 views(
     "data_view",
     {
-        importing.THIS_DATASET: this_dataset,
+        "This dataset": this_dataset,
         "Import": importing.own_interactions,
         "Public datasets": importing.public_datasets,
-        "Your recommender": lambda: importing.outside_recommender(selection),
+        "Your recommender": lambda: outside.outside_recommender(selection),
     },
 )

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from pages.widgets import address
 from pages.widgets.deploying import export_buttons
 from pages.widgets.display import chart, charts_in_a_row, heading, link, section
 from pages.widgets.precision import ask_precision
@@ -9,17 +10,22 @@ from pages.widgets.results import require_run
 from pages.widgets.selection import current
 from recunc_core.evaluation.reranking import APPETITES, SPARE_PLACES
 from recunc_core.present import decisions, words
+from recunc_core.present.numbers import percent
 
 selection = current()
-heading("Decide", "Which recommendations should be shown, and what does that cost?")
+heading("Decide", "How well can a threshold pick out the hidden items, and what does it cost?")
+if selection.split.rolling:
+    st.info("With a horizon, that is decided on the Forecast page.")
+    link("forecast", "Choose what to send")
+    st.stop()
 run, ap = require_run(selection), selection.ap
 
 wanted = ask_precision(run)
 counts = run.counts[wanted.withhold]
 if wanted.precision is None:
     st.info(
-        f"Showing everything, {run.record.summary.precision:.0%} of recommendations are hits. Type "
-        "the precision that you want, to get a threshold that meets it with 90% confidence.",
+        f"Showing everything, {percent(run.record.summary.precision)} of recommendations were "
+        "hits. Type the precision that you want, for a threshold that meets it with 90% confidence.",
         icon=":material/info:",
     )
 elif wanted.promise:
@@ -37,17 +43,19 @@ st.caption(
     "A third of the users fix the thresholds, a third test them, and a third show the result. "
     + words.PROMISE_ASSUMPTION
 )
-if caveat := words.scored_caveat(run.record, selection.dataset.users):
-    st.warning(caveat, icon=":material/warning:")
-
-export_buttons(selection, run, wanted)
 
 section(
     "Safe or adventurous?",
     f"Re-ranks each user's best {selection.k + SPARE_PLACES} items by relevance and uncertainty.",
 )
+appetite = 0.0
 if run.spec.estimator_type.level == "user":
     st.info("This estimator gives all of a user's items one value, so it cannot re-rank them.")
 else:
-    appetite = st.select_slider("Appetite for uncertainty", APPETITES, 0.0, words.appetite_word)
+    labels = {appetite: words.appetite_word(appetite) for appetite in APPETITES}
+    appetite = address.select(
+        "Appetite for uncertainty", "appetite", labels, default=0.0, widget=st.select_slider
+    )
     charts_in_a_row(decisions.appetite_effects(run.record, appetite, ap))
+
+export_buttons(selection, run, wanted, appetite)

@@ -3,13 +3,14 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import charts_in_a_row, heading, section, table
+from pages.widgets import address
+from pages.widgets.display import charts_in_a_row, heading, section, table, warnings
 from pages.widgets.jobs import job_control
-from pages.widgets.links import linked_select
 from pages.widgets.selection import current
 from recunc_core.jobs.requests import ReproduceRequest
 from recunc_core.models.registry import MODELS
 from recunc_core.present import papers
+from recunc_core.present.verdicts import dropped_warning
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.runs.papers.comparison import judge_claims, our_results
 from recunc_core.runs.papers.grids import BERNARDIS, PAPERS, Grid, counterpart
@@ -18,32 +19,37 @@ from recunc_core.store.runs import finished_records
 
 selection = current()
 heading("Papers", "Do the two papers behind this tool reproduce on your data?")
-paper = PAPERS[linked_select("Paper", "paper", {name: p.label for name, p in PAPERS.items()})]
+paper = PAPERS[
+    address.select(
+        "Paper",
+        "paper",
+        {name: p.label for name, p in PAPERS.items()},
+        clears=["paper_models", "published_on"],
+    )
+]
 st.caption(f"{paper.citation}. Protocol: {paper.protocol}.")
 
 theirs = published(paper.name)
 same, caveat = counterpart(paper.name, selection.dataset)
-shown = list(theirs["dataset"].unique())
-own = list(paper.methods)
-models = st.multiselect("Models", own, own, lambda name: MODELS[name].label) or own
+own = {name: MODELS[name].label for name in paper.methods}
+models = address.several("Models", "paper_models", own, placeholder="All of them") or list(own)
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    beside = st.selectbox(
-        "Published on",
-        shown,
-        shown.index(same or shown[0]),
-        lambda n: CATALOGUE[n].label,
-        width=200,
+    shown = {name: CATALOGUE[name].label for name in theirs["dataset"].unique()}
+    beside = address.select("Published on", "published_on", shown, default=same, width=200)
+    tuned = address.toggle(
+        "Tuned", "tuned", False, "Tune each model first. For networks this takes hours."
     )
-    tuned = st.toggle("Tuned", help="Tune each model first. For networks this takes hours.")
 grid = Grid.of(paper.name, selection.dataset, models=models, tuned=tuned)
 specs = grid.specs(selection.dataset)
 records = finished_records(selection.store, specs)
 
-st.text(
-    f"Ours: {len(records)} of {len(specs)} runs are finished on {selection.dataset.name}. "
-    f"{caveat or ''}"
-)
-if len(records) < len(specs) or not grid.is_covered_by(specs):
+planned = len(grid.model_copy(update={"tuned": False}).specs(selection.dataset))
+progress = f"{len(records)} of {planned} runs are" if records else f"None of the {planned} runs is"
+st.text(f"Ours: {progress} finished on {selection.dataset.name}.")
+if same and beside != same:
+    caveat = "The published figures shown are for another dataset: compare patterns, not values."
+warnings([caveat, dropped_warning(selection.dataset)])
+if len(records) < planned:
     job_control(ReproduceRequest(grid=grid), "Run this paper's grid")
 
 sides = {"Published": theirs[theirs["dataset"] == beside]}

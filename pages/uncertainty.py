@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart, heading, percent, section, table
-from pages.widgets.results import compared_runs, offer_missing_methods
+from pages.widgets.display import chart, heading, section, table, warnings
+from pages.widgets.results import compared_runs, offer_missing_methods, pick_record
 from pages.widgets.selection import current
-from recunc_core.present import comparisons, tables, words
-from recunc_core.present.style import named
+from recunc_core.present import comparisons, tables, verdicts, words
 
 selection = current()
 heading(
@@ -15,21 +14,18 @@ heading(
 records, ap = compared_runs(selection), selection.ap
 
 chart(comparisons.ten_bins(records, ap))
-for warning in {words.ties_warning(record) for record in records}:
-    if warning:
-        st.warning(warning, icon=":material/warning:")
+warnings([verdicts.ties_warning(record) for record in records])
 
 section(
     "Can it tell single hits from misses?",
     "AUC is the chance that a hit is more confident than a miss: 0.5 is a coin toss, 1 is perfect.",
 )
-pairs = tables.pair_table(records, ap)
-table(pairs, "pairs", columns={name: percent(name) for name in pairs.columns[2:]})
+table(tables.pair_table(records, ap), "pairs")
 
-calibrated = named([record for record in records if record.summary.reliability])
-if calibrated:
-    names = sorted(calibrated, key=lambda name: calibrated[name].spec != selection.choice)
-    reliability = calibrated[st.selectbox("Calibrated run", names)].summary.reliability
+if calibrated := [record for record in records if record.summary.reliability]:
+    reliability = pick_record(
+        "Calibrated run", "calibrated_run", calibrated, selection.choice
+    ).summary.reliability
     assert reliability is not None
     chart(comparisons.reliability_diagram(reliability))
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -40,5 +36,5 @@ if calibrated:
             "Lower is better for both. One chance for everything would have a Brier score of "
             f"{reliability.constant_brier:.3f}."
         )
-    st.caption(words.CHANCE_NOTE)
+    st.caption(words.chance_note(selection.split))
 offer_missing_methods(selection)

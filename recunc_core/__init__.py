@@ -3,7 +3,18 @@
 The names below are the public API. Every other module may change.
 """
 
-from recunc_core.api import Result, load, reproduce, run, split, tune
+from recunc_core.api import Result, check, compare, load, reproduce, run, split, track_record, tune
 from recunc_core.errors import RecuncError
 
-__all__ = ["RecuncError", "Result", "load", "reproduce", "run", "split", "tune"]
+__all__ = [
+    "RecuncError",
+    "Result",
+    "check",
+    "compare",
+    "load",
+    "reproduce",
+    "run",
+    "split",
+    "track_record",
+    "tune",
+]

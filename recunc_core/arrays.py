@@ -39,6 +39,15 @@ def lacking_below(matrix: Matrix) -> Array:
     return np.asarray(matrix.indices - place, np.int32)
 
 
+def places_in_rows(matrix: Matrix, keys: Array) -> Array:
+    """Each entry's place when its row is sorted by `keys`, which lie in [0, 1)."""
+    rows = entry_rows(matrix)
+    order = np.argsort(rows + keys)
+    place = np.empty(matrix.nnz, np.int32)
+    place[order] = np.arange(matrix.nnz, dtype=np.int32) - matrix.indptr[rows]
+    return place
+
+
 def with_values(matrix: Matrix, values: Array) -> Matrix:
     """The same pattern holding other values. The index arrays are shared, not copied."""
     data = values.astype(np.float32, copy=False)

@@ -54,6 +54,10 @@ class RecuncError(Exception):
         return self.worded(as_keyword)
 
 
+class TooLittleDataError(RecuncError):
+    """The data cannot carry the request, so trying again will not help."""
+
+
 @contextmanager
 def readable_validation(*, options: bool = False) -> Iterator[None]:
     """Turn pydantic's report on a bad value into one sentence. The fields may be `options`."""

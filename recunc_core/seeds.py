@@ -4,6 +4,8 @@ import zlib
 
 import numpy as np
 
+from recunc_core.arrays import Array
+
 
 def random_for(purpose: str, seed: int, *more: int) -> np.random.Generator:
     """A generator that no other purpose shares, so one step's draws never shift another's."""
@@ -12,3 +14,17 @@ def random_for(purpose: str, seed: int, *more: int) -> np.random.Generator:
 
 def seed_for(purpose: str, seed: int, *more: int) -> int:
     return int(random_for(purpose, seed, *more).integers(2**31 - 1))
+
+
+def balanced_sample(
+    hits: Array, most_hits: int, most_misses: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Some places of each outcome, and how many places each one stands for."""
+    chosen, weights = [], []
+    for places, most in ((np.flatnonzero(hits), most_hits), (np.flatnonzero(~hits), most_misses)):
+        kept = (
+            places if len(places) <= most else np.sort(random.choice(places, most, replace=False))
+        )
+        chosen.append(kept)
+        weights.append(np.full(len(kept), len(places) / max(len(kept), 1)))
+    return np.concatenate(chosen), np.concatenate(weights)

@@ -7,11 +7,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
+from recunc_core.data.windows import Rolling
 from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K
 from recunc_core.identity import content_key, later
 from recunc_core.models.abilities import SAMPLED, Ability
 from recunc_core.models.base import Model, Settings, Span
-from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
 from recunc_core.uncertainty.base import Estimator
 from recunc_core.uncertainty.registry import ESTIMATORS
@@ -43,6 +43,7 @@ class SplitSpec(BaseModel, frozen=True):
     """The fingerprint of its events, where the pairs alone do not decide the split."""
     target: tuple[str, ...] = later(())
     """The kinds of event that are hits; empty for all."""
+    rolling: Rolling | None = later(None)
 
     @property
     def chances_carry_over(self) -> bool:
@@ -110,10 +111,6 @@ class RunSpec(ModelSpec, frozen=True):
     @property
     def estimator_type(self) -> Estimator:
         return ESTIMATORS[self.estimator]
-
-    @property
-    def is_baseline(self) -> bool:
-        return self.model_type is Popular
 
     @property
     def draws(self) -> int:

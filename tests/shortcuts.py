@@ -1,5 +1,12 @@
-"""The core's functions, on the cache of the test that is running."""
+"""The core's functions and the command line, on the cache of the test that is running."""
 
+import json
+import sys
+from unittest.mock import patch
+
+import pytest
+
+from recunc_core.cli import main
 from recunc_core.data.filters import filtered
 from recunc_core.reading.options import GUESS_EVERYTHING
 from recunc_core.reading.sources import read_events
@@ -20,3 +27,19 @@ def planned(split_spec, *method, **options):
 
 def read_interactions(source, options=GUESS_EVERYTHING):
     return filtered(read_events(source, options).interactions(), options.filters)
+
+
+def call(capsys, *arguments):
+    capsys.readouterr()
+    with (
+        patch.object(sys, "argv", ["recunc", *map(str, arguments)]),
+        pytest.raises(SystemExit) as end,
+    ):
+        main()
+    return end.value.code, *capsys.readouterr()
+
+
+def as_json(capsys, *arguments):
+    status, out, err = call(capsys, *arguments, "--json")
+    assert status == 0, err
+    return json.loads(out, parse_constant=pytest.fail)

@@ -1,28 +1,8 @@
-import json
-import sys
-from unittest.mock import patch
-
 import pandas as pd
 import pytest
 
-from recunc_core.cli import main
 from tests.planted import pairs
-
-
-def call(capsys, *arguments):
-    capsys.readouterr()
-    with (
-        patch.object(sys, "argv", ["recunc", *map(str, arguments)]),
-        pytest.raises(SystemExit) as end,
-    ):
-        main()
-    return end.value.code, *capsys.readouterr()
-
-
-def as_json(capsys, *arguments):
-    status, out, err = call(capsys, *arguments, "--json")
-    assert status == 0, err
-    return json.loads(out, parse_constant=pytest.fail)
+from tests.shortcuts import as_json, call
 
 
 @pytest.fixture(autouse=True)
@@ -114,7 +94,7 @@ def test_clearing_the_cache_keeps_the_users_data(capsys):
     call(capsys, "cache", "clear")
     assert kinds() == {"datasets", "splits"}
     call(capsys, "cache", "delete", "log")
-    assert kinds() == {"splits"}
+    assert kinds() == set()
 
 
 @pytest.mark.parametrize(
@@ -125,7 +105,7 @@ def test_clearing_the_cache_keeps_the_users_data(capsys):
         ("run --data log.csv --set shrink", "NAME=VALUE"),
         ("run --data log.csv --protocol random", "Choose one of holdout"),
         ("run --data log.csv --seed -1", "seed cannot be -1"),
-        ("run --data log.csv --lists log.csv", "--model external"),
+        ("run --data log.csv --model mf --lists log.csv", "--model external"),
         ("run --data log.csv --ap best", "best"),
         ("recommend --data log.csv --user nobody", "'nobody' is unknown"),
         ("recommend --data log.csv --min-user-interactions 24 --user u1", "removed by a filter"),

@@ -23,7 +23,9 @@ def expected(release):
 def assert_holds(then, now, place=""):
     """Later releases may add keys."""
     if isinstance(then, dict):
-        for key in then.keys() - {"cached"}:
+        # Verdicts were corrected: a correlation alone no longer earns "informative".
+        is_stricter = (then.get("verdict"), now.get("verdict")) == ("informative", "no signal")
+        for key in then.keys() - {"cached", "verdict" * is_stricter}:
             assert_holds(then[key], now[key], f"{place}/{key}")
     elif isinstance(then, list):
         assert len(then) == len(now), place

@@ -1,7 +1,10 @@
-"""Showing headings, charts, tables and problems in one way everywhere."""
+"""Showing headings, charts and tables in one way everywhere."""
 
+import html
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +12,26 @@ import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from recunc_core.errors import Option, RecuncError, worded
+from pages.widgets import address
+from pages.widgets.problems import explaining_errors, on_page, problem
 from recunc_core.present.style import Chart
+from recunc_core.present.tables import written
 from recunc_core.progress import Progress, Reporter
 from recunc_core.serving.files import csv_bytes
 
 PAGES_FOLDER = Path(__file__).resolve().parent.parent
 ROW_HEIGHT = 35
-MOST_ROWS = 16
-CONTROLS = {
-    "header": "First row",
-    "day_first": "Dates",
-    "items": "Item titles",
-    "min_rating": "Minimum rating",
-    "min_user_interactions": "Minimum items a user",
-    "min_item_interactions": "Minimum users an item",
-    "k": "List length",
-}
-CHOICES = {
-    Option("header", False): "Data",
-    Option("day_first", True): "Day first",
-    Option("day_first", False): "Month first",
-}
+MOST_VISIBLE, MOST_CARDS, MOST_ROWS = 16, 30, 500
+PICTURE_WIDTH = 1200
+CARRIED = "carried warnings"
 
 
 def heading(title: str, question: str) -> None:
     with st.container(gap=None):
         st.title(title, anchor=False)
         st.caption(question)
+    for warning in st.session_state.pop(CARRIED, []):
+        problem(warning, "Worth knowing", is_error=False)
 
 
 def section(title: str, explanation: str | None = None) -> None:
@@ -45,24 +40,50 @@ def section(title: str, explanation: str | None = None) -> None:
         st.caption(explanation)
 
 
+def warnings(sentences: Sequence[str | None]) -> None:
+    """Our own sentences, which hold no text from the data."""
+    if found := list(dict.fromkeys(filter(None, sentences))):
+        st.warning("\n\n".join(map(on_page, found)), icon=":material/warning:")
+
+
+def figures(values: Mapping[str, str]) -> None:
+    with st.container(horizontal=True):
+        for label, value in values.items():
+            st.metric(label, value, border=True)
+
+
 def views(key: str, drawers: Mapping[str, Callable[[], None]]) -> None:
     """Tabs, of which only the open one is computed."""
-    tabs = st.tabs(list(drawers), key=key, on_change="rerun", bind="query-params")
-    for tab, draw in zip(tabs, drawers.values(), strict=True):
-        if tab.open:
-            with tab, explaining_errors():
-                draw()
+    names = list(drawers)
+    current = address.choice(key, "view", {name: name for name in names}, names[0])
+    tabs = st.tabs(names, **address.linked(key, current, names[0]))
+    with tabs[names.index(current)], explaining_errors():
+        drawers[current]()
 
 
-def link(page: str, label: str) -> None:
-    st.page_link(PAGES_FOLDER / f"{page}.py", label=label, icon=":material/arrow_forward:")
+def link(page: str, label: str, **changes: Any) -> None:
+    st.page_link(
+        PAGES_FOLDER / f"{page}.py",
+        label=label,
+        icon=":material/arrow_forward:",
+        query_params=address.view(**changes),
+    )
 
 
 def chart(drawn: Chart, key: str | None = None) -> None:
     section(drawn.question)
-    config = {"displaylogo": False, "modeBarButtons": [["toImage"]]}
+    name = "-".join(re.findall(r"\w+", drawn.question.lower()))
+    # At the page's width, a picture would cut long titles and leave the legend scrolling.
+    picture = {"filename": name, "width": PICTURE_WIDTH, "height": drawn.figure.layout.height + 240}
+    config = {
+        "displaylogo": False,
+        "modeBarButtons": [["toImage"]],
+        "toImageButtonOptions": picture,
+    }
     st.plotly_chart(drawn.figure, key=key or drawn.question, config=config, alt=drawn.question)
-    st.caption(drawn.reading)
+    with st.container(gap=None):
+        st.caption(drawn.reading)
+        download("Chart data", name, drawn.numbers, key=f"numbers-{key or name}", type="tertiary")
 
 
 def panes(count: int, least_width: int = 400, *, border: bool = False) -> list[DeltaGenerator]:
@@ -77,71 +98,78 @@ def charts_in_a_row(charts: Sequence[Chart]) -> None:
             chart(drawn)
 
 
+def download(label: str, name: str, rows: Callable[[], pd.DataFrame], **more: Any) -> None:
+    """The rows are made when the button is pressed."""
+    st.download_button(
+        label,
+        lambda: csv_bytes(rows()),
+        f"{name}.csv",
+        "text/csv",
+        icon=":material/download:",
+        on_click="ignore",
+        **more,
+    )
+
+
 def table(
     rows: pd.DataFrame,
     name: str,
     *,
-    digits: int = 3,
+    digits: int | None = 3,
     columns: Mapping[str, Any] | None = None,
-    download: pd.DataFrame | None = None,
+    whole: pd.DataFrame | None = None,
 ) -> None:
-    """`name` names the CSV file, and must be unique on the page."""
-    config = {
-        str(column): st.column_config.NumberColumn(format=f"%.{digits}f")
-        for column in rows.select_dtypes(["float32", "float64"])
+    """`name` names the CSV file, which holds `whole` if given. It must be unique on the page."""
+    shown = rows.head(MOST_ROWS).reset_index(drop=True)
+    formats: dict[Any, Any] = {
+        column: partial(written, column=str(column), digits=digits)
+        for column in shown.select_dtypes("number")
     }
-    st.dataframe(
-        rows,
-        hide_index=True,
-        column_config=config | dict(columns or {}),
-        height=ROW_HEIGHT * (min(len(rows), MOST_ROWS) + 1) + 3,
-        placeholder="–",
-    )
-    st.download_button(
-        "Download CSV",
-        lambda: csv_bytes(rows if download is None else download),
-        f"{name}.csv",
-        "text/csv",
+    has_cards = len(shown) <= MOST_CARDS and len(shown.columns) > 2
+    with st.container(key=f"wide-{name}" if has_cards else None):
+        st.dataframe(
+            shown.style.format(formats, na_rep="–"),
+            hide_index=True,
+            column_config=columns,
+            height=ROW_HEIGHT * (min(len(rows), MOST_VISIBLE) + 1) + 3,
+            placeholder="–",
+        )
+    if has_cards:
+        st.html(_cards(shown, formats))
+    label = f"Download all {len(rows):,} rows" if len(rows) > MOST_ROWS else "Download CSV"
+    download(
+        label,
+        name,
+        lambda: rows if whole is None else whole,
         key=f"download-{name}",
-        icon=":material/download:",
         type="tertiary",
-        on_click="ignore",
     )
 
 
-def percent(label: str, help_text: str | None = None) -> Any:
-    return st.column_config.NumberColumn(label, format="percent", step=0.01, help=help_text)
+def _cards(rows: pd.DataFrame, formats: Mapping[Any, Any]) -> str:
+    def text(column: Any, value: Any) -> str:
+        value = value[0] if isinstance(value, list) else value
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return "" if pd.isna(value) else html.escape(formats.get(column, str)(value))
 
-
-def as_control(option: Option) -> str:
-    """An option as the dashboard labels it."""
-    label = CONTROLS.get(option.name, option.name.replace("_", " ").capitalize())
-    value = CHOICES.get(option, option.value)
-    return f"“{label}”" if value is None else f"“{label}: {value}”"
-
-
-def problem(message: str, title: str = "That did not work") -> None:
-    """Messages quote the user's data, and only st.text leaves that uninterpreted."""
-    with st.container(border=True, gap="xsmall"):
-        st.badge(title, color="red", icon=":material/error:")
-        st.text(worded(message, as_control))
-
-
-@contextmanager
-def explaining_errors() -> Iterator[None]:
-    try:
-        yield
-    except RecuncError as error:
-        problem(error.message)
+    cards, titles = [], 2 if rows.columns[0] == "#" else 1
+    for row in rows.to_dict("records"):
+        cells = [(str(name), text(name, value)) for name, value in row.items() if str(name).strip()]
+        facts = (f"<span><i>{html.escape(name)}</i> {v}</span>" for name, v in cells[titles:] if v)
+        cards.append(f"<div><b>{'. '.join(v for _, v in cells[:titles])}</b>{''.join(facts)}</div>")
+    return f'<div class="cards">{"".join(cards)}</div>'
 
 
 @contextmanager
 def showing_progress() -> Iterator[Reporter]:
-    """For work that this page waits for."""
+    """For work that this page waits for. Its warnings appear once the page is drawn again."""
     words, bar = st.empty(), st.empty()
 
     def tell(progress: Progress) -> None:
-        words.text(progress.stage)
+        if progress.is_warning:
+            st.session_state.setdefault(CARRIED, []).append(progress.stage)
+        words.text(on_page(progress.stage))
         bar.progress(min(progress.fraction or 0.0, 1.0))
 
     try:

@@ -1,33 +1,24 @@
-"""The Data page's forms: one's own interactions, public datasets, an outside recommender."""
+"""The Data page's forms: one's own interactions, and public datasets."""
 
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import problem, section, showing_progress, table
-from pages.widgets.selection import Selection, choose, choose_run
+from pages.widgets.display import showing_progress, table
+from pages.widgets.problems import problem
+from pages.widgets.selection import choose_dataset
 from pages.widgets.uploads import ask_file
 from recunc_core import api
 from recunc_core.errors import readable_validation
-from recunc_core.jobs.presets import OPENING
-from recunc_core.jobs.queue import submit
-from recunc_core.jobs.requests import RunRequest
-from recunc_core.models.external import External
 from recunc_core.reading.bundled import BUNDLED
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.reading.options import NO_COLUMN, ReadOptions
-from recunc_core.reading.side_files import read_lists
 from recunc_core.reading.sources import Preview, preview
-from recunc_core.runs.planning import plan_run, plan_split
-from recunc_core.serving.files import csv_bytes
 from recunc_core.store.datasets import Dataset, list_datasets
 from recunc_core.store.entries import Store
-from recunc_core.store.lists import import_lists
-from recunc_core.store.splits import import_heldout
 
 GUESS = "Guess"
-THIS_DATASET = "This dataset"
 
 
 def own_interactions() -> None:
@@ -57,8 +48,27 @@ def own_interactions() -> None:
         start = preview(source, ReadOptions(**options))
     st.dataframe(start.rows.head(6), hide_index=True)
     options |= _corrected_columns(start, str(source))
-    if start.problem and not any(name.endswith("_column") for name in options):
+    start = preview(source, ReadOptions(**options))
+    if start.problem:
         problem(start.problem, "Choose the columns")
+    if start.kinds:
+        st.text(
+            f"Kinds of event so far: {', '.join(start.kinds)}. The sidebar will offer them all."
+        )
+    timed = [
+        dataset.name
+        for dataset in list_datasets(Store.default())
+        if dataset.has_times and dataset.log and not dataset.catalogue
+    ]
+    help_text = "For next week's file, whole or only its new days. Days in both count once."
+    if timed and (
+        older := st.selectbox("Add to", timed, None, placeholder="A new dataset", help=help_text)
+    ):
+        if st.button("Add its events", type="primary", icon=":material/upload:"):
+            with showing_progress() as progress:
+                dataset = api.load(source, extends=older, progress=progress, **options)
+            _show(dataset)
+        return
     with st.container(horizontal=True):
         name = st.text_input("Name", placeholder="From the file's name")
         options["min_rating"] = st.number_input("Minimum rating", value=None, step=0.5)
@@ -111,8 +121,7 @@ def public_datasets() -> None:
         }
         for n, entry in CATALOGUE.items()
     ]
-    counts = st.column_config.NumberColumn(format="localized")
-    table(pd.DataFrame(rows), "catalogue", columns=dict.fromkeys(list(rows[0])[1:4], counts))
+    table(pd.DataFrame(rows), "catalogue")
     name = st.selectbox("Public dataset", list(CATALOGUE), 1, lambda n: CATALOGUE[n].label)
     entry = CATALOGUE[name]
     st.caption(f"{entry.credit}. {entry.terms} {entry.address}")
@@ -124,47 +133,5 @@ def public_datasets() -> None:
         _show(dataset)
 
 
-def outside_recommender(selection: Selection) -> None:
-    dataset, split = selection.dataset, selection.split
-    section(
-        "1. Train it on our split",
-        "These are the parts for the sidebar's dataset, protocol and seed. Keep the test part away "
-        "from your recommender. Skip this step if you held data out yourself.",
-    )
-    with st.container(horizontal=True):
-        for part in ("train", "validation", "test"):
-
-            def content(part: str = part) -> bytes:
-                return csv_bytes(api.split(dataset, protocol=split.protocol, seed=split.seed)[part])
-
-            name = f"{part}.csv"
-            st.download_button(name, content, name, "text/csv", icon=":material/download:")
-    section(
-        "2. Bring its lists back",
-        "Columns: user, item, and score or rank; optionally member or uncertainty. Thirty items a "
-        "user or more leave room for those that the user already has.",
-    )
-    left, right = st.columns(2)
-    with left:
-        lists = ask_file("Lists", "outside-lists", "The recommender's output.")
-    with right:
-        heldout = ask_file(
-            "Your own held-out pairs (optional)",
-            "heldout",
-            "Judge the lists against these, and take the selected dataset as the training data.",
-        )
-    if st.button("Import and evaluate", type="primary", disabled=lists is None) and lists:
-        protocol = split.protocol
-        with st.spinner("Reading the lists"):
-            read = read_lists(lists)  # first, so that a bad file leaves nothing behind
-            if heldout:
-                dataset, protocol = import_heldout(heldout, dataset)
-            params = {"lists": import_lists(read, dataset, lists.stem).key}
-        parts = plan_split(dataset, protocol, split.seed)
-        spec = plan_run(dataset, parts, External.name, OPENING[1], params, k=selection.k)
-        submit(dataset.store, RunRequest(spec=spec))
-        choose_run(dataset, spec, page="overview")
-
-
 def _show(dataset: Dataset) -> None:
-    choose(dataset=dataset.name, data_view=THIS_DATASET)
+    choose_dataset(dataset, data_view=None)

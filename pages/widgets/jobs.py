@@ -2,29 +2,31 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart, explaining_errors, problem
+from pages.widgets.display import chart
+from pages.widgets.problems import explaining_errors, on_page, problem
 from recunc_core.jobs.queue import cancel, find_job, list_jobs, submit
 from recunc_core.jobs.requests import Request
 from recunc_core.jobs.state import Job
+from recunc_core.present.numbers import counted, duration
 from recunc_core.present.training import validation_curves
-from recunc_core.present.words import duration
 from recunc_core.store.entries import Store
 
 POLL_SECONDS = 1
 
 
 def watch_queue() -> None:
-    """Say in the sidebar what is running, and draw the page again whenever a job ends."""
-    waiting = {job.job_id for job in list_jobs(Store.default()) if job.is_active}
+    """Say in the sidebar what is running, and draw the page again whenever a job starts or ends."""
+    waiting = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
 
     @st.fragment(run_every=POLL_SECONDS if waiting else None)
     def poll() -> None:
-        active = {job.job_id for job in list_jobs(Store.default()) if job.is_active}
+        active = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
         if active != waiting:
             st.rerun()
         if active:
-            jobs = "1 job" if len(active) == 1 else f"{len(active)} jobs"
-            st.badge(f"Working: {jobs} to go", icon=":material/hourglass_top:")
+            st.badge(
+                f"Working: {counted(len(active), 'job')} to go", icon=":material/hourglass_top:"
+            )
 
     poll()
 
@@ -45,6 +47,8 @@ def job_control(request: Request, action: str, note: str | None = None) -> None:
     failed = job is not None and job.state == "failed"
     if job and failed:
         problem(job.reason, "This job failed")
+        if job.is_hopeless:
+            return
     elif note:
         st.info(note, icon=":material/info:")
     icon = ":material/refresh:" if failed else ":material/play_arrow:"
@@ -61,7 +65,7 @@ def live_progress(last_seen: Job) -> None:
         st.rerun()
     with st.container(border=True):
         st.markdown(f"**{job.request.title}**")
-        status = "Waiting for its turn" if job.state == "queued" else job.stage
+        status = "Waiting for its turn" if job.state == "queued" else on_page(job.stage)
         if job.curves and status.startswith("Training"):
             status += f", epoch {len(list(job.curves.values())[-1])}"
         if left := job.seconds_left:

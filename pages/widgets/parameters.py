@@ -2,10 +2,9 @@
 
 from typing import Any, get_args
 
-import streamlit as st
 from pydantic.fields import FieldInfo
 
-from pages.widgets.links import keep_in_url, linked_select
+from pages.widgets import address
 
 ACRONYMS = {"Kl": "KL"}
 
@@ -16,17 +15,20 @@ def parameter_label(name: str) -> str:
 
 def parameter(key: str, name: str, field: FieldInfo, default: Any = None) -> Any:
     label, default = parameter_label(name), field.default if default is None else default
+    if field.annotation is bool:
+        return address.toggle(label, key, default, field.description)
     if choices := get_args(field.annotation):
-        return linked_select(label, key, {c: c.capitalize() for c in choices}, field.description)
-    if st.session_state.get(key, default) != default:
-        keep_in_url(key, str(st.session_state[key]))
-    shared: dict[str, Any] = {"key": key, "help": field.description, "bind": "query-params"}
-    number: type = int if field.annotation is int else float
+        labels = {choice: str(choice).capitalize() for choice in choices}
+        return address.select(label, key, labels, field.description, default=default)
+    if field.annotation is str:
+        return address.text(label, key, placeholder=default, help=field.description) or default
+    kind: type = int if field.annotation is int else float
     low, high = (
-        next(number(getattr(rule, n)) for rule in field.metadata for n in names if hasattr(rule, n))
-        for names in (("ge", "gt"), ("le", "lt"))
+        next(
+            (kind(getattr(rule, n)) for rule in field.metadata for n in names if hasattr(rule, n)),
+            kind(end),
+        )
+        for names, end in ((("ge", "gt"), -1e9), (("le", "lt"), 1e9))
     )
-    if number is int:
-        return st.number_input(label, low, high, default, **shared)
-    step = float(f"{default / 10 or 0.01:.0e}")
-    return st.number_input(label, low, high, float(default), step, "%g", **shared)
+    steps = {} if kind is int else {"step": float(f"{default / 10 or 0.01:.0e}"), "format": "%g"}
+    return address.number(label, key, low, high, kind(default), help=field.description, **steps)

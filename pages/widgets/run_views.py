@@ -5,18 +5,23 @@ from contextlib import suppress
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import as_control, chart, section, table
+from pages.widgets import address
+from pages.widgets.display import chart, link, section, table
 from pages.widgets.jobs import job_control, live_progress, start
 from pages.widgets.parameters import parameter_label
-from pages.widgets.selection import Selection, choose_run
-from recunc_core.errors import RecuncError, worded
+from pages.widgets.problems import on_page
+from pages.widgets.selection import Selection, address_of, choose
+from recunc_core.errors import RecuncError
 from recunc_core.jobs.queue import cancel, forget_ended_jobs, list_jobs, submit
 from recunc_core.jobs.requests import RunRequest, TuneRequest
 from recunc_core.models.registry import MODELS
+from recunc_core.present.numbers import duration
 from recunc_core.present.style import method_name, unique_names
 from recunc_core.present.training import tuning_history, validation_curves
-from recunc_core.present.words import duration, map_label, protocol_label, verdict_word
+from recunc_core.present.verdicts import verdict_word
+from recunc_core.present.words import map_label, split_label
 from recunc_core.runs.planning import plan_run, plan_study
+from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import list_datasets
 from recunc_core.store.entries import Store
 from recunc_core.store.inventory import clear_rebuildable, delete_entry, inventory
@@ -31,6 +36,10 @@ KIND_LABELS = {
     "splits": "Split",
     "runs": "Run",
     "models": "Model",
+    "windows": "A window's lists",
+    "ids": "List of ids",
+    "downloads": "Download",
+    "sent": "Sent forecast",
     "final": "Lists to deploy",
 }
 
@@ -48,12 +57,14 @@ def queue(store: Store) -> None:
             where = "a deleted dataset"
             with suppress(RecuncError):
                 where = job.request.dataset(store).name
-            reason = worded(job.reason, as_control)
+            reason = on_page(job.reason)
             st.text(f"{job.request.title} on {where}\n{reason}".strip(), width="stretch")
             if job.is_active and st.button("Cancel", f"cancel-{job.job_id}"):
                 cancel(store, job.job_id)
                 st.rerun()
-            retry = not job.is_active and st.button("Retry", f"retry-{job.job_id}")
+            retry = not (job.is_active or job.is_hopeless) and st.button(
+                "Retry", f"retry-{job.job_id}"
+            )
         if retry:
             start(job.request)
     if any(not job.is_active for job in jobs) and st.button("Clear failed and cancelled jobs"):
@@ -62,38 +73,40 @@ def queue(store: Store) -> None:
 
 
 def finished_runs(selection: Selection) -> None:
-    datasets = {dataset.fingerprint: dataset for dataset in list_datasets(selection.store)}
-    records = [
-        record
-        for record in list_records(selection.store)[::-1]
-        if record.spec.split.data in datasets
-    ]
-    if not records:
+    stored = list_datasets(selection.store)
+    found = {}
+    for record in list_records(selection.store)[::-1]:
+        split = record.spec.split
+        for dataset in sorted(stored, key=lambda dataset: dataset == selection.dataset):
+            log = dataset.log and dataset.log.fingerprint
+            if dataset.fingerprint == split.data and split.events in (None, log):
+                found[record.spec.run_id] = dataset, record
+    if not found:
         return
-    section(
-        "Finished runs",
-        f"On every dataset, newest first. Accuracy is {map_label(selection.ap, 'K')}.",
-    )
+    accuracy = map_label(selection.ap, "K")
+    section("Finished runs", f"On every dataset, newest first. Accuracy is {accuracy}.")
     rows = pd.DataFrame(
         {
-            "Dataset": datasets[record.spec.split.data].name,
             "Method": method_name(record),
-            "Split": f"{protocol_label(record.spec.split.protocol)}, seed {record.spec.split.seed}",
+            "Dataset": dataset.name,
+            "Split": split_label(record.spec.split),
             "K": record.spec.k,
             "Accuracy": record.summary.by_ap[selection.ap].map[-1],
-            "Uncertainty": verdict_word(record.summary.by_ap[selection.ap]),
+            "Uncertainty": verdict_word(record.summary, selection.ap),
             "Took": duration(record.seconds),
         }
-        for record in records
+        for dataset, record in found.values()
     )
     table(rows, "runs")
-    labels = (rows["Method"] + " on " + rows["Dataset"] + " (" + rows["Split"] + ")").tolist()
+    names = rows["Method"] + " on " + rows["Dataset"] + " (" + rows["Split"] + ")"
+    # Oldest first, so that a run that finishes meanwhile does not change what is chosen.
+    labels = dict(reversed(list(zip(found, names, strict=True))))
+    own = selection.choice.run_id if isinstance(selection.choice, RunSpec) else ""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        record = records[st.selectbox("Run", range(len(records)), format_func=labels.__getitem__)]
-        if st.button("Open", icon=":material/arrow_forward:"):
-            choose_run(datasets[record.spec.split.data], record.spec, page="overview")
+        dataset, record = found[address.select("Run", "run", labels, default=own)]
+        link("overview", "Open", **address_of(dataset, record.spec), run=None)
     if record.curves:
-        chart(validation_curves({f"Member {n}": c for n, c in enumerate(record.curves, 1)}))
+        chart(validation_curves(record.member_curves))
 
 
 def tuning(selection: Selection) -> None:
@@ -111,12 +124,15 @@ def tuning(selection: Selection) -> None:
     fixed = {name: value for name, value in spec.settings.items() if name not in space}
     study = plan_study(dataset, spec.split, spec.model, fixed, seed=spec.seed)
     with st.container(horizontal=True):
-        trials = st.number_input("Trials", 1, 1000, TRIALS, width=160)
-        minutes = st.number_input(
-            "Time budget (minutes)", 1, value=None, placeholder="None", width=200
+        trials = address.number("Trials", "trials", 1, 1000, TRIALS, width=160)
+        minutes = address.number(
+            "Time budget (minutes)", "minutes", 1, 10_000, None, placeholder="None", width=200
         )
     result = read_study(dataset.store, study)
-    if len(result.trials) < trials:
+    jobs = [job for job in list_jobs(dataset.store) if getattr(job.request, "spec", None) == study]
+    if running := [job for job in jobs if job.is_active]:
+        live_progress(running[0])
+    elif len(result.trials) < trials:
         request = TuneRequest(spec=study, trials=trials, minutes=minutes)
         job_control(request, "Resume tuning" if len(result.trials) else "Start tuning")
     if result.trials.empty:
@@ -127,14 +143,13 @@ def tuning(selection: Selection) -> None:
             dataset, spec.split, spec.model, spec.estimator, params, k=spec.k, seed=spec.seed
         )
         submit(dataset.store, RunRequest(spec=best))
-        choose_run(dataset, best, page="overview")
+        choose("overview", **address_of(dataset, best))
     chart(tuning_history(result.trials))
     rows = result.trials.sort_values("value", ascending=False)
     rows["state"] = rows["state"].str.capitalize()
     rows = rows.drop(columns=[] if rows["reason"].any() else ["reason"])
     rows = rows.rename(columns=parameter_label).rename(columns={"Value": "Validation MAP@5"})
-    exact = {parameter_label(name): st.column_config.NumberColumn(format="%g") for name in space}
-    table(rows, "trials", columns=exact)
+    table(rows, "trials", digits=None)
 
 
 def storage(store: Store) -> None:
@@ -152,11 +167,12 @@ def storage(store: Store) -> None:
     table(rows, "cache", digits=1)
     with st.container(horizontal=True):
         with st.popover("Clear runs and models"):
-            st.write("They can be trained again. Datasets, outside lists and studies stay.")
+            st.write("They can be trained again. Datasets, lists, studies and the record stay.")
             if st.button("Clear", type="primary"):
                 clear_rebuildable(store)
                 st.rerun()
         with st.popover("Delete one entry"):
+            st.caption("A dataset goes with all that was derived from it.")
             labels = rows["Kind"] + ": " + (rows["Dataset"] + " " + rows["What"]).str.strip()
             names = unique_names(dict(zip(entries["id"], labels, strict=True)))
             chosen = st.selectbox("Entry", list(names), None, names.__getitem__)

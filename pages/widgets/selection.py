@@ -1,46 +1,38 @@
-"""The sidebar's choice of data and method. It lives in the URL, so a view can be sent as a link."""
+"""What the sidebar has chosen, and the address of any other choice."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
 
-from pages.widgets.display import PAGES_FOLDER, problem
-from pages.widgets.links import linked_select
-from pages.widgets.parameters import parameter
+from pages.widgets import address
+from pages.widgets.display import PAGES_FOLDER
+from recunc_core.data.windows import iso, spelled
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import AP_LABELS, LONGEST_LIST, USUAL_K, APVariant
-from recunc_core.jobs.presets import queue_demo
-from recunc_core.models.external import External
+from recunc_core.evaluation.metrics import USUAL_K, APVariant
 from recunc_core.models.registry import MODELS
-from recunc_core.present.words import PROTOCOL_LABELS
-from recunc_core.runs.methods import Configured
-from recunc_core.runs.planning import plan_run, plan_split
-from recunc_core.specs import (
-    MOST_SEED,
-    RunSpec,
-    Sampling,
-    SplitSpec,
-)
-from recunc_core.store.datasets import Dataset, list_datasets
+from recunc_core.specs import RunSpec, Sampling, SplitSpec
+from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Store
-from recunc_core.store.importing import open_dataset
-from recunc_core.store.lists import lists_for
 from recunc_core.store.runs import RunRecord, comparable_records
-from recunc_core.store.splits import given_protocols
 from recunc_core.uncertainty.registry import ESTIMATORS
 
-PENDING = "pending choice"
-PROTOCOL_HELP = (
-    "How part of the data is hidden, to judge the lists. **Random holdout** hides a fifth of each "
-    "user's items. **Leave one out** hides one popular item a user. **By time** hides the last "
-    "fifth of all interactions."
+OF_A_DATASET = (
+    *(
+        "user",
+        "item",
+        "picks",
+        "search",
+        "page",
+        "place",
+        "compare",
+        "shown_run",
+        "calibrated_run",
+        "external.lists",
+    ),
+    *("only_items", "only_users", "until", "target"),
 )
-AP_HELP = (
-    "Average precision sums the precision at each hit. Papers and libraries divide that sum by "
-    "different things, so their MAP figures differ. Changing this retrains nothing."
-)
+"""The parameters that mean nothing for another dataset."""
 
 
 @dataclass(frozen=True)
@@ -72,103 +64,50 @@ def current() -> Selection:
     return selection
 
 
-def choose(page: str | None = None, **values: Any) -> None:
-    """Change widgets, by key, and draw this page again or go to another."""
-    st.session_state[PENDING] = values
+def method_parameters() -> list[str]:
+    return [
+        *(
+            f"{name}.{field}"
+            for name, m in MODELS.items()
+            for field in m.settings_type.model_fields
+        ),
+        *(f"{name}.{field}" for name in ESTIMATORS for field in Sampling.model_fields),
+    ]
+
+
+def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
+    """The changes that make the present address open this run."""
+    split, rolling, is_other = spec.split, spec.split.rolling, dataset != current().dataset
+    changes: dict[str, Any] = dict.fromkeys([*method_parameters(), *OF_A_DATASET * is_other])
+    for name, chosen in spec.changed_params.items():
+        changes[f"{spec.estimator if name in Sampling.model_fields else spec.model}.{name}"] = (
+            chosen
+        )
+    return changes | {
+        "dataset": dataset.name,
+        "model": spec.model,
+        "estimator": spec.estimator,
+        "protocol": None if rolling else split.protocol,
+        "seed": spec.seed or None,
+        "split_seed": None if spec.model_seed is None else split.seed,
+        "k": None if spec.k == USUAL_K else spec.k,
+        "target": split.target,
+        "horizon": rolling and spelled(rolling.horizon),
+        "windows": rolling and rolling.windows,
+        "repeats": (rolling and rolling.repeats) or None,
+        "active": rolling and rolling.active and spelled(rolling.active),
+        "until": iso(rolling.until) if rolling and rolling.until is not None else None,
+        "only_items": rolling and rolling.stock,
+    }
+
+
+def choose(page: str | None = None, **changes: Any) -> None:
+    """Change the address, and draw this page again or go to another."""
     if page:
-        st.switch_page(PAGES_FOLDER / f"{page}.py")
+        st.switch_page(PAGES_FOLDER / f"{page}.py", query_params=address.view(**changes))
+    address.change(**changes)
     st.rerun()
 
 
-def choose_run(dataset: Dataset, spec: RunSpec, page: str | None = None) -> None:
-    values = {f"{spec.model}.{name}": value for name, value in spec.settings.items()}
-    values |= {f"{spec.estimator}.{name}": value for name, value in spec.sampling}
-    values |= {"protocol": spec.split.protocol, "seed": spec.seed, "k": spec.k}
-    values["split_seed"] = None if spec.model_seed is None else spec.split.seed
-    choose(page, dataset=dataset.name, model=spec.model, estimator=spec.estimator, **values)
-
-
-def draw_selectors() -> None:
-    st.session_state.update(st.session_state.pop(PENDING, {}))
-    dataset = _dataset()
-    main = st.container()
-    method_panel, split_panel = st.expander("Parameters"), st.expander("Evaluation")
-    with split_panel:
-        given = {key: f"File: {name}" for key, name in given_protocols(dataset).items()}
-        protocol = linked_select("Protocol", "protocol", PROTOCOL_LABELS | given, PROTOCOL_HELP)
-        seed = st.number_input(
-            "Seed", 0, MOST_SEED, key="seed", bind="query-params", help="Fixes all randomness."
-        )
-        split_seed = st.number_input(
-            "Split seed",
-            0,
-            MOST_SEED,
-            None,
-            key="split_seed",
-            bind="query-params",
-            placeholder="The same",
-            help="Fixes the split alone, so that models of several seeds can be compared on it.",
-        )
-        k = st.number_input("List length", 1, LONGEST_LIST, USUAL_K, key="k", bind="query-params")
-        ap = linked_select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
-    split = plan_split(dataset, protocol, seed if split_seed is None else split_seed)
-    choice: RunSpec | RecuncError
-    try:
-        choice = plan_run(dataset, split, *_method(dataset, main, method_panel), k=k, seed=seed)
-    except RecuncError as error:
-        choice = error
-    st.session_state["selection"] = Selection(dataset, split, k, ap, choice)
-
-
-def _dataset() -> Dataset:
-    store = Store.default()
-    datasets = {dataset.name: dataset for dataset in list_datasets(store)}
-    try:
-        if not any(dataset.catalogue == "sample" for dataset in datasets.values()):
-            sample = open_dataset(store, "sample")
-            datasets[sample.name] = sample
-        queue_demo(store)
-    except RecuncError as error:
-        if not datasets:
-            raise
-        problem(error.message)
-    names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
-    help_text = "Bring your own on the Data page."
-    return datasets[linked_select("Dataset", "dataset", {name: name for name in names}, help_text)]
-
-
-def _method(dataset: Dataset, main: Any, panel: Any) -> tuple[str, str, dict[str, Any]]:
-    outside = {lists.key: lists.name for lists in lists_for(dataset)}
-    models = {n: m for n, m in MODELS.items() if m is not External or outside}
-    with main:
-        model = linked_select("Model", "model", *_labels_and_help("What makes the lists.", models))
-    if MODELS[model] is External:
-        with main:
-            params = {"lists": linked_select("Lists", "external.lists", outside)}
-    else:
-        with panel:
-            fields = MODELS[model].settings_type.model_fields
-            params = {name: parameter(f"{model}.{name}", name, f) for name, f in fields.items()}
-    configured = Configured.of(dataset, model, params)
-
-    purpose = "What says how far to trust each recommendation. Only those that suit the model show."
-    with main:
-        options = _labels_and_help(
-            purpose, {name: ESTIMATORS[name] for name in configured.estimators}
-        )
-        estimator = linked_select("Uncertainty estimator", "estimator", *options)
-    with panel:
-        for name in configured.sampling_choices(ESTIMATORS[estimator]):
-            default = configured.usual_members(ESTIMATORS[estimator]) if name == "members" else None
-            field = Sampling.model_fields[name]
-            params[name] = parameter(f"{estimator}.{name}", name, field, default)
-        if not params or MODELS[model] is External:
-            st.caption("This model has no parameters.")
-    return model, estimator, params
-
-
-def _labels_and_help(purpose: str, methods: Mapping[str, Any]) -> tuple[dict[str, str], str]:
-    lines = [f"- **{method.label}**: {method.description}" for method in methods.values()]
-    return {name: method.label for name, method in methods.items()}, "\n".join(
-        [purpose, "", *lines]
-    )
+def choose_dataset(dataset: Dataset, **changes: Any) -> None:
+    choose(**dict.fromkeys(OF_A_DATASET) | {"dataset": dataset.name} | changes)

@@ -1,9 +1,10 @@
 """The commands."""
 
+import io
 import os
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,16 +13,18 @@ from typer import Argument, Option
 
 from recunc_core import api
 from recunc_core.cli.options import (
+    MODEL_HELP,
     SOURCE_HELP,
     AsJson,
     Assignments,
+    Evaluation,
     Machines,
-    ModelName,
     ProtocolName,
     Reading,
     RunOptions,
     Seed,
     Source,
+    forecasting,
     parse_assignments,
     with_option_groups,
 )
@@ -33,14 +36,15 @@ from recunc_core.cli.output import (
     records,
     showing_progress,
 )
-from recunc_core.errors import RecuncError, worded
-from recunc_core.evaluation.metrics import AP_LABELS
-from recunc_core.present import words
+from recunc_core.cli.results import print_dataset, print_notes_on, print_run, verdict_of
+from recunc_core.errors import RecuncError
+from recunc_core.present.figures import dataset_figures
 from recunc_core.serving.files import require_target, write_file, write_table
+from recunc_core.serving.forecasts import Mailing
 from recunc_core.store.entries import PROJECT_ROOT, Store
 from recunc_core.store.inventory import clear_rebuildable, delete_entry, inventory
 from recunc_core.store.studies import TRIALS
-from recunc_core.uncertainty.promise import Withhold, require_share
+from recunc_core.uncertainty.promise import Withhold
 
 commands = typer.Typer(
     help="Which of a recommender's recommendations to trust.",
@@ -79,41 +83,31 @@ def app(
 def inspect(
     source: Annotated[str, Argument(help=SOURCE_HELP)], reading: Reading, as_json: AsJson = False
 ) -> None:
-    """Show what was read, and what was dropped."""
+    """Import data, and show what was read and what was dropped."""
     with showing_progress() as progress:
         dataset = reading.load(source, progress)
     if as_json:
-        details = ("name", "fingerprint", "has_ratings", "has_times", "dropped")
-        print_json(api.sizes(dataset) | {name: getattr(dataset, name) for name in details})
-        return
-    sizes = ", ".join(f"{count:,} {name}" for name, count in api.sizes(dataset).items())
-    print(f"{dataset.name}: {sizes}")
-    print(f"Ratings: {'yes' if dataset.has_ratings else 'no'}")
-    no_times = printable(worded(dataset.time_fault or "no", as_flag))
-    print(f"Times: {'yes' if dataset.has_times else no_times}")
-    print(f"Dropped or merged: {printable(words.unused_rows(dataset.dropped)) or 'nothing'}")
+        print_json(dataset_figures(dataset))
+    else:
+        print_dataset(dataset)
 
 
 @commands.command()
 @with_option_groups
-def run(options: RunOptions, machines: Machines, reading: Reading, as_json: AsJson = False) -> None:
-    """Train, estimate uncertainty and evaluate."""
+def run(
+    options: RunOptions,
+    evaluation: Evaluation,
+    machines: Machines,
+    reading: Reading,
+    as_json: AsJson = False,
+) -> None:
+    """Train, estimate uncertainty and evaluate; with --horizon, backtest and forecast."""
     with showing_progress() as progress:
-        result = options.run(reading, machines, progress)
-    figures = result.metrics(options.ap)
+        result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
     if as_json:
-        print_json(figures)
-        return
-    lines = {
-        "Users scored": f"{figures['scored_users']:,} of {figures['users']:,}",
-        f"MAP@{options.k}": f"{figures['map'][-1]:.3f} ({AP_LABELS[options.ap]})",
-        f"HR@{options.k}, NDCG@{options.k}": f"{figures['hit_rate']:.3f}, {figures['ndcg']:.3f}",
-        "Ten bins": " ".join(map(words.number, figures["bins"])),
-        "Per-user Spearman": f"{words.number(figures['user_spearman'])} ({figures['verdict']})",
-        "Counted": words.unused_rows(figures["notes"]),
-    }
-    print(result.verdict(options.ap), end="\n\n")
-    print(*(f"{name:<19}{value}" for name, value in lines.items() if value), sep="\n")
+        print_json(result.metrics(options.ap))
+    else:
+        print_run(result, options.ap)
 
 
 @commands.command()
@@ -121,21 +115,23 @@ def run(options: RunOptions, machines: Machines, reading: Reading, as_json: AsJs
 def recommend(
     user: Annotated[str, Option(help="The user's id, as in the data.")],
     options: RunOptions,
+    evaluation: Evaluation,
     machines: Machines,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
     """Show one user's list."""
     with showing_progress() as progress:
+        dataset = reading.load(options.data, progress)
         if options.heldout is None:  # an unknown user is refused before any training
-            reading.load(options.data, progress).load().user_index(user)
-        result = options.run(reading, machines, progress)
+            (dataset.events() if evaluation.horizon else dataset.load()).user_index(user)
+        result = options.run(dataset, evaluation, machines, progress)
     table = result.recommend(user)
     if as_json:
         print_json(records(table))
     else:
         print_table(table)
-        print(f"\n{result.verdict(options.ap)}")
+        print(f"\n{verdict_of(result, options.ap)}")
 
 
 @commands.command()
@@ -143,37 +139,88 @@ def recommend(
 def export(
     out: Annotated[Path, Option(help="A .csv or .parquet file.")],
     options: RunOptions,
+    evaluation: Evaluation,
     machines: Machines,
     reading: Reading,
-    final: Annotated[bool, Option("--final", help="Refit on all the data, to deploy.")] = False,
+    final: Annotated[bool, Option("--final", help="The lists to send, from all the data.")] = False,
     precision: Annotated[
         float | None, Option(help="Keep only what meets this, such as 0.4.")
     ] = None,
     withhold: Annotated[Withhold, Option(help="What --precision withholds.")] = "items",
+    min_chance: Annotated[float | None, forecasting("Keep only chances this high.")] = None,
+    only_users: Annotated[Path | None, forecasting("A file of who may get a list.")] = None,
+    holdout: Annotated[float | None, forecasting("A control group's share: 0.1.")] = None,
 ) -> None:
     """Write every user's list."""
     require_target(out)
-    if precision is not None:
-        require_share(precision)
+    Mailing(precision, withhold, min_chance, None, holdout)  # refuses bad values before training
+    # A forecast is made for its stock from the start; other lists are refilled when refitted.
+    stock = None if evaluation.horizon else options.only_items
+    options = replace(options, only_items=None if stock else options.only_items)
     with showing_progress() as progress:
-        result = options.run(reading, machines, progress)
-        table = result.lists(final=final, precision=precision, withhold=withhold, progress=progress)
+        result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
+        table = result.lists(
+            final=final,
+            precision=precision,
+            withhold=withhold,
+            min_chance=min_chance,
+            only_items=stock,
+            only_users=only_users,
+            holdout=holdout,
+            progress=progress,
+        )
     write_table(table, out)
     print(f"Wrote {len(table):,} recommendations for {table['user'].nunique():,} users to {out}.")
     if final:
-        print(words.EXTRAPOLATED)
+        print_notes_on(table, result)
 
 
 @commands.command()
 @with_option_groups
 def report(
-    options: RunOptions, machines: Machines, reading: Reading, out: Path = Path("report.html")
+    options: RunOptions,
+    evaluation: Evaluation,
+    machines: Machines,
+    reading: Reading,
+    out: Path = Path("report.html"),
 ) -> None:
     """Write one HTML file that opens offline."""
     require_target(out, (".html", ".htm"))
     with showing_progress() as progress:
-        write_file(out, options.run(reading, machines, progress).report(options.ap).encode())
+        result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
+    write_file(out, result.report(options.ap).encode())
     print(f"Wrote {out}.")
+
+
+@commands.command()
+@with_option_groups
+def check(
+    reading: Reading,
+    sent: Annotated[Path | None, Argument(help="An exported forecast. Default: list all.")] = None,
+    data: Annotated[str | None, Option(help="A log that covers its window.")] = None,
+    until: Annotated[str | None, Option(help="The log is complete up to this date.")] = None,
+    fail_on_alarm: Annotated[
+        bool, Option("--fail-on-alarm", help="Exit with status 1 if chances have drifted.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score a forecast that was sent against a later log, or show the track record."""
+    if sent and not data:
+        raise RecuncError("Name the log that covers the forecast's window with --data.")
+    with showing_progress() as progress:
+        dataset = reading.load(data, progress) if data else None
+    if sent and dataset:
+        found = api.check(sent, dataset, until=until, day_first=reading.day_first)
+        print_json(found) if as_json else print(found["summary"])
+        has_alarm = found["alarm"]
+    else:
+        table = api.track_record()
+        table = table[table["dataset"] == dataset.name] if dataset else table
+        print_json(records(table)) if as_json else print_table(table)
+        settled = table[~table["verdict"].isin(["open", "partial"])]
+        has_alarm = settled.loc[settled["until"] == settled["until"].max(), "alarm"].any()
+    if fail_on_alarm and has_alarm:
+        raise typer.Exit(1)
 
 
 @commands.command()
@@ -197,12 +244,11 @@ def split(
 @commands.command()
 @with_option_groups
 def tune(
-    model: ModelName,
+    model: Annotated[str, Option(help=MODEL_HELP)],
+    evaluation: Evaluation,
     machines: Machines,
     reading: Reading,
     data: Source = "sample",
-    protocol: ProtocolName = None,
-    seed: Seed = 0,
     assignments: Assignments = None,
     trials: Trials = TRIALS,
     minutes: Annotated[float | None, Option(help="Stop after the trial that passes this.")] = None,
@@ -215,10 +261,9 @@ def tune(
             model,
             trials=trials,
             minutes=minutes,
-            protocol=protocol or "holdout",
-            seed=seed,
             params=parse_assignments(assignments),
             progress=progress,
+            **asdict(evaluation),
             **asdict(machines),
         )
     if as_json:
@@ -284,17 +329,20 @@ def cache(context: typer.Context, as_json: AsJson = False) -> None:
 
 @cache_commands.command()
 def clear() -> None:
-    """Delete runs and models. Datasets, imported lists and tuning studies stay."""
+    """Delete runs and models. Datasets, imported lists, studies and the track record stay."""
     print(f"Deleted {clear_rebuildable(Store.default())} entries.")
 
 
 @cache_commands.command()
 def delete(name: Annotated[str, Argument(help="An entry's id, or a dataset's name.")]) -> None:
-    """Delete one entry of any kind."""
+    """Delete one entry of any kind; a dataset with all that was derived from it."""
     delete_entry(Store.default(), name)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # on Windows, redirected output is not UTF-8
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")
     try:
         commands()
     except RecuncError as error:

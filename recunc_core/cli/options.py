@@ -1,4 +1,4 @@
-"""Groups of options that several commands share."""
+"""Groups of options that several commands share. Their fields are the Python API's keywords."""
 
 import functools
 import inspect
@@ -18,11 +18,14 @@ from recunc_core.runs.executors import Device
 from recunc_core.store.datasets import Dataset
 from recunc_core.uncertainty.registry import ESTIMATORS
 
-SOURCE_HELP = "A catalogue name (sample, ml-1m, ...), a stored dataset, a file, folder or archive."
+SOURCE_HELP = "A catalogue name (sample, shop, ...), a stored dataset, a file, folder or archive."
+MODEL_HELP = f"One of {', '.join(MODELS)}."
 Source = Annotated[str, Option("--data", help=SOURCE_HELP)]
-ModelName = Annotated[str, Option("--model", help=f"One of {', '.join(MODELS)}.")]
 ProtocolName = Annotated[
-    str | None, Option("--protocol", help="holdout (the default), leave-one-out or temporal.")
+    str | None,
+    Option(
+        "--protocol", help="holdout (the default), leave-one-out or temporal; or see --horizon."
+    ),
 ]
 Seed = Annotated[int, Option(help="Fixes the split and all other randomness.")]
 Assignments = Annotated[
@@ -33,6 +36,10 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 def reading(help_text: str, *names: str) -> Any:
     return Option(*names, help=help_text, rich_help_panel="Reading the data", show_default=False)
+
+
+def forecasting(help_text: str, *names: str) -> Any:
+    return Option(*names, help=help_text, rich_help_panel="Forecasting", show_default=False)
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,8 @@ class Reading:
     min_user_interactions: Annotated[int | None, reading("Drop users with fewer.")] = None
     min_item_interactions: Annotated[int | None, reading("Drop items with fewer.")] = None
     layout: Annotated[str | None, reading("The catalogue dataset whose files these are.")] = None
-    name: Annotated[str | None, reading("What to call the dataset in the dashboard.")] = None
+    name: Annotated[str | None, reading("What to call the dataset.")] = None
+    extends: Annotated[str | None, reading("Add its events to this stored dataset.")] = None
 
     def load(self, source: str, progress: Reporter) -> Dataset:
         return api.load(source, progress=progress, **asdict(self))
@@ -71,35 +79,49 @@ class Machines:
 
 
 @dataclass(frozen=True)
-class RunOptions:
-    data: Source = "sample"
-    model: ModelName = "itemknn"
-    estimator: Annotated[str, Option(help=f"One of {', '.join(ESTIMATORS)}.")] = "calibrated"
+class Evaluation:
     protocol: ProtocolName = None
     seed: Seed = 0
     split_seed: Annotated[int | None, Option(help="Fixes the split alone. Default: --seed.")] = None
     k: Annotated[int, Option("--k", help="The length of each list, from 1 to 100.")] = USUAL_K
+    horizon: Annotated[str | None, forecasting("Forecast this far: 7d, 4w or 12h.")] = None
+    windows: Annotated[int | None, forecasting("Past windows to report. Default: up to 8.")] = None
+    repeats: Annotated[bool, forecasting("Offer items that the user has.", "--repeats")] = False
+    active: Annotated[str | None, forecasting("Only users seen this recently: 180d.")] = None
+    until: Annotated[str | None, forecasting("Ignore events from this date on.")] = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    data: Source = "sample"
+    model: Annotated[
+        str | None, Option(help=f"{MODEL_HELP} Default: itemknn, or blend with --horizon.")
+    ] = None
+    estimator: Annotated[str, Option(help=f"One of {', '.join(ESTIMATORS)}.")] = "calibrated"
     assignments: Assignments = None
     ap: Annotated[APVariant, Option(help="What average precision is divided by.")] = "hits"
-    lists: Annotated[Path | None, Option(help="An outside recommender's lists.")] = None
+    lists: Annotated[
+        list[Path] | None, Option(help="An outside recommender's lists; repeatable.")
+    ] = None
     heldout: Annotated[Path | None, Option(help="Test on these pairs, not on a split.")] = None
+    only_items: Annotated[Path | None, forecasting("A file of the items in stock.")] = None
 
-    def run(self, reading: Reading, machines: Machines, progress: Reporter) -> api.Result:
-        params = parse_assignments(self.assignments)
-        return api.run(
-            reading.load(self.data, progress),
+    def run(
+        self, dataset: Dataset, evaluation: Evaluation, machines: Machines, progress: Reporter
+    ) -> api.Result:
+        result: api.Result = api.run(
+            dataset,
             self.model,
             self.estimator,
-            protocol=self.protocol,
-            seed=self.seed,
-            split_seed=self.split_seed,
-            k=self.k,
-            params=params,
-            lists=self.lists,
+            params=parse_assignments(self.assignments),
+            lists=self.lists or None,
             heldout=self.heldout,
+            only_items=self.only_items,
             progress=progress,
+            **asdict(evaluation),
             **asdict(machines),
         )
+        return result
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, str]:

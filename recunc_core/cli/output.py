@@ -50,8 +50,9 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def print_table(table: pd.DataFrame) -> None:
     def cell(value: Any) -> Text:
-        text = f"{value:.3g}" if isinstance(value, float) else "" if value is None else str(value)
-        return Text(printable(text))
+        if isinstance(value, float):
+            value = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        return Text(printable("" if value is None else str(value)))
 
     grid = Table(box=None, pad_edge=False)
     for name in table:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from recunc_core.arrays import Array, Matrix, entry_rows, ones_at
 from recunc_core.data.interactions import Interactions, digest
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, united
 
 REPEATED = "repeated pair (merged)"
 COLUMNS = ("users", "items", "times", "ratings", "kinds")
@@ -31,6 +32,8 @@ class Events(Names):
     time_problem: str | None = None
     dropped: dict[str, int] = field(default_factory=dict)
     """Rows of the source that are not events, by reason."""
+    roles: dict[str, str | None] = field(default_factory=dict)
+    """What each column of the source was taken for; None for those that were not used."""
 
     @classmethod
     def of_pairs(cls, data: Interactions) -> Self:
@@ -75,7 +78,7 @@ class Events(Names):
             values[shared] = values[shared[order]]
         return by_pair
 
-    def where(self, chosen: Array) -> Self:
+    def where(self, chosen: Array | slice) -> Self:
         """The marked events, under the same names."""
         return replace(self, **{name: v[chosen] for name, v in self.columns.items()})  # type: ignore[arg-type]
 
@@ -95,11 +98,14 @@ class Events(Names):
         assert self.times is not None
         return self.where((self.times >= start) & (self.times < end))
 
-    def of_kinds(self, kinds: Sequence[str]) -> Self:
+    def is_of(self, kinds: Sequence[str]) -> Array:
         """No kinds means every kind."""
         if not kinds or self.kinds is None:
-            return self
-        return self.where(np.isin(self.kind_names, kinds)[self.kinds])
+            return np.ones(len(self), bool)
+        return np.asarray(np.isin(self.kind_names, kinds)[self.kinds])
+
+    def of_kinds(self, kinds: Sequence[str]) -> Self:
+        return self.where(self.is_of(kinds)) if kinds else self
 
     def under(self, names: Names) -> Self:
         """Renumbered for other names, without the events whose user or item those lack."""
@@ -108,6 +114,34 @@ class Events(Names):
         renamed = replace(self, **names.names(), users=users, items=items)
         known = (users >= 0) & (items >= 0)
         return renamed if known.all() else renamed.where(known)
+
+    def frame(self) -> pd.DataFrame:
+        """`user` and `item` ids, and any `rating`, `time` and `kind`."""
+        columns = {
+            "user": self.user_ids[self.users],
+            "item": self.item_ids[self.items],
+            "rating": self.ratings,
+            "time": None if self.times is None else self.times.astype("datetime64[us]"),
+            "kind": None if self.kinds is None else pd.Index(self.kind_names)[self.kinds],
+        }
+        return pd.DataFrame({name: v for name, v in columns.items() if v is not None})
+
+    def joined(self, newer: Self) -> Self:
+        """Both logs. An event that each has, as on a day that both cover, counts once."""
+        users, items = united(self.user_ids, newer.user_ids), united(self.item_ids, newer.item_ids)
+        names = Names(user_ids=users, item_ids=items).titled(self.details()).titled(newer.details())
+        kinds = united(*(pd.Index(log.kind_names, dtype="str") for log in (self, newer)))
+        tables = []
+        for log in (self, newer):
+            table = pd.DataFrame(log.under(names).columns)
+            if log.kinds is not None:
+                table["kinds"] = kinds.get_indexer(pd.Index(log.kind_names)).astype(np.int32)[
+                    log.kinds
+                ]
+            tables.append(table.assign(copy=table.groupby(list(table)).cumcount()))
+        both = pd.concat(tables).drop_duplicates().drop(columns="copy")
+        columns: dict[str, Any] = {name: both[name].to_numpy() for name in self.columns}
+        return replace(self, **names.names(), **columns, kind_names=tuple(kinds)).in_order()
 
     def pairs(self) -> Matrix:
         """Users × items, with a 1 for each pair that has an event."""

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from recunc_core.arrays import Array, Matrix
+from recunc_core.arrays import Array, Matrix, with_values
 from recunc_core.data.names import Names
+from recunc_core.errors import RecuncError
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,6 +23,12 @@ class Interactions(Names):
     """Why a time column that the source has cannot be used."""
     dropped: dict[str, int] = field(default_factory=dict)
     """Rows of the source that were dropped or merged, by reason."""
+
+    @property
+    def rated(self) -> Matrix:
+        if self.ratings is None:
+            raise RecuncError("This data has no ratings. Choose data with a rating column.")
+        return with_values(self.matrix, self.ratings)
 
     @cached_property
     def fingerprint(self) -> str:

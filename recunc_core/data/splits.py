@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from recunc_core.arrays import (
     Array,
@@ -13,13 +14,13 @@ from recunc_core.arrays import (
     entry_rows,
     has_entries,
     keep_entries,
+    places_in_rows,
     row_lengths,
-    with_values,
 )
 from recunc_core.data.events import Events
 from recunc_core.data.filters import Filters
 from recunc_core.data.interactions import Interactions
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, TooLittleDataError
 from recunc_core.seeds import random_for
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -38,11 +39,7 @@ class Split:
         """What a model fits on. `validated` is for one that is stopped early or tuned."""
         keeps_validation = self.borrows_validation and not validated
         keep = self.parts != TEST if keeps_validation else self.parts == TRAIN
-        if not ratings:
-            return keep_entries(self.data.matrix, keep)
-        if self.data.ratings is None:
-            raise RecuncError("This data has no ratings. Choose data with a rating column.")
-        return keep_entries(with_values(self.data.matrix, self.data.ratings), keep)
+        return keep_entries(self.data.rated if ratings else self.data.matrix, keep)
 
     @cached_property
     def validation(self) -> Matrix:
@@ -108,7 +105,7 @@ def temporal(data: Interactions, seed: int) -> Split:
     """Cut everyone's history at the times by which 60% and 80% of it had happened."""
     parts = _parts_at(data.times, data)
     if not (parts == TEST).any():
-        raise RecuncError(
+        raise TooLittleDataError(
             "Too many interactions share the last time for the temporal protocol to hold any "
             "out. Use holdout."
         )
@@ -149,13 +146,16 @@ def everything(data: Interactions) -> Split:
     return Split(data, np.full(data.matrix.nnz, TRAIN, np.int8))
 
 
+def parts_as_frames(split: Split) -> dict[str, pd.DataFrame]:
+    """With the original ids, and any ratings and times."""
+    table = Events.of_pairs(split.data).frame()
+    parts = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
+    return {name: table[split.parts == part].reset_index(drop=True) for name, part in parts.items()}
+
+
 def _shuffled_places(matrix: Matrix, random: np.random.Generator) -> Array:
     """For each entry, its place in a random order of its row."""
-    rows = entry_rows(matrix)
-    order = np.argsort(rows + random.random(matrix.nnz))
-    place = np.empty(matrix.nnz, np.int32)
-    place[order] = np.arange(matrix.nnz, dtype=np.int32) - matrix.indptr[rows]
-    return place
+    return places_in_rows(matrix, random.random(matrix.nnz))
 
 
 PROTOCOLS: dict[str, Callable[[Interactions, int], Split]] = {

@@ -75,30 +75,39 @@ def auc(confidence: Array, hits: Array) -> float | None:
     return float((ranks(confidence)[hits].mean() - (found + 1) / 2) / missed)
 
 
-def resampled_means(columns: Array, seed: int) -> Array:
-    """Resamples × columns: the column means of users drawn with replacement."""
+def resampled_means(columns: Array, seed: int, owners: Array | None = None) -> Array:
+    """Resamples × columns: the column means of users drawn with replacement.
+
+    A row is a user, unless `owners` says whose each row is.
+    """
+    sizes: Array = np.ones(len(columns))
+    if owners is not None:
+        by_user = pd.DataFrame(columns).groupby(owners)
+        columns, sizes = by_user.sum().to_numpy(), by_user.size().to_numpy(float)
     users, random = len(columns), random_for("bootstrap", seed)
     means = np.full((RESAMPLES, columns.shape[1]), np.nan)
     if users >= FEWEST_USERS:
         for block in spans(RESAMPLES, 1_000_000 // users):
             draws = random.integers(users, size=(block.stop - block.start, users))
             counts = np.array([np.bincount(draw, minlength=users) for draw in draws], float)
-            means[block] = counts @ columns / users
+            means[block] = counts @ columns / (counts @ sizes)[:, None]
     return means
 
 
-def mean_intervals(columns: list[Array], seed: int) -> list[Interval]:
-    resampled = resampled_means(np.column_stack(columns), seed)
+def mean_intervals(columns: list[Array], seed: int, owners: Array | None = None) -> list[Interval]:
+    resampled = resampled_means(np.column_stack(columns), seed, owners)
     return [Interval.of(column.mean(), resampled[:, n]) for n, column in enumerate(columns)]
 
 
-def spearman_intervals(x: Array, y: Array, controls: list[Array], seed: int) -> list[Interval]:
+def spearman_intervals(
+    x: Array, y: Array, controls: list[Array], seed: int, owners: Array | None = None
+) -> list[Interval]:
     """Spearman's correlation of x and y, then their partial correlation given each control."""
     ranked = [ranks(values) / len(x) for values in (x, y, *controls)]
     ranked = [values - values.mean() if np.ptp(values) else values * 0 for values in ranked]
     pairs = list(combinations_with_replacement(range(len(ranked)), 2))
     columns = np.column_stack([*ranked, *(ranked[a] * ranked[b] for a, b in pairs)])
-    moments = np.vstack([columns.mean(axis=0), resampled_means(columns, seed)]).T
+    moments = np.vstack([columns.mean(axis=0), resampled_means(columns, seed, owners)]).T
 
     def covariance(a: int, b: int, given: int | None = None) -> Array:
         plain: Array = moments[len(ranked) + pairs.index((a, b))] - moments[a] * moments[b]

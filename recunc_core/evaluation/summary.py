@@ -1,6 +1,8 @@
 """All of a run's figures. They are computed once, so that a page only reads them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,6 +20,12 @@ from recunc_core.evaluation.reliability import Reliability, reliability
 from recunc_core.evaluation.statistics import Interval, Verdict, finite
 
 MANY_TIES = 0.2
+MATTERS = 1.25
+"""The least ratio of two hit rates that is worth acting on."""
+
+Distrust: TypeAlias = Literal[
+    "too few users", "inverted", "no signal", "chance lists", "out of order", "too weak"
+]
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,16 @@ class ScoredLists:
     popular_hits: Array
     plain_hits: Array
     """Of the first member alone, without sampling."""
+    candidates: Array
+    """How many items each list was chosen from."""
     chances: Array | None = None
+    owners: Array | None = None
+    """Where users have several lists: whose each is. A user's lists are resampled together."""
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
 
 class Correlation(BaseModel, frozen=True):
@@ -58,14 +75,11 @@ class Findings(BaseModel, frozen=True):
     beyond_support: Interval
     """Given the length of the profile."""
     verdict: Verdict
-
-    @property
-    def trusted(self) -> bool:
-        return self.verdict == "informative"
+    """On `user_spearman` alone. `Summary.distrust` weighs the rest."""
 
     @property
     def restates_support(self) -> bool:
-        return self.trusted and self.beyond_support.verdict != "informative"
+        return self.verdict == "informative" and self.beyond_support.verdict != "informative"
 
 
 class BadgeRecord(BaseModel, frozen=True):
@@ -86,6 +100,37 @@ class Summary(BaseModel, frozen=True):
     badges: dict[str, BadgeRecord]
     reliability: Reliability | None
     by_ap: dict[APVariant, Findings]
+    over_chance: Interval | None = None
+    """Hits per list, less those of random items. Runs of cache format 1 lack it."""
+
+    @property
+    def badge_rates(self) -> dict[str, float]:
+        return {name: b.hit_rate for name, b in self.badges.items() if b.hit_rate is not None}
+
+    def distrust(self, variant: APVariant) -> Distrust | None:
+        """The first reason not to trust the uncertainty; None if there is none."""
+        found, rates = self.by_ap[variant], list(self.badge_rates.values())
+        if self.too_few_users:
+            return "too few users"
+        if found.verdict != "informative":
+            return found.verdict
+        if gain := self.over_chance:
+            beats_chance = gain.sign > 0 and (gain.value or 0) > self.hits_per_list * (
+                1 - 1 / MATTERS
+            )
+        else:  # the lists of Most popular itself, or clearly better ones
+            beats_chance = found.over_popular.sign > 0 or found.over_popular.value == 0
+        if not beats_chance:
+            return "chance lists"
+        if rates != sorted(rates, reverse=True):
+            return "out of order"
+        return None if rates[0] > MATTERS * rates[-1] else "too weak"
+
+    def verdict(self, variant: APVariant) -> Verdict:
+        cause = self.distrust(variant)
+        return (
+            "informative" if cause is None else "inverted" if cause == "inverted" else "no signal"
+        )
 
     @property
     def lift(self) -> float | None:
@@ -108,8 +153,11 @@ def summarise(judged: ScoredLists, seed: int, *, cross_fitted: bool = False) -> 
     accuracy = user_accuracy(judged.hits, judged.held_out, "hits")
     levels, chances = judged.levels[listed], judged.chances
     rates = groups.group_means(hits, levels, len(BADGES))
+    by_luck = listed.sum(axis=1) * judged.held_out / np.maximum(judged.candidates, 1)
+    gains = [judged.hits.sum(axis=1) - by_luck]
     return Summary(
-        scored_users=len(judged.hits),
+        over_chance=statistics.mean_intervals(gains, seed, judged.owners)[0],
+        scored_users=len(judged.hits if judged.owners is None else np.unique(judged.owners)),
         hit_rate=accuracy["hit_rate"].mean(),
         ndcg=accuracy["ndcg"].mean(),
         list_length=listed.sum(axis=1).mean(),
@@ -141,10 +189,10 @@ def findings(
     )
     ap, uncertainty = own[:, -1], groups.user_uncertainty(judged.uncertainty)
     over_popular, over_plain = statistics.mean_intervals(
-        [ap - popular[:, -1], ap - plain[:, -1]], seed
+        [ap - popular[:, -1], ap - plain[:, -1]], seed, judged.owners
     )
     spearman, partial, beyond_support = statistics.spearman_intervals(
-        -uncertainty, ap, [judged.held_out, judged.support], seed
+        -uncertainty, ap, [judged.held_out, judged.support], seed, judged.owners
     )
     bins = groups.equal_groups(uncertainty, groups.BINS, seed)
 

@@ -13,6 +13,7 @@ from recunc_core.store.runs import SHELF, has_run
 
 OPENING = ("itemknn", "calibrated")
 REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]
+FORECASTERS = [(model, "calibrated") for model in ("blend", "recent-knn", "itemknn")]
 DEMO = [
     OPENING,
     *(("itemknn", estimator) for estimator in ("user-support", "item-support", "score")),
@@ -33,7 +34,8 @@ def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
     """Every estimator of the chosen model, and the papers' quick methods, on the same split."""
     suitable = Configured.of(dataset, chosen.model, chosen.settings).estimators
     methods = [(chosen.model, estimator, chosen.settings) for estimator in suitable]
-    methods += [(m, estimator, {}) for m, estimator in REFERENCES if m != chosen.model]
+    references = FORECASTERS if chosen.split.rolling else REFERENCES
+    methods += [(m, estimator, {}) for m, estimator in references if m != chosen.model]
     specs = [
         plan_run(dataset, chosen.split, *method, k=chosen.k, seed=chosen.seed) for method in methods
     ]

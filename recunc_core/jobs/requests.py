@@ -45,7 +45,7 @@ class RunRequest(Work, frozen=True):
     def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
         result, _ = run(dataset, self.spec, compute, tell)
         if self.then == "final":
-            final_listing(dataset, result, compute, tell)
+            final_listing(dataset, result, compute, tell, deep=True)
         elif self.then == "models":
             split = open_split(dataset, self.spec.split)
             fit_missing(members_of(dataset.store, self.spec, split), compute, tell)

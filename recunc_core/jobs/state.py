@@ -28,6 +28,8 @@ class Job(BaseModel):
     updated: float = 0
     curves: dict[str, list[float]] = {}
     reason: str = ""
+    is_hopeless: bool = False
+    """Trying again would fail in the same way."""
 
     @property
     def job_id(self) -> str:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 from filelock import BaseFileLock, Timeout
 
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, TooLittleDataError
 from recunc_core.jobs.queue import STOPPED, start_worker, worker_lock
 from recunc_core.jobs.state import Job, jobs_folder, read_jobs
 from recunc_core.progress import Progress
@@ -80,7 +80,7 @@ def _perform(job: Job, lock: BaseFileLock) -> None:
     try:
         job.request.perform(job.request.dataset(store), job.compute, tell)
     except RecuncError as error:
-        reason = error.message
+        reason, job.is_hopeless = error.message, isinstance(error, TooLittleDataError)
     except MemoryError:
         reason = "The machine ran out of memory. Use a lighter model, or less data."
     except Exception as error:

@@ -1,7 +1,7 @@
 """What every model is: settings, a way to fit arrays, and a way to score with them."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from recunc_core.arrays import Array, Arrays, Matrix, row_items
-from recunc_core.data.splits import Split
+from recunc_core.data.history import History
 from recunc_core.models.abilities import Ability
 from recunc_core.models.ranking import Ranker
 from recunc_core.seeds import seed_for
@@ -67,6 +67,16 @@ class Training:
     popularity: float = 0.0
     """What `validate` gives for the most popular items."""
     on_epoch: Callable[[int, list[float]], None] = lambda member, curve: None
+    history: History | None = None
+    """Under a horizon: the events behind `matrix`."""
+    k: int = 10
+    """Under a horizon: the length of the lists that will be asked for."""
+
+    @property
+    def past(self) -> History:
+        """For a model that `needs_horizon`."""
+        assert self.history is not None
+        return self.history
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -104,6 +114,9 @@ class Model(Ranker, Generic[SettingsType]):
     """Rough order of training time, so that quick work is queued first."""
     needs_history: ClassVar[bool] = True
     """It knows nothing about a user with no training item, who then gets no list."""
+    needs_horizon: ClassVar[bool] = False
+    is_baseline: ClassVar[bool] = False
+    """It is simple and quick, and its results stand beside other models'."""
     stops_early: ClassVar[bool] = False
     fits_on_one_core: ClassVar[bool] = False
     uses_device: ClassVar[bool] = False
@@ -129,8 +142,14 @@ class Model(Ranker, Generic[SettingsType]):
     def memory(cls, settings: SettingsType, shape: Shape) -> int:
         """Bytes that one member takes at its peak, besides the data."""
 
-    def notes(self, split: Split) -> dict[str, int]:
-        """Counts of what the model offered that could not be used, by reason."""
+    @classmethod
+    def fitted_to(cls, training: Training) -> Self:
+        """With the default settings."""
+        settings: Any = cls.settings_type()
+        return cls(settings, training.matrix, cls.fit(settings, training)[0].arrays)
+
+    def notes(self, excluded: Mapping[str, Matrix]) -> dict[str, int]:
+        """Counts of what the model offered and could not list, given the reasons for exclusion."""
         return {}
 
     def explain(self, user: int, item: int) -> Contributions:

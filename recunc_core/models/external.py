@@ -1,22 +1,26 @@
 """An outside recommender, known only by the lists that it made."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from recunc_core.arrays import (
     Array,
+    Arrays,
     Matrix,
     entry_rows,
     keep_entries,
+    ones_at,
+    pack,
     unpack,
     values_at,
     with_values,
 )
-from recunc_core.data.splits import Split
+from recunc_core.data.names import Names
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Training
 from recunc_core.models.ranking import Lists
 
@@ -74,23 +78,23 @@ class External(Model[ExternalSettings]):
             return None
         return values_at(with_values(self.pattern, self.arrays["uncertainty"]), items)
 
-    def notes(self, split: Split) -> dict[str, int]:
-        training = self.pattern.multiply(split.training()).nnz
-        known = self.pattern.multiply(split.known).nnz
+    def notes(self, excluded: Mapping[str, Matrix]) -> dict[str, int]:
         return {
-            "recommended training items, which were skipped": training,
-            "recommended validation items, which were skipped": known - training,
+            f"recommended {what}, which were skipped": self.pattern.multiply(pairs).nnz
+            for what, pairs in excluded.items()
         }
 
     def _block_users(self) -> int:
         return 8192
 
-    def _fill(self, users: Array, excluded: Matrix, lists: Lists) -> None:
+    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
         block = self.scores[users]
         if not block.nnz:
             return
         given = with_values(self.pattern, self.arrays["order"])[users].data
         allowed = excluded[users[entry_rows(block)], block.indices] == 0
+        if stocked is not None:
+            allowed &= stocked[block.indices]
         block = keep_entries(block, allowed)
         rows = entry_rows(block)
         by_score = [-block.data] if len(self.arrays["scores"]) > 1 else []
@@ -99,3 +103,40 @@ class External(Model[ExternalSettings]):
         fits = place < lists.items.shape[1]
         lists.items[rows[fits], place[fits]] = block.indices[order[fits]]
         lists.scores[rows[fits], place[fits]] = block.data[order[fits]]
+
+
+def listed_pairs(table: pd.DataFrame, names: Names) -> tuple[Arrays, dict[str, int]]:
+    """Rows of lists as this model's arrays, and counts of the rows that could not be used.
+
+    The pairs are `pattern`. Each has an `order`, `scores` by member, and any `uncertainty`.
+    """
+    users = names.user_ids.get_indexer(pd.Index(table["user"]))
+    items = names.item_ids.get_indexer(pd.Index(table["item"]))
+    table = table.assign(pair=users * len(names.item_ids) + items, member=table.get("member", ""))
+    members, table = sorted(table["member"].unique()), table[(users >= 0) & (items >= 0)]
+    by_member = table.groupby(["pair", "member"])["score"].max().unstack().reindex(columns=members)
+    rows, columns = np.divmod(by_member.index.to_numpy(), len(names.item_ids))
+    dropped = {
+        "list rows with an unknown user": int((users < 0).sum()),
+        "list rows with an unknown item": int(((users >= 0) & (items < 0)).sum()),
+        "list rows that repeat a pair": len(table) - int(by_member.count().sum()),
+    }
+    # A member that left an item out rates it just below the last item that it did list.
+    lowest = by_member.astype(np.float32).groupby(rows).transform("min").to_numpy()
+    scores = (
+        np.where(by_member.isna(), np.nextafter(lowest, -np.inf), by_member).astype(np.float32).T
+    )
+    scores = np.where(np.isnan(scores), np.nanmean(scores, axis=0), scores)
+    # The order is kept apart from the scores, which may be rounded, tied or overruled by a rank.
+    ranked = (
+        table.sort_values("rank", kind="stable")
+        if "rank" in table
+        else table.sort_values("score", ascending=False, kind="stable")
+    )
+    order = ranked.assign(place=ranked.groupby("user").cumcount()).groupby("pair")["place"].min()
+
+    pattern = ones_at(rows, columns, names.shape)
+    arrays = {**pack("pattern", pattern), "scores": scores, "order": order.to_numpy(np.int32)}
+    if "uncertainty" in table:
+        arrays["uncertainty"] = table.groupby("pair")["uncertainty"].mean().to_numpy(np.float32)
+    return arrays, {reason: count for reason, count in dropped.items() if count}

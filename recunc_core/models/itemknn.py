@@ -14,7 +14,7 @@ from recunc_core.models.base import (
     Span,
     Training,
 )
-from recunc_core.models.ranking import Lists
+from recunc_core.models.sparse_product import SparseProduct, for_kernel
 from recunc_core.threads import side_by_side, spans
 
 
@@ -31,7 +31,7 @@ class ItemKNNSettings(FeedbackSettings):
     )
 
 
-class ItemKNN(LinearModel[ItemKNNSettings]):
+class ItemKNN(SparseProduct, LinearModel[ItemKNNSettings]):
     name = "itemknn"
     label = "Item neighbours"
     description = "Recommends items that are often chosen together with the user's own."
@@ -41,30 +41,8 @@ class ItemKNN(LinearModel[ItemKNNSettings]):
 
     @classmethod
     def fit(cls, settings: ItemKNNSettings, training: Training) -> list[Fitted]:
-        from recunc_core.models.kernels.neighbours import nearest_items
-
-        by_user, by_item = training.matrix, training.matrix.T.tocsr()
-        items = by_item.shape[0]
-        norms = np.sqrt(by_item.power(2).sum(axis=1)).astype(np.float32)
-        popularity = row_lengths(by_item).astype(np.int64)
-
-        def neighbours_of(span: slice) -> tuple[Array, Array, Array]:
-            return nearest_items(
-                span.start,
-                span.stop,
-                (by_item.indptr, by_item.indices, by_item.data),
-                (by_user.indptr, by_user.indices, by_user.data),
-                norms,
-                popularity,
-                np.float32(settings.shrink),
-                settings.neighbours,
-            )
-
-        blocks = side_by_side(neighbours_of, spans(items, max(items // 64, 256)))
-        counts, sources, weights = (np.concatenate(part) for part in zip(*blocks, strict=True))
-        indptr = np.concatenate([[0], np.cumsum(counts)], dtype=np.int32)
-        by_target = Matrix((weights, sources, indptr), shape=(items, items))
-        return [Fitted(pack("similarity", by_target.T.tocsr()))]
+        similarity = nearest_neighbours(training.matrix, settings.neighbours, settings.shrink)
+        return [Fitted(pack("similarity", similarity))]
 
     @classmethod
     def memory(cls, settings: ItemKNNSettings, shape: Shape) -> int:
@@ -77,41 +55,39 @@ class ItemKNN(LinearModel[ItemKNNSettings]):
 
     @cached_property
     def similarity(self) -> Matrix:
-        """Row j holds what having item j adds to the score of each other item."""
         return unpack("similarity", self.arrays, self.train.shape[1])
 
-    def score(self, users: Array) -> Array:
-        return np.asarray((self.train[users] @ self.similarity).toarray())
-
     def self_scores(self) -> Array:
-        from recunc_core.models.kernels.neighbours import self_scores
-
-        def block(span: slice) -> Array:
-            return self_scores(span.start, span.stop, *self._kernel_matrices())
-
-        blocks = spans(self.train.shape[0], self._block_users())
-        return np.concatenate(list(side_by_side(block, blocks)))
+        return self_scores(self.train, self.similarity)
 
     def similarities_to(self, item: int) -> Array:
         return np.asarray(self.similarity[:, [item]].toarray().ravel())
 
-    def _kernel_matrices(self) -> list[tuple[Array, Array, Array]]:
-        return [(m.indptr, m.indices, m.data) for m in (self.train, self.similarity)]
 
-    def _block_users(self) -> int:
-        return 1024
+def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matrix:
+    """Items × items. Column i holds the shrunk cosines of the items most like item i."""
+    from recunc_core.models.kernels.neighbours import nearest_items
 
-    def _fill(self, users: Array, excluded: Matrix, lists: Lists) -> None:
-        from recunc_core.models.kernels.neighbours import select_by_similarity
+    by_item = by_user.T.tocsr()
+    items = by_item.shape[0]
+    norms = np.sqrt(by_item.power(2).sum(axis=1)).astype(np.float32)
+    popularity = row_lengths(by_item).astype(np.int64)
+    shared = for_kernel(by_item), for_kernel(by_user), norms, popularity, np.float32(shrink)
 
-        profiles, similarity = self._kernel_matrices()
-        select_by_similarity(
-            users,
-            profiles,
-            similarity,
-            excluded.indptr,
-            excluded.indices,
-            self.item_support,
-            self.by_popularity,
-            *lists,
-        )
+    def neighbours_of(span: slice) -> tuple[Array, Array, Array]:
+        return nearest_items(span.start, span.stop, *shared, neighbours)
+
+    blocks = side_by_side(neighbours_of, spans(items, max(items // 64, 256)))
+    counts, sources, weights = (np.concatenate(part) for part in zip(*blocks, strict=True))
+    indptr = np.concatenate([[0], np.cumsum(counts)], dtype=np.int32)
+    return Matrix((weights, sources, indptr), shape=(items, items)).T.tocsr()
+
+
+def self_scores(profiles: Matrix, similarity: Matrix) -> Array:
+    from recunc_core.models.kernels import neighbours
+
+    def block(span: slice) -> Array:
+        matrices = for_kernel(profiles), for_kernel(similarity)
+        return neighbours.self_scores(span.start, span.stop, *matrices)
+
+    return np.concatenate(list(side_by_side(block, spans(profiles.shape[0], 1024))))

@@ -1,5 +1,7 @@
 """The same most popular items for everyone: the baseline to beat."""
 
+from functools import cached_property
+
 import numpy as np
 
 from recunc_core.arrays import Array, Matrix
@@ -10,8 +12,9 @@ from recunc_core.models.ranking import Lists
 class Popular(Model[Settings]):
     name = "popular"
     label = "Most popular"
-    description = "Recommends the most popular items that the user does not have."
+    description = "Recommends the items that the most users have."
     effort = 0
+    is_baseline = True
 
     @classmethod
     def on(cls, train: Matrix) -> "Popular":
@@ -25,14 +28,23 @@ class Popular(Model[Settings]):
     def memory(cls, settings: Settings, shape: Shape) -> int:
         return 16 * shape.items
 
+    @cached_property
+    def item_scores(self) -> Array:
+        return self.item_support
+
+    @cached_property
+    def tie_breaker(self) -> Array:
+        return np.asarray(self.item_scores * (self.train.shape[0] + 1) + self.item_support)
+
     def score(self, users: Array) -> Array:
-        return np.tile(self.item_support.astype(np.float32), (len(users), 1))
+        return np.tile(self.item_scores.astype(np.float32), (len(users), 1))
 
     def _block_users(self) -> int:
         return 4096
 
-    def _fill(self, users: Array, excluded: Matrix, lists: Lists) -> None:
+    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
         from recunc_core.models.kernels.top_k import select_in_order
 
-        select_in_order(self.by_popularity, users, excluded.indptr, excluded.indices, lists.items)
-        lists.scores[lists.listed] = self.item_support[lists.items[lists.listed]]
+        order = self._in_order(stocked)
+        select_in_order(order, users, excluded.indptr, excluded.indices, lists.items)
+        lists.scores[lists.listed] = self.item_scores[lists.items[lists.listed]]

@@ -47,8 +47,16 @@ class Ranker(ABC):
         return column_counts(self.train)
 
     @cached_property
-    def by_popularity(self) -> Array:
-        return np.argsort(-self.item_support, kind="stable").astype(np.int32)
+    def tie_breaker(self) -> Array:
+        """int64 for each item. Of two items with one score, the higher goes first."""
+        return self.item_support
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(-self.tie_breaker, kind="stable").astype(np.int32)
+
+    def _in_order(self, stocked: Array | None) -> Array:
+        return self._order if stocked is None else self._order[stocked[self._order]]
 
     def top_k(
         self,
@@ -56,12 +64,13 @@ class Ranker(ABC):
         excluded: Matrix,
         k: int,
         on_progress: Callable[[float], None] = lambda fraction: None,
+        stocked: Array | None = None,
     ) -> Lists:
-        """Each user's k best items outside `excluded`. Ties go to the more popular item."""
+        """Each user's k best items outside `excluded`, among those that `stocked` marks."""
         lists = Lists.empty(len(users), k)
 
         def rank(span: slice) -> int:
-            self._fill(users[span], excluded, Lists(lists.items[span], lists.scores[span]))
+            self._fill(users[span], excluded, stocked, Lists(lists.items[span], lists.scores[span]))
             return int(span.stop)
 
         blocks = spans(len(users), self._block_users())
@@ -73,8 +82,10 @@ class Ranker(ABC):
         # Very wide catalogues still get a few rows, or the matrix product is mostly memory reads.
         return max(BLOCK_SCORES // int(self.train.shape[1]), 16)
 
-    def _fill(self, users: Array, excluded: Matrix, lists: Lists) -> None:
+    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
         from recunc_core.models.kernels.top_k import select_dense
 
         scores = np.ascontiguousarray(self.score(users), np.float32)
-        select_dense(scores, users, excluded.indptr, excluded.indices, self.item_support, *lists)
+        if stocked is not None:
+            scores[:, ~stocked] = np.nan
+        select_dense(scores, users, excluded.indptr, excluded.indices, self.tie_breaker, *lists)

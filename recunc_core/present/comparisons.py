@@ -7,12 +7,15 @@ import plotly.graph_objects as go
 from recunc_core.evaluation.groups import BINS
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.reliability import Reliability
+from recunc_core.models.popular import Popular
+from recunc_core.present.numbers import percent
 from recunc_core.present.style import (
     BADGE_COLOURS,
     BLUE,
     GREY,
     VERDICT_COLOURS,
     Chart,
+    Looks,
     framed,
     line_style,
     literal,
@@ -27,19 +30,19 @@ BIN_AXIS = "Users in ten bins, from least to most uncertain"
 
 def badge_hit_rates(record: RunRecord, variant: APVariant) -> Chart:
     badges = {name: badge for name, badge in record.summary.badges.items() if badge.pairs}
-    trusted = record.summary.by_ap[variant].trusted
+    trusted = not record.summary.distrust(variant)
     figure = framed("Uncertainty badge", "Recommendations that were hits", height=300)
     figure.add_bar(
         x=list(badges),
         y=[badge.hit_rate for badge in badges.values()],
         marker_color=[BADGE_COLOURS[name] if trusted else GREY for name in badges],
         customdata=[badge.pairs for badge in badges.values()],
-        texttemplate="%{y:.0%}",
+        text=[percent(badge.hit_rate) for badge in badges.values()],
         textposition="outside",
         cliponaxis=False,
         hovertemplate="%{y:.1%} of %{customdata:,} recommendations<extra></extra>",
     )
-    figure.update_layout(yaxis_tickformat=".0%", margin_t=24, bargap=0.35)
+    figure.update_layout(yaxis_tickformat=".1~%", margin_t=24, bargap=0.35)
     return Chart(
         "How often was each badge a hit?",
         figure,
@@ -48,12 +51,13 @@ def badge_hit_rates(record: RunRecord, variant: APVariant) -> Chart:
 
 
 def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
-    lists = named([r for r in records if not r.spec.is_baseline], estimator=False)
+    lists = named([r for r in records if r.spec.model_type is not Popular], estimator=False)
     figure = framed("List length K", map_label(variant, "K"), legend_rows=len(lists) // 2 + 1)
     ks = list(range(1, records[0].spec.k + 1))
+    looks = Looks()
     for name, record in lists.items():
         spec = record.spec
-        style = line_style(spec.model, spec.estimator if spec.voters > 1 else "")
+        style = looks.of(spec.model, spec.estimator if spec.voters > 1 else "")
         figure.add_scatter(x=ks, y=record.summary.by_ap[variant].map, name=literal(name), **style)
     figure.add_scatter(
         x=ks,
@@ -75,12 +79,13 @@ def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
 def ten_bins(records: Sequence[RunRecord], variant: APVariant, height: int = 400) -> Chart:
     rows = (len(records) + 1) // 2 if len(records) > 1 else 0
     figure = framed(BIN_AXIS, map_label(variant, records[0].spec.k), height, legend_rows=rows)
+    looks = Looks()
     for name, record in named(records).items():
         figure.add_scatter(
             x=list(range(1, BINS + 1)),
             y=record.summary.by_ap[variant].bins,
             name=literal(name),
-            **line_style(record.spec.model, record.spec.estimator),
+            **looks.of(record.spec.model, record.spec.estimator),
         )
     figure.update_layout(xaxis_dtick=1, yaxis_hoverformat=".3f", hovermode="x unified")
     return Chart(
@@ -106,7 +111,7 @@ def trust_ranking(records: Sequence[RunRecord], variant: APVariant) -> Chart:
                 "width": 0,
             },
             marker={
-                "color": VERDICT_COLOURS[found.verdict],
+                "color": VERDICT_COLOURS[record.summary.verdict(variant)],
                 "size": 11,
                 "symbol": "circle-open" if found.restates_support else "circle",
             },
@@ -156,7 +161,7 @@ def reliability_diagram(reliability: Reliability) -> Chart:
         name="This run",
         hovertemplate="stated %{x:.1%}, observed %{y:.1%}<extra></extra>",
     )
-    figure.update_layout(xaxis_tickformat=".0%", yaxis_tickformat=".0%")
+    figure.update_layout(xaxis_tickformat=".1~%", yaxis_tickformat=".1~%")
     return Chart(
         "Do the stated chances come true?",
         figure,

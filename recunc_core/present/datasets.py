@@ -1,10 +1,14 @@
 """Charts of a dataset's shape."""
 
 import numpy as np
+import pandas as pd
 
 from recunc_core.arrays import Array, column_counts, row_lengths
 from recunc_core.data.interactions import Interactions
+from recunc_core.data.windows import DAY
+from recunc_core.present.numbers import day, percent, series
 from recunc_core.present.style import BLUE, Chart, framed
+from recunc_core.store.datasets import Dataset
 
 POINTS = 300
 
@@ -30,7 +34,7 @@ def long_tail(item_counts: Array) -> Chart:
     return Chart(
         "How long is the tail?",
         figure,
-        f"The most popular tenth of the items has {head:.0%} of all interactions.",
+        f"The most popular tenth of the items has {percent(head)} of all interactions.",
     )
 
 
@@ -49,6 +53,23 @@ def profile_lengths(lengths: Array) -> Chart:
     return Chart(
         "How much is known about each user?",
         figure,
-        f"The typical user has {np.median(lengths):,.0f} items. {np.mean(lengths >= 3):.0%} have "
-        "the three that the random holdout needs in order to score them.",
+        f"The typical user has {np.median(lengths):,.0f} items. {percent((lengths >= 3).mean())} "
+        "have the three that the random holdout needs in order to score them.",
     )
+
+
+def contents_sentence(dataset: Dataset, *, has_titles: bool) -> str:
+    holds = {"ratings": dataset.has_ratings, "times": dataset.has_times, "titles": has_titles}
+    present, absent = ([name for name in holds if holds[name] is state] for state in (True, False))
+    parts = [series(present)] * bool(present) + [f"no {series(absent, 'or')}"] * bool(absent)
+    sentence = f"{dataset.name} has {', but '.join(parts)}."
+    if dataset.log and dataset.log.first is not None and dataset.log.last is not None:
+        days = (day(time // DAY * DAY) for time in (dataset.log.first, dataset.log.last))
+        sentence += f" Its {dataset.log.events:,} events run from {' to '.join(days)}."
+    return f"{sentence} {dataset.time_fault or ''}".strip()
+
+
+def reading_table(dataset: Dataset) -> pd.DataFrame:
+    columns = [(name, role or "not used") for name, role in dataset.columns.items()]
+    filters = [(name.replace("_", " "), f"{least:g}") for name, least in dataset.filters]
+    return pd.DataFrame(columns + filters, columns=["Column or filter", "Taken as"])

@@ -1,4 +1,4 @@
-"""One HTML file that holds a run's findings and opens offline."""
+"""A run's charts and tables, and the one HTML file that holds them and opens offline."""
 
 import shlex
 from base64 import b64encode
@@ -8,93 +8,166 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment
+from jinja2 import Environment, FunctionLoader
 from plotly.offline import get_plotlyjs
 
+from recunc_core.data.windows import iso, spelled
+from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.present import comparisons, tables, words
-from recunc_core.present.decisions import precision_against_coverage
+from recunc_core.present import comparisons, decisions, forecasts, tables, verdicts, words
+from recunc_core.present.numbers import amount, number, percent
 from recunc_core.present.style import BADGE_COLOURS, GREY, Chart, method_name
+from recunc_core.present.training import validation_curves
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.serving.explanations import pick_user
 from recunc_core.serving.files import csv_bytes
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run, RunRecord
+from recunc_core.uncertainty.cuts import Cuts
 
 COLUMN_NAMES = {
     "rank": "#",
     "title": "Item",
     "badge": "Uncertainty",
     "chance": "Chance of a hit",
+    "repeat": "Had before",
     "hit": "Was a hit",
 }
 
 
 def command_for(spec: RunSpec, dataset: Dataset) -> str:
     """The command that reproduces a run, whatever the defaults become."""
+    options: dict[str, Any] = {
+        "data": dataset.name,
+        "model": spec.model,
+        "estimator": spec.estimator,
+    }
+    options |= {"protocol": spec.split.protocol, "seed": spec.seed, "split-seed": spec.split.seed}
+    options["k"] = spec.k
+    parts = []
+    if rolling := spec.split.rolling:
+        options |= {"horizon": spelled(rolling.horizon), "windows": rolling.windows}
+        options["active"] = rolling.active and spelled(rolling.active)
+        options["until"] = None if rolling.until is None else iso(rolling.until)
+        options["only-items"] = rolling.stock and "YOUR-STOCK-FILE"
+        parts += ["--repeats"] * rolling.repeats
     settings = spec.settings | spec.sampling.model_dump(exclude_defaults=True)
-    parts = ["recunc", "run", "--data", dataset.name, "--model", spec.model]
-    parts += ["--estimator", spec.estimator, "--protocol", spec.split.protocol]
-    parts += ["--seed", str(spec.seed), "--split-seed", str(spec.split.seed), "--k", str(spec.k)]
-    parts += [part for kind in spec.split.target for part in ("--target", kind)]
-    return shlex.join(
-        parts + [p for n, value in settings.items() for p in ("--set", f"{n}={value}")]
-    )
+    pairs = [*options.items(), *(("target", kind) for kind in spec.split.target)]
+    pairs += [("set", f"{name}={value}") for name, value in settings.items()]
+    flags = [
+        part for name, value in pairs if value is not None for part in (f"--{name}", str(value))
+    ]
+    return shlex.join(["recunc", "run", *flags, *parts])
 
 
-def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant: APVariant) -> str:
+def charts_of(
+    run: Run, others: Sequence[RunRecord], variant: APVariant, *, every: bool = False
+) -> list[Chart]:
     """`others` are the runs on the same split, this one among them."""
-    record, findings = run.record, run.record.summary.by_ap[variant]
-    charts = [
+    record, track, charts = run.record, run.record.track, []
+    if track:
+        charts += [forecasts.window_chart(track), forecasts.depth_chart(run)]
+        charts.append(forecasts.customer_chart(run))
+        if track.upcoming and run.listing.chances is not None:
+            cuts = Cuts.of(run.listing.chances, track.upcoming.margin)
+            charts.append(forecasts.promise_chart(cuts, None))
+    charts += [
         comparisons.badge_hit_rates(record, variant),
         comparisons.ten_bins([record], variant),
-        precision_against_coverage(run.counts["items"]),
-        comparisons.map_curves(others, variant),
-        comparisons.trust_ranking(others, variant),
     ]
     if record.summary.reliability:
-        charts.insert(2, comparisons.reliability_diagram(record.summary.reliability))
-    compared = {
+        charts.append(comparisons.reliability_diagram(record.summary.reliability))
+    if not track:
+        charts.append(decisions.precision_against_coverage(run.counts["items"]))
+    charts += [comparisons.map_curves(others, variant), comparisons.trust_ranking(others, variant)]
+    if every:
+        charts += [comparisons.grouped_scatter(record, variant, name) for name in tables.MEASURES]
+        charts += decisions.appetite_effects(record, 0, variant) if record.tradeoffs else []
+        charts += [validation_curves(record.member_curves)] if record.curves else []
+    return charts
+
+
+def tables_of(
+    record: RunRecord, others: Sequence[RunRecord], variant: APVariant
+) -> dict[str, pd.DataFrame]:
+    found = forecasts.forecast_tables(record) | {
         "Estimators, most trustworthy first": tables.leaderboard(others, variant),
         "Accuracy": tables.accuracy_table(others, variant),
         "Change from the plain model": tables.difference_table(others, variant),
+        "User by user": tables.user_correlations(others, variant),
         "Grouped Pearson correlation": tables.grouped_correlations(others, variant, "pearson"),
         "Grouped Spearman correlation": tables.grouped_correlations(others, variant, "spearman"),
         "Single recommendations": tables.pair_table(others, variant),
     }
-    trusted = findings.trusted
-    template = Environment(autoescape=True).from_string(
-        (files("recunc_core.present") / "report.html").read_text("utf-8")
+    return {title: table for title, table in found.items() if len(table)}
+
+
+def key_figures(record: RunRecord, variant: APVariant) -> dict[str, str]:
+    summary, track, k = record.summary, record.track, record.spec.k
+    if not track:
+        return {
+            "Hits per list": number(summary.hits_per_list),
+            "Lift over popular": f"{number(summary.lift, '.1f')} ×",
+            "Users scored": f"{summary.scored_users:,}",
+            f"MAP@{k}": number(summary.by_ap[variant].map[-1], ".3f"),
+        }
+    figures = {}
+    if window := track.upcoming:
+        figures["Expected hits"] = amount(window.said)
+        figures["Likely range"] = "{:,} to {:,}".format(*window.bounds)
+    figures["Range held before"] = f"{track.held} of {len(track.windows)}"
+    return figures | {"Hit rate so far": percent(summary.precision)}
+
+
+def html_summary(run: Run, dataset: Dataset) -> str:
+    """For a notebook: no script, and no style that would reach outside it."""
+    return _rendered("summary.html", **_summary(run.record, dataset, "hits"))
+
+
+def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant: APVariant) -> str:
+    record, split = run.record, run.spec.split
+    trusted = record.summary.distrust(variant) is None
+    notes = (
+        words.hit_note(split),
+        run.calibration and words.chance_note(split),
+        record.track and words.FORECAST_ASSUMPTION,
+        verdicts.grey_badges_reason(record.summary, variant),
+        verdicts.ties_warning(record),
+        record.notes and f"Counted on the way: {words.unused_rows(record.notes)}.",
     )
-    return template.render(
-        method=method_name(record),
-        dataset=dataset,
+    return _rendered(
+        "report.html",
+        **_summary(record, dataset, variant),
         source=CATALOGUE.get(dataset.catalogue or ""),
-        protocol=words.protocol_label(run.spec.split.protocol),
-        scored=record.summary.scored_users,
         ap=AP_LABELS[variant],
-        trusted=trusted,
-        verdicts=[words.accuracy_sentence(record, variant), words.trust_sentence(record, variant)],
-        notes=[
-            note
-            for note in (
-                words.HIT_NOTE,
-                run.calibration and words.CHANCE_NOTE,
-                words.grey_badges_reason(findings),
-                words.ties_warning(record),
-                words.scored_caveat(record, dataset.users),
-                record.notes and f"Counted on the way: {words.unused_rows(record.notes)}.",
-            )
-            if note
-        ],
-        charts=[(chart, _drawn(chart)) for chart in charts],
-        tables=[_table(title, table) for title, table in compared.items() if len(table)],
+        notes=[note for note in notes if note],
+        charts=[(chart, _drawn(chart)) for chart in charts_of(run, others, variant)],
+        tables=[_table(*titled) for titled in tables_of(record, others, variant).items()],
         users=_example_users(run, dataset),
         badge_colours={badge: c if trusted else GREY for badge, c in BADGE_COLOURS.items()},
         command=command_for(run.spec, dataset),
         plotly=get_plotlyjs(),
     )
+
+
+def _summary(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
+    return {
+        "method": method_name(record),
+        "dataset": dataset,
+        "protocol": words.split_label(record.spec.split),
+        "is_forecast": bool(record.track),
+        "is_sound": verdicts.is_sound(record, variant),
+        "verdicts": verdicts.headline(record, variant),
+        "figures": key_figures(record, variant),
+        "warnings": [worded(warning) for warning in verdicts.warnings_on(record, dataset)],
+    }
+
+
+def _rendered(name: str, **values: Any) -> str:
+    folder = files("recunc_core.present")
+    loader = FunctionLoader(lambda template: (folder / template).read_text("utf-8"))
+    return Environment(autoescape=True, loader=loader).get_template(name).render(**values)
 
 
 def _drawn(chart: Chart) -> str:
@@ -104,24 +177,24 @@ def _drawn(chart: Chart) -> str:
 
 
 def _table(title: str, table: pd.DataFrame) -> dict[str, Any]:
-    def cell(value: Any) -> str:
+    def cell(value: Any, column: str) -> str:
         if pd.isna(value):
             return ""
         if isinstance(value, bool | np.bool_):
             return "Yes" if value else "No"
-        return f"{value:.3f}" if isinstance(value, float | np.floating) else str(value)
+        return value if isinstance(value, str) else tables.written(value, column)
 
-    rows = [[cell(value) for value in row] for row in table.itertuples(index=False)]
+    rows = [list(map(cell, row, table.columns)) for row in table.itertuples(index=False)]
     download = b64encode(csv_bytes(table)).decode()
     return {"title": title, "columns": list(table), "rows": rows, "csv": download}
 
 
 def _example_users(run: Run, dataset: Dataset) -> list[dict[str, Any]]:
-    data, shown = dataset.load(), []
+    names, shown = run.names(dataset), []
     for kind in ("most certain", "typical", "least certain"):
         user = pick_user(run, kind)
-        table = (
-            run.listing.list_of(data, user).filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)
+        table = run.listing.list_of(names, user).filter(list(COLUMN_NAMES))
+        shown.append(
+            _table(f"The {kind} user: {names.user_ids[user]}", table.rename(columns=COLUMN_NAMES))
         )
-        shown.append(_table(f"The {kind} user: {data.user_ids[user]}", table))
     return shown

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import pandas as pd
 import plotly.graph_objects as go
 
 from recunc_core.models.registry import MODELS
@@ -33,6 +34,23 @@ class Chart(NamedTuple):
     figure: go.Figure
     reading: str
     """A line on how to read it."""
+
+    def numbers(self) -> pd.DataFrame:
+        """What is drawn, as a row for each point."""
+        axes = self.figure.layout.xaxis, self.figure.layout.yaxis
+        x, y = (axis.title.text or "Name" for axis in axes)
+        ticks = dict(zip(axes[0].tickvals or (), axes[0].ticktext or (), strict=False))
+        rows = []
+        for trace in self.figure.data:
+            bases = getattr(trace, "base", None)
+            for place, (across, up) in enumerate(zip(trace.x, trace.y, strict=True)):
+                row = {"Series": trace.name or "", x: ticks.get(across) or across, y: up}
+                if bases is not None:  # a bar that shows a range
+                    row |= {y: None, "From": bases[place], "To": bases[place] + up}
+                rows.append(
+                    {k: html.unescape(v) if isinstance(v, str) else v for k, v in row.items()}
+                )
+        return pd.DataFrame(rows)
 
 
 def literal(text: str) -> str:
@@ -74,6 +92,23 @@ def line_style(model: str, estimator: str) -> dict[str, Any]:
         "line": {"color": colour, "dash": dash, "width": 2},
         "marker": {"symbol": symbol, "size": 7},
     }
+
+
+class Looks:
+    """Line styles for one chart. Runs that would look alike, as tuned and default do, differ."""
+
+    def __init__(self) -> None:
+        self.seen: Counter[str] = Counter()
+
+    def of(self, model: str, estimator: str) -> dict[str, Any]:
+        style = line_style(model, estimator)
+        line, marker = style["line"], style["marker"]
+        look = f"{line['color']} {marker['symbol']}"
+        if earlier := self.seen[look]:
+            line["dash"] = DASHES[(DASHES.index(line["dash"]) + earlier) % len(DASHES)]
+            marker |= {"symbol": f"{marker['symbol']}-open", "size": 7 + 2 * earlier}
+        self.seen[look] += 1
+        return style
 
 
 def _in_turn(looks: Sequence[str], registry: Mapping[str, Any], name: str) -> str:

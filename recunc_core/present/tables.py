@@ -1,15 +1,33 @@
 """Tables that compare runs. Their column names are for people, and they export as they are."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 import pandas as pd
 
 from recunc_core.evaluation.metrics import APVariant
+from recunc_core.present.numbers import amount, number, percent, with_interval
 from recunc_core.present.style import named
-from recunc_core.present.words import verdict_word, with_interval
+from recunc_core.present.verdicts import verdict_word
 from recunc_core.store.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
+SHARES = {"Precision", "Promised", "Chance", "Chance of a hit", "Mean chance", "Surer than"}
+AMOUNTS = {"Said", "Expected hits", "Said before", "Caused"}
+
+
+def written(value: float, column: str, digits: int | None = 3) -> str:
+    """A table's number as people read it. Its column's name says what kind it is.
+
+    With no `digits`, it has three significant ones.
+    """
+    if column in SHARES or column.endswith(": hits"):
+        return percent(value)
+    if column in AMOUNTS:
+        return amount(value)
+    if isinstance(value, Integral) or (digits is None and abs(value) >= 1000):
+        return f"{value:,.0f}"
+    return number(value, ".3g" if digits is None else f",.{digits}f")
 
 
 def leaderboard(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame:
@@ -19,18 +37,20 @@ def leaderboard(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFram
         rows.append(
             {
                 "Method": name,
-                "Verdict": verdict_word(found),
+                "Verdict": verdict_word(record.summary, variant),
                 "Tracks accuracy": with_interval(found.user_spearman),
                 "Beyond profile length": with_interval(found.beyond_support),
                 f"Hits per {record.spec.k}": record.summary.hits_per_list,
+                "Users scored": record.summary.scored_users,
             }
         )
     return pd.DataFrame(rows)
 
 
 def by_trust(records: Sequence[RunRecord], variant: APVariant) -> dict[str, RunRecord]:
-    def trust(entry: tuple[str, RunRecord]) -> float:
-        return entry[1].summary.by_ap[variant].user_spearman.value or 0.0
+    def trust(entry: tuple[str, RunRecord]) -> tuple[bool, float]:
+        summary = entry[1].summary
+        return not summary.distrust(variant), summary.by_ap[variant].user_spearman.value or 0.0
 
     return dict(sorted(named(records).items(), key=trust, reverse=True))
 
@@ -39,6 +59,7 @@ def accuracy_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataF
     rows = [
         {
             "Lists": name,
+            "Users scored": record.summary.scored_users,
             f"Hits per {record.spec.k}": record.summary.hits_per_list,
             "Lift over popular": record.summary.lift,
             f"MAP@{record.spec.k}": record.summary.by_ap[variant].map[-1],
@@ -79,9 +100,9 @@ def user_correlations(records: Sequence[RunRecord], variant: APVariant) -> pd.Da
     rows = [
         {
             "Method": name,
-            "Verdict": verdict_word(found := record.summary.by_ap[variant]),
-            "Spearman": with_interval(found.user_spearman),
-            "Partial, given held-out items": with_interval(found.partial_spearman),
+            "Verdict": verdict_word(record.summary, variant),
+            "Spearman": with_interval(record.summary.by_ap[variant].user_spearman),
+            "Partial": with_interval(record.summary.by_ap[variant].partial_spearman),
         }
         for name, record in by_trust(records, variant).items()
     ]

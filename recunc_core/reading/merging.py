@@ -36,6 +36,7 @@ def as_events(parts: list[Rows]) -> Events:
         kinds=kinds,
         kind_names=tuple(kind_names),
         time_problem=problem,
+        roles=parts[0].roles,
         dropped=dict(sum((part.dropped for part in parts), Counter[str]())),
     ).in_order()
 

@@ -81,6 +81,12 @@ class Roles:
     def positions(self) -> dict[str, int]:
         return {role: place for role, place in vars(self).items() if isinstance(place, int)}
 
+    def by_column(self, table: Table) -> dict[str, str | None]:
+        taken = {
+            place: "filter" if role == "flag" else role for role, place in self.positions.items()
+        }
+        return {name: taken.get(place) for place, name in enumerate(table.distinct_names)}
+
 
 def with_header(table: Table, options: ReadOptions) -> Table:
     expected = [

@@ -49,6 +49,7 @@ class Rows:
     details: pd.DataFrame | None = None
     """The title and genres that stood beside each item."""
     kinds: Ids | None = None
+    roles: dict[str, str | None] = field(default_factory=dict)
 
 
 def read_rows(
@@ -125,6 +126,7 @@ def read_rows(
         +dropped,
         _details(columns),
         kinds and Ids(kinds.codes[keep], kinds.values),
+        roles.by_column(table),
     )
 
 

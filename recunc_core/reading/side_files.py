@@ -1,8 +1,9 @@
-"""The files that go with a dataset: an outside recommender's lists, and facts about users."""
+"""The small files that go with a dataset: facts about users, and lists of ids."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,55 +22,20 @@ from recunc_core.reading.headers import (
     words,
 )
 from recunc_core.reading.numerals import column_numbers, plain_numbers
-from recunc_core.reading.table import Column, Table
+from recunc_core.reading.table import MISSING, Column, Table
 
-LIST_COLUMNS: dict[str, Vocabulary] = {
-    "user": USER,
-    "item": (*ITEM, words("recommendation recommendeditem recommendeditemid")),
-    "score": (
-        words("score scores"),
-        words("prediction pred predictedrating predictedscore relevance probability rating"),
-    ),
-    "rank": (words("rank ranking position"),),
-    "member": (words("member"), words("ensemblemember seed")),
-    "uncertainty": (words("uncertainty"), words("std stddev variance")),
-}
-USER_KEY: Vocabulary = (*USER, words("id"))
-MISSING = ["", "NA", "N/A", "NaN", "nan", "null", "NULL"]
+SideSource: TypeAlias = str | Path | pd.DataFrame
+
+KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
+ALLOWED: Vocabulary = (
+    words("instock stock available quantity qty onhand optin optedin consent subscribed"),
+)
 
 
-def read_lists(source: str | Path | pd.DataFrame) -> pd.DataFrame:
-    """`user`, `item` and `score` (higher is better), and any `rank`, `member` or `uncertainty`."""
-    with _side_table(source, list(LIST_COLUMNS.values())) as table:
-        if not any(table.header or []):
-            raise RecuncError(
-                f"Without a header, a score cannot be told from a rank in {table.label}. Add a "
-                "first row that names the columns: user, item, and score or rank."
-            )
-        positions: dict[str, int] = {}
-        for role, vocabulary in LIST_COLUMNS.items():
-            required = role in ("user", "item") or (role == "rank" and "score" not in positions)
-            called = "score' or 'rank" if role == "rank" else role
-            if required or candidates(table.names, vocabulary, positions.values()):
-                positions[role] = _only(table, vocabulary, called, list(positions.values()))
-        columns = dict(zip(positions, table.columns(list(positions.values())), strict=True))
-        rows = _filled_rows(list(columns.values()))
-        lists: dict[str, Array | pd.Index[str]] = {}
-        for role, column in columns.items():
-            column.refuse(column.values == "", rows, "", "Fill it in, or remove the row")
-            if role in ("user", "item", "member"):
-                lists[role] = column.as_ids().text[rows]
-            else:
-                lists[role] = column_numbers(column, rows, "Correct that cell")[column.codes[rows]]
-    if "score" not in lists:
-        lists["score"] = -np.asarray(lists.pop("rank"))
-    return pd.DataFrame(lists)
-
-
-def read_user_attributes(source: str | Path | pd.DataFrame) -> pd.DataFrame:
+def read_user_attributes(source: SideSource) -> pd.DataFrame:
     """The file's other columns by user id. A column that holds only numbers is numeric."""
-    with _side_table(source, [USER_KEY]) as table:
-        key = _only(table, USER_KEY, "user", [])
+    with side_table(source, [KEYS["user"]]) as table:
+        key = only_column(table, KEYS["user"], "user", [])
         others = [place for place, name in enumerate(table.header or []) if name and place != key]
         names = [table.names[place] for place in others]
         if not names or len(set(names)) < len(names):
@@ -78,7 +44,7 @@ def read_user_attributes(source: str | Path | pd.DataFrame) -> pd.DataFrame:
                 "at least one attribute, each under a name of its own."
             )
         users, *columns = table.columns([key, *others])
-        rows = _filled_rows([users, *columns])
+        rows = filled_rows([users, *columns])
         users.refuse(users.values == "", rows, "", "Fill it in, or remove the row")
         cells = pd.DataFrame({"user": users.codes} | {c.position: c.codes for c in columns})
         rows &= ~cells.duplicated().to_numpy()
@@ -88,8 +54,28 @@ def read_user_attributes(source: str | Path | pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(values, index=users.as_ids().text[rows].rename("user"))
 
 
+def read_ids(
+    source: SideSource | Iterable[object], side: Literal["user", "item"], known: "pd.Index[str]"
+) -> "pd.Index[str]":
+    """Distinct ids, with or without a header. A 0 or a no beside an id leaves it out."""
+    if not isinstance(source, SideSource):
+        source = pd.DataFrame({side: list(source)})
+    with side_table(source, [KEYS[side], ALLOWED]) as table:
+        position = 0
+        if table.width > 1 and any(table.header or []):
+            position = only_column(table, KEYS[side], side, [])
+        ids, *flags = table.columns([position, *candidates(table.names, ALLOWED, [position])])
+        rows = filled_rows([ids])
+        for flag in flags:
+            rows &= (column_numbers(flag, rows, "Correct that cell", answers=True) > 0)[flag.codes]
+        found = ids.as_ids().text[rows]
+        if table.skip and ids.name in known:  # an id without digits looks like a name
+            found = found.insert(0, ids.name)
+    return found.unique()
+
+
 @contextmanager
-def _side_table(source: str | Path | pd.DataFrame, expected: list[Vocabulary]) -> Iterator[Table]:
+def side_table(source: SideSource, expected: list[Vocabulary]) -> Iterator[Table]:
     if not isinstance(source, pd.DataFrame):
         source = full_path(source)
     with reading_files(source.name if isinstance(source, Path) else "the data frame") as scratch:
@@ -98,7 +84,7 @@ def _side_table(source: str | Path | pd.DataFrame, expected: list[Vocabulary]) -
         yield table
 
 
-def _only(table: Table, vocabulary: Vocabulary, called: str, taken: list[int]) -> int:
+def only_column(table: Table, vocabulary: Vocabulary, called: str, taken: list[int]) -> int:
     found = candidates(table.names, vocabulary, taken)
     if len(found) != 1:
         names = [table.names[place] for place in found] or table.names
@@ -109,7 +95,7 @@ def _only(table: Table, vocabulary: Vocabulary, called: str, taken: list[int]) -
     return found[0]
 
 
-def _filled_rows(columns: list[Column]) -> Array:
+def filled_rows(columns: list[Column]) -> Array:
     rows: Array = ~np.logical_and.reduce([column.holds("") for column in columns])
     if not rows.any():
         label = columns[0].table.label
@@ -118,7 +104,7 @@ def _filled_rows(columns: list[Column]) -> Array:
 
 
 def _attribute(column: Column, rows: Array) -> "Array | pd.Index[str]":
-    given = column.used_by(rows) & ~column.values.isin(MISSING)
+    given = column.used_by(rows) & ~column.values.str.lower().isin(MISSING)
     is_code = column.values.str.match(r"0\d")  # a postcode, whose leading zero matters
     if not given.any() or (np.isnan(plain_numbers(column.values)) | is_code)[given].any():
         return column.values.where(column.values != "")

@@ -45,6 +45,7 @@ class Preview:
     time: str | None
     event: str | None
     quantity: str | None
+    kinds: list[str]
     has_header: bool
     problem: str | None
     """What must be settled before the source can be read."""
@@ -115,12 +116,11 @@ def preview(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
         flag = roles.spare if roles.flag is None else roles.flag
         if roles.rating is None and flag is not None and starts_binary(table, flag):
             roles.rating = flag
+        kinds = (
+            [] if roles.event is None else sorted({row[roles.event].lower() for row in table.head})
+        )
         rows = [row for row in table.head if any(row)][:PREVIEW_ROWS]
-    # Equal names would break a frame on screen, so those columns go by their position.
-    names = [
-        name if table.names.count(name) == 1 else str(place)
-        for place, name in enumerate(table.names, 1)
-    ]
+    names = table.distinct_names
     user, item, rating, time, event, quantity = (
         None if place is None else names[place]
         for place in (roles.user, roles.item, roles.rating, roles.time, roles.event, roles.quantity)
@@ -128,7 +128,9 @@ def preview(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
     frame = pd.DataFrame(rows, columns=names, dtype="str")
     problem = next(iter(roles.doubts), None)
     has_header = any(table.header or [])
-    return Preview(frame, names, user, item, rating, time, event, quantity, has_header, problem)
+    return Preview(
+        frame, names, user, item, rating, time, event, quantity, kinds, has_header, problem
+    )
 
 
 def existing_path(source: str | Path) -> Path | None:

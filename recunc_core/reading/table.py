@@ -15,6 +15,8 @@ from recunc_core.errors import RecuncError
 
 HEAD_ROWS = 200
 BATCH_ROWS = 1_000_000
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
+"""How programs write an empty cell, in lower case."""
 
 Row: TypeAlias = list[str]
 Scan: TypeAlias = Callable[[list[int], int, bool], Iterator[list[pa.Array]]]
@@ -37,6 +39,12 @@ class Table:
     def names(self) -> Row:
         header = self.header or [""] * self.width
         return [name or f"column {place}" for place, name in enumerate(header, 1)]
+
+    @property
+    def distinct_names(self) -> Row:
+        """Columns that share a name go by their position."""
+        names = self.names
+        return [name if names.count(name) == 1 else str(n) for n, name in enumerate(names, 1)]
 
     @cached_property
     def head(self) -> list[Row]:

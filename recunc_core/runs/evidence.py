@@ -9,7 +9,7 @@ from recunc_core.arrays import Array, Arrays, Matrix
 from recunc_core.models.abilities import Ability, Averages, Draws, HasUncertainty, ScoresItself
 from recunc_core.models.base import Model
 from recunc_core.models.committee import consensus, opinions
-from recunc_core.models.ranking import Lists, Ranker
+from recunc_core.models.ranking import Lists
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.seeds import seed_for
 from recunc_core.specs import RunSpec
@@ -18,16 +18,6 @@ from recunc_core.uncertainty.base import Evidence
 
 def can_serve(spec: RunSpec, user_support: Array) -> Array:
     return (user_support > 0) | (not spec.model_type.needs_history)
-
-
-def rank_users(ranker: Ranker, users: Array, known: Matrix, depth: int, tell: Reporter) -> Lists:
-    """A row for every user of `known`; only those in `users` are filled."""
-    tell(Progress("Ranking", 0))
-    lists = Lists.empty(known.shape[0], depth)
-    lists.items[users], lists.scores[users] = ranker.top_k(
-        users, known, depth, lambda fraction: tell(Progress("Ranking", fraction))
-    )
-    return lists
 
 
 def eigenvalues(model: Model[Any]) -> Array:
@@ -43,10 +33,17 @@ def gather_evidence(
     supports: tuple[Array, Array],
     *,
     spare: int = 0,
+    users: Array | None = None,
+    stocked: Array | None = None,
     ratings: Matrix | None = None,
+    all_signals: bool = False,
     tell: Reporter = silent,
 ) -> Evidence:
-    """Lists of `spare` places more than are shown, without the pairs in `known`."""
+    """Lists of `spare` places more than are shown, without the pairs in `known`.
+
+    Every user has a row, and only those in `users` are filled. Eigenvalues can take seconds, so
+    they are computed for an estimator that uses them, or with `all_signals`.
+    """
     voters: list[Any] = list(models)
     if spec.draws:
         voters = [
@@ -54,11 +51,16 @@ def gather_evidence(
             for number, model in enumerate(models)
             for voter in cast(Draws, model).draws(spec.draws, seed_for("draws", spec.seed, number))
         ]
-    users = np.flatnonzero(can_serve(spec, supports[0]))
-    lists = rank_users(consensus(voters), users, known, spec.k + spare, tell)
+    if users is None:
+        users = np.flatnonzero(can_serve(spec, supports[0]))
+    tell(Progress("Ranking", 0))
+    lists = Lists.empty(known.shape[0], spec.k + spare)
+    lists.items[users], lists.scores[users] = consensus(voters).top_k(
+        users, known, spec.k + spare, lambda done: tell(Progress("Ranking", done)), stocked
+    )
     model, views = models[0], None
     extras: Arrays = {}
-    if spec.estimator_type.uses_eigenvalues and Ability.SIMILARITY in model.can:
+    if (all_signals or spec.estimator_type.uses_eigenvalues) and Ability.SIMILARITY in model.can:
         extras["eigenvalue"] = eigenvalues(model)[:, None]
     if len(voters) > 1:
         scale = spec.sampling.variance_scale

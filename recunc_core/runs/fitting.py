@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from recunc_core.arrays import Matrix
+from recunc_core.data.history import History
 from recunc_core.data.splits import Split
+from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.evaluation.validation import Validator
 from recunc_core.models.base import Fitted, Model, Settings, Training
 from recunc_core.models.popular import Popular
@@ -28,6 +30,10 @@ class FitTask:
     device: Device
     members: tuple[int, ...] = (0,)
     on_epoch: Callable[[int, list[float]], None] = ignore_epoch
+    history: History | None = None
+    k: int = USUAL_K
+    excluded: Matrix | None = None
+    """What validation may not list, where that is not the training pairs."""
 
     @classmethod
     def on(
@@ -48,7 +54,7 @@ class FitTask:
 
     def validator(self) -> Validator:
         users = getattr(self.settings, "validation_users", VALIDATION_USERS)
-        return Validator(self.train, self.validation, users)
+        return Validator(self.train, self.validation, users, self.excluded)
 
     def fit(self) -> list[Fitted]:
         validate = self.validator() if self.validation is not None else None
@@ -61,6 +67,8 @@ class FitTask:
             validate,
             validate(Popular.on(self.train)) if validate and watches else 0.0,
             self.on_epoch,
+            self.history,
+            self.k,
         )
         return self.model.fit(self.settings, training)
 

@@ -51,6 +51,7 @@ def require_room(dataset: Dataset, spec: ModelSpec) -> None:
         f"{name} (about {size / GB:,.1f} GB)"
         for name, model in MODELS.items()
         if model.search_space
+        and not model.needs_horizon
         and (size := memory_needed(dataset, model, model.settings_type())) <= allowed
     ]
     remedy = f"Use {' or '.join(lighter[:2])}, or drop" if lighter else "Drop"

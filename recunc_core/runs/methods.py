@@ -10,7 +10,7 @@ from recunc_core.models.base import Model, Settings
 from recunc_core.models.registry import MODELS
 from recunc_core.specs import Sampling, usual_members
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.lists import find_lists
+from recunc_core.store.lists import OutsideLists, find_lists
 from recunc_core.uncertainty.base import Estimator
 from recunc_core.uncertainty.registry import ESTIMATORS
 
@@ -33,9 +33,7 @@ class Configured:
 
     model: type[Model[Any]]
     settings: Settings
-    abilities: frozenset[Ability]
-    fixed_members: int | None
-    """The size of the ensemble, where it is not ours to choose."""
+    lists: OutsideLists | None
     has_ratings: bool
 
     @classmethod
@@ -53,10 +51,17 @@ class Configured:
             settings = model.settings_type(**params)
         if settings.uses_ratings and not dataset.has_ratings:
             raise RecuncError("This data has no ratings to use as feedback. Set feedback=binary.")
-        if not settings.lists_key:
-            return cls(model, settings, model.abilities(settings), None, dataset.has_ratings)
-        lists = find_lists(dataset.store, settings.lists_key)
-        return cls(model, settings, lists.abilities, lists.members, dataset.has_ratings)
+        lists = find_lists(dataset.store, settings.lists_key) if settings.lists_key else None
+        return cls(model, settings, lists, dataset.has_ratings)
+
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        return self.lists.abilities if self.lists else self.model.abilities(self.settings)
+
+    @property
+    def fixed_members(self) -> int | None:
+        """The size of the ensemble, where it is not ours to choose."""
+        return self.lists.members if self.lists else None
 
     @property
     def estimators(self) -> list[str]:
@@ -104,7 +109,9 @@ class Configured:
         if needs is None:
             raise RecuncError(f"The estimator {name} needs data with ratings. {remedy}.")
         if others := [
-            n for n, other in MODELS.items() if needs in other.can and other != self.model
+            n
+            for n, other in MODELS.items()
+            if needs in other.can and other != self.model and not other.needs_horizon
         ]:
             remedy += f"; for {name}, choose {' or '.join(others)}"
         raise RecuncError(f"The estimator {name} needs {needs.value}. {remedy}.")

@@ -7,13 +7,15 @@ import numpy as np
 
 from recunc_core.arrays import Array, row_lengths
 from recunc_core.data.splits import Split
-from recunc_core.errors import RecuncError
+from recunc_core.errors import TooLittleDataError
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.reranking import SPARE_PLACES, tradeoffs
 from recunc_core.evaluation.summary import ScoredLists, summarise
+from recunc_core.models.external import External
 from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Ranker
 from recunc_core.progress import Progress, Reporter
+from recunc_core.runs.auditing import hindsight_in_split
 from recunc_core.runs.evidence import can_serve, gather_evidence
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.members import fit_missing, members_of, restore
@@ -37,12 +39,12 @@ def held_out_counts(spec: RunSpec, split: Split) -> Array:
     """Each user's items to find. Refuses, before any training, a split with too few such users."""
     held_out: Array = row_lengths(split.test) * can_serve(spec, split.user_support)
     if not (users := np.count_nonzero(held_out)):
-        raise RecuncError(
+        raise TooLittleDataError(
             "The data is too small for this protocol: no user has both a history and an item to "
             "hold out. Under holdout a user needs 3 items; leave-one-out needs 2."
         )
     if users < spec.estimator_type.fewest_users:
-        raise RecuncError(
+        raise TooLittleDataError(
             f"There are too few users or hits to calibrate: this protocol can score {users} "
             f"users, where {spec.estimator_type.fewest_users} are needed. Choose another "
             "protocol, or another estimator, such as score."
@@ -67,8 +69,13 @@ def evaluate(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) 
         ratings=split.training(ratings=True) if spec.estimator_type.needs_ratings else None,
         tell=tell,
     )
+    first = models[0]
     lists, listed = evidence.lists, evidence.lists.listed[:, :k]
-    notes = heldout_counts(dataset.store, spec.split.protocol) | models[0].notes(split)
+    excluded = {
+        "training items": split.training(),
+        "validation items": split.known - split.training(),
+    }
+    notes = heldout_counts(dataset.store, spec.split.protocol) | first.notes(excluded)
     if key := spec.model_settings.lists_key:
         notes = find_lists(dataset.store, key).dropped | notes
     notes["users with held-out items but no list"] = int(
@@ -78,7 +85,7 @@ def evaluate(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) 
     held_out = held_out * listed[:, 0]
     scored, hits = held_out > 0, find_hits(lists.items, split.test)
     if not scored.any():
-        raise RecuncError(
+        raise TooLittleDataError(
             "No user with held-out items has a list. Check that the lists were made for this split."
         )
 
@@ -103,9 +110,11 @@ def evaluate(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) 
         held_out[scored],
         split.user_support[scored],
         popular_hits=hits_of(Popular.on(split.training())),
-        plain_hits=hits_of(models[0]) if spec.voters > 1 else top_hits,
+        plain_hits=hits_of(first) if spec.voters > 1 else top_hits,
+        candidates=split.known.shape[1] - row_lengths(split.known)[scored],
         chances=None if listing.chances is None else listing.chances[scored],
     )
+    listing = replace(listing, hits=hits[:, :k], scored=scored)
     doubt = evidence.on_listed(estimate.uncertainty)
     record = RunRecord(
         spec=spec,
@@ -116,11 +125,12 @@ def evaluate(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) 
         epochs=[member.epochs for member in fitted],
         seconds=time.perf_counter() - started,
         finished=time.time(),
+        warnings=hindsight_in_split(first, split, listing) if isinstance(first, External) else [],
     )
     roles = promise_roles(len(scored), spec.seed)[scored]
     return Run(
         record,
-        replace(listing, hits=hits[:, :k], scored=scored),
+        listing,
         held_out,
         split.user_support,
         split.item_support,

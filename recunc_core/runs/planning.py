@@ -1,17 +1,48 @@
 """From a request to its specification: checked against the data, with the defaults filled in."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
 from typing import Any
 
 from recunc_core.data.events import REPEATED
-from recunc_core.data.kinds import chosen_kinds
+from recunc_core.data.kinds import chosen_kinds, purchase_kinds
 from recunc_core.data.splits import PROTOCOLS
-from recunc_core.errors import RecuncError, readable_validation
+from recunc_core.data.windows import DAY, ROLLING, USUAL_WINDOWS, Rolling, duration_of, iso, time_of
+from recunc_core.errors import RecuncError, option, readable_validation
 from recunc_core.evaluation.metrics import USUAL_K
+from recunc_core.models.base import Model
+from recunc_core.models.blend import Blend
+from recunc_core.models.itemknn import ItemKNN
 from recunc_core.runs.methods import Configured, estimator_named, model_named
 from recunc_core.specs import RunSpec, Sampling, SplitSpec, StudySpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.splits import given_protocols
+
+
+def plan_rolling(
+    horizon: str | timedelta | None,
+    windows: int | None = None,
+    repeats: bool = False,
+    active: str | timedelta | None = None,
+    until: str | date | None = None,
+) -> Rolling | None:
+    if horizon is None:
+        given = {"windows": windows, "repeats": repeats or None, "active": active, "until": until}
+        if name := next((name for name, value in given.items() if value is not None), None):
+            raise RecuncError(
+                f"{option(name)} applies to a forecast. Add {option('horizon', '7d')}."
+            )
+        return None
+    if active is not None and not duration_of(active, "active") > 0:
+        raise RecuncError(f"{option('active')} must be an hour or more, or nobody gets a list.")
+    with readable_validation(options=True):
+        return Rolling(
+            horizon=duration_of(horizon, "horizon"),
+            windows=USUAL_WINDOWS if windows is None else windows,
+            repeats=repeats,
+            active=None if active is None else duration_of(active, "active"),
+            until=None if until is None else time_of(until, "until"),
+        )
 
 
 def plan_split(
@@ -20,15 +51,23 @@ def plan_split(
     seed: int = 0,
     *,
     target: str | Sequence[str] | None = None,
+    rolling: Rolling | None = None,
 ) -> SplitSpec:
-    protocol = protocol or "holdout"
-    if protocol not in PROTOCOLS and protocol not in given_protocols(dataset):
+    protocol = protocol or (ROLLING if rolling else "holdout")
+    if protocol not in (*PROTOCOLS, ROLLING) and protocol not in given_protocols(dataset):
+        names = ", ".join([*PROTOCOLS, ROLLING])
+        raise RecuncError(f"There is no protocol '{protocol}'. Choose one of {names}.")
+    if (protocol == ROLLING) != bool(rolling):
         raise RecuncError(
-            f"There is no protocol '{protocol}'. Choose one of {', '.join(PROTOCOLS)}."
+            f"The protocol {ROLLING} and {option('horizon')} go together. Give a horizon such as "
+            "7d and no other protocol, or neither."
         )
     kinds = chosen_kinds(target, dataset.kinds) if target else dataset.target
+    if rolling:
+        _require_times(dataset, rolling)
+        kinds = kinds or purchase_kinds(dataset.kinds)
     rated_again = protocol == "temporal" and dataset.has_ratings and REPEATED in dataset.dropped
-    reads_events = kinds or (rated_again and dataset.log)
+    reads_events = rolling or kinds or (rated_again and dataset.log)
     with readable_validation(options=True):
         return SplitSpec(
             data=dataset.fingerprint,
@@ -36,7 +75,26 @@ def plan_split(
             seed=seed,
             events=dataset.require_log().fingerprint if reads_events else None,
             target=kinds,
+            rolling=rolling,
         )
+
+
+def _require_times(dataset: Dataset, rolling: Rolling) -> None:
+    if not dataset.has_times:
+        cause = dataset.time_fault or f"Name their column with {option('time_column')}."
+        raise RecuncError(
+            f"A forecast needs the time of each event, and this data has none. {cause}"
+        )
+    last = dataset.require_log().last or 0
+    if rolling.until is not None and rolling.until > last + max(rolling.horizon, 7 * DAY):
+        raise RecuncError(
+            f"The log ends on {iso(last // DAY * DAY)}, long before {iso(rolling.until)}. Choose "
+            f"an earlier {option('until')}, or leave it out."
+        )
+
+
+def usual_model(split: SplitSpec) -> type[Model[Any]]:
+    return Blend if split.rolling else ItemKNN
 
 
 def plan_run(
@@ -82,6 +140,13 @@ def plan_study(
 
 
 def _fitting(configured: Configured, split: SplitSpec, seed: int | None) -> dict[str, Any]:
+    model = configured.model
+    if model.needs_horizon and not split.rolling:
+        raise RecuncError(
+            f"The model {model.name} learns from times. Add {option('horizon', '7d')}."
+        )
+    if configured.lists and bool(configured.lists.dates) != bool(split.rolling):
+        raise RecuncError(f"Lists with dates go with {option('horizon')}, and others without.")
     return {
         "split": split,
         "model": configured.model.name,

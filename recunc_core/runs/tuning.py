@@ -17,13 +17,15 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from recunc_core.data.splits import everything
 from recunc_core.errors import RecuncError
 from recunc_core.models.base import Span
 from recunc_core.models.training import DivergedError
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.runs.executors import Compute, open_executor
+from recunc_core.runs.executors import Compute, Device, open_executor
 from recunc_core.runs.fitting import FitTask
 from recunc_core.runs.memory import require_room
+from recunc_core.runs.schedule import Schedule
 from recunc_core.seeds import seed_for
 from recunc_core.specs import StudySpec
 from recunc_core.store.datasets import Dataset
@@ -56,10 +58,9 @@ def tune(
     if trials < 1 or (minutes is not None and not minutes > 0):
         raise RecuncError("The number of trials and the time budget must be above 0.")
     deadline = time.monotonic() + 60 * (minutes or float("inf"))
-    model, settings, store = spec.model_type, spec.model_settings, dataset.store
+    model, store = spec.model_type, dataset.store
     require_room(dataset, spec)
-    split = open_split(dataset, spec.split)
-    fit = FitTask.on(split, model, settings, spec.seed, compute.device, validated=True)
+    fit = _validated_task(dataset, spec, compute.device)
     fit.validator()  # data with nothing to validate on is refused before a study is stored
 
     with (
@@ -80,6 +81,20 @@ def tune(
                 if time.monotonic() > deadline:
                     return read_study(store, spec)
     return read_study(store, spec)
+
+
+def _validated_task(dataset: Dataset, spec: StudySpec, device: Device) -> FitTask:
+    """Under a horizon, trials are judged on the last window before the reported ones."""
+    method = spec.model_type, spec.model_settings, spec.seed, device
+    if not spec.split.rolling:
+        return FitTask.on(open_split(dataset, spec.split), *method, validated=True)
+    schedule = Schedule.of(dataset, spec)
+    schedule.require_workable()
+    window = schedule.windows[schedule.windows.index(schedule.reported[0]) - 1]
+    history = schedule.history(window)
+    bought = schedule.terms.outcomes(schedule.log, window, history.data)
+    task = FitTask.on(everything(history.data), *method, validated=False)
+    return replace(task, validation=bought, history=history, excluded=history.excluded)
 
 
 def run_trial(task: TrialTask) -> FrozenTrial:

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recunc_core.arrays import Array
+from recunc_core.data.events import Events
 from recunc_core.data.names import Names
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
+from recunc_core.data.windows import DAY
 from recunc_core.models.base import Model
 from recunc_core.models.ranking import Lists
 from recunc_core.runs.executors import Compute
@@ -18,6 +21,9 @@ from recunc_core.store.runs import Run
 from recunc_core.uncertainty.signals import SIGNAL_LABELS, list_signals, share_below
 
 SHOWN_REASONS = 6
+RISING, FEWEST_RISING = 1.5, 5
+LOOKED_LATELY = 0.5
+PERIODS = {DAY: "today", 7 * DAY: "this week", 28 * DAY: "this month"}
 USER_KINDS = ("most certain", "typical", "least certain", "random")
 PART_NAMES = np.array(["Training", "Validation", "Hidden"])
 
@@ -82,3 +88,35 @@ def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
         effects = run.calibration.curves.effects(own)
         table["odds"] = np.exp([effects[name] for name in own])
     return table
+
+
+def reasons(run: Run, rows: Array, places: Array) -> "pd.Series[str]":
+    """For pairs of a forecast, in a person's words: "bought 4 times, last 9 days ago"."""
+    rolling = run.spec.split.rolling
+    assert rolling is not None
+    times, since, seen, rising, share = (
+        pd.Series(run.extras[name][rows, places])
+        for name in ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
+    )
+    days = np.ceil(since.astype(float) * rolling.horizon / DAY - 1e-3).astype(int)
+    ago = (days.astype(str) + " days ago").where(days > 1, "in the last day")
+    often = "bought " + times.astype(int).astype(str) + " times, last "
+    period = PERIODS.get(rolling.horizon, "lately")
+    is_selling = share * np.count_nonzero(run.user_support) >= FEWEST_RISING
+    causes = [
+        (times > 0, often.where(times > 1, "bought once, ") + ago),
+        (seen > LOOKED_LATELY, f"looked at {period}"),
+        (is_selling & (rising >= RISING), f"rising {period}"),
+        (is_selling & (share >= run.quantiles["share_1"][75]), f"selling well {period}"),
+    ]
+    return pd.Series("suggested by the model", times.index, "str").case_when(causes)
+
+
+def timeline(events: Events, user: int, before: int) -> pd.DataFrame:
+    """One user's events, the latest first."""
+    own = events.where(slice(*np.searchsorted(events.users, [user, user + 1])))
+    own = own.between(-np.inf, before)
+    table = own.frame().drop(columns="user")
+    table.insert(1, "title", own.item_names[own.items])
+    table.insert(0, "time", table.pop("time"))
+    return table.sort_values("time", ascending=False, kind="stable")

@@ -18,7 +18,9 @@ def csv_bytes(frame: pd.DataFrame) -> bytes:
             safe.isetitem(position, _as_text(frame.iloc[:, position]).array)
     names = _as_text(pd.Series(frame.columns)).tolist()
     # Only the characters of the line end get a cell quoted, and a bare CR would start a new row.
-    return safe.to_csv(index=False, header=names, lineterminator="\r\n").encode()
+    text = safe.to_csv(index=False, header=names, lineterminator="\r\n")
+    # Without the mark, Excel garbles accents. Plain text needs none, and other tools prefer that.
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
 def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet")) -> None:

@@ -11,22 +11,24 @@ from recunc_core.arrays import Array, Matrix, row_lengths
 from recunc_core.data.interactions import Interactions
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.groups import user_uncertainty
+from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.models.abilities import Ability, TakesProfiles
 from recunc_core.models.base import Model
 from recunc_core.models.registry import MODELS
 from recunc_core.runs.evidence import gather_evidence
 from recunc_core.specs import RunSpec
 from recunc_core.store.runs import Run
+from recunc_core.uncertainty.base import Evidence
 from recunc_core.uncertainty.listing import Listing
 
 MOST_PICKS = 100
-MOST_MATCHES = 50
+CANDIDATES = 300
+USUAL_DAMPING = 0.5
 
 
 @dataclass(frozen=True)
 class ProfileList:
     table: pd.DataFrame
-    top_item: int
     growth: pd.DataFrame
     """After each pick, the share of real users whose list is less certain."""
     shortest_seen: int
@@ -44,19 +46,18 @@ def require_profiles(spec: RunSpec) -> None:
         raise RecuncError("Picked items have no ratings to vary. Choose another estimator.")
 
 
-def search_items(data: Interactions, support: Array, text: str) -> Array:
-    """The most popular items whose title holds every word of `text`."""
-    matches = support > 0
-    for word in text.split():
-        matches &= data.item_names.str.contains(word, case=False, regex=False)
-    found = np.flatnonzero(matches)
-    return found[np.argsort(-support[found], kind="stable")[:MOST_MATCHES]]
-
-
 def try_profile(
-    run: Run, models: Sequence[Model[Any]], data: Interactions, picks: Sequence[int]
+    run: Run,
+    models: Sequence[Model[Any]],
+    data: Interactions,
+    picks: Sequence[int],
+    damping: float = 0,
 ) -> ProfileList:
-    """Each beginning of `picks` is scored as a user of its own, which shows the profile growing."""
+    """Each beginning of `picks` is scored as a user of its own, which shows the profile growing.
+
+    The list is ranked by score ÷ popularity ** `damping`. Each item keeps the uncertainty that
+    it has at its place in the model's own order.
+    """
     spec = run.spec
     require_profiles(spec)
     rows, columns = np.tril_indices(len(picks))
@@ -71,12 +72,13 @@ def try_profile(
     supports = row_lengths(profiles), run.item_support
     typed: list[Any] = [cast(TakesProfiles, model).for_profiles(profiles) for model in models]
     evidence = replace(
-        gather_evidence(spec, typed, profiles, supports), calibration=run.calibration
+        gather_evidence(spec, typed, profiles, supports, spare=CANDIDATES),
+        calibration=run.calibration,
     )
-    listing = replace(Listing.appraised(evidence, spec.estimator_type), cuts=run.listing.cuts)
+    listing = Listing.appraised(evidence, spec.estimator_type)
 
     shortest = int(run.user_support[run.held_out > 0].min())
-    table = listing.list_of(data, len(picks) - 1)
+    table = _damped(run, evidence, damping).list_of(data, len(picks) - 1)
     if too_short := len(picks) < shortest:
         table = table.drop(columns=["chance", "uncertainty"], errors="ignore")
     others = np.sort(run.user_uncertainty)
@@ -84,4 +86,19 @@ def try_profile(
     own = user_uncertainty(listing.uncertainty)
     places = (np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")) / 2
     growth = pd.DataFrame({"picks": supports[0], "certainty": 1 - places / len(others)})
-    return ProfileList(table, int(evidence.lists.items[-1, 0]), growth, shortest, too_short)
+    return ProfileList(table, growth, shortest, too_short)
+
+
+def _damped(run: Run, evidence: Evidence, damping: float) -> Listing:
+    lists, k = evidence.lists, run.spec.k
+    worth = lists.scores / (run.item_support[lists.items] + 1.0) ** damping
+    places = np.argsort(-worth, axis=1, kind="stable")[:, :k]  # NaN, after a list's end, goes last
+
+    def taken(values: Array) -> Array:
+        return np.take_along_axis(np.broadcast_to(values, lists.items.shape), places, 1)
+
+    uncertainty = taken(evidence.on_listed(run.spec.estimator_type.measure(evidence)))
+    chances = None
+    if evidence.chances is not None:  # they were not tested further down than this
+        chances = np.where(places < k + SPARE_PLACES, taken(evidence.chances), np.nan)
+    return Listing(taken(lists.items), taken(lists.scores), uncertainty, run.listing.cuts, chances)

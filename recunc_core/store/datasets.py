@@ -25,7 +25,7 @@ Value = TypeVar("Value")
 
 SHELF = "datasets"
 MAX_NAME_LENGTH = 48
-NOT_STORED = ("store", "target")
+NOT_STORED = ("name", "store", "target")
 
 
 class LogRecord(BaseModel, frozen=True):
@@ -40,6 +40,7 @@ class LogRecord(BaseModel, frozen=True):
     first: int | None
     last: int | None
     dropped: dict[str, int]
+    roles: dict[str, str | None]
     is_pairs: bool
     """Each pair is one event and no more, so the events are not stored a second time."""
 
@@ -77,6 +78,17 @@ class Dataset:
         return self.log.kinds if self.log else {}
 
     @property
+    def columns(self) -> dict[str, str | None]:
+        """What each column of the source was taken for; None for those that were not used."""
+        return self.log.roles if self.log else {}
+
+    @property
+    def filters(self) -> list[tuple[str, float]]:
+        """In the order that they were applied."""
+        applied = self.log.filters if self.log else ()
+        return [pair for each in applied for pair in each.model_dump(exclude_none=True).items()]
+
+    @property
     def entry(self) -> Entry:
         # The folder's own name holds the fingerprint and the name, so both outlive damage.
         return self.store.entry(SHELF, f"{self.fingerprint}-{self.name}")
@@ -106,8 +118,8 @@ class Dataset:
         """Before the filters."""
         log = self.require_log()
         if log.is_pairs:
-            return Events.of_pairs(self.load())
-        fields = {"kind_names": tuple(log.kinds), "dropped": dict(log.dropped)}
+            return replace(Events.of_pairs(self.load()), roles=log.roles)
+        fields = {"kind_names": tuple(log.kinds), "dropped": dict(log.dropped), "roles": log.roles}
         return _patiently(
             self.entry,
             lambda: packing.unpack_events(
@@ -166,7 +178,9 @@ def store_dataset(
             dropped=dict(data.dropped),
             catalogue=catalogue,
             filtered=filtered,
-            edition=content_key(hashes, data.time_problem, data.dropped, log and log.fingerprint),
+            edition=content_key(
+                hashes, data.time_problem, data.dropped, log and log.model_dump(mode="json")
+            ),
             log=log,
             store=store,
         )
@@ -176,6 +190,13 @@ def store_dataset(
                 archives["events"] = {} if log.is_pairs else _packed(events, data, labels)
             dataset.entry.write(_about(dataset), **archives)
         return dataset
+
+
+def renamed(dataset: Dataset, wanted: str) -> Dataset:
+    with dataset.store.locked(SHELF), dataset.store.writing():
+        moved = replace(dataset, name=_free_name(dataset.store, wanted, wanted))
+        dataset.entry.path.rename(moved.entry.path)
+    return moved
 
 
 def list_datasets(store: Store) -> list[Dataset]:
@@ -220,6 +241,7 @@ def _log_record(events: Events, filters: tuple[Filters, ...], data: Interactions
         first=None if events.times is None else events.times.min(),
         last=None if events.times is None else events.times.max(),
         dropped=events.dropped,
+        roles=events.roles,
         is_pairs=is_pairs,
     )
 
@@ -272,6 +294,7 @@ def _record(entry: Entry) -> Dataset:
     with entry.reading():
         about = entry.about()
         about["log"] = about["log"] and LogRecord.model_validate(about["log"])
+        about["name"] = _name(entry)
         return Dataset(**about, store=entry.store)
 
 

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import pandas as pd
 
+from recunc_core.data.windows import ROLLING
 from recunc_core.errors import RecuncError
-from recunc_core.store.datasets import list_datasets, named_entry
+from recunc_core.store.datasets import Dataset, list_datasets, named_entry
 from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
 
-REBUILDABLE = ("runs", "models", "final")
+REBUILDABLE = ("runs", "models", "windows", "final")
 """Splits stay: they are small, and studies and outside lists depend on them."""
-SHELVES = ("datasets", "heldout", "lists", "studies", "splits", *REBUILDABLE)
+DERIVED = ("heldout", "lists", "ids", "studies", "splits", *REBUILDABLE)
+"""These go with their dataset. The record of sent forecasts does not."""
+SHELVES = ("datasets", "sent", "downloads", *DERIVED)
 
 
 def inventory(store: Store) -> pd.DataFrame:
-    names = {dataset.fingerprint: dataset.name for dataset in list_datasets(store)}
+    names = {dataset.fingerprint: dataset.name for dataset in list_datasets(store)[::-1]}
     rows = []
     for entry in _entries(store, SHELVES):
         with suppress(FileNotFoundError):  # deleted while being listed
@@ -27,20 +31,53 @@ def _entries(store: Store, shelves: Sequence[str]) -> list[Entry]:
     return [entry for shelf in shelves for entry in store.entries(shelf)]
 
 
+def _facts(entry: Entry) -> dict[str, Any]:
+    if entry.shelf == "downloads":  # a publisher's own files, with no manifest of ours
+        return {"name": entry.key}
+    about = entry.about()
+    about |= about.get("spec", {})
+    return about | dict(about.get("split", {}))
+
+
 def _describe(entry: Entry, names: dict[str, str]) -> tuple[str, str, str]:
     try:
-        about = entry.about()
+        facts = _facts(entry)
     except DamagedEntryError:
         return "", "", "damaged"
     except NewerFormatError:
         return "", "", "newer format"
-    about |= about.get("spec", {})
-    about |= about.get("split", {})
-    data = names.get(about.get("data", about.get("fingerprint", "")), "")
-    what = ", ".join(
-        about[key] for key in ("name", "model", "estimator", "protocol") if key in about
-    )
-    return data, what, "ok"
+    if entry.shelf == "datasets":
+        return (name := entry.key.partition("-")[2]), name, "ok"
+    data = facts.get("dataset") or names.get(facts.get("data", ""), "")
+    parts = ("name", "method", "model", "estimator", "protocol")
+    return data, ", ".join(facts[part] for part in parts if part in facts), "ok"
+
+
+def dependents(store: Store, dataset: Dataset) -> list[tuple[Entry, str | None]]:
+    """What was derived from the dataset and from no other, each with its protocol."""
+    return _dependents(store, dataset.entry)
+
+
+def _dependents(store: Store, dataset: Entry) -> list[tuple[Entry, str | None]]:
+    fingerprint, _, name = dataset.key.partition("-")
+    others = [entry for entry in store.entries("datasets") if entry != dataset]
+    is_shared = any(entry.key.startswith(fingerprint) for entry in others)
+    found = []
+    for entry in _entries(store, DERIVED):
+        with suppress(RecuncError):
+            facts = _facts(entry)
+            if not is_shared and (facts.get("data") == fingerprint or facts.get("dataset") == name):
+                is_rolling = facts.get("dates") or entry.shelf == "ids"
+                found.append((entry, ROLLING if is_rolling else facts.get("protocol")))
+    return found
+
+
+def delete_dataset(entry: Entry) -> None:
+    """With all that was derived from it. Asking again clears what a run has added since."""
+    with entry.store.locked("datasets"):
+        entry.delete()
+        for derived, _ in _dependents(entry.store, entry):
+            derived.delete()
 
 
 def clear_rebuildable(store: Store) -> int:
@@ -54,10 +91,10 @@ def clear_rebuildable(store: Store) -> int:
 
 
 def delete_entry(store: Store, name: str) -> None:
-    """Delete what has this id, or the dataset of this name."""
-    entries = [entry for entry in _entries(store, SHELVES) if entry.key == name]
-    if not (entries := entries or list(filter(None, [named_entry(store, name)]))):
+    """Delete the dataset of this name, or else what has this id."""
+    named = named_entry(store, name)
+    entries = [named] if named else [e for e in _entries(store, SHELVES) if e.key == name]
+    if not entries:
         raise RecuncError(f"The cache has nothing called '{name}'. `recunc cache` lists its ids.")
-    with store.locked("datasets"):
-        for entry in entries:
-            entry.delete()
+    for entry in entries:
+        (delete_dataset if entry.shelf == "datasets" else Entry.delete)(entry)

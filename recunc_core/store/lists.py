@@ -1,25 +1,26 @@
 """Importing and keeping the lists that an outside recommender made."""
 
 import hashlib
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Arrays, Matrix, pack
+from recunc_core.arrays import Arrays
+from recunc_core.data.names import Names
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
 from recunc_core.models.abilities import Ability
-from recunc_core.reading.side_files import read_lists
+from recunc_core.models.external import listed_pairs
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Entry, Store
+from recunc_core.store.packing import pack_table, unpack_table
 
 SHELF = "lists"
-MOST_MEMBERS = 32
-LARGEST_VALUE = 1e12
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,16 @@ class OutsideLists:
     entry: Entry
     name: str
     data: str
-    """The fingerprint of the dataset whose indices the lists use."""
+    """The fingerprint of the dataset that they were imported for."""
     items: int
     pairs: int
     members: int
     has_uncertainty: bool
     dropped: dict[str, int]
-
-    @property
-    def arrays(self) -> Arrays:
-        """The listed pairs as `pattern`; for each, `order`, `scores` by member, `uncertainty`."""
-        return _stored_arrays(self.entry)
+    dates: tuple[int, ...] = ()
+    """Dated lists are kept as rows with their own ids, so they outlast a log that grows."""
+    dataset: str = ""
+    imported: float = 0
 
     @property
     def key(self) -> str:
@@ -48,80 +48,55 @@ class OutsideLists:
         has = {Ability.SEED: self.members > 1, Ability.OWN_UNCERTAINTY: self.has_uncertainty}
         return frozenset(ability for ability, present in has.items() if present)
 
+    @property
+    def arrays(self) -> Arrays:
+        """Of lists without dates: those of `listed_pairs`."""
+        return _stored_arrays(self.entry)
+
+    def rows(self) -> pd.DataFrame:
+        """Of dated lists."""
+        return unpack_table(self.entry.arrays("lists"))
+
 
 @lru_cache(maxsize=1)  # all members of an ensemble share one copy
 def _stored_arrays(entry: Entry) -> Arrays:
     return entry.arrays("lists")
 
 
-def import_lists(
-    source: str | Path | pd.DataFrame, dataset: Dataset, name: str | None = None
-) -> OutsideLists:
-    table, data = read_lists(source), dataset.load()
-    users, items = (
-        data.user_ids.get_indexer(pd.Index(table["user"])),
-        data.item_ids.get_indexer(pd.Index(table["item"])),
-    )
-    known = (users >= 0) & (items >= 0)
-    if not known.any():
+def usable_pairs(table: pd.DataFrame, names: Names) -> tuple[Arrays, dict[str, int]]:
+    arrays, dropped = listed_pairs(table, names)
+    if not len(arrays["order"]):
         raise RecuncError(
-            f"No row of the lists names both a user and an item of {dataset.name}. Write the lists "
-            "with the data's original ids, not with matrix indices."
+            f"No row of the lists names both a user and an item of this data, whose ids look like "
+            f"'{names.user_ids[0]}' and '{names.item_ids[0]}'. Write the lists with the data's "
+            "original ids, not with matrix indices."
         )
-    table = table[known].assign(pair=(users * len(data.item_ids) + items)[known])
-    if "member" not in table:
-        table["member"] = ""
-    if table["member"].nunique() > MOST_MEMBERS:
-        raise RecuncError(
-            f"The lists' member column has {table['member'].nunique():,} different values; an "
-            f"ensemble may have {MOST_MEMBERS}. Remove or rename that column."
-        )
-    if (table.filter(["score", "uncertainty"]).abs() > LARGEST_VALUE).any(axis=None):
-        raise RecuncError(
-            f"The lists hold a number beyond ±{LARGEST_VALUE:g}. Rescale that column."
-        )
-    by_member = table.groupby(["pair", "member"])["score"].max().unstack()
-    rows, columns = np.divmod(by_member.index.to_numpy(), len(data.item_ids))
-    dropped = {
-        "list rows with an unknown user": int((users < 0).sum()),
-        "list rows with an unknown item": int(((users >= 0) & (items < 0)).sum()),
-        "list rows that repeat a pair": len(table) - int(by_member.count().sum()),
-    }
-    # A member that left an item out rates it just below the last item that it did list.
-    lowest = by_member.astype(np.float32).groupby(rows).transform("min").to_numpy()
-    scores = (
-        np.where(by_member.isna(), np.nextafter(lowest, -np.inf), by_member).astype(np.float32).T
-    )
-    scores = np.where(np.isnan(scores), np.nanmean(scores, axis=0), scores)
-    # The order is kept apart from the scores, which may be rounded, tied or overruled by a rank.
-    ranked = (
-        table.sort_values("rank", kind="stable")
-        if "rank" in table
-        else table.sort_values("score", ascending=False, kind="stable")
-    )
-    order = ranked.assign(place=ranked.groupby("user").cumcount()).groupby("pair")["place"].min()
+    return arrays, dropped
 
-    places = rows.astype(np.int32), columns.astype(np.int32)
-    pattern = Matrix((np.ones(len(rows), np.float32), places), shape=data.matrix.shape)
-    arrays = {**pack("pattern", pattern), "scores": scores, "order": order.to_numpy(np.int32)}
-    if "uncertainty" in table:
-        arrays["uncertainty"] = table.groupby("pair")["uncertainty"].mean().to_numpy(np.float32)
+
+def import_lists(table: pd.DataFrame, dataset: Dataset, name: str) -> OutsideLists:
+    """From `read_lists`."""
+    about: dict[str, Any] = {
+        "name": name,
+        "data": dataset.fingerprint,
+        "items": dataset.items,
+        "members": table["member"].nunique() if "member" in table else 1,
+        "has_uncertainty": "uncertainty" in table,
+    }
+    if "date" in table:
+        usable_pairs(table, dataset.events())
+        arrays, dropped = pack_table(table), dict[str, int]()
+        about |= {"pairs": len(table), "dates": np.unique(table["date"]).tolist()}
+        about |= {"dataset": dataset.name, "imported": time.time()}
+    else:
+        arrays, dropped = usable_pairs(table, dataset.load())
+        about["pairs"] = len(arrays["order"])
     digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
-    dropped = {reason: count for reason, count in dropped.items() if count}
     entry = dataset.store.entry(SHELF, content_key(dataset.fingerprint, digests, dropped))
     with suppress(RecuncError):
         entry.arrays("lists")  # finds damage, which importing again repairs
         return find_lists(dataset.store, entry.key)
-    about = {
-        "name": name or ("lists" if isinstance(source, pd.DataFrame) else Path(source).stem),
-        "data": dataset.fingerprint,
-        "items": len(data.item_ids),
-        "pairs": len(rows),
-        "members": len(scores),
-        "has_uncertainty": "uncertainty" in arrays,
-        "dropped": dropped,
-    }
-    entry.write(about, lists=arrays)
+    entry.write(about | {"dropped": dropped}, lists=arrays)
     return find_lists(dataset.store, entry.key)
 
 
@@ -130,12 +105,18 @@ def find_lists(store: Store, key: str) -> OutsideLists:
     if not entry.exists():
         raise RecuncError("Those outside lists are no longer in the cache. Import them again.")
     with entry.reading():
-        return OutsideLists(entry, **entry.about())
+        about = entry.about()
+        about["dates"] = tuple(about.get("dates", ()))
+        return OutsideLists(entry, **about)
 
 
-def lists_for(dataset: Dataset) -> list[OutsideLists]:
+def lists_for(dataset: Dataset, *, dated: bool) -> list[OutsideLists]:
+    """Oldest first."""
     found = []
     for entry in dataset.store.entries(SHELF):
         with suppress(RecuncError):
             found.append(find_lists(dataset.store, entry.key))
-    return [lists for lists in found if lists.data == dataset.fingerprint]
+    own = [
+        each for each in found if dataset.fingerprint == each.data or dataset.name == each.dataset
+    ]
+    return sorted((each for each in own if bool(each.dates) == dated), key=lambda e: e.imported)

@@ -50,3 +50,22 @@ def pack_events(events: Events) -> Arrays:
 def unpack_events(arrays: Arrays, **fields: Any) -> Events:
     columns: dict[str, Any] = {name: arrays.pop(name) for name in COLUMNS if name in arrays}
     return Events(**columns, **unpack_text(arrays), **fields)
+
+
+def pack_table(table: pd.DataFrame) -> Arrays:
+    """Columns of text, numbers or truth values."""
+    arrays: Arrays = {}
+    for name, column in table.items():
+        if pd.api.types.is_string_dtype(column):
+            codes, texts = pd.factorize(column)
+            arrays |= pack_text({f"{name}.text": pd.Index(texts)})
+        arrays[str(name)] = (
+            codes.astype(np.int32) if f"{name}.text" in arrays else column.to_numpy()
+        )
+    return arrays
+
+
+def unpack_table(arrays: Arrays) -> pd.DataFrame:
+    texts = unpack_text({name: arrays.pop(name) for name in list(arrays) if name.endswith(".text")})
+    columns = {n: texts[f"{n}.text"][v] if f"{n}.text" in texts else v for n, v in arrays.items()}
+    return pd.DataFrame(columns)

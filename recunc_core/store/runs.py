@@ -1,9 +1,10 @@
 """Finished runs in the cache."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,9 @@ from recunc_core.evaluation.metrics import APVariant, user_accuracy
 from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.evaluation.statistics import ranks
 from recunc_core.evaluation.summary import Summary
+from recunc_core.evaluation.track import Track
 from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Entry, Store
 from recunc_core.store.lists import find_lists
 from recunc_core.uncertainty.calibration import Calibration
@@ -41,13 +44,25 @@ class RunRecord(BaseModel, frozen=True):
     """The epoch that each member's weights come from."""
     seconds: float
     finished: float
+    track: Track | None = None
+    """Under the rolling protocol."""
+    warnings: list[str] = []
     lists_name: str | None = Field(None, exclude=True)
     """What the outside lists are called, if they are still stored. Filled in on reading."""
+
+    @property
+    def member_curves(self) -> dict[str, list[float]]:
+        return {f"Member {number}": curve for number, curve in enumerate(self.curves, 1)}
+
+
+class PastWindow(NamedTuple):
+    listing: Listing
+    held_out: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A run with its lists. Browsing one loads no model."""
+    """A run with its lists, which are the forecast if it has one. Browsing loads no model."""
 
     record: RunRecord
     listing: Listing
@@ -62,10 +77,23 @@ class Run:
     counts: dict[Withhold, ThresholdCounts]
     calibration: Calibration | None = None
     opinions: Array | None = None
+    past: Sequence[PastWindow] = ()
+    """Those of `record.track`."""
+    fallback: Array | None = None
+    """A forecast's items for a user of whom nothing is known."""
 
     @property
     def spec(self) -> RunSpec:
         return self.record.spec
+
+    @property
+    def judged(self) -> Sequence[PastWindow]:
+        """The lists whose outcomes are known."""
+        return self.past or [PastWindow(self.listing, self.held_out)]
+
+    def names(self, dataset: Dataset) -> Names:
+        """A backtest's users and items include those that the filters drop in the end."""
+        return dataset.events() if self.past else dataset.load()
 
     @cached_property
     def user_uncertainty(self) -> Array:
@@ -78,7 +106,7 @@ class Run:
 
     @cached_property
     def scored_by_certainty(self) -> Array:
-        scored = np.flatnonzero(self.held_out)
+        scored = np.flatnonzero(self.listing.listed[:, 0] * (1 if self.past else self.held_out))
         return scored[np.argsort(self.user_uncertainty[scored], kind="stable")]
 
     @cached_property
@@ -87,19 +115,27 @@ class Run:
         return None if chances is None else np.asarray(np.nansum(chances, axis=1))
 
     def users(self, names: Names, variant: APVariant = "hits") -> pd.DataFrame:
-        """A row for every user. Accuracy is missing for those who are not scored."""
-        hits, held_out = self.listing.hits, self.held_out
-        assert hits is not None
-        accuracy = user_accuracy(hits, held_out, variant)
-        measured = {"hits": hits.sum(axis=1), "ap": accuracy["map"], "ndcg": accuracy["ndcg"]}
+        """A row for every user. Accuracy is missing for those who are not scored.
+
+        Over several windows, hits are summed, and AP and NDCG are averaged.
+        """
+        totals = pd.DataFrame(0.0, range(len(self.held_out)), ["lists", "hits", "ap", "ndcg"])
+        for listing, held_out in self.judged:
+            assert listing.hits is not None
+            accuracy = user_accuracy(listing.hits, held_out, variant)
+            found = listing.scored, listing.hits.sum(axis=1), accuracy["map"], accuracy["ndcg"]
+            totals += np.column_stack(found)  # type: ignore[arg-type]
+        totals = totals.where(totals["lists"] > 0)
         table = pd.DataFrame(
             {
                 "user": names.user_ids,
                 "history": self.user_support,
-                "held_out": held_out,
+                "held_out": self.held_out,
                 "uncertainty": self.user_uncertainty,
                 "certainty": self.certainty,
-                **{name: np.where(held_out > 0, v, np.nan) for name, v in measured.items()},
+                "hits": totals["hits"],
+                "ap": totals["ap"] / totals["lists"],
+                "ndcg": totals["ndcg"] / totals["lists"],
             }
         )
         if self.expected_hits is not None:
@@ -113,6 +149,8 @@ class Run:
             "quantiles": self.quantiles,
             "calibration": self.calibration.to_arrays() if self.calibration else {},
         } | {f"counts.{side}": counts.to_arrays() for side, counts in self.counts.items()}
+        for number, window in enumerate(self.past):
+            groups[f"past.{number}"] = window.listing.to_arrays() | {"held_out": window.held_out}
         arrays = self.listing.to_arrays() | plain
         for name, members in groups.items():
             arrays |= grouped(name, members)
@@ -122,6 +160,10 @@ class Run:
     def from_arrays(cls, record: RunRecord, arrays: Arrays) -> Self:
         calibration = group("calibration", arrays)
         counts = {side: group(f"counts.{side}", arrays) for side in WITHHOLD}
+        past = [
+            group(f"past.{n}", arrays)
+            for n in range(len(record.track.windows) if record.track else 0)
+        ]
         return cls(
             record,
             Listing.from_arrays(arrays),
@@ -129,11 +171,12 @@ class Run:
             quantiles=group("quantiles", arrays),
             counts={side: ThresholdCounts(**found) for side, found in counts.items() if found},
             calibration=Calibration.from_arrays(calibration) if calibration else None,
+            past=[PastWindow(Listing.from_arrays(each), each["held_out"]) for each in past],
             **{name: arrays[name] for name in _PLAIN if name in arrays},
         )
 
 
-_PLAIN = ("held_out", "user_support", "item_support", "opinions")
+_PLAIN = ("held_out", "user_support", "item_support", "opinions", "fallback")
 
 
 def run_entry(store: Store, spec: RunSpec) -> Entry:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.errors import RecuncError
+from recunc_core.errors import TooLittleDataError
 from recunc_core.seeds import random_for
 from recunc_core.uncertainty.base import Estimate, Estimator, Evidence, Outcomes
 from recunc_core.uncertainty.calibration import Calibration
@@ -42,7 +42,7 @@ class Calibrated(Estimator):
             pairs = usable[chosen]
             labels = hits[chosen][pairs]
             if labels.all() or not labels.any():
-                raise RecuncError(
+                raise TooLittleDataError(
                     "The hits belong to too few users to calibrate. Choose another estimator."
                 )
             return Curves.fit({name: x[chosen][pairs] for name, x in signals.items()}, labels)
@@ -63,7 +63,7 @@ class Calibrated(Estimator):
 def _require_enough(hits: Array, listed: Array) -> None:
     found, missed = int(hits.sum()), int((listed & ~hits).sum())
     if len(hits) < FEWEST_USERS or min(found, missed) < FEWEST_OUTCOMES:
-        raise RecuncError(
+        raise TooLittleDataError(
             f"There are too few users or hits to calibrate: {len(hits):,} scored users, {found:,} "
             f"hits and {missed:,} misses, where {FEWEST_USERS} users and {FEWEST_OUTCOMES} of each "
             "outcome are needed. Choose another estimator, such as score."

@@ -1,13 +1,16 @@
 """A logistic regression on linear splines: the log-odds are a sum of one curve for each signal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from recunc_core.arrays import Array, Arrays
 
 KNOT_QUANTILES = (0.002, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.998)
 INVERSE_PENALTY = 0.1
+LEVEL_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -17,24 +20,40 @@ class Curves:
     intercept: float
 
     @classmethod
-    def fit(cls, signals: Arrays, hits: Array) -> "Curves":
+    def fit(
+        cls,
+        signals: Arrays,
+        hits: Array,
+        weights: Array | None = None,
+        quantiles: Sequence[float] = KNOT_QUANTILES,
+    ) -> "Curves":
         from sklearn.linear_model import LogisticRegression
 
-        knots = {name: np.unique(np.quantile(x, KNOT_QUANTILES)) for name, x in signals.items()}
+        knots = {name: np.unique(np.quantile(x, quantiles)) for name, x in signals.items()}
         # A weight is the curve's rise between two knots, so the penalty keeps curves smooth.
         ramps = [
             ((signals[name][:, None] - at[:-1]) / np.diff(at)).clip(0, 1)
             for name, at in knots.items()
         ]
         design = np.hstack(ramps)
-        model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit(design, hits)
+        model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit(
+            design, hits, weights
+        )
         rises = np.split(model.coef_[0], np.cumsum([ramp.shape[1] for ramp in ramps])[:-1])
         curves, intercept = {}, float(model.intercept_[0])
         for (name, at), ramp, rise in zip(knots.items(), ramps, rises, strict=True):
-            typical = float(ramp.mean(axis=0) @ rise)
+            typical = float(np.average(ramp @ rise, weights=weights))
             curves[name] = np.stack([at, np.concatenate([[0], rise.cumsum()]) - typical])
             intercept += typical
         return cls(curves, intercept)
+
+    def at_level(self, signals: Arrays, hits: Array, weights: Array) -> "Curves":
+        """Shifted so that, with these weights, the chances add up to the hits."""
+        log_odds, shift = self.log_odds(signals), 0.0
+        for _ in range(LEVEL_STEPS):
+            said = weights @ expit(log_odds + shift)
+            shift += np.log((weights @ hits + 0.5) / (said + 0.5))
+        return Curves(self.curves, self.intercept + shift)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Curves":
@@ -48,5 +67,11 @@ class Curves:
         """How far each signal moves the log-odds from those of a typical pair."""
         return {name: np.interp(signals[name], *curve) for name, curve in self.curves.items()}
 
+    def log_odds(self, signals: Arrays) -> Array:
+        total = np.full(np.shape(next(iter(signals.values()))), self.intercept)
+        for name, curve in self.curves.items():
+            total += np.interp(signals[name], *curve)
+        return total
+
     def chances(self, signals: Arrays) -> Array:
-        return np.asarray(1 / (1 + np.exp(-self.intercept - sum(self.effects(signals).values()))))
+        return np.asarray(expit(self.log_odds(signals)))

@@ -29,6 +29,8 @@ class Listing:
     hits: Array | None = None
     scored: Array | None = None
     """For each user, whether `hits` means anything."""
+    repeats: Array | None = None
+    """Marks the items that the user already has."""
 
     @classmethod
     def of(cls, evidence: Evidence, uncertainty: Array, **more: Array | None) -> Self:
@@ -52,6 +54,18 @@ class Listing:
 
     def to_arrays(self) -> Arrays:
         return {n: v for n in self.__annotations__ if (v := getattr(self, n)) is not None}
+
+    def under(self, own: Names, names: Names) -> Self:
+        """Renumbered from its `own` names to wider ones, whose other users have no list."""
+        rows = names.user_ids.get_indexer(own.user_ids)
+        items = np.append(names.item_ids.get_indexer(own.item_ids), NO_ITEM).astype(np.int32)
+        arrays = self.to_arrays() | {"items": items[self.items]}
+        for name in arrays.keys() - {"cuts"}:
+            values = arrays[name]
+            nothing = {"i": NO_ITEM, "f": np.nan, "b": False}[values.dtype.kind]
+            arrays[name] = np.full((names.shape[0], *values.shape[1:]), nothing, values.dtype)
+            arrays[name][rows] = values
+        return self.from_arrays(arrays)
 
     @property
     def lists(self) -> Lists:
@@ -84,6 +98,8 @@ class Listing:
         )
         if self.chances is not None:
             table["chance"] = self.chances[rows, places]
+        if self.repeats is not None:
+            table["repeat"] = self.repeats[rows, places]
         if self.hits is not None and self.scored is not None:
             table["hit"] = pd.arrays.BooleanArray(self.hits[rows, places], ~self.scored[rows])
         return table

@@ -3,6 +3,7 @@
 import numpy as np
 
 from recunc_core.arrays import Array, Arrays
+from recunc_core.data.recency import RECENCY_LABELS
 from recunc_core.models.ranking import Lists
 
 SIGNAL_LABELS = {
@@ -15,7 +16,7 @@ SIGNAL_LABELS = {
     "eigenvalue": "Eigenvalue index",
     "variance": "Disagreement among members",
     "supplied": "The recommender's own uncertainty",
-}
+} | RECENCY_LABELS
 
 
 def list_signals(

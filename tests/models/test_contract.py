@@ -15,7 +15,7 @@ from recunc_core.models.registry import MODELS
 from tests.planted import QUICK
 from tests.shortcuts import store
 
-TRAINED = [name for name in MODELS if name != "external"]
+TRAINED = [name for name, model in MODELS.items() if name != "external" and not model.needs_horizon]
 pytestmark = pytest.mark.parametrize("name", TRAINED)
 
 
@@ -53,6 +53,14 @@ def test_lists_are_the_best_unseen_items(model, split, users):
     np.testing.assert_allclose(lists.scores, -np.sort(-scores)[:, :10], atol=1e-4)
     np.testing.assert_allclose(lists.scores, np.take_along_axis(scores, lists.items, 1), atol=1e-4)
     assert all(len(set(items)) == 10 for items in lists.items)
+
+
+def test_only_items_in_stock_are_listed_and_lists_are_refilled(model, split, users):
+    stocked = np.arange(split.known.shape[1]) % 3 > 0
+    lists = model.top_k(users, split.known, 10, stocked=stocked)
+    scores = np.where((split.known.toarray() > 0) | ~stocked, -np.inf, model.score(users))
+    assert stocked[lists.items].all()
+    np.testing.assert_allclose(lists.scores, -np.sort(-scores)[:, :10], atol=1e-4)
 
 
 def test_one_seed_gives_one_result(name, model, users):

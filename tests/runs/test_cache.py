@@ -22,6 +22,16 @@ from recunc_core.store.splits import open_split
 from recunc_core.store.studies import read_study
 from tests.shortcuts import planned, store
 
+SHELVES_OF_FORMAT_1 = {
+    "datasets",
+    "heldout",
+    "lists",
+    "studies",
+    "splits",
+    "runs",
+    "models",
+    "final",
+}
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 

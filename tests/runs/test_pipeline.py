@@ -8,11 +8,11 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.models.mf import MF
-from recunc_core.models.registry import MODELS
 from recunc_core.runs.methods import Configured
 from recunc_core.runs.planning import plan_split
 from recunc_core.store.runs import load_run
 from recunc_core.store.splits import open_split
+from tests.models.test_contract import TRAINED
 from tests.planted import QUICK, pairs
 from tests.shortcuts import planned, store
 
@@ -31,7 +31,7 @@ def fits(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("model", [name for name in MODELS if name != "external"])
+@pytest.mark.parametrize("model", TRAINED)
 def test_every_suitable_pair_runs(dataset, model):
     for estimator in Configured.of(dataset, model, {}).estimators:
         params = QUICK.get(model, {}) | ({"members": 2} if estimator == "ensemble" else {})

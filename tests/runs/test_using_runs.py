@@ -2,22 +2,29 @@
 
 import shlex
 
-import numpy as np
 import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from recunc_core.arrays import column_counts
 from recunc_core.models.mf import MF
 from recunc_core.present.report import command_for
+from recunc_core.reading.bundled import BUNDLED
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
+from recunc_core.runs.planning import plan_split
 from recunc_core.serving.explanations import load_models, why_item, why_uncertainty
-from recunc_core.serving.profiles import search_items, try_profile
+from recunc_core.serving.profiles import USUAL_DAMPING, try_profile
+from recunc_core.serving.search import search_items, searchable
 from recunc_core.store.inventory import delete_entry
 from recunc_core.store.splits import open_split
 from tests.planted import QUICK, pairs, planted
-from tests.shortcuts import data_of, planned, store
-from tests.test_cli import as_json
+from tests.shortcuts import as_json, data_of, planned, read_interactions, store
+
+
+@pytest.fixture(scope="module")
+def films():
+    return read_interactions(BUNDLED["sample"]())
 
 
 def opened(split_spec, model, estimator):
@@ -123,9 +130,36 @@ def test_a_profile_shorter_than_any_seen_gets_no_chance(split_spec):
     assert (long.table["item"].str[1:].astype(int) % 4 == 0).all()
 
 
-def test_search_takes_words_literally(split):
-    assert set(split.data.item_ids[search_items(split.data, np.ones(120), "I11 9")]) == {"i119"}
-    assert len(search_items(split.data, np.ones(120), "i.*(")) == 0
+@pytest.mark.parametrize(
+    ("typed", "title"),
+    [
+        ("Finding Nemo", "Finding Nemo (2003)"),
+        ("The Matrix", "Matrix, The (1999)"),
+        ("wall-e", "WALL·E (2008)"),
+        ("walle", "WALL·E (2008)"),
+        ("amelie", "Amelie (Fabuleux destin d'Amélie Poulain, Le) (2001)"),
+        ("schindlers LIST", "Schindler's List (1993)"),
+        (".*(", None),
+    ],
+)
+def test_search_forgives_case_punctuation_and_a_moved_article(films, typed, title):
+    found = search_items(searchable(films), column_counts(films.matrix), typed)
+    assert (films.titles[found[0]] if found else None) == title
+
+
+def test_five_cartoons_get_family_films(films):
+    sample = recunc.load("sample")
+    run, models, split = opened(plan_split(sample), "itemknn", "calibrated")
+    cartoons = ["toy story 1995", "finding nemo", "lion king 1994", "shrek 2001", "aladdin 1992"]
+    picks = [search_items(searchable(films), run.item_support, title)[0] for title in cartoons]
+
+    def family_films(damping):
+        items = try_profile(run, models, split.data, picks, damping).table["item"]
+        return (
+            films.genres[films.item_ids.get_indexer(items)].str.contains("Children|Animation").sum()
+        )
+
+    assert family_films(USUAL_DAMPING) >= 8 > family_films(0)
 
 
 def test_the_report_keeps_text_as_text_and_its_command_reproduces_it(frame, tmp_path, capsys):

@@ -91,12 +91,6 @@ class Grid(BaseModel, frozen=True):
                 tuned=tuned,
             )
 
-    def is_covered_by(self, specs: list[RunSpec]) -> bool:
-        """False while a tuned grid still lacks a study."""
-        return (
-            len({(spec.model, spec.split.seed) for spec in specs}) == len(self.models) * self.seeds
-        )
-
     def specs(
         self, dataset: Dataset, study: Callable[[StudySpec], StudyResult] | None = None
     ) -> list[RunSpec]:

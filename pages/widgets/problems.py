@@ -1,0 +1,53 @@
+"""Showing what went wrong, with options called what the dashboard calls them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from recunc_core.errors import Option, RecuncError, worded
+
+CONTROLS = {
+    "header": "First row",
+    "day_first": "Dates",
+    "items": "Item titles",
+    "min_rating": "Minimum rating",
+    "min_user_interactions": "Minimum items a user",
+    "min_item_interactions": "Minimum users an item",
+    "k": "List length",
+    "only_items": "Items in stock",
+    "only_users": "Users who may be mailed",
+    "data": "Dataset",
+    "target": "Hits are",
+    "final": "Lists to send",
+}
+CHOICES = {
+    Option("header", False): "Data",
+    Option("day_first", True): "Day first",
+    Option("day_first", False): "Month first",
+}
+
+
+def as_control(option: Option) -> str:
+    label = CONTROLS.get(option.name, option.name.replace("_", " ").capitalize())
+    value = CHOICES.get(option, option.value)
+    return f"“{label}”" if value is None or value is True else f"“{label}: {value}”"
+
+
+def on_page(message: str) -> str:
+    return worded(message, as_control)
+
+
+def problem(message: str, title: str = "That did not work", *, is_error: bool = True) -> None:
+    """Messages quote the user's data, and only st.text leaves that uninterpreted."""
+    with st.container(border=True, gap="xsmall"):
+        st.badge(title, color="red" if is_error else "orange", icon=":material/error:")
+        st.text(on_page(message))
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except RecuncError as error:
+        problem(error.message)

@@ -1,0 +1,224 @@
+"""The sidebar's choice of data, protocol and method."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from pages.widgets import address
+from pages.widgets.loading import checked_horizon, workable_horizons
+from pages.widgets.parameters import parameter
+from pages.widgets.problems import problem
+from pages.widgets.selection import OF_A_DATASET, Selection, method_parameters
+from recunc_core.data.windows import ROLLING, USUAL_WINDOWS, Rolling, duration_of, spelled, time_of
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.metrics import AP_LABELS, LONGEST_LIST, USUAL_K
+from recunc_core.jobs.presets import queue_demo
+from recunc_core.models.external import External
+from recunc_core.models.registry import MODELS
+from recunc_core.present.numbers import span
+from recunc_core.present.words import PROTOCOL_LABELS
+from recunc_core.reading.bundled import BUNDLED
+from recunc_core.runs.methods import Configured
+from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, usual_model
+from recunc_core.specs import MOST_SEED, Sampling, SplitSpec
+from recunc_core.store.datasets import Dataset, list_datasets
+from recunc_core.store.entries import Store
+from recunc_core.store.importing import open_dataset
+from recunc_core.store.lists import lists_for
+from recunc_core.store.logs import stored_ids
+from recunc_core.store.splits import given_protocols
+from recunc_core.uncertainty.registry import ESTIMATORS
+
+PARAMETERS = (
+    *OF_A_DATASET,
+    *("dataset", "model", "estimator", "protocol", "seed", "split_seed", "k", "ap"),
+    *("horizon", "windows", "repeats", "active", "precision", "withhold", "appetite", "holdout"),
+    *("hit_value", "message_cost", "cut", "sort", "item_sort", "popularity", "measure"),
+    *("paper", "paper_models", "published_on", "tuned", "trials", "minutes", "run"),
+    *("user_view", "data_view", "runs_view", "embed", "embed_options"),
+)
+PROTOCOL_HELP = (
+    "How part of the past is hidden, to judge the lists. **Random holdout** hides a fifth of each "
+    "user's items. **Leave one out** hides one popular item a user. **By time** hides the last "
+    "fifth of all interactions. None of them forecasts; a horizon does."
+)
+HORIZON_HELP = (
+    "How far ahead to forecast. With none, the papers' protocols hide a part of the past. Only "
+    "horizons that this data can carry are offered."
+)
+AP_HELP = (
+    "Average precision sums the precision at each hit. Papers and libraries divide that sum by "
+    "different things, so their MAP figures differ. Changing this retrains nothing."
+)
+
+
+def draw_selectors() -> None:
+    if strangers := sorted(address.view().keys() - {*PARAMETERS, *method_parameters()}):
+        address.not_followed(f"There is no setting called '{strangers[0][:80]}'.")
+    dataset = _dataset()
+    above, main = st.container(), st.container()
+    method_panel, panel = st.expander("Parameters"), st.expander("Evaluation")
+    kinds = {kind: kind for kind in dataset.kinds}
+    with above:
+        target = (
+            address.several("Hits are", "target", kinds, placeholder="Usual kinds") if kinds else []
+        )
+    rolling = _rolling(dataset, target, above, panel)
+    with panel:
+        protocol = ROLLING if rolling else _protocol(dataset)
+        seed = address.number("Seed", "seed", 0, MOST_SEED, 0, help="Fixes all randomness.")
+        split_help = "Fixes the split alone, so that models of several seeds can be compared on it."
+        split_seed = address.number(
+            "Split seed", "split_seed", 0, MOST_SEED, None, placeholder="The same", help=split_help
+        )
+        k = address.number("List length", "k", 1, LONGEST_LIST, USUAL_K)
+        ap = address.select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
+    split_seed = seed if split_seed is None else split_seed
+    split = plan_split(dataset, protocol, split_seed, target=target, rolling=rolling)
+    try:
+        choice: Any = plan_run(
+            dataset, split, *_method(dataset, split, main, method_panel), k=k, seed=seed
+        )
+    except RecuncError as error:
+        choice = error
+    st.session_state["selection"] = Selection(dataset, split, k, ap, choice)
+
+
+def _dataset() -> Dataset:
+    store = Store.default()
+    datasets = {dataset.name: dataset for dataset in list_datasets(store)}
+    try:
+        if not any(dataset.catalogue == "sample" and dataset.log for dataset in datasets.values()):
+            sample = open_dataset(store, "sample")
+            datasets[sample.name] = sample
+        queue_demo(store)
+    except RecuncError as error:
+        if not datasets:
+            raise
+        problem(error.message)
+    names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
+    options = {name: name for name in [*names, *BUNDLED]}
+    name = address.select(
+        "Dataset", "dataset", options, "Bring your own on the Data page.", clears=OF_A_DATASET
+    )
+    if name in datasets:
+        return datasets[name]
+    with st.spinner("Opening the data"):
+        return open_dataset(store, name)
+
+
+def _protocol(dataset: Dataset) -> str:
+    unusable = {ROLLING} | (set() if dataset.has_times else {"temporal"})
+    usual = {name: label for name, label in PROTOCOL_LABELS.items() if name not in unusable}
+    given = {key: f"File: {name}" for key, name in given_protocols(dataset).items()}
+    return str(address.select("Protocol", "protocol", usual | given, PROTOCOL_HELP))
+
+
+def _rolling(dataset: Dataset, target: list[str], above: Any, panel: Any) -> Rolling | None:
+    if not (dataset.has_times and dataset.log) and not address.value("horizon"):
+        return None
+    row = above.container(horizontal=True, vertical_alignment="bottom")
+    horizon_place, repeats, until = row.container(), False, ""
+    if address.value("horizon"):
+        with row:
+            repeats = address.toggle("Repeats", "repeats", False, "Offer items that the user has.")
+        with panel:
+            until_help = "Ignore events from this date on."
+            until = address.text(
+                "Until",
+                "until",
+                lambda text: time_of(text, "until"),
+                placeholder="2024-01-31",
+                help=until_help,
+            )
+    terms = dataset, tuple(target), repeats, until or None
+
+    def parse(texts: list[str]) -> str:
+        return checked_horizon(*terms, spelled(duration_of(texts[-1], "horizon")))
+
+    horizon = address.parsed("horizon", "horizon", parse, "")
+    lengths = sorted(
+        {duration_of(h, "horizon") for h in [*workable_horizons(*terms), horizon] if h}
+    )
+    labels = {"": "None"} | {spelled(length): span(length) for length in lengths}
+    binding = address.linked(
+        "horizon", horizon, "", clears=("protocol", "compare", "shown_run", "user_view")
+    )
+    horizon_place.selectbox(
+        "Horizon", list(labels), format_func=labels.__getitem__, help=HORIZON_HELP, **binding
+    )
+    if not horizon:
+        return None
+    with panel:
+        windows = address.number(
+            "Windows", "windows", 1, 200, USUAL_WINDOWS, help="Past windows to report."
+        )
+        active = address.text(
+            "Active",
+            "active",
+            lambda text: plan_rolling(horizon, active=text),
+            placeholder="Everybody; or 180d",
+            help="Only users seen this recently get lists.",
+        )
+    rolling = plan_rolling(horizon, windows, repeats, active or None, until or None)
+    assert rolling is not None
+    stock = address.parsed(
+        "only_items", "items in stock", lambda texts: stored_ids(dataset.store, texts[-1]), None
+    )
+    if stock is None:
+        return rolling
+    above.button(
+        f"Only {len(stock):,} items in stock",
+        on_click=address.change,
+        kwargs={"only_items": None},
+        icon=":material/close:",
+    )
+    return rolling.model_copy(update={"stock": address.value("only_items")})
+
+
+def _method(
+    dataset: Dataset, split: SplitSpec, main: Any, panel: Any
+) -> tuple[str, str, dict[str, Any]]:
+    outside = {lists.key: lists.name for lists in lists_for(dataset, dated=bool(split.rolling))}
+    models = {
+        name: model
+        for name, model in MODELS.items()
+        if (outside or model is not External) and (split.rolling or not model.needs_horizon)
+    }
+    with main:
+        options = _labels_and_help("What makes the lists.", models)
+        model = address.select("Model", "model", *options, default=usual_model(split).name)
+    if MODELS[model] is External:
+        with main:
+            # With no default, the link always names the lists, whatever is imported later.
+            if not address.value("external.lists"):
+                address.complete(**{"external.lists": next(iter(outside))})
+            params = {"lists": address.select("Lists", "external.lists", outside, default="")}
+    else:
+        with panel:
+            fields = MODELS[model].settings_type.model_fields
+            params = {name: parameter(f"{model}.{name}", name, f) for name, f in fields.items()}
+    configured = Configured.of(dataset, model, params)
+
+    purpose = "What says how far to trust each recommendation. Only those that suit the model show."
+    with main:
+        options = _labels_and_help(
+            purpose, {name: ESTIMATORS[name] for name in configured.estimators}
+        )
+        estimator = address.select("Uncertainty estimator", "estimator", *options)
+    with panel:
+        for name in configured.sampling_choices(ESTIMATORS[estimator]):
+            default = configured.usual_members(ESTIMATORS[estimator]) if name == "members" else None
+            field = Sampling.model_fields[name]
+            params[name] = parameter(f"{estimator}.{name}", name, field, default)
+        if not params or MODELS[model] is External:
+            st.caption("This model has no parameters.")
+    return model, estimator, params
+
+
+def _labels_and_help(purpose: str, methods: Mapping[str, Any]) -> tuple[dict[str, str], str]:
+    lines = [f"- **{method.label}**: {method.description}" for method in methods.values()]
+    return {name: method.label for name, method in methods.items()}, "\n".join(
+        [purpose, "", *lines]
+    )

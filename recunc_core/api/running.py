@@ -1,0 +1,135 @@
+"""Asking for runs, splits and studies."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Any
+
+import pandas as pd
+
+from recunc_core.api.loading import Data, Kinds, Table, load
+from recunc_core.api.result import Result
+from recunc_core.data.splits import parts_as_frames
+from recunc_core.errors import RecuncError, option
+from recunc_core.evaluation.metrics import USUAL_K
+from recunc_core.models.external import External
+from recunc_core.progress import Reporter, silent
+from recunc_core.runs import pipeline
+from recunc_core.runs.executors import Compute
+from recunc_core.runs.outside import read_outside, store_outside, with_stock
+from recunc_core.runs.own_model import Recommender, lists_of
+from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, plan_study, usual_model
+from recunc_core.store.lists import import_lists
+from recunc_core.store.splits import import_heldout, open_split
+from recunc_core.store.studies import TRIALS, StudyResult
+
+
+def run(
+    data: Data = "sample",
+    model: str | Recommender | None = None,
+    estimator: str = "calibrated",
+    *,
+    protocol: str | None = None,
+    seed: int = 0,
+    seeds: int | Sequence[int] | None = None,
+    split_seed: int | None = None,
+    k: int = USUAL_K,
+    params: Mapping[str, Any] | None = None,
+    horizon: str | timedelta | None = None,
+    windows: int | None = None,
+    repeats: bool = False,
+    active: str | timedelta | None = None,
+    until: str | date | None = None,
+    only_items: Table | Iterable[object] | None = None,
+    event_column: str | int | None = None,
+    target: Kinds | None = None,
+    lists: Table | Sequence[Table] | None = None,
+    heldout: Table | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
+    progress: Reporter = silent,
+) -> Any:
+    """The `Result` of training, estimating uncertainty and evaluating; or the same from the cache.
+
+    With `horizon`, this is a backtest and a forecast. With `seeds`, a list of results.
+    """
+    compute, rolling = (
+        Compute.of(device, scheduler),
+        plan_rolling(horizon, windows, repeats, active, until),
+    )
+    dataset = load(data, event_column=event_column, target=target, progress=progress)
+    if lists is not None and model not in (None, External.name):
+        remedy = option("model", External.name)
+        raise RecuncError(f"Lists come from an outside recommender. Use {remedy}.")
+    if not isinstance(model, str | Recommender | None):
+        raise RecuncError("A model is a name, or an object with the methods fit and recommend.")
+    # Read first, so that a bad file leaves nothing behind.
+    outside = None if lists is None else read_outside(lists, dataset, rolling)
+    if heldout is not None:
+        if protocol or rolling:
+            raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
+        dataset, protocol = import_heldout(heldout, dataset)
+
+    def one(seed: int) -> Result:
+        parts = plan_split(
+            dataset, protocol, seed if split_seed is None else split_seed, rolling=rolling
+        )
+        if only_items is not None:
+            parts = with_stock(parts, dataset, only_items, progress)
+        name, settings = model if isinstance(model, str) else usual_model(parts).name, params or {}
+        stored = outside and store_outside(*outside, dataset, parts, progress)
+        if isinstance(model, Recommender):
+            plan_run(dataset, parts, name, "score", k=k)  # a wrong k is refused before training
+            stored = import_lists(
+                lists_of(model, dataset, parts, k, progress), dataset, type(model).__name__
+            )
+        if stored:
+            name, settings = External.name, {**settings, "lists": stored.key}
+        spec = plan_run(dataset, parts, name, estimator, settings, k=k, seed=seed)
+        return Result(*pipeline.run(dataset, spec, compute, progress), dataset, compute)
+
+    if seeds is None:
+        return one(seed)
+    return [one(each) for each in (range(seed, seed + seeds) if isinstance(seeds, int) else seeds)]
+
+
+def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, pd.DataFrame]:
+    """The train, validation and test parts that `run` uses, with the original ids."""
+    dataset = load(data)
+    return parts_as_frames(open_split(dataset, plan_split(dataset, protocol, seed)))
+
+
+def tune(
+    data: Data,
+    model: str,
+    *,
+    trials: int = TRIALS,
+    minutes: float | None = None,
+    protocol: str | None = None,
+    seed: int = 0,
+    split_seed: int | None = None,
+    k: int = USUAL_K,
+    params: Mapping[str, Any] | None = None,
+    horizon: str | timedelta | None = None,
+    windows: int | None = None,
+    repeats: bool = False,
+    active: str | timedelta | None = None,
+    until: str | date | None = None,
+    event_column: str | int | None = None,
+    target: Kinds | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
+    progress: Reporter = silent,
+) -> StudyResult:
+    """Search the model's parameters on validation data, holding `params` fixed. Resumes.
+
+    Trials are judged by MAP@5, so runs of every `k` share one study.
+    """
+    from recunc_core.runs import tuning  # keeps optuna out of the server
+
+    rolling = plan_rolling(horizon, windows, repeats, active, until)
+    dataset = load(data, event_column=event_column, target=target, progress=progress)
+    parts = plan_split(
+        dataset, protocol, seed if split_seed is None else split_seed, rolling=rolling
+    )
+    spec = plan_study(dataset, parts, model, params, seed=seed)
+    return tuning.tune(dataset, spec, Compute.of(device, scheduler), trials, minutes, progress)

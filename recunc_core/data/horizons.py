@@ -1,0 +1,120 @@
+"""Which horizons a log can carry, judged in moments and before any training."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array
+from recunc_core.data.events import Events
+from recunc_core.data.history import Terms
+from recunc_core.data.windows import DAY, HOUR, LESSONS, SHORTEST_LOG, Window, iso, spelled
+from recunc_core.errors import TooLittleDataError, option
+
+USUAL_HORIZONS = tuple(
+    hours * HOUR
+    for hours in (1, 6, 12, *(24 * d for d in (1, 3, 7, 14, 28, 56, 91, 182, 365, 730)))
+)
+FEWEST_RETURNS = 40
+"""Known users who took something, summed over the windows that the forecast learns from."""
+PROMISING_HITS = 40
+REPEATS_FOUND = 0.2  # roughly the share of repeat purchases that a list of ten holds
+
+
+class Horizons:
+    def __init__(self, log: Events, terms: Terms) -> None:
+        assert log.times is not None
+        self.repeats, self.first = terms.rolling.repeats, int(log.times.min())
+        self.end = terms.rolling.end(int(log.times.max()))
+        self.log, self.targets = log, terms.hits_among(log)
+
+    @cached_property
+    def _arrivals(self) -> Array:
+        """For each target event, when its user was first seen."""
+        firsts = pd.Series(self.log.times).groupby(self.log.users).min()
+        return firsts.reindex(range(self.log.shape[0])).to_numpy()[self.targets.users]
+
+    def fits(self, horizon: int) -> bool:
+        return 0 < SHORTEST_LOG * horizon <= self.end - self.first // DAY * DAY
+
+    def activity(self, horizon: int) -> tuple[int, float]:
+        """In the last windows: returning users, and roughly the hits that a simple model gets."""
+        events, times = self.targets, self.targets.times
+        assert times is not None
+        returns, hits = 0, 0.0
+        for start in self.end - horizon * np.arange(1, LESSONS + 1):
+            before = (times >= start - horizon) & (times < start)
+            best = np.argsort(-np.bincount(events.items[before], minlength=events.shape[1]))[:10]
+            inside = (times >= start) & (times < start + horizon) & (self._arrivals < start)
+            new = inside & events.starts_pair
+            again = inside[1:] & ~events.starts_pair[1:] & (times[:-1] < start) & self.repeats
+            returns += len(np.union1d(events.users[new], events.users[1:][again]))
+            hits += np.isin(events.items[new], best).sum() + REPEATS_FOUND * again.sum()
+        return returns, hits
+
+    def is_promising(self, horizon: int) -> bool:
+        if not self.fits(horizon):
+            return False
+        returns, hits = self.activity(horizon)
+        return returns >= FEWEST_RETURNS and hits >= PROMISING_HITS
+
+    def require(self, horizon: int) -> None:
+        if horizon <= 0:
+            cause = "A horizon must be an hour or more"
+        elif not self.fits(horizon):
+            cause = (
+                f"The log is too short for a horizon of {spelled(horizon)}: it covers "
+                f"{(self.end - self.first) / DAY:,.1f} days, and a backtest needs {SHORTEST_LOG} "
+                "horizons"
+            )
+        elif (returns := self.activity(horizon)[0]) < FEWEST_RETURNS:
+            cause = (
+                f"The log is too quiet for a horizon of {spelled(horizon)}, so there would be too "
+                f"few hits: in the {LESSONS} windows before {iso(self.end)}, a known user took "
+                f"{'an' if self.repeats else 'a new'} item {returns} times, where "
+                f"{FEWEST_RETURNS} are needed"
+            )
+        else:
+            return
+        raise TooLittleDataError(f"{cause}. {self.advice(horizon or 7 * DAY)}")
+
+    def advice(self, failed: int, *, longer: bool = False) -> str:
+        nearest = sorted(USUAL_HORIZONS, key=lambda horizon: abs(np.log(horizon / abs(failed))))
+        for horizon in nearest:
+            if (horizon > failed or not longer) and self.is_promising(horizon):
+                return f"This would work: {option('horizon', spelled(horizon))}."
+        repeats = "" if self.repeats else f", or allow {option('repeats', True)}"
+        return f"No other horizon looks workable. Use a longer or busier log{repeats}."
+
+
+def gaps_in(log: Events, end: int, windows: list[Window]) -> list[str]:
+    """Warnings about a last day or window that looks cut off, and about empty windows."""
+    assert log.times is not None
+    times = np.sort(log.times[log.times >= min(windows[0].start, end - 57 * DAY)])
+
+    def count(start: int, stop: int) -> int:
+        return int(np.searchsorted(times, stop) - np.searchsorted(times, start))
+
+    counts, day = [count(*window) for window in windows], end - DAY
+    remedy = f"If it is, end the log before it with {option('until', iso(day))}."
+    found = [
+        f"The window from {iso(window.start)} has no event at all, so nothing is learnt from it."
+        for window, events in zip(windows, counts, strict=True)
+        if not events
+    ]
+    if len(counts) > 1 and 0 < counts[-1] < (usual := np.median(counts[:-1])) / 2:
+        found.append(
+            f"The last window, from {iso(windows[-1].start)}, looks cut off: it has "
+            f"{counts[-1]:,} events against a usual {usual:,.0f}."
+        )
+    usual = np.median([count(day - n * 7 * DAY, end - n * 7 * DAY) for n in range(1, 9)])
+    earlier = times[times < day]
+    if (last_day := count(day, end)) and usual >= FEWEST_RETURNS:
+        still_to_come = np.mean((earlier - day) % DAY > times[-1] - day)
+        if last_day < usual / 3 or still_to_come > 1 / 3:
+            clock = pd.Timestamp(times[-1], unit="us").strftime("%H:%M")
+            found.append(
+                f"The last day, {iso(day)}, looks cut off: it ends at {clock}, with {last_day:,} "
+                f"events against a usual {usual:,.0f}. {remedy}"
+            )
+    return found

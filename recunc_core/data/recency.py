@@ -1,0 +1,159 @@
+"""What the times of past events say about users, items and pairs. Ages are in horizons."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, Arrays, Matrix, with_values
+from recunc_core.data.events import Events
+from recunc_core.data.windows import DAY
+
+NEVER = 1000.0
+"""The age of what has not happened."""
+RECENCY_LABELS = {
+    "times_bought": "Days on which the user took it",
+    "bought_lately": "The same, recent days counting most",
+    "bought_usually": "The same, over a longer time",
+    "visits_with_it": "Share of the user's visits that had it",
+    "since_bought": "Time since the user took it",
+    "overdue": "That time, against the usual gap",
+    "seen_lately": "Recent views and other events",
+    "since_first": "Time since the user's first event",
+    "since_last": "Time since the user's last event",
+    "visits_1": "The user's visits in the last horizon",
+    "visits_4": "The user's visits in the last 4 horizons",
+    "visits_12": "The user's visits in the last 12 horizons",
+    "visit_rate": "The user's visits a horizon",
+    "new_lately": "New items that the user took lately",
+    "share_quarter": "Users who took it in the last quarter horizon",
+    "share_1": "Users who took it in the last horizon",
+    "share_4": "Users who took it in the last 4 horizons",
+    "rising": "The item's rise",
+    "repeat_rate": "How often people take it again",
+}
+
+
+class Recency:
+    def __init__(self, events: Events, target: tuple[str, ...], now: int, horizon: int) -> None:
+        assert events.times is not None
+        self.pattern, self.shape = events.pairs(), events.shape
+        self.users, self.items = events.users, events.items
+        self.pairs = events.starts_pair.cumsum(dtype=np.int32) - 1
+        self.ages = ((now - events.times) / horizon).astype(np.float32)
+        # Several rows of one order, or several orders of one day, are one visit.
+        visit = min(DAY, horizon // 4)
+        self.visit_age, self.visits = visit / horizon, (now - 1 - events.times) // visit
+        self.is_target = events.is_of(target)
+        targets = np.flatnonzero(self.is_target)
+        is_new = np.ones(len(targets), bool)
+        is_new[1:] = (np.diff(self.pairs[targets]) != 0) | (np.diff(self.visits[targets]) != 0)
+        self.purchases = targets[is_new]
+
+    def decayed(self, half_life: float, *, purchases: bool = True) -> Array:
+        """For each pair, its purchases or its other events, each halved every `half_life`."""
+        chosen = self.purchases if purchases else np.flatnonzero(~self.is_target)
+        weights = np.exp2(-self.ages[chosen] / half_life)
+        return np.bincount(self.pairs[chosen], weights, self.pattern.nnz).astype(np.float32)
+
+    def as_matrix(self, values: Array) -> Matrix:
+        return with_values(self.pattern, values)
+
+    def buyers(self, within: float = np.inf) -> Array:
+        """For each item, the users who took it at an age of at most `within`."""
+        recent = self._since_bought <= min(within, NEVER - 1)
+        return np.bincount(self.pattern.indices[recent], minlength=self.shape[1])
+
+    def signals(self, users: Array, items: Array) -> Arrays:
+        """For the pairs that the two broadcast to. A user's signals keep the shape of `users`."""
+        rows, columns = (np.ravel(side) for side in np.broadcast_arrays(users, items))
+        numbered = np.arange(1, self.pattern.nnz + 1, dtype=np.int32)
+        places = Matrix((numbered, self.pattern.indices, self.pattern.indptr), shape=self.shape)
+        found = places[rows, columns].reshape(items.shape) if len(rows) else items * 0
+        return (
+            {name: values[found] for name, values in self._by_pair.items()}
+            | {name: values[users] for name, values in self._by_user.items()}
+            | {name: values[items] for name, values in self._by_item.items()}
+        )
+
+    @cached_property
+    def _counts(self) -> Array:
+        return np.bincount(self.pairs[self.purchases], minlength=self.pattern.nnz)
+
+    @cached_property
+    def _since_bought(self) -> Array:
+        return _ages(np.minimum, self.pairs, self.ages, self.purchases, self.pattern.nnz)
+
+    @cached_property
+    def _since_first_bought(self) -> Array:
+        return _ages(np.maximum, self.pairs, self.ages, self.purchases, self.pattern.nnz)
+
+    @cached_property
+    def _visits(self) -> tuple[Array, Array]:
+        """The user and the age of each distinct visit."""
+        span = self.visits.max(initial=0) + 1
+        users, visits = np.divmod(pd.unique(self.users * span + self.visits), span)
+        return users, visits * self.visit_age
+
+    @cached_property
+    def _by_pair(self) -> Arrays:
+        """The first entry stands for a pair that has no event."""
+        counts, since = self._counts, self._since_bought
+        gap = (self._since_first_bought - since) / np.maximum(counts - 1, 1)
+        visitors, ages = self._visits
+        visits = np.bincount(visitors, np.exp2(-ages / 16), self.shape[0])
+        usually = self.decayed(16)
+        known = {
+            "times_bought": (counts, 0.0),
+            "bought_lately": (self.decayed(2), 0),
+            "bought_usually": (usually, 0),
+            "visits_with_it": (usually / np.repeat(visits + 1, np.diff(self.pattern.indptr)), 0),
+            "since_bought": (since, NEVER),
+            "overdue": (np.where(counts > 1, since / np.maximum(gap, self.visit_age), 0), 0),
+            "seen_lately": (self.decayed(1, purchases=False), 0),
+        }
+        return _single({name: np.append(none, values) for name, (values, none) in known.items()})
+
+    @cached_property
+    def _by_user(self) -> Arrays:
+        (visitors, ages), users, everyone = self._visits, self.shape[0], slice(None)
+        first = _ages(np.maximum, self.users, self.ages, everyone, users)
+        owners = np.repeat(np.arange(users), np.diff(self.pattern.indptr))
+        newness = np.exp2(-self._since_first_bought / 4)
+        return _single(
+            {
+                "since_first": first,
+                "since_last": _ages(np.minimum, self.users, self.ages, everyone, users),
+                **{f"visits_{n}": np.bincount(visitors, ages < n, users) for n in (1, 4, 12)},
+                "visit_rate": np.bincount(visitors, minlength=users) / (first + 2),
+                "new_lately": np.bincount(owners, newness, users),
+            }
+        )
+
+    @cached_property
+    def _by_item(self) -> Arrays:
+        quarter, last, four, ever = (self.buyers(age) for age in (0.25, 1, 4, np.inf))
+        users = max(self.shape[0], 1)
+        again = np.bincount(self.pattern.indices, self._counts > 1, self.shape[1])
+        return _single(
+            {
+                "share_quarter": quarter / users,
+                "share_1": last / users,
+                "share_4": four / users,
+                "rising": (last + 1) / (four / 4 + 1),
+                "repeat_rate": again / (ever + 5),
+            }
+        )
+
+
+def _ages(pick: np.ufunc, owners: Array, ages: Array, chosen: Array | slice, size: int) -> Array:
+    """The least or the greatest age of each owner's chosen events. Owners are in order."""
+    owners, result = owners[chosen], np.full(size, NEVER, np.float32)
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    if len(starts):
+        result[owners[starts]] = pick.reduceat(ages[chosen], starts)
+    return result
+
+
+def _single(signals: Arrays) -> Arrays:
+    return {name: values.astype(np.float32) for name, values in signals.items()}

@@ -1,0 +1,93 @@
+"""Horizons, and the windows of time that they cut a log into. Times are microseconds, in UTC."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from recunc_core.errors import RecuncError, option
+
+HOUR = 3_600_000_000
+DAY = 24 * HOUR
+UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
+DURATION = re.compile(
+    r"(\d{1,9}(?:\.\d+)?) ?(h|hrs?|hours?|d|days?|w|wks?|weeks?|y|yrs?|years?)|0+"
+)
+
+ROLLING = "rolling"
+USUAL_WINDOWS = 8
+TEACHING_WINDOWS = 3
+"""The first ones, which are never reported."""
+LESSONS = 4
+"""A window's chances are learnt from this many windows before it."""
+RECORD = 8
+"""Its range comes from how far off this many were."""
+SHORTEST_LOG = 1 + TEACHING_WINDOWS + 1
+"""In horizons: one of history, those that teach, and one to report."""
+
+
+class Window(NamedTuple):
+    """From `start`, up to but not including `end`."""
+
+    start: int
+    end: int
+
+
+class Rolling(BaseModel, frozen=True):
+    """What a backtest is asked for."""
+
+    horizon: int
+    windows: int = Field(USUAL_WINDOWS, ge=1, le=200)
+    repeats: bool = False
+    active: int | None = None
+    until: int | None = None
+    stock: str | None = None
+    """Names the stored ids of the only items that may be listed."""
+
+    def end(self, last_event: int) -> int:
+        """Where the last window ends and the forecast starts."""
+        return (last_event // DAY + 1) * DAY if self.until is None else self.until
+
+    def windows_of(self, first_event: int, last_event: int) -> list[Window]:
+        """The reported windows and all that those learn from, oldest first; then the forecast's.
+
+        How far a window looks back is fixed, so it is the same in a log that is cut at its start.
+        """
+        end = self.end(last_event)
+        with_history = (end - first_event // DAY * DAY) // self.horizon - 1
+        count = min(with_history, self.windows + RECORD + LESSONS)
+        starts = (end - back * self.horizon for back in range(count, -1, -1))
+        return [Window(start, start + self.horizon) for start in starts]
+
+
+def duration_of(typed: str | timedelta, name: str) -> int:
+    """Whole hours."""
+    if isinstance(typed, timedelta):
+        return round(typed / timedelta(hours=1)) * HOUR
+    if not (found := DURATION.fullmatch(str(typed).strip().lower())):
+        raise RecuncError(
+            f"{option(name)} cannot be {typed!r}. Give hours, days or weeks: 12h, 7d or 4w."
+        )
+    return round(float(found[1]) * UNITS[found[2][0]] / HOUR) * HOUR if found[1] else 0
+
+
+def spelled(duration: int) -> str:
+    return f"{duration // HOUR}h" if duration % DAY else f"{duration // DAY}d"
+
+
+def time_of(typed: str | date, name: str) -> int:
+    try:
+        moment = pd.Timestamp(datetime.fromisoformat(str(typed).strip()))
+    except ValueError:
+        raise RecuncError(
+            f"{option(name)} cannot be {typed!r}. Write a date as 2024-01-31."
+        ) from None
+    return round(moment.timestamp() * 1e6)
+
+
+def iso(time: int) -> str:
+    """With a clock, unless it is midnight."""
+    moment = pd.Timestamp(time, unit="us")
+    return moment.isoformat() if time % DAY else moment.date().isoformat()

@@ -1,0 +1,99 @@
+"""What came of a forecast that was sent: its hits, its promise, drift, and the lift of sending."""
+
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy.special import stdtrit
+
+from recunc_core.evaluation.margin import CONFIDENCE, Margin
+
+FALSE_ALARMS = 0.05
+"""The share of sound forecasts that raise the alarm."""
+FEWEST_CONTROLS, FEWEST_CONTROL_HITS = 30, 15
+
+
+class Lift(BaseModel, frozen=True):
+    """The hits that sending added, with a 90% interval. None where too few were held out."""
+
+    held_out: int
+    extra_hits: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self:
+        """From `user`, `chance`, `hit` and `withheld`."""
+        users = rows.groupby(["withheld", "user"])[["chance", "hit"]].sum().reset_index()
+        sent, kept = users[~users["withheld"]], users[users["withheld"]]
+        if (
+            min(len(sent), len(kept)) < FEWEST_CONTROLS
+            or kept["chance"].sum() < FEWEST_CONTROL_HITS
+        ):
+            return cls(held_out=len(kept))
+        # Hits for each one expected: the chances take out most of what differs between the groups.
+        rates, variances = [], []
+        for group in (sent, kept):
+            rates.append(rate := group["hit"].sum() / group["chance"].sum())
+            errors = group["hit"] - rate * group["chance"]
+            variances.append(len(group) * errors.var() / group["chance"].sum() ** 2)
+        said = sent["chance"].sum()
+        freedom = min(len(sent), len(kept), max(kept["hit"].gt(0).sum(), 2)) - 1
+        half = stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(sum(variances)) * said
+        extra = (rates[0] - rates[1]) * said
+        return cls(held_out=len(kept), extra_hits=extra, low=extra - half, high=extra + half)
+
+
+class Settlement(BaseModel, frozen=True):
+    shown: int
+    """The rows that have a chance. Fallback rows have none, and are left out."""
+    said: float
+    low: int
+    high: int
+    happened: int
+    partial: bool
+    """The log does not cover the whole window, so more may yet happen."""
+    alarm: bool
+    promised: float | None
+    lift: Lift | None = None
+
+    @classmethod
+    def of(
+        cls, rows: pd.DataFrame, margin: Margin, promised: float | None, *, partial: bool
+    ) -> Self:
+        """From `chance` and `hit`."""
+        rows = rows[rows["chance"].notna()]
+        said, happened = rows["chance"].astype(float).sum(), int(rows["hit"].sum())
+        low, high = margin.bounds(said, len(rows))
+        is_far = margin.surprise(said, happened) < FALSE_ALARMS
+        return cls(
+            shown=len(rows),
+            said=said,
+            low=low,
+            high=high,
+            happened=happened,
+            partial=partial,
+            alarm=is_far and not partial,
+            promised=promised,
+        )
+
+    @property
+    def precision(self) -> float | None:
+        return self.happened / self.shown if self.shown else None
+
+    @property
+    def kept(self) -> bool | None:
+        """None where there was no promise, or where it can still be kept."""
+        if self.promised is None:
+            return None
+        is_met = (self.precision or 0) >= self.promised
+        return is_met if is_met or not self.partial else None
+
+    @property
+    def verdict(self) -> Literal["partial", "as forecast", "below", "above"]:
+        if self.partial:
+            return "partial"
+        if self.happened < self.low:
+            return "below"
+        return "above" if self.happened > self.high else "as forecast"

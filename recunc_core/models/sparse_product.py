@@ -1,0 +1,47 @@
+"""Ranking by sparse profiles times a sparse item matrix, with work in proportion to the entries."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import eye_array
+
+from recunc_core.arrays import Array, Matrix, keep_entries
+from recunc_core.models.ranking import Lists, Ranker
+
+
+class SparseProduct(Ranker):
+    @property
+    def profiles(self) -> Matrix:
+        return self.train
+
+    @cached_property
+    def similarity(self) -> Matrix:
+        """Row j holds what having item j adds to the score of each item."""
+        return eye_array(self.train.shape[1], dtype=np.float32, format="csr")
+
+    def score(self, users: Array) -> Array:
+        return np.asarray((self.profiles[users] @ self.similarity).toarray())
+
+    def _block_users(self) -> int:
+        return 1024
+
+    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
+        from recunc_core.models.kernels.neighbours import select_by_similarity
+
+        similarity = self.similarity
+        if stocked is not None:
+            similarity = keep_entries(similarity, stocked[similarity.indices])
+        select_by_similarity(
+            users,
+            for_kernel(self.profiles),
+            for_kernel(similarity),
+            excluded.indptr,
+            excluded.indices,
+            self.tie_breaker,
+            self._in_order(stocked),
+            *lists,
+        )
+
+
+def for_kernel(matrix: Matrix) -> tuple[Array, Array, Array]:
+    return matrix.indptr, matrix.indices, matrix.data

@@ -1,0 +1,124 @@
+"""What came of sent forecasts, in sentences and as a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from recunc_core.data.windows import iso
+from recunc_core.evaluation.settling import FALSE_ALARMS, Lift, Settlement
+from recunc_core.present.numbers import amount, counted, exactly, percent, period
+from recunc_core.serving.checks import Checked
+from recunc_core.store.sent import Sent
+
+NOT_CAUSED = "A hit is not proof that sending caused it: many would have happened anyway."
+ALARM_RATE = f"A sound forecast raises the alarm about 1 time in {1 / FALSE_ALARMS:.0f}."
+RECORD_COLUMNS = [
+    *("forecast", "dataset", "method", "from", "until", "shown", "said", "low", "high"),
+    *("happened", "verdict", "promised", "precision", "kept", "alarm", "extra_hits"),
+]
+
+
+def sentences_on(checked: Checked) -> list[str]:
+    found = checked.settlement
+    sentences = [f"For {period(*checked.window)}: {outcome_sentence(found)}", *remarks_on(found)]
+    if not checked.has_record:
+        sentences.append("This cache has no record of the forecast, so the range is a guess.")
+    return sentences
+
+
+def outcome_sentence(found: Settlement) -> str:
+    ending = {
+        "partial": "so far. The log does not cover the whole period, so this result is partial",
+        "as forecast": "in all, as forecast",
+        "below": "in all, which is below the range",
+        "above": "in all, which is above the range",
+    }[found.verdict]
+    return (
+        f"{amount(found.said)} hits were expected of {counted(found.shown, 'recommendation')} "
+        f"({found.low:,} to {found.high:,}), and {found.happened:,} happened {ending}."
+    )
+
+
+def remarks_on(found: Settlement) -> list[str]:
+    remarks = []
+    if found.promised is not None:
+        state = {True: "was kept", False: "was broken", None: "is still open"}[found.kept]
+        remarks.append(
+            f"The promise of {exactly(found.promised)} {state}: "
+            f"{percent(found.precision)} were hits."
+        )
+    if found.alarm:
+        remarks.append(f"Alarm: the chances have drifted from what happens. {ALARM_RATE}")
+    return [*remarks, _lift_sentence(found.lift) if found.lift else NOT_CAUSED]
+
+
+def _lift_sentence(lift: Lift) -> str:
+    group = f"{counted(lift.held_out, 'recipient')} who were held out"
+    if lift.extra_hits is None or lift.low is None or lift.high is None:
+        return f"The control group of {group} is too small to tell what sending caused."
+    doubt = " That could be nothing at all." if lift.low <= 0 <= lift.high else ""
+    return (
+        f"Against the {group}, sending caused {amount(lift.extra_hits)} hits "
+        f"({amount(lift.low)} to {amount(lift.high)}, with 90% confidence).{doubt}"
+    )
+
+
+def record_table(records: Sequence[Sent]) -> pd.DataFrame:
+    rows = []
+    for sent in records:
+        said = (
+            sent.id,
+            sent.dataset,
+            sent.method,
+            iso(sent.start),
+            iso(sent.end),
+            sent.shown,
+            sent.said,
+        )
+        came: tuple[object, ...] = None, "open", sent.promised, None, None, False, None
+        if found := sent.settlement:
+            came = found.happened, found.verdict, sent.promised, found.precision, found.kept
+            came += found.alarm, found.lift and found.lift.extra_hits
+        rows.append((*said, *sent.margin.bounds(sent.said, sent.shown), *came))
+    kinds: dict[str, Any] = {"happened": "Int64", "kept": "boolean", "alarm": bool}
+    return pd.DataFrame(rows, columns=RECORD_COLUMNS).astype(
+        kinds | dict.fromkeys(["promised", "precision", "extra_hits"], float)
+    )
+
+
+def readable_record(records: Sequence[Sent]) -> pd.DataFrame:
+    rows = record_table(records)
+    promise = rows["kept"].map({True: "✓ Kept", False: "✗ Broken"})
+    table = pd.DataFrame(
+        {
+            "Window": [period(sent.start, sent.end) for sent in records],
+            "Verdict": rows["verdict"].str.capitalize()
+            + rows["alarm"].map({True: ": alarm", False: ""}),
+            "Said": rows["said"],
+            "Range": rows["low"].map("{:,}".format) + " to " + rows["high"].map("{:,}".format),
+            "Happened": rows["happened"],
+            "Promised": rows["promised"],
+            "Precision": rows["precision"],
+            "Promise": promise,
+            "Caused": rows["extra_hits"],
+            "Dataset": rows["dataset"],
+            "Lists": rows["method"],
+        }
+    )
+    return table[::-1].dropna(axis=1, how="all")
+
+
+def record_figures(records: Sequence[Sent]) -> dict[str, str]:
+    rows = record_table(records)
+    settled = rows[~rows["verdict"].isin(["open", "partial"])]
+    return {
+        "Still open": f"{len(rows) - len(settled)} of {len(rows)}",
+        "Range held": _share((settled["verdict"] == "as forecast").sum(), len(settled)),
+        "Promises kept": _share(settled["kept"].sum(), settled["kept"].count()),
+        "Alarms": str(settled["alarm"].sum()),
+    }
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part} of {whole}" if whole else "None yet"

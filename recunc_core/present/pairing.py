@@ -1,0 +1,58 @@
+"""Runs against one another, on the same users or the same windows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from recunc_core.arrays import Array
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.metrics import APVariant, user_accuracy
+from recunc_core.present.style import method_name
+from recunc_core.store.runs import Run
+
+COLUMNS = ["method", "against", "seed", "measure", "difference", "low", "high", "users", "windows"]
+
+
+def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
+    """Student's intervals over users; under a horizon over windows, which differ far more."""
+    groups: dict[object, list[Run]] = {}
+    for run in runs:
+        groups.setdefault((run.spec.split, run.spec.k), []).append(run)
+    if not groups or min(map(len, groups.values())) < 2:
+        raise RecuncError(
+            "Each result needs another with the same data, protocol, split seed and k, so that "
+            "the same users can be compared."
+        )
+    rows = []
+    for first, *others in groups.values():
+        for run in others:
+            gaps = (_by_list(run, variant) - _by_list(first, variant)).dropna()
+            if gaps.empty:
+                raise RecuncError("These results have no scored user and window in common.")
+            users, windows = (gaps.index.unique(level).size for level in ("user", "window"))
+            units = gaps.groupby("window").mean() if run.past else gaps
+            names = method_name(run.record), method_name(first.record), run.spec.seed
+            for measure in gaps:
+                rows.append(
+                    (*names, measure, *_interval(units[measure].to_numpy()), users, windows)
+                )
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _by_list(run: Run, variant: APVariant) -> pd.DataFrame:
+    starts = [window.start for window in run.record.track.windows] if run.record.track else [0]
+    tables = []
+    for listing, held_out in run.judged:
+        assert listing.hits is not None
+        measures = user_accuracy(listing.hits, held_out, variant)
+        measures["precision"] = listing.hits.mean(axis=1)
+        tables.append(pd.DataFrame(measures)[listing.scored])
+    return pd.concat(tables, keys=starts, names=["window", "user"])
+
+
+def _interval(gaps: Array) -> tuple[float, float, float]:
+    mean, count = float(gaps.mean()), len(gaps)
+    half = stdtrit(count - 1, 0.975) * gaps.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan
+    return mean, mean - half, mean + half

@@ -1,0 +1,106 @@
+"""What a request brings with it: an outside recommender's lists, and the items in stock."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from recunc_core.data.names import Names
+from recunc_core.data.windows import Rolling
+from recunc_core.errors import RecuncError, option
+from recunc_core.progress import Progress, Reporter
+from recunc_core.reading.lists import read_lists
+from recunc_core.reading.side_files import SideSource, read_ids
+from recunc_core.runs.schedule import Schedule
+from recunc_core.specs import SplitSpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.lists import OutsideLists, import_lists, lists_for, usable_pairs
+from recunc_core.store.logs import open_log, store_ids
+
+SHOWN_IDS = 5
+
+
+def read_outside(
+    sources: SideSource | Sequence[SideSource], dataset: Dataset, rolling: Rolling | None
+) -> tuple[list[pd.DataFrame], str]:
+    """The files' rows, checked against the data, and a name for them."""
+    sources = [sources] if isinstance(sources, SideSource) else sources
+    tables = [read_lists(source, dated=bool(rolling)) for source in sources]
+    names = dataset.events() if rolling else dataset.load()
+    for table in tables:
+        usable_pairs(table, names)
+    return tables, "lists" if isinstance(sources[0], pd.DataFrame) else Path(sources[0]).stem
+
+
+def store_outside(
+    tables: list[pd.DataFrame], name: str, dataset: Dataset, split: SplitSpec, tell: Reporter
+) -> OutsideLists:
+    """Under a horizon, lists without a date are the next ones to send.
+
+    If those are all there is, they join the history that was last imported for the dataset.
+    """
+    if split.rolling:
+        end = Schedule(*open_log(dataset, split)).end
+        tables = [table if "date" in table else table.assign(date=end) for table in tables]
+        soonest = min(table["date"].min() for table in tables)
+        if soonest + split.rolling.horizon > end:
+            if not (earlier := lists_for(dataset, dated=True)):
+                raise RecuncError(
+                    "These lists have no outcome yet, and there are no earlier ones to learn "
+                    f"chances from. Give {option('lists')} a file of earlier lists too, with a "
+                    "date column."
+                )
+            name, history = earlier[-1].name, earlier[-1].rows()
+            tables.insert(0, history[history["date"] < soonest])
+            tell(Progress(f"Chances are learnt from the earlier lists '{name}'.", is_warning=True))
+        if len({_has_scores(table) for table in tables}) > 1:
+            tables = [_by_rank(table) for table in tables]
+    rows = pd.concat(tables, join="inner", ignore_index=True)
+    return import_lists(rows, dataset, name)
+
+
+def _has_scores(table: pd.DataFrame) -> bool:
+    """Lists that came without are scored by minus their rank."""
+    return "rank" in table or not ((table["score"] < 0) & (table["score"] % 1 == 0)).all()
+
+
+def _by_rank(table: pd.DataFrame) -> pd.DataFrame:
+    order = table["rank"] if "rank" in table else -table["score"]
+    ranks = order.groupby([table["date"], table["user"]]).rank(method="first")
+    return table.assign(score=-ranks).drop(columns="rank", errors="ignore")
+
+
+def known_ids(
+    source: SideSource | Iterable[object],
+    side: Literal["user", "item"],
+    names: Names,
+    tell: Reporter,
+) -> "pd.Index[str]":
+    """All the ids that a user gives, after saying how many the data lacks."""
+    own = names.user_ids if side == "user" else names.item_ids
+    ids = read_ids(source, side, own)
+    unknown = ids[~ids.isin(own)]
+    if len(unknown) == len(ids) and (side == "item" or not len(ids)):
+        raise RecuncError(
+            f"No id in {option(f'only_{side}s')} is an {side} of this data, whose ids look like "
+            f"'{own[0]}'. Check that the two belong together."
+        )
+    if len(unknown):
+        shown = ", ".join(unknown[:SHOWN_IDS]) + ", ..." * (len(unknown) > SHOWN_IDS)
+        told = f"{len(unknown):,} of {len(ids):,} {side} ids are unknown in the data: {shown}."
+        tell(Progress(told, is_warning=True))
+    return ids
+
+
+def with_stock(
+    split: SplitSpec, dataset: Dataset, source: SideSource | Iterable[object], tell: Reporter
+) -> SplitSpec:
+    """The whole backtest is then made with these items, so that its chances are for such lists."""
+    if not split.rolling:
+        raise RecuncError(
+            f"{option('only_items')} applies to lists that will be sent. Add {option('horizon')}, "
+            f"or export with {option('final', True)}."
+        )
+    stock = store_ids(dataset, known_ids(source, "item", dataset.events(), tell))
+    return split.model_copy(update={"rolling": split.rolling.model_copy(update={"stock": stock})})

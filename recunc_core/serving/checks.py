@@ -1,0 +1,197 @@
+"""Scoring sent lists against a later log, and settling the track record with it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, has_entries
+from recunc_core.data.events import Events
+from recunc_core.data.history import Terms
+from recunc_core.data.kinds import purchase_kinds
+from recunc_core.data.windows import DAY, Rolling, Window, iso
+from recunc_core.errors import RecuncError, option
+from recunc_core.evaluation.margin import Margin
+from recunc_core.evaluation.settling import Lift, Settlement
+from recunc_core.reading.lists import read_sent, sent_dates
+from recunc_core.reading.side_files import SideSource
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.sent import Sent, list_sent, save_sent, sent_tables
+
+WITNESSES = 200
+FEWEST_KNOWN = 0.02
+"""A log of the window alone has few of the recipients, but not this few."""
+SURELY_SOME = 20
+
+
+@dataclass(frozen=True)
+class Checked:
+    window: Window
+    settlement: Settlement
+    has_record: bool
+    """Without one, the range is a cautious guess, and any control group is unknown."""
+    notes: dict[str, int]
+
+    def as_json(self) -> dict[str, Any]:
+        found = self.settlement
+        figures = found.model_dump(exclude={"promised"})
+        figures |= {"precision": found.precision, "verdict": found.verdict}
+        if found.promised is not None:
+            figures |= {"promised": found.promised, "kept": found.kept}
+        period = {"from": iso(self.window.start), "until": iso(self.window.end)}
+        return figures | period | {"notes": self.notes}
+
+
+def check_file(
+    source: SideSource, dataset: Dataset, day_first: bool | None = None, until: int | None = None
+) -> Checked:
+    """`until` says that the log is complete up to then, though its last event is earlier."""
+    rows, log = read_sent(source), _timed_events(dataset)
+    ids = set(rows["forecast"]) - {""} if "forecast" in rows else set()
+    if len(ids) > 1:
+        raise RecuncError(f"The file holds {len(ids)} forecasts. Check one at a time.")
+    record = next((sent for sent in list_sent(dataset.store) if sent.id in ids), None)
+    if missing := [name for name in ("from", "until", "chance") if name not in rows]:
+        what = "chances" if missing == ["chance"] else "dates"
+        raise RecuncError(
+            f"The file has no {what}: its column '{missing[0]}' is missing, so it is not a "
+            f"forecast. Export one with {option('final', True)} and {option('horizon')}."
+        )
+    window = Window(record.start, record.end) if record else Window(*sent_dates(rows, day_first))
+    recorded, witnesses = sent_tables(dataset.store, record) if record else (None, None)
+    if witnesses is not None and _recognises(log, witnesses) is False:
+        raise RecuncError(
+            f"This forecast was made for other data: {dataset.name} lacks the events that it was "
+            f"made from. Give that shop's log as {option('data')}."
+        )
+    distinct = rows.drop_duplicates(["user", "item"])
+    terms = _terms(dataset, window, record)
+    scored = distinct.assign(hit=_hits(distinct, log, terms, window, dataset.name))
+    promised = rows["promised"].max() if "promised" in rows else getattr(record, "promised", None)
+    partial = _is_partial(log, window, until)
+    found = Settlement.of(
+        scored,
+        record.margin if record else Margin(),
+        None if pd.isna(promised) else promised,
+        partial=partial,
+    )
+    if (
+        not found.happened
+        and found.said > SURELY_SOME
+        and not partial
+        and len(log.between(*window))
+    ):
+        raise RecuncError(
+            f"Not one of the {found.said:,.0f} expected hits is in {dataset.name}, although it has "
+            "events in that period. The file's ids probably belong to another dataset."
+        )
+    if recorded is not None:
+        found = _with_lift(found, recorded, log, terms, window)
+    notes = {
+        "repeated rows": len(rows) - len(distinct),
+        "rows without a chance": len(distinct) - found.shown,
+        "hits among rows without a chance": int(scored["hit"].sum()) - found.happened,
+    }
+    return Checked(window, found, record is not None, {k: n for k, n in notes.items() if n})
+
+
+def settle(dataset: Dataset) -> None:
+    """Score the open forecasts that were made from an earlier part of this log."""
+    first, last = (dataset.log.first, dataset.log.last) if dataset.log else (None, None)
+    if first is None or last is None:
+        return
+    due = [
+        sent
+        for sent in list_sent(dataset.store)
+        if first < sent.start <= last and sent.seen_until < min(last, sent.end)
+    ]
+    log = dataset.events() if due else None
+    for sent in due:
+        assert log is not None
+        rows, witnesses = sent_tables(dataset.store, sent)
+        if _recognises(log, witnesses):
+            window = Window(sent.start, sent.end)
+            terms, out = _terms(dataset, window, sent), rows[~rows["withheld"]]
+            scored = out.assign(hit=_hits(out, log, terms, window))
+            partial = _is_partial(log, window)
+            found = Settlement.of(scored, sent.margin, sent.promised, partial=partial)
+            found = _with_lift(found, rows, log, terms, window)
+            settled = sent.model_copy(update={"settlement": found, "seen_until": last})
+            save_sent(dataset.store, settled, rows, witnesses)
+
+
+def witnesses_of(log: Events, start: int) -> pd.DataFrame:
+    before = log.between(-np.inf, start)
+    assert before.times is not None
+    return _as_rows(before.where(np.argsort(before.times, kind="stable")[-WITNESSES:]))
+
+
+def _as_rows(events: Events) -> pd.DataFrame:
+    return events.frame()[["user", "item"]].assign(time=events.times)
+
+
+def _recognises(log: Events, witnesses: pd.DataFrame) -> bool | None:
+    """None where the log starts after them. Two exports may differ in their time zone."""
+    assert log.times is not None
+    if log.times.min() > witnesses["time"].min():
+        return None
+    then = _as_rows(log.between(witnesses["time"].min() - DAY, witnesses["time"].max() + DAY))
+    known = witnesses.merge(then[["user", "item"]].drop_duplicates())
+    return len(known) > len(witnesses) / 2
+
+
+def _timed_events(dataset: Dataset) -> Events:
+    if not dataset.has_times:
+        cause = dataset.time_fault or f"Name their column with {option('time_column')}."
+        raise RecuncError(f"A check needs the time of each event, and this log has none. {cause}")
+    return dataset.events()
+
+
+def _terms(dataset: Dataset, window: Window, record: Sent | None) -> Terms:
+    target = dataset.target or (record.target if record else purchase_kinds(dataset.kinds))
+    filters = record.filters if record and dataset.has_ratings else dataset.require_log().filters
+    return Terms(Rolling(horizon=window.end - window.start), target, filters)
+
+
+def _hits(
+    rows: pd.DataFrame, log: Events, terms: Terms, window: Window, must_match: str | None = None
+) -> Array:
+    users, items = _positions(rows["user"], log.user_ids), _positions(rows["item"], log.item_ids)
+    for side, places, ids in (("user", users, log.user_ids), ("item", items, log.item_ids)):
+        if must_match and (places >= 0).mean() < FEWEST_KNOWN:
+            raise RecuncError(
+                f"The file's {side}s, such as '{rows[side].iloc[0]}', are not those of "
+                f"{must_match}, such as '{ids[0]}'. Check that the two belong together, and that "
+                "no spreadsheet has changed the ids."
+            )
+    bought = terms.outcomes(log, window, log)
+    return np.asarray(
+        has_entries(bought, users.clip(0), items.clip(0)) & (users >= 0) & (items >= 0)
+    )
+
+
+def _positions(ids: "pd.Series[str]", known: "pd.Index[str]") -> Array:
+    """A spreadsheet drops the zeros in front of an id."""
+    bare = pd.Series(np.arange(len(known)), known.str.replace(r"^0+(\d+)$", r"\1", regex=True))
+    loosely = bare[~bare.index.duplicated(keep=False)].reindex(ids, fill_value=-1).to_numpy()
+    exactly = known.get_indexer(pd.Index(ids))
+    return np.where(exactly >= 0, exactly, loosely)
+
+
+def _is_partial(log: Events, window: Window, until: int | None = None) -> bool:
+    assert log.times is not None
+    end = Rolling(horizon=0, until=until).end(int(log.times.max()))
+    grace = min(2 * DAY, (window.end - window.start) / 2)  # a log may start after a weekend
+    return bool(end < window.end or log.times.min() > window.start + grace)
+
+
+def _with_lift(
+    found: Settlement, rows: pd.DataFrame, log: Events, terms: Terms, window: Window
+) -> Settlement:
+    """From the groups as they were drawn: rows removed afterwards were not removed at random."""
+    if not rows["withheld"].any():
+        return found
+    return found.model_copy(
+        update={"lift": Lift.of(rows.assign(hit=_hits(rows, log, terms, window)))}
+    )

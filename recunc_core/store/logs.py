@@ -1,0 +1,46 @@
+"""What a backtest reads: a dataset's events up to a time, and lists of ids, such as the stock."""
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.data.events import Events
+from recunc_core.data.history import Terms
+from recunc_core.data.names import united
+from recunc_core.data.windows import iso
+from recunc_core.errors import RecuncError, option
+from recunc_core.identity import content_key
+from recunc_core.specs import SplitSpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.entries import Store
+from recunc_core.store.packing import pack_text, unpack_text
+
+SHELF = "ids"
+
+
+def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, Terms]:
+    """The events keep the names of the whole dataset, which are a backtest's rows and columns."""
+    rolling, log = split.rolling, dataset.events()
+    assert rolling is not None
+    if rolling.until is not None and not len(log := log.between(-np.inf, rolling.until)):
+        raise RecuncError(
+            f"The log has no event before {iso(rolling.until)}. Choose a later {option('until')}."
+        )
+    stock = stored_ids(dataset.store, rolling.stock) if rolling.stock else None
+    return log, Terms(rolling, split.target, dataset.require_log().filters, stock)
+
+
+def store_ids(dataset: Dataset, ids: "pd.Index[str]") -> str:
+    """Under a key, which a job or a link can carry."""
+    ids = united(ids)
+    entry = dataset.store.entry(SHELF, content_key(ids.tolist()))
+    about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids"}
+    entry.write(about, ids=pack_text({"ids": ids}))
+    return entry.key
+
+
+def stored_ids(store: Store, key: str) -> "pd.Index[str]":
+    entry = store.entry(SHELF, key)
+    if not key.isalnum() or not entry.exists():
+        raise RecuncError("That list of ids is no longer stored. Give its file again.")
+    ids: pd.Index[str] = unpack_text(entry.arrays("ids"))["ids"]
+    return ids

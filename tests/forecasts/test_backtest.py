@@ -1,0 +1,199 @@
+"""The rolling protocol: what it counts, what it may know, and what it refuses."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import recunc_core as recunc
+from recunc_core import RecuncError
+from recunc_core.models.registry import MODELS
+from recunc_core.runs import schedule
+from recunc_core.runs.methods import Configured
+from tests.planted import pairs
+from tests.shops import START, WEEK, hits_in, shop_log, week
+from tests.shortcuts import store
+
+TINY_NETWORK = {"dimensions": 8, "epochs": 1, "negatives": 1}
+TINY = {
+    "mf": {"dimensions": 8, "epochs": 3},
+    "mlp": TINY_NETWORK,
+    "bayesian-mlp": TINY_NETWORK,
+    "als": {"factors": 4, "iterations": 3},
+    "bpr": {"factors": 4, "iterations": 5},
+    "puresvd": {"factors": 4},
+    "blend": {"trees": 10, "lessons": 2},
+}
+BLIND = ["user", "rank", "item", "score", "uncertainty", "badge", "chance", "repeat"]
+
+
+def test_windows_lie_back_to_back_and_every_recipient_is_scored(forecast, log):
+    result = forecast()
+    figures, rows = result.metrics(), result.lists()
+    windows = pd.DataFrame(figures["windows"])
+    assert windows["start"].tolist() == [week(number) for number in range(4, 8)]
+    assert (windows["end"].iloc[-1], figures["forecast"]["start"]) == (week(8), week(8))
+    for window in windows.itertuples():
+        own = rows[rows["from"] == window.start]
+        assert set(own["user"]) == set(log.loc[log["time"] < window.start, "user"])
+        assert (window.shown, window.happened) == (10 * window.recipients, hits_in(own, log))
+        assert window.low < window.said == pytest.approx(own["chance"].sum(), 1e-4)
+    assert figures["precision"] == pytest.approx(windows["happened"].sum() / windows["shown"].sum())
+    assert figures["repeats"]["happened"] == hits_in(rows[rows["repeat"]], log)
+    assert figures["new"]["shown"] == (~rows["repeat"]).sum() > 0
+
+
+def test_without_repeats_nothing_owned_is_listed_and_active_narrows_the_recipients(forecast, log):
+    final = forecast("itemknn", repeats=False, active="2w").lists(final=True)
+    assert not pairs(final) & pairs(log)
+    assert set(final["user"]) == set(log.loc[log["time"] >= week(6), "user"])
+    assert set(final["basis"]) == {"forecast"}
+    assert (set(final["from"]), set(final["until"])) == ({week(8)}, {week(9)})
+
+
+@pytest.mark.parametrize("model", [name for name in MODELS if name != "external"])
+@settings(max_examples=1)
+@given(seed=st.integers(1, 99))
+def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model, seed):
+    """The later events are other purchases, by new users too, and new ratings of old pairs."""
+    random = np.random.default_rng(seed)
+    log = shop_log(6, users=90, items=30, seed=seed)
+    log["rating"] = random.integers(1, 6, len(log))
+    past, start = log[log["time"] < week(5)], START + 5 * WEEK
+    others = shop_log(6, users=120, items=40, seed=seed + 100).query("time >= @start")
+    rated_again = past.sample(150, random_state=seed).assign(time=start)
+    changed = pd.concat(
+        [past, others.assign(rating=5), rated_again.assign(rating=6 - rated_again["rating"])]
+    )
+    filters = {"min_rating": 2, "min_user_interactions": 3, "min_item_interactions": 4}
+
+    def run(events, until):
+        for entry in store().entries("windows"):  # or the second run would only find the first's
+            entry.delete()
+        options = {
+            "horizon": "7d",
+            "repeats": seed % 2 == 0,
+            "until": until,
+            "params": TINY.get(model),
+        }
+        return recunc.run(recunc.load(events, **filters), model, **options)
+
+    cut, whole = run(past, week(5)), run(changed, week(6))
+    lists = whole.lists().query("`from` == @week(5)").reset_index(drop=True)
+    pd.testing.assert_frame_equal(cut.lists(final=True)[BLIND], lists[BLIND], check_exact=True)
+    assert cut.metrics()["forecast"] == whole.metrics()["windows"][-1] | {"happened": None}
+
+
+def test_how_far_a_window_looks_back_does_not_depend_on_the_request(forecast):
+    long = shop_log(22, users=60, items=20)
+    few, many = (forecast("trending", long, windows=n).metrics() for n in (1, 4))
+    assert (few["forecast"], few["windows"]) == (many["forecast"], many["windows"][-1:])
+
+
+def test_every_estimator_joins_and_gets_chances(forecast):
+    log = shop_log(5, users=120, items=30)
+    dataset = recunc.load(log.assign(rating=np.arange(len(log)) % 5 + 1))
+    methods = [("als", estimator) for estimator in Configured.of(dataset, "als", {}).estimators]
+    for model, estimator in [*methods, ("mlp", "mc-dropout"), ("bayesian-mlp", "posterior")]:
+        params = TINY[model] | ({"members": 2} if estimator == "ensemble" else {})
+        lists = forecast(model, dataset, estimator=estimator, params=params).lists(final=True)
+        assert lists["chance"].between(0, 1, "neither").all()
+        assert np.allclose(lists["uncertainty"], 1 - lists["chance"]) == (estimator == "calibrated")
+
+
+@pytest.fixture
+def drafted(monkeypatch):
+    starts, draft = [], schedule.draft
+    monkeypatch.setattr(schedule, "draft", lambda task: starts.append(task.start) or draft(task))
+    return starts
+
+
+def test_a_killed_backtest_resumes_and_a_grown_log_costs_only_its_new_window(
+    forecast, log, drafted
+):
+    def interrupt(progress):
+        if progress.stage.startswith("Making lists") and progress.fraction > 0.4:
+            raise KeyboardInterrupt
+
+    dataset = recunc.load(log[log["time"] < week(7)], name="orders")
+    with pytest.raises(KeyboardInterrupt):
+        forecast(data=dataset, progress=interrupt)
+    assert len(store().entries("windows")) == 3
+    drafted.clear()
+    forecast(data=dataset)
+    assert len(drafted) == 4
+
+    drafted.clear()
+    grown = recunc.load(log[log["time"] >= START + 6.5 * WEEK], extends="orders")
+    assert (grown.name, grown.log.events, len(store().entries("datasets"))) == (
+        "orders",
+        len(log),
+        1,
+    )
+    assert forecast(data="orders").metrics()["forecast"]["start"] == week(8)
+    assert len(drafted) == 1
+    assert recunc.load(log, extends="orders") == grown
+
+
+def test_extending_keeps_the_shorter_log_for_the_runs_that_need_it(log):
+    older = recunc.load(log[log["time"] < week(7)], name="orders")
+    recunc.run(older, estimator="score")
+    recunc.load(log, extends=older)
+    assert recunc.run("orders to 2024-02-18", estimator="score").metrics()["cached"]
+    with pytest.raises(RecuncError, match="shares no user"):
+        recunc.load(log.assign(user="x" + log["user"]), extends="orders")
+
+
+def test_tuning_sees_nothing_from_the_reported_windows(log):
+    changed = pd.concat([log[log["time"] < week(4)], shop_log(8, seed=5).query("time >= @week(4)")])
+    trials = [
+        recunc.tune(events, "recent-knn", horizon="7d", trials=3).trials
+        for events in (log, changed)
+    ]
+    pd.testing.assert_frame_equal(*trials)
+    assert trials[0]["value"].nunique() == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"horizon": "0d"}, "an hour or more. This would work: horizon='7d'"),
+        ({"horizon": "10y"}, "too short for a horizon of 3650d.*This would work: horizon='7d'"),
+        ({"horizon": "1h"}, "too quiet.*too few hits.*This would work: horizon='(12h|1d)'"),
+        ({"horizon": "soon"}, "hours, days or weeks"),
+        ({"until": "2023-01-01"}, "no event before"),
+        ({"until": "2030-01-01"}, "log ends on 2024-02-25"),
+        ({"until": "1/2/2024"}, "2024-01-31"),
+        ({"windows": 0}, "windows cannot be 0"),
+        ({"protocol": "holdout"}, "go together"),
+        ({"horizon": None}, "repeats applies to a forecast"),
+        ({"horizon": None, "repeats": False}, "learns from times"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_training(forecast, drafted, options, message):
+    with pytest.raises(RecuncError, match=message):
+        forecast(**options)
+    assert not drafted
+
+
+def test_the_horizon_that_a_refusal_names_works_on_the_sample():
+    with pytest.raises(RecuncError, match="too quiet") as refusal:
+        recunc.run("sample", "itemknn", horizon="7d")
+    (advice,) = refusal.value.options
+    assert recunc.run("sample", "trending", horizon=advice.value, windows=1).metrics()["windows"]
+
+
+def test_data_without_times_says_what_to_do(forecast, log):
+    with pytest.raises(RecuncError, match="needs the time of each event"):
+        forecast(data=log[["user", "item"]])
+
+
+def test_a_cut_off_day_and_a_closed_week_are_named(forecast):
+    log = shop_log(8, users=900, level=lambda week: week != 5)
+    first, second = forecast("trending", log[log["time"] < "2024-02-25 05:00"]).metrics()[
+        "warnings"
+    ]
+    assert first.startswith(f"The window from {week(5)} has no event")
+    assert "The last day, 2024-02-25, looks cut off" in second
+    assert "until='2024-02-25'" in second
