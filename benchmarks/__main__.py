@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ("textbook", "rivals", "everyday", "dashboard", "reading", "scale")
+NAMES = ("textbook", "rivals", "everyday", "dashboard", "reading", "scale", "forecasts", "outside")
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -25,7 +25,7 @@ counts = run.counts[wanted.withhold]
 if wanted.precision is None:
     st.info(
         f"Showing everything, {percent(run.record.summary.precision)} of recommendations were "
-        "hits. Type the precision that you want, for a threshold that meets it with 90% confidence.",
+        "hits. Type the precision that you want, for a threshold that meets it 9 times in 10.",
         icon=":material/info:",
     )
 elif wanted.promise:

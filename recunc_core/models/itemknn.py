@@ -86,8 +86,10 @@ def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matri
 def self_scores(profiles: Matrix, similarity: Matrix) -> Array:
     from recunc_core.models.kernels import neighbours
 
+    # The sum is the same for Sᵀ, whose rows are bounded; a popular item's row of S is not.
+    matrices = for_kernel(profiles), for_kernel(similarity.T.tocsr())
+
     def block(span: slice) -> Array:
-        matrices = for_kernel(profiles), for_kernel(similarity)
         return neighbours.self_scores(span.start, span.stop, *matrices)
 
-    return np.concatenate(list(side_by_side(block, spans(profiles.shape[0], 1024))))
+    return np.concatenate(list(side_by_side(block, spans(profiles.shape[0], 256))))

@@ -110,7 +110,9 @@ def _steps(
             _require_hits(taught, schedule)
         listing = None
         if taught and made.evidence.lists.listed.any():
-            evidence = replace(made.evidence, calibration=Calibration(learn(taught)))
+            evidence = replace(
+                made.evidence, calibration=Calibration(learn(taught, made.evidence, made.names))
+            )
             if spec.estimator_type.needs_ratings:
                 evidence = replace(evidence, ratings=schedule.history(window).data.rated)
             made = replace(made, evidence=evidence)
@@ -124,7 +126,9 @@ def _steps(
             hits, listed = find_hits(made.evidence.lists.items, bought), made.evidence.lists.listed
             # A shop that was closed, or a gap in the log, says nothing about the next window.
             teaches = bought.nnz and listed.any()
-            lessons[window] = Lesson.of(made.evidence, hits, spec.split.seed) if teaches else None
+            lessons[window] = (
+                Lesson.of(made.evidence, made.names, hits, spec.split.seed) if teaches else None
+            )
             listing = listing and replace(listing, hits=hits, scored=listed[:, 0])
             if listing and listing.chances is not None and teaches:
                 misses[window] = Miss.of(listing.chances, hits)

@@ -1,10 +1,10 @@
 """A logistic regression on linear splines: the log-odds are a sum of one curve for each signal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from recunc_core.arrays import Array, Arrays
 
@@ -26,6 +26,7 @@ class Curves:
         hits: Array,
         weights: Array | None = None,
         quantiles: Sequence[float] = KNOT_QUANTILES,
+        inverse_penalty: float = INVERSE_PENALTY,
     ) -> "Curves":
         from sklearn.linear_model import LogisticRegression
 
@@ -36,7 +37,7 @@ class Curves:
             for name, at in knots.items()
         ]
         design = np.hstack(ramps)
-        model = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky").fit(
+        model = LogisticRegression(C=inverse_penalty, solver="newton-cholesky").fit(
             design, hits, weights
         )
         rises = np.split(model.coef_[0], np.cumsum([ramp.shape[1] for ramp in ramps])[:-1])
@@ -47,13 +48,17 @@ class Curves:
             intercept += typical
         return cls(curves, intercept)
 
-    def at_level(self, signals: Arrays, hits: Array, weights: Array) -> "Curves":
-        """Shifted so that, with these weights, the chances add up to the hits."""
+    def at_rate(self, signals: Arrays, weights: Array | None, rate: float) -> "Curves":
+        """Shifted so that these pairs' mean chance is `rate`."""
         log_odds, shift = self.log_odds(signals), 0.0
         for _ in range(LEVEL_STEPS):
-            said = weights @ expit(log_odds + shift)
-            shift += np.log((weights @ hits + 0.5) / (said + 0.5))
+            shift += logit(rate) - logit(np.average(expit(log_odds + shift), weights=weights))
         return Curves(self.curves, self.intercept + shift)
+
+    def rescaled(self, scales: Mapping[str, float]) -> "Curves":
+        """For signals that are these many times as large."""
+        curves = {name: curve * [[scales[name]], [1]] for name, curve in self.curves.items()}
+        return Curves(curves, self.intercept)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Curves":

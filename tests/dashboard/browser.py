@@ -58,7 +58,7 @@ def see(page, text):
 
 
 def go_to(page, title):
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    page.locator(".st-key-menu").get_by_role("link", name=title).click()
     expect(page.get_by_role("heading", name=title, level=1)).to_be_visible()
     settle(page)
 

@@ -23,7 +23,14 @@ def judged(uncertainty, hits, support=None):
     constant = np.full(len(hits), 10)
     support = constant if support is None else support
     return ScoredLists(
-        hits, uncertainty, np.zeros(hits.shape, int), constant, support, np.zeros_like(hits), hits
+        hits,
+        uncertainty,
+        np.zeros(hits.shape, int),
+        constant,
+        support,
+        np.zeros_like(hits),
+        hits,
+        100 * constant,
     )
 
 

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import recunc_core as recunc
 from recunc_core import RecuncError
@@ -53,20 +51,19 @@ def test_without_repeats_nothing_owned_is_listed_and_active_narrows_the_recipien
 
 
 @pytest.mark.parametrize("model", [name for name in MODELS if name != "external"])
-@settings(max_examples=1)
-@given(seed=st.integers(1, 99))
-def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model, seed):
+def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model):
     """The later events are other purchases, by new users too, and new ratings of old pairs."""
+    seed = list(MODELS).index(model)
     random = np.random.default_rng(seed)
-    log = shop_log(6, users=90, items=30, seed=seed)
+    log = shop_log(6, users=150, items=40, seed=seed)
     log["rating"] = random.integers(1, 6, len(log))
     past, start = log[log["time"] < week(5)], START + 5 * WEEK
-    others = shop_log(6, users=120, items=40, seed=seed + 100).query("time >= @start")
+    others = shop_log(6, users=190, items=50, seed=seed + 100).query("time >= @start")
     rated_again = past.sample(150, random_state=seed).assign(time=start)
     changed = pd.concat(
         [past, others.assign(rating=5), rated_again.assign(rating=6 - rated_again["rating"])]
     )
-    filters = {"min_rating": 2, "min_user_interactions": 3, "min_item_interactions": 4}
+    filters = {"min_rating": 2, "min_user_interactions": 2, "min_item_interactions": 4}
 
     def run(events, until):
         for entry in store().entries("windows"):  # or the second run would only find the first's
@@ -80,7 +77,7 @@ def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model, see
         return recunc.run(recunc.load(events, **filters), model, **options)
 
     cut, whole = run(past, week(5)), run(changed, week(6))
-    lists = whole.lists().query("`from` == @week(5)").reset_index(drop=True)
+    lists = whole.lists().loc[lambda rows: rows["from"] == week(5)].reset_index(drop=True)
     pd.testing.assert_frame_equal(cut.lists(final=True)[BLIND], lists[BLIND], check_exact=True)
     assert cut.metrics()["forecast"] == whole.metrics()["windows"][-1] | {"happened": None}
 

@@ -99,16 +99,16 @@ def test_lists_are_refilled_from_the_stock_and_their_chances_are_for_those_lists
 def test_only_the_named_users_get_lists_and_a_stranger_gets_a_marked_one(forecast):
     result = forecast()
     with pytest.warns(UserWarning, match="1 of 3 user ids are unknown in the data: new"):
-        final = result.lists(final=True, only_users=["c1", "c2", "new"])
+        final = result.lists(final=True, only_users=["c3", "c2", "new"])
     assert final.groupby("user")["basis"].first().to_dict() == {
-        "c1": "forecast",
+        "c3": "forecast",
         "c2": "forecast",
         "new": "fallback",
     }
     stranger = final.query("user == 'new'")
     assert (len(stranger), stranger["chance"].isna().all()) == (10, True)
     assert (
-        final.query("user == 'c1'")["chance"].tolist() == result.recommend("c1")["chance"].tolist()
+        final.query("user == 'c3'")["chance"].tolist() == result.recommend("c3")["chance"].tolist()
     )
     everybody = result.lists(final=True, precision=0.1)
     with pytest.raises(recunc.RecuncError, match="cannot be promised"):  # two users are mostly luck

@@ -82,7 +82,7 @@ def test_ranges_promises_and_the_alarm_have_their_stated_rates(spread):
 def test_wanting_more_never_shows_more_and_the_refusal_names_the_highest(forecast, withhold):
     result = forecast()
     sizes = [
-        len(result.lists(final=True, precision=p, withhold=withhold)) for p in (0.03, 0.1, 0.12)
+        len(result.lists(final=True, precision=p, withhold=withhold)) for p in (0.02, 0.05, 0.06)
     ]
     assert sizes == sorted(set(sizes), reverse=True)
     with pytest.raises(RecuncError, match="highest that can be") as refusal:

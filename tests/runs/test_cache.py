@@ -16,7 +16,7 @@ from recunc_core.serving.explanations import load_models
 from recunc_core.serving.final import has_final
 from recunc_core.specs import StudySpec
 from recunc_core.store.datasets import find_dataset, list_datasets
-from recunc_core.store.inventory import SHELVES, clear_rebuildable, inventory
+from recunc_core.store.inventory import clear_rebuildable, inventory
 from recunc_core.store.runs import list_records, load_run
 from recunc_core.store.splits import open_split
 from recunc_core.store.studies import read_study
@@ -92,7 +92,7 @@ def test_a_cache_of_format_1_opens_whole(cache):
     shutil.unpack_archive(FIXTURES / "cache-format-1.zip", cache)
     expected = json.loads((FIXTURES / "cache-format-1.json").read_text())
     assert (set(inventory(store())["kind"]), set(inventory(store())["state"])) == (
-        set(SHELVES),
+        SHELVES_OF_FORMAT_1,
         {"ok"},
     )
     assert {d.name: d.load().matrix.nnz for d in list_datasets(store())} == expected["datasets"]

@@ -64,6 +64,7 @@ def made_up(split_spec, model, estimator, slope=0.0, gain=0.0, seed=0):
         ones,
         dice < 0,
         dice < chances - gain,
+        1000 * ones,
     )
     return RunRecord.model_construct(
         spec=planned(split_spec, model, estimator),

@@ -33,6 +33,29 @@ def add_row_product(row: int, left: Sparse, right: Sparse, sums: Array, touched:
 
 
 @kernel
+def add_scores(row: int, left: Sparse, right: Sparse, sums: Array, touched: Array) -> int:
+    """`add_row_product`, in any order of `touched`. A long row is quicker with no test an entry."""
+    work = 0
+    for middle in left[1][left[0][row] : left[0][row + 1]]:
+        work += right[0][middle + 1] - right[0][middle]
+    if work < len(sums):
+        return add_row_product(row, left, right, sums, touched)
+    sums[:] = 0
+    for entry in range(left[0][row], left[0][row + 1]):
+        middle, weight = left[1][entry], left[2][entry]
+        start, stop = right[0][middle], right[0][middle + 1]
+        columns, values = right[1][start:stop], right[2][start:stop]
+        for place in range(len(columns)):
+            sums[np.uint32(columns[place])] += weight * values[place]
+    count = 0
+    for column in range(len(sums)):
+        touched[count] = column
+        count += sums[column] != 0
+        sums[column] = sums[column] if sums[column] != 0 else np.nan
+    return count
+
+
+@kernel
 def sift_down(items: Array, weights: Array, popularity: Array, size: Index, place: Index) -> None:
     """Restore a heap that has its weakest neighbour on top."""
     while 2 * place + 1 < size:
@@ -111,7 +134,7 @@ def select_by_similarity(
     touched = np.empty(len(popularity), np.int32)
     for row in range(len(users)):
         user = users[row]
-        reached = touched[: add_row_product(user, profiles, similarity, sums, touched)]
+        reached = touched[: add_scores(user, profiles, similarity, sums, touched)]
         excluded = excluded_items[excluded_indptr[user] : excluded_indptr[user + 1]]
         for item in excluded:
             sums[item] = -np.inf

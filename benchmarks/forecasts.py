@@ -1,0 +1,146 @@
+"""Whether forecasts come true on two shops' logs, which model is best, and what it costs."""
+
+from collections.abc import Iterator
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from sklearn.metrics import log_loss
+
+import recunc_core as recunc
+from benchmarks.harness import Row, empty_cache, in_child, real_dataset
+from recunc_core.arrays import Array, column_counts
+from recunc_core.evaluation.track import ratio_over_windows
+from recunc_core.present.numbers import with_interval
+from recunc_core.progress import silent
+from recunc_core.runs.backtest import backtest
+from recunc_core.runs.executors import Compute
+from recunc_core.store.runs import Run
+from recunc_core.uncertainty import base, signals
+from recunc_core.uncertainty.cuts import Cuts
+
+SHOPS = (("online-retail", "28d"), ("shop", "7d"))
+WANTED = (1.5, 2, 3)
+"""Precisions to promise, as multiples of that of all the lists."""
+FEWEST_HITS = 100
+PAPERS_SIGNALS = {"user_support", "item_support", "eigenvalue", "variance"}
+BEST_SELLERS = 100
+
+
+def run(name: str, horizon: str, model: str, repeats: bool, **more: Any) -> Run:
+    result = recunc.run(real_dataset(name), model, horizon=horizon, repeats=repeats, **more)
+    finished: Run = result._run
+    return finished
+
+
+def cost(name: str, horizon: str, model: str, repeats: bool) -> None:
+    run(name, horizon, model, repeats)
+
+
+def pooled(finished: Run, values: str) -> Array:
+    return np.concatenate([getattr(each, values)[each.listed] for each, _ in finished.past])
+
+
+def truth(finished: Run) -> Row:
+    track = finished.record.track
+    assert track is not None
+    chances, hits = pooled(finished, "chances"), pooled(finished, "hits")
+    fifths = [
+        part for part in np.array_split(chances.argsort(), 5) if hits[part].sum() >= FEWEST_HITS
+    ]
+    made = kept = shown = hindsight = 0
+    for window, (listing, _) in zip(track.windows, finished.past, strict=True):
+        assert listing.chances is not None
+        assert listing.hits is not None
+        cuts = Cuts.of(listing.chances, window.margin)
+        in_order = listing.hits[listing.listed][np.argsort(-listing.chances[listing.listed])]
+        precisions = in_order.cumsum()[cuts.shown - 1] / cuts.shown
+        for wanted in hits.mean() * np.array(WANTED):
+            hindsight += cuts.shown[precisions >= wanted].max(initial=0)
+            if (cut := cuts.promising(wanted)) is not None:
+                made, kept, shown = (
+                    made + 1,
+                    kept + (precisions[cut] >= wanted),
+                    shown + cuts.shown[cut],
+                )
+    widths = [(w.bounds[1] - w.bounds[0]) / w.said for w in track.windows]
+    return {
+        "precision": float(hits.mean()),
+        "said ÷ happened": float(chances.sum() / hits.sum()),
+        "by fifth": " ".join(f"{chances[part].sum() / hits[part].sum():.2f}" for part in fifths),
+        "range held": f"{track.held} of {len(track.windows)}",
+        "median width ÷ said": float(np.median(widths)),
+        "promises kept, made, asked": f"{kept}, {made}, {len(WANTED) * len(track.windows)}",
+        "shown ÷ hindsight": float(shown / max(hindsight, 1)),
+    }
+
+
+def against_singles(name: str, horizon: str, repeats: bool) -> Row:
+    tracks = {
+        m: run(name, horizon, m, repeats).record.track for m in ("blend", "itemknn", "recent-knn")
+    }
+    hits = {model: track.happened for model, track in tracks.items() if track}
+    assert tracks["blend"] is not None
+    hits |= tracks["blend"].rivals
+    best = max(hits.keys() - {"blend"}, key=lambda model: hits[model].sum())
+    shown = tracks["blend"].shown.sum()
+    ratio = with_interval(ratio_over_windows(hits["blend"], hits[best]))
+    return {model: float(found.sum() / shown) for model, found in hits.items()} | {
+        f"blend ÷ {best}": ratio
+    }
+
+
+def without_the_papers(name: str, finished: Run) -> Row:
+    """The same lists, with a calibrator that lacks the papers' signals."""
+
+    def fewer(*arguments: Any) -> dict[str, Array]:
+        return {
+            k: v for k, v in signals.list_signals(*arguments).items() if k not in PAPERS_SIGNALS
+        }
+
+    with patch.object(base, "list_signals", fewer):
+        lacking = backtest(real_dataset(name), finished.spec, Compute(), silent)
+    row: Row = {}
+    for label, each in (("with", finished), ("without", lacking)):
+        loss = log_loss(pooled(each, "hits"), pooled(each, "chances"))
+        row[label] = f"AUC {each.record.summary.pair_auc:.4f}, log loss {loss:.5f}"
+    return row
+
+
+def stocks(name: str) -> dict[str, list[str]]:
+    data = real_dataset(name).load()
+    is_kept = np.random.default_rng(0).random(data.shape[1]) < 0.5
+    others = np.argsort(-column_counts(data.matrix), kind="stable")[BEST_SELLERS:]
+    return {
+        "half": data.item_ids[is_kept].tolist(),
+        "no best sellers": data.item_ids[others].tolist(),
+    }
+
+
+def measure() -> Iterator[Row]:
+    with empty_cache():
+        for name, horizon, model in (("online-retail", "7d", "itemknn"), ("shop", "7d", "blend")):
+            real_dataset(name)
+            seconds, peak, _ = in_child(cost, name, horizon, model, model == "blend")
+            yield {"work": f"{model} on {name}, {horizon}", "seconds": seconds, "GB": peak}
+        for name, horizon in (("online-retail", "7d"), *SHOPS):
+            for repeats in (False, True):
+                case = {"data": f"{name}, {horizon}", "repeats": repeats}
+                for model in ("itemknn", "blend")[: 1 + ((name, horizon) in SHOPS)]:
+                    yield case | {"model": model} | truth(run(name, horizon, model, repeats))
+                if (name, horizon) in SHOPS:
+                    yield case | against_singles(name, horizon, repeats)
+        for name, horizon in SHOPS:
+            case = {"data": f"{name}, {horizon}", "repeats": True}
+            for model in ("itemknn", "blend"):
+                yield (
+                    case
+                    | {"model": model}
+                    | without_the_papers(name, run(name, horizon, model, True))
+                )
+            for stock, items in stocks(name).items():
+                yield (
+                    case
+                    | {"stock": stock}
+                    | truth(run(name, horizon, "blend", True, only_items=items))
+                )
