@@ -62,9 +62,10 @@ def measure() -> Iterator[dict[str, Any]]:
                 recunc("export", "--data", cut, *method, *once, "--final", "--out", sent)
                 checked = json.loads(recunc("check", sent, "--data", whole, "--json"))
                 counts.append((count_hits(sent, log), window["happened"], checked["happened"]))
+            own, told, scored = pd.DataFrame(counts).to_numpy().T
             yield {
                 "data": f"{read.__name__}, {horizon}",
-                "our count": " ".join(str(own) for own, _, _ in counts),
-                "equal to the backtest": f"{sum(own == told for own, told, _ in counts)} of {len(counts)}",
-                "equal to check": f"{sum(own == told for own, _, told in counts)} of {len(counts)}",
+                "our count": " ".join(map(str, own)),
+                "equal to the backtest": f"{sum(own == told)} of {len(own)}",
+                "equal to check": f"{sum(own == scored)} of {len(own)}",
             }

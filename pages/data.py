@@ -15,7 +15,7 @@ from pages.widgets.display import (
     warnings,
 )
 from pages.widgets.loading import data_of
-from pages.widgets.problems import on_page
+from pages.widgets.problems import on_page, problem
 from pages.widgets.selection import OF_A_DATASET, choose, current
 from recunc_core.present.datasets import contents_sentence, reading_table, shape_charts
 from recunc_core.present.numbers import percent
@@ -31,6 +31,8 @@ def this_dataset() -> None:
     dataset, data = selection.dataset, data_of(selection.dataset)
     st.text(on_page(contents_sentence(dataset, has_titles=data.titles is not None)))
     warnings([dropped_warning(dataset)])
+    for doubt in dataset.log.warnings if dataset.log else ():
+        problem(doubt, "Check this", is_error=False)
     sizes = {
         name.capitalize(): f"{getattr(dataset, name):,}"
         for name in ("users", "items", "interactions")

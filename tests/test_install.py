@@ -1,14 +1,17 @@
 """Installs into new environments outside the checkout. These need the package index."""
 
 import json
+import re
 import subprocess
 import sys
+import tomllib
 import venv
 
 import pytest
 
 from recunc_core.store.entries import PROJECT_ROOT
 from tests.dashboard.browser import Server, go_to, see
+from tests.shops import shop_log
 
 pytestmark = pytest.mark.install
 REQUIREMENTS = PROJECT_ROOT / "requirements.txt"
@@ -48,9 +51,24 @@ def test_an_installed_copy_runs(scripts, page, tmp_path, source):
     printed = subprocess.check_output([scripts / "recunc", "run", "--json"], cwd=tmp_path)
     assert json.loads(printed)["users"] == 671
     subprocess.run([scripts / "recunc", "report"], cwd=tmp_path, check=True)
+    shop_log(5).to_csv(tmp_path / "orders.csv")
+    forecast = "report", "--data", "orders.csv", "--horizon", "7d", "--repeats"
+    subprocess.run([scripts / "recunc", *forecast], cwd=tmp_path, check=True)
+    assert "Expect about" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_requirements_alone_run_a_checkout(scripts, page):
     pip(scripts, "uninstall", "--yes", "recunc")
     pip(scripts, "install", "-r", REQUIREMENTS)
     see_the_demo(page, Server([scripts / "streamlit", "run", "app.py"]))
+
+
+def test_the_lowest_versions_that_are_allowed_work(scripts):
+    allowed = tomllib.loads((PROJECT_ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    lowest = [re.sub(r">=([\d.]+).*", r"==\1", each) for each in allowed["dependencies"]]
+    pip(scripts, "install", *lowest, "pytest", "hypothesis", "playwright")
+    chosen = ["tests/test_cli.py", "tests/data/test_misreads.py", "tests/models/test_linear.py"]
+    chosen += ["tests/forecasts/test_models.py", "-k", "not mistake and not rises"]
+    subprocess.run(
+        [scripts / "python", "-m", "pytest", "-q", *chosen], cwd=PROJECT_ROOT, check=True
+    )

@@ -2,11 +2,11 @@
 
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import streamlit as st
 
 from recunc_core.reading.limits import MAX_UPLOAD_MB
+from recunc_core.reading.scratch import scratch_folder
 from recunc_core.reading.sources import existing_path, no_such_source
 from recunc_core.store.entries import Store
 
@@ -34,7 +34,7 @@ def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> P
     file_id, folder = st.session_state.get(f"{key}-folder", (None, None))
     is_new = file_id != upload.file_id
     if is_new:
-        folder = TemporaryDirectory(prefix="recunc-")
+        folder = scratch_folder()
     path = Path(folder.name) / Path(upload.name).name
     if is_new:
         with Store.default().writing():

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import asdict, replace
@@ -343,8 +344,12 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):  # on Windows, redirected output is not UTF-8
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8")
+    # Ending by an exception removes the temporary copies of the data.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         commands()
+    except MemoryError:
+        message = "The machine ran out of memory. Use a lighter model, or less data."
     except RecuncError as error:
         message = error.worded(as_flag)
     except OSError as error:

@@ -16,6 +16,7 @@ def print_dataset(dataset: Dataset) -> None:
     facts = dataset_figures(dataset)
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes(dataset).items())
     times = f"yes, from {facts['first']} to {facts['last']}" if facts["first"] else "yes"
+    doubts = verdicts.dropped_warning(dataset), *(dataset.log.warnings if dataset.log else ())
     lines = {
         "Ratings": "yes" if dataset.has_ratings else "no",
         "Times": times if dataset.has_times else worded(dataset.time_fault or "no", as_flag),
@@ -25,7 +26,7 @@ def print_dataset(dataset: Dataset) -> None:
         "Kinds of event": words.unused_rows(dataset.kinds),
         "Filters": " ".join(as_flag(Option(*each)) for each in dataset.filters),
         "Dropped or merged": words.unused_rows(dataset.dropped) or "nothing",
-        "Warning": " ".join(facts["warnings"]),
+        "Warning": worded(" ".join(filter(None, doubts)), as_flag),
     }
     print(f"{dataset.name}: {counts}")
     print(*(printable(f"{name}: {text}") for name, text in lines.items() if text), sep="\n")

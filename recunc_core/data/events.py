@@ -34,6 +34,10 @@ class Events(Names):
     """Rows of the source that are not events, by reason."""
     roles: dict[str, str | None] = field(default_factory=dict)
     """What each column of the source was taken for; None for those that were not used."""
+    warnings: tuple[str, ...] = ()
+    """What may have been misread. They can quote the source."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """What the user said about reading the source, which holds for its kin too."""
 
     @classmethod
     def of_pairs(cls, data: Interactions) -> Self:

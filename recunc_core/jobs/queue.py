@@ -93,7 +93,9 @@ def start_worker(store: Store) -> None:
             stderr=subprocess.STDOUT,
             env=os.environ | {"PYTHONPATH": paths, "RECUNC_CACHE": str(store.root)},
             start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),  # Windows has no sessions
+            # Windows has no sessions. A hidden console is inherited, so no child opens its own.
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
+            | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
     threading.Thread(target=process.wait, daemon=True).start()  # so that it leaves no zombie
 

@@ -1,5 +1,6 @@
 """EASE (Steck 2019): ridge regression of each item on all the others, in closed form."""
 
+import threading
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +18,8 @@ from recunc_core.models.base import (
 )
 from recunc_core.models.training import DivergedError
 from recunc_core.threads import side_by_side, spans
+
+_COMPUTING_WEIGHTS = threading.Lock()
 
 
 class EASESettings(Settings):
@@ -58,8 +61,14 @@ class EASE(LinearModel[EASESettings]):
     def memory(cls, settings: EASESettings, shape: Shape) -> int:
         return 4 * shape.items**2 + 8 * shape.items * min(shape.users, shape.items)
 
-    @cached_property
+    @property
     def weights(self) -> Array:
+        # From Python 3.12, cached_property would let every thread compute them at once.
+        with _COMPUTING_WEIGHTS:
+            return self._weights
+
+    @cached_property
+    def _weights(self) -> Array:
         inverse = self.arrays["inverse"]
         if len(inverse) == self.train.shape[1]:
             weights: Array = np.ascontiguousarray(inverse / -inverse.diagonal())
@@ -83,7 +92,7 @@ class EASE(LinearModel[EASESettings]):
 
     def for_profiles(self, profiles: Matrix) -> Self:
         model = super().for_profiles(profiles)
-        model.weights = self.weights
+        model._weights = self.weights
         return model
 
     def similarities_to(self, item: int) -> Array:

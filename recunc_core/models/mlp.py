@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from recunc_core.arrays import Array, Arrays, row_items
+from recunc_core.errors import RecuncError, option
 from recunc_core.models.abilities import Ability
 from recunc_core.models.base import (
     Contributions,
@@ -36,12 +37,20 @@ class Network(Model[NetworkSettingsType]):
 
     @classmethod
     def fit(cls, settings: NetworkSettingsType, training: Training) -> list[Fitted]:
+        import torch
+
         from recunc_core.models.neural.learner import NetworkLearner
 
         def build(arrays: Arrays) -> "Network[NetworkSettingsType]":
             return cls(settings, training.matrix, arrays, training.device)
 
-        return train_members(NetworkLearner(settings, training), settings, training, build)
+        try:
+            return train_members(NetworkLearner(settings, training), settings, training, build)
+        except torch.OutOfMemoryError:
+            raise RecuncError(
+                "The GPU ran out of memory. Lower batch_size or members, or use "
+                f"{option('device', 'cpu')}."
+            ) from None
 
     @classmethod
     def memory(cls, settings: NetworkSettingsType, shape: Shape) -> int:

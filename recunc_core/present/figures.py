@@ -40,7 +40,12 @@ def dataset_figures(dataset: Dataset) -> dict[str, Any]:
             "first": first,
             "last": last,
             "filters": dict(dataset.filters),
-            "warnings": list(filter(None, [verdicts.dropped_warning(dataset)])),
+            "warnings": list(
+                filter(
+                    None,
+                    [verdicts.dropped_warning(dataset), *map(worded, log.warnings if log else ())],
+                )
+            ),
         }
     )
 

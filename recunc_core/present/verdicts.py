@@ -19,6 +19,7 @@ from recunc_core.store.runs import RunRecord
 
 NOTABLE_LOSS = 0.2
 FEW_USERS = 100
+MISREAD = "Reading the data left a doubt, which inspecting it shows."
 DISTRUST: dict[Distrust, tuple[str, str]] = {
     "too few users": ("Too few users", "too few users could be scored to judge it"),
     "inverted": ("Inverted", "users get better lists where it is less sure"),
@@ -147,7 +148,13 @@ def rival_sentence(record: RunRecord) -> str | None:
 
 
 def warnings_on(record: RunRecord, dataset: Dataset) -> list[str]:
-    found = dropped_warning(dataset), _scored_caveat(record, dataset.users), *record.warnings
+    doubts = MISREAD if dataset.log and dataset.log.warnings else None
+    found = (
+        dropped_warning(dataset),
+        doubts,
+        _scored_caveat(record, dataset.users),
+        *record.warnings,
+    )
     return [warning for warning in found if warning]
 
 

@@ -57,7 +57,9 @@ def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
 def check_zip_size(path: Path) -> None:
     """Refuse from the table of contents, before anything is unpacked."""
     with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
+        members = [member for member in archive.infolist() if not member.is_dir()]
+    limits.check_count(path.name, "files", len(members))
+    size = sum(member.file_size for member in members)
     limits.check_unpacked(path.name, size, path.stat().st_size)
 
 

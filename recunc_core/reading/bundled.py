@@ -29,13 +29,9 @@ def _shop() -> pd.DataFrame:
     own_brand = brand.map({"Private": ", own brand"}).fillna("")
     titles = name.str.capitalize() + (", " + size.str.lower()).fillna("") + own_brand
     log = table("transactions", "household_id", "product_id", "quantity", "transaction_timestamp")
-    return (
-        log.rename(columns={"household_id": "customer_id"})
-        .assign(
-            title=log["product_id"].map(titles),
-            category=log["product_id"].map(department.str.title()),
-        )
-        .rename(columns={"category": "genres"})
+    return log.assign(
+        title=log["product_id"].map(titles),
+        genres=log["product_id"].map(department.str.title()),
     )
 
 

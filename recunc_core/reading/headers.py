@@ -32,6 +32,7 @@ USER: Vocabulary = (
     words(PEOPLE, *ID_ENDINGS) | words(PEOPLE, "", "s") | words("uid custid"),
     words(PEOPLE, "name") | words(OTHER_PEOPLE.removesuffix(" session"), "", *ID_ENDINGS),
     words("session", "", *ID_ENDINGS),
+    words("household hh contact subscriber", "", *ID_ENDINGS),
 )
 ITEM: Vocabulary = (
     words(THINGS, *ID_ENDINGS) | words(THINGS, "", "s") | words("iid sku skuid asin isbn"),
@@ -81,7 +82,7 @@ def stated_position(table: Table, choice: str | int) -> int:
 
 
 def listing(names: Row) -> str:
-    return ", ".join(f"'{name[:40]}'" for name in names[:12]) + ", ..." * (len(names) > 12)
+    return ", ".join(f"'{name[:40]}'" for name in names)
 
 
 def find_header(table: Table, expected: list[Vocabulary], header: bool | None = None) -> Table:
@@ -130,7 +131,7 @@ def _looks_like_names(row: Row, below: list[Row], known: int) -> bool:
 
 def refuse_shifted_rows(table: Table) -> None:
     """A cell past the header's end means that a separator inside a value has moved the others."""
-    if not table.skip or not table.header or table.header[-1]:
+    if not table.can_shift or not table.skip or not table.header or table.header[-1]:
         return
     beyond = list(range(max(p for p, name in enumerate(table.header) if name) + 1, table.width))
     start = 0

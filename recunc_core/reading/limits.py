@@ -33,3 +33,10 @@ def check_count(label: str, things: str, count: int) -> None:
         raise RecuncError(
             f"{label} has more than the limit of {limit:,} {things}. Use a part of the data."
         )
+
+
+def out_of_memory(label: str) -> RecuncError:
+    return RecuncError(
+        f"The machine ran out of memory while reading {label}. Close other programs, or use a "
+        "part of the data."
+    )

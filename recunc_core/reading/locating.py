@@ -16,6 +16,11 @@ MAX_DEPTH = 3
 INTERACTIONS = re.compile(r"(interactions?|ratings?|events|transactions|purchases|orders)\.\w+")
 TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+")
 NOTES = re.compile(r"(readme|licen[cs]e|notes|changelog).*")
+SERIAL = re.compile(
+    r"\d+|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"(uary|ruary|ch|il|e|y|ust|tember|ober|ember)?(?![a-z])"
+)
+"""Files whose names differ only in this are parts of one log."""
 PART = re.compile(r"part[-_.]\d+.*")
 
 
@@ -100,7 +105,8 @@ def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
             f"No table of interactions was found in {source.name}. Name the file itself, or give "
             "it an ending such as .csv, .parquet, .jsonl or .xlsx."
         )
-    if tables[1:] and not all(PART.fullmatch(plain_name(file)) for file in tables):
+    series = {SERIAL.sub("", plain_name(file)) for file in tables}
+    if len(series) > 1 and not all(PART.fullmatch(plain_name(file)) for file in tables):
         raise _several(source, tables)
     return Located(tables, titles, None, catalogue)
 

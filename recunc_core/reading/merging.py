@@ -37,6 +37,7 @@ def as_events(parts: list[Rows]) -> Events:
         kind_names=tuple(kind_names),
         time_problem=problem,
         roles=parts[0].roles,
+        warnings=tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
         dropped=dict(sum((part.dropped for part in parts), Counter[str]())),
     ).in_order()
 

@@ -40,7 +40,7 @@ TIME: Vocabulary = (
 )
 ACTS = (
     "click clicked like liked purchase purchased bought buy watched view viewed played read "
-    "converted conversion interacted interaction engaged ordered booked listened"
+    "converted conversion interacted interaction engaged ordered booked listened opened visited"
 )
 FLAG: Vocabulary = (
     words(f"{ACTS} clicks label target relevant feedback response")
@@ -52,8 +52,11 @@ KIND: Vocabulary = (
     | words("event action behavior behaviour eventname"),
 )
 VOCABULARIES = {"user": USER, "item": ITEM, "rating": RATING, "time": TIME}
+DESCRIPTION = words("description") | words("item product", "description")
 OPTIONAL = {"event": KIND, "quantity": QUANTITY}
 USUAL_KINDS = 12
+ROLE_NAMES = {"flag": "filter", "spare": None}
+SURELY_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{4}.*")
 LOOKS_LIKE_TIME = re.compile(r"\d{8,}(\.\d+)?|\d+[-/.]\w+[-/.]\d+.*")
 
 
@@ -68,7 +71,10 @@ class Roles:
     flag: int | None = None
     """Says by its name that a 0 means that nothing happened."""
     spare: int | None = None
-    """The only column of unknown meaning: a flag if all that it holds is 0 and 1."""
+    """The only column of unknown meaning. If all that it holds is 0 and 1, the user is told."""
+    year: int | None = None
+    month: int | None = None
+    """With `year`, where `time` is the day of the month."""
     quantity: int | None = None
     event: int | None = None
     title: int | None = None
@@ -82,9 +88,7 @@ class Roles:
         return {role: place for role, place in vars(self).items() if isinstance(place, int)}
 
     def by_column(self, table: Table) -> dict[str, str | None]:
-        taken = {
-            place: "filter" if role == "flag" else role for role, place in self.positions.items()
-        }
+        taken = {place: ROLE_NAMES.get(role, role) for role, place in self.positions.items()}
         return {name: taken.get(place) for place, name in enumerate(table.distinct_names)}
 
 
@@ -159,11 +163,15 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
             roles.flag = flags[0]
         elif flags and roles.rating is None:
             roles.doubts.append(_several(table, flags, "what marks an interaction", "rating"))
+    if roles.time is not None and "day" in spellings(table.names[roles.time]):
+        years, months = found((words("year"),)), found((words("month"),))
+        if years and months:
+            roles.year, roles.month = years[0], months[0]
     if "quantity" in unstated:
         roles.quantity = next(iter(found(QUANTITY)), None)
     if "event" in unstated:
         roles.event = next((p for p in found(KIND) if _few_words(table, p)), None)
-    roles.title = next(iter(found(TITLE[:1])), None)
+    roles.title = next(iter(found((TITLE[0], DESCRIPTION))), None)
     roles.genres = next(iter(found(GENRES[:1])), None)
     rest = [p for p, name in enumerate(table.header or []) if name]
     rest = [place for place in rest if place not in roles.positions.values()]
@@ -209,6 +217,12 @@ def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
                 f"{table.label} has no column for the {role}. Check the file and its "
                 f"{option('separator')}."
             )
+    if "item" in unstated and (shape := _not_pairs(table, used)):
+        roles.doubts.append(
+            f"{table.label} has no header, and {shape}. Each row must be one user and one item: "
+            f"say which columns those are with {option('user_column')} and "
+            f"{option('item_column')}, or reshape the table."
+        )
     if {roles.user, roles.item} != set(used[:2]):
         return  # the usual order does not hold, so it says nothing about the other columns
     after = [place for place in used[2:4] if place in free]
@@ -218,3 +232,21 @@ def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
         role = "rating" if roles.time is not None or (place == used[2] and not is_time) else "time"
         if role in unstated and getattr(roles, role) is None:
             setattr(roles, role, place)
+
+
+def _not_pairs(table: Table, used: list[int]) -> str | None:
+    """Why the first two columns should not be taken for the user and the item."""
+    columns = [[row[place] for row in table.head if row[place]] for place in used]
+    times = [all(map(SURELY_TIME.fullmatch, cells)) for cells in columns]
+    if len(used) > 2 and any(times[:2]) and not any(times[2:]):
+        return f"its column {used[times.index(True)] + 1} looks like a time"
+    forms = [{re.sub(r"[\d.]+", "9", cell) for cell in cells} for cells in columns[1:]]
+    is_wordy = all(
+        len(form) > len(cells) / 10 for form, cells in zip(forms, columns[1:], strict=True)
+    )
+    is_alike = is_wordy or all(form <= forms[0] for form in forms)
+    is_ragged = len({len(cells) for cells in columns[1:]}) > 2
+    is_timed = any(all(map(LOOKS_LIKE_TIME.fullmatch, cells)) for cells in columns[2:4])
+    if is_alike and not is_timed and (len(used) > 5 or is_ragged):
+        return f"its {len(used)} columns look like a grid of items, or like each user's list"
+    return None

@@ -17,7 +17,7 @@ from recunc_core.reading import limits
 from recunc_core.reading.headers import refuse_shifted_rows
 from recunc_core.reading.numerals import column_numbers, plain_numbers
 from recunc_core.reading.roles import Roles
-from recunc_core.reading.table import Column, Table, encode
+from recunc_core.reading.table import MISSING, NO_ID, Column, Table, encode
 from recunc_core.reading.times import Times, read_times
 
 RATING_REMEDY = f"Correct that cell, or ignore the column with {option('rating_column', 'none')}"
@@ -50,6 +50,7 @@ class Rows:
     """The title and genres that stood beside each item."""
     kinds: Ids | None = None
     roles: dict[str, str | None] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 def read_rows(
@@ -64,7 +65,11 @@ def read_rows(
     refuse_shifted_rows(table)
     dropped: Counter[str] = Counter()
     columns, time_parts = _load(table, roles, exclusion, dropped, tell)
-    users, items = (columns[role].as_ids() for role in ("user", "item"))
+    for role, column in columns.items():
+        is_id = role in ("user", "item")
+        marks = column.values.isin(NO_ID) if is_id else column.values.str.lower().isin(MISSING)
+        columns[role] = column.without(marks).as_ids() if is_id else column.without(marks)
+    users, items, warnings = columns["user"], columns["item"], []
     keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
 
     def drop(rows: Array, reason: str) -> None:
@@ -91,11 +96,16 @@ def read_rows(
         drop(undone[kinds.codes], f"return or cancellation in column '{event.name}'")
     if flag := columns.get("flag"):
         happened = column_numbers(flag, keep, RATING_REMEDY, answers=True)
-        drop(~(happened > 0)[flag.codes], f"0 in column '{flag.name}'")
+        # An empty cell is a no beside a yes, and a yes where only the noes are written.
+        is_no = ~(happened > 0) if (happened > 0).any() else happened <= 0
+        drop(is_no[flag.codes], f"0 in column '{flag.name}'")
     if spare := columns.get("spare"):
         numbers = plain_numbers(spare.values, answers=True)
         if set(numbers[spare.used_by(keep)]) == {0, 1}:
-            drop((numbers == 0)[spare.codes], f"0 in column '{spare.name}'")
+            warnings.append(
+                f"The column '{spare.name}' holds only 0 and 1, and was not used. If 0 means that "
+                f"nothing happened, import again with {option('rating_column', spare.name)}."
+            )
     ratings = None
     if rating := columns.get("rating"):
         numbers = column_numbers(rating, keep, RATING_REMEDY, answers=True)
@@ -103,7 +113,8 @@ def read_rows(
         given = numbers[rating.used_by(keep) & ~np.isnan(numbers)]
         if len(given):
             drop(np.isnan(numbers)[rating.codes], "empty rating")
-        if np.isin(given, (0, 1)).all():
+        if np.isin(given, (-1, 0, 1)).all():
+            drop((numbers < 0)[rating.codes], f"negative (-1) in column '{rating.name}'")
             drop((numbers == 0)[rating.codes], f"0 in column '{rating.name}'")
         else:
             with np.errstate(over="ignore"):  # in rows that were dropped
@@ -115,6 +126,12 @@ def read_rows(
             "Check the file and the choice of columns."
         )
     times = Times(problem=roles.time_doubt)
+    if roles.year is not None:
+        parts = [pa.array(columns[role].text.array, pa.string()) for role in ("month", "year")]
+        dates = pc.binary_join_element_wise(
+            pa.chunked_array(time_parts).cast(pa.string()), *parts, "/"
+        )
+        time_parts, day_first = dates.chunks, True
     if roles.time is not None:
         times = read_times(table, roles.time, time_parts, keep, day_first)
     user_codes = (np.cumsum(real_users, dtype=np.int32) - 1)[users.codes[keep]]
@@ -124,9 +141,10 @@ def read_rows(
         ratings,
         times,
         +dropped,
-        _details(columns),
+        _details(columns, keep),
         kinds and Ids(kinds.codes[keep], kinds.values),
         roles.by_column(table),
+        warnings,
     )
 
 
@@ -159,13 +177,17 @@ def _load(
     return columns, time_parts
 
 
-def _details(columns: dict[str, Column]) -> pd.DataFrame | None:
-    """Where an item's rows disagree, the last in the alphabet wins, whatever the rows' order."""
-    items, details = columns["item"].as_ids(), {}
+def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame | None:
+    """Where an item's rows disagree, the commonest text wins; of equals, the last in order."""
+    items, details = columns["item"], {}
     for role in ("title", "genres"):
         if column := columns.get(role):
-            ordered, order = column.values.sort_values(return_indexer=True)
-            chosen = np.zeros(len(items.values), dtype=np.int32)
-            np.maximum.at(chosen, items.codes, np.argsort(order).astype(np.int32)[column.codes])
-            details[role] = ordered[chosen]
-    return pd.DataFrame(details, index=items.values) if details else None
+            rows = keep & ~column.holds("")
+            counts = pd.DataFrame(
+                {"item": items.codes[rows], "code": column.codes[rows]}
+            ).value_counts()
+            table = counts.reset_index()
+            table["text"] = column.values[table["code"].to_numpy()]
+            best = table.sort_values(["count", "text"]).drop_duplicates("item", keep="last")
+            details[role] = best["text"].set_axis(items.values[best["item"].to_numpy()])
+    return pd.DataFrame(details) if details else None

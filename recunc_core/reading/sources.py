@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias, TypeVar
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -17,9 +18,9 @@ from recunc_core.reading import limits
 from recunc_core.reading.catalogue import CATALOGUE, RESERVED_NAMES
 from recunc_core.reading.formats import full_path, open_table, reading_files
 from recunc_core.reading.layouts import LAYOUTS, exclusion, netflix_as_csv
-from recunc_core.reading.locating import Located, locate
+from recunc_core.reading.locating import MAX_DEPTH, Located, locate
 from recunc_core.reading.merging import as_events
-from recunc_core.reading.options import GUESS_EVERYTHING, ReadOptions
+from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, ReadOptions
 from recunc_core.reading.roles import assign_roles, starts_binary, with_header
 from recunc_core.reading.rows import read_rows
 from recunc_core.reading.table import Table
@@ -89,8 +90,37 @@ def read_source(
         if details := [part.details for part in parts if part.details is not None]:
             events = events.titled(pd.concat(details))
         if opened.located.titles and not options.items:
-            events = events.titled(read_titles(opened.located.titles, scratch))
+            beside = read_titles(opened.located.titles, scratch)
+            events = events.titled(beside)
+            if not beside.index.isin(events.item_ids).any():
+                warning = f"No id in {opened.located.titles.name} is an item, so it gave no titles."
+                events = replace(events, warnings=(*events.warnings, warning))
+    stated = options.model_dump(exclude={*FILTERS, "items", "layout"}, exclude_none=True)
+    events = replace(events, options=stated)
     return titled(events, options), opened.located.catalogue
+
+
+def read_kin(
+    source: Source | str,
+    known: Names,
+    earlier: ReadOptions,
+    options: ReadOptions = GUESS_EVERYTHING,
+    tell: Reporter = silent,
+) -> Events:
+    """A file that goes with a dataset, which was read with the `earlier` options.
+
+    It may be laid out the same or plainly. The reading that names more known ids is the right one.
+    """
+    alike = earlier.model_copy(update=options.model_dump(exclude_none=True))
+    found, errors = [], []
+    for attempt in dict.fromkeys([alike, options]):
+        try:
+            found.append(read_source(source, attempt, tell)[0])
+        except RecuncError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return max(found, key=lambda events: len(events.under(known)) / len(events) > 0.5)
 
 
 def titled(data: Named, options: ReadOptions) -> Named:
@@ -113,9 +143,8 @@ def preview(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
         table = next(opened.tables)
         roles = assign_roles(table, opened.options)
         # A 0/1 column is chosen and switched off as the rating is, so it is shown in that place.
-        flag = roles.spare if roles.flag is None else roles.flag
-        if roles.rating is None and flag is not None and starts_binary(table, flag):
-            roles.rating = flag
+        if roles.rating is None and roles.flag is not None and starts_binary(table, roles.flag):
+            roles.rating = roles.flag
         kinds = (
             [] if roles.event is None else sorted({row[roles.event].lower() for row in table.head})
         )
@@ -175,4 +204,8 @@ def _tables(
         return
     for file in located.files:
         table = open_table(file, scratch, options.separator, start_only=start_only)
-        yield with_header(table, options)
+        # Spark and its kin keep a column's value in the name of each part's folder.
+        folders = (unquote(name).partition("=") for name in file.parent.parts[-MAX_DEPTH:])
+        table = with_header(table, options)
+        constants = {k: v for k, has_value, v in folders if has_value and k not in table.names}
+        yield table.with_constants(constants) if constants and any(table.header or []) else table

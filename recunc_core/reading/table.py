@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,8 @@ HEAD_ROWS = 200
 BATCH_ROWS = 1_000_000
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 """How programs write an empty cell, in lower case."""
+NO_ID = ("NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N")
+"""Fewer, and to the letter: NA is a country, and Nan a name."""
 
 Row: TypeAlias = list[str]
 Scan: TypeAlias = Callable[[list[int], int, bool], Iterator[list[pa.Array]]]
@@ -34,6 +36,8 @@ class Table:
     header: Row | None = None
     skip: int = 0
     """Rows of the scan that come before the data."""
+    can_shift: bool = False
+    """A separator inside a value can move the cells after it."""
 
     @property
     def names(self) -> Row:
@@ -58,6 +62,22 @@ class Table:
             if len(columns[0]) > skip:
                 yield [_tidy(cells[skip:]) for cells in columns]
             skip = max(0, skip - len(columns[0]))
+
+    def with_constants(self, constants: dict[str, str]) -> "Table":
+        """With more columns, each of which has one value."""
+        values = list(constants.values())
+
+        def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+            own = [position for position in positions if position < self.width] or [0]
+            for columns in self.scan(own, size, first_only):
+                found, count = dict(zip(own, columns, strict=True)), len(columns[0])
+                yield [
+                    found[p] if p < self.width else pa.repeat(values[p - self.width], count)
+                    for p in positions
+                ]
+
+        header = [*(self.header or [""] * self.width), *constants]
+        return replace(self, width=len(header), scan=scan, header=header)
 
     def place(self, row: int, position: int) -> str:
         """Where a cell is, in words."""
@@ -112,6 +132,10 @@ class Column:
             return self
         return replace(self, values=self.values.str.removesuffix(".0"))
 
+    def without(self, marks: Array) -> "Column":
+        """With the marked values as empty cells."""
+        return replace(self, values=self.values.where(~marks, ""))
+
     def holds(self, *values: str) -> Array:
         """For each row, whether its cell is one of the values."""
         rows: Array = self.values.isin(values)[self.codes]
@@ -131,3 +155,24 @@ class Column:
             place = self.table.place(row, self.position)
             shown = f"'{value}' {fault}" if value else "the cell is empty"
             raise RecuncError(f"In {place}, {shown}. {remedy}.")
+
+
+def objects_text(cells: list[Any]) -> pa.Array:
+    whole = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells)
+    return pa.array(map(str, whole), pa.string(), size=len(cells))
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        cells = cells.dictionary_decode()
+    if pa.types.is_floating(cells.type):
+        # One missing id turns a column of integers into floats, and 7.0 must stay 7.
+        whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
+        digits = pc.if_else(whole, cells, None).cast(pa.int64()).cast(pa.string())
+        return pc.coalesce(digits, pc.if_else(pc.is_nan(cells), None, cells).cast(pa.string()))
+    if pa.types.is_timestamp(cells.type):
+        cells = cells.cast(pa.timestamp(cells.type.unit))  # UTC, with no zone to look up
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and raw bytes
+        return objects_text(["" if cell is None else cell for cell in cells.to_pylist()])

@@ -31,9 +31,9 @@ def plain_name(path: Path) -> str:
 
 def text_blocks(path: Path, *, start_only: bool = False) -> Iterator[str]:
     """The file's text in pieces that end with a line."""
-    encoding = _encoding(path, start_only)
     size, packed_size = 0, path.stat().st_size
     limits.check_unpacked(path.name, packed_size, packed_size)
+    encoding = _encoding(path, start_only)
     try:
         with io.TextIOWrapper(_open(path), encoding) as file:
             while block := file.read(BLOCK) + file.readline(BLOCK):

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recunc_core.errors import RecuncError, option
-from recunc_core.reading import formulas
+from recunc_core.reading import formulas, limits
 from recunc_core.reading.table import Table
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ SNIFF = """
 SELECT Delimiter, Escape, len(Columns) FROM sniff_csv($path, header = false, all_varchar = true,
     comment = '', quote = '"', null_padding = true, parallel = false {separator})
 """
+ALL_KEYS = "SELECT * FROM read_json($path, sample_size = -1, map_inference_threshold = -1) LIMIT 0"
 END_MARK = "\ufeff"
 """An added last row. A quote that is never closed swallows it, with no other sign."""
 CSV_REMEDY = f"Look for a stray quote or an extra cell, or state the {option('separator')}"
@@ -50,10 +52,14 @@ def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
         query = SNIFF.format(separator=", sep = $separator" if separator else "")
         arguments = {"path": path} | ({"separator": separator} if separator else {})
         [(separator, escape, width)] = connection.execute(query, arguments).fetchall()
+    with copy.open("rb") as raw:
+        lines = sum(block.count(b"\n") for block in iter(partial(raw.read, 1 << 24), b""))
+        raw.seek(-1, 2)
+        lines += raw.read() != b"\n"
     with copy.open("a", encoding="utf-8", newline="") as file:
         file.write(f"\n{END_MARK}\n")
 
-    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+    def read(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
         count, last = 0, None
         with _querying(label, CSV_REMEDY) as connection:
             rows = connection.read_csv(
@@ -77,13 +83,36 @@ def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
                 "closed. Close it, or remove it."
             )
 
-    return Table(label, width, scan, partial(_line_number, copy))
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        count = 0
+        for columns in read(positions, size, first_only):
+            count += len(columns[0])
+            yield columns
+        if not first_only and count < lines:  # blank lines, or cells of several lines
+            for columns in read(list(range(width)), size, False):
+                _refuse_swallowed_rows(label, columns, separator or ",")
+
+    return Table(label, width, scan, partial(_line_number, copy), can_shift=True)
+
+
+def _refuse_swallowed_rows(label: str, columns: list[pa.Array], separator: str) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for cells in columns:
+        for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+            first, *between, last = (line.count(separator) for line in cell.split("\n"))
+            rows = [count == len(columns) - 1 for count in between or [first + last]]
+            if 2 * sum(rows) > len(rows) and len(columns) > 2 - bool(between):
+                raise RecuncError(
+                    f"In {label}, the quote before '{cell.partition(chr(10))[0][:40]}' makes one "
+                    f"cell of {len(between) + 2:,} lines that look like rows. Remove that quote, "
+                    "or put the value in quotes and double it."
+                )
 
 
 def json_table(label: str, copy: Path) -> Table:
     path = glob.escape(str(copy))
     with _querying(label, JSON_REMEDY) as connection:
-        names = connection.read_json(path).columns
+        names = connection.sql(ALL_KEYS, params={"path": path}).columns
 
     def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
         with _querying(label, JSON_REMEDY) as connection:
@@ -109,6 +138,8 @@ def _querying(label: str, remedy: str) -> Iterator["DuckDBPyConnection"]:
         with connect() as connection:
             yield connection
     except (duckdb.Error, OSError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError) or "Out of Memory" in str(error):
+            raise limits.out_of_memory(label) from error
         line = re.search(r"line:? (\d+)", str(error), re.IGNORECASE)
         where = f" near row {line[1]}" if line else ""
         raise RecuncError(f"{label} is not a regular table{where}. {remedy}.") from error

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,12 +16,16 @@ from recunc_core.reading.text_tables import connect
 UNREAD = np.iinfo(np.int64).min
 DATE_AND_CLOCK = r"^(?P<date>\w+[-/. ]+\w+[-/., ]+\d+),?\s*(?P<clock>.*)$"
 CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S %p", "%I:%M %p"]
+DIGITS_ALONE = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+EXCEL_1970, EXCEL_2100 = 25_569, 73_051
+"""A spreadsheet counts days."""
 MONTH_NAMES = ("%d/%b/", "%d/%B/", "%b/%d/", "%B/%d/")
 
 # SQL for the microseconds in `text`. Only a time with an offset needs the slower type.
 ISO = r"""CASE WHEN NOT regexp_matches(text, '^\d{4}[-/]') THEN NULL
     WHEN regexp_matches(text, ':.*[-+]\d') THEN epoch_us(
-        try_cast(regexp_replace(text, '([ T]\d+:\d+)([-+])', '\1:00\2') AS TIMESTAMPTZ))
+        try_cast(regexp_replace(regexp_replace(text, ' *(UTC|GMT)? *([-+][\d:]+)$', '\2'),
+            '([ T]\d+:\d+)([-+])', '\1:00\2') AS TIMESTAMPTZ))
     ELSE epoch_us(try_cast(text AS TIMESTAMP)) END"""
 DATE = r"""epoch_us(CASE WHEN regexp_matches(text, '^\d{4}')
     THEN try_strptime(regexp_replace(text, '\W+', '/', 'g'), '%Y/%m/%d')
@@ -78,7 +83,17 @@ def read_times(
 
 def _microseconds(numbers: Array) -> Array:
     """One unit for the whole column, so that plain counters keep their order too."""
-    largest = max(numbers.max(), -numbers.min())
+    least, most = numbers.min(), numbers.max()
+    for digits, form in DIGITS_ALONE.items():
+        if 1970 * 10 ** (digits - 4) < least and most < 2100 * 10 ** (digits - 4):
+            codes, distinct = pd.factorize(numbers)
+            dates = pd.to_datetime([f"{n:.15g}" for n in distinct], format=form, errors="coerce")
+            if not dates.hasnans:
+                return np.asarray(dates.as_unit("us").to_numpy().view(np.int64)[codes])
+    if least > EXCEL_1970 and most < EXCEL_2100:
+        numbers = np.rint((numbers - EXCEL_1970) * 86_400)
+        return np.asarray(numbers * 1e6, np.int64)
+    largest = max(most, -least)
     numbers *= 1e6 if largest < 1e11 else 1e3 if largest < 1e14 else 1 if largest < 1e17 else 1e-3
     return np.rint(numbers, out=numbers).astype(np.int64)
 

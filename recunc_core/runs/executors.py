@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel
@@ -43,10 +43,14 @@ def resolve_device(device: Device) -> str:
         return device
     import torch
 
-    if torch.cuda.is_available():
-        return "cuda"
+    # A card can be "available" and yet too old or too new for this build of PyTorch.
+    with suppress(RuntimeError):
+        if torch.cuda.is_available() and (torch.ones(1, device="cuda") + 1).item():
+            return "cuda"
     if device == "cuda":
-        raise RecuncError(f"PyTorch finds no CUDA GPU here. Use {option('device', 'cpu')}.")
+        raise RecuncError(
+            f"PyTorch finds no CUDA GPU that it can use. Use {option('device', 'cpu')}."
+        )
     return "cpu"
 
 
@@ -77,15 +81,22 @@ class ClusterExecutor:
     def map(
         self, work: Callable[[Task], Result], tasks: Sequence[Task], *, one_core_each: bool
     ) -> Iterator[Result]:
-        from distributed import KilledWorker, as_completed
+        from distributed import KilledWorker, wait
         from distributed.client import FutureCancelledError
 
         # The data travels inside each task. Scattered data would be lost with its worker.
         futures = [self.client.submit(work, task, pure=False) for task in tasks]
         try:
-            for future in as_completed(futures, loop=self.client.loop):
-                yield future.result()
-                future.release()
+            pending = set(futures)
+            while pending:
+                with suppress(TimeoutError):
+                    wait(pending, timeout=CONNECT_SECONDS, return_when="FIRST_COMPLETED")
+                for future in [future for future in futures if future in pending and future.done()]:
+                    pending.remove(future)
+                    yield future.result()
+                    future.release()
+                if pending:  # a future would wait for ever once the last worker has gone
+                    _require_workers(self.client)
         except KilledWorker:
             raise RecuncError(
                 "One task killed several cluster workers, most likely by exhausting their memory. "
@@ -118,11 +129,16 @@ def open_executor(compute: Compute) -> Iterator[Executor]:
             f"No Dask scheduler answers at {compute.scheduler}. Check the address, or leave it out."
         ) from None
     with client:
-        try:
-            client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
-        except TimeoutError:
-            raise RecuncError(
-                f"The scheduler at {compute.scheduler} has no workers. Start one with `dask "
-                "worker`."
-            ) from None
-        yield ClusterExecutor(client)
+        _require_workers(client)
+        with client.as_current():
+            yield ClusterExecutor(client)
+
+
+def _require_workers(client: "Client") -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
+    except TimeoutError:
+        raise RecuncError(
+            f"The scheduler at {client.scheduler.address} has no workers. Start one with `dask "
+            "worker`; finished work is kept."
+        ) from None

@@ -1,6 +1,8 @@
 """Refusing work that cannot fit, before it starts."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -14,6 +16,10 @@ from recunc_core.specs import ModelSpec, RunSpec
 from recunc_core.store.datasets import Dataset
 
 GB = 10**9
+CONTAINER_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 LIBRARIES = 400 * 10**6
 BYTES_PER_INTERACTION = 60  # the data, its split, and the copies made while splitting
 BYTES_PER_LISTED_PAIR = 100
@@ -35,7 +41,11 @@ def memory_needed(
 
 def memory_allowed() -> float:
     if not (stated := os.environ.get("RECUNC_MEMORY_GB")):
-        return float(psutil.virtual_memory().total)
+        limits = [float(psutil.virtual_memory().total)]
+        for path in CONTAINER_LIMITS:
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                limits.append(float(path.read_text()))
+        return min(limits)
     try:
         return float(stated) * GB
     except ValueError:

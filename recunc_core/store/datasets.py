@@ -18,6 +18,7 @@ from recunc_core.data.interactions import Interactions
 from recunc_core.errors import RecuncError, worded
 from recunc_core.identity import content_key
 from recunc_core.reading.catalogue import RESERVED_NAMES
+from recunc_core.reading.options import ReadOptions
 from recunc_core.store import packing
 from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
 
@@ -41,6 +42,8 @@ class LogRecord(BaseModel, frozen=True):
     last: int | None
     dropped: dict[str, int]
     roles: dict[str, str | None]
+    warnings: tuple[str, ...]
+    options: dict[str, Any]
     is_pairs: bool
     """Each pair is one event and no more, so the events are not stored a second time."""
 
@@ -83,6 +86,10 @@ class Dataset:
         return self.log.roles if self.log else {}
 
     @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.log.options if self.log else {})
+
+    @property
     def filters(self) -> list[tuple[str, float]]:
         """In the order that they were applied."""
         applied = self.log.filters if self.log else ()
@@ -117,9 +124,10 @@ class Dataset:
     def events(self) -> Events:
         """Before the filters."""
         log = self.require_log()
+        fields = log.model_dump(include={"dropped", "roles", "warnings", "options"})
         if log.is_pairs:
-            return replace(Events.of_pairs(self.load()), roles=log.roles)
-        fields = {"kind_names": tuple(log.kinds), "dropped": dict(log.dropped), "roles": log.roles}
+            return replace(Events.of_pairs(self.load()), **fields)
+        fields["kind_names"] = tuple(log.kinds)
         return _patiently(
             self.entry,
             lambda: packing.unpack_events(
@@ -242,6 +250,8 @@ def _log_record(events: Events, filters: tuple[Filters, ...], data: Interactions
         last=None if events.times is None else events.times.max(),
         dropped=events.dropped,
         roles=events.roles,
+        warnings=events.warnings,
+        options=events.options,
         is_pairs=is_pairs,
     )
 

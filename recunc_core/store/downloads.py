@@ -1,5 +1,6 @@
 """Fetching a catalogue dataset's files into the cache."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,16 +49,18 @@ def download(store: Store, name: str, tell: Reporter) -> Path:
     folder = store.root / "downloads" / name
     with store.locked(f"download-{name}"), store.writing():
         for file in entry.downloads:
+            mirror = os.environ.get("RECUNC_MIRROR")
+            url = f"{mirror.rstrip('/')}/{Path(file.url).name}" if mirror else file.url
             bar = _ProgressBar(f"Downloading {entry.label}", tell)
             fetch = pooch.HTTPDownloader(bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
             try:
                 path = pooch.retrieve(
-                    file.url, file.checksum, Path(file.url).name, folder, downloader=fetch
+                    url, file.checksum, Path(file.url).name, folder, downloader=fetch
                 )
             except (requests.RequestException, ValueError) as error:
                 raise RecuncError(
-                    f"{entry.label} could not be downloaded from {file.url}: {_cause(error)}. "
-                    f"Try again, or fetch it yourself and {supply}."
+                    f"{entry.label} could not be downloaded from {url}: {_cause(error)}. "
+                    f"Try again, set RECUNC_MIRROR, or fetch it yourself and {supply}."
                 ) from error
     return Path(path) if len(entry.downloads) == 1 else folder
 
@@ -67,6 +70,8 @@ def _cause(error: Exception) -> str:
 
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"the server answered with status {error.response.status_code}"
+    if isinstance(error, requests.exceptions.SSLError):
+        return "its certificate was not accepted (behind a proxy, set REQUESTS_CA_BUNDLE)"
     if isinstance(error, requests.exceptions.ChunkedEncodingError):
         return "the connection was cut"
     if isinstance(error, requests.RequestException):

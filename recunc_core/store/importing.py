@@ -80,7 +80,13 @@ def _open_catalogue(
         if source in BUNDLED:
             return _import(store, BUNDLED[source](), options, name, tell, source)
         laid_out = options.model_copy(update={"layout": source})
-        return _import(store, download(store, source, tell), laid_out, name, tell, source)
+        path = download(store, source, tell)
+        try:
+            return _import(store, path, laid_out, name, tell, source)
+        except RecuncError:
+            if not options.stated:  # a file with no checksum may be a proxy's page of errors
+                store.entry("downloads", source).delete()
+            raise
 
     return _once(store, source, options, name, fetch)
 
@@ -151,6 +157,8 @@ def _import(
     changes = options.stated - {"items", "layout"} if asked_for else set()
     is_part = bool(changes or options.filters)
     usual = catalogue or (plain_stem(source) if isinstance(source, Path) else "data")
+    for warning in events.warnings:
+        tell(Progress(warning, is_warning=True))
     tell(Progress("Storing the dataset"))
     return store_events(
         store,

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from recunc_core.data.events import Events
 from recunc_core.data.heldout import join_heldout
 from recunc_core.data.interactions import Interactions
 from recunc_core.data.splits import PROTOCOLS, Split, given, temporal_as_rated
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
-from recunc_core.reading.sources import read_events
+from recunc_core.reading.sources import read_kin
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset, store_dataset
 from recunc_core.store.entries import DamagedEntryError, Store
@@ -51,7 +52,11 @@ def import_heldout(
     source: str | Path | pd.DataFrame, dataset: Dataset, name: str | None = None
 ) -> tuple[Dataset, str]:
     """Store the data joined with held-out pairs, and name the protocol that tests on them."""
-    joined, is_test, counts = join_heldout(dataset.load(), read_events(source).interactions())
+    data = dataset.load()
+    held = read_kin(source, data, dataset.reading)
+    if dataset.log and dataset.filters:
+        held = _passing(held, dataset, data)
+    joined, is_test, counts = join_heldout(data, held.interactions())
     if joined.fingerprint != dataset.fingerprint:
         dataset = store_dataset(dataset.store, joined, f"{dataset.name}-with-heldout")
     protocol = GIVEN + content_key(joined.fingerprint, hashlib.sha256(is_test.data).hexdigest())
@@ -60,6 +65,25 @@ def import_heldout(
         about = {"data": joined.fingerprint, "name": name, "counts": counts}
         dataset.store.entry("heldout", protocol).write(about, heldout={"held_out": is_test})
     return dataset, protocol
+
+
+def _passing(held: Events, dataset: Dataset, data: Interactions) -> Events:
+    """Without low ratings, and without the users and items that were too rare in the data."""
+    held, whole = Events.of_pairs(held.interactions()), dataset.events()
+    for each in dataset.require_log().filters:
+        if held.ratings is not None:
+            held = held.where(each.well_rated(held.ratings, len(held)))
+        if each.min_user_interactions:
+            held = held.where(
+                ~held.user_ids.isin(whole.user_ids.difference(data.user_ids))[held.users]
+            )
+        if each.min_item_interactions:
+            held = held.where(
+                ~held.item_ids.isin(whole.item_ids.difference(data.item_ids))[held.items]
+            )
+    if not len(held):
+        raise RecuncError("No held-out pair passes the data's filters. Lower them.")
+    return held.compact()
 
 
 def given_protocols(dataset: Dataset) -> dict[str, str]:

@@ -40,7 +40,7 @@ def test_training_outlives_a_reload_and_the_server_then_a_cold_link_opens_a_user
         page.goto(f"{server.url}/users{link}&user=u7")
         see(page, re.compile(r"User u7 has \d+ training items"))
         expect(
-            page.get_by_test_id("stSidebarNav").get_by_role("link", name="Try a profile")
+            page.locator(".st-key-menu").get_by_role("link", name="Try a profile")
         ).to_be_visible()
         result = recunc.run(dataset, "mf", "ensemble", params={"epochs": 1000, "patience": 1000})
         assert result.metrics()["cached"]
@@ -62,8 +62,8 @@ def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
         click(page, "Why", "tab")
         see(page, "exact parts of the score")
         go_to(page, "Try a profile")
-        type_in(page, "Search titles", "toy story")
-        choose(page, "Add an item", "Toy Story (1995)")
+        type_in(page, "Add an item", "toy story")
+        click(page, "Add")
         see(page, "no chance is stated")
         # An icon's text is its name, such as arrow_forward.
         page.add_style_tag(
@@ -93,7 +93,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
             see(page, name)
             settle(page)
         click(page, re.compile("Import$"))
-        see(page, "purchases has no ratings, no times and titles")
+        see(page, "purchases has titles, but no ratings or times")
         assert "5" in cells(page)
 
         click(page, "Train a model on it", "link")
@@ -152,7 +152,7 @@ def test_a_researcher_reproduces_tunes_and_takes_the_numbers_to_python(page, dat
         click(page, "Tuning", "tab")
         click(page, "Start tuning")
         click(page, "Train with the best settings")
-        see(page, "recommendations are hits")
+        see(page, "recommendations were hits")
         settle(page)
         figure = page.get_by_test_id("stMetricValue").last.inner_text()
     assert recunc.reproduce("bernardis", "planted").claims["evidence"][0] in shown
@@ -164,8 +164,8 @@ def test_opening_a_run_puts_all_its_settings_in_the_link(page, dataset):
     recunc.run(dataset, "puresvd", "score", seed=2, params={"factors": 7, "feedback": "ratings"})
     with Server() as server:
         page.goto(f"{server.url}/runs")
-        page.get_by_test_id("stMain").get_by_test_id("stButton").get_by_text("Open").click()
-        see(page, "recommendations are hits")
+        click(page, "Open", "link")
+        see(page, "recommendations were hits")
         settle(page)
         page.reload()
         see(page, "PureSVD · Model score (feedback ratings, factors 7) on planted")

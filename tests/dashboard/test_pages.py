@@ -1,15 +1,20 @@
 """Every page in every state, without a browser."""
 
+import re
+
 import pandas as pd
 import pytest
 
 import recunc_core as recunc
 from app import PAGES
+from recunc_core.identity import later
 from recunc_core.jobs import worker
 from recunc_core.jobs.queue import list_jobs
+from recunc_core.models.itemknn import ItemKNN, ItemKNNSettings
 from recunc_core.store.datasets import list_datasets
 from recunc_core.store.inventory import clear_rebuildable
 from recunc_core.store.runs import list_records
+from tests.shops import shop_log
 from tests.shortcuts import store
 
 USER_VIEWS = ["History", "Why", "Two methods", "All users", "Segments"]
@@ -49,7 +54,46 @@ def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
     for page in PAGES:
         app = visit(page)
         assert FAILURE not in words(app)
-        assert page == "profile" or app.get("plotly_chart")
+        assert page in ("profile", "items", "forecast", "record") or app.get("plotly_chart")
+
+
+def test_every_page_draws_under_a_horizon(visit, result):
+    orders = recunc.load(shop_log(6), name="orders")
+    recunc.run(orders, "buy-again", horizon="7d", repeats=True).lists(final=True)
+    link = {"dataset": "orders", "model": "buy-again", "horizon": "1w", "repeats": "true"}
+    views = [("users", {"user_view": view}) for view in USER_VIEWS]
+    cuts = [{"precision": "9"}, {"cut": "profit", "withhold": "users"}, {"holdout": "20"}]
+    for page, more in [*((page, {}) for page in PAGES), *views, *(("forecast", c) for c in cuts)]:
+        said = words(visit(page, **link | more))
+        assert FAILURE not in said, page
+        assert "not followed" not in said
+        assert not re.search(r"--[a-z]|\ufdd0", said)
+    assert "is expected to bring" in words(visit("forecast", **link, cut="profit"))
+    assert "cannot be promised" in words(visit("forecast", **link, precision="90"))
+
+
+def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result):
+    recunc.run(recunc.load(shop_log(6), name="orders"), "trending", horizon="7d", repeats=True)
+    app = visit("forecast", dataset="orders", model="trending", horizon="7d", repeats="true")
+    app.file_uploader[1].upload("consent.csv", b"c3\nc4\nnobody\n").run()
+    press(app, "Use these users")
+    assert "1 of 3 user ids are unknown in the data: nobody" in words(app)
+    assert "**20 recommendations** to 2 users" in words(app)
+    app.file_uploader[0].upload("stock.csv", b"item\np1\np2\np3\n").run()
+    press(app, "Use these items")
+    press(app, "Train")
+    assert "**6 recommendations** to 2 users" in words(work_off(app))
+    assert {"only_items", "only_users"} <= set(app.query_params)
+
+
+def test_only_what_can_work_is_offered(visit, result):
+    by_time = visit("overview", dataset="sample", protocol="temporal")
+    assert "cannot work on this data" in words(by_time)
+    assert not [button for button in by_time.button if button.label in ("Train", "Retry")]
+    assert "7 days" not in by_time.selectbox("horizon").options
+    assert "This would work: “Horizon: " in words(visit("forecast", dataset="sample", horizon="7d"))
+    few = recunc.run("sample", estimator="score", protocol="temporal")
+    assert "so every figure is rough" in few.verdict()
 
 
 def test_train_then_fail_then_retry(visit, result):
@@ -61,7 +105,7 @@ def test_train_then_fail_then_retry(visit, result):
     assert list_jobs(store())[0].state == "queued"
     app.number_input("mf.learning_rate").set_value(0.03).run()
     press(app, "Train")
-    assert "recommendations are hits" in words(work_off(app))
+    assert "recommendations were hits" in words(work_off(app))
 
 
 def test_the_sidebar_offers_only_suitable_estimators(visit, result):
@@ -74,7 +118,60 @@ def test_the_sidebar_offers_only_suitable_estimators(visit, result):
 
 def test_a_link_to_something_absent_says_so(visit, result):
     assert "asks for the dataset 'gone'" in words(visit("overview", dataset="gone"))
+    assert "list length '0'. It must be from 1 to 100" in words(visit("overview", k="0"))
+    assert "no setting called 'modle'" in words(visit("overview", modle="mf"))
     assert "'nobody' is unknown" in words(visit("users", user="nobody"))
+
+
+def test_links_of_the_first_release_hold_labels_and_still_open(visit, dataset):
+    recunc.run(
+        dataset, "puresvd", "score", protocol="leave-one-out", params={"feedback": "ratings"}
+    )
+    link = {"model": "PureSVD", "estimator": "Model score", "protocol": "Leave one out"}
+    link |= {"puresvd.feedback": "Ratings", "ap": "AP undivided", "withhold": "Uncertain users"}
+    said = words(visit("decide", **link, precision="1"))
+    assert "PureSVD · Model score (feedback ratings) on planted. Leave one out" in said
+    assert "not followed" not in said
+
+
+def test_k_the_split_seed_and_a_switch_are_in_the_sidebar(visit, dataset, monkeypatch):
+    class Switched(ItemKNNSettings):
+        loud: bool = later(False, description="A true or false setting.")
+
+    monkeypatch.setattr(ItemKNN, "settings_type", Switched)
+    recunc.run(dataset, k=3, seed=2, split_seed=1, params={"loud": True})
+    app = visit("users", k="3", seed="2", split_seed="1", **{"itemknn.loud": "true"})
+    assert (len(app.dataframe[0].value), app.toggle("itemknn.loud").value) == (3, True)
+
+
+def test_an_outdated_run_still_opens_and_is_marked(visit, result, monkeypatch):
+    monkeypatch.setattr(ItemKNN, "revision", 2)
+    said = words(visit("overview"))
+    assert ("before its method was corrected" in said, "(outdated) on planted" in said) == (
+        True,
+        True,
+    )
+
+
+def test_a_jobs_states_as_the_pages_show_them(visit, result, monkeypatch):
+    app = visit("runs", runs_view="Tuning")
+    press(app, "Start tuning")
+    assert "Queued" in words(visit("runs"))
+    monkeypatch.setattr("recunc_core.jobs.queue._worker_lives", lambda store: True)
+    (job,) = list_jobs(store())
+    job.state, job.stage = "running", "Tuning"
+    job.save()
+    for app in (visit("runs"), visit("runs", runs_view="Tuning", trials="50")):
+        assert "Queued" not in words(app)
+        assert [b.label for b in app.button if b.label.endswith(("tuning", "Cancel"))] == ["Cancel"]
+    job.end("cancelled")
+    assert "Cancelled" in words(visit("runs"))
+
+
+def test_a_dataset_can_be_deleted_with_all_that_came_of_it(visit, result):
+    app = visit("data")
+    press(app, "Delete for good")
+    assert ([d.name for d in list_datasets(store())], list_records(store())) == (["sample"], [])
 
 
 def test_one_button_queues_the_missing_methods(visit, result):
@@ -130,7 +227,8 @@ def test_decide_promises_or_refuses_and_users_follows(visit, result):
 
 def test_a_typed_profile_grows(visit, result):
     app = visit("profile")
-    app.selectbox("match").select_index(0).run()
+    app.text_input("search").set_value("i4").run()
+    press(app, "Add")
     assert "no chance is stated" in words(app)
     for _ in range(5):
         press(app, "Add the top recommendation")

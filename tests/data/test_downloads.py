@@ -14,6 +14,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.reading.catalogue import CATALOGUE, Download
 from recunc_core.store.datasets import list_datasets
 from recunc_core.store.importing import open_dataset
+from recunc_core.store.inventory import inventory
 from tests.data.views import pairs
 from tests.shortcuts import store
 
@@ -108,3 +109,25 @@ def test_a_dataset_without_a_download_asks_for_a_copy(name):
     with pytest.raises(RecuncError, match=f"layout='{name}'") as error:
         open_dataset(store(), name)
     assert CATALOGUE[name].address in str(error.value)
+
+
+def test_a_mirror_stands_in_and_its_download_is_listed(server, point, monkeypatch):
+    point("ml-1m", f"{server}/gone", CHECKSUM)
+    monkeypatch.setenv("RECUNC_MIRROR", f"{server}/whole/")
+    assert open_dataset(store(), "ml-1m").interactions == 2
+    assert inventory(store()).query("kind == 'downloads'")["bytes"].tolist() == [len(ARCHIVE)]
+
+
+def test_a_failure_of_the_secure_connection_is_not_called_an_outage(server, point):
+    point("ml-1m", f"{server.replace('http', 'https')}/whole", CHECKSUM)
+    with pytest.raises(RecuncError, match="certificate"):
+        open_dataset(store(), "ml-1m")
+
+
+def test_a_bad_download_without_a_checksum_is_fetched_again(server, point, monkeypatch):
+    point("pinterest", f"{server}/whole")
+    with monkeypatch.context() as broken:
+        broken.setitem(FILES, "pinterest-20.test.rating", b"<html>Sign in</html>")
+        with pytest.raises(RecuncError):
+            open_dataset(store(), "pinterest")
+    assert open_dataset(store(), "pinterest").interactions == 2

@@ -56,7 +56,7 @@ def test_empty_cells_are_dropped_and_counted(read):
     assert data.dropped == {"empty user or item": 2, "empty rating": 1}
 
 
-@pytest.mark.parametrize("cell", ["—", "nan", "inf", "1e99", '"1,000"'])
+@pytest.mark.parametrize("cell", ["—", "inf", "1e99", '"1,000"'])
 def test_a_bad_rating_is_located(read, cell):
     with pytest.raises(RecuncError, match=r"row 5 of log\.csv, column 'stars'"):
         read(f"Export\n\nuser,item,stars\n1,a,5\n1,b,{cell}\n")

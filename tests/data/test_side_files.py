@@ -37,7 +37,7 @@ def test_a_rank_becomes_a_score_and_optional_columns_come_along():
     ("content", "cause"),
     [
         ("1,2,3\n", "Add a first row"),
-        ("user,item\n1,2\n", "'score' or 'rank'"),
+        ("user,item,model\n1,2,als\n1,3,knn\n", "'model' .* several recommenders"),
         ("user,item,score\n", "no rows"),
         ("user,item,score\n1,2,high\n", "row 2 .* 'high' is not a number"),
         ("user,item,score\n1,2,3\n1,,2\n", "row 3 .* 'item', the cell is empty"),

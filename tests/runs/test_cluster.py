@@ -13,6 +13,7 @@ import recunc_core as recunc
 from recunc_core.runs import executors
 from recunc_core.store.entries import PROJECT_ROOT
 from tests.planted import QUICK
+from tests.shops import shop_log
 from tests.shortcuts import store
 from tests.waiting import free_port, wait_for
 
@@ -90,3 +91,28 @@ def test_a_scheduler_that_is_not_there_gets_a_message(dataset, monkeypatch):
     monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.5)
     with pytest.raises(recunc.RecuncError, match="No Dask scheduler answers"):
         recunc.run(dataset, "popular", "score", scheduler=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_a_backtest_on_the_cluster_gives_the_local_forecast(cluster, monkeypatch, tmp_path):
+    def forecast(scheduler):
+        monkeypatch.setenv("RECUNC_CACHE", str(tmp_path / f"cache-{bool(scheduler)}"))
+        return recunc.run(shop_log(6), horizon="7d", scheduler=scheduler).lists(final=True)
+
+    local = forecast(None)
+    monkeypatch.setattr(executors.LocalExecutor, "map", None)
+    pd.testing.assert_frame_equal(local, forecast(cluster[0]))
+
+
+def test_losing_the_last_worker_ends_the_run_with_a_message(cluster, dataset, monkeypatch):
+    """This leaves the cluster without workers, so it comes last."""
+    address, client, workers = cluster
+    monkeypatch.setattr(executors, "CONNECT_SECONDS", 2)
+    monkeypatch.setattr(executors, "WORKER_WAIT_SECONDS", 1)
+    endless = {"epochs": 10_000, "patience": 1000}
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(recunc.run, dataset, "mf", params=endless, scheduler=address)
+        wait_for(lambda: any(client.processing().values()))
+        for worker in workers:
+            worker.kill()
+        with pytest.raises(recunc.RecuncError, match="has no workers"):
+            running.result()

@@ -110,3 +110,10 @@ def test_lastfm_comes_close_to_the_published_tables(real_data):
     pearson = found.results.query("estimator == 'eigenvalue' and measure == 'pearson_map'")
     assert (pearson["ours"] >= 0.55).tolist() == [True, True]
     assert found.caveat is None
+
+
+def test_the_first_papers_whole_grid_runs_with_its_networks(frame):
+    found = recunc.reproduce("coscrato-bridge", frame[frame["user"].str.len() < 3])
+    assert set(found.results["model"]) == {"mf", "mlp", "bayesian-mlp"}
+    assert found.results.query("measure == 'map_at_k'")["ours"].between(0, 1).all()
+    assert (len(list_records(store())), len(found.claims)) == (8, 11)

@@ -10,16 +10,18 @@ Function = TypeVar("Function", bound=Callable[..., object])
 # Sums may be reordered, but NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
-    "cache": True,
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
 }
 
 
-def kernel(function: Function) -> Function:
-    return cast(Function, njit(**_OPTIONS)(function))
+def kernel(function: Function, **more: Any) -> Function:
+    try:
+        return cast(Function, njit(**_OPTIONS, **more, cache=True)(function))
+    except RuntimeError:  # no folder for compiled code can be written, so each process compiles
+        return cast(Function, njit(**_OPTIONS, **more)(function))
 
 
 def inlined(function: Function) -> Function:
     """A kernel so short that calling it would cost as much as running it."""
-    return cast(Function, njit(**_OPTIONS, forceinline=True)(function))
+    return kernel(function, forceinline=True)

@@ -1,0 +1,116 @@
+"""In a real browser: the address is the view, on every page."""
+
+import io
+import re
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import recunc_core as recunc
+from app import PAGES
+from tests.dashboard.browser import Server, choose, click, download, go_to, see, settle, type_in
+from tests.shops import shop_log
+
+
+def view(page):
+    """The heading, the texts, and the value of every box."""
+    settle(page)
+    boxes = page.locator("input:not([type=file])").evaluate_all("all => all.map(e => e.value)")
+    texts = page.get_by_test_id("stText").all_inner_texts()
+    tabs = page.locator("[role=tab][aria-selected=true]").all_inner_texts()
+    return page.url, page.get_by_role("heading", level=1).inner_text(), boxes, texts, tabs
+
+
+def shows(page, expected):
+    for _ in range(20):
+        if (found := view(page)) == expected:
+            break
+    assert found == expected
+
+
+@pytest.fixture
+def server(dataset):
+    recunc.run(dataset)
+    for estimator in ("score", "eigenvalue"):
+        recunc.run(dataset, estimator=estimator)
+    with Server() as running:
+        yield running
+
+
+def test_each_step_is_one_entry_of_the_history_and_any_browser_sees_the_same(page, server):
+    steps = [
+        lambda: type_in(page, "User id", "u7"),
+        lambda: click(page, "Two methods", "tab"),
+        lambda: choose(page, "Compare with", "Item neighbours · Calibrated"),
+        lambda: click(page, "All users", "tab"),
+        lambda: choose(page, "Sort all users", "Longest history"),
+        *(
+            lambda title=title: go_to(page, title)
+            for title, _ in PAGES.values()
+            if title != "Users"
+        ),
+        lambda: choose(page, "Model", "Most popular"),
+    ]
+    page.goto(f"{server.url}/users?dataset=planted&model=itemknn&estimator=eigenvalue")
+    see(page, "training items")
+    views, entries = [view(page)], page.evaluate("history.length")
+    for step in steps:
+        step()
+        views.append(view(page))
+    assert page.evaluate("history.length") == entries + len(steps)
+    assert "estimator" not in page.url
+    assert "user=u7" in page.url
+    for expected in views[-2::-1]:
+        page.go_back()
+        shows(page, expected)
+    for expected in views[1:]:
+        page.go_forward()
+        shows(page, expected)
+    for expected in views[3:]:
+        page.goto(expected[0])  # a new session, as on a reload or in another browser
+        shows(page, expected)
+
+
+def test_a_typed_profile_is_in_the_link_and_lists_fit_a_phone(page, server):
+    page.goto(f"{server.url}/profile?dataset=planted")
+    type_in(page, "Add an item", "i12")
+    click(page, "Add")
+    click(page, "Add the top recommendation")
+    assert re.search(r"picks=i12&picks=i\d+", page.url)
+    before = view(page)
+    page.reload()
+    shows(page, before)
+    page.set_viewport_size({"width": 390, "height": 800})
+    for name in ("users", "correlations"):
+        page.goto(f"{server.url}/{name}?dataset=planted")
+        expect(page.locator(".cards").first).to_be_visible()
+        expect(page.get_by_test_id("stDataFrame").first).to_be_hidden()
+        assert page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= e.clientWidth")
+
+
+def test_a_shopkeeper_forecasts_sends_and_looks_back(page, server):
+    log = shop_log(7)
+    recunc.load(log[log["time"] < "2024-02-12"], name="orders")
+    page.goto(f"{server.url}/forecast?dataset=orders&repeats=true")
+    click(page, "7 days")
+    choose(page, "Model", "Buy again")
+    click(page, re.compile("Train$"))
+    see(page, "Expect about")
+    click(page, "Promise a precision", "radio")
+    type_in(page, "Wanted precision (%)", "8")
+    see(page, "at least 8% of what is sent")
+    sent = pd.read_csv(io.BytesIO(download(page, "Download lists to send").read_bytes()))
+    result = recunc.run("orders", "buy-again", horizon="7d", repeats=True)
+    assert sent["item"].tolist() == result.lists(final=True, precision=0.08)["item"].tolist()
+    go_to(page, "Items")
+    assert (
+        pd.read_csv(download(page, "Download CSV"))["item"].tolist()
+        == result.items()["item"].tolist()
+    )
+
+    recunc.load(log, extends="orders")
+    go_to(page, "Track record")
+    see(page, f"{recunc.check(sent, log)['happened']} happened in all")
+    numbers = pd.read_csv(download(page, "Chart data"))
+    assert numbers.query("Series == 'Said'")["Hits"].item() == pytest.approx(sent["chance"].sum())
