@@ -62,7 +62,7 @@ def main() -> None:
                 menu.caption(question)
                 row = menu.container(horizontal=True, gap=None)
                 for name in group:
-                    row.page_link(pages[name], query_params=address.view(), width=135)
+                    row.page_link(pages[name], query_params=address.view())
         with st.sidebar:
             watch_queue()
         page.run()

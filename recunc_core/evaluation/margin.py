@@ -17,6 +17,9 @@ CONFIDENCE = 0.9
 PRIOR_SPREAD = 0.15
 """It counts as one window, so that a short or a lucky record cannot give a narrow range."""
 PRIOR_DISPERSION = 2.0
+TOP_SHARE, PRIOR_TOP_HITS = 1 / 3, 20
+PROMISE_POINT = 0.07
+"""Below 1 − CONFIDENCE, because real logs dip further than they rise."""
 
 
 class Miss(NamedTuple):
@@ -26,12 +29,18 @@ class Miss(NamedTuple):
     happened: int
     scatter: float
     """The sum of users' squared errors, once the window's own level is taken out."""
+    top_said: float
+    top_happened: int
+    """Among the likeliest pairs, which hold TOP_SHARE of what was said."""
 
     @classmethod
     def of(cls, chances: Array, hits: Array) -> Self:
         said, happened = np.nansum(chances, axis=1, dtype=float), hits.sum(axis=1)
         level = happened.sum() / max(said.sum(), 1e-9)
-        return cls(said.sum(), int(happened.sum()), np.square(happened - level * said).sum())
+        scatter = np.square(happened - level * said).sum()
+        ranked = -np.sort(-chances[~np.isnan(chances)])
+        top = chances >= ranked[np.searchsorted(ranked.cumsum(dtype=float), TOP_SHARE * said.sum())]
+        return cls(said.sum(), happened.sum(), scatter, chances[top].sum(), hits[top].sum())
 
 
 class Margin(BaseModel, frozen=True):
@@ -39,18 +48,21 @@ class Margin(BaseModel, frozen=True):
     dispersion: float = PRIOR_DISPERSION
     windows: int = 0
     """The length of the record."""
+    top_ratio: float = 1
+    """Happened ÷ said among the likeliest pairs, or 1 if more. A promise rests on those."""
 
     @classmethod
     def of(cls, record: Sequence[Miss]) -> Self:
         if not record:
             return cls()
-        said, happened, scatter = np.array(record).T
+        said, happened, scatter, top_said, top_happened = np.array(record).T
         dispersion = (scatter.sum() + PRIOR_DISPERSION) / (happened.sum() + 1)
         # About 0, not about their mean: a forecast that is always low must widen its range too.
         squares = np.log((happened + 0.5) / (said + 0.5)) ** 2
         between = max((squares - dispersion / (said + 0.5)).sum(), 0)
         spread = np.sqrt((between + PRIOR_SPREAD**2) / (len(record) + 1))
-        return cls(spread=spread, dispersion=dispersion, windows=len(record))
+        top = min((top_happened.sum() + PRIOR_TOP_HITS) / (top_said.sum() + PRIOR_TOP_HITS), 1)
+        return cls(spread=spread, dispersion=dispersion, windows=len(record), top_ratio=top)
 
     def _deviation(self, said: Array | float) -> Array:
         return np.asarray(np.sqrt(self.spread**2 + self.dispersion / (said + 0.5)))
@@ -59,6 +71,10 @@ class Margin(BaseModel, frozen=True):
         """The number of hits that is not reached with chance `share`, by Student's t."""
         factor = np.exp(stdtrit(self.windows + 1, share) * self._deviation(said))
         return np.asarray((said + 0.5) * factor - 0.5)
+
+    def assured(self, said: Array) -> Array:
+        """The hits that can be promised of the likeliest pairs."""
+        return self.top_ratio * self.quantile(said, PROMISE_POINT)
 
     def bounds(self, said: float, shown: int) -> tuple[int, int]:
         tail = (1 - CONFIDENCE) / 2

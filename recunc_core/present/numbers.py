@@ -36,7 +36,7 @@ def amount(value: float) -> str:
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def series(words: list[str], last: str = "and") -> str:

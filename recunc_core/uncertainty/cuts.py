@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.margin import CONFIDENCE, Margin
+from recunc_core.evaluation.margin import Margin
 from recunc_core.uncertainty.promise import Withhold, require_share
 
 
@@ -20,7 +20,7 @@ class Cuts(NamedTuple):
     """A message is one recommendation; where whole users are withheld, it is a user's list."""
     said: Array
     assured: Array
-    """The precision that is reached with CONFIDENCE."""
+    """The precision that can be promised."""
 
     @classmethod
     def of(cls, chances: Array, margin: Margin, withhold: Withhold = "items") -> Self:
@@ -36,7 +36,7 @@ class Cuts(NamedTuple):
         messages = shown
         if withhold == "users":
             messages = (np.nonzero(listed)[1] == 0)[order].cumsum()[ends]
-        assured = margin.quantile(said, 1 - CONFIDENCE) / shown
+        assured = margin.assured(said) / shown
         return cls(values, ranked[ends], shown, messages, said, assured)
 
     def profits(self, hit_value: float, message_cost: float) -> Array:

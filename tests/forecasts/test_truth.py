@@ -72,8 +72,8 @@ def test_ranges_promises_and_the_alarm_have_their_stated_rates(spread):
         )
         caught.append(min(surprises) < FALSE_ALARMS)
     assert 0.86 <= np.mean(held) <= 0.95
-    assert 0.86 <= np.mean(kept) <= 0.97
-    assert len(kept) > 380
+    assert 0.89 <= np.mean(kept) <= 0.98
+    assert len(kept) > 350
     assert 0.02 <= np.mean(alarms) <= 0.075
     assert np.mean(caught) >= (0.9 if spread < 0.2 else 0.6)
 
