@@ -6,8 +6,9 @@ BIN := $(if $(filter Windows_NT,$(OS)),.venv/Scripts,.venv/bin)
 run: .venv/.product
 	$(BIN)/streamlit run app.py
 
+# Two files at a time, each on one thread: the tests' arrays are too small to gain from more.
 test: .venv/.tools
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 # Installs into new environments, so this one needs the package index.
 test-install: .venv/.tools

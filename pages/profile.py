@@ -51,7 +51,10 @@ labels = {item_id: item_label(data, item) for item_id, item in zip(ids, picks, s
 st.multiselect(
     "Your profile", ids, format_func=labels.__getitem__, **address.linked("picks", ids, [])
 )
-help_text = "A few picks say little, so the model's own order leans towards what everybody has."
+help_text = (
+    "A few picks say little, so the model's own order leans towards what everybody has. The other "
+    "two discount popularity, and favour your picks' genres where the data has them."
+)
 damping = address.segments(
     "Popular items", "popularity", DAMPINGS, default="balanced", help_text=help_text
 )

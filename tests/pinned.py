@@ -16,6 +16,7 @@ import pandas as pd
 
 import recunc_core as recunc
 from tests.planted import QUICK, planted
+from tests.shops import shop_log, week
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EVERY_MODEL = ("calibrated", "score", "user-support", "item-support", "rating-variance")
@@ -81,6 +82,21 @@ def imports():
     }
 
 
+def forecast():
+    """From cache format 2: dated lists, a stock, windows and a settled forecast."""
+    log = shop_log(7, users=120, items=30)
+    sent = pd.concat(log[log["time"] < week(n)].tail(300).assign(date=week(n)) for n in range(2, 6))
+    orders = recunc.load(log, name="orders")
+    options = {"horizon": "7d", "repeats": True, "until": week(6)}
+    own = recunc.run(orders, "buy-again", only_items=[f"p{n}" for n in range(20)], **options)
+    outside = recunc.run(orders, lists=sent[["user", "item", "date"]], **options)
+    seen = {
+        "final": _rows(own.lists(final=True, holdout=0.1)),
+        "record": _rows(recunc.track_record()),
+    }
+    return seen | {"own": own.metrics(), "outside": outside.metrics(), "lists": _rows(own.lists())}
+
+
 def describe(dataset):
     return {name: getattr(dataset, name) for name in ("fingerprint", "interactions", "dropped")}
 
@@ -118,11 +134,14 @@ def _queue_jobs(dataset):
 
 
 def write_fixture(name):
+    """One run of each shape. The first release's fixture has every method."""
+    kept = ("itemknn calibrated", "mf ensemble", "mlp mc-dropout", "external supplied", "heldout")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RECUNC_CACHE"] = folder
         dataset = recunc.load(shop(), name="pinned")
-        pinned = {"runs": {run: observe(run, dataset) for run in requests()}}
+        pinned = {"runs": {run: observe(run, dataset) for run in kept}}
         pinned["datasets"] = {name: describe(data) for name, data in imports().items()}
+        pinned["forecast"] = forecast()
         pinned["trials"] = recunc.tune(dataset, "itemknn", trials=4).trials["value"].tolist()
         pinned["jobs"] = _queue_jobs(dataset)
         shutil.rmtree(Path(folder, "locks"), ignore_errors=True)

@@ -13,7 +13,7 @@ from recunc_core.store.inventory import inventory
 from tests import pinned
 from tests.shortcuts import store
 
-RELEASES = ["release-879d436"]
+RELEASES = ["release-879d436", "cache-format-2"]
 
 
 def expected(release):
@@ -55,6 +55,8 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
         now = pinned.observe(name, recunc.load("pinned"))
         assert now["metrics"]["cached"]
         assert_holds(then, now, name)
+    if "forecast" in release:
+        assert_holds(release["forecast"], pinned.forecast())
     assert recunc.tune("pinned", "itemknn", trials=4).trials["value"].tolist() == release["trials"]
     assert {job.job_id: job.state for job in list_jobs(store())} == release["jobs"]
     assert contents(cache) == before

@@ -16,7 +16,7 @@ from recunc_core.present import forecasts
 from recunc_core.present.numbers import amount, counted, exactly, percent
 from recunc_core.present.words import FORECAST_ASSUMPTION
 from recunc_core.runs.outside import known_ids
-from recunc_core.serving.forecasts import Mailing, forecast_table, kept_before
+from recunc_core.serving.forecasts import Mailing, forecast_table, kept_before, promise_doubt
 from recunc_core.store.logs import store_ids, stored_ids
 from recunc_core.store.runs import Run
 
@@ -83,7 +83,8 @@ def choose_mailing(selection: Selection, run: Run, window: WindowRecord) -> None
             return
         if mailing.precision:
             kept, made = kept_before(run, names, mailing)
-            st.success(
+            warnings([doubt := promise_doubt(kept, made)])
+            (st.info if doubt else st.success)(
                 f"With 90% confidence, at least {exactly(mailing.precision)} of what is sent will "
                 f"be hits. In the windows tried, this promise was made {counted(made, 'time')} and "
                 f"kept {counted(kept, 'time')}.",

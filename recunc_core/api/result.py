@@ -11,7 +11,7 @@ from recunc_core.data.names import Names
 from recunc_core.errors import RecuncError, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.present import figures, verdicts
-from recunc_core.progress import Reporter, silent
+from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.outside import known_ids, with_stock
@@ -116,6 +116,10 @@ class Result:
             spec = run.spec.model_copy(update={"split": split})
             run, _ = pipeline.run(dataset, spec, self._compute, progress)
         if run.past and final:
+            if precision and (
+                doubt := forecasts.promise_doubt(*forecasts.kept_before(run, names, mailing))
+            ):
+                progress(Progress(doubt, is_warning=True))
             return forecasts.forecast_table(dataset, run, names, mailing)
         if run.past:
             return forecasts.backtest_table(run, names, mailing)

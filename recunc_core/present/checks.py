@@ -57,11 +57,11 @@ def _lift_sentence(lift: Lift) -> str:
     group = f"{counted(lift.held_out, 'recipient')} who were held out"
     if lift.extra_hits is None or lift.low is None or lift.high is None:
         return f"The control group of {group} is too small to tell what sending caused."
-    doubt = " That could be nothing at all." if lift.low <= 0 <= lift.high else ""
-    return (
-        f"Against the {group}, sending caused {amount(lift.extra_hits)} hits "
-        f"({amount(lift.low)} to {amount(lift.high)}, with 90% confidence).{doubt}"
-    )
+    between = f"between {amount(lift.low)} and {amount(lift.high)}, with 90% confidence"
+    if lift.low <= 0 <= lift.high:
+        return f"Against the {group}, sending had no clear effect on the hits: {between}."
+    change = f"{amount(abs(lift.extra_hits))} {'more' if lift.extra_hits > 0 else 'fewer'} hits"
+    return f"Against the {group}, sending caused about {change}: {between}."
 
 
 def record_table(records: Sequence[Sent]) -> pd.DataFrame:

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from recunc_core.arrays import Array
 from recunc_core.data.names import Names
 from recunc_core.data.windows import HOUR, iso
 from recunc_core.errors import RecuncError, option
+from recunc_core.evaluation.margin import CONFIDENCE
 from recunc_core.evaluation.track import WindowRecord
 from recunc_core.identity import content_key
 from recunc_core.seeds import random_for
@@ -23,6 +25,9 @@ from recunc_core.store.sent import SHELF, Sent, save_sent
 from recunc_core.uncertainty.cuts import Cuts
 from recunc_core.uncertainty.listing import Listing
 from recunc_core.uncertainty.promise import Withhold, require_share, withholding_values
+
+POOR_RECORD = 0.2
+"""A sound promise would be kept so seldom with no more than this chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +111,12 @@ def kept_before(run: Run, names: Names, mailing: Mailing) -> tuple[int, int]:
         if shown.any() and listing.hits is not None
     ]
     return sum(rate >= mailing.precision for rate in rates), len(rates)
+
+
+def promise_doubt(kept: int, made: int) -> str | None:
+    if not made or bdtr(kept, made, CONFIDENCE) >= POOR_RECORD:
+        return None
+    return f"Do not rely on this promise: in the windows tried it was kept only {kept} of {made} times."
 
 
 def _past_cuts(

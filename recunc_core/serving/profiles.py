@@ -55,8 +55,8 @@ def try_profile(
 ) -> ProfileList:
     """Each beginning of `picks` is scored as a user of its own, which shows the profile growing.
 
-    The list is ranked by score ÷ popularity ** `damping`. Each item keeps the uncertainty that
-    it has at its place in the model's own order.
+    With `damping`, the list is ranked by score ÷ popularity ** `damping`, and by likeness of genre.
+    Each item keeps the uncertainty that it has at its place in the model's own order.
     """
     spec = run.spec
     require_profiles(spec)
@@ -78,7 +78,11 @@ def try_profile(
     listing = Listing.appraised(evidence, spec.estimator_type)
 
     shortest = int(run.user_support[run.held_out > 0].min())
-    table = _damped(run, evidence, damping).list_of(data, len(picks) - 1)
+    items = evidence.lists.items
+    worth = evidence.lists.scores / (run.item_support[items] + 1.0) ** damping
+    if damping:
+        worth *= _likeness(data, picks, items[-1])
+    table = _reranked(run, evidence, worth).list_of(data, len(picks) - 1)
     if too_short := len(picks) < shortest:
         table = table.drop(columns=["chance", "uncertainty"], errors="ignore")
     others = np.sort(run.user_uncertainty)
@@ -89,9 +93,8 @@ def try_profile(
     return ProfileList(table, growth, shortest, too_short)
 
 
-def _damped(run: Run, evidence: Evidence, damping: float) -> Listing:
+def _reranked(run: Run, evidence: Evidence, worth: Array) -> Listing:
     lists, k = evidence.lists, run.spec.k
-    worth = lists.scores / (run.item_support[lists.items] + 1.0) ** damping
     places = np.argsort(-worth, axis=1, kind="stable")[:, :k]  # NaN, after a list's end, goes last
 
     def taken(values: Array) -> Array:
@@ -102,3 +105,13 @@ def _damped(run: Run, evidence: Evidence, damping: float) -> Listing:
     if evidence.chances is not None:  # they were not tested further down than this
         chances = np.where(places < k + SPARE_PLACES, taken(evidence.chances), np.nan)
     return Listing(taken(lists.items), taken(lists.scores), uncertainty, run.listing.cuts, chances)
+
+
+def _likeness(data: Interactions, picks: Sequence[int], items: Array) -> Array:
+    """The cosine of each item's genres with the picks', kept above 0; 1 where there are none."""
+    if data.genres is None:
+        return np.ones(len(items))
+    genres = pd.Series(data.genres[[*picks, *items]]).str.get_dummies("|").to_numpy(float)
+    wanted, offered = genres[: len(picks)].sum(axis=0), genres[len(picks) :]
+    norms = np.linalg.norm(offered, axis=1) * np.linalg.norm(wanted)
+    return np.asarray(0.1 + offered @ wanted / np.maximum(norms, 1))

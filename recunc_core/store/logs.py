@@ -1,5 +1,7 @@
 """What a backtest reads: a dataset's events up to a time, and lists of ids, such as the stock."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,7 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.entries import Store
+from recunc_core.store.entries import DamagedEntryError, Store
 from recunc_core.store.packing import pack_text, unpack_text
 
 SHELF = "ids"
@@ -34,6 +36,9 @@ def store_ids(dataset: Dataset, ids: "pd.Index[str]") -> str:
     ids = united(ids)
     entry = dataset.store.entry(SHELF, content_key(ids.tolist()))
     about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids"}
+    with suppress(DamagedEntryError):
+        entry.arrays("ids")
+        return entry.key
     entry.write(about, ids=pack_text({"ids": ids}))
     return entry.key
 

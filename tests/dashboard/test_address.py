@@ -42,7 +42,7 @@ def test_each_step_is_one_entry_of_the_history_and_any_browser_sees_the_same(pag
     steps = [
         lambda: type_in(page, "User id", "u7"),
         lambda: click(page, "Two methods", "tab"),
-        lambda: choose(page, "Compare with", "Item neighbours · Calibrated"),
+        lambda: choose(page, "Compare with", "Item neighbours · Model score"),
         lambda: click(page, "All users", "tab"),
         lambda: choose(page, "Sort all users", "Longest history"),
         *(

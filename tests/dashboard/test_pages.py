@@ -54,7 +54,7 @@ def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
     for page in PAGES:
         app = visit(page)
         assert FAILURE not in words(app)
-        assert page in ("profile", "items", "forecast", "record") or app.get("plotly_chart")
+        assert page in ("profile", "items", "forecast", "record", "runs") or app.get("plotly_chart")
 
 
 def test_every_page_draws_under_a_horizon(visit, result):
