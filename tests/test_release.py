@@ -85,7 +85,7 @@ def without_events(cache):
 
 def test_importing_again_adds_the_events_and_keeps_the_name_and_the_runs(without_events):
     with pytest.raises(recunc.RecuncError, match="Import its file again"):
-        without_events.events()
+        recunc.run(without_events, horizon="7d")
     again = recunc.load(pinned.shop())
     assert (again.name, len(again.events())) == ("pinned", len(pinned.shop()))
     assert recunc.run("pinned").metrics()["cached"]

@@ -139,6 +139,5 @@ def _require_workers(client: "Client") -> None:
         client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
     except TimeoutError:
         raise RecuncError(
-            f"The scheduler at {client.scheduler.address} has no workers. Start one with `dask "
-            "worker`; finished work is kept."
+            "The scheduler has no workers. Start one with `dask worker`; finished work is kept."
         ) from None

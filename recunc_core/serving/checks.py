@@ -1,5 +1,6 @@
 """Scoring sent lists against a later log, and settling the track record with it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,16 +110,21 @@ def settle(dataset: Dataset) -> None:
     log = dataset.events() if due else None
     for sent in due:
         assert log is not None
-        rows, witnesses = sent_tables(dataset.store, sent)
-        if _recognises(log, witnesses):
-            window = Window(sent.start, sent.end)
-            terms, out = _terms(dataset, window, sent), rows[~rows["withheld"]]
-            scored = out.assign(hit=_hits(out, log, terms, window))
-            partial = _is_partial(log, window)
-            found = Settlement.of(scored, sent.margin, sent.promised, partial=partial)
-            found = _with_lift(found, rows, log, terms, window)
-            settled = sent.model_copy(update={"settlement": found, "seen_until": last})
-            save_sent(dataset.store, settled, rows, witnesses)
+        with suppress(RecuncError):  # a damaged record or a read-only cache must not stop an import
+            _settle(sent, dataset, log, last)
+
+
+def _settle(sent: Sent, dataset: Dataset, log: Events, last: int) -> None:
+    rows, witnesses = sent_tables(dataset.store, sent)
+    if not _recognises(log, witnesses):
+        return
+    window = Window(sent.start, sent.end)
+    terms, out = _terms(dataset, window, sent), rows[~rows["withheld"]]
+    scored = out.assign(hit=_hits(out, log, terms, window))
+    found = Settlement.of(scored, sent.margin, sent.promised, partial=_is_partial(log, window))
+    found = _with_lift(found, rows, log, terms, window)
+    settled = sent.model_copy(update={"settlement": found, "seen_until": last})
+    save_sent(dataset.store, settled, rows, witnesses)
 
 
 def witnesses_of(log: Events, start: int) -> pd.DataFrame:

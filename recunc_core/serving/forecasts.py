@@ -116,7 +116,7 @@ def kept_before(run: Run, names: Names, mailing: Mailing) -> tuple[int, int]:
 def promise_doubt(kept: int, made: int) -> str | None:
     if not made or bdtr(kept, made, CONFIDENCE) >= POOR_RECORD:
         return None
-    return f"Do not rely on this promise: in the windows tried it was kept only {kept} of {made} times."
+    return f"Do not rely on this promise: in past windows it was kept only {kept} of {made} times."
 
 
 def _past_cuts(

@@ -82,12 +82,13 @@ def import_lists(table: pd.DataFrame, dataset: Dataset, name: str) -> OutsideLis
         "items": dataset.items,
         "members": table["member"].nunique() if "member" in table else 1,
         "has_uncertainty": "uncertainty" in table,
+        "imported": time.time(),
     }
     if "date" in table:
         usable_pairs(table, dataset.events())
         arrays, dropped = pack_table(table), dict[str, int]()
         about |= {"pairs": len(table), "dates": np.unique(table["date"]).tolist()}
-        about |= {"dataset": dataset.name, "imported": time.time()}
+        about["dataset"] = dataset.name
     else:
         arrays, dropped = usable_pairs(table, dataset.load())
         about["pairs"] = len(arrays["order"])

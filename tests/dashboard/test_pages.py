@@ -290,6 +290,12 @@ def test_outside_lists_become_a_model_on_every_page(visit, result):
     said = words(visit("overview", model="external"))
     assert "production · Calibrated chance on planted" in said
     assert "1 list rows with an unknown user" in said
+    for number in range(1, 4):  # a link without the lists' name goes on opening the first
+        recunc.run(
+            "planted", lists=result.lists()[["user", "item"]][: 300 * number], estimator="score"
+        )
+    assert "production · Calibrated chance" in words(visit("overview", model="external"))
+    assert set(visit("accuracy").dataframe[0].value["Users scored"]) == {30, 60, 90, 200}
     for page in ("users", "decide", "accuracy", "uncertainty", "correlations", "runs"):
         assert FAILURE not in words(visit(page, model="external", user_view="Why"))
 

@@ -110,6 +110,8 @@ def test_only_the_named_users_get_lists_and_a_stranger_gets_a_marked_one(forecas
     assert (
         final.query("user == 'c3'")["chance"].tolist() == result.recommend("c3")["chance"].tolist()
     )
+    with pytest.warns(UserWarning, match="unknown"):
+        assert set(result.lists(final=True, only_users=["new"])["basis"]) == {"fallback"}
     everybody = result.lists(final=True, precision=0.1)
     with pytest.raises(recunc.RecuncError, match="cannot be promised"):  # two users are mostly luck
         result.lists(final=True, precision=0.1, only_users=everybody["user"].unique()[:2])
