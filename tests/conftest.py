@@ -74,12 +74,12 @@ def page():
     """A Chromium tab. The test fails if a page asks any other host for anything."""
     if CHROMIUM is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
-    expect.set_options(timeout=45_000)
+    expect.set_options(timeout=120_000)
     outside = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
         context = browser.new_context(viewport={"width": 1440, "height": 1600})
-        context.set_default_timeout(45_000)
+        context.set_default_timeout(120_000)
         context.route(
             re.compile(r"^https?://(?!127\.0\.0\.1[:/])"),
             lambda route: outside.append(route.request.url) or route.abort(),

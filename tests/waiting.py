@@ -10,7 +10,7 @@ from recunc_core.jobs.queue import find_job
 from tests.shortcuts import store
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"

@@ -23,7 +23,7 @@ def check_unpacked(label: str, size: int, packed_size: int) -> None:
     if size > max(ALWAYS_UNPACKED_MB * 10**6, MAX_EXPANSION * packed_size):
         raise RecuncError(
             f"{label} unpacks to more than the limit of {MAX_EXPANSION} times its size. "
-            "If you trust it, unpack it yourself and name the result."
+            "If you trust it, unpack it yourself or save it as plain CSV, and name the result."
         )
 
 
