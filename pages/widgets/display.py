@@ -61,7 +61,7 @@ def views(key: str, drawers: Mapping[str, Callable[[], None]]) -> None:
         drawers[current]()
 
 
-def link(page: str, label: str, **changes: Any) -> None:
+def link(page: str, label: str, /, **changes: Any) -> None:
     st.page_link(
         PAGES_FOLDER / f"{page}.py",
         label=label,

@@ -101,7 +101,7 @@ def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
     }
 
 
-def choose(page: str | None = None, **changes: Any) -> None:
+def choose(page: str | None = None, /, **changes: Any) -> None:
     """Change the address, and draw this page again or go to another."""
     if page:
         st.switch_page(PAGES_FOLDER / f"{page}.py", query_params=address.view(**changes))
