@@ -55,10 +55,10 @@ def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model):
     """The later events are other purchases, by new users too, and new ratings of old pairs."""
     seed = list(MODELS).index(model)
     random = np.random.default_rng(seed)
-    log = shop_log(6, users=150, items=40, seed=seed)
+    log = shop_log(6, users=300, items=40, seed=seed)
     log["rating"] = random.integers(1, 6, len(log))
     past, start = log[log["time"] < week(5)], START + 5 * WEEK
-    others = shop_log(6, users=190, items=50, seed=seed + 100).query("time >= @start")
+    others = shop_log(6, users=360, items=50, seed=seed + 100).query("time >= @start")
     rated_again = past.sample(150, random_state=seed).assign(time=start)
     changed = pd.concat(
         [past, others.assign(rating=5), rated_again.assign(rating=6 - rated_again["rating"])]

@@ -90,7 +90,7 @@ def test_a_control_group_gets_nothing_and_gives_the_lift(forecast):
 
 
 def test_an_alarm_can_fail_a_scheduled_job_and_a_refused_promise_writes_nothing(capsys, tmp_path):
-    shop_log(10, users=1000, level=lambda week: 1 if week < 9 else 0.4).to_csv(
+    shop_log(10, users=1000, level=lambda week: 1 if week < 9 else 0.2).to_csv(
         tmp_path / "log.csv", index=False
     )
     data, out = ("--data", tmp_path / "log.csv"), tmp_path / "sent.csv"
