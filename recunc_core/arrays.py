@@ -48,6 +48,18 @@ def places_in_rows(matrix: Matrix, keys: Array) -> Array:
     return place
 
 
+def order_of(keys: Array) -> Array:
+    """`argsort` of int64 keys from 0, which it overwrites. Sorting values is many times quicker."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    keys <<= bits
+    keys |= np.arange(len(keys))
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys
+
+
 def with_values(matrix: Matrix, values: Array) -> Matrix:
     """The same pattern holding other values. The index arrays are shared, not copied."""
     data = values.astype(np.float32, copy=False)

@@ -72,7 +72,10 @@ class ModelSpec(BaseModel, frozen=True):
 
     @property
     def model_settings(self) -> Settings:
-        return self.model_type.settings_type(**self.settings)
+        """Those that were added since it was stored are as they then were."""
+        return self.model_type.settings_type(
+            **(self.model_type.first_defaults or {}) | self.settings
+        )
 
     @property
     def fitting(self) -> dict[str, Any]:

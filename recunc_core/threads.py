@@ -2,10 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import psutil
 from threadpoolctl import ThreadpoolController
@@ -26,10 +26,15 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()  # finding the loaded libraries takes longer than a small task
 
 
+def free_cores() -> int:
+    """All of them, except on a thread of `side_by_side`, whose siblings have the others."""
+    return 1 if threading.current_thread().name.startswith(_POOL) else core_count()
+
+
 def side_by_side(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
     """`map`, with a thread a core. Called from one of those threads, it adds no more."""
-    workers = min(core_count(), len(tasks))
-    if workers < 2 or threading.current_thread().name.startswith(_POOL):
+    workers = min(free_cores(), len(tasks))
+    if workers < 2:
         yield from map(work, tasks)
         return
     with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers, _POOL) as pool:
@@ -39,3 +44,30 @@ def side_by_side(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Itera
 def spans(count: int, size: int) -> list[slice]:
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+class Memo(Generic[Result]):
+    """The last few results. A thread that wants one that is being made waits for it."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.lock = size, threading.Lock()
+        self.slots: dict[Hashable, tuple[threading.Lock, list[Result]]] = {}
+
+    def get(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        with self.lock:
+            making, made = self.slots[key] = self.slots.pop(key, (threading.Lock(), []))
+            if len(self.slots) > self.size:
+                del self.slots[next(iter(self.slots))]
+        with making:
+            if not made:
+                made.append(make())
+            return made[0]
+
+
+def ahead(tasks: Iterator[Task]) -> Iterator[Task]:
+    """Another thread makes each while the one before it is being used."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(next, tasks, None)
+        while (task := coming.result()) is not None:
+            coming = maker.submit(next, tasks, None)
+            yield task

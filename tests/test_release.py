@@ -11,6 +11,7 @@ from recunc_core.jobs.queue import list_jobs
 from recunc_core.models.registry import MODELS
 from recunc_core.store.inventory import inventory
 from tests import pinned
+from tests.planted import QUICK
 from tests.shortcuts import store
 
 RELEASES = ["release-879d436", "cache-format-2"]
@@ -63,7 +64,6 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
 
 
 def test_the_same_requests_give_the_same_ids_and_results_from_nothing(release, cache):
-    # A network's training differs in its last bits between processors, so its weights stay.
     for shelf in ("datasets", "heldout", "lists", "splits", "runs", "final"):
         shutil.rmtree(cache / shelf)
     for entry in store().entries("models"):
@@ -71,10 +71,23 @@ def test_the_same_requests_give_the_same_ids_and_results_from_nothing(release, c
             entry.delete()
     dataset = recunc.load(pinned.shop(), name="pinned")
     for name, then in release["runs"].items():
+        if MODELS[then["metrics"]["model"]].revision > 1:
+            continue
         now = pinned.observe(name, dataset)
         assert not now["metrics"]["cached"]
         assert_holds(then, now, name)
     assert {n: pinned.describe(data) for n, data in pinned.imports().items()} == release["datasets"]
+
+
+def test_a_run_of_a_slower_revision_can_be_refitted_and_the_new_one_asked_for(cache):
+    shutil.unpack_archive(pinned.FIXTURES / "release-879d436.zip", cache)
+    shutil.rmtree(cache / "final")
+    shutil.rmtree(cache / "models")
+    old = recunc.run("pinned", "mf", "score", params=QUICK["mf"])
+    assert (old._run.spec.model_revision, old._run.spec.model_settings.start) == (1, "random")
+    assert len(old.lists(final=True)) == 900
+    new = recunc.run("pinned", "mf", "score", params=QUICK["mf"] | {"start": "als"})
+    assert (new._run.spec.model_revision, new.metrics()["cached"]) == (2, False)
 
 
 @pytest.fixture

@@ -121,7 +121,8 @@ def tuning(selection: Selection) -> None:
         f"Searches {searched} on validation data, starting from the defaults. Other parameters "
         "stay as the sidebar has them. A study that is cancelled or interrupted resumes.",
     )
-    fixed = {name: value for name, value in spec.settings.items() if name not in space}
+    chosen = spec.model_settings.model_dump(exclude_defaults=True)
+    fixed = {name: value for name, value in chosen.items() if name not in space}
     study = plan_study(dataset, spec.split, spec.model, fixed, seed=spec.seed)
     with st.container(horizontal=True):
         trials = address.number("Trials", "trials", 1, 1000, TRIALS, width=160)

@@ -199,6 +199,7 @@ def _method(
         with panel:
             fields = MODELS[model].settings_type.model_fields
             params = {name: parameter(f"{model}.{name}", name, f) for name, f in fields.items()}
+            params = {name: v for name, v in params.items() if v != fields[name].default}
     configured = Configured.of(dataset, model, params)
 
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
@@ -212,7 +213,7 @@ def _method(
             default = configured.usual_members(ESTIMATORS[estimator]) if name == "members" else None
             field = Sampling.model_fields[name]
             params[name] = parameter(f"{estimator}.{name}", name, field, default)
-        if not params or MODELS[model] is External:
+        if MODELS[model] is External or not (params or fields):
             st.caption("This model has no parameters.")
     return model, estimator, params
 

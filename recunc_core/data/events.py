@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Array, Matrix, entry_rows, ones_at
+from recunc_core.arrays import Array, Matrix, entry_rows, ones_at, order_of
 from recunc_core.data.interactions import Interactions, digest
 from recunc_core.data.names import Names, united
 
@@ -73,7 +73,7 @@ class Events(Names):
 
     def in_order(self) -> Self:
         """Sort events that were put together in any order."""
-        by_pair = self.where(np.argsort(self.users * np.int64(len(self.item_ids)) + self.items))
+        by_pair = self.where(order_of(self.users * np.int64(len(self.item_ids)) + self.items))
         # Sorting on several keys is slow, and only a repeated pair needs the others.
         alone = by_pair.starts_pair & np.append(by_pair.starts_pair[1:], True)
         shared = np.flatnonzero(~alone)

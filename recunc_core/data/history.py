@@ -11,7 +11,7 @@ from recunc_core.arrays import Array, Matrix, has_entries
 from recunc_core.data.events import Events
 from recunc_core.data.filters import Filters, filtered
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, among
 from recunc_core.data.recency import Recency
 from recunc_core.data.windows import Rolling, Window
 from recunc_core.identity import content_key
@@ -43,26 +43,36 @@ class History:
     """Before the start and the filters. Even its ids are only those that had occurred."""
     start: int
     terms: Terms
+    origin: str
+    """Names the log that it was cut from, for memos. Nothing else may depend on it."""
 
     @classmethod
     def of(cls, log: Events, start: int, terms: Terms) -> Self:
         untitled = replace(log, titles=None, genres=None, filtered_users=None, dropped={})
-        return cls(untitled.between(-np.inf, start).compact(), start, terms)
+        return cls(untitled.between(-np.inf, start).compact(), start, terms, log.fingerprint)
 
     @property
     def horizon(self) -> int:
         return self.terms.rolling.horizon
 
     def earlier(self, horizons: int) -> Self:
-        return self.of(self.known, self.start - horizons * self.horizon, self.terms)
+        start = self.start - horizons * self.horizon
+        return replace(self, known=self.known.between(-np.inf, start).compact(), start=start)
 
     @cached_property
     def key(self) -> str:
         """Equal wherever the same was known, whatever a longer log holds after it."""
+        return self._key(self.known.fingerprint, self.start)
+
+    def memo_key(self, horizons_earlier: int = 0) -> str:
+        """Like `key`, without reading any event; so it is equal only within one log."""
+        return self._key(self.origin, self.start - horizons_earlier * self.horizon)
+
+    def _key(self, events: str, start: int) -> str:
         terms = self.terms
         rolling = terms.rolling.model_dump(exclude={"windows", "until"})
         filters = [each.model_dump(exclude_none=True) for each in terms.filters]
-        return content_key(self.known.fingerprint, self.start, rolling, terms.target, filters)
+        return content_key(events, start, rolling, terms.target, filters)
 
     @cached_property
     def data(self) -> Interactions:
@@ -98,4 +108,4 @@ class History:
     @cached_property
     def stocked(self) -> Array | None:
         stock = self.terms.stock
-        return None if stock is None else self.data.item_ids.isin(stock)
+        return None if stock is None else among(self.data.item_ids, stock)

@@ -8,15 +8,15 @@ import pandas as pd
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
 from recunc_core.data.history import Terms
-from recunc_core.data.windows import DAY, HOUR, LESSONS, SHORTEST_LOG, Window, iso, spelled
+from recunc_core.data.windows import DAY, HOUR, SHORTEST_LOG, Window, iso, spelled
 from recunc_core.errors import TooLittleDataError, option
 
 USUAL_HORIZONS = tuple(
     hours * HOUR
     for hours in (1, 6, 12, *(24 * d for d in (1, 3, 7, 14, 28, 56, 91, 182, 365, 730)))
 )
-FEWEST_RETURNS = 40
-"""Known users who took something, summed over the windows that the forecast learns from."""
+LATELY, FEWEST_RETURNS = 4, 40
+"""In so many last windows together, so many known users must have taken something."""
 PROMISING_HITS = 40
 REPEATS_FOUND = 0.2  # roughly the share of repeat purchases that a list of ten holds
 
@@ -42,7 +42,7 @@ class Horizons:
         events, times = self.targets, self.targets.times
         assert times is not None
         returns, hits = 0, 0.0
-        for start in self.end - horizon * np.arange(1, LESSONS + 1):
+        for start in self.end - horizon * np.arange(1, LATELY + 1):
             before = (times >= start - horizon) & (times < start)
             best = np.argsort(-np.bincount(events.items[before], minlength=events.shape[1]))[:10]
             inside = (times >= start) & (times < start + horizon) & (self._arrivals < start)
@@ -70,7 +70,7 @@ class Horizons:
         elif (returns := self.activity(horizon)[0]) < FEWEST_RETURNS:
             cause = (
                 f"The log is too quiet for a horizon of {spelled(horizon)}, so there would be too "
-                f"few hits: in the {LESSONS} windows before {iso(self.end)}, a known user took "
+                f"few hits: in the {LATELY} windows before {iso(self.end)}, a known user took "
                 f"{'an' if self.repeats else 'a new'} item {returns} times, where "
                 f"{FEWEST_RETURNS} are needed"
             )

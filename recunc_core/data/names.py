@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError, option
@@ -85,6 +87,12 @@ class Names:
             "genres": None if self.genres is None else self.genres[items],
             "filtered_users": gone if len(gone) else None,
         }
+
+
+def among(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
+    """`ids.isin(others)`, which pandas does for text one Python object at a time."""
+    left, right = (pa.array(side.array, pa.large_string()) for side in (ids, others))
+    return np.array(pc.is_in(left, right))
 
 
 def natural_order(ids: "pd.Index[str]") -> Array:

@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Array, Arrays, Matrix, with_values
+from recunc_core.arrays import Array, Arrays, Matrix, row_lengths, with_values
 from recunc_core.data.events import Events
 from recunc_core.data.windows import DAY
 
 NEVER = 1000.0
 """The age of what has not happened."""
+VISIT_FADING = 0.9
 RECENCY_LABELS = {
     "times_bought": "Days on which the user took it",
     "bought_lately": "The same, recent days counting most",
@@ -18,6 +19,9 @@ RECENCY_LABELS = {
     "visits_with_it": "Share of the user's visits that had it",
     "since_bought": "Time since the user took it",
     "overdue": "That time, against the usual gap",
+    "visits_without": "The user's visits since they took it",
+    "latest_visits": "Share of the latest visits that had it",
+    "visits_since_first": "Share of the visits since they first took it",
     "seen_lately": "Recent views and other events",
     "since_first": "Time since the user's first event",
     "since_last": "Time since the user's last event",
@@ -31,6 +35,7 @@ RECENCY_LABELS = {
     "share_4": "Users who took it in the last 4 horizons",
     "rising": "The item's rise",
     "repeat_rate": "How often people take it again",
+    "loyalty": "Share of its earlier buyers who are still at it",
 }
 
 
@@ -89,11 +94,36 @@ class Recency:
         return _ages(np.maximum, self.pairs, self.ages, self.purchases, self.pattern.nnz)
 
     @cached_property
+    def _distinct_visits(self) -> tuple[Array, Array, Array]:
+        """The user and the number of each, latest first within a user; and each event's visit."""
+        span = self.visits.max(initial=0) + 1
+        of_events, distinct = pd.factorize(self.users * span + self.visits, sort=True)
+        return *np.divmod(distinct, span), of_events.astype(np.int32)
+
+    @cached_property
     def _visits(self) -> tuple[Array, Array]:
         """The user and the age of each distinct visit."""
-        span = self.visits.max(initial=0) + 1
-        users, visits = np.divmod(pd.unique(self.users * span + self.visits), span)
+        users, visits, _ = self._distinct_visits
         return users, visits * self.visit_age
+
+    def _by_visits(self) -> dict[str, tuple[Array, float]]:
+        """Time counted in the user's own visits, which tells a lapsed habit from a lapsed user."""
+        visitors, _, of_events = self._distinct_visits
+        visits, size = np.bincount(visitors, minlength=self.shape[0]), self.pattern.nnz
+        later = (of_events - (visits.cumsum() - visits)[self.users]).astype(np.float32)
+        faded = np.bincount(self.pairs[self.purchases], VISIT_FADING ** later[self.purchases], size)
+        every_visit = np.repeat(
+            (1 - VISIT_FADING**visits) / (1 - VISIT_FADING), row_lengths(self.pattern)
+        )
+        last, first = (
+            _ages(pick, self.pairs, later, self.purchases, size)
+            for pick in (np.minimum, np.maximum)
+        )
+        return {
+            "visits_without": (last, NEVER),
+            "latest_visits": (faded / every_visit, 0),
+            "visits_since_first": (self._counts / (first + 3), 0),
+        }
 
     @cached_property
     def _by_pair(self) -> Arrays:
@@ -111,8 +141,11 @@ class Recency:
             "since_bought": (since, NEVER),
             "overdue": (np.where(counts > 1, since / np.maximum(gap, self.visit_age), 0), 0),
             "seen_lately": (self.decayed(1, purchases=False), 0),
+        } | self._by_visits()
+        return {
+            name: np.concatenate([[none], values], dtype=np.float32)
+            for name, (values, none) in known.items()
         }
-        return _single({name: np.append(none, values) for name, (values, none) in known.items()})
 
     @cached_property
     def _by_user(self) -> Arrays:
@@ -135,6 +168,11 @@ class Recency:
         quarter, last, four, ever = (self.buyers(age) for age in (0.25, 1, 4, np.inf))
         users = max(self.shape[0], 1)
         again = np.bincount(self.pattern.indices, self._counts > 1, self.shape[1])
+        is_earlier = (self._since_first_bought > 2) & (self._counts > 0)
+        earlier, still = (
+            np.bincount(self.pattern.indices, marks, self.shape[1])
+            for marks in (is_earlier, is_earlier & (self._since_bought <= 2))
+        )
         return _single(
             {
                 "share_quarter": quarter / users,
@@ -142,6 +180,7 @@ class Recency:
                 "share_4": four / users,
                 "rising": (last + 1) / (four / 4 + 1),
                 "repeat_rate": again / (ever + 5),
+                "loyalty": still / (earlier + 10),
             }
         )
 

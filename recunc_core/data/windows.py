@@ -20,7 +20,7 @@ ROLLING = "rolling"
 USUAL_WINDOWS = 8
 TEACHING_WINDOWS = 3
 """The first ones, which are never reported."""
-LESSONS = 4
+LESSONS = 8
 """A window's chances are learnt from this many windows before it."""
 RECORD = 8
 """Its range comes from how far off this many were."""

@@ -12,6 +12,7 @@ from recunc_core.models.abilities import Ability
 from recunc_core.models.base import Fitted, Settings, Shape, Span, Training
 from recunc_core.models.factors import FactorModel
 from recunc_core.models.training import Dimensions
+from recunc_core.threads import free_cores
 
 
 class ALSSettings(Settings):
@@ -42,7 +43,9 @@ class ALS(FactorModel[ALSSettings]):
 
         (seed,) = training.seeds
         with threadpool_limits(1, "blas"):  # implicit runs threads of its own
-            model = AlternatingLeastSquares(**settings.model_dump(), random_state=seed)
+            model = AlternatingLeastSquares(
+                **settings.model_dump(), random_state=seed, num_threads=free_cores()
+            )
             model.fit(csr_matrix(training.matrix), show_progress=False)
         return [Fitted({"users": model.user_factors, "items": model.item_factors})]
 

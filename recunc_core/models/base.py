@@ -106,7 +106,9 @@ class Model(Ranker, Generic[SettingsType]):
     label: ClassVar[str]
     description: ClassVar[str]
     revision: ClassVar[int] = 1
-    """Raise it when a correction changes the results. Stored runs are then marked as outdated."""
+    """Raise it when the results change. Stored runs are then marked as outdated."""
+    first_defaults: ClassVar[dict[str, Any] | None] = None
+    """Set where revision 1 was slower but not wrong: what it did for each setting added since."""
     settings_type: ClassVar[type[Settings]] = Settings
     search_space: ClassVar[dict[str, Span | tuple[Any, ...]]] = {}
     can: ClassVar[frozenset[Ability]] = frozenset()

@@ -1,24 +1,37 @@
 """Boosted trees that learn, from earlier windows, how to rank the simple models' candidates."""
 
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 from pydantic import Field
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from recunc_core.arrays import Array, Matrix, entry_rows, has_entries, pack, unpack, with_values
+from recunc_core.arrays import (
+    Array,
+    Matrix,
+    entry_rows,
+    has_entries,
+    pack,
+    row_lengths,
+    unpack,
+    with_values,
+)
 from recunc_core.data.history import History
-from recunc_core.data.windows import Window
+from recunc_core.data.windows import HOUR, Window
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Span, Training
 from recunc_core.models.candidates import SOURCES, Candidates, candidates_of
 from recunc_core.models.recent_knn import RecentKNN, RecentKNNSettings
 from recunc_core.models.sparse_product import SparseProduct
 from recunc_core.seeds import balanced_sample, random_for
+from recunc_core.threads import Memo
 
 MOST_HITS, MOST_MISSES = 6_000, 10_000
 """Of each earlier window."""
 FEWEST_HITS = 20
+Lesson: TypeAlias = tuple[Array, Array, Array] | None
+_lessons: Memo[Lesson] = Memo(16)
 
 
 class BlendSettings(Settings):
@@ -30,6 +43,8 @@ class BlendSettings(Settings):
 
 
 class Blend(SparseProduct, Model[BlendSettings]):
+    """Its score is the chance of a hit if the user takes anything at all."""
+
     name = "blend"
     label = "Blend"
     description = "Learns from earlier windows how to rank what the simple models suggest."
@@ -44,7 +59,11 @@ class Blend(SparseProduct, Model[BlendSettings]):
 
         history, depth = training.past, max(settings.candidates, training.k)
         lessons = [
-            _lesson(history, age, depth, training.seed) for age in range(settings.lessons, 0, -1)
+            _lessons.get(
+                (history.memo_key(age), depth, training.seed),
+                partial(_lesson, history, age, depth, training.seed),
+            )
+            for age in range(settings.lessons, 0, -1)
         ]
         now = candidates_of(history, depth)
         scores = now.votes / len(SOURCES)  # until there is something to learn from
@@ -72,16 +91,14 @@ class Blend(SparseProduct, Model[BlendSettings]):
     @classmethod
     def memory(cls, settings: BlendSettings, shape: Shape) -> int:
         candidates = shape.users * len(SOURCES) * settings.candidates
-        return 120 * candidates * (settings.lessons + 4) + RecentKNN.memory(
-            RecentKNNSettings(), shape
-        )
+        return 120 * candidates * 6 + RecentKNN.memory(RecentKNNSettings(), shape)
 
     @cached_property
     def profiles(self) -> Matrix:
         return unpack("scores", self.arrays, self.train.shape[1])
 
 
-def _lesson(history: History, age: int, depth: int, seed: int) -> tuple[Array, Array, Array] | None:
+def _lesson(history: History, age: int, depth: int, seed: int) -> Lesson:
     """A sample of an earlier window's candidates: their signals, outcomes and weights."""
     then = history.earlier(age)
     if not len(then.known) or not then.recipients.any():
@@ -91,9 +108,13 @@ def _lesson(history: History, age: int, depth: int, seed: int) -> tuple[Array, A
     bought = history.terms.outcomes(history.known, window, offered.names)
     if not bought.nnz:  # a shop that was closed says nothing about taste
         return None
-    hits = has_entries(bought, entry_rows(offered.pattern), offered.pattern.indices)
-    chosen, weights = balanced_sample(hits, MOST_HITS, MOST_MISSES, random_for("blend", seed, age))
-    return _table(offered, chosen), hits[chosen], weights
+    # A user who stayed away says nothing about the order of their list.
+    rows = entry_rows(offered.pattern)
+    came = np.flatnonzero((row_lengths(bought) > 0)[rows])
+    hits = has_entries(bought, rows[came], offered.pattern.indices[came])
+    random = random_for("blend", seed, abs(then.start) // HOUR)
+    chosen, weights = balanced_sample(hits, MOST_HITS, MOST_MISSES, random)
+    return _table(offered, came[chosen]), hits[chosen], weights
 
 
 def _table(candidates: Candidates, chosen: Array | slice = slice(None)) -> Array:

@@ -1,14 +1,15 @@
-"""Bayesian personalised ranking (Rendle et al. 2009), from implicit."""
+"""Bayesian personalised ranking (Rendle et al. 2009)."""
 
 import numpy as np
 from pydantic import Field
-from scipy.sparse import csr_matrix
 
 from recunc_core.arrays import column_counts
 from recunc_core.models.abilities import Ability
 from recunc_core.models.base import Fitted, Settings, Shape, Span, Training
+from recunc_core.models.blocks import Blocks, is_sound, padded
 from recunc_core.models.factors import FactorModel
 from recunc_core.models.training import Dimensions, DivergedError, LearningRate
+from recunc_core.seeds import random_for
 
 
 class BPRSettings(Settings):
@@ -20,15 +21,17 @@ class BPRSettings(Settings):
         1,
         ge=0,
         le=5,
-        description="Weight of ln(1 + the item's users) in the score. implicit draws negatives by "
-        "popularity, which cancels it; this puts it back. 0 is implicit's own score.",
+        description="Weight of ln(1 + the item's users) in the score. Negatives are drawn by "
+        "popularity, which cancels it; this puts it back.",
     )
 
 
 class BPR(FactorModel[BPRSettings]):
     name = "bpr"
     label = "BPR"
-    description = "Learns to rank a user's items above others, from the implicit library."
+    description = "Learns to rank a user's items above others."
+    revision = 2
+    first_defaults = {}
     settings_type = BPRSettings
     search_space = {
         "factors": Span(16, 256),
@@ -42,21 +45,26 @@ class BPR(FactorModel[BPRSettings]):
 
     @classmethod
     def fit(cls, settings: BPRSettings, training: Training) -> list[Fitted]:
-        from implicit.cpu.bpr import BayesianPersonalizedRanking
-        from implicit.recommender_base import ModelFitError
+        from recunc_core.models.kernels.sgd import ranking_steps
 
-        (seed,) = training.seeds
-        # On more than one thread its updates race, and a seed no longer fixes the result.
-        model = BayesianPersonalizedRanking(
-            **settings.model_dump(exclude={"popularity"}), random_state=seed, num_threads=1
+        matrix, width, random = (
+            training.matrix,
+            settings.factors,
+            random_for("bpr", *training.seeds),
         )
-        try:
-            model.fit(csr_matrix(training.matrix), show_progress=False)
-        except ModelFitError:
-            raise DivergedError("Training diverged. Lower the learning rate.") from None
-        # The last column is the items' bias; the users' is 1.
-        model.item_factors[:, -1] += settings.popularity * np.log1p(column_counts(training.matrix))
-        return [Fitted({"users": model.user_factors, "items": model.item_factors})]
+        users, items = (
+            padded((random.random((rows, width), np.float32) - 0.5) / width)
+            for rows in matrix.shape
+        )
+        blocks, biases = Blocks(matrix, random), np.zeros(len(items), np.float32)
+        rates = np.float32(settings.learning_rate), np.float32(settings.regularization)
+        for _ in range(settings.iterations):
+            blocks.run_epoch(ranking_steps, users, items, biases, *rates)
+        if not is_sound(users, items):
+            raise DivergedError("Training diverged. Lower the learning rate.")
+        biases += settings.popularity * np.log1p(column_counts(matrix))
+        users = np.column_stack([users[:, :width], np.ones(len(users), np.float32)])
+        return [Fitted({"users": users, "items": np.column_stack([items[:, :width], biases])})]
 
     @classmethod
     def memory(cls, settings: BPRSettings, shape: Shape) -> int:

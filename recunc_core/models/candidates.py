@@ -1,7 +1,6 @@
 """The pairs that the blend chooses among: the best of several simple models, with their signals."""
 
-import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,11 @@ from recunc_core.models.base import Model, Training
 from recunc_core.models.buy_again import BuyAgain
 from recunc_core.models.recent_knn import RecentKNN
 from recunc_core.models.trending import Trending
+from recunc_core.threads import Memo
 
 SOURCES: tuple[type[Model[Any]], ...] = (BuyAgain, RecentKNN, Trending)
-REMEMBERED = 10
+_remembered: Memo["Candidates"] = Memo(4)
+"""A window's candidates are the next windows' lesson, and those are often made at the same time."""
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,8 @@ class Candidates:
     """The sum of 1 / rank over the models that list the pair."""
 
 
-@dataclass
-class _Slot:
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    candidates: Candidates | None = None
-
-
-_slots: dict[tuple[str, int], _Slot] = {}
-_slots_lock = threading.Lock()
-
-
 def candidates_of(history: History, depth: int) -> Candidates:
-    """Remembered: neighbouring windows learn from the same earlier ones, often at the same time."""
-    key = history.key, depth
-    with _slots_lock:
-        slot = _slots[key] = _slots.pop(key, _Slot())
-        if len(_slots) > REMEMBERED:
-            del _slots[next(iter(_slots))]
-    with slot.lock:
-        slot.candidates = slot.candidates or _find(history, depth)
-        return slot.candidates
+    return _remembered.get((history.memo_key(), depth), lambda: _find(history, depth))
 
 
 def _find(history: History, depth: int) -> Candidates:

@@ -5,7 +5,17 @@ from functools import cached_property
 import numpy as np
 from pydantic import Field
 
-from recunc_core.arrays import Array, Matrix, pack, row_lengths, unpack
+from recunc_core.arrays import (
+    Array,
+    Matrix,
+    column_counts,
+    entry_rows,
+    keep_entries,
+    pack,
+    row_lengths,
+    unpack,
+    with_values,
+)
 from recunc_core.models.base import (
     FeedbackSettings,
     Fitted,
@@ -16,6 +26,9 @@ from recunc_core.models.base import (
 )
 from recunc_core.models.sparse_product import SparseProduct, for_kernel
 from recunc_core.threads import side_by_side, spans
+
+LONG_HISTORY, MOST_GIANTS = 3000, 16
+"""A history costs the square of its length, so the few longest are treated apart."""
 
 
 class ItemKNNSettings(FeedbackSettings):
@@ -68,11 +81,18 @@ def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matri
     """Items × items. Column i holds the shrunk cosines of the items most like item i."""
     from recunc_core.models.kernels.neighbours import nearest_items
 
-    by_item = by_user.T.tocsr()
-    items = by_item.shape[0]
-    norms = np.sqrt(by_item.power(2).sum(axis=1)).astype(np.float32)
-    popularity = row_lengths(by_item).astype(np.int64)
-    shared = for_kernel(by_item), for_kernel(by_user), norms, popularity, np.float32(shrink)
+    items, lengths, popularity = by_user.shape[1], row_lengths(by_user), column_counts(by_user)
+    norms = np.sqrt(with_values(by_user, by_user.data**2).sum(axis=0)).astype(np.float32)
+    is_giant = np.zeros(len(lengths), bool)
+    is_giant[np.argsort(lengths, kind="stable")[-MOST_GIANTS:]] = True
+    is_giant &= lengths > LONG_HISTORY
+    giants = by_user[is_giant]
+    rows, by_norm = giants.toarray(), np.lexsort([norms[giants.indices], entry_rows(giants)])
+    apart = rows, np.abs(rows).max(axis=1), giants.indptr, giants.indices[by_norm]
+    if is_giant.any():
+        by_user = keep_entries(by_user, np.repeat(~is_giant, lengths))
+    matrices = for_kernel(by_user.T.tocsr()), for_kernel(by_user)
+    shared = *matrices, apart, norms, popularity, np.float32(shrink)
 
     def neighbours_of(span: slice) -> tuple[Array, Array, Array]:
         return nearest_items(span.start, span.stop, *shared, neighbours)

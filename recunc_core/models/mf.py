@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from recunc_core.arrays import Arrays, Matrix, entry_rows, lacking_below
+from recunc_core.arrays import Arrays, Matrix
 from recunc_core.models.abilities import Ability
 from recunc_core.models.base import Fitted, Shape, Span, Training
+from recunc_core.models.blocks import Blocks, is_sound, padded
 from recunc_core.models.factors import FactorModel
+from recunc_core.models.start import Start, rough_vectors
 from recunc_core.models.training import (
     Averaging,
     Decay,
@@ -20,7 +22,11 @@ from recunc_core.models.training import (
 )
 from recunc_core.seeds import random_for
 
-LARGEST_SOUND_WEIGHT = 1e3
+START_SWEEPS = 3
+START_GAIN, START_OFFSET = 2.8, 2.0
+"""They turn ALS's chance c into log-odds of about 8 c − 4."""
+START_AGE = 6
+"""The epochs that the start counts for in the moving average."""
 
 
 class MFSettings(EpochSettings):
@@ -31,42 +37,47 @@ class MFSettings(EpochSettings):
     negatives: Negatives = 8
     initial_scale: InitialScale = 0.05
     averaging: Averaging = 4
+    start: Start = "als"
 
 
 class MFLearner:
     def __init__(self, settings: MFSettings, matrix: Matrix, seed: int) -> None:
-        self.settings, self.matrix = settings, matrix
-        self.random = random_for("mf", seed)
+        self.settings, random = settings, random_for("mf", seed)
         self.users, self.items = (
-            self.random.standard_normal((rows, settings.dimensions), np.float32)
-            * np.float32(settings.initial_scale)
+            padded(
+                settings.initial_scale
+                * random.standard_normal((rows, settings.dimensions), np.float32)
+            )
             for rows in matrix.shape
         )
-        self.pairs = np.column_stack([entry_rows(matrix), matrix.indices])
-        self.gaps = lacking_below(matrix)
-        self.average = {"users": self.users.copy(), "items": self.items.copy()}
-        self.epochs_done = 0
+        self.blocks, self.age = Blocks(matrix, random), 0
+        # The other half stays random: it is what an ensemble's members disagree by.
+        if settings.start == "als" and (half := settings.dimensions // 2):
+            users, items = rough_vectors(matrix, half, START_SWEEPS, seed)
+            self.users[:, :half], self.items[:, :half] = users * START_GAIN, items * START_GAIN
+            self.users[:, half], self.items[:, half] = START_OFFSET, -START_OFFSET
+            self.age = START_AGE
+        self.average = self._weights()
+
+    def _weights(self) -> Arrays:
+        width = self.settings.dimensions
+        return {"users": self.users[:, :width].copy(), "items": self.items[:, :width].copy()}
 
     def run_epoch(self) -> bool:
-        from recunc_core.models.kernels.sgd import run_epoch
+        from recunc_core.models.kernels.sgd import logistic_steps
 
-        run_epoch(
-            self.users,
-            self.items,
-            self.pairs,
-            self.matrix.indptr,
-            self.gaps,
-            self.settings.negatives,
-            np.float32(self.settings.learning_rate),
-            np.float32(self.settings.decay),
-            self.random.integers(2**63, dtype=np.uint64),
-        )
-        weights = {"users": self.users, "items": self.items}
-        if not all(np.abs(side).max() < LARGEST_SOUND_WEIGHT for side in weights.values()):
+        settings = self.settings
+        rates = np.float32(settings.learning_rate), np.float32(settings.decay)
+        self.blocks.run_epoch(logistic_steps, self.users, self.items, settings.negatives, *rates)
+        if not is_sound(self.users, self.items):
             return False
-        self.epochs_done += 1
-        share = np.float32(averaging_share(self.settings.averaging, self.epochs_done))
-        self.average = {n: mean + share * (weights[n] - mean) for n, mean in self.average.items()}
+        self.age += 1
+        share, weights = averaging_share(settings.averaging, self.age), self._weights()
+        for name, mean in self.average.items():  # into the copy, since snapshots are kept
+            weights[name] -= mean
+            weights[name] *= share
+            weights[name] += mean
+        self.average = weights
         return True
 
     def snapshot(self, member: int) -> Arrays:
@@ -77,6 +88,8 @@ class MF(FactorModel[MFSettings]):
     name = "mf"
     label = "Matrix factorisation"
     description = "Learns a vector for each user and item, and scores a pair by their product."
+    revision = 2
+    first_defaults = {"start": "random"}
     settings_type = MFSettings
     search_space = {
         "learning_rate": Span(0.005, 0.05),
@@ -98,4 +111,4 @@ class MF(FactorModel[MFSettings]):
 
     @classmethod
     def memory(cls, settings: MFSettings, shape: Shape) -> int:
-        return 5 * 4 * (shape.users + shape.items) * settings.dimensions + 16 * shape.interactions
+        return 4 * 4 * (shape.users + shape.items) * settings.dimensions + 16 * shape.interactions

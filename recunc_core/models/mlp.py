@@ -31,6 +31,8 @@ SHARED_SEARCH = {"learning_rate": Span(1e-4, 1e-2), "negatives": Span(1, 20, log
 class Network(Model[NetworkSettingsType]):
     """Scores are log-odds, before the last sigmoid."""
 
+    revision = 2
+    first_defaults = {"start": "random"}
     stops_early = True
     uses_device = True
     uses_all_cores = True

@@ -76,9 +76,13 @@ def averaging_share(window: float, elapsed: float, stride: float = 1) -> float:
     return stride / max(min(window, elapsed / 3), stride)
 
 
+def is_on_plateau(curve: list[float], popularity: float) -> bool:
+    return max(curve) < PLATEAU_HEIGHT * popularity
+
+
 def has_stalled(curve: list[float], settings: EpochSettings, popularity: float) -> bool:
     best, patience = max(curve), settings.patience
-    if best < PLATEAU_HEIGHT * popularity:
+    if is_on_plateau(curve, popularity):
         patience = max(patience, settings.plateau_patience)
     return len(curve) - 1 - curve.index(best) >= patience
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
-from recunc_core.data.names import united
+from recunc_core.data.names import among, united
 from recunc_core.errors import option
 from recunc_core.reading.rows import Ids, Rows
 
@@ -56,6 +56,6 @@ def _numbered(parts: list[Ids]) -> tuple[Array, "pd.Index[str]", "pd.Index[str]"
         occurs = np.zeros(len(part.values), bool)
         occurs[part.codes] = True
         used.append(part.values[occurs])
-    in_use = ids.isin(used[0].append(used[1:]))
+    in_use = among(ids, used[0].append(used[1:]))
     codes = [ids[in_use].get_indexer(part.values).astype(np.int32)[part.codes] for part in parts]
     return np.concatenate(codes), ids[in_use], ids[~in_use]

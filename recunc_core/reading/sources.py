@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recunc_core.data.events import Events
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, among
 from recunc_core.errors import RecuncError
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.reading import limits
@@ -92,7 +92,7 @@ def read_source(
         if opened.located.titles and not options.items:
             beside = read_titles(opened.located.titles, scratch)
             events = events.titled(beside)
-            if not beside.index.isin(events.item_ids).any():
+            if not among(beside.index, events.item_ids).any():
                 warning = f"No id in {opened.located.titles.name} is an item, so it gave no titles."
                 events = replace(events, warnings=(*events.warnings, warning))
     stated = options.model_dump(exclude={*FILTERS, "items", "layout"}, exclude_none=True)
@@ -129,7 +129,7 @@ def titled(data: Named, options: ReadOptions) -> Named:
         return data
     with reading_files(options.items.name) as scratch:
         details = read_titles(full_path(options.items), scratch)
-    if not details.index.isin(data.item_ids).any():
+    if not among(details.index, data.item_ids).any():
         raise RecuncError(
             f"No id in {options.items.name} is an item of this data, whose ids look like "
             f"'{data.item_ids[0]}'. Check that the two files belong together."

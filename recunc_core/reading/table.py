@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
+from recunc_core.threads import ahead
 
 HEAD_ROWS = 200
 BATCH_ROWS = 1_000_000
@@ -58,7 +59,8 @@ class Table:
 
     def batches(self, positions: list[int], *, head: bool = False) -> Iterator[list[pa.Array]]:
         skip = self.skip
-        for columns in self.scan(positions, skip + (HEAD_ROWS if head else BATCH_ROWS), head):
+        scanned = self.scan(positions, skip + (HEAD_ROWS if head else BATCH_ROWS), head)
+        for columns in scanned if head else ahead(scanned):
             if len(columns[0]) > skip:
                 yield [_tidy(cells[skip:]) for cells in columns]
             skip = max(0, skip - len(columns[0]))

@@ -56,16 +56,20 @@ class FitTask:
         users = getattr(self.settings, "validation_users", VALIDATION_USERS)
         return Validator(self.train, self.validation, users, self.excluded)
 
+    def popularity(self) -> float:
+        """How well the most popular items validate, where training watches that."""
+        watches = self.validation is not None and self.model.stops_early
+        return self.validator()(Popular.on(self.train)) if watches else 0.0
+
     def fit(self) -> list[Fitted]:
         validate = self.validator() if self.validation is not None else None
-        watches = validate is not None and self.model.stops_early
         training = Training(
             self.train,
             self.members,
             self.seed,
             self.resolved_device(),
             validate,
-            validate(Popular.on(self.train)) if validate and watches else 0.0,
+            self.popularity(),
             self.on_epoch,
             self.history,
             self.k,

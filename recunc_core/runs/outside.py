@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, among
 from recunc_core.data.windows import Rolling
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
@@ -80,7 +80,7 @@ def known_ids(
     """All the ids that a user gives, after saying how many the data lacks."""
     own = names.user_ids if side == "user" else names.item_ids
     ids = read_ids(source, side, own)
-    unknown = ids[~ids.isin(own)]
+    unknown = ids[~among(ids, own)]
     if len(unknown) == len(ids) and (side == "item" or not len(ids)):
         raise RecuncError(
             f"No id in {option(f'only_{side}s')} is an {side} of this data, whose ids look like "

@@ -1,8 +1,8 @@
 """From a request to its specification: checked against the data, with the defaults filled in."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from recunc_core.data.events import REPEATED
 from recunc_core.data.kinds import chosen_kinds, purchase_kinds
@@ -14,9 +14,14 @@ from recunc_core.models.base import Model
 from recunc_core.models.blend import Blend
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.runs.methods import Configured, estimator_named, model_named
-from recunc_core.specs import RunSpec, Sampling, SplitSpec, StudySpec
+from recunc_core.specs import ModelSpec, RunSpec, Sampling, SplitSpec, StudySpec
 from recunc_core.store.datasets import Dataset
+from recunc_core.store.entries import Entry
+from recunc_core.store.runs import run_entry
 from recunc_core.store.splits import given_protocols
+from recunc_core.store.studies import study_entry
+
+Spec = TypeVar("Spec", bound=ModelSpec)
 
 
 def plan_rolling(
@@ -113,13 +118,14 @@ def plan_run(
     configured, judge = Configured.of(dataset, model, params), estimator_named(estimator)
     sampling = configured.sampling(judge, asked)
     with readable_validation(options=True):
-        return RunSpec(
+        spec = RunSpec(
             **_fitting(configured, split, seed),
             estimator=estimator,
             estimator_revision=judge.revision,
             sampling=sampling,
             k=k,
         )
+    return _as_stored(spec, params, lambda each: run_entry(dataset.store, each))
 
 
 def plan_study(
@@ -136,7 +142,18 @@ def plan_study(
         raise RecuncError(f"The model {model} has no parameter left to tune. Choose another.")
     configured = Configured.of(dataset, model, params)
     with readable_validation(options=True):
-        return StudySpec(**_fitting(configured, split, seed), searched=searched)
+        spec = StudySpec(**_fitting(configured, split, seed), searched=searched)
+    return _as_stored(spec, params, lambda each: study_entry(dataset.store, each))
+
+
+def _as_stored(spec: Spec, asked: Mapping[str, Any], entry: Callable[[Spec], Entry]) -> Spec:
+    """A stored result of a revision that was only slower still answers its request."""
+    first = spec.model_type.first_defaults
+    if first is None or any(asked.get(name, value) != value for name, value in first.items()):
+        return spec
+    settings = {name: value for name, value in spec.settings.items() if name not in first}
+    earlier = spec.model_copy(update={"model_revision": 1, "settings": settings})
+    return earlier if entry(earlier).exists() and not entry(spec).exists() else spec
 
 
 def _fitting(configured: Configured, split: SplitSpec, seed: int | None) -> dict[str, Any]:

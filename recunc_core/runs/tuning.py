@@ -20,7 +20,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from recunc_core.data.splits import everything
 from recunc_core.errors import RecuncError
 from recunc_core.models.base import Span
-from recunc_core.models.training import DivergedError
+from recunc_core.models.training import DivergedError, is_on_plateau
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.runs.executors import Compute, Device, open_executor
 from recunc_core.runs.fitting import FitTask
@@ -101,11 +101,13 @@ def run_trial(task: TrialTask) -> FrozenTrial:
     pruner = optuna.pruners.MedianPruner(WAVE, n_warmup_steps=EPOCHS_BEFORE_PRUNING, n_min_trials=2)
     watched = _study_of(task.earlier, pruner=pruner).ask()
     values: dict[int, float] = {}
+    popularity = task.fit.popularity()
 
     def on_epoch(member: int, curve: list[float]) -> None:
         values[len(curve)] = max(curve)
         watched.report(max(curve), len(curve))
-        if watched.should_prune():
+        # A slow starter may end best. One that never leaves the plateau is stopped by its patience.
+        if not is_on_plateau(curve, popularity) and watched.should_prune():
             raise optuna.TrialPruned
 
     state, value, reason = TrialState.COMPLETE, None, ""

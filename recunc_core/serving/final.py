@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, among
 from recunc_core.data.splits import everything
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.badges import badge_cuts
@@ -98,7 +98,7 @@ def _refitted(
         dataset.events().under(split.data).pairs() if dataset.filters else split.known,
         (split.user_support, split.item_support),
         spare=SPARE_PLACES,
-        stocked=None if stock is None else split.data.item_ids.isin(stock),
+        stocked=None if stock is None else among(split.data.item_ids, stock),
         ratings=split.training(ratings=True) if estimator.needs_ratings else None,
         tell=tell,
     )

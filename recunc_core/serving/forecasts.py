@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import bdtr
 
 from recunc_core.arrays import Array
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, among
 from recunc_core.data.windows import HOUR, iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.margin import CONFIDENCE
@@ -48,7 +48,7 @@ class Mailing:
                 raise RecuncError(f"{option(name)} is a share from 0 to {most}; not {share}.")
 
     def recipients(self, listing: Listing, names: Names) -> Array:
-        allowed = True if self.only_users is None else names.user_ids.isin(self.only_users)
+        allowed = True if self.only_users is None else among(names.user_ids, self.only_users)
         return np.asarray(listing.listed[:, 0] & allowed)
 
     def withheld(self, run: Run, names: Names) -> Array:
@@ -154,7 +154,7 @@ def forecast_table(dataset: Dataset, run: Run, names: Names, mailing: Mailing) -
     # A row without a chance cannot be part of a promise, or reach a least chance.
     if mailing.only_users is not None and not threshold:
         strangers = mailing.only_users[
-            ~mailing.only_users.isin(names.user_ids[run.user_support > 0])
+            ~among(mailing.only_users, names.user_ids[run.user_support > 0])
         ]
         table = pd.concat([table, fallback_lists(run, names, strangers)])
     if table.empty:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from recunc_core.data.events import Events
+from recunc_core.data.names import among
 from recunc_core.data.windows import DAY, ROLLING, iso
 from recunc_core.errors import RecuncError
 from recunc_core.progress import Progress, Reporter
@@ -28,7 +29,7 @@ def extend(dataset: Dataset, newer: Events, tell: Reporter) -> Dataset:
             "the same columns."
         )
     if not (
-        newer.user_ids.isin(older.user_ids).any() and newer.item_ids.isin(older.item_ids).any()
+        among(newer.user_ids, older.user_ids).any() and among(newer.item_ids, older.item_ids).any()
     ):
         raise RecuncError(
             f"The new file shares no user or no item with {dataset.name}: its ids look like "

@@ -9,6 +9,7 @@ import pandas as pd
 from recunc_core.data.events import Events
 from recunc_core.data.heldout import join_heldout
 from recunc_core.data.interactions import Interactions
+from recunc_core.data.names import among
 from recunc_core.data.splits import PROTOCOLS, Split, given, temporal_as_rated
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
@@ -75,11 +76,11 @@ def _passing(held: Events, dataset: Dataset, data: Interactions) -> Events:
             held = held.where(each.well_rated(held.ratings, len(held)))
         if each.min_user_interactions:
             held = held.where(
-                ~held.user_ids.isin(whole.user_ids.difference(data.user_ids))[held.users]
+                ~among(held.user_ids, whole.user_ids.difference(data.user_ids))[held.users]
             )
         if each.min_item_interactions:
             held = held.where(
-                ~held.item_ids.isin(whole.item_ids.difference(data.item_ids))[held.items]
+                ~among(held.item_ids, whole.item_ids.difference(data.item_ids))[held.items]
             )
     if not len(held):
         raise RecuncError("No held-out pair passes the data's filters. Lower them.")

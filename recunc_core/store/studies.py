@@ -10,7 +10,7 @@ import pandas as pd
 
 from recunc_core.errors import RecuncError
 from recunc_core.specs import StudySpec
-from recunc_core.store.entries import Store
+from recunc_core.store.entries import Entry, Store
 
 if TYPE_CHECKING:
     import optuna
@@ -30,6 +30,10 @@ class StudyResult:
     best_value: float | None
 
 
+def study_entry(store: Store, spec: StudySpec) -> Entry:
+    return store.entry(SHELF, spec.study_id)
+
+
 @contextmanager
 def open_study(store: Store, spec: StudySpec) -> Iterator["optuna.Study"]:
     import optuna
@@ -42,7 +46,7 @@ def open_study(store: Store, spec: StudySpec) -> Iterator["optuna.Study"]:
         url = URL.create("sqlite", database=str(folder / DATABASE))
         return optuna.storages.RDBStorage(url.render_as_string())
 
-    entry = store.entry(SHELF, spec.study_id)
+    entry = study_entry(store, spec)
     try:
         if not entry.exists():
             with entry.writing(spec.model_dump(), growing=DATABASE) as folder:
@@ -64,7 +68,7 @@ def open_study(store: Store, spec: StudySpec) -> Iterator["optuna.Study"]:
 
 def read_study(store: Store, spec: StudySpec) -> StudyResult:
     trials = []
-    if store.entry(SHELF, spec.study_id).exists():
+    if study_entry(store, spec).exists():
         with open_study(store, spec) as study:
             trials = sorted(study.trials, key=lambda trial: trial.user_attrs["number"])
     states = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}

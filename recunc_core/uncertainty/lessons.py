@@ -14,11 +14,11 @@ from recunc_core.seeds import balanced_sample, random_for
 from recunc_core.uncertainty.base import Evidence
 from recunc_core.uncertainty.curves import Curves
 
-MOST_HITS, MOST_MISSES = 5_000, 10_000
+MOST_HITS, MOST_MISSES = 3_000, 6_000
 KNOT_QUANTILES = (0.002, 0.15, 0.4, 0.65, 0.85, 0.95, 0.998)
 """Most hits are among the few pairs at the top of a signal, so the knots crowd there."""
 INVERSE_PENALTY = 0.05
-FADING = 0.7
+FADING = 0.85
 LEVEL_FADING = 0.5
 """How much people buy changes sooner than what they choose."""
 TREND_DAMPING = 0.8

@@ -22,7 +22,7 @@ from tests.shortcuts import store
 def zipped(name, content):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(name, content)
+        archive.writestr(zipfile.ZipInfo(name), content)  # undated, so the checksum is fixed
     return buffer.getvalue()
 
 

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 from recunc_core.arrays import Matrix
+from recunc_core.models import itemknn
 from recunc_core.models.factors import RIDGE
 from recunc_core.runs.evidence import eigenvalues
 from tests.models.test_contract import fit
@@ -68,3 +69,16 @@ def test_the_eigenvalue_index_minimises_the_papers_equation_7(split, name, ratin
     ]
     tolerance = 0.02 if name in ("mf", "als") else 1e-4  # their ridge fit is iterative
     np.testing.assert_allclose(found[:20], expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("rated", [False, True])
+def test_very_long_histories_are_set_apart_without_changing_any_similarity(monkeypatch, rated):
+    random = np.random.default_rng(0)
+    dense = random.random((40, 300)) < np.r_[0.9, 0.6, 0.5, np.full(37, 0.03)][:, None]
+    matrix = Matrix(dense * (random.integers(1, 6, dense.shape) if rated else 1), dtype=np.float32)
+    plain = itemknn.nearest_neighbours(matrix, 7, 2).toarray()
+    monkeypatch.setattr(itemknn, "LONG_HISTORY", 100)
+    apart = itemknn.nearest_neighbours(matrix, 7, 2).toarray()
+    whole = itemknn.nearest_neighbours(matrix, 300, 2).toarray()
+    np.testing.assert_allclose(np.sort(apart, axis=0), np.sort(plain, axis=0), atol=1e-6)
+    np.testing.assert_allclose(apart[apart > 0], whole[apart > 0], atol=1e-6)

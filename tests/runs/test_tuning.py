@@ -1,17 +1,19 @@
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from optuna.trial import create_trial
 
 import recunc_core as recunc
 from recunc_core.data.splits import TEST
-from recunc_core.models.base import Span
+from recunc_core.models.base import Fitted, Span
 from recunc_core.models.mf import MF
 from recunc_core.runs import tuning
 from recunc_core.runs.planning import plan_study
+from recunc_core.runs.tuning import TrialTask, run_trial
 from recunc_core.store.inventory import clear_rebuildable, delete_entry
 from recunc_core.store.runs import load_run
 from recunc_core.store.splits import open_split
@@ -97,3 +99,25 @@ def test_a_damaged_study_is_reported_and_kept(dataset):
 def test_a_model_without_parameters_is_refused(dataset):
     with pytest.raises(recunc.RecuncError, match="no parameter left to tune"):
         recunc.tune(dataset, "popular")
+
+
+@pytest.mark.parametrize(("start", "state"), [(0.1, "COMPLETE"), (0.2, "PRUNED")])
+def test_a_trial_on_its_first_plateau_is_not_pruned(start, state):
+    """Popularity is 0.1. Both trials trail the earlier ones for 15 epochs, and then pass them."""
+    steady = dict.fromkeys(range(1, 21), 0.3)
+    earlier = [create_trial(value=0.3, intermediate_values=steady)] * 4
+
+    @dataclass
+    class SlowStarter:
+        on_epoch: object = None
+
+        def popularity(self):
+            return 0.1
+
+        def fit(self):
+            curve = [start] * 15 + [0.5] * 5
+            for epoch in range(1, 21):
+                self.on_epoch(0, curve[:epoch])
+            return [Fitted({}, curve)]
+
+    assert run_trial(TrialTask(4, {}, {}, earlier, SlowStarter())).state.name == state

@@ -77,41 +77,65 @@ def is_weaker(items: Array, weights: Array, popularity: Array, one: Index, other
 
 
 @kernel
+def admit(items: Array, weights: Array, popularity: Array, size: Index, limit: int) -> np.int64:
+    """Weigh the candidate that waits at `size`, and return the heap's new size."""
+    top = np.int64(0)  # a literal 0 would have the helpers compiled twice
+    if size == limit - 1:
+        for place in range(limit // 2, -1, -1):
+            sift_down(items, weights, popularity, size + 1, place)
+    elif size == limit and is_weaker(items, weights, popularity, top, size):
+        items[0], weights[0] = items[size], weights[size]
+        sift_down(items, weights, popularity, size, top)
+    return np.int64(min(size + 1, limit))
+
+
+@kernel
 def nearest_items(
     start: int,
     stop: int,
     by_item: Sparse,
     by_user: Sparse,
+    giants: tuple[Array, Array, Array, Array],
     norms: Array,
     popularity: Array,
     shrink: np.float32,
     limit: int,
 ) -> tuple[Array, Array, Array]:
-    """For the items start..stop: how many neighbours each has, which, and how similar."""
-    limit = min(limit, len(norms))
+    """For the items start..stop: how many neighbours each has, which, and how similar.
+
+    The users with the longest histories are not in the two matrices. `giants` has their dense rows,
+    their largest values, and their items by rising norm, which are read only while one could win.
+    """
+    limit, (rows, peaks, bounds, by_norm) = min(limit, len(norms)), giants
     sums, touched = np.full(len(norms), np.nan, np.float32), np.empty(len(norms), np.int32)
     counts = np.zeros(stop - start, np.int32)
     # One spare place, where a candidate waits to be compared with the heap's top.
     items = np.empty((stop - start) * limit + 1, np.int32)
-    weights = np.empty(len(items), np.float32)
-    used = top = np.int64(0)  # a literal 0 would have the helpers compiled twice
+    weights, used = np.empty(len(items), np.float32), np.int64(0)
     for target in range(start, stop):
-        heap, strengths, size = items[used:], weights[used:], top
-        for other in touched[: add_row_product(target, by_item, by_user, sums, touched)]:
-            dot, sums[other] = sums[other], np.nan
-            if other == target or dot <= 0:
-                continue
-            heap[size], strengths[size] = other, dot / (norms[target] * norms[other] + shrink)
-            if size < limit:
-                size += 1
-                if size == limit:
-                    for place in range(limit // 2, -1, -1):
-                        sift_down(heap, strengths, popularity, size, place)
-            elif strengths[size] >= strengths[0] and is_weaker(
-                heap, strengths, popularity, top, size
-            ):
-                heap[0], strengths[0] = heap[size], strengths[size]
-                sift_down(heap, strengths, popularity, size, top)
+        heap, strengths, size = items[used:], weights[used:], np.int64(0)
+        count = add_row_product(target, by_item, by_user, sums, touched)
+        own, most, reached = np.flatnonzero(rows[:, target]), np.float32(0), count
+        for giant in own:
+            most += abs(rows[giant, target]) * peaks[giant]
+        for turn in range(-1, len(own)):
+            row = own[turn] if turn >= 0 else 0
+            for other in by_norm[bounds[row] : bounds[row + 1]] if turn >= 0 else touched[:reached]:
+                scale = norms[target] * norms[other] + shrink
+                if turn >= 0:
+                    if size == limit and most / scale <= strengths[0]:
+                        break
+                    if not np.isnan(sums[other]):
+                        continue
+                    sums[other], touched[count], count = 0, other, count + 1
+                dot = sums[other]
+                for giant in own:
+                    dot += rows[giant, target] * rows[giant, other]
+                if other != target and dot > 0 and (size < limit or dot / scale >= strengths[0]):
+                    heap[size], strengths[size] = other, dot / scale
+                    size = admit(heap, strengths, popularity, size, limit)
+        for other in touched[:count]:
+            sums[other] = np.nan
         counts[target - start] = size
         used += size
     return counts, items[:used].copy(), weights[:used].copy()

@@ -16,6 +16,7 @@ from recunc_core.models.neural.network import (
     WIDTHS,
     Weights,
     initial_weights,
+    start_from_als,
 )
 from recunc_core.models.neural.posterior import INITIAL_SPREAD, kl_estimate
 from recunc_core.models.neural.settings import BayesianMLPSettings, MLPSettings, NetworkSettings
@@ -24,6 +25,8 @@ from recunc_core.seeds import random_for
 
 LARGEST_SOUND_LOSS = 10  # guessing gives ln 2
 AVERAGING_STRIDE = 4
+STARTED_VECTORS_RATE = 0.2
+"""Of the learning rate. At the full rate, vectors that start well are soon overfitted."""
 
 
 class NetworkLearner:
@@ -37,15 +40,20 @@ class NetworkLearner:
             initial_weights(training.matrix.shape, settings.dimensions, settings.initial_scale, r)
             for r in self.randoms
         ]
+        vector_rate = settings.learning_rate
+        if settings.start == "als":
+            vector_rate *= STARTED_VECTORS_RATE
+            for start, seed in zip(starts, training.seeds, strict=True):
+                start_from_als(start, training.matrix, seed)
         self.weights: Weights = {
             name: torch.tensor(np.stack([start[name] for start in starts]), device=training.device)
             for name in starts[0]
         }
         self.dense = [name for name in self.weights if name not in EMBEDDINGS]
         self.dropout = settings.dropout if isinstance(settings, MLPSettings) else 0.0
-        decayed = list(self.weights)
+        dense_decay = settings.decay
         if isinstance(settings, BayesianMLPSettings):
-            decayed = list(EMBEDDINGS)  # the prior holds the dense weights back
+            dense_decay = 0  # the prior holds the dense weights back
             rho = math.log(math.expm1(INITIAL_SPREAD))
             self.weights |= {f"{n}_rho": torch.full_like(self.weights[n], rho) for n in self.dense}
         self.average = {name: weight.clone() for name, weight in self.weights.items()}
@@ -53,10 +61,15 @@ class NetworkLearner:
         for name, weight in self.weights.items():
             weight.grad = self.gradients[name]
         groups = [
-            {"params": [self.weights[name] for name in decayed], "weight_decay": settings.decay},
-            {"params": [w for n, w in self.weights.items() if n not in decayed], "weight_decay": 0},
+            {"params": [self.weights[name] for name in EMBEDDINGS], "lr": vector_rate},
+            {
+                "params": [w for name, w in self.weights.items() if name not in EMBEDDINGS],
+                "weight_decay": dense_decay,
+            },
         ]
-        self.optimizer = torch.optim.AdamW(groups, lr=settings.learning_rate, fused=True)
+        self.optimizer = torch.optim.AdamW(
+            groups, settings.learning_rate, weight_decay=settings.decay, fused=True
+        )
         self.steps_done = 0
 
     def run_epoch(self) -> bool:

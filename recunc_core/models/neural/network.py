@@ -5,12 +5,14 @@ from typing import TypeAlias
 import numpy as np
 from torch import Tensor
 
-from recunc_core.arrays import Array, Arrays
+from recunc_core.arrays import Array, Arrays, Matrix
+from recunc_core.models.start import rough_vectors
 
 Weights: TypeAlias = dict[str, Tensor]
 WIDTHS = (128, 64, 32)
 EMBEDDINGS = ("users", "items")
 LATER_LAYERS = ("second", "third", "output")
+START_SWEEPS, START_LOG_ODDS = 6, -3
 
 
 def initial_weights(
@@ -46,3 +48,12 @@ def initial_weights(
     for name, width in zip(("first", *LATER_LAYERS), (*WIDTHS, 1), strict=True):
         weights[f"{name}_bias"] = np.zeros((1, width))
     return {name: values.astype(np.float32) for name, values in weights.items()}
+
+
+def start_from_als(weights: Arrays, matrix: Matrix, seed: int) -> None:
+    """Move the vectors so that their projections a and b are those of ALS."""
+    fours = WIDTHS[0] // 4
+    sides = rough_vectors(matrix, fours, START_SWEEPS, seed)
+    for name, vectors in zip(EMBEDDINGS, sides, strict=True):
+        weights[name] += vectors @ np.linalg.pinv(weights[f"first_{name}"][:, :fours])
+    weights["output_bias"][:] = START_LOG_ODDS

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from recunc_core.models.start import Start
 from recunc_core.models.training import (
     Averaging,
     Decay,
@@ -43,6 +44,7 @@ class NetworkSettings(EpochSettings):
         2048, ge=1, le=65_536, description="Most interactions in a step. Small data takes fewer."
     )
     averaging: Averaging = 1
+    start: Start = "als"
 
 
 class MLPSettings(NetworkSettings):
