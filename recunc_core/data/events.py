@@ -11,7 +11,7 @@ import pandas as pd
 
 from recunc_core.arrays import Array, Matrix, entry_rows, ones_at, order_of
 from recunc_core.data.interactions import Interactions, digest
-from recunc_core.data.names import Names, united
+from recunc_core.data.names import Names, places_of, united
 
 REPEATED = "repeated pair (merged)"
 COLUMNS = ("users", "items", "times", "ratings", "kinds")
@@ -113,8 +113,8 @@ class Events(Names):
 
     def under(self, names: Names) -> Self:
         """Renumbered for other names, without the events whose user or item those lack."""
-        users = names.user_ids.get_indexer(self.user_ids).astype(np.int32)[self.users]
-        items = names.item_ids.get_indexer(self.item_ids).astype(np.int32)[self.items]
+        users = places_of(self.user_ids, names.user_ids)[self.users]
+        items = places_of(self.item_ids, names.item_ids)[self.items]
         renamed = replace(self, **names.names(), users=users, items=items)
         known = (users >= 0) & (items >= 0)
         return renamed if known.all() else renamed.where(known)

@@ -11,7 +11,7 @@ from recunc_core.arrays import Array, Matrix, has_entries
 from recunc_core.data.events import Events
 from recunc_core.data.filters import Filters, filtered
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.names import Names, among
+from recunc_core.data.names import Names, among, places_of
 from recunc_core.data.recency import Recency
 from recunc_core.data.windows import Rolling, Window
 from recunc_core.identity import content_key
@@ -103,7 +103,7 @@ class History:
         active = self.terms.rolling.active or np.inf
         recent = self.known.between(self.start - active, self.start)
         seen = np.bincount(recent.users, minlength=self.known.shape[0]) > 0
-        return np.asarray(seen[self.known.user_ids.get_indexer(self.data.user_ids)])
+        return np.asarray(seen[places_of(self.data.user_ids, self.known.user_ids)])
 
     @cached_property
     def stocked(self) -> Array | None:

@@ -90,9 +90,13 @@ class Names:
 
 
 def among(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
-    """`ids.isin(others)`, which pandas does for text one Python object at a time."""
+    return places_of(ids, others) >= 0
+
+
+def places_of(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
+    """`others.get_indexer(ids)` as int32. pandas makes a Python object of every id for it."""
     left, right = (pa.array(side.array, pa.large_string()) for side in (ids, others))
-    return np.array(pc.is_in(left, right))
+    return np.array(pc.index_in(left, right).fill_null(-1))
 
 
 def natural_order(ids: "pd.Index[str]") -> Array:

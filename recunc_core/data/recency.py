@@ -3,9 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from recunc_core.arrays import Array, Arrays, Matrix, row_lengths, with_values
+from recunc_core.arrays import Array, Arrays, Matrix, order_of, with_values
 from recunc_core.data.events import Events
 from recunc_core.data.windows import DAY
 
@@ -43,12 +42,13 @@ class Recency:
     def __init__(self, events: Events, target: tuple[str, ...], now: int, horizon: int) -> None:
         assert events.times is not None
         self.pattern, self.shape = events.pairs(), events.shape
-        self.users, self.items = events.users, events.items
+        self.users, self._starts_pair = events.users, events.starts_pair
         self.pairs = events.starts_pair.cumsum(dtype=np.int32) - 1
         self.ages = ((now - events.times) / horizon).astype(np.float32)
         # Several rows of one order, or several orders of one day, are one visit.
         visit = min(DAY, horizon // 4)
-        self.visit_age, self.visits = visit / horizon, (now - 1 - events.times) // visit
+        self.visit_age = visit / horizon
+        self.visits = ((now - 1 - events.times) // visit).astype(np.int32)
         self.is_target = events.is_of(target)
         targets = np.flatnonzero(self.is_target)
         is_new = np.ones(len(targets), bool)
@@ -75,73 +75,75 @@ class Recency:
         numbered = np.arange(1, self.pattern.nnz + 1, dtype=np.int32)
         places = Matrix((numbered, self.pattern.indices, self.pattern.indptr), shape=self.shape)
         found = places[rows, columns].reshape(items.shape) if len(rows) else items * 0
+        is_asked = np.zeros(self.pattern.nnz + 1, bool)
+        is_asked[found] = found > 0
+        slots = is_asked.cumsum(dtype=np.int32)[found]
         return (
-            {name: values[found] for name, values in self._by_pair.items()}
+            {name: values[slots] for name, values in self._by_pair(is_asked[1:]).items()}
             | {name: values[users] for name, values in self._by_user.items()}
             | {name: values[items] for name, values in self._by_item.items()}
         )
 
     @cached_property
     def _counts(self) -> Array:
-        return np.bincount(self.pairs[self.purchases], minlength=self.pattern.nnz)
+        return np.bincount(self.pairs[self.purchases], minlength=self.pattern.nnz).astype(np.int32)
 
     @cached_property
     def _since_bought(self) -> Array:
-        return _ages(np.minimum, self.pairs, self.ages, self.purchases, self.pattern.nnz)
+        return self._purchase_ages(np.minimum)
 
     @cached_property
     def _since_first_bought(self) -> Array:
-        return _ages(np.maximum, self.pairs, self.ages, self.purchases, self.pattern.nnz)
+        return self._purchase_ages(np.maximum)
+
+    def _purchase_ages(self, pick: np.ufunc) -> Array:
+        return _ages(pick, self.pairs[self.purchases], self.ages[self.purchases], self.pattern.nnz)
 
     @cached_property
-    def _distinct_visits(self) -> tuple[Array, Array, Array]:
-        """The user and the number of each, latest first within a user; and each event's visit."""
-        span = self.visits.max(initial=0) + 1
-        of_events, distinct = pd.factorize(self.users * span + self.visits, sort=True)
-        return *np.divmod(distinct, span), of_events.astype(np.int32)
+    def _visits(self) -> tuple[Array, Array, Array]:
+        """The user and the age of each visit, a user's latest first; and each event's visit."""
+        span = np.int64(self.visits.max(initial=0) + 1)
+        order = order_of(self.users * span + self.visits)
+        visits = self.visits[order]  # the users were in order already
+        is_new = (np.diff(self.users, prepend=-1) != 0) | (np.diff(visits, prepend=-1) != 0)
+        of_events = np.empty(len(order), np.int32)
+        of_events[order] = is_new.cumsum(dtype=np.int32) - 1
+        return self.users[is_new], visits[is_new] * self.visit_age, of_events
 
-    @cached_property
-    def _visits(self) -> tuple[Array, Array]:
-        """The user and the age of each distinct visit."""
-        users, visits, _ = self._distinct_visits
-        return users, visits * self.visit_age
+    def _by_pair(self, asked: Array) -> Arrays:
+        """For the marked pairs, after a first entry that stands for a pair with no event."""
+        size, slots = np.count_nonzero(asked), asked.cumsum(dtype=np.int32) - 1
+        is_asked, owners = asked[self.pairs], self.users[self._starts_pair][asked]
+        bought = self.purchases[is_asked[self.purchases]]
+        seen, pairs = np.flatnonzero(is_asked & ~self.is_target), slots[self.pairs[bought]]
 
-    def _by_visits(self) -> dict[str, tuple[Array, float]]:
-        """Time counted in the user's own visits, which tells a lapsed habit from a lapsed user."""
-        visitors, _, of_events = self._distinct_visits
-        visits, size = np.bincount(visitors, minlength=self.shape[0]), self.pattern.nnz
-        later = (of_events - (visits.cumsum() - visits)[self.users]).astype(np.float32)
-        faded = np.bincount(self.pairs[self.purchases], VISIT_FADING ** later[self.purchases], size)
-        every_visit = np.repeat(
-            (1 - VISIT_FADING**visits) / (1 - VISIT_FADING), row_lengths(self.pattern)
-        )
-        last, first = (
-            _ages(pick, self.pairs, later, self.purchases, size)
-            for pick in (np.minimum, np.maximum)
-        )
-        return {
-            "visits_without": (last, NEVER),
-            "latest_visits": (faded / every_visit, 0),
-            "visits_since_first": (self._counts / (first + 3), 0),
-        }
+        def decayed(events: Array, half_life: float) -> Array:
+            weights = np.exp2(-self.ages[events] / half_life)
+            return np.bincount(slots[self.pairs[events]], weights, size).astype(np.float32)
 
-    @cached_property
-    def _by_pair(self) -> Arrays:
-        """The first entry stands for a pair that has no event."""
-        counts, since = self._counts, self._since_bought
-        gap = (self._since_first_bought - since) / np.maximum(counts - 1, 1)
-        visitors, ages = self._visits
-        visits = np.bincount(visitors, np.exp2(-ages / 16), self.shape[0])
-        usually = self.decayed(16)
+        counts, since = self._counts[asked].astype(np.int64), self._since_bought[asked]
+        gap = (self._since_first_bought[asked] - since) / np.maximum(counts - 1, 1)
+        visitors, ages, of_events = self._visits
+        usual_visits = np.bincount(visitors, np.exp2(-ages / 16), self.shape[0])[owners]
+        usually = decayed(bought, 16)
+        # Time counted in the user's own visits tells a lapsed habit from a lapsed user.
+        visits = np.bincount(visitors, minlength=self.shape[0])
+        latest = (visits.cumsum() - visits)[self.users[bought]]
+        later = (of_events[bought] - latest).astype(np.float32)
+        last, first = (_ages(pick, pairs, later, size) for pick in (np.minimum, np.maximum))
+        every_visit = (1 - VISIT_FADING ** visits[owners]) / (1 - VISIT_FADING)
         known = {
             "times_bought": (counts, 0.0),
-            "bought_lately": (self.decayed(2), 0),
+            "bought_lately": (decayed(bought, 2), 0),
             "bought_usually": (usually, 0),
-            "visits_with_it": (usually / np.repeat(visits + 1, np.diff(self.pattern.indptr)), 0),
+            "visits_with_it": (usually / (usual_visits + 1), 0),
             "since_bought": (since, NEVER),
             "overdue": (np.where(counts > 1, since / np.maximum(gap, self.visit_age), 0), 0),
-            "seen_lately": (self.decayed(1, purchases=False), 0),
-        } | self._by_visits()
+            "seen_lately": (decayed(seen, 1), 0),
+            "visits_without": (last, NEVER),
+            "latest_visits": (np.bincount(pairs, VISIT_FADING**later, size) / every_visit, 0),
+            "visits_since_first": (counts / (first + 3), 0),
+        }
         return {
             name: np.concatenate([[none], values], dtype=np.float32)
             for name, (values, none) in known.items()
@@ -149,14 +151,14 @@ class Recency:
 
     @cached_property
     def _by_user(self) -> Arrays:
-        (visitors, ages), users, everyone = self._visits, self.shape[0], slice(None)
-        first = _ages(np.maximum, self.users, self.ages, everyone, users)
-        owners = np.repeat(np.arange(users), np.diff(self.pattern.indptr))
+        (visitors, ages, _), users = self._visits, self.shape[0]
+        first = _ages(np.maximum, self.users, self.ages, users)
+        owners = self.users[self._starts_pair]
         newness = np.exp2(-self._since_first_bought / 4)
         return _single(
             {
                 "since_first": first,
-                "since_last": _ages(np.minimum, self.users, self.ages, everyone, users),
+                "since_last": _ages(np.minimum, self.users, self.ages, users),
                 **{f"visits_{n}": np.bincount(visitors, ages < n, users) for n in (1, 4, 12)},
                 "visit_rate": np.bincount(visitors, minlength=users) / (first + 2),
                 "new_lately": np.bincount(owners, newness, users),
@@ -185,12 +187,11 @@ class Recency:
         )
 
 
-def _ages(pick: np.ufunc, owners: Array, ages: Array, chosen: Array | slice, size: int) -> Array:
-    """The least or the greatest age of each owner's chosen events. Owners are in order."""
-    owners, result = owners[chosen], np.full(size, NEVER, np.float32)
-    starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    if len(starts):
-        result[owners[starts]] = pick.reduceat(ages[chosen], starts)
+def _ages(pick: np.ufunc, owners: Array, ages: Array, size: int) -> Array:
+    """The least or the greatest age of each owner's events."""
+    result = np.full(size, NEVER, np.float32)
+    result[owners] = ages
+    pick.at(result, owners, ages)
     return result
 
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array, row_lengths
 from recunc_core.data.horizons import Horizons, gaps_in
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, places_of
 from recunc_core.data.windows import LESSONS, RECORD, Window, spelled
 from recunc_core.errors import TooLittleDataError
+from recunc_core.evaluation.badges import badge_levels
 from recunc_core.evaluation.margin import Margin, Miss
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.summary import ScoredLists, summarise
@@ -24,6 +25,7 @@ from recunc_core.progress import Progress, Reporter
 from recunc_core.runs.auditing import hindsight_in_windows
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.schedule import Schedule, draft_missing
+from recunc_core.seeds import random_for
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Entry
@@ -36,6 +38,8 @@ from recunc_core.uncertainty.signals import population_quantiles
 
 FEWEST_HITS = 10
 """In the windows that the forecast learns from."""
+MOST_LISTS = 500_000
+"""More would add gigabytes to the papers' figures, and nothing to their digits."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class _Step:
     draft: Draft
     listing: Listing
     margin: Margin
+    rows: Array
+    """Its users' places in the whole log."""
 
 
 def backtest(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) -> Run:
@@ -56,17 +62,21 @@ def backtest(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) 
     entries = draft_missing(dataset, spec, schedule, compute, tell)
     names, notes = schedule.log, Counter[str]()
     records, past, judged, last = [], [], [], None
+    lots = random_for("summary", spec.seed).random(names.shape[0])
     for last in _steps(spec, schedule, entries, tell):
         notes += last.draft.notes
         rivals: dict[str, Array] = {}
         if last.listing.hits is not None:
             held_out, rivals = _looked_at(last, schedule)
-            judged.append(_scored_lists(last, held_out, rivals, names))
-            rows = names.user_ids.get_indexer(last.draft.names.user_ids)
+            has_list = last.listing.listed[:, 0]
+            share = MOST_LISTS / (len(schedule.reported) * has_list.sum())
+            judged.append(
+                _scored_lists(last, held_out, rivals, has_list & (lots[last.rows] < share))
+            )
             past.append(
                 PastWindow(
                     last.listing.under(last.draft.names, names),
-                    _spread(held_out, rows, names.shape[0]),
+                    _spread(held_out, last.rows, names.shape[0]),
                 )
             )
         records.append(_record(last, rivals))
@@ -80,9 +90,15 @@ def backtest(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) 
     warnings = gaps_in(schedule.log, schedule.end, schedule.reported)
     if schedule.sent is not None:
         warnings += hindsight_in_windows(schedule, track)
+    scored = ScoredLists.pooled(judged)
+    if len(scored.hits) < (lists := sum(window.recipients for window in track.windows)):
+        warnings.append(
+            f"MAP, correlations and badge rates rest on a random {len(scored.hits):,} of the "
+            f"{lists:,} lists. The forecast and its record count them all."
+        )
     record = RunRecord(
         spec=spec,
-        summary=summarise(ScoredLists.pooled(judged), spec.seed),
+        summary=summarise(scored, spec.seed),
         tradeoffs=[],
         notes=notes,
         curves=last.draft.curves,
@@ -104,14 +120,17 @@ def _steps(
     for number, (window, entry) in enumerate(zip(schedule.windows, entries, strict=True)):
         tell(Progress("Learning chances, window by window", number / len(entries)))
         made, has_ended = load_draft(entry), window.end <= schedule.end
+        rows = places_of(made.names.user_ids, schedule.log.user_ids)
+        listed = made.evidence.lists.listed
+        lengths = _spread(listed.sum(axis=1, dtype=np.uint8), rows, schedule.log.shape[0])
         earlier = [other for other in lessons if other.end <= window.start]
         taught = [lesson for other in earlier[-LESSONS:] if (lesson := lessons[other])]
         if window == schedule.windows[-1]:
             _require_hits(taught, schedule)
         listing = None
-        if taught and made.evidence.lists.listed.any():
+        if taught and listed.any():
             evidence = replace(
-                made.evidence, calibration=Calibration(learn(taught, made.evidence, made.names))
+                made.evidence, calibration=Calibration(learn(taught, made.evidence, lengths))
             )
             if spec.estimator_type.needs_ratings:
                 evidence = replace(evidence, ratings=schedule.history(window).data.rated)
@@ -123,17 +142,17 @@ def _steps(
 
         if has_ended:  # everything above is blind to the window itself
             bought = schedule.terms.outcomes(schedule.log, window, made.names)
-            hits, listed = find_hits(made.evidence.lists.items, bought), made.evidence.lists.listed
+            hits = find_hits(made.evidence.lists.items, bought)
             # A shop that was closed, or a gap in the log, says nothing about the next window.
             teaches = bought.nnz and listed.any()
             lessons[window] = (
-                Lesson.of(made.evidence, made.names, hits, spec.split.seed) if teaches else None
+                Lesson.of(made.evidence, lengths, hits, spec.split.seed) if teaches else None
             )
             listing = listing and replace(listing, hits=hits, scored=listed[:, 0])
             if listing and listing.chances is not None and teaches:
                 misses[window] = Miss.of(listing.chances, hits)
         if listing and (window in schedule.reported or not has_ended):
-            yield _Step(window, made, listing, margin)
+            yield _Step(window, made, listing, margin, rows)
 
 
 def _require_hits(lessons: list[Lesson], schedule: Schedule) -> None:
@@ -158,22 +177,22 @@ def _looked_at(step: _Step, schedule: Schedule) -> tuple[Array, dict[str, Array]
 
 
 def _scored_lists(
-    step: _Step, held_out: Array, rivals: dict[str, Array], names: Names
+    step: _Step, held_out: Array, rivals: dict[str, Array], rows: Array
 ) -> ScoredLists:
-    listing, rows = step.listing, step.listing.listed[:, 0]
+    listing = step.listing
     assert listing.hits is not None
     assert listing.chances is not None
     return ScoredLists(
         listing.hits[rows],
         listing.uncertainty[rows],
-        listing.levels[rows],
+        badge_levels(listing.uncertainty[rows], listing.cuts),
         held_out[rows],
         step.draft.evidence.user_support[rows],
         popular_hits=rivals[Popular.name][rows],
         plain_hits=rivals.get(PLAIN, listing.hits)[rows],
         candidates=np.full(rows.sum(), step.draft.names.shape[1]),
         chances=listing.chances[rows],
-        owners=names.user_ids.get_indexer(step.draft.names.user_ids[rows]),
+        owners=step.rows[rows],
     )
 
 
@@ -193,10 +212,7 @@ def _record(step: _Step, rivals: dict[str, Array]) -> WindowRecord:
 def _as_run(record: RunRecord, last: _Step, past: list[PastWindow], names: Names) -> Run:
     """The last window's lists are the ones to browse."""
     own, evidence, (users, items) = last.draft.names, last.draft.evidence, names.shape
-    rows, columns = (
-        names.user_ids.get_indexer(own.user_ids),
-        names.item_ids.get_indexer(own.item_ids),
-    )
+    rows, columns = last.rows, places_of(own.item_ids, names.item_ids)
     fallback = last.draft.fallback
     return Run(
         record,

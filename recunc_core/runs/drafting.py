@@ -59,6 +59,8 @@ def draft(task: DraftTask) -> tuple[int, Draft]:
     )
     lists = evidence.lists
     recency = history.recency.signals(np.arange(data.shape[0])[:, None], lists.items.clip(0))
+    # Without repeats, most of a pair's signals are the same all along a list: keep those once.
+    recency = {n: v[:, :1].copy() if (v == v[:, :1]).all() else v for n, v in recency.items()}
 
     def lists_of(ranker: Ranker, users: Array, excluded: Matrix) -> Array:
         items = Lists.empty(data.shape[0], spec.k).items

@@ -95,7 +95,7 @@ def reasons(run: Run, rows: Array, places: Array) -> "pd.Series[str]":
     rolling = run.spec.split.rolling
     assert rolling is not None
     times, since, seen, rising, share = (
-        pd.Series(run.extras[name][rows, places])
+        pd.Series(np.broadcast_to(run.extras[name], run.listing.items.shape)[rows, places])
         for name in ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
     )
     days = np.ceil(since.astype(float) * rolling.horizon / DAY - 1e-3).astype(int)

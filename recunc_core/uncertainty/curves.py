@@ -7,10 +7,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from recunc_core.arrays import Array, Arrays
+from recunc_core.threads import side_by_side, spans
 
 KNOT_QUANTILES = (0.002, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.998)
 INVERSE_PENALTY = 0.1
 LEVEL_STEPS = 8
+BLOCK_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,14 @@ class Curves:
 
     def log_odds(self, signals: Arrays) -> Array:
         total = np.full(np.shape(next(iter(signals.values()))), self.intercept)
-        for name, curve in self.curves.items():
-            total += np.interp(signals[name], *curve)
+
+        def add(rows: slice) -> None:
+            for name, curve in self.curves.items():
+                values = signals[name][rows]
+                is_repeated = values.strides[-1] == 0  # a user's one value, spread over a list
+                total[rows] += np.interp(values[..., :1] if is_repeated else values, *curve)
+
+        list(side_by_side(add, spans(len(total), BLOCK_ROWS)))
         return total
 
     def chances(self, signals: Arrays) -> Array:

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, logit
 
 from recunc_core.arrays import Array, Arrays
-from recunc_core.data.names import Names
 from recunc_core.seeds import balanced_sample, random_for
 from recunc_core.uncertainty.base import Evidence
 from recunc_core.uncertainty.curves import Curves
@@ -23,6 +21,7 @@ LEVEL_FADING = 0.5
 """How much people buy changes sooner than what they choose."""
 TREND_DAMPING = 0.8
 FEWEST_OUTCOMES = 5
+ENOUGH_LISTS = 40_000
 GROWING = {
     *("score", "list_mean", "list_spread", "eigenvalue", "variance", "user_support"),
     *("item_support", "since_first", "times_bought", "bought_usually", "repeat_rate"),
@@ -38,21 +37,21 @@ class Lesson:
     hits: Array
     weights: Array
     """How many pairs each one stands for."""
-    lengths: "pd.Series[int]"
-    """Of each user's list, by id."""
+    lengths: Array
+    """Of the list of each user of the whole log."""
 
     @classmethod
-    def of(cls, evidence: Evidence, names: Names, hits: Array, seed: int) -> Self:
+    def of(cls, evidence: Evidence, lengths: Array, hits: Array, seed: int) -> Self:
         rows, places = np.nonzero(evidence.lists.listed)
-        outcomes, scales = hits[rows, places], _scales(evidence)
+        outcomes, scales = hits[rows, places], _scales(_typical_pairs(evidence))
         random = random_for("lesson", seed)
         chosen, weights = balanced_sample(outcomes, MOST_HITS, MOST_MISSES, random)
         sample = rows[chosen], places[chosen]
         signals = {name: v[sample] / scales[name] for name, v in evidence.signals.items()}
-        return cls(signals, outcomes[chosen], weights, _lengths(evidence, names))
+        return cls(signals, outcomes[chosen], weights, lengths)
 
 
-def learn(lessons: Sequence[Lesson], evidence: Evidence, names: Names) -> Curves:
+def learn(lessons: Sequence[Lesson], evidence: Evidence, lengths: Array) -> Curves:
     """Curves for the lists of `evidence`, from lessons that run from the oldest to the latest."""
     shared = [name for name in evidence.signals if all(name in each.signals for each in lessons)]
     signals = {name: np.concatenate([each.signals[name] for each in lessons]) for name in shared}
@@ -68,13 +67,13 @@ def learn(lessons: Sequence[Lesson], evidence: Evidence, names: Names) -> Curves
     told = signals | {"window": ages}
     fitted = Curves.fit(told, hits, weights * FADING**ages, KNOT_QUANTILES, INVERSE_PENALTY)
     curves = Curves({name: fitted.curves[name] for name in shared}, fitted.intercept)
-    curves = curves.at_rate(signals, recent, rate).rescaled(_scales(evidence))
+    now = _typical_pairs(evidence)
+    curves = curves.at_rate(signals, recent, rate).rescaled(_scales(now))
 
     # Lists like the last ones, to the same users, are best expected to do as those did. The
     # signals get a say in the level only as far as the users or the lengths differ.
-    now = {name: values[evidence.lists.listed] for name, values in evidence.signals.items()}
-    lengths = pd.concat([_lengths(evidence, names), lessons[-1].lengths], axis=1).fillna(0)
-    alike = (lengths.min(axis=1).sum() / lengths.max(axis=1).sum()) ** 2
+    before = lessons[-1].lengths
+    alike = (np.minimum(lengths, before).sum() / np.maximum(lengths, before).sum()) ** 2
     rate = expit(logit(rate) + _trend(lessons))
     return curves.at_rate(now, None, rate**alike * curves.chances(now).mean() ** (1 - alike))
 
@@ -93,13 +92,16 @@ def _trend(lessons: Sequence[Lesson]) -> float:
     return float(TREND_DAMPING * straightness * np.polyfit(-ages, odds, 1)[0] * lag)
 
 
-def _scales(evidence: Evidence) -> dict[str, float]:
+def _typical_pairs(evidence: Evidence) -> Arrays:
+    """The signals of enough of the listed pairs to take their means."""
     listed = evidence.lists.listed
+    rows = np.flatnonzero(listed[:, 0])
+    rows = rows[:: 1 + len(rows) // ENOUGH_LISTS]
+    return {name: values[rows][listed[rows]] for name, values in evidence.signals.items()}
+
+
+def _scales(pairs: Arrays) -> dict[str, float]:
     return {
-        name: float(np.abs(values[listed]).mean(dtype=float) or 1) if name in GROWING else 1
-        for name, values in evidence.signals.items()
+        name: float(np.abs(values).mean(dtype=float) or 1) if name in GROWING else 1
+        for name, values in pairs.items()
     }
-
-
-def _lengths(evidence: Evidence, names: Names) -> "pd.Series[int]":
-    return pd.Series(evidence.lists.listed.sum(axis=1), names.user_ids)

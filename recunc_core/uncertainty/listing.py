@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays
-from recunc_core.data.names import Names
+from recunc_core.data.names import Names, places_of
 from recunc_core.evaluation.badges import BADGES, badge_cuts, badge_levels
 from recunc_core.models.ranking import Lists
 from recunc_core.uncertainty.base import Estimator, Evidence
@@ -57,8 +57,8 @@ class Listing:
 
     def under(self, own: Names, names: Names) -> Self:
         """Renumbered from its `own` names to wider ones, whose other users have no list."""
-        rows = names.user_ids.get_indexer(own.user_ids)
-        items = np.append(names.item_ids.get_indexer(own.item_ids), NO_ITEM).astype(np.int32)
+        rows = places_of(own.user_ids, names.user_ids)
+        items = np.append(places_of(own.item_ids, names.item_ids), NO_ITEM).astype(np.int32)
         arrays = self.to_arrays() | {"items": items[self.items]}
         for name in arrays.keys() - {"cuts"}:
             values = arrays[name]

@@ -63,6 +63,11 @@ def test_final_badges_and_chances_tell_which_pairs_turn_out_to_be_hits():
     assert final.query("hit")["chance"].mean() > 1.2 * final["chance"].mean()
     assert final["chance"].mean() == pytest.approx(final["hit"].mean(), rel=0.3)
     assert kept["hit"].mean() > 1.2 * final["hit"].mean()
+    # The place in a list says much by itself, so these must also tell users apart at one place.
+    place = final.groupby("rank")
+    beyond_place = final["hit"] - place["hit"].transform("mean")
+    for column, sign in (("uncertainty", -1), ("chance", 1), ("decision_chance", 1)):
+        assert sign * beyond_place.corr(place[column].rank()) > 0.04, column
     assert kept["decision_chance"].min() == pytest.approx(
         result.lists(precision=0.2)["decision_chance"].min(), abs=0.001
     )

@@ -6,11 +6,13 @@ import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array
 from recunc_core.models.kernels import kernel
-from recunc_core.models.kernels.top_k import offer
+from recunc_core.models.kernels.top_k import offer, select_in_line
 
 Index: TypeAlias = int | np.int64
 Sparse: TypeAlias = tuple[Array, Array, Array]
 """A CSR matrix's indptr, indices and data."""
+DENSE_FROM = 8
+"""A row that adds to one item in this many is quicker with no record of what it touched."""
 
 
 @kernel
@@ -33,26 +35,21 @@ def add_row_product(row: int, left: Sparse, right: Sparse, sums: Array, touched:
 
 
 @kernel
-def add_scores(row: int, left: Sparse, right: Sparse, sums: Array, touched: Array) -> int:
-    """`add_row_product`, in any order of `touched`. A long row is quicker with no test an entry."""
+def row_work(row: int, left: Sparse, right: Sparse) -> int:
     work = 0
     for middle in left[1][left[0][row] : left[0][row + 1]]:
         work += right[0][middle + 1] - right[0][middle]
-    if work < len(sums):
-        return add_row_product(row, left, right, sums, touched)
-    sums[:] = 0
+    return work
+
+
+@kernel
+def add_to_line(row: int, left: Sparse, right: Sparse, line: Array) -> None:
     for entry in range(left[0][row], left[0][row + 1]):
         middle, weight = left[1][entry], left[2][entry]
         start, stop = right[0][middle], right[0][middle + 1]
         columns, values = right[1][start:stop], right[2][start:stop]
         for place in range(len(columns)):
-            sums[np.uint32(columns[place])] += weight * values[place]
-    count = 0
-    for column in range(len(sums)):
-        touched[count] = column
-        count += sums[column] != 0
-        sums[column] = sums[column] if sums[column] != 0 else np.nan
-    return count
+            line[np.uint32(columns[place])] += weight * values[place]
 
 
 @kernel
@@ -156,10 +153,19 @@ def select_by_similarity(
     """Fill the lists from `profiles @ similarity`. Items that nothing points to score 0."""
     sums = np.full(len(popularity), np.nan, np.float32)
     touched = np.empty(len(popularity), np.int32)
+    blank, line = sums.copy(), sums.copy()
+    for item in by_popularity:
+        blank[item] = 0
     for row in range(len(users)):
         user = users[row]
-        reached = touched[: add_scores(user, profiles, similarity, sums, touched)]
         excluded = excluded_items[excluded_indptr[user] : excluded_indptr[user + 1]]
+        if DENSE_FROM * row_work(user, profiles, similarity) > len(line):
+            for item in range(len(line)):
+                line[item] = blank[item]
+            add_to_line(user, profiles, similarity, line)
+            select_in_line(line, excluded, popularity, items[row], scores[row])
+            continue
+        reached = touched[: add_row_product(user, profiles, similarity, sums, touched)]
         for item in excluded:
             sums[item] = -np.inf
         for item in reached:

@@ -28,6 +28,27 @@ def offer(
 
 
 @kernel
+def select_in_line(
+    line: Array, excluded: Array, popularity: Array, items: Array, scores: Array
+) -> None:
+    """Fill one list from every item's score. NaN is never listed, and the excluded are given it."""
+    for item in excluded:
+        line[item] = np.nan
+    bar = np.float32(-np.inf)
+    for start in range(0, len(line), CHUNK):
+        # Counting has no branch, so it is vectorised, and most chunks end here.
+        chunk, contenders = line[start : start + CHUNK], 0
+        for place in range(len(chunk)):
+            contenders += chunk[place] >= bar
+        if contenders:
+            for place in range(len(chunk)):
+                if chunk[place] >= bar:
+                    offer(start + place, chunk[place], popularity, items, scores)
+                    if items[-1] != NO_ITEM:
+                        bar = scores[-1]
+
+
+@kernel
 def select_dense(
     block: Array,
     users: Array,
@@ -38,22 +59,9 @@ def select_dense(
     scores: Array,
 ) -> None:
     """Fill the lists from a block of scores, which is overwritten."""
-    for row in range(len(users)):
-        line, user = block[row], users[row]
-        for entry in range(excluded_indptr[user], excluded_indptr[user + 1]):
-            line[excluded_items[entry]] = np.nan
-        bar = np.float32(-np.inf)
-        for start in range(0, len(line), CHUNK):
-            # Counting has no branch, so it is vectorised, and most chunks end here.
-            chunk, contenders = line[start : start + CHUNK], 0
-            for place in range(len(chunk)):
-                contenders += chunk[place] >= bar
-            if contenders:
-                for place in range(len(chunk)):
-                    if chunk[place] >= bar:
-                        offer(start + place, chunk[place], popularity, items[row], scores[row])
-                        if items[row, -1] != NO_ITEM:
-                            bar = scores[row, -1]
+    for row, user in enumerate(users):
+        excluded = excluded_items[excluded_indptr[user] : excluded_indptr[user + 1]]
+        select_in_line(block[row], excluded, popularity, items[row], scores[row])
 
 
 @kernel
