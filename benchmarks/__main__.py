@@ -3,7 +3,10 @@
 import importlib
 import sys
 
-NAMES = ("textbook", "rivals", "everyday", "dashboard", "reading", "scale", "forecasts", "outside")
+NAMES = (
+    *("textbook", "rivals", "everyday", "grid", "dashboard", "reading", "growth"),
+    *("scale", "million", "memory", "forecasts", "outside"),
+)
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or NAMES:

@@ -15,6 +15,7 @@ from recunc_core.present.numbers import with_interval
 from recunc_core.progress import silent
 from recunc_core.runs.backtest import backtest
 from recunc_core.runs.executors import Compute
+from recunc_core.runs.memory import GB, memory_needed
 from recunc_core.store.runs import Run
 from recunc_core.uncertainty import base, signals
 from recunc_core.uncertainty.cuts import Cuts
@@ -33,8 +34,8 @@ def run(name: str, horizon: str, model: str, repeats: bool, **more: Any) -> Run:
     return finished
 
 
-def cost(name: str, horizon: str, model: str, repeats: bool) -> None:
-    run(name, horizon, model, repeats)
+def estimated_gb(name: str, horizon: str, model: str, repeats: bool) -> float:
+    return memory_needed(real_dataset(name), run(name, horizon, model, repeats).spec) / GB
 
 
 def pooled(finished: Run, values: str) -> Array:
@@ -121,8 +122,9 @@ def measure() -> Iterator[Row]:
     with empty_cache():
         for name, horizon, model in (("online-retail", "7d", "itemknn"), ("shop", "7d", "blend")):
             real_dataset(name)
-            seconds, peak, _ = in_child(cost, name, horizon, model, model == "blend")
-            yield {"work": f"{model} on {name}, {horizon}", "seconds": seconds, "GB": peak}
+            seconds, peak, estimate = in_child(estimated_gb, name, horizon, model, model == "blend")
+            cost = {"seconds": seconds, "GB": peak, "estimated GB": estimate}
+            yield {"work": f"{model} on {name}, {horizon}", **cost}
         for name, horizon in (("online-retail", "7d"), *SHOPS):
             for repeats in (False, True):
                 case = {"data": f"{name}, {horizon}", "repeats": repeats}

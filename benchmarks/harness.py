@@ -22,10 +22,14 @@ Result = TypeVar("Result")
 Row: TypeAlias = dict[str, Any]
 
 
-def real_dataset(name: str) -> Dataset:
-    """From the folder that RECUNC_DATA names, or else from the catalogue."""
+def real_source(name: str) -> Path | str:
+    """In the folder that RECUNC_DATA names, or else in the catalogue."""
     folder = Path(os.environ.get("RECUNC_DATA", "")) / name
-    return recunc.load(folder if folder.is_dir() else name)
+    return folder.resolve() if folder.is_dir() else name
+
+
+def real_dataset(name: str) -> Dataset:
+    return recunc.load(real_source(name))
 
 
 @contextmanager

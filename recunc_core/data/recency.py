@@ -112,7 +112,7 @@ class Recency:
 
     def _by_pair(self, asked: Array) -> Arrays:
         """For the marked pairs, after a first entry that stands for a pair with no event."""
-        size, slots = np.count_nonzero(asked), asked.cumsum(dtype=np.int32) - 1
+        size, slots = int(asked.sum()), asked.cumsum(dtype=np.int32) - 1
         is_asked, owners = asked[self.pairs], self.users[self._starts_pair][asked]
         bought = self.purchases[is_asked[self.purchases]]
         seen, pairs = np.flatnonzero(is_asked & ~self.is_target), slots[self.pairs[bought]]

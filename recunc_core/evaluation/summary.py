@@ -22,6 +22,8 @@ from recunc_core.evaluation.statistics import Interval, Verdict, finite
 MANY_TIES = 0.2
 MATTERS = 1.25
 """The least ratio of two hit rates that is worth acting on."""
+MOST_LISTS = 500_000
+"""Of a backtest. More would add gigabytes to the papers' figures, and nothing to their digits."""
 
 Distrust: TypeAlias = Literal[
     "too few users", "inverted", "no signal", "chance lists", "out of order", "too weak"

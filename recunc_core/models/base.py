@@ -52,6 +52,8 @@ class Shape(NamedTuple):
     users: int
     items: int
     interactions: int
+    load: Callable[[], Matrix]
+    """For a model whose size the three counts say too little about."""
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class EASE(LinearModel[EASESettings]):
 
     @classmethod
     def memory(cls, settings: EASESettings, shape: Shape) -> int:
-        return 4 * shape.items**2 + 8 * shape.items * min(shape.users, shape.items)
+        return 4 * shape.items**2 + 10 * shape.items * min(shape.users, shape.items)
 
     @property
     def weights(self) -> Array:

@@ -29,6 +29,7 @@ from recunc_core.threads import side_by_side, spans
 
 LONG_HISTORY, MOST_GIANTS = 3000, 16
 """A history costs the square of its length, so the few longest are treated apart."""
+FEW_SIMILARITIES = 2_000_000
 
 
 class ItemKNNSettings(FeedbackSettings):
@@ -59,12 +60,13 @@ class ItemKNN(SparseProduct, LinearModel[ItemKNNSettings]):
 
     @classmethod
     def memory(cls, settings: ItemKNNSettings, shape: Shape) -> int:
-        # An item has no more neighbours than its users have items, so rare items have few.
-        pairs_sharing_a_user = 4 * shape.interactions**2 // shape.users
-        similarities = min(
-            shape.items * min(settings.neighbours, shape.items), pairs_sharing_a_user
-        )
-        return 16 * similarities + 16 * shape.interactions
+        similarities = shape.items * min(settings.neighbours, shape.items)
+        if similarities > max(shape.interactions, FEW_SIMILARITIES):
+            # An item has no more neighbours than its users have other items.
+            matrix = shape.load()
+            reach = np.bincount(matrix.indices, (row_lengths(matrix) - 1)[entry_rows(matrix)])
+            similarities = int(np.minimum(reach, settings.neighbours).sum())
+        return 24 * similarities + 10 * shape.interactions
 
     @cached_property
     def similarity(self) -> Matrix:

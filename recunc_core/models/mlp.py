@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from recunc_core.models.neural.scoring import Scorer
 
 NetworkSettingsType = TypeVar("NetworkSettingsType", bound=NetworkSettings)
+PYTORCH = 250 * 10**6
 SHARED_SEARCH = {"learning_rate": Span(1e-4, 1e-2), "negatives": Span(1, 20, log=False)}
 
 
@@ -58,7 +59,7 @@ class Network(Model[NetworkSettingsType]):
     def memory(cls, settings: NetworkSettingsType, shape: Shape) -> int:
         embeddings = 4 * (shape.users + shape.items) * settings.dimensions
         batch = 4 * 1024 * settings.batch_size * (1 + settings.negatives)
-        return 8 * embeddings + batch + 40 * shape.interactions
+        return PYTORCH + 8 * embeddings + batch + 40 * shape.interactions
 
     @cached_property
     def scorer(self) -> "Scorer":

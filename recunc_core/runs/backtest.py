@@ -18,7 +18,7 @@ from recunc_core.errors import TooLittleDataError
 from recunc_core.evaluation.badges import badge_levels
 from recunc_core.evaluation.margin import Margin, Miss
 from recunc_core.evaluation.metrics import find_hits
-from recunc_core.evaluation.summary import ScoredLists, summarise
+from recunc_core.evaluation.summary import MOST_LISTS, ScoredLists, summarise
 from recunc_core.evaluation.track import Count, Track, WindowRecord
 from recunc_core.models.popular import Popular
 from recunc_core.progress import Progress, Reporter
@@ -38,8 +38,6 @@ from recunc_core.uncertainty.signals import population_quantiles
 
 FEWEST_HITS = 10
 """In the windows that the forecast learns from."""
-MOST_LISTS = 500_000
-"""More would add gigabytes to the papers' figures, and nothing to their digits."""
 
 
 @dataclass(frozen=True)

@@ -3,40 +3,66 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.evaluation.reranking import SPARE_PLACES
-from recunc_core.models.base import Model, Settings, Shape
+from recunc_core.evaluation.summary import MOST_LISTS
+from recunc_core.models.base import Shape
 from recunc_core.models.registry import MODELS
 from recunc_core.specs import ModelSpec, RunSpec
 from recunc_core.store.datasets import Dataset
+from recunc_core.threads import core_count
 
 GB = 10**9
 CONTAINER_LIMITS = (
     Path("/sys/fs/cgroup/memory.max"),
     Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
 )
-LIBRARIES = 400 * 10**6
-BYTES_PER_INTERACTION = 60  # the data, its split, and the copies made while splitting
-BYTES_PER_LISTED_PAIR = 100
+# Bytes, fitted to the peaks that `benchmarks.memory`, `scale` and `million` measure.
+LIBRARIES = 390 * 10**6
+INTERACTION, LISTED_PAIR, OPINION = 22, 135, 16
+EVENT, WINDOW_EVENT, WINDOW_PAIR = 30, 85, 160
+JUDGED_PAIR, REPORTED_PAIR, SUMMED_PAIR = 300, 18, 170
+LESSONS = 280 * 10**6
 
 
-def memory_needed(
-    dataset: Dataset,
-    model: type[Model[Any]],
-    settings: Settings,
-    members: int = 1,
-    voters: int = 1,
-    k: int = USUAL_K,
-) -> int:
-    shape = Shape(dataset.users, dataset.items, dataset.interactions)
-    lists = shape.users * (k + SPARE_PLACES) * (BYTES_PER_LISTED_PAIR + 16 * voters)
-    data = BYTES_PER_INTERACTION * shape.interactions
-    return LIBRARIES + data + lists + members * model.memory(settings, shape)
+def memory_needed(dataset: Dataset, spec: ModelSpec) -> int:
+    """At the peak, on this machine."""
+    return _peak(dataset, spec, core_count() if fits_side_by_side(dataset, spec) else 1)
+
+
+def fits_side_by_side(dataset: Dataset, spec: ModelSpec) -> bool:
+    """Whether each core can have a window of its own."""
+    return _peak(dataset, spec, core_count()) <= memory_allowed()
+
+
+def _peak(dataset: Dataset, spec: ModelSpec, windows_at_once: int) -> int:
+    shape = Shape(dataset.users, dataset.items, dataset.interactions, lambda: dataset.load().matrix)
+    model = spec.model_type.memory(spec.model_settings, shape)
+    members, voters, k, learning = 1, 1, USUAL_K, 0
+    if isinstance(spec, RunSpec):
+        members, voters, k = spec.sampling.members, spec.voters, spec.k
+        learning = spec.estimator_type.memory(shape.users, k)
+    opinions = OPINION * voters * (voters > 1)
+    finished = (members - 1) * model // 4  # a member keeps its weights, and frees the rest
+    if rolling := spec.split.rolling:
+        log, pairs = dataset.require_log(), shape.users * k
+        fits = len(rolling.windows_of(log.first or 0, log.last or 0))
+        reported = pairs * min(rolling.windows, fits)
+        window = WINDOW_EVENT * log.events + (WINDOW_PAIR + opinions) * pairs + model + finished
+        data, fitting = EVENT * log.events, min(windows_at_once, fits) * window
+        judging = LESSONS + JUDGED_PAIR * pairs + REPORTED_PAIR * reported
+        judging += SUMMED_PAIR * min(reported, MOST_LISTS * k)
+    else:
+        data = INTERACTION * shape.interactions
+        together = min(core_count(), members) if spec.model_type.fits_on_one_core else 1
+        fitting = together * model + finished
+        judging = learning + (LISTED_PAIR + opinions) * shape.users * (k + SPARE_PLACES)
+    # The two stages follow each other, but not all that the first took is given back.
+    return LIBRARIES + data + max(fitting, judging) + min(fitting, judging) // 3
 
 
 def memory_allowed() -> float:
@@ -53,16 +79,17 @@ def memory_allowed() -> float:
 
 
 def require_room(dataset: Dataset, spec: ModelSpec) -> None:
-    sizes = (spec.sampling.members, spec.voters, spec.k) if isinstance(spec, RunSpec) else ()
-    needed = memory_needed(dataset, spec.model_type, spec.model_settings, *sizes)
-    if needed <= (allowed := memory_allowed()):
+    if (needed := _peak(dataset, spec, 1)) <= (allowed := memory_allowed()):
         return
-    lighter = [
-        f"{name} (about {size / GB:,.1f} GB)"
+    others = (
+        ModelSpec(split=spec.split, model=name, settings={})
         for name, model in MODELS.items()
-        if model.search_space
-        and not model.needs_horizon
-        and (size := memory_needed(dataset, model, model.settings_type())) <= allowed
+        if model.search_space and not model.needs_horizon
+    )
+    lighter = [
+        f"{other.model} (about {size / GB:,.1f} GB)"
+        for other in others
+        if (size := _peak(dataset, other, 1)) <= allowed
     ]
     remedy = f"Use {' or '.join(lighter[:2])}, or drop" if lighter else "Drop"
     raise RecuncError(

@@ -14,6 +14,7 @@ from recunc_core.identity import content_key
 from recunc_core.progress import Progress, Reporter
 from recunc_core.runs.drafting import DraftTask, draft
 from recunc_core.runs.executors import Compute, open_executor
+from recunc_core.runs.memory import fits_side_by_side
 from recunc_core.specs import ModelSpec, RunSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import DamagedEntryError, Entry
@@ -105,7 +106,8 @@ def draft_missing(
     stage = f"Making lists for {len(tasks)} of {len(entries)} windows"
     tell(Progress(stage, 0))
     with open_executor(compute) as executor:
-        drafts = executor.map(draft, tasks, one_core_each=not spec.model_type.uses_device)
+        together = not spec.model_type.uses_device and fits_side_by_side(dataset, spec)
+        drafts = executor.map(draft, tasks, one_core_each=together)
         for done, (number, made) in enumerate(drafts, 1):
             about = {"data": spec.split.data, "dataset": dataset.name, "model": spec.model}
             save_draft(entries[number], made, about | {"name": iso(schedule.windows[number].start)})

@@ -92,17 +92,17 @@ def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
 
 def reasons(run: Run, rows: Array, places: Array) -> "pd.Series[str]":
     """For pairs of a forecast, in a person's words: "bought 4 times, last 9 days ago"."""
-    rolling = run.spec.split.rolling
+    rolling, shape = run.spec.split.rolling, run.listing.items.shape
     assert rolling is not None
     times, since, seen, rising, share = (
-        pd.Series(np.broadcast_to(run.extras[name], run.listing.items.shape)[rows, places])
+        pd.Series(np.broadcast_to(run.extras[name], shape)[rows, places], dtype=float)
         for name in ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
     )
-    days = np.ceil(since.astype(float) * rolling.horizon / DAY - 1e-3).astype(int)
+    days = np.ceil(since * rolling.horizon / DAY - 1e-3).astype(int)
     ago = (days.astype(str) + " days ago").where(days > 1, "in the last day")
     often = "bought " + times.astype(int).astype(str) + " times, last "
     period = PERIODS.get(rolling.horizon, "lately")
-    is_selling = share * np.count_nonzero(run.user_support) >= FEWEST_RISING
+    is_selling = share * int(np.count_nonzero(run.user_support)) >= FEWEST_RISING
     causes = [
         (times > 0, often.where(times > 1, "bought once, ") + ago),
         (seen > LOOKED_LATELY, f"looked at {period}"),

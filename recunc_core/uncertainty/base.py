@@ -73,6 +73,11 @@ class Estimator(ABC):
     fewest_users: ClassVar[int] = 1
     """Scored users that it needs in order to learn."""
 
+    @classmethod
+    def memory(cls, users: int, k: int) -> int:
+        """Bytes that it takes to learn from outcomes."""
+        return 0
+
     @abstractmethod
     def measure(self, evidence: Evidence) -> Array:
         """Users × places, or users × 1 at user level."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from recunc_core.arrays import Array
 from recunc_core.errors import TooLittleDataError
+from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.seeds import random_for
 from recunc_core.uncertainty.base import Estimate, Estimator, Evidence, Outcomes
 from recunc_core.uncertainty.calibration import Calibration
@@ -13,7 +14,7 @@ from recunc_core.uncertainty.promise import FITTING, promise_roles
 FOLDS = 5
 FEWEST_USERS = 50
 FEWEST_OUTCOMES = 30
-MOST_FITTING_USERS = 20_000
+MOST_FITTING_PAIRS = 200_000
 DEEP_STRIDE = 7  # places below those shown serve only re-ranking, so a few of them are enough
 
 
@@ -23,6 +24,10 @@ class Calibrated(Estimator):
     description = "Learns from other users how often recommendations like this one were hits."
     fewest_users = FEWEST_USERS
     uses_eigenvalues = True
+
+    @classmethod
+    def memory(cls, users: int, k: int) -> int:
+        return 90 * 10**6 + 900 * min(users * k, MOST_FITTING_PAIRS) + 30 * users * k
 
     def measure(self, evidence: Evidence) -> Array:
         assert evidence.chances is not None
@@ -36,9 +41,10 @@ class Calibrated(Estimator):
         order = random_for("calibration folds", outcomes.seed).permutation(users)
         places = np.arange(depth)
         usable = listed & ((places < evidence.k) | ((depth - 1 - places) % DEEP_STRIDE == 0))
+        most_users = MOST_FITTING_PAIRS // max(evidence.k, USUAL_K)
 
         def fit(allowed: Array) -> Curves:
-            chosen = order[(allowed & outcomes.scored)[order]][:MOST_FITTING_USERS]
+            chosen = order[(allowed & outcomes.scored)[order]][:most_users]
             pairs = usable[chosen]
             labels = hits[chosen][pairs]
             if labels.all() or not labels.any():

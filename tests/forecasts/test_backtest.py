@@ -1,5 +1,8 @@
 """The rolling protocol: what it counts, what it may know, and what it refuses."""
 
+import re
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,7 @@ import pytest
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.models.registry import MODELS
-from recunc_core.runs import schedule
+from recunc_core.runs import backtest, memory, schedule
 from recunc_core.runs.methods import Configured
 from tests.planted import pairs
 from tests.shops import START, WEEK, hits_in, shop_log, week
@@ -194,3 +197,35 @@ def test_a_cut_off_day_and_a_closed_week_are_named(forecast):
     assert first.startswith(f"The window from {week(5)} has no event")
     assert "The last day, 2024-02-25, looks cut off" in second
     assert "until='2024-02-25'" in second
+
+
+def test_the_papers_figures_of_very_many_lists_rest_on_a_sample_and_the_record_on_all(
+    forecast, monkeypatch
+):
+    monkeypatch.setattr(backtest, "MOST_LISTS", 400)
+    result = forecast()
+    figures = result.metrics()
+    judged, made = re.search(r"a random (\d+) of the ([\d,]+) lists", str(figures)).groups()
+    assert int(judged) == pytest.approx(400, rel=0.25)
+    assert made == f"{sum(window['recipients'] for window in figures['windows']):,}"
+    assert sum(window["happened"] for window in figures["windows"]) == result.lists()["hit"].sum()
+
+
+def test_windows_take_turns_where_one_for_each_core_would_not_fit(forecast, log, monkeypatch):
+    monkeypatch.setattr(memory, "core_count", lambda: 8)
+    spec = forecast()._run.spec
+    monkeypatch.setattr(memory, "WINDOW_EVENT", memory.GB // len(log))
+    monkeypatch.setenv("RECUNC_MEMORY_GB", "3")
+    assert memory.memory_needed(recunc.load(log), spec) < 3 * memory.GB
+    threads = []
+
+    def watched(task, draft=schedule.draft):
+        threads.append(threading.current_thread())
+        return draft(task)
+
+    monkeypatch.setattr(schedule, "draft", watched)
+    forecast("trending")
+    assert set(threads) == {threading.current_thread()}
+    monkeypatch.setenv("RECUNC_MEMORY_GB", "1")
+    with pytest.raises(RecuncError, match="would need about"):
+        forecast("popular")

@@ -8,8 +8,9 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.models.mf import MF
+from recunc_core.runs.memory import require_room
 from recunc_core.runs.methods import Configured
-from recunc_core.runs.planning import plan_split
+from recunc_core.runs.planning import plan_run, plan_split
 from recunc_core.store.runs import load_run
 from recunc_core.store.splits import open_split
 from tests.models.test_contract import TRAINED
@@ -184,3 +185,16 @@ def test_a_model_that_does_not_beat_popularity_says_so(frame):
     shuffled = frame.assign(user=np.random.default_rng(0).permutation(frame["user"]))
     assert "worse than the most popular" in recunc.run(shuffled, "puresvd", "score").verdict()
     assert "times as many as the most popular" in recunc.run(frame, "itemknn", "score").verdict()
+
+
+def test_a_huge_catalogue_of_rare_items_is_not_refused_for_neighbours_that_it_lacks(monkeypatch):
+    monkeypatch.setenv("RECUNC_MEMORY_GB", "0.7")
+    rows = np.arange(200_000)
+
+    def require_room_among(users):
+        dataset = recunc.load(pd.DataFrame({"user": rows % users, "item": rows}))
+        require_room(dataset, plan_run(dataset, plan_split(dataset), "itemknn", "score"))
+
+    require_room_among(20_000)  # each item has 9 neighbours
+    with pytest.raises(RecuncError, match=r"about 1\.\d GB"):
+        require_room_among(500)  # each has all 200
