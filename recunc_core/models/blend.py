@@ -91,7 +91,7 @@ class Blend(SparseProduct, Model[BlendSettings]):
     @classmethod
     def memory(cls, settings: BlendSettings, shape: Shape) -> int:
         candidates = shape.users * len(SOURCES) * settings.candidates
-        return 120 * candidates * 6 + RecentKNN.memory(RecentKNNSettings(), shape)
+        return 660 * candidates + RecentKNN.memory(RecentKNNSettings(), shape)
 
     @cached_property
     def profiles(self) -> Matrix:

@@ -66,7 +66,7 @@ class ItemKNN(SparseProduct, LinearModel[ItemKNNSettings]):
             matrix = shape.load()
             reach = np.bincount(matrix.indices, (row_lengths(matrix) - 1)[entry_rows(matrix)])
             similarities = int(np.minimum(reach, settings.neighbours).sum())
-        return 24 * similarities + 10 * shape.interactions
+        return 16 * similarities + 8 * shape.interactions
 
     @cached_property
     def similarity(self) -> Matrix:

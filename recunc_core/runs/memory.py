@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from recunc_core.data.windows import TEACHING_WINDOWS
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.evaluation.reranking import SPARE_PLACES
@@ -22,7 +23,7 @@ CONTAINER_LIMITS = (
     Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
 )
 # Bytes, fitted to the peaks that `benchmarks.memory`, `scale` and `million` measure.
-LIBRARIES = 390 * 10**6
+LIBRARIES = 380 * 10**6
 INTERACTION, LISTED_PAIR, OPINION = 22, 135, 16
 EVENT, WINDOW_EVENT, WINDOW_PAIR = 30, 85, 160
 JUDGED_PAIR, REPORTED_PAIR, SUMMED_PAIR = 300, 18, 170
@@ -51,7 +52,7 @@ def _peak(dataset: Dataset, spec: ModelSpec, windows_at_once: int) -> int:
     if rolling := spec.split.rolling:
         log, pairs = dataset.require_log(), shape.users * k
         fits = len(rolling.windows_of(log.first or 0, log.last or 0))
-        reported = pairs * min(rolling.windows, fits)
+        reported = pairs * min(rolling.windows, max(fits - 1 - TEACHING_WINDOWS, 1))
         window = WINDOW_EVENT * log.events + (WINDOW_PAIR + opinions) * pairs + model + finished
         data, fitting = EVENT * log.events, min(windows_at_once, fits) * window
         judging = LESSONS + JUDGED_PAIR * pairs + REPORTED_PAIR * reported
