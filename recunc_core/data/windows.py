@@ -55,6 +55,8 @@ class Rolling(BaseModel, frozen=True):
 
         How far a window looks back is fixed, so it is the same in a log that is cut at its start.
         """
+        if not self.horizon:
+            return []
         end = self.end(last_event)
         with_history = (end - first_event // DAY * DAY) // self.horizon - 1
         count = min(with_history, self.windows + RECORD + LESSONS)

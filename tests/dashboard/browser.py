@@ -50,6 +50,7 @@ class Server:
 def settle(page):
     page.wait_for_timeout(300)
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.get_by_test_id("stSkeleton")).to_have_count(0)  # a widget's script is on its way
     expect(page.get_by_test_id("stException")).to_have_count(0)
 
 
