@@ -83,6 +83,13 @@ def test_the_first_papers_verdicts_flip_with_the_runs(split_spec, sign, outcome)
     assert len({claim.claim for claim in claims}) == 3
 
 
+@pytest.mark.parametrize(("slope", "word"), [(0.3, "instead"), (-0.3, "too")])
+def test_a_published_rise_is_set_against_our_own_direction(split_spec, slope, word):
+    record = made_up(split_spec, "bayesian-mlp", "posterior", slope=slope)
+    (claim,) = judge_claims("coscrato-bridge", [record])
+    assert claim.evidence.endswith(f"the paper has a rise {word}")
+
+
 @pytest.mark.parametrize(("slope", "outcome"), [(0.3, "holds"), (-0.3, "fails")])
 def test_the_second_papers_verdicts_flip_with_the_runs(split_spec, slope, outcome):
     slopes = {"eigenvalue": slope, "user-support": 0, "rating-variance": 0}

@@ -77,7 +77,7 @@ def judge_claims(paper: str, records: Sequence[RunRecord]) -> list[Claim]:
         spearman = _mean([found.user_spearman.value for found in seeds])
         evidence = f"{first:.3f} to {last:.3f}; per-user Spearman {spearman:+.2f}"
         if _published_bins_rise(paper, model, estimator):
-            evidence += "; the paper has a rise too"
+            evidence += "; the paper has a rise" + (" too" if last > first else " instead")
         falls.append(Claim("Accuracy falls across the bins", name, outcome, evidence))
     return sorted(claims) + falls
 
