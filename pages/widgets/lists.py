@@ -30,7 +30,7 @@ def recommendation_table(
         {"#": rows["rank"], "Item": rows["title"], "Uncertainty": rows["badge"].map(lambda b: [b])}
     )
     if "hit" in rows and rows["hit"].notna().any():
-        shown["Hit"] = rows["hit"].map({True: "✓ Hit", False: ""})
+        shown["Hit"] = rows["hit"].map({True: "✓ Yes", False: ""})
     if "shown" in rows:
         shown["Decision"] = rows["shown"].map({True: "Show", False: "Withhold"})
     if "chance" in rows and not brief:

@@ -98,7 +98,7 @@ def ten_bins(records: Sequence[RunRecord], variant: APVariant, height: int = 400
 
 def trust_ranking(records: Sequence[RunRecord], variant: APVariant) -> Chart:
     ranked = by_trust(records, variant)
-    figure = framed("Per-user Spearman correlation", "", height=90 + 30 * len(ranked))
+    figure = framed("Per-user Spearman", "", height=90 + 30 * len(ranked))
     for name, record in ranked.items():
         found = record.summary.by_ap[variant]
         value, low, high = (end or 0.0 for _, end in found.user_spearman)
