@@ -55,13 +55,18 @@ class Rolling(BaseModel, frozen=True):
 
         How far a window looks back is fixed, so it is the same in a log that is cut at its start.
         """
-        if not self.horizon:
+        if not self.horizon:  # memory is estimated before such a horizon is refused
             return []
         end = self.end(last_event)
         with_history = (end - first_event // DAY * DAY) // self.horizon - 1
         count = min(with_history, self.windows + RECORD + LESSONS)
         starts = (end - back * self.horizon for back in range(count, -1, -1))
         return [Window(start, start + self.horizon) for start in starts]
+
+
+def reportable(ended: int) -> int:
+    """How many of the windows that have ended may be reported: the latest always is."""
+    return max(ended - TEACHING_WINDOWS, 1)
 
 
 def duration_of(typed: str | timedelta, name: str) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from recunc_core.data.windows import TEACHING_WINDOWS
+from recunc_core.data.windows import reportable
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.evaluation.reranking import SPARE_PLACES
@@ -52,7 +52,7 @@ def _peak(dataset: Dataset, spec: ModelSpec, windows_at_once: int) -> int:
     if rolling := spec.split.rolling:
         log, pairs = dataset.require_log(), shape.users * k
         fits = len(rolling.windows_of(log.first or 0, log.last or 0))
-        reported = pairs * min(rolling.windows, max(fits - 1 - TEACHING_WINDOWS, 1))
+        reported = pairs * min(rolling.windows, reportable(fits - 1))
         window = WINDOW_EVENT * log.events + (WINDOW_PAIR + opinions) * pairs + model + finished
         data, fitting = EVENT * log.events, min(windows_at_once, fits) * window
         judging = LESSONS + JUDGED_PAIR * pairs + REPORTED_PAIR * reported

@@ -8,7 +8,7 @@ import pandas as pd
 from recunc_core.data.events import Events
 from recunc_core.data.history import History, Terms
 from recunc_core.data.horizons import Horizons
-from recunc_core.data.windows import LESSONS, RECORD, TEACHING_WINDOWS, Window, iso
+from recunc_core.data.windows import LESSONS, RECORD, Window, iso, reportable
 from recunc_core.errors import TooLittleDataError, option
 from recunc_core.identity import content_key
 from recunc_core.progress import Progress, Reporter
@@ -65,7 +65,7 @@ class Schedule:
     @cached_property
     def reported(self) -> list[Window]:
         past = [window for window in self.windows if window.end <= self.end]
-        taught = past[min(TEACHING_WINDOWS, len(past) - 1) :]
+        taught = past[-reportable(len(past)) :]
         return [w for w in taught if w.start >= past[0].end][-self.terms.rolling.windows :]
 
     def require_workable(self) -> None:
