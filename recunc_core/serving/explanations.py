@@ -102,14 +102,13 @@ def reasons(run: Run, rows: Array, places: Array) -> "pd.Series[str]":
     ago = (days.astype(str) + " days ago").where(days > 1, "in the last day")
     often = "bought " + times.astype(int).astype(str) + " times, last "
     period = PERIODS.get(rolling.horizon, "lately")
-    # Shares are stored in single precision, and many tie with the thresholds.
+    # Shares are stored in single precision, so a count made from one may fall just short.
     is_selling = (share * int(np.count_nonzero(run.user_support))).round() >= FEWEST_RISING
-    high_share = float(np.float32(run.quantiles["share_1"][75]))
     causes = [
         (times > 0, often.where(times > 1, "bought once, ") + ago),
         (seen > LOOKED_LATELY, f"looked at {period}"),
         (is_selling & (rising >= RISING), f"rising {period}"),
-        (is_selling & (share >= high_share), f"selling well {period}"),
+        (is_selling & (share >= run.quantiles["share_1"][75]), f"selling well {period}"),
     ]
     return pd.Series("suggested by the model", times.index, "str").case_when(causes)
 

@@ -42,6 +42,20 @@ def test_an_item_that_suddenly_rises_is_listed(forecast, log, model):
     assert set(final.loc[final["item"] == "fad4", "reason"]) == {"rising this week"}
 
 
+def test_best_sellers_that_tie_with_the_threshold_are_selling_well(forecast, log):
+    """Four staples have 70 buyers every week, and no buyer returns within four weeks."""
+    staples = [
+        (f"c{user}", f"staple{item}", START + number * WEEK + 3 * DAY)
+        for number in range(8)
+        for item in range(4)
+        for user in range((number + item) % 4, 280, 4)
+    ]
+    final = forecast("trending", with_rows(log, staples)).lists(final=True)
+    is_staple = final["item"].str.startswith("staple")
+    assert is_staple.mean() > 0.25
+    assert set(final.loc[is_staple & ~final["repeat"], "reason"]) == {"selling well this week"}
+
+
 def test_views_are_history_that_foretells_purchases_and_never_hits(forecast):
     bought = shop_log(9).drop_duplicates(["user", "item"])
     looked = bought.sample(frac=0.7, random_state=0).assign(time=lambda rows: rows["time"] - WEEK)
