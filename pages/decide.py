@@ -54,7 +54,7 @@ if run.spec.estimator_type.level == "user":
 else:
     labels = {appetite: words.appetite_word(appetite) for appetite in APPETITES}
     appetite = address.select(
-        "Appetite for uncertainty", "appetite", labels, default=0.0, widget=st.select_slider
+        "Appetite for uncertainty", "appetite", labels, default=0.0, look="slider"
     )
     charts_in_a_row(decisions.appetite_effects(run.record, appetite, ap))
 

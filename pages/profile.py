@@ -49,7 +49,7 @@ if not picks:
     st.stop()
 labels = {item_id: item_label(data, item) for item_id, item in zip(ids, picks, strict=True)}
 st.multiselect(
-    "Your profile", ids, format_func=labels.__getitem__, **address.linked("picks", ids, [])
+    "Your profile", ids, ids, format_func=labels.__getitem__, **address.linked("picks", ids, [])
 )
 help_text = (
     "A few picks say little, so the model's own order leans towards what everybody has. The other "

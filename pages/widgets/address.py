@@ -4,7 +4,7 @@ Only a visitor's action writes to it, and only once, so each action is one step 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import streamlit as st
 
@@ -87,7 +87,11 @@ def linked(
     clears: Sequence[str] = (),
     text: Callable[[Any], Any] = lambda new: new,
 ) -> dict[str, Any]:
-    """The arguments that tie a widget to a parameter. A change also drops those in `clears`."""
+    """The arguments that tie a widget to a parameter. A change also drops those in `clears`.
+
+    The widget must also start at `current`. A browser that loads it late misses the value set
+    here, and would report the widget's starting value as the visitor's change.
+    """
 
     def on_change() -> None:
         new = st.session_state[key]
@@ -112,7 +116,7 @@ def select(
     *,
     default: Any = None,
     clears: Sequence[str] = (),
-    widget: Callable[..., Any] = st.selectbox,
+    look: Literal["box", "segments", "slider"] = "box",
     **more: Any,
 ) -> Any:
     """By default the first option. With a `default` that is no option, any choice is written."""
@@ -120,12 +124,18 @@ def select(
     current = choice(key, label, labels, default if default in labels else next(iter(labels)))
     usual = next(iter(labels)) if default is None else default
     binding = linked(key, current, usual, clears)
-    widget(label, list(labels), format_func=labels.__getitem__, help=help_text, **binding, **more)
+    binding |= {"format_func": labels.__getitem__, "help": help_text, **more}
+    if look == "segments":
+        st.segmented_control(label, list(labels), default=current, required=True, **binding)
+    elif look == "slider":
+        st.select_slider(label, list(labels), value=current, **binding)
+    else:
+        st.selectbox(label, list(labels), index=list(labels).index(current), **binding)
     return current
 
 
 def segments(label: str, key: str, options: Mapping[Any, str], **more: Any) -> Any:
-    return select(label, key, options, widget=st.segmented_control, required=True, **more)
+    return select(label, key, options, look="segments", **more)
 
 
 def several(
@@ -135,7 +145,13 @@ def several(
     current = parsed(key, label, lambda texts: [by_text[text] for text in dict.fromkeys(texts)], [])
     binding = linked(key, current, [])
     st.multiselect(
-        label, list(options), format_func=options.__getitem__, help=help_text, **binding, **more
+        label,
+        list(options),
+        current,
+        format_func=options.__getitem__,
+        help=help_text,
+        **binding,
+        **more,
     )
     return list(current)
 
@@ -151,20 +167,24 @@ def number(
         return found
 
     current = parsed(key, label, parse, default)
-    value: Any = None if default is None else "min"
-    st.number_input(label, low, high, value, **linked(key, current, default), **more)
+    start: Any = None if default is None else current
+    if start != current:
+        # A box that starts with a number cannot be emptied, so this one is told on every run.
+        st.session_state[key] = current
+    st.number_input(label, low, high, start, **linked(key, current, default), **more)
     return current
 
 
 def text(label: str, key: str, check: Callable[[str], object] = str, **more: Any) -> str:
     """Empty where `check` refuses it."""
-    st.text_input(label, **linked(key, value(key) or "", ""), **more)
+    typed = value(key) or ""
+    st.text_input(label, typed, **linked(key, typed, ""), **more)
     return str(parsed(key, label, lambda texts: (check(texts[-1]), texts[-1].strip())[1], ""))
 
 
 def toggle(label: str, key: str, default: bool = False, help_text: str | None = None) -> bool:
     current = parsed(key, label, lambda texts: TRUTHS[texts[-1].lower()], default)
-    st.toggle(label, help=help_text, **linked(key, current, default))
+    st.toggle(label, current, help=help_text, **linked(key, current, default))
     return bool(current)
 
 

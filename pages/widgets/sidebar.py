@@ -145,8 +145,9 @@ def _rolling(dataset: Dataset, target: list[str], above: Any, panel: Any) -> Rol
     binding = address.linked(
         "horizon", horizon, "", clears=("protocol", "compare", "shown_run", "user_view")
     )
+    place = list(labels).index(horizon)
     horizon_place.selectbox(
-        "Horizon", list(labels), format_func=labels.__getitem__, help=HORIZON_HELP, **binding
+        "Horizon", list(labels), place, format_func=labels.__getitem__, help=HORIZON_HELP, **binding
     )
     if not horizon:
         return None

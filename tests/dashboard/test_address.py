@@ -12,6 +12,8 @@ from app import PAGES
 from tests.dashboard.browser import Server, choose, click, download, go_to, see, settle, type_in
 from tests.shops import shop_log
 
+WIDGET_SCRIPTS = re.compile(r"/(\w+Input|Selectbox|Multiselect|Checkbox|ButtonGroup|Slider)\.")
+
 
 def view(page):
     """The heading, the texts, and the value of every box."""
@@ -27,6 +29,14 @@ def shows(page, expected):
         if (found := view(page)) == expected:
             break
     assert found == expected
+
+
+def run_again(page):
+    app = page.get_by_test_id("stApp")
+    expect(app).to_have_attribute("data-test-script-state", "notRunning")
+    page.keyboard.press("r")
+    page.wait_for_timeout(300)
+    expect(app).to_have_attribute("data-test-script-state", "notRunning")
 
 
 @pytest.fixture
@@ -71,6 +81,43 @@ def test_each_step_is_one_entry_of_the_history_and_any_browser_sees_the_same(pag
     for expected in views[3:]:
         page.goto(expected[0])  # a new session, as on a reload or in another browser
         shows(page, expected)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "users?dataset=planted&estimator=eigenvalue&k=5&user=u7&user_view=All+users",
+        "decide?dataset=planted&estimator=eigenvalue&appetite=1.0&withhold=users&precision=20",
+        "profile?dataset=planted&picks=i12&popularity=niche&ap=relevant",
+        "forecast?dataset=orders&horizon=7d&repeats=true&until=2024-02-12",
+    ],
+)
+def test_widgets_that_load_after_a_second_run_still_show_the_link(page, server, link):
+    recunc.load(shop_log(7), name="orders")
+    page.goto(f"{server.url}/{link}")
+    expect(page.get_by_role("heading", level=1)).to_be_visible()
+    expected = view(page)
+    expect(page.get_by_text("Part of the link was not followed")).to_have_count(0)
+
+    held = []
+    page.route(WIDGET_SCRIPTS, lambda route: held.append(route))
+    page.reload()
+    expect(page.get_by_role("heading", level=1)).to_be_visible()
+    run_again(page)
+    assert held
+    page.unroute(WIDGET_SCRIPTS)
+    settle(page)
+    run_again(page)
+    shows(page, expected)
+
+
+def test_an_optional_number_from_a_link_can_be_changed_and_emptied(page, server):
+    link = f"{server.url}/decide?dataset=planted"
+    page.goto(f"{link}&precision=20")
+    type_in(page, "Wanted precision (%)", "25")
+    expect(page).to_have_url(f"{link}&precision=25.0")
+    type_in(page, "Wanted precision (%)", "")
+    expect(page).to_have_url(link)
 
 
 def test_a_typed_profile_is_in_the_link_and_lists_fit_a_phone(page, server):
