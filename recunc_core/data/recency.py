@@ -165,6 +165,13 @@ class Recency:
             }
         )
 
+    def _usual_buyers(self, horizons: int) -> Array:
+        """For each item, its mean number of buyers a horizon: one who returns counts each time."""
+        recent = self.purchases[self.ages[self.purchases] <= horizons]
+        pairs, periods = self.pairs[recent], np.ceil(self.ages[recent])
+        is_new = (np.diff(pairs, prepend=-1) != 0) | (np.diff(periods, prepend=-1) != 0)
+        return np.bincount(self.pattern.indices[pairs[is_new]], minlength=self.shape[1]) / horizons
+
     @cached_property
     def _by_item(self) -> Arrays:
         quarter, last, four, ever = (self.buyers(age) for age in (0.25, 1, 4, np.inf))
@@ -180,7 +187,7 @@ class Recency:
                 "share_quarter": quarter / users,
                 "share_1": last / users,
                 "share_4": four / users,
-                "rising": (last + 1) / (four / 4 + 1),
+                "rising": (last + 1) / (self._usual_buyers(4) + 1),
                 "repeat_rate": again / (ever + 5),
                 "loyalty": still / (earlier + 10),
             }

@@ -42,13 +42,14 @@ def test_an_item_that_suddenly_rises_is_listed(forecast, log, model):
     assert set(final.loc[final["item"] == "fad4", "reason"]) == {"rising this week"}
 
 
-def test_best_sellers_that_tie_with_the_threshold_are_selling_well(forecast, log):
-    """Four staples have 70 buyers every week, and no buyer returns within four weeks."""
+@pytest.mark.parametrize("weeks_between", [4, 2, 1])
+def test_steady_best_sellers_are_selling_well_and_not_rising(forecast, log, weeks_between):
+    """Four staples tie at 70 buyers every week, however soon their buyers return."""
     staples = [
         (f"c{user}", f"staple{item}", START + number * WEEK + 3 * DAY)
         for number in range(8)
         for item in range(4)
-        for user in range((number + item) % 4, 280, 4)
+        for user in range((number % weeks_between + item) % 4, 280, 4)
     ]
     final = forecast("trending", with_rows(log, staples)).lists(final=True)
     is_staple = final["item"].str.startswith("staple")
