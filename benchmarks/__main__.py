@@ -4,7 +4,7 @@ import importlib
 import sys
 
 NAMES = (
-    *("textbook", "rivals", "everyday", "grid", "dashboard", "reading", "growth"),
+    *("textbook", "peers", "everyday", "grid", "dashboard", "reading", "growth"),
     *("scale", "million", "memory", "forecasts", "outside"),
 )
 

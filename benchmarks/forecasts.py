@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, in_child, real_dataset
 from recunc_core.arrays import Array, column_counts
-from recunc_core.evaluation.track import ratio_over_windows
+from recunc_core.evaluation.forecast import ratio_over_windows
 from recunc_core.present.numbers import with_interval
 from recunc_core.progress import silent
 from recunc_core.runs.backtest import backtest

@@ -64,8 +64,8 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
 
 
 def test_the_same_requests_give_the_same_ids_and_results_from_nothing(release, cache):
-    for shelf in ("datasets", "heldout", "lists", "splits", "runs", "final"):
-        shutil.rmtree(cache / shelf)
+    for folder in ("datasets", "heldout", "lists", "splits", "runs", "final"):
+        shutil.rmtree(cache / folder)
     for entry in store().entries("models"):
         if set(entry.arrays("model")) <= {"users", "items", "inverse", "members"}:
             entry.delete()

@@ -8,8 +8,8 @@ import streamlit as st
 
 from recunc_core.data.events import Events
 from recunc_core.data.horizons import USUAL_HORIZONS, Horizons
+from recunc_core.data.ids import IdIndex
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.names import Names
 from recunc_core.data.splits import Split
 from recunc_core.data.windows import duration_of, spelled
 from recunc_core.errors import RecuncError, TooLittleDataError
@@ -44,7 +44,7 @@ def events_of(dataset: Dataset) -> Events:
     return dataset.events()
 
 
-def names_of(dataset: Dataset, split: SplitSpec) -> Names:
+def names_of(dataset: Dataset, split: SplitSpec) -> IdIndex:
     return events_of(dataset) if split.rolling else data_of(dataset)
 
 

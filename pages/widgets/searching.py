@@ -8,11 +8,11 @@ from pages.widgets import address
 from pages.widgets.loading import names_of, search_texts
 from pages.widgets.selection import Selection
 from recunc_core.arrays import Array
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.serving.search import search_items
 
 
-def item_label(names: Names, item: int) -> str:
+def item_label(names: IdIndex, item: int) -> str:
     name, item_id = names.item_names[item], names.item_ids[item]
     return str(name if name == item_id else f"{name} · {item_id}")
 

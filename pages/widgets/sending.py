@@ -11,7 +11,7 @@ from pages.widgets.loading import events_of
 from pages.widgets.precision import ask_precision, ask_withhold
 from pages.widgets.selection import Selection, choose
 from pages.widgets.uploads import ask_file
-from recunc_core.evaluation.track import WindowRecord
+from recunc_core.evaluation.forecast import WindowRecord
 from recunc_core.present import forecasts
 from recunc_core.present.numbers import amount, counted, exactly, percent
 from recunc_core.present.words import FORECAST_ASSUMPTION

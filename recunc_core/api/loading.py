@@ -12,7 +12,7 @@ from recunc_core.errors import readable_validation
 from recunc_core.progress import Reporter, silent
 from recunc_core.reading.frames import as_frame
 from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import read_kin
+from recunc_core.reading.sources import read_like
 from recunc_core.serving.checks import settle
 from recunc_core.store.datasets import Dataset, named_dataset
 from recunc_core.store.entries import Store
@@ -47,7 +47,7 @@ def load(
         if isinstance(source, Dataset):
             newer = source.events()
         else:
-            newer = read_kin(source, older.load(), older.reading, reading, progress)
+            newer = read_like(source, older.load(), older.reading, reading, progress)
         dataset = extend(older, newer, progress)
     settle(dataset)
     return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset

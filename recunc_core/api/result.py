@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 
 from recunc_core.api.loading import Table
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.present import figures, verdicts
@@ -42,7 +42,7 @@ class Result:
         return html_summary(self._run, self._dataset)
 
     @cached_property
-    def _names(self) -> Names:
+    def _names(self) -> IdIndex:
         return self._run.names(self._dataset)
 
     @property

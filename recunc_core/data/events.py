@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, Matrix, entry_rows, ones_at, order_of
+from recunc_core.data.ids import IdIndex, positions_in, union_of
 from recunc_core.data.interactions import Interactions, digest
-from recunc_core.data.names import Names, places_of, united
 
 REPEATED = "repeated pair (merged)"
 COLUMNS = ("users", "items", "times", "ratings", "kinds")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Events(Names):
+class Events(IdIndex):
     """An entry of each array for each event, sorted by `COLUMNS` in turn."""
 
     users: Array
@@ -37,13 +37,13 @@ class Events(Names):
     warnings: tuple[str, ...] = ()
     """What may have been misread. They can quote the source."""
     options: dict[str, Any] = field(default_factory=dict)
-    """What the user said about reading the source, which holds for its kin too."""
+    """What the user said about reading the source, which holds for later files too."""
 
     @classmethod
     def of_pairs(cls, data: Interactions) -> Self:
         """One event for each pair."""
         return cls(
-            **data.names(),
+            **data.id_fields(),
             users=entry_rows(data.matrix),
             items=data.matrix.indices,
             times=data.times,
@@ -94,7 +94,7 @@ class Events(Names):
             used[name] = np.bincount(self.columns[name], minlength=sizes[name]) > 0
             codes[name] = (used[name].cumsum(dtype=np.int32) - 1)[self.columns[name]]
         kinds = tuple(kind for n, kind in enumerate(self.kind_names) if used["kinds"][n])
-        changes = self.names_of(used["users"], used["items"]) | codes
+        changes = self.id_fields_of(used["users"], used["items"]) | codes
         return replace(self, **changes, kind_names=kinds)
 
     def between(self, start: float, end: float) -> Self:
@@ -111,11 +111,11 @@ class Events(Names):
     def of_kinds(self, kinds: Sequence[str]) -> Self:
         return self.where(self.is_of(kinds)) if kinds else self
 
-    def under(self, names: Names) -> Self:
+    def reindexed(self, names: IdIndex) -> Self:
         """Renumbered for other names, without the events whose user or item those lack."""
-        users = places_of(self.user_ids, names.user_ids)[self.users]
-        items = places_of(self.item_ids, names.item_ids)[self.items]
-        renamed = replace(self, **names.names(), users=users, items=items)
+        users = positions_in(self.user_ids, names.user_ids)[self.users]
+        items = positions_in(self.item_ids, names.item_ids)[self.items]
+        renamed = replace(self, **names.id_fields(), users=users, items=items)
         known = (users >= 0) & (items >= 0)
         return renamed if known.all() else renamed.where(known)
 
@@ -132,12 +132,17 @@ class Events(Names):
 
     def joined(self, newer: Self) -> Self:
         """Both logs. An event that each has, as on a day that both cover, counts once."""
-        users, items = united(self.user_ids, newer.user_ids), united(self.item_ids, newer.item_ids)
-        names = Names(user_ids=users, item_ids=items).titled(self.details()).titled(newer.details())
-        kinds = united(*(pd.Index(log.kind_names, dtype="str") for log in (self, newer)))
+        users, items = (
+            union_of(self.user_ids, newer.user_ids),
+            union_of(self.item_ids, newer.item_ids),
+        )
+        names = (
+            IdIndex(user_ids=users, item_ids=items).titled(self.details()).titled(newer.details())
+        )
+        kinds = union_of(*(pd.Index(log.kind_names, dtype="str") for log in (self, newer)))
         tables = []
         for log in (self, newer):
-            table = pd.DataFrame(log.under(names).columns)
+            table = pd.DataFrame(log.reindexed(names).columns)
             if log.kinds is not None:
                 table["kinds"] = kinds.get_indexer(pd.Index(log.kind_names)).astype(np.int32)[
                     log.kinds
@@ -145,7 +150,7 @@ class Events(Names):
             tables.append(table.assign(copy=table.groupby(list(table)).cumcount()))
         both = pd.concat(tables).drop_duplicates().drop(columns="copy")
         columns: dict[str, Any] = {name: both[name].to_numpy() for name in self.columns}
-        return replace(self, **names.names(), **columns, kind_names=tuple(kinds)).in_order()
+        return replace(self, **names.id_fields(), **columns, kind_names=tuple(kinds)).in_order()
 
     def pairs(self) -> Matrix:
         """Users × items, with a 1 for each pair that has an event."""
@@ -160,7 +165,7 @@ class Events(Names):
             times = None if times is None else times[first]
             ratings = None if ratings is None else ratings[np.append(first[1:], True)]
         return Interactions(
-            **self.names(),
+            **self.id_fields(),
             matrix=self.pairs(),
             ratings=ratings,
             times=times,

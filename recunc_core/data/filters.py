@@ -47,7 +47,7 @@ class Filters(BaseModel):
         users, items = row_lengths(matrix) > 0, column_counts(matrix) > 0
         return replace(
             data,
-            **data.names_of(users, items),
+            **data.id_fields_of(users, items),
             matrix=matrix[users][:, items].sorted_indices(),
             ratings=None if data.ratings is None else data.ratings[keep],
             times=None if data.times is None else data.times[keep],

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, entry_rows, ones_at
+from recunc_core.data.ids import union_of
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.names import united
 
 
 def join_heldout(
@@ -19,8 +19,8 @@ def join_heldout(
     all of them are in the data, that is the whole log, and they are the part to hold out.
     If only the data has ratings, held-out pairs get its mean. Times are kept if both have them.
     """
-    user_ids = united(data.user_ids, heldout.user_ids)
-    item_ids = united(data.item_ids, heldout.item_ids)
+    user_ids = union_of(data.user_ids, heldout.user_ids)
+    item_ids = union_of(data.item_ids, heldout.item_ids)
     known, held = (_pairs(part, user_ids, item_ids) for part in (data, heldout))
     # Both orders are natural, so renumbering leaves each set of pairs sorted.
     places = np.searchsorted(known, held)

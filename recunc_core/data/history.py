@@ -10,8 +10,8 @@ import pandas as pd
 from recunc_core.arrays import Array, Matrix, has_entries
 from recunc_core.data.events import Events
 from recunc_core.data.filters import Filters, filtered
+from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.names import Names, among, places_of
 from recunc_core.data.recency import Recency
 from recunc_core.data.windows import Rolling, Window
 from recunc_core.identity import content_key
@@ -32,9 +32,9 @@ class Terms:
             events = events.where(each.well_rated(events.ratings, len(events)))
         return events
 
-    def outcomes(self, log: Events, window: Window, names: Names) -> Matrix:
+    def outcomes(self, log: Events, window: Window, names: IdIndex) -> Matrix:
         """The pairs that are hits in the window."""
-        return self.hits_among(log.between(*window)).under(names).pairs()
+        return self.hits_among(log.between(*window)).reindexed(names).pairs()
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,13 +83,13 @@ class History:
     def recency(self) -> Recency:
         events = self.known
         if self.terms.filters:
-            events = events.under(self.data)
+            events = events.reindexed(self.data)
             events = events.where(has_entries(self.data.matrix, events.users, events.items))
         return Recency(events, self.terms.target, self.start, self.horizon)
 
-    def owned(self, names: Names) -> Matrix:
+    def owned(self, names: IdIndex) -> Matrix:
         """What each user already has, even if a filter hides it."""
-        return self.known.of_kinds(self.terms.target).under(names).pairs()
+        return self.known.of_kinds(self.terms.target).reindexed(names).pairs()
 
     @cached_property
     def excluded(self) -> Matrix:
@@ -103,9 +103,9 @@ class History:
         active = self.terms.rolling.active or np.inf
         recent = self.known.between(self.start - active, self.start)
         seen = np.bincount(recent.users, minlength=self.known.shape[0]) > 0
-        return np.asarray(seen[places_of(self.data.user_ids, self.known.user_ids)])
+        return np.asarray(seen[positions_in(self.data.user_ids, self.known.user_ids)])
 
     @cached_property
     def stocked(self) -> Array | None:
         stock = self.terms.stock
-        return None if stock is None else among(self.data.item_ids, stock)
+        return None if stock is None else is_in(self.data.item_ids, stock)

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from recunc_core.arrays import Array, Matrix, with_values
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Interactions(Names):
+class Interactions(IdIndex):
     matrix: Matrix
     """Users × items, float32 ones, int32 indices sorted within each row."""
     ratings: Array | None = None
@@ -36,7 +36,7 @@ class Interactions(Names):
         return digest(self, self.matrix.indptr, self.matrix.indices, self.ratings, self.times)
 
 
-def digest(names: Names, *arrays: Array | None) -> str:
+def digest(names: IdIndex, *arrays: Array | None) -> str:
     hashed = hashlib.sha256()
     for ids in (names.user_ids, names.item_ids):
         hashed.update("\0".join(ids.tolist()).encode() + b"\1")

@@ -66,7 +66,7 @@ class Split:
         """Pairs with none of these events are history alone, and are never held out."""
         matrix = self.data.matrix
         is_target = has_entries(
-            targets.under(self.data).pairs(), entry_rows(matrix), matrix.indices
+            targets.reindexed(self.data).pairs(), entry_rows(matrix), matrix.indices
         )
         return replace(self, parts=np.where(is_target, self.parts, TRAIN).astype(np.int8))
 
@@ -114,7 +114,7 @@ def temporal(data: Interactions, seed: int) -> Split:
 
 def temporal_as_rated(data: Interactions, events: Events, filters: tuple[Filters, ...]) -> Split:
     """`temporal`, where each pair has the rating that it had when its own part ended."""
-    events = events.under(data)
+    events = events.reindexed(data)
     parts = _parts_at(events.times, data)
     first_parts = parts[events.starts_pair][events.starts_pair.cumsum() - 1]
     pairs = Events.of_pairs(events.where(parts == first_parts).interactions())

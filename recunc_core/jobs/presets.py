@@ -9,7 +9,7 @@ from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Store
 from recunc_core.store.importing import open_dataset
-from recunc_core.store.runs import SHELF, has_run
+from recunc_core.store.runs import FOLDER, has_run
 
 OPENING = ("itemknn", "calibrated")
 REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]
@@ -23,7 +23,7 @@ DEMO = [
 
 def queue_demo(store: Store) -> None:
     """On a cache where nothing was ever run, give the first visitor something to look at."""
-    if jobs_folder(store).exists() or store.entries(SHELF):
+    if jobs_folder(store).exists() or store.entries(FOLDER):
         return
     sample = open_dataset(store, "sample")
     for model, estimator in DEMO:

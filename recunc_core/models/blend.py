@@ -21,7 +21,7 @@ from recunc_core.arrays import (
 from recunc_core.data.history import History
 from recunc_core.data.windows import HOUR, Window
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Span, Training
-from recunc_core.models.candidates import SOURCES, Candidates, candidates_of
+from recunc_core.models.retrieval import SOURCES, Candidates, candidates_of
 from recunc_core.models.recent_knn import RecentKNN, RecentKNNSettings
 from recunc_core.models.sparse_product import SparseProduct
 from recunc_core.seeds import balanced_sample, random_for

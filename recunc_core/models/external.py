@@ -20,7 +20,7 @@ from recunc_core.arrays import (
     values_at,
     with_values,
 )
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Training
 from recunc_core.models.ranking import Lists
 
@@ -105,7 +105,7 @@ class External(Model[ExternalSettings]):
         lists.scores[rows[fits], place[fits]] = block.data[order[fits]]
 
 
-def listed_pairs(table: pd.DataFrame, names: Names) -> tuple[Arrays, dict[str, int]]:
+def listed_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str, int]]:
     """Rows of lists as this model's arrays, and counts of the rows that could not be used.
 
     The pairs are `pattern`. Each has an `order`, `scores` by member, and any `uncertainty`.

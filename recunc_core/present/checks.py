@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from recunc_core.data.windows import iso
-from recunc_core.evaluation.settling import FALSE_ALARMS, Lift, Settlement
+from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Settlement
 from recunc_core.present.numbers import amount, counted, exactly, percent, period
 from recunc_core.serving.checks import Checked
 from recunc_core.store.sent import Sent

@@ -5,7 +5,7 @@ from typing import Any
 from recunc_core.data.windows import iso, spelled
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.evaluation.track import Track, WindowRecord
+from recunc_core.evaluation.forecast import Track, WindowRecord
 from recunc_core.present import verdicts
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import RunRecord

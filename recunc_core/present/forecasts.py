@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.track import Track, WindowRecord, ratio_over_windows
+from recunc_core.evaluation.forecast import Track, WindowRecord, ratio_over_windows
 from recunc_core.models.registry import MODELS
 from recunc_core.present.numbers import day, percent, period, with_interval
 from recunc_core.present.style import BLUE, GREY, ORANGE, RED, Chart, framed, method_name

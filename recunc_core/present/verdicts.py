@@ -3,7 +3,7 @@
 from recunc_core.data.events import REPEATED
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.summary import Distrust, Summary
-from recunc_core.evaluation.track import Doubt, Track, ratio_over_windows
+from recunc_core.evaluation.forecast import Doubt, Track, ratio_over_windows
 from recunc_core.models.registry import MODELS
 from recunc_core.present.numbers import (
     amount,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
-from recunc_core.data.names import among, united
+from recunc_core.data.ids import is_in, union_of
 from recunc_core.errors import option
 from recunc_core.reading.rows import Ids, Rows
 
@@ -51,11 +51,11 @@ def _joined(parts: list[Array | None]) -> Array | None:
 
 def _numbered(parts: list[Ids]) -> tuple[Array, "pd.Index[str]", "pd.Index[str]"]:
     """Each row's code, the ids in use in their natural order, and the ids that no row has."""
-    ids, used = united(*(part.values for part in parts)), []
+    ids, used = union_of(*(part.values for part in parts)), []
     for part in parts:
         occurs = np.zeros(len(part.values), bool)
         occurs[part.codes] = True
         used.append(part.values[occurs])
-    in_use = among(ids, used[0].append(used[1:]))
+    in_use = is_in(ids, used[0].append(used[1:]))
     codes = [ids[in_use].get_indexer(part.values).astype(np.int32)[part.codes] for part in parts]
     return np.concatenate(codes), ids[in_use], ids[~in_use]

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recunc_core.data.events import Events
-from recunc_core.data.names import Names, among
+from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.errors import RecuncError
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.reading import limits
@@ -29,7 +29,7 @@ from recunc_core.reading.text_tables import delimited_table
 from recunc_core.reading.titles import read_titles
 
 Source: TypeAlias = Path | pd.DataFrame
-Named = TypeVar("Named", bound=Names)
+Named = TypeVar("Named", bound=IdIndex)
 
 PREVIEW_ROWS = 20
 
@@ -92,7 +92,7 @@ def read_source(
         if opened.located.titles and not options.items:
             beside = read_titles(opened.located.titles, scratch)
             events = events.titled(beside)
-            if not among(beside.index, events.item_ids).any():
+            if not is_in(beside.index, events.item_ids).any():
                 warning = f"No id in {opened.located.titles.name} is an item, so it gave no titles."
                 events = replace(events, warnings=(*events.warnings, warning))
     stated = options.model_dump(exclude={*FILTERS, "items", "layout"}, exclude_none=True)
@@ -100,9 +100,9 @@ def read_source(
     return titled(events, options), opened.located.catalogue
 
 
-def read_kin(
+def read_like(
     source: Source | str,
-    known: Names,
+    known: IdIndex,
     earlier: ReadOptions,
     options: ReadOptions = GUESS_EVERYTHING,
     tell: Reporter = silent,
@@ -120,7 +120,7 @@ def read_kin(
             errors.append(error)
     if not found:
         raise errors[0]
-    return max(found, key=lambda events: len(events.under(known)) / len(events) > 0.5)
+    return max(found, key=lambda events: len(events.reindexed(known)) / len(events) > 0.5)
 
 
 def titled(data: Named, options: ReadOptions) -> Named:
@@ -129,7 +129,7 @@ def titled(data: Named, options: ReadOptions) -> Named:
         return data
     with reading_files(options.items.name) as scratch:
         details = read_titles(full_path(options.items), scratch)
-    if not among(details.index, data.item_ids).any():
+    if not is_in(details.index, data.item_ids).any():
         raise RecuncError(
             f"No id in {options.items.name} is an item of this data, whose ids look like "
             f"'{data.item_ids[0]}'. Check that the two files belong together."

@@ -5,7 +5,7 @@ import pandas as pd
 
 from recunc_core.data.splits import Split
 from recunc_core.evaluation.metrics import find_hits
-from recunc_core.evaluation.track import Track
+from recunc_core.evaluation.forecast import Track
 from recunc_core.models.base import Training
 from recunc_core.models.external import External
 from recunc_core.models.itemknn import ItemKNN

@@ -12,14 +12,14 @@ import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array, row_lengths
 from recunc_core.data.horizons import Horizons, gaps_in
-from recunc_core.data.names import Names, places_of
+from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.data.windows import LESSONS, RECORD, Window, spelled
 from recunc_core.errors import TooLittleDataError
 from recunc_core.evaluation.badges import badge_levels
-from recunc_core.evaluation.margin import Margin, Miss
+from recunc_core.evaluation.prediction_interval import Margin, Miss
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.summary import MOST_LISTS, ScoredLists, summarise
-from recunc_core.evaluation.track import Count, Track, WindowRecord
+from recunc_core.evaluation.forecast import Count, Track, WindowRecord
 from recunc_core.models.popular import Popular
 from recunc_core.progress import Progress, Reporter
 from recunc_core.runs.auditing import hindsight_in_windows
@@ -73,7 +73,7 @@ def backtest(dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter) 
             )
             past.append(
                 PastWindow(
-                    last.listing.under(last.draft.names, names),
+                    last.listing.reindexed(last.draft.names, names),
                     _spread(held_out, last.rows, names.shape[0]),
                 )
             )
@@ -118,7 +118,7 @@ def _steps(
     for number, (window, entry) in enumerate(zip(schedule.windows, entries, strict=True)):
         tell(Progress("Learning chances, window by window", number / len(entries)))
         made, has_ended = load_draft(entry), window.end <= schedule.end
-        rows = places_of(made.names.user_ids, schedule.log.user_ids)
+        rows = positions_in(made.names.user_ids, schedule.log.user_ids)
         listed = made.evidence.lists.listed
         lengths = _spread(listed.sum(axis=1, dtype=np.uint8), rows, schedule.log.shape[0])
         earlier = [other for other in lessons if other.end <= window.start]
@@ -207,14 +207,14 @@ def _record(step: _Step, rivals: dict[str, Array]) -> WindowRecord:
     )
 
 
-def _as_run(record: RunRecord, last: _Step, past: list[PastWindow], names: Names) -> Run:
+def _as_run(record: RunRecord, last: _Step, past: list[PastWindow], names: IdIndex) -> Run:
     """The last window's lists are the ones to browse."""
     own, evidence, (users, items) = last.draft.names, last.draft.evidence, names.shape
-    rows, columns = last.rows, places_of(own.item_ids, names.item_ids)
+    rows, columns = last.rows, positions_in(own.item_ids, names.item_ids)
     fallback = last.draft.fallback
     return Run(
         record,
-        last.listing.under(own, names),
+        last.listing.reindexed(own, names),
         held_out=np.sum([window.held_out for window in past], axis=0),
         user_support=_spread(evidence.user_support, rows, users),
         item_support=_spread(evidence.item_support, columns, items),

@@ -9,7 +9,7 @@ import pandas as pd
 from recunc_core.arrays import Array, Matrix, column_counts, row_lengths
 from recunc_core.data.events import Events
 from recunc_core.data.history import History, Terms
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import everything, given
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.models.base import Fitted, Model, Training
@@ -43,7 +43,10 @@ def draft(task: DraftTask) -> tuple[int, Draft]:
     """With the task's number, since results come back in any order."""
     spec, history = task.spec, History.of(task.log, task.start, task.terms)
     data, recipients = history.data, np.flatnonzero(history.recipients)
-    names, supports = Names(**data.names()), (row_lengths(data.matrix), column_counts(data.matrix))
+    names, supports = (
+        IdIndex(**data.id_fields()),
+        (row_lengths(data.matrix), column_counts(data.matrix)),
+    )
     if not len(recipients):
         nothing = Evidence(Lists.empty(data.shape[0], spec.k), spec.k, *supports)
         return task.number, Draft(names, nothing, nothing.lists.listed, {}, recipients, {}, [], [])

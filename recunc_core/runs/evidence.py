@@ -8,7 +8,7 @@ import numpy as np
 from recunc_core.arrays import Array, Arrays, Matrix
 from recunc_core.models.abilities import Ability, Averages, Draws, HasUncertainty, ScoresItself
 from recunc_core.models.base import Model
-from recunc_core.models.committee import consensus, opinions
+from recunc_core.models.ensemble import consensus, opinions
 from recunc_core.models.ranking import Lists
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.seeds import seed_for

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from recunc_core.data.names import Names, among
+from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.data.windows import Rolling
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
@@ -74,13 +74,13 @@ def _by_rank(table: pd.DataFrame) -> pd.DataFrame:
 def known_ids(
     source: SideSource | Iterable[object],
     side: Literal["user", "item"],
-    names: Names,
+    names: IdIndex,
     tell: Reporter,
 ) -> "pd.Index[str]":
     """All the ids that a user gives, after saying how many the data lacks."""
     own = names.user_ids if side == "user" else names.item_ids
     ids = read_ids(source, side, own)
-    unknown = ids[~among(ids, own)]
+    unknown = ids[~is_in(ids, own)]
     if len(unknown) == len(ids) and (side == "item" or not len(ids)):
         raise RecuncError(
             f"No id in {option(f'only_{side}s')} is an {side} of this data, whose ids look like "

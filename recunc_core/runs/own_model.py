@@ -73,7 +73,7 @@ def lists_of(
         history = schedule.history(window)
         data, users = history.data, np.flatnonzero(history.recipients)
         if len(users):
-            events = history.known.under(data)
+            events = history.known.reindexed(data)
             lists = _lists(model, data, data.matrix, events, users, history.excluded, depth)
             tables.append(lists.assign(date=window.start))
     return pd.concat(tables, ignore_index=True)

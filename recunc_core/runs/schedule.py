@@ -20,7 +20,7 @@ from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import DamagedEntryError, Entry
 from recunc_core.store.lists import find_lists
 from recunc_core.store.logs import open_log
-from recunc_core.store.windows import SHELF, load_draft, save_draft
+from recunc_core.store.windows import FOLDER, load_draft, save_draft
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _entry(dataset: Dataset, spec: RunSpec, schedule: Schedule, window: Window) 
     if (sent := schedule.sent_in(window)) is not None:
         model["settings"] = pd.util.hash_pandas_object(sent, index=False).to_numpy().tobytes().hex()
     making = spec.split.seed, spec.sampling.model_dump(), spec.draws, spec.k
-    return dataset.store.entry(SHELF, content_key(schedule.history(window).key, model, making))
+    return dataset.store.entry(FOLDER, content_key(schedule.history(window).key, model, making))
 
 
 def _is_stored(entry: Entry) -> bool:

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
 from recunc_core.serving.explanations import reasons
 from recunc_core.store.runs import Run
 from recunc_core.uncertainty.listing import Listing
 
 
-def item_index(names: Names, item: str) -> int:
+def item_index(names: IdIndex, item: str) -> int:
     """By id, or by a title that no other item has."""
     item = item.strip()
     for texts in (names.item_ids, names.item_names):
@@ -23,7 +23,7 @@ def item_index(names: Names, item: str) -> int:
     )
 
 
-def audience(run: Run, names: Names, item: int) -> pd.DataFrame:
+def audience(run: Run, names: IdIndex, item: int) -> pd.DataFrame:
     """The users whose list has the item, the likeliest first. Only for those is a chance tested."""
     offered = run.listing.items == item
     table = run.listing.all_lists(names, offered)
@@ -33,7 +33,7 @@ def audience(run: Run, names: Names, item: int) -> pd.DataFrame:
     return table.sort_values(by, ascending=by != "chance", kind="stable", ignore_index=True)
 
 
-def item_table(run: Run, names: Names) -> pd.DataFrame:
+def item_table(run: Run, names: IdIndex) -> pd.DataFrame:
     """A row for each item in a list: its `lists`, and the `expected` hits and mean `chance`.
 
     `said` and `happened` are its record, wherever lists were judged. The most expected come first.

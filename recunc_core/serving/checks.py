@@ -13,8 +13,8 @@ from recunc_core.data.history import Terms
 from recunc_core.data.kinds import purchase_kinds
 from recunc_core.data.windows import DAY, Rolling, Window, iso
 from recunc_core.errors import RecuncError, option
-from recunc_core.evaluation.margin import Margin
-from recunc_core.evaluation.settling import Lift, Settlement
+from recunc_core.evaluation.prediction_interval import Margin
+from recunc_core.evaluation.outcome import Lift, Settlement
 from recunc_core.reading.lists import read_sent, sent_dates
 from recunc_core.reading.side_files import SideSource
 from recunc_core.store.datasets import Dataset

@@ -8,7 +8,7 @@ import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
 from recunc_core.data.windows import DAY
 from recunc_core.models.base import Model
@@ -58,7 +58,7 @@ def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
     return table
 
 
-def why_item(model: Model[Any], data: Names, user: int, item: int) -> tuple[pd.DataFrame, bool]:
+def why_item(model: Model[Any], data: IdIndex, user: int, item: int) -> tuple[pd.DataFrame, bool]:
     """The history items that weigh most, and whether their weights are exact parts of the score."""
     history, weights, exact = model.explain(user, item)
     order = np.argsort(-weights, kind="stable")[:SHOWN_REASONS]

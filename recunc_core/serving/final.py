@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays
-from recunc_core.data.names import Names, among
+from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.data.splits import everything
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.badges import badge_cuts
@@ -95,10 +95,10 @@ def _refitted(
     evidence = gather_evidence(
         spec,
         restore(members, fit_missing(members, compute, tell), compute),
-        dataset.events().under(split.data).pairs() if dataset.filters else split.known,
+        dataset.events().reindexed(split.data).pairs() if dataset.filters else split.known,
         (split.user_support, split.item_support),
         spare=SPARE_PLACES,
-        stocked=None if stock is None else among(split.data.item_ids, stock),
+        stocked=None if stock is None else is_in(split.data.item_ids, stock),
         ratings=split.training(ratings=True) if estimator.needs_ratings else None,
         tell=tell,
     )
@@ -146,7 +146,7 @@ def promised_threshold(run: Run, precision: float, withhold: Withhold) -> float:
 
 def export_table(
     run: Run,
-    names: Names,
+    names: IdIndex,
     final: Listing | None = None,
     precision: float | None = None,
     withhold: Withhold = "items",

@@ -10,18 +10,18 @@ import pandas as pd
 from scipy.special import bdtr
 
 from recunc_core.arrays import Array
-from recunc_core.data.names import Names, among
+from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.data.windows import HOUR, iso
 from recunc_core.errors import RecuncError, option
-from recunc_core.evaluation.margin import CONFIDENCE
-from recunc_core.evaluation.track import WindowRecord
+from recunc_core.evaluation.prediction_interval import CONFIDENCE
+from recunc_core.evaluation.forecast import WindowRecord
 from recunc_core.identity import content_key
 from recunc_core.seeds import random_for
 from recunc_core.serving.checks import settle, witnesses_of
 from recunc_core.serving.explanations import reasons
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run
-from recunc_core.store.sent import SHELF, Sent, save_sent
+from recunc_core.store.sent import FOLDER, Sent, save_sent
 from recunc_core.uncertainty.cuts import Cuts
 from recunc_core.uncertainty.listing import Listing
 from recunc_core.uncertainty.promise import Withhold, require_share, withholding_values
@@ -47,11 +47,11 @@ class Mailing:
             if (share := getattr(self, name)) is not None and not 0 <= share <= most:
                 raise RecuncError(f"{option(name)} is a share from 0 to {most}; not {share}.")
 
-    def recipients(self, listing: Listing, names: Names) -> Array:
-        allowed = True if self.only_users is None else among(names.user_ids, self.only_users)
+    def recipients(self, listing: Listing, names: IdIndex) -> Array:
+        allowed = True if self.only_users is None else is_in(names.user_ids, self.only_users)
         return np.asarray(listing.listed[:, 0] & allowed)
 
-    def withheld(self, run: Run, names: Names) -> Array:
+    def withheld(self, run: Run, names: IdIndex) -> Array:
         """Marks the control group: a share of the recipients, drawn anew for each window."""
         recipients = self.recipients(run.listing, names)
         random = random_for("control group", run.spec.seed, abs(upcoming(run).start) // HOUR)
@@ -82,7 +82,7 @@ def upcoming(run: Run) -> WindowRecord:
     return run.record.track.upcoming
 
 
-def user_list(run: Run, names: Names, user: int) -> pd.DataFrame:
+def user_list(run: Run, names: IdIndex, user: int) -> pd.DataFrame:
     """Under a horizon, with reasons and dates."""
     track, table = run.record.track, run.listing.list_of(names, user)
     if track is None:
@@ -103,7 +103,7 @@ def promised_pairs(run: Run, mailing: Mailing) -> Array | None:
     return None if promise is None else np.asarray(values <= promise.threshold)
 
 
-def kept_before(run: Run, names: Names, mailing: Mailing) -> tuple[int, int]:
+def kept_before(run: Run, names: IdIndex, mailing: Mailing) -> tuple[int, int]:
     """How often this promise was kept in the reported windows, and how often it could be made."""
     rates = [
         listing.hits[shown].mean()
@@ -120,7 +120,7 @@ def promise_doubt(kept: int, made: int) -> str | None:
 
 
 def _past_cuts(
-    run: Run, names: Names, mailing: Mailing
+    run: Run, names: IdIndex, mailing: Mailing
 ) -> Iterator[tuple[WindowRecord, Listing, Array]]:
     assert run.record.track is not None
     for window, (listing, _) in zip(run.record.track.windows, run.past, strict=True):
@@ -129,7 +129,7 @@ def _past_cuts(
         yield window, listing, cuts.values >= (np.inf if threshold is None else threshold)
 
 
-def backtest_table(run: Run, names: Names, mailing: Mailing) -> pd.DataFrame:
+def backtest_table(run: Run, names: IdIndex, mailing: Mailing) -> pd.DataFrame:
     """The reported windows' lists with their hits, each cut as it would have been at the time."""
     tables = [
         listing.all_lists(names, shown).assign(basis="backtest", **_period(window))
@@ -140,7 +140,7 @@ def backtest_table(run: Run, names: Names, mailing: Mailing) -> pd.DataFrame:
     return table
 
 
-def forecast_table(dataset: Dataset, run: Run, names: Names, mailing: Mailing) -> pd.DataFrame:
+def forecast_table(dataset: Dataset, run: Run, names: IdIndex, mailing: Mailing) -> pd.DataFrame:
     """The rows to send. They enter the track record, with those of any control group."""
     window, listing = upcoming(run), run.listing
     recipients, withheld = mailing.recipients(listing, names), mailing.withheld(run, names)
@@ -154,7 +154,7 @@ def forecast_table(dataset: Dataset, run: Run, names: Names, mailing: Mailing) -
     # A row without a chance cannot be part of a promise, or reach a least chance.
     if mailing.only_users is not None and not threshold:
         strangers = mailing.only_users[
-            ~among(mailing.only_users, names.user_ids[run.user_support > 0])
+            ~is_in(mailing.only_users, names.user_ids[run.user_support > 0])
         ]
         table = pd.concat([table, fallback_lists(run, names, strangers)])
     if table.empty:
@@ -165,7 +165,7 @@ def forecast_table(dataset: Dataset, run: Run, names: Names, mailing: Mailing) -
     return table.assign(forecast=_recorded(dataset, run, rows, mailing))
 
 
-def fallback_lists(run: Run, names: Names, users: "pd.Index[str]") -> pd.DataFrame:
+def fallback_lists(run: Run, names: IdIndex, users: "pd.Index[str]") -> pd.DataFrame:
     """What is trending. No chance is stated: a log has no record of strangers who did not buy."""
     items = np.zeros(0, int) if run.fallback is None else run.fallback
     one = pd.DataFrame(
@@ -187,7 +187,7 @@ def _recorded(dataset: Dataset, run: Run, rows: pd.DataFrame, mailing: Mailing) 
     window, out = upcoming(run), rows[~rows["withheld"]]
     content = hashlib.sha256(pd.util.hash_pandas_object(rows, index=False).to_numpy().data)
     key = "F" + content_key(content.hexdigest(), window.start, window.end, mailing.precision)[:11]
-    if not dataset.store.entry(SHELF, key).exists():
+    if not dataset.store.entry(FOLDER, key).exists():
         sent = Sent(
             id=key,
             dataset=dataset.name,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 
 MOST_MATCHES = 6
 ARTICLES = {"the", "a", "an"}
@@ -19,7 +19,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", bare)
 
 
-def searchable(names: Names) -> "pd.Index[str]":
+def searchable(names: IdIndex) -> "pd.Index[str]":
     """Each item's words between spaces, and then run together, so that "walle" finds "WALL·E"."""
     texts = map(_words, names.item_names + " " + names.item_ids)
     return pd.Index([f" {' '.join(words)} {''.join(words)}" for words in texts], dtype="str")

@@ -24,7 +24,7 @@ from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError
 
 Value = TypeVar("Value")
 
-SHELF = "datasets"
+FOLDER = "datasets"
 MAX_NAME_LENGTH = 48
 NOT_STORED = ("name", "store", "target")
 
@@ -98,7 +98,7 @@ class Dataset:
     @property
     def entry(self) -> Entry:
         # The folder's own name holds the fingerprint and the name, so both outlive damage.
-        return self.store.entry(SHELF, f"{self.fingerprint}-{self.name}")
+        return self.store.entry(FOLDER, f"{self.fingerprint}-{self.name}")
 
     def load(self) -> Interactions:
         def read() -> Interactions:
@@ -161,8 +161,8 @@ def store_dataset(
     Titles and counts follow the last import.
     """
     log = None if events is None else _log_record(events, filters, data)
-    stem, labels = _stem(name), packing.pack_text(data.names())
-    with store.locked(SHELF):
+    stem, labels = _stem(name), packing.pack_text(data.id_fields())
+    with store.locked(FOLDER):
         entry, earlier = _same_data(store, data, log, stem if name_matters else None), None
         with suppress(DamagedEntryError):
             if entry:
@@ -201,7 +201,7 @@ def store_dataset(
 
 
 def renamed(dataset: Dataset, wanted: str) -> Dataset:
-    with dataset.store.locked(SHELF), dataset.store.writing():
+    with dataset.store.locked(FOLDER), dataset.store.writing():
         moved = replace(dataset, name=_free_name(dataset.store, wanted, wanted))
         dataset.entry.path.rename(moved.entry.path)
     return moved
@@ -210,7 +210,7 @@ def renamed(dataset: Dataset, wanted: str) -> Dataset:
 def list_datasets(store: Store) -> list[Dataset]:
     """The readable datasets, by name."""
     datasets = []
-    for entry in store.entries(SHELF):
+    for entry in store.entries(FOLDER):
         with suppress(DamagedEntryError, NewerFormatError):
             datasets.append(_record(entry))
     return sorted(datasets, key=lambda dataset: dataset.name.casefold())
@@ -218,7 +218,7 @@ def list_datasets(store: Store) -> list[Dataset]:
 
 def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Dataset:
     """Any dataset with these pairs, and with these events where they matter."""
-    entries = [entry for entry in store.entries(SHELF) if _fingerprint(entry) == fingerprint]
+    entries = [entry for entry in store.entries(FOLDER) if _fingerprint(entry) == fingerprint]
     for dataset in (_read_record(entry) for entry in entries):
         if log is None or (dataset.log and dataset.log.fingerprint == log):
             return dataset
@@ -226,7 +226,7 @@ def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Data
 
 
 def named_entry(store: Store, name: str) -> Entry | None:
-    return next((entry for entry in store.entries(SHELF) if _name(entry) == name), None)
+    return next((entry for entry in store.entries(FOLDER) if _name(entry) == name), None)
 
 
 def named_dataset(store: Store, name: str) -> Dataset:
@@ -265,7 +265,7 @@ def _packed(events: Events, data: Interactions, labels: Arrays) -> Arrays:
 def _same_data(
     store: Store, data: Interactions, log: LogRecord | None, stem: str | None
 ) -> Entry | None:
-    for entry in store.entries(SHELF):
+    for entry in store.entries(FOLDER):
         named_alike = stem is None or re.fullmatch(rf"{re.escape(stem)}(-\d+)?", _name(entry))
         if _fingerprint(entry) == data.fingerprint and named_alike:
             with suppress(DamagedEntryError):
@@ -282,7 +282,7 @@ def _stem(wanted: str) -> str:
 
 def _free_name(store: Store, stem: str, catalogue: str | None) -> str:
     """A catalogue name is kept for that dataset, so that it never opens anything else."""
-    taken = {_name(entry) for entry in store.entries(SHELF)} | (RESERVED_NAMES - {catalogue})
+    taken = {_name(entry) for entry in store.entries(FOLDER)} | (RESERVED_NAMES - {catalogue})
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if name not in taken)
 
@@ -316,8 +316,8 @@ def _patiently(entry: Entry, read: Callable[[], Value]) -> Value:
     """What looks like damage may be an import that is replacing the entry at this moment."""
     with suppress(DamagedEntryError), entry.reading():
         return read()
-    with entry.store.locked(SHELF):
-        if entry not in entry.store.entries(SHELF):
+    with entry.store.locked(FOLDER):
+        if entry not in entry.store.entries(FOLDER):
             raise _missing(_name(entry))
         try:
             with entry.reading():

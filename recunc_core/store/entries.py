@@ -35,7 +35,7 @@ class NewerFormatError(RecuncError):
 
 @dataclass(frozen=True)
 class Store:
-    """A cache folder, with a shelf for each kind of entry."""
+    """A cache folder, with a folder for each kind of entry."""
 
     root: Path
 
@@ -48,14 +48,16 @@ class Store:
             return cls(PROJECT_ROOT / "cache")
         return cls(user_cache_path("recunc"))
 
-    def entry(self, shelf: str, key: str) -> "Entry":
-        return Entry(self, shelf, key)
+    def entry(self, folder: str, key: str) -> "Entry":
+        return Entry(self, folder, key)
 
-    def entries(self, shelf: str) -> list["Entry"]:
-        for former in (self.root / shelf).glob(".*.was/"):
+    def entries(self, folder: str) -> list["Entry"]:
+        for former in (self.root / folder).glob(".*.was/"):
             with suppress(RecuncError):  # a read-only cache can still be browsed
-                self.entry(shelf, former.stem[1:]).recover()
-        return [self.entry(shelf, path.name) for path in sorted((self.root / shelf).glob("[!.]*/"))]
+                self.entry(folder, former.stem[1:]).recover()
+        return [
+            self.entry(folder, path.name) for path in sorted((self.root / folder).glob("[!.]*/"))
+        ]
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -94,12 +96,12 @@ class Entry:
     """One folder of the cache: a manifest, and the files that it lists."""
 
     store: Store
-    shelf: str
+    folder: str
     key: str
 
     @property
     def path(self) -> Path:
-        return self.store.root / self.shelf / self.key
+        return self.store.root / self.folder / self.key
 
     def exists(self) -> bool:
         return self.path.is_dir()
@@ -129,7 +131,7 @@ class Entry:
                 new.rename(self.path)
             finally:
                 shutil.rmtree(new, ignore_errors=True)
-                self._settle()
+                self._finish_replacing()
 
     def write(self, about: dict[str, Any], **archives: Arrays) -> None:
         with self.writing(about) as folder:
@@ -148,7 +150,7 @@ class Entry:
             yield
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise DamagedEntryError(
-                f"The cache entry {self.shelf}/{self.key} is damaged. Run or import it again."
+                f"The cache entry {self.folder}/{self.key} is damaged. Run or import it again."
             ) from error
 
     def about(self) -> dict[str, Any]:
@@ -159,7 +161,7 @@ class Entry:
             for name, size in manifest["files"].items():
                 if (self.path / name).stat().st_size != size:
                     raise ValueError(f"{name} is not {size} bytes long")
-            return current_about(self.shelf, version, dict(manifest["about"]))
+            return current_about(self.folder, version, dict(manifest["about"]))
 
     def arrays(self, name: str) -> Arrays:
         with (
@@ -167,7 +169,7 @@ class Entry:
             (self.path / f"{name}.npz").open("rb") as file,
             np.load(file, allow_pickle=False) as archive,
         ):
-            return current_arrays(self.shelf, self._format(), dict(archive))
+            return current_arrays(self.folder, self._format(), dict(archive))
 
     def delete(self) -> None:
         self._format()
@@ -182,11 +184,11 @@ class Entry:
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        with self.store.locked(f"write-{self.shelf}-{self.key}"), self.store.writing():
-            self._settle()
+        with self.store.locked(f"write-{self.folder}-{self.key}"), self.store.writing():
+            self._finish_replacing()
             yield
 
-    def _settle(self) -> None:
+    def _finish_replacing(self) -> None:
         if self.exists():
             shutil.rmtree(self._beside("was"), ignore_errors=True)
         elif self._beside("was").exists():
@@ -200,7 +202,7 @@ class Entry:
             return FORMAT
         if version > FORMAT:
             raise NewerFormatError(
-                f"The cache entry {self.shelf}/{self.key} has format {version}, newer than this "
+                f"The cache entry {self.folder}/{self.key} has format {version}, newer than this "
                 f"recunc reads ({FORMAT}). Upgrade recunc, or set RECUNC_CACHE to another folder."
             )
         return version

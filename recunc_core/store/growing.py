@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from recunc_core.data.events import Events
-from recunc_core.data.names import among
+from recunc_core.data.ids import is_in
 from recunc_core.data.windows import DAY, ROLLING, iso
 from recunc_core.errors import RecuncError
 from recunc_core.progress import Progress, Reporter
@@ -29,7 +29,7 @@ def extend(dataset: Dataset, newer: Events, tell: Reporter) -> Dataset:
             "the same columns."
         )
     if not (
-        among(newer.user_ids, older.user_ids).any() and among(newer.item_ids, older.item_ids).any()
+        is_in(newer.user_ids, older.user_ids).any() and is_in(newer.item_ids, older.item_ids).any()
     ):
         raise RecuncError(
             f"The new file shares no user or no item with {dataset.name}: its ids look like "
@@ -45,8 +45,11 @@ def extend(dataset: Dataset, newer: Events, tell: Reporter) -> Dataset:
         # Stored beside the old one first, so that a kill at any point loses neither.
         longer = store_events(store, joined, log.filters, dataset.name, name_matters=True)
         derived = dependents(store, dataset)
-        if all(entry.shelf == "windows" or protocol == ROLLING for entry, protocol in derived):
-            for entry in (dataset.entry, *(entry for entry, _ in derived if entry.shelf == "runs")):
+        if all(entry.folder == "windows" or protocol == ROLLING for entry, protocol in derived):
+            for entry in (
+                dataset.entry,
+                *(entry for entry, _ in derived if entry.folder == "runs"),
+            ):
                 entry.delete()
         else:
             renamed(dataset, f"{dataset.name[:32]} to {iso(last // DAY * DAY)}")

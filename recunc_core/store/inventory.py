@@ -15,24 +15,24 @@ REBUILDABLE = ("runs", "models", "windows", "final")
 """Splits stay: they are small, and studies and outside lists depend on them."""
 DERIVED = ("heldout", "lists", "ids", "studies", "splits", *REBUILDABLE)
 """These go with their dataset. The record of sent forecasts does not."""
-SHELVES = ("datasets", "sent", "downloads", *DERIVED)
+FOLDERS = ("datasets", "sent", "downloads", *DERIVED)
 
 
 def inventory(store: Store) -> pd.DataFrame:
     names = {dataset.fingerprint: dataset.name for dataset in list_datasets(store)[::-1]}
     rows = []
-    for entry in _entries(store, SHELVES):
+    for entry in _entries(store, FOLDERS):
         with suppress(FileNotFoundError):  # deleted while being listed
-            rows.append((entry.shelf, entry.key, *_describe(entry, names), entry.size()))
+            rows.append((entry.folder, entry.key, *_describe(entry, names), entry.size()))
     return pd.DataFrame(rows, columns=["kind", "id", "data", "what", "state", "bytes"])
 
 
 def _entries(store: Store, shelves: Sequence[str]) -> list[Entry]:
-    return [entry for shelf in shelves for entry in store.entries(shelf)]
+    return [entry for folder in shelves for entry in store.entries(folder)]
 
 
 def _facts(entry: Entry) -> dict[str, Any]:
-    if entry.shelf == "downloads":  # a publisher's own files, with no manifest of ours
+    if entry.folder == "downloads":  # a publisher's own files, with no manifest of ours
         return {"name": entry.key}
     about = entry.about()
     about |= about.get("spec", {})
@@ -46,7 +46,7 @@ def _describe(entry: Entry, names: dict[str, str]) -> tuple[str, str, str]:
         return "", "", "damaged"
     except NewerFormatError:
         return "", "", "newer format"
-    if entry.shelf == "datasets":
+    if entry.folder == "datasets":
         return (name := entry.key.partition("-")[2]), name, "ok"
     data = facts.get("dataset") or names.get(facts.get("data", ""), "")
     parts = ("name", "method", "model", "estimator", "protocol")
@@ -67,7 +67,7 @@ def _dependents(store: Store, dataset: Entry) -> list[tuple[Entry, str | None]]:
         with suppress(RecuncError):
             facts = _facts(entry)
             if not is_shared and (facts.get("data") == fingerprint or facts.get("dataset") == name):
-                is_rolling = facts.get("dates") or entry.shelf == "ids"
+                is_rolling = facts.get("dates") or entry.folder == "ids"
                 found.append((entry, ROLLING if is_rolling else facts.get("protocol")))
     return found
 
@@ -93,8 +93,8 @@ def clear_rebuildable(store: Store) -> int:
 def delete_entry(store: Store, name: str) -> None:
     """Delete the dataset of this name, or else what has this id."""
     named = named_entry(store, name)
-    entries = [named] if named else [e for e in _entries(store, SHELVES) if e.key == name]
+    entries = [named] if named else [e for e in _entries(store, FOLDERS) if e.key == name]
     if not entries:
         raise RecuncError(f"The cache has nothing called '{name}'. `recunc cache` lists its ids.")
     for entry in entries:
-        (delete_dataset if entry.shelf == "datasets" else Entry.delete)(entry)
+        (delete_dataset if entry.folder == "datasets" else Entry.delete)(entry)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Arrays
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
 from recunc_core.models.abilities import Ability
@@ -20,7 +20,7 @@ from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Entry, Store
 from recunc_core.store.packing import pack_table, unpack_table
 
-SHELF = "lists"
+FOLDER = "lists"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _stored_arrays(entry: Entry) -> Arrays:
     return entry.arrays("lists")
 
 
-def usable_pairs(table: pd.DataFrame, names: Names) -> tuple[Arrays, dict[str, int]]:
+def usable_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str, int]]:
     arrays, dropped = listed_pairs(table, names)
     if not len(arrays["order"]):
         raise RecuncError(
@@ -93,7 +93,7 @@ def import_lists(table: pd.DataFrame, dataset: Dataset, name: str) -> OutsideLis
         arrays, dropped = usable_pairs(table, dataset.load())
         about["pairs"] = len(arrays["order"])
     digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
-    entry = dataset.store.entry(SHELF, content_key(dataset.fingerprint, digests, dropped))
+    entry = dataset.store.entry(FOLDER, content_key(dataset.fingerprint, digests, dropped))
     with suppress(RecuncError):
         entry.arrays("lists")  # finds damage, which importing again repairs
         return find_lists(dataset.store, entry.key)
@@ -102,7 +102,7 @@ def import_lists(table: pd.DataFrame, dataset: Dataset, name: str) -> OutsideLis
 
 
 def find_lists(store: Store, key: str) -> OutsideLists:
-    entry = store.entry(SHELF, key)
+    entry = store.entry(FOLDER, key)
     if not entry.exists():
         raise RecuncError("Those outside lists are no longer in the cache. Import them again.")
     with entry.reading():
@@ -114,7 +114,7 @@ def find_lists(store: Store, key: str) -> OutsideLists:
 def lists_for(dataset: Dataset, *, dated: bool) -> list[OutsideLists]:
     """Oldest first."""
     found = []
-    for entry in dataset.store.entries(SHELF):
+    for entry in dataset.store.entries(FOLDER):
         with suppress(RecuncError):
             found.append(find_lists(dataset.store, entry.key))
     own = [

@@ -7,7 +7,7 @@ import pandas as pd
 
 from recunc_core.data.events import Events
 from recunc_core.data.history import Terms
-from recunc_core.data.names import united
+from recunc_core.data.ids import union_of
 from recunc_core.data.windows import iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
@@ -16,7 +16,7 @@ from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import DamagedEntryError, Store
 from recunc_core.store.packing import pack_text, unpack_text
 
-SHELF = "ids"
+FOLDER = "ids"
 
 
 def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, Terms]:
@@ -33,8 +33,8 @@ def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, Terms]:
 
 def store_ids(dataset: Dataset, ids: "pd.Index[str]") -> str:
     """Under a key, which a job or a link can carry."""
-    ids = united(ids)
-    entry = dataset.store.entry(SHELF, content_key(ids.tolist()))
+    ids = union_of(ids)
+    entry = dataset.store.entry(FOLDER, content_key(ids.tolist()))
     about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids"}
     with suppress(DamagedEntryError):
         entry.arrays("ids")
@@ -44,7 +44,7 @@ def store_ids(dataset: Dataset, ids: "pd.Index[str]") -> str:
 
 
 def stored_ids(store: Store, key: str) -> "pd.Index[str]":
-    entry = store.entry(SHELF, key)
+    entry = store.entry(FOLDER, key)
     if not key.isalnum() or not entry.exists():
         raise RecuncError("That list of ids is no longer stored. Give its file again.")
     ids: pd.Index[str] = unpack_text(entry.arrays("ids"))["ids"]

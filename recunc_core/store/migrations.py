@@ -33,20 +33,20 @@ def _run_with_loose_curves(arrays: Arrays) -> Arrays:
     return arrays
 
 
-# By shelf and format: what turns it into the next format.
+# By folder and format: what turns it into the next format.
 ABOUT: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
     ("datasets", 1): _dataset_without_events,
 }
 ARRAYS: dict[tuple[str, int], Callable[[Arrays], Arrays]] = {("runs", 1): _run_with_loose_curves}
 
 
-def current_about(shelf: str, version: int, about: dict[str, Any]) -> dict[str, Any]:
+def current_about(folder: str, version: int, about: dict[str, Any]) -> dict[str, Any]:
     for step in range(version, FORMAT):
-        about = ABOUT.get((shelf, step), dict)(about)
+        about = ABOUT.get((folder, step), dict)(about)
     return about
 
 
-def current_arrays(shelf: str, version: int, arrays: Arrays) -> Arrays:
+def current_arrays(folder: str, version: int, arrays: Arrays) -> Arrays:
     for step in range(version, FORMAT):
-        arrays = ARRAYS.get((shelf, step), dict)(arrays)
+        arrays = ARRAYS.get((folder, step), dict)(arrays)
     return arrays

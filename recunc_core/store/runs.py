@@ -11,14 +11,14 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from recunc_core.arrays import Array, Arrays, group, grouped
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.groups import user_uncertainty
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
 from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.evaluation.statistics import ranks
 from recunc_core.evaluation.summary import Summary
-from recunc_core.evaluation.track import Track
+from recunc_core.evaluation.forecast import Track
 from recunc_core.specs import RunSpec, SplitSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Entry, Store
@@ -27,7 +27,7 @@ from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.listing import Listing
 from recunc_core.uncertainty.promise import WITHHOLD, ThresholdCounts, Withhold
 
-SHELF = "runs"
+FOLDER = "runs"
 
 
 class RunRecord(BaseModel, frozen=True):
@@ -91,7 +91,7 @@ class Run:
         """The lists whose outcomes are known."""
         return self.past or [PastWindow(self.listing, self.held_out)]
 
-    def names(self, dataset: Dataset) -> Names:
+    def names(self, dataset: Dataset) -> IdIndex:
         """A backtest's users and items include those that the filters drop in the end."""
         return dataset.events() if self.past else dataset.load()
 
@@ -114,7 +114,7 @@ class Run:
         chances = self.listing.chances
         return None if chances is None else np.asarray(np.nansum(chances, axis=1))
 
-    def users(self, names: Names, variant: APVariant = "hits") -> pd.DataFrame:
+    def users(self, names: IdIndex, variant: APVariant = "hits") -> pd.DataFrame:
         """A row for every user. Accuracy is missing for those who are not scored.
 
         Over several windows, hits are summed, and AP and NDCG are averaged.
@@ -180,7 +180,7 @@ _PLAIN = ("held_out", "user_support", "item_support", "opinions", "fallback")
 
 
 def run_entry(store: Store, spec: RunSpec) -> Entry:
-    return store.entry(SHELF, spec.run_id)
+    return store.entry(FOLDER, spec.run_id)
 
 
 def read_record(entry: Entry) -> RunRecord:
@@ -222,7 +222,7 @@ def save_run(store: Store, run: Run) -> None:
 def list_records(store: Store) -> list[RunRecord]:
     """The readable runs, oldest first."""
     records = []
-    for entry in store.entries(SHELF):
+    for entry in store.entries(FOLDER):
         with suppress(RecuncError):
             records.append(read_record(entry))
     return sorted(records, key=lambda record: record.finished)

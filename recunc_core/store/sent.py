@@ -7,12 +7,12 @@ from pydantic import BaseModel
 
 from recunc_core.data.filters import Filters
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.margin import Margin
-from recunc_core.evaluation.settling import Settlement
+from recunc_core.evaluation.prediction_interval import Margin
+from recunc_core.evaluation.outcome import Settlement
 from recunc_core.store.entries import Store
 from recunc_core.store.packing import pack_table, unpack_table
 
-SHELF = "sent"
+FOLDER = "sent"
 
 
 class Sent(BaseModel, frozen=True):
@@ -37,18 +37,20 @@ class Sent(BaseModel, frozen=True):
 def save_sent(store: Store, sent: Sent, rows: pd.DataFrame, witnesses: pd.DataFrame) -> None:
     """`witnesses` are some events from before the forecast, by which a later log is recognised."""
     about = sent.model_dump(mode="json")
-    store.entry(SHELF, sent.id).write(about, rows=pack_table(rows), witnesses=pack_table(witnesses))
+    store.entry(FOLDER, sent.id).write(
+        about, rows=pack_table(rows), witnesses=pack_table(witnesses)
+    )
 
 
 def sent_tables(store: Store, sent: Sent) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows (`user`, `item`, `chance`, `withheld`) and the witnesses."""
-    entry = store.entry(SHELF, sent.id)
+    entry = store.entry(FOLDER, sent.id)
     return unpack_table(entry.arrays("rows")), unpack_table(entry.arrays("witnesses"))
 
 
 def list_sent(store: Store) -> list[Sent]:
     found = []
-    for entry in store.entries(SHELF):
+    for entry in store.entries(FOLDER):
         with suppress(RecuncError), entry.reading():
             found.append(Sent.model_validate(entry.about()))
     return sorted(found, key=lambda sent: (sent.start, sent.exported))

@@ -8,12 +8,12 @@ import pandas as pd
 
 from recunc_core.data.events import Events
 from recunc_core.data.heldout import join_heldout
+from recunc_core.data.ids import is_in
 from recunc_core.data.interactions import Interactions
-from recunc_core.data.names import among
 from recunc_core.data.splits import PROTOCOLS, Split, given, temporal_as_rated
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
-from recunc_core.reading.sources import read_kin
+from recunc_core.reading.sources import read_like
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset, store_dataset
 from recunc_core.store.entries import DamagedEntryError, Store
@@ -54,7 +54,7 @@ def import_heldout(
 ) -> tuple[Dataset, str]:
     """Store the data joined with held-out pairs, and name the protocol that tests on them."""
     data = dataset.load()
-    held = read_kin(source, data, dataset.reading)
+    held = read_like(source, data, dataset.reading)
     if dataset.log and dataset.filters:
         held = _passing(held, dataset, data)
     joined, is_test, counts = join_heldout(data, held.interactions())
@@ -76,11 +76,11 @@ def _passing(held: Events, dataset: Dataset, data: Interactions) -> Events:
             held = held.where(each.well_rated(held.ratings, len(held)))
         if each.min_user_interactions:
             held = held.where(
-                ~among(held.user_ids, whole.user_ids.difference(data.user_ids))[held.users]
+                ~is_in(held.user_ids, whole.user_ids.difference(data.user_ids))[held.users]
             )
         if each.min_item_interactions:
             held = held.where(
-                ~among(held.item_ids, whole.item_ids.difference(data.item_ids))[held.items]
+                ~is_in(held.item_ids, whole.item_ids.difference(data.item_ids))[held.items]
             )
     if not len(held):
         raise RecuncError("No held-out pair passes the data's filters. Lower them.")

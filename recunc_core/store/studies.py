@@ -15,7 +15,7 @@ from recunc_core.store.entries import Entry, Store
 if TYPE_CHECKING:
     import optuna
 
-SHELF = "studies"
+FOLDER = "studies"
 DATABASE = "study.db"
 TRIALS = 20
 
@@ -31,7 +31,7 @@ class StudyResult:
 
 
 def study_entry(store: Store, spec: StudySpec) -> Entry:
-    return store.entry(SHELF, spec.study_id)
+    return store.entry(FOLDER, spec.study_id)
 
 
 @contextmanager
@@ -51,12 +51,12 @@ def open_study(store: Store, spec: StudySpec) -> Iterator["optuna.Study"]:
         if not entry.exists():
             with entry.writing(spec.model_dump(), growing=DATABASE) as folder:
                 storage = connect(folder)
-                optuna.create_study(storage=storage, study_name=SHELF, direction="maximize")
+                optuna.create_study(storage=storage, study_name=FOLDER, direction="maximize")
                 storage.engine.dispose()
         entry.about()
         storage = connect(entry.path)
         try:
-            yield optuna.load_study(study_name=SHELF, storage=storage)
+            yield optuna.load_study(study_name=FOLDER, storage=storage)
         finally:
             storage.engine.dispose()
     except (DBAPIError, optuna.exceptions.StorageInternalError, KeyError) as error:

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from recunc_core.arrays import Array, Arrays, group, grouped
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.models.ranking import Lists
 from recunc_core.store.entries import Entry
 from recunc_core.store.packing import pack_text, unpack_text
 from recunc_core.uncertainty.base import Evidence
 
-SHELF = "windows"
+FOLDER = "windows"
 
 
 @dataclass(frozen=True)
 class Draft:
     """One window's lists before they have chances."""
 
-    names: Names
+    names: IdIndex
     evidence: Evidence
     repeats: Array
     """Marks the listed items that the user already has."""
@@ -41,7 +41,7 @@ def save_draft(entry: Entry, draft: Draft, about: Mapping[str, object]) -> None:
     if evidence.opinions is not None:
         arrays["opinions"] = evidence.opinions
     facts = {"notes": draft.notes, "curves": draft.curves, "epochs": draft.epochs}
-    ids = replace(draft.names, filtered_users=None).names()
+    ids = replace(draft.names, filtered_users=None).id_fields()
     entry.write({**about, **facts}, lists=arrays, names=pack_text(ids))
 
 
@@ -57,7 +57,7 @@ def load_draft(entry: Entry) -> Draft:
             arrays.get("opinions"),
         )
         return Draft(
-            Names(**unpack_text(entry.arrays("names"))),
+            IdIndex(**unpack_text(entry.arrays("names"))),
             evidence,
             arrays["repeats"],
             group("rivals", arrays),

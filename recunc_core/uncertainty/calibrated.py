@@ -8,7 +8,7 @@ from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.seeds import random_for
 from recunc_core.uncertainty.base import Estimate, Estimator, Evidence, Outcomes
 from recunc_core.uncertainty.calibration import Calibration
-from recunc_core.uncertainty.curves import Curves
+from recunc_core.uncertainty.splines import Curves
 from recunc_core.uncertainty.promise import FITTING, promise_roles
 
 FOLDS = 5

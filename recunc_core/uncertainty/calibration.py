@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from recunc_core.arrays import Array, Arrays, group, grouped
-from recunc_core.uncertainty.curves import Curves
+from recunc_core.uncertainty.splines import Curves
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.margin import Margin
+from recunc_core.evaluation.prediction_interval import Margin
 from recunc_core.uncertainty.promise import Withhold, require_share
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from recunc_core.arrays import Array, Arrays
 from recunc_core.seeds import balanced_sample, random_for
 from recunc_core.uncertainty.base import Evidence
-from recunc_core.uncertainty.curves import Curves
+from recunc_core.uncertainty.splines import Curves
 
 MOST_HITS, MOST_MISSES = 3_000, 6_000
 KNOT_QUANTILES = (0.002, 0.15, 0.4, 0.65, 0.85, 0.95, 0.998)

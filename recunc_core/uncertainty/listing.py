@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays
-from recunc_core.data.names import Names, places_of
+from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.evaluation.badges import BADGES, badge_cuts, badge_levels
 from recunc_core.models.ranking import Lists
 from recunc_core.uncertainty.base import Estimator, Evidence
@@ -55,10 +55,10 @@ class Listing:
     def to_arrays(self) -> Arrays:
         return {n: v for n in self.__annotations__ if (v := getattr(self, n)) is not None}
 
-    def under(self, own: Names, names: Names) -> Self:
+    def reindexed(self, own: IdIndex, names: IdIndex) -> Self:
         """Renumbered from its `own` names to wider ones, whose other users have no list."""
-        rows = places_of(own.user_ids, names.user_ids)
-        items = np.append(places_of(own.item_ids, names.item_ids), NO_ITEM).astype(np.int32)
+        rows = positions_in(own.user_ids, names.user_ids)
+        items = np.append(positions_in(own.item_ids, names.item_ids), NO_ITEM).astype(np.int32)
         arrays = self.to_arrays() | {"items": items[self.items]}
         for name in arrays.keys() - {"cuts"}:
             values = arrays[name]
@@ -83,7 +83,7 @@ class Listing:
     def deciding(self) -> Array:
         return self.uncertainty if self.decision is None else self.decision
 
-    def table(self, names: Names, rows: Array, places: Array) -> pd.DataFrame:
+    def table(self, names: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
         """The pairs at (`rows`, `places`), without the users' ids."""
         items, uncertainty = self.items[rows, places], self.uncertainty[rows, places]
         table = pd.DataFrame(
@@ -104,11 +104,11 @@ class Listing:
             table["hit"] = pd.arrays.BooleanArray(self.hits[rows, places], ~self.scored[rows])
         return table
 
-    def list_of(self, names: Names, user: int) -> pd.DataFrame:
+    def list_of(self, names: IdIndex, user: int) -> pd.DataFrame:
         places = np.flatnonzero(self.items[user] != NO_ITEM)
         return self.table(names, np.full(len(places), user), places)
 
-    def all_lists(self, names: Names, shown: Array | None = None) -> pd.DataFrame:
+    def all_lists(self, names: IdIndex, shown: Array | None = None) -> pd.DataFrame:
         rows, places = np.nonzero(self.listed if shown is None else shown)
         table = self.table(names, rows, places)
         table.insert(0, "user", names.user_ids[rows])

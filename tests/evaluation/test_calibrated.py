@@ -8,7 +8,7 @@ from recunc_core.evaluation.summary import findings
 from recunc_core.runs.evidence import gather_evidence
 from recunc_core.uncertainty.base import Outcomes
 from recunc_core.uncertainty.calibrated import Calibrated
-from recunc_core.uncertainty.curves import Curves
+from recunc_core.uncertainty.splines import Curves
 from recunc_core.uncertainty.promise import FITTING, promise_roles
 from tests.evaluation.test_statistics import judged
 from tests.models.test_contract import fitted_on

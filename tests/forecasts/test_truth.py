@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from recunc_core import RecuncError
-from recunc_core.evaluation.margin import Margin, Miss
-from recunc_core.evaluation.settling import FALSE_ALARMS, Lift, Settlement
+from recunc_core.evaluation.prediction_interval import Margin, Miss
+from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Settlement
 from recunc_core.uncertainty.cuts import Cuts
 from recunc_core.uncertainty.promise import WITHHOLD
 from tests.shops import START, WEEK, shop_log, true_chances

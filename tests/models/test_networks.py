@@ -6,7 +6,7 @@ import torch
 from scipy.special import expit
 
 from recunc_core.models.base import Training
-from recunc_core.models.committee import MeanProbability, consensus, opinions
+from recunc_core.models.ensemble import MeanProbability, consensus, opinions
 from recunc_core.models.mlp import MLP, BayesianMLP
 from recunc_core.models.neural import gradients
 from recunc_core.models.neural.batches import Batches

@@ -22,7 +22,7 @@ from recunc_core.store.splits import open_split
 from recunc_core.store.studies import read_study
 from tests.shortcuts import planned, store
 
-SHELVES_OF_FORMAT_1 = {
+FOLDERS_OF_FORMAT_1 = {
     "datasets",
     "heldout",
     "lists",
@@ -49,8 +49,8 @@ def flip_bytes(path):
 @pytest.mark.parametrize("files", ["*.npz", "manifest.json"])
 def test_damaged_entries_are_reported_and_rebuilt(dataset, cache, damage, files):
     before = recunc.run(dataset, "itemknn", "score")
-    for shelf in ("runs", "models", "splits"):
-        damage(next((cache / shelf).glob(f"*/{files}")))
+    for folder in ("runs", "models", "splits"):
+        damage(next((cache / folder).glob(f"*/{files}")))
     stages = []
     after = recunc.run(dataset, "itemknn", "score", progress=lambda p: stages.append(p.stage))
     assert sum("damaged" in stage for stage in stages) == 2
@@ -92,7 +92,7 @@ def test_a_cache_of_format_1_opens_whole(cache):
     shutil.unpack_archive(FIXTURES / "cache-format-1.zip", cache)
     expected = json.loads((FIXTURES / "cache-format-1.json").read_text())
     assert (set(inventory(store())["kind"]), set(inventory(store())["state"])) == (
-        SHELVES_OF_FORMAT_1,
+        FOLDERS_OF_FORMAT_1,
         {"ok"},
     )
     assert {d.name: d.load().matrix.nnz for d in list_datasets(store())} == expected["datasets"]

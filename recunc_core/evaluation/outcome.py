@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.special import stdtrit
 
-from recunc_core.evaluation.margin import CONFIDENCE, Margin
+from recunc_core.evaluation.prediction_interval import CONFIDENCE, Margin
 
 FALSE_ALARMS = 0.05
 """The share of sound forecasts that raise the alarm."""

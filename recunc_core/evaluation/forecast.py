@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from scipy.special import bdtr
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.margin import CONFIDENCE, Margin
+from recunc_core.evaluation.prediction_interval import CONFIDENCE, Margin
 from recunc_core.evaluation.statistics import RESAMPLES, Interval
 from recunc_core.seeds import random_for
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from recunc_core.arrays import Array, Arrays, Matrix, column_counts, ones_at, row_lengths
 from recunc_core.data.history import History
-from recunc_core.data.names import Names
+from recunc_core.data.ids import IdIndex
 from recunc_core.models.base import Model, Training
 from recunc_core.models.buy_again import BuyAgain
 from recunc_core.models.recent_knn import RecentKNN
@@ -21,7 +21,7 @@ _remembered: Memo["Candidates"] = Memo(4)
 
 @dataclass(frozen=True)
 class Candidates:
-    names: Names
+    names: IdIndex
     pattern: Matrix
     signals: Arrays
     """A value for each entry of `pattern`."""
@@ -54,5 +54,5 @@ def _find(history: History, depth: int) -> Candidates:
             signals[f"{source} {name}"] = np.full(len(distinct), unlisted, np.float32)
             signals[f"{source} {name}"][where] = values
         votes[where] += 1 / (places + 1)
-    names = Names(**history.data.names())
+    names = IdIndex(**history.data.id_fields())
     return Candidates(names, ones_at(rows, items, matrix.shape), signals, votes)

@@ -13,7 +13,7 @@ from recunc_core.errors import RecuncError, option
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Names:
+class IdIndex:
     """Ids are text, in `natural_order`, so that no index depends on the order of a file."""
 
     user_ids: "pd.Index[str]"
@@ -71,11 +71,11 @@ class Names:
             genres=self.genres if genres is None else genres,
         )
 
-    def names(self) -> dict[str, Any]:
+    def id_fields(self) -> dict[str, Any]:
         """These fields, as keywords for another value about the same users and items."""
-        return {field.name: getattr(self, field.name) for field in fields(Names)}
+        return {field.name: getattr(self, field.name) for field in fields(IdIndex)}
 
-    def names_of(self, users: Array, items: Array) -> dict[str, Any]:
+    def id_fields_of(self, users: Array, items: Array) -> dict[str, Any]:
         """The same for the marked users and items alone."""
         gone = self.user_ids[~users]
         if self.filtered_users is not None:
@@ -89,11 +89,11 @@ class Names:
         }
 
 
-def among(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
-    return places_of(ids, others) >= 0
+def is_in(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
+    return positions_in(ids, others) >= 0
 
 
-def places_of(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
+def positions_in(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
     """`others.get_indexer(ids)` as int32. pandas makes a Python object of every id for it."""
     left, right = (pa.array(side.array, pa.large_string()) for side in (ids, others))
     return np.array(pc.index_in(left, right).fill_null(-1))
@@ -106,6 +106,6 @@ def natural_order(ids: "pd.Index[str]") -> Array:
     return order
 
 
-def united(first: "pd.Index[str]", *others: "pd.Index[str]") -> "pd.Index[str]":
+def union_of(first: "pd.Index[str]", *others: "pd.Index[str]") -> "pd.Index[str]":
     ids = first.append(list(others)).unique()
     return ids[natural_order(ids)]
