@@ -11,7 +11,7 @@ import pandas as pd
 import recunc_core as recunc
 from benchmarks.harness import real_dataset
 
-RIVALS = ("ensemble", "eigenvalue", "user-support", "item-support", "rating-variance", "score")
+OTHERS = ("ensemble", "eigenvalue", "user-support", "item-support", "rating-variance", "score")
 LISTS = {"mf": {"members": 5}, "itemknn": {}}
 MODELS = ("popular", "itemknn", "puresvd", "ease", "als", "bpr", "mf", "mlp", "bayesian-mlp")
 
@@ -24,7 +24,7 @@ def calibration() -> pd.DataFrame:
         dataset = real_dataset(name)
         unsuited = {"ensemble": model != "mf", "rating-variance": not dataset.has_ratings}
         methods: dict[str, tuple[str, dict[str, str]]] = {
-            e: (e, {}) for e in ("calibrated", *RIVALS) if not unsuited.get(e)
+            e: (e, {}) for e in ("calibrated", *OTHERS) if not unsuited.get(e)
         }
         if model == "mf":
             methods["ensemble, probability"] = "ensemble", {"variance_scale": "probability"}
@@ -44,7 +44,7 @@ def calibration() -> pd.DataFrame:
                 "map": own["map"][-1],
                 "calibrated": own["user_spearman"],
                 "partial": own["partial_spearman"],
-                "rival": best,
+                "best other": best,
                 "its spearman": found[best]["user_spearman"],
                 "its partial": found[best]["partial_spearman"],
                 "eigenvalue": found["eigenvalue"]["user_spearman"],

@@ -11,20 +11,17 @@ import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, in_child, real_dataset
 from recunc_core.arrays import Array, column_counts
 from recunc_core.evaluation.forecast import ratio_over_windows
+from recunc_core.features import FEATURES, Pairs
 from recunc_core.present.numbers import with_interval
-from recunc_core.progress import silent
-from recunc_core.runs.backtest import backtest
-from recunc_core.runs.executors import Compute
 from recunc_core.runs.memory import GB, memory_needed
+from recunc_core.selection.thresholds import ThresholdCurve
 from recunc_core.store.runs import Run
-from recunc_core.uncertainty import base, signals
-from recunc_core.uncertainty.cuts import Cuts
 
 SHOPS = (("online-retail", "28d"), ("shop", "7d"))
 WANTED = (1.5, 2, 3)
 """Precisions to promise, as multiples of that of all the lists."""
 FEWEST_HITS = 100
-PAPERS_SIGNALS = {"user_support", "item_support", "eigenvalue", "variance"}
+PAPERS_FEATURES = {"user_support", "item_support", "eigenvalue", "variance"}
 BEST_SELLERS = 100
 
 
@@ -39,68 +36,72 @@ def estimated_gb(name: str, horizon: str, model: str, repeats: bool) -> float:
 
 
 def pooled(finished: Run, values: str) -> Array:
-    return np.concatenate([getattr(each, values)[each.listed] for each, _ in finished.past])
+    return np.concatenate([getattr(each, values)[each.listed] for each in finished.judged])
 
 
 def truth(finished: Run) -> Row:
-    track = finished.record.track
-    assert track is not None
+    forecast = finished.record.forecast
+    assert forecast is not None
     chances, hits = pooled(finished, "chances"), pooled(finished, "hits")
     fifths = [
         part for part in np.array_split(chances.argsort(), 5) if hits[part].sum() >= FEWEST_HITS
     ]
     made = kept = shown = hindsight = 0
-    for window, (listing, _) in zip(track.windows, finished.past, strict=True):
-        assert listing.chances is not None
-        assert listing.hits is not None
-        cuts = Cuts.of(listing.chances, window.margin)
-        in_order = listing.hits[listing.listed][np.argsort(-listing.chances[listing.listed])]
-        precisions = in_order.cumsum()[cuts.shown - 1] / cuts.shown
+    for window, lists in zip(forecast.windows, finished.judged, strict=True):
+        assert lists.chances is not None
+        assert lists.hits is not None
+        curve = ThresholdCurve.of(lists.chances, window.interval)
+        in_order = lists.hits[lists.listed][np.argsort(-lists.chances[lists.listed])]
+        precisions = in_order.cumsum()[curve.shown - 1] / curve.shown
         for wanted in hits.mean() * np.array(WANTED):
-            hindsight += cuts.shown[precisions >= wanted].max(initial=0)
-            if (cut := cuts.promising(wanted)) is not None:
+            hindsight += curve.shown[precisions >= wanted].max(initial=0)
+            if (cut := curve.guaranteeing(wanted)) is not None:
                 made, kept, shown = (
                     made + 1,
                     kept + (precisions[cut] >= wanted),
-                    shown + cuts.shown[cut],
+                    shown + curve.shown[cut],
                 )
-    widths = [(w.bounds[1] - w.bounds[0]) / w.said for w in track.windows]
+    widths = [(w.bounds[1] - w.bounds[0]) / w.predicted for w in forecast.windows]
     return {
         "precision": float(hits.mean()),
-        "said ÷ happened": float(chances.sum() / hits.sum()),
+        "expected ÷ actual": float(chances.sum() / hits.sum()),
         "by fifth": " ".join(f"{chances[part].sum() / hits[part].sum():.2f}" for part in fifths),
-        "range held": f"{track.held} of {len(track.windows)}",
-        "median width ÷ said": float(np.median(widths)),
-        "promises kept, made, asked": f"{kept}, {made}, {len(WANTED) * len(track.windows)}",
+        "range held": f"{forecast.held} of {len(forecast.windows)}",
+        "median width ÷ expected": float(np.median(widths)),
+        "promises kept, made, asked": f"{kept}, {made}, {len(WANTED) * len(forecast.windows)}",
         "shown ÷ hindsight": float(shown / max(hindsight, 1)),
     }
 
 
 def against_singles(name: str, horizon: str, repeats: bool) -> Row:
-    tracks = {
-        m: run(name, horizon, m, repeats).record.track for m in ("blend", "itemknn", "recent-knn")
+    forecasts = {
+        m: run(name, horizon, m, repeats).record.forecast
+        for m in ("blend", "itemknn", "recent-knn")
     }
-    hits = {model: track.happened for model, track in tracks.items() if track}
-    assert tracks["blend"] is not None
-    hits |= tracks["blend"].rivals
+    hits = {model: forecast.observed for model, forecast in forecasts.items() if forecast}
+    assert forecasts["blend"] is not None
+    hits |= forecasts["blend"].baselines
     best = max(hits.keys() - {"blend"}, key=lambda model: hits[model].sum())
-    shown = tracks["blend"].shown.sum()
+    shown = forecasts["blend"].shown.sum()
     ratio = with_interval(ratio_over_windows(hits["blend"], hits[best]))
     return {model: float(found.sum() / shown) for model, found in hits.items()} | {
         f"blend ÷ {best}": ratio
     }
 
 
-def without_the_papers(name: str, finished: Run) -> Row:
-    """The same lists, with a calibrator that lacks the papers' signals."""
+def constant(pairs: Pairs) -> Array:
+    return np.zeros(pairs.items.shape)
 
-    def fewer(*arguments: Any) -> dict[str, Array]:
-        return {
-            k: v for k, v in signals.list_signals(*arguments).items() if k not in PAPERS_SIGNALS
-        }
 
-    with patch.object(base, "list_signals", fewer):
-        lacking = backtest(real_dataset(name), finished.spec, Compute(), silent)
+def without_the_papers(name: str, horizon: str, model: str) -> Row:
+    """The same lists, with a calibrator that lacks the papers' features."""
+    finished = run(name, horizon, model, True)
+    blind = {
+        feature: FEATURES[feature]._replace(compute=constant, per="pair", version=0)
+        for feature in PAPERS_FEATURES
+    }
+    with patch.dict(FEATURES, blind):
+        lacking = run(name, horizon, model, True)
     row: Row = {}
     for label, each in (("with", finished), ("without", lacking)):
         loss = log_loss(pooled(each, "hits"), pooled(each, "chances"))
@@ -135,11 +136,7 @@ def measure() -> Iterator[Row]:
         for name, horizon in SHOPS:
             case = {"data": f"{name}, {horizon}", "repeats": True}
             for model in ("itemknn", "blend"):
-                yield (
-                    case
-                    | {"model": model}
-                    | without_the_papers(name, run(name, horizon, model, True))
-                )
+                yield (case | {"model": model} | without_the_papers(name, horizon, model))
             for stock, items in stocks(name).items():
                 yield (
                     case

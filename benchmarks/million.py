@@ -15,9 +15,9 @@ MODEL, HORIZON = "itemknn", "7d"
 
 def findings(name: str) -> Row:
     result = recunc.run(name, MODEL, horizon=HORIZON)
-    track = result._run.record.track
-    assert track is not None
-    ratio = float(sum(window.said for window in track.windows) / track.happened.sum())
+    forecast = result._run.record.forecast
+    assert forecast is not None
+    ratio = float(sum(window.predicted for window in forecast.windows) / forecast.observed.sum())
     return {"estimated GB": estimated_gb(name, result), "said ÷ happened": ratio}
 
 

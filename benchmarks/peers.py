@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed, typical_seconds
 from recunc_core.arrays import Array, row_lengths
+from recunc_core.data.folds import Fold
 from recunc_core.data.splits import Split, holdout
 from recunc_core.evaluation.metrics import AP_VARIANTS, USUAL_K, find_hits, user_accuracy
 from recunc_core.models.als import ALS, ALSSettings
@@ -22,6 +23,7 @@ from recunc_core.models.mf import MF, MFLearner, MFSettings
 from recunc_core.models.ranking import Ranker
 from recunc_core.models.registry import MODELS
 from recunc_core.runs.fitting import FitTask
+from recunc_core.specs import ModelSpec, SplitSpec
 
 TARGET_MAP = 0.525
 MOST_PASSES = 30
@@ -29,9 +31,9 @@ ALS_SETTINGS = ALSSettings().model_dump(exclude={"iterations"})
 
 
 def accuracy(items: Array, split: Split) -> dict[str, dict[str, float]]:
-    hits, held_out = find_hits(items, split.test), row_lengths(split.test)
+    hits, test_counts = find_hits(items, split.test), row_lengths(split.test)
     return {
-        variant: {name: v.mean() for name, v in user_accuracy(hits, held_out, variant).items()}
+        variant: {name: v.mean() for name, v in user_accuracy(hits, test_counts, variant).items()}
         for variant in AP_VARIANTS
     }
 
@@ -51,22 +53,25 @@ def their_map(model: Any, split: Split) -> float:
 
 def fits(split: Split) -> Iterator[Row]:
     """Ours include early stopping. implicit's BPR and logistic MF have its own defaults."""
-    rivals = {
+    baselines = {
         "itemknn": CosineRecommender(K=200),
         "als": AlternatingLeastSquares(**ALS_SETTINGS, random_state=0),
         "bpr": BayesianPersonalizedRanking(random_state=0),
         "mf": LogisticMatrixFactorization(random_state=0),
     }
-    for name, rival in rivals.items():
+    for name, baseline in baselines.items():
         kind = MODELS[name]
-        task = FitTask.on(split, kind, kind.settings_type(), 0, "cpu", validated=kind.stops_early)
+        spec = ModelSpec(split=SplitSpec(data=""), model=name, settings={})
+        task = FitTask.on(Fold(split, split.known), spec, "cpu", validated=kind.stops_early)
         if name == "itemknn":
             task.fit()  # loads the compiled kernel
         ours, (fitted,) = timed(task.fit)
-        theirs, _ = timed(rival.fit, csr_matrix(split.training(), dtype=float), show_progress=False)
+        theirs, _ = timed(
+            baseline.fit, csr_matrix(split.training(), dtype=float), show_progress=False
+        )
         own = accuracy(top(task.restore(fitted), split), split)["hits"]["map"]
-        found = {"MAP@10": own, "its MAP@10": their_map(rival, split)}
-        yield compared(f"fit {name}", ours, type(rival).__name__, theirs, **found)
+        found = {"MAP@10": own, "its MAP@10": their_map(baseline, split)}
+        yield compared(f"fit {name}", ours, type(baseline).__name__, theirs, **found)
 
 
 def time_to_accuracy(split: Split) -> Row:
@@ -95,9 +100,9 @@ def time_to_accuracy(split: Split) -> Row:
 
 
 def evaluation(split: Split) -> Row:
-    rival = AlternatingLeastSquares(**ALS_SETTINGS, random_state=0)
-    rival.fit(csr_matrix(split.training()), show_progress=False)
-    factors = {"users": rival.user_factors, "items": rival.item_factors}
+    baseline = AlternatingLeastSquares(**ALS_SETTINGS, random_state=0)
+    baseline.fit(csr_matrix(split.training()), show_progress=False)
+    factors = {"users": baseline.user_factors, "items": baseline.item_factors}
     model = ALS(ALSSettings(), split.training(), factors)
     known, test = csr_matrix(split.known), csr_matrix(split.test)
 
@@ -105,7 +110,9 @@ def evaluation(split: Split) -> Row:
         return accuracy(top(model, split), split)["relevant"]["map"]
 
     def theirs() -> float:
-        return float(ranking_metrics_at_k(rival, known, test, USUAL_K, False, num_threads=0)["map"])
+        return float(
+            ranking_metrics_at_k(baseline, known, test, USUAL_K, False, num_threads=0)["map"]
+        )
 
     own, other = typical_seconds(ours), typical_seconds(theirs)
     found = {"MAP@10 (relevant)": ours(), "its MAP@10": theirs()}

@@ -5,7 +5,7 @@ import streamlit as st
 from pages.widgets.display import chart, heading, section, table
 from pages.widgets.results import compared_runs, offer_missing_methods
 from pages.widgets.selection import current
-from recunc_core.evaluation.metrics import AP_LABELS
+from recunc_core import api
 from recunc_core.present import comparisons, tables
 
 selection = current()
@@ -13,12 +13,12 @@ heading("Accuracy", "Does estimating uncertainty cost accuracy? All runs on this
 records, ap = compared_runs(selection), selection.ap
 
 chart(comparisons.map_curves(records, ap))
-table(tables.accuracy_table(records, ap), "accuracy")
+table(tables.accuracy_table(records, ap), "accuracy", ap=ap)
 st.caption(
     "Rows with different numbers of users scored are not comparable. "
     * (len({record.summary.scored_users for record in records}) > 1)
-    + f"HR is the share of users with at least one hit. MAP ({AP_LABELS[ap]}) and NDCG also reward "
-    "hits near the top."
+    + f"HR is the share of users with at least one hit. MAP ({api.AP_LABELS[ap]}) and NDCG also "
+    "reward hits near the top."
 )
 
 section(
@@ -30,5 +30,5 @@ differences = tables.difference_table(records, ap)
 if differences.empty:
     st.caption("No method that changes the lists has been run on this split yet.")
 else:
-    table(differences, "differences")
+    table(differences, "differences", ap=ap)
 offer_missing_methods(selection)

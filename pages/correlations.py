@@ -20,11 +20,11 @@ section(
     "Users with more hidden items have more to hit; the partial correlation takes that advantage "
     "away.",
 )
-table(tables.user_correlations(records, ap), "user-correlations")
+table(tables.user_correlations(records, ap), "user-correlations", ap=ap)
 
 for kind in ("pearson", "spearman"):
     section(f"Between groups of users: {kind.capitalize()}")
-    table(tables.grouped_correlations(records, ap, kind), kind, digits=2)
+    table(tables.grouped_correlations(records, ap, kind), kind, digits=2, ap=ap)
 st.caption(
     "Users are sorted by confidence and averaged in groups, as Bernardis et al. do. Averaging "
     "removes noise, so these tend to be far higher than the per-user figures."

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets import importing, outside
+from pages.parts import data_import, data_outside
 from pages.widgets.display import (
     charts_in_a_row,
     figures,
@@ -17,11 +17,10 @@ from pages.widgets.display import (
 from pages.widgets.loading import data_of
 from pages.widgets.problems import on_page, problem
 from pages.widgets.selection import OF_A_DATASET, choose, current
+from recunc_core import api
 from recunc_core.present.datasets import contents_sentence, reading_table, shape_charts
 from recunc_core.present.numbers import percent
 from recunc_core.present.verdicts import dropped_warning
-from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.store.inventory import delete_dataset
 
 selection = current()
 heading("Data", "Bring your own interactions or recommender, and see what was read.")
@@ -56,12 +55,12 @@ def this_dataset() -> None:
             "Which kinds of event are there?", "All are history. The sidebar says which are hits."
         )
         table(pd.DataFrame(dataset.kinds.items(), columns=["Kind", "Events"]), "kinds")
-    if source := CATALOGUE.get(dataset.catalogue or ""):
+    if source := api.CATALOGUE.get(dataset.catalogue or ""):
         st.caption(f"{source.label}: {source.credit}. {source.terms}")
     with st.popover("Delete this dataset", icon=":material/delete:"):
         st.write("Its runs, studies and outside lists go too. The track record and your file stay.")
         if st.button("Delete for good", type="primary"):
-            delete_dataset(dataset.entry)
+            api.delete_dataset(dataset.entry)
             choose(**dict.fromkeys([*OF_A_DATASET, "dataset"]))
 
 
@@ -69,8 +68,8 @@ views(
     "data_view",
     {
         "This dataset": this_dataset,
-        "Import": importing.own_interactions,
-        "Public datasets": importing.public_datasets,
-        "Your recommender": lambda: outside.outside_recommender(selection),
+        "Import": data_import.own_interactions,
+        "Public datasets": data_import.public_datasets,
+        "Your recommender": lambda: data_outside.outside_recommender(selection),
     },
 )

@@ -1,14 +1,17 @@
 """Which recommendations to show, and what that costs."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.deploying import export_buttons
-from pages.widgets.display import chart, charts_in_a_row, heading, link, section
-from pages.widgets.precision import ask_precision
-from pages.widgets.results import require_run
+from pages.widgets.display import chart, charts_in_a_row, download, heading, link, panes, section
+from pages.widgets.jobs import job_control
+from pages.widgets.precision import ask_cut
+from pages.widgets.problems import on_page
+from pages.widgets.results import require_result
 from pages.widgets.selection import current
-from recunc_core.evaluation.reranking import APPETITES, SPARE_PLACES
+from recunc_core import api
 from recunc_core.present import decisions, words
 from recunc_core.present.numbers import percent
 
@@ -18,44 +21,66 @@ if selection.split.rolling:
     st.info("With a horizon, that is decided on the Forecast page.")
     link("forecast", "Choose what to send")
     st.stop()
-run, ap = require_run(selection), selection.ap
-
-wanted = ask_precision(run)
-counts = run.counts[wanted.withhold]
-if wanted.precision is None:
-    st.info(
-        f"Showing everything, {percent(run.record.summary.precision)} of recommendations were "
-        "hits. Type the precision that you want, for a threshold that meets it 9 times in 10.",
-        icon=":material/info:",
-    )
-elif wanted.promise:
-    st.success(
-        words.promise_sentence(run, wanted.precision, wanted.withhold, wanted.promise),
-        icon=":material/verified:",
-    )
-    if run.calibration:
-        st.caption(words.DECISION_CHANCE_NOTE)
-    link("users", "See it applied to a user")
-else:
-    st.warning(counts.refusal(wanted.precision), icon=":material/warning:")
-chart(decisions.precision_against_coverage(counts, wanted.precision, wanted.promise))
-st.caption(
-    "A third of the users fix the thresholds, a third test them, and a third show the result. "
-    + words.PROMISE_ASSUMPTION
-)
+result = require_result(selection)
+spec, cut, verdict = result.spec, ask_cut(result), st.container()
 
 section(
     "Safe or adventurous?",
-    f"Re-ranks each user's best {selection.k + SPARE_PLACES} items by relevance and uncertainty.",
+    f"Re-ranks each user's best {spec.depth} items by relevance and uncertainty. The threshold "
+    "above and the downloads below are for the lists as this ranks them.",
 )
 appetite = 0.0
-if run.spec.estimator_type.level == "user":
+if spec.estimator_type.level == "user":
     st.info("This estimator gives all of a user's items one value, so it cannot re-rank them.")
 else:
-    labels = {appetite: words.appetite_word(appetite) for appetite in APPETITES}
+    labels = {appetite: words.appetite_word(appetite) for appetite in api.APPETITES}
     appetite = address.select(
         "Appetite for uncertainty", "appetite", labels, default=0.0, look="slider"
     )
-    charts_in_a_row(decisions.appetite_effects(run.record, appetite, ap))
+    charts_in_a_row(decisions.appetite_effects(result.record, appetite, selection.ap))
 
-export_buttons(selection, run, wanted, appetite)
+guarantee = result.tested_guarantee(appetite)
+counts = guarantee.counts(cut.abstain)
+threshold = counts.threshold(cut.precision) if cut.precision else None
+with verdict:
+    if cut.precision is None:
+        st.info(
+            f"Showing everything, {percent(counts.curve()['precision'].iloc[-1])} of "
+            "recommendations were hits. Type the precision that you want, for a threshold that "
+            "meets it 9 times in 10.",
+            icon=":material/info:",
+        )
+    elif threshold:
+        st.success(
+            words.guarantee_sentence(guarantee.judged, cut, threshold), icon=":material/verified:"
+        )
+        if result.run.calibration:
+            st.caption(words.DECISION_CHANCE_NOTE)
+        if not appetite:
+            link("users", "See it applied to a user")
+    else:
+        st.warning(counts.refusal(cut.precision), icon=":material/warning:")
+    chart(decisions.precision_against_coverage(counts, cut.precision, threshold))
+    st.caption(words.GUARANTEE_ASSUMPTION)
+
+options = api.ExportOptions(cut=cut if threshold else api.Cut(), appetite=appetite)
+ranking = f" Ranking: {words.appetite_word(appetite)}." * bool(appetite)
+section("Export lists", f"With {'the threshold above' if threshold else 'no threshold'}.{ranking}")
+left, right = panes(2, 300, border=True)
+with left:
+    st.markdown("**To inspect**")
+    st.caption("The lists judged here. Their hits are items that the user already has.")
+    download("Download evaluated lists", "evaluated-lists", lambda: result.export(options))
+with right:
+    st.markdown("**To deploy**")
+    if spec.model_settings.lists_key:
+        st.caption("Outside lists cannot be refitted here. Retrain your own recommender.")
+        st.stop()
+    note = on_page(words.not_a_forecast(spec.split))
+    st.caption(f"Refitted on everything, and without each user's whole history. {note}")
+    if result.has_final(appetite):
+        final = replace(options, final=True)
+        download("Download lists to deploy", "lists-to-deploy", lambda: result.export(final))
+    else:
+        job_control(api.RunRequest(spec=spec, then="final"), "Refit on everything")
+    link("forecast", "Forecast instead")

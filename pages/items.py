@@ -5,13 +5,10 @@ import streamlit as st
 from pages.widgets import address
 from pages.widgets.display import figures, heading, section, table
 from pages.widgets.lists import badge_column
-from pages.widgets.loading import names_of
-from pages.widgets.results import require_run
+from pages.widgets.results import require_result
 from pages.widgets.searching import find_item, item_label
 from pages.widgets.selection import current
 from recunc_core.present.numbers import amount
-from recunc_core.present.words import chance_note
-from recunc_core.serving.audiences import audience, item_index, item_table
 
 COLUMNS = {
     "title": "Item",
@@ -19,8 +16,8 @@ COLUMNS = {
     "lists": "Lists",
     "expected": "Expected hits",
     "chance": "Mean chance",
-    "said": "Said before",
-    "happened": "Happened",
+    "said": "Expected before",
+    "happened": "Actual",
 }
 AUDIENCE = {
     "user": "User",
@@ -34,28 +31,24 @@ FEWEST_LISTS = 5
 
 selection = current()
 heading("Items", "Who is likeliest to take one item, and which items are we surest about?")
-run, names = require_run(selection), names_of(selection.dataset, selection.split)
-items = item_table(run, names).dropna(axis=1, how="all")
+result = require_result(selection)
+items = result.items().dropna(axis=1, how="all")
 
-find_item(
-    selection,
-    "Find an item",
-    "Open",
-    run.item_support,
-    lambda item: address.change(item=item, search=None),
-)
-item = address.parsed("item", "item", lambda texts: item_index(names, texts[-1]), items.index[0])
+find_item(result, "Find an item", "Open", lambda item: address.change(item=item, search=None))
+first = result.item_index(items["item"][0])
+item = address.parsed("item", "item", lambda texts: result.item_index(texts[-1]), first)
 section("Who should be offered it?")
-st.text(item_label(names, item))
-if item in items.index:
-    own, rows = items.loc[item], audience(run, names, item)
+st.text(item_label(result, item))
+item_id = result.index.item_ids[item]
+if len(rows := result.audience(item_id)):
+    own = items[items["item"] == item_id].iloc[0]
     shown = {"Lists that have it": f"{len(rows):,}"}
     if "expected" in own:
         shown["Expected hits"] = amount(own["expected"])
-        shown["Said before"] = amount(own["said"])
-    figures(shown | {"Happened before" if run.past else "Hits": f"{own['happened']:,}"})
+        shown["Expected before"] = amount(own["said"])
+    figures(shown | {"Actual hits": f"{own['happened']:,}"})
     badged = rows.assign(badge=rows["badge"].map(lambda badge: [badge]))
-    columns = {"Uncertainty": badge_column(run.record, selection.ap)}
+    columns = {"Uncertainty": badge_column(result.record, selection.ap)}
     table(
         badged.filter(list(AUDIENCE)).rename(columns=AUDIENCE),
         "audience",
@@ -66,7 +59,7 @@ else:
     st.info("This item is in nobody's list.")
 st.caption(
     "Only users whose list has the item are shown, since chances are tested on listed items alone. "
-    "Others may take it too. " + chance_note(run.spec.split) * ("expected" in items)
+    "Others may take it too. " + result.presenter.chance_note * ("expected" in items)
 )
 
 section("Which items are we most and least sure about?")

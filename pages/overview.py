@@ -5,7 +5,7 @@ import streamlit as st
 from pages.widgets.display import chart, charts_in_a_row, heading, link, table
 from pages.widgets.headline import headline, report_button
 from pages.widgets.loading import data_of
-from pages.widgets.results import offer_missing_methods, require_run
+from pages.widgets.results import offer_missing_methods, require_result
 from pages.widgets.selection import current
 from recunc_core.present import comparisons, tables, verdicts
 from recunc_core.present.datasets import shape_charts
@@ -19,20 +19,20 @@ def show_the_data() -> None:
     charts_in_a_row(shape_charts(data_of(selection.dataset)))
 
 
-run, ap = require_run(selection, meanwhile=show_the_data), selection.ap
-record = run.record
-headline(selection, run)
-if run.past:
-    st.write(verdicts.trust_sentence(record, ap))
+result, ap = require_result(selection, meanwhile=show_the_data), selection.ap
+record = result.record
+headline(result, ap)
+if (trust := verdicts.trust_sentence(record, ap)) not in result.presenter.headline(ap):
+    st.write(trust)
 charts_in_a_row([comparisons.badge_hit_rates(record, ap), comparisons.ten_bins([record], ap, 300)])
 
 with st.container(horizontal=True, vertical_alignment="center"):
     link("users", "See a user's list")
-    link("forecast" if run.past else "decide", "Choose what to show")
+    link(result.presenter.page, "Choose what to show")
     link("data", "Use your own data", data_view="Import")
-    report_button(selection, run)
+    report_button(result, ap)
 
 records = selection.records() or [record]
 chart(comparisons.trust_ranking(records, ap))
-table(tables.leaderboard(records, ap), "leaderboard", digits=2)
+table(tables.leaderboard(records, ap), "leaderboard", digits=2, ap=ap)
 offer_missing_methods(selection)

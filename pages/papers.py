@@ -7,41 +7,35 @@ from pages.widgets import address
 from pages.widgets.display import charts_in_a_row, heading, section, table, warnings
 from pages.widgets.jobs import job_control
 from pages.widgets.selection import current
-from recunc_core.jobs.requests import ReproduceRequest
-from recunc_core.models.registry import MODELS
+from recunc_core import api
 from recunc_core.present import papers
 from recunc_core.present.verdicts import dropped_warning
-from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.runs.papers.comparison import judge_claims, our_results
-from recunc_core.runs.papers.grids import BERNARDIS, PAPERS, Grid, counterpart
-from recunc_core.runs.papers.published import published
-from recunc_core.store.runs import finished_records
 
 selection = current()
 heading("Papers", "Do the two papers behind this tool reproduce on your data?")
-paper = PAPERS[
+paper = api.PAPERS[
     address.select(
         "Paper",
         "paper",
-        {name: p.label for name, p in PAPERS.items()},
+        {name: p.label for name, p in api.PAPERS.items()},
         clears=["paper_models", "published_on"],
     )
 ]
 st.caption(f"{paper.citation}. Protocol: {paper.protocol}.")
 
-theirs = published(paper.name)
-same, caveat = counterpart(paper.name, selection.dataset)
-own = {name: MODELS[name].label for name in paper.methods}
+theirs = api.published(paper.name)
+same, caveat = api.counterpart(paper.name, selection.dataset)
+own = {name: api.MODELS[name].label for name in paper.methods}
 models = address.several("Models", "paper_models", own, placeholder="All of them") or list(own)
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    shown = {name: CATALOGUE[name].label for name in theirs["dataset"].unique()}
+    shown = {name: api.CATALOGUE[name].label for name in theirs["dataset"].unique()}
     beside = address.select("Published on", "published_on", shown, default=same, width=200)
     tuned = address.toggle(
         "Tuned", "tuned", False, "Tune each model first. For networks this takes hours."
     )
-grid = Grid.of(paper.name, selection.dataset, models=models, tuned=tuned)
+grid = api.Grid.of(paper.name, selection.dataset, models=models, tuned=tuned)
 specs = grid.specs(selection.dataset)
-records = finished_records(selection.store, specs)
+records = api.finished_records(selection.store, specs)
 
 planned = len(grid.model_copy(update={"tuned": False}).specs(selection.dataset))
 progress = f"{len(records)} of {planned} runs are" if records else f"None of the {planned} runs is"
@@ -50,22 +44,22 @@ if same and beside != same:
     caveat = "The published figures shown are for another dataset: compare patterns, not values."
 warnings([caveat, dropped_warning(selection.dataset)])
 if len(records) < planned:
-    job_control(ReproduceRequest(grid=grid), "Run this paper's grid")
+    job_control(api.ReproduceRequest(grid=grid), "Run this paper's grid")
 
 sides = {"Published": theirs[theirs["dataset"] == beside]}
 if records:
-    sides["Ours"] = our_results(records)
+    sides["Ours"] = api.our_results(records)
     section(
         "Which claims hold?", "Computed from the runs. Unclear means that chance could explain it."
     )
     claims = pd.DataFrame(
-        judge_claims(paper.name, records), columns=["Claim", "Method", "Outcome", "Evidence"]
+        api.judge_claims(paper.name, records), columns=["Claim", "Method", "Outcome", "Evidence"]
     )
     marks = {"holds": "✓ Holds", "fails": "✗ Fails", "unclear": "? Unclear"}
     claims.insert(0, "Outcome", claims.pop("Outcome").map(marks))
     table(claims, "claims")
 
-if paper is BERNARDIS:
+if paper is api.BERNARDIS:
     section(
         "Table 2: accuracy at 10",
         "Ours is the mean over seeds. With one hidden item, the variants of MAP agree.",

@@ -1,6 +1,6 @@
 """Jobs, tuning and the cache."""
 
-from pages.widgets import run_views
+from pages.parts import runs_views
 from pages.widgets.display import heading, views
 from pages.widgets.selection import current
 
@@ -9,15 +9,15 @@ heading("Runs", "What is training, what has finished, and can better settings be
 
 
 def jobs() -> None:
-    run_views.queue(selection.store)
-    run_views.finished_runs(selection)
+    runs_views.queue(selection.store)
+    runs_views.finished_runs(selection)
 
 
 views(
     "runs_view",
     {
         "Jobs": jobs,
-        "Tuning": lambda: run_views.tuning(selection),
-        "Cache": lambda: run_views.storage(selection.store),
+        "Tuning": lambda: runs_views.tuning(selection),
+        "Cache": lambda: runs_views.storage(selection.store),
     },
 )

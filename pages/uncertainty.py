@@ -5,7 +5,8 @@ import streamlit as st
 from pages.widgets.display import chart, heading, section, table, warnings
 from pages.widgets.results import compared_runs, offer_missing_methods, pick_record
 from pages.widgets.selection import current
-from recunc_core.present import comparisons, tables, verdicts, words
+from recunc_core.present import comparisons, tables, verdicts
+from recunc_core.present.protocols import presenter_of
 
 selection = current()
 heading(
@@ -23,9 +24,8 @@ section(
 table(tables.pair_table(records, ap), "pairs")
 
 if calibrated := [record for record in records if record.summary.reliability]:
-    reliability = pick_record(
-        "Calibrated run", "calibrated_run", calibrated, selection.choice
-    ).summary.reliability
+    record = pick_record("Calibrated run", "calibrated_run", calibrated, selection.choice)
+    reliability = record.summary.reliability
     assert reliability is not None
     chart(comparisons.reliability_diagram(reliability))
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -36,5 +36,5 @@ if calibrated := [record for record in records if record.summary.reliability]:
             "Lower is better for both. One chance for everything would have a Brier score of "
             f"{reliability.constant_brier:.3f}."
         )
-    st.caption(words.chance_note(selection.split))
+    st.caption(presenter_of(record).chance_note)
 offer_missing_methods(selection)

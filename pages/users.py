@@ -2,58 +2,57 @@
 
 import streamlit as st
 
-from pages.widgets import address, user_views
+from pages.parts import users_views
+from pages.widgets import address
 from pages.widgets.display import heading, views
 from pages.widgets.lists import badge_legend, recommendation_table
-from pages.widgets.loading import names_of
-from pages.widgets.precision import ask_precision
-from pages.widgets.results import require_run
+from pages.widgets.precision import ask_cut
+from pages.widgets.results import require_result
 from pages.widgets.selection import current
+from recunc_core import api
 from recunc_core.present.numbers import exactly
-from recunc_core.present.words import DECISION_CHANCE_NOTE, user_sentence
-from recunc_core.serving.explanations import USER_KINDS, pick_user
-from recunc_core.serving.forecasts import Mailing, promised_pairs, user_list
+from recunc_core.present.words import DECISION_CHANCE_NOTE
 
 selection = current()
 heading("Users", "What is one user recommended, and how far can each item be trusted?")
-run, names = require_run(selection), names_of(selection.dataset, selection.split)
+result = require_result(selection)
 
 
 def jump(kind: str) -> None:
-    address.change(user=names.user_ids[pick_user(run, kind)], place=None)
+    address.change(user=result.pick_user(kind), place=None)
 
 
-typical = names.user_ids[pick_user(run, "typical")]
+typical = result.pick_user("typical")
 with st.container(horizontal=True, vertical_alignment="bottom"):
     typed = address.text("User id", "user", placeholder=typical, width=180)
-    for kind in USER_KINDS:
+    for kind in api.USER_KINDS:
         st.button(kind.capitalize(), on_click=jump, args=(kind,))
     with st.popover("Threshold", icon=":material/rule:"):
-        wanted = ask_precision(run)
+        cut = ask_cut(result)
 
-user = names.user_index(typed or typical)
-rows = user_list(run, names, user)
-st.text(f"User {names.user_ids[user]} {user_sentence(run, user)}")
-if wanted.precision:
-    precision = exactly(wanted.precision)
-    if (shown := promised_pairs(run, Mailing(wanted.precision, wanted.withhold))) is None:
+user = result.index.user_index(typed or typical)
+rows = result.list_of(user)
+st.text(f"User {result.index.user_ids[user]} {result.presenter.user_sentence(result.run, user)}")
+if cut.precision:
+    precision = exactly(cut.precision)
+    if (shown := result.shown_to(user, cut)) is None:
         st.caption(f"No threshold meets a precision of {precision}, so none is applied.")
     else:
-        rows["shown"] = shown[user, : len(rows)]
-        st.caption(f"For a precision of {precision}, the list is cut to {rows['shown'].sum()}.")
-        if run.listing.decision is not None:
+        rows["shown"] = shown
+        st.caption(f"For a precision of {precision}, the list is cut to {sum(shown)}.")
+        if result.run.lists.decision is not None:
             st.caption(DECISION_CHANCE_NOTE)
 if len(rows):
-    recommendation_table(rows, run.record, selection.ap, "list")
-    badge_legend(run.record, selection.ap)
+    recommendation_table(rows, result.record, selection.ap, "list")
+    badge_legend(result.record, selection.ap)
 
 views(
     "user_view",
     {
-        "History": lambda: user_views.history(selection, run, user),
-        "Why": lambda: user_views.reasons(selection, run, user, rows),
-        "Two methods": lambda: user_views.side_by_side(selection, run, user),
-        "All users": lambda: user_views.all_users(selection, run),
-        "Segments": lambda: user_views.segments(selection, run),
+        "History": lambda: users_views.history(result, user),
+        "Why": lambda: users_views.reasons(result, user, rows),
+        "Two methods": lambda: users_views.side_by_side(selection, result, user),
+        "All users": lambda: users_views.all_users(selection, result),
+        "Segments": lambda: users_views.segments(selection, result),
     },
 )

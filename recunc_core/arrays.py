@@ -80,6 +80,13 @@ def ones_at(rows: Array, columns: Array, shape: tuple[int, int]) -> Matrix:
     return Matrix((ones, columns.astype(np.int32, copy=False), indptr), shape=shape)
 
 
+def as_pairs(items: Array, shape: tuple[int, int]) -> Matrix:
+    """Each row's items, as ones."""
+    ordered = np.sort(items, axis=1)
+    rows, places = np.nonzero(ordered != NO_ITEM)
+    return ones_at(rows, ordered[rows, places], shape)
+
+
 def has_entries(matrix: Matrix, rows: Array, columns: Array) -> Array:
     """Whether each place holds a value."""
     return np.asarray(matrix[rows, columns] != 0) if len(rows) else np.zeros(0, bool)

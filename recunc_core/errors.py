@@ -1,5 +1,6 @@
 """Errors that are meant for the user to read."""
 
+import errno
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -56,6 +57,22 @@ class RecuncError(Exception):
 
 class TooLittleDataError(RecuncError):
     """The data cannot carry the request, so trying again will not help."""
+
+
+OUT_OF_MEMORY = "The machine ran out of memory. Use a lighter model, or less data."
+_NO_MEMORY = re.compile(
+    r"failed to map segment|cannot allocate|can't start new thread|out of memory|bad_alloc", re.I
+)
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Loading a library and starting a thread fail for it too, in other words."""
+    return error is not None and (
+        isinstance(error, MemoryError)
+        or getattr(error, "errno", None) == errno.ENOMEM
+        or (not isinstance(error, RecuncError) and bool(_NO_MEMORY.search(str(error))))
+        or is_out_of_memory(error.__cause__ or error.__context__)
+    )
 
 
 @contextmanager

@@ -3,12 +3,15 @@
 These are plain values. runs/planning.py checks a request against the data, and makes them.
 """
 
+from itertools import pairwise
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from recunc_core.data.windows import Rolling
 from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K
+from recunc_core.evaluation.reranking import SPARE_PLACES
+from recunc_core.features import FEATURES, features_key
 from recunc_core.identity import content_key, later
 from recunc_core.models.abilities import SAMPLED, Ability
 from recunc_core.models.base import Model, Settings, Span
@@ -17,6 +20,7 @@ from recunc_core.uncertainty.base import Estimator
 from recunc_core.uncertainty.registry import ESTIMATORS
 
 ENSEMBLE_SIZE = 5
+NEW_PLACES = 10
 MOST_SEED = 2**31 - 1
 
 
@@ -44,6 +48,10 @@ class SplitSpec(BaseModel, frozen=True):
     target: tuple[str, ...] = later(())
     """The kinds of event that are hits; empty for all."""
     rolling: Rolling | None = later(None)
+
+    @property
+    def has_stock(self) -> bool:
+        return bool(self.rolling and self.rolling.stock)
 
     @property
     def chances_carry_over(self) -> bool:
@@ -101,6 +109,8 @@ class RunSpec(ModelSpec, frozen=True):
     sampling: Sampling = Sampling()
     k: int = later(USUAL_K, ge=1, le=LONGEST_LIST)
     estimator_revision: int = later(1)
+    features: str | None = later(None)
+    """The `features_key` that its chances rest on. None for a run of cache format 1 or 2."""
 
     @property
     def run_id(self) -> str:
@@ -117,12 +127,36 @@ class RunSpec(ModelSpec, frozen=True):
 
     @property
     def draws(self) -> int:
-        """Random variants of each member that vote in its place; 0 for none."""
+        """Random variants of each member that score in its place; 0 for none."""
         return self.sampling.samples if self.estimator_type.needs in SAMPLED else 0
 
     @property
-    def voters(self) -> int:
+    def samples(self) -> int:
         return self.sampling.members * max(self.draws, 1)
+
+    @property
+    def has_chances(self) -> bool:
+        return bool(self.split.rolling) or self.estimator_type.needs_chances
+
+    @property
+    def top(self) -> int:
+        """The pool's first places, which count as a list. Backtests of most k share one pool."""
+        return USUAL_K if self.split.rolling and self.k <= USUAL_K + SPARE_PLACES else self.k
+
+    @property
+    def depth(self) -> int:
+        return self.top + SPARE_PLACES
+
+    @property
+    def new_places(self) -> int:
+        """After `depth` come the next best items that the user has never had."""
+        return NEW_PLACES if self.split.rolling and self.split.rolling.repeats else 0
+
+    @property
+    def segments(self) -> list[slice]:
+        """The pool's top, its spare places, and any new items."""
+        ends = dict.fromkeys([0, self.top, self.depth, self.depth + self.new_places])
+        return [slice(*each) for each in pairwise(ends)]
 
     @property
     def label(self) -> str:
@@ -139,17 +173,25 @@ class RunSpec(ModelSpec, frozen=True):
         sampling = {name: value for name, value in self.sampling if value != getattr(usual, name)}
         return settings.model_dump(exclude_defaults=True) | sampling
 
+    def with_current_features(self) -> Self:
+        return self.model_copy(update={"features": features_key() if self.has_chances else None})
+
     def revised(self) -> Self:
-        """The same request, for today's revisions of its model and estimator."""
+        """The same request, for today's model, estimator and features."""
         current = {
             "model_revision": self.model_type.revision,
             "estimator_revision": self.estimator_type.revision,
         }
-        return self.model_copy(update=current)
+        return self.model_copy(update=current).with_current_features()
 
     @property
     def is_outdated(self) -> bool:
-        return self != self.revised()
+        return self not in (self.revised(), self.revised().as_released())
+
+    def as_released(self) -> Self:
+        """Runs from before features had versions still answer, until a feature is corrected."""
+        is_corrected = any(each.version > 1 for each in FEATURES.values())
+        return self if is_corrected else self.model_copy(update={"features": None})
 
 
 def usual_members(estimator: Estimator) -> int:

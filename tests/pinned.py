@@ -83,7 +83,7 @@ def imports():
 
 
 def forecast():
-    """From cache format 2: dated lists, a stock, windows and a settled forecast."""
+    """From cache format 2: dated lists, a stock, windows and a scored forecast."""
     log = shop_log(7, users=120, items=30)
     sent = pd.concat(log[log["time"] < week(n)].tail(300).assign(date=week(n)) for n in range(2, 6))
     orders = recunc.load(log, name="orders")
@@ -92,9 +92,24 @@ def forecast():
     outside = recunc.run(orders, lists=sent[["user", "item", "date"]], **options)
     seen = {
         "final": _rows(own.lists(final=True, holdout=0.1)),
-        "record": _rows(recunc.track_record()),
+        "record": _rows(recunc.track_record().query("dataset == 'orders'")),
     }
     return seen | {"own": own.metrics(), "outside": outside.metrics(), "lists": _rows(own.lists())}
+
+
+def weekly_log():
+    return shop_log(9, users=200, items=40, seed=2)
+
+
+def weekly():
+    """From release 009eb29: the default backtest, and a guarantee that is still open."""
+    log = weekly_log()
+    orders = recunc.load(log[log["time"] < week(8)], name="weekly")
+    result = recunc.run(orders, horizon="7d", repeats=True, params={"trees": 10})
+    seen = {"metrics": result.metrics(), "lists": _rows(result.lists(precision=0.1))}
+    seen |= {name: _rows(getattr(result, name)()) for name in ("users", "items")}
+    seen |= {"user": _rows(result.recommend("c3")), "audience": _rows(result.audience("p1"))}
+    return seen | {"final": _rows(result.lists(final=True, precision=0.1, holdout=0.3))}
 
 
 def describe(dataset):
@@ -142,6 +157,8 @@ def write_fixture(name):
         pinned = {"runs": {run: observe(run, dataset) for run in kept}}
         pinned["datasets"] = {name: describe(data) for name, data in imports().items()}
         pinned["forecast"] = forecast()
+        pinned["weekly"] = weekly()
+        pinned["record"] = _rows(recunc.track_record())
         pinned["trials"] = recunc.tune(dataset, "itemknn", trials=4).trials["value"].tolist()
         pinned["jobs"] = _queue_jobs(dataset)
         shutil.rmtree(Path(folder, "locks"), ignore_errors=True)

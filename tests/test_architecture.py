@@ -11,9 +11,12 @@ LAYERS = [
     {"arrays", "atomic", "errors", "identity", "progress", "seeds", "threads"},
     {"data"},
     {"reading"},
+    {"features"},
     {"models"},
     {"evaluation"},
-    {"uncertainty"},
+    {"candidates"},
+    {"calibration"},
+    {"uncertainty", "selection"},
     {"specs"},
     {"store"},
     {"runs"},
@@ -60,6 +63,12 @@ def test_only_the_command_line_and_the_report_spell_flags():
     assert spelling == {"cli", "report.py"}
 
 
+def test_the_pages_and_the_command_line_reach_the_core_through_its_api():
+    files = [*(CORE / "cli").glob("*.py"), *(PROJECT_ROOT / "pages").rglob("*.py")]
+    used = {name[1] for path in files for name in imports(path) if name[0] == "recunc_core"}
+    assert used == {"api", "present", "errors", "cli"}
+
+
 def test_pages_leave_computing_to_the_core():
     numeric = {"numpy", "scipy", "sklearn", "torch", "plotly"}
     used = {name[0] for path in (PROJECT_ROOT / "pages").rglob("*.py") for name in imports(path)}
@@ -68,9 +77,7 @@ def test_pages_leave_computing_to_the_core():
 
 
 def test_the_server_starts_without_the_heavy_libraries():
-    widgets = [
-        f"pages.widgets.{path.stem}" for path in (PROJECT_ROOT / "pages/widgets").glob("*.py")
-    ]
+    widgets = [f"pages.{p.parent.name}.{p.stem}" for p in (PROJECT_ROOT / "pages").glob("*/*.py")]
     script = (
         f"import sys, app, recunc_core.present.report, {', '.join(widgets)}; print(*sys.modules)"
     )

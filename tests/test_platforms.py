@@ -1,5 +1,6 @@
 """Machines that are not like this one."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from recunc_core.runs.executors import resolve_device
 from recunc_core.threads import side_by_side
 from tests.models.test_contract import fit
 from tests.planted import QUICK
+from tests.shortcuts import call
 
 
 def raising(error):
@@ -78,3 +80,21 @@ def test_output_redirected_in_a_legacy_encoding_takes_any_title(frame):
         [sys.executable, "-m", "recunc_core.cli", *command], env=legacy
     )
     assert "λ 茶" in printed.decode()
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError("libllvmlite.so: failed to map segment from shared object"),
+        RuntimeError("can't start new thread"),
+        OSError(errno.ENOMEM, "Cannot allocate memory"),
+        MemoryError(),
+    ],
+)
+def test_running_out_of_memory_is_called_that_however_it_shows(capsys, monkeypatch, error):
+    def fail(*arguments, **options):
+        raise OSError("Could not load the library") from error
+
+    monkeypatch.setattr("recunc_core.api.load", fail)
+    status, _, message = call(capsys, "run")
+    assert (status, "ran out of memory" in message) == (2, True)

@@ -4,17 +4,20 @@ import json
 import os
 import shutil
 
+import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from recunc_core.features import FEATURES
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.models.registry import MODELS
 from recunc_core.store.inventory import inventory
 from tests import pinned
 from tests.planted import QUICK
-from tests.shortcuts import store
+from tests.shops import hits_in
+from tests.shortcuts import as_json, call, store
 
-RELEASES = ["release-879d436", "cache-format-2"]
+RELEASES = ["release-879d436", "cache-format-2", "release-009eb29"]
 
 
 def expected(release):
@@ -58,25 +61,63 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
         assert_holds(then, now, name)
     if "forecast" in release:
         assert_holds(release["forecast"], pinned.forecast())
+    if "weekly" in release:
+        assert_holds(release["weekly"], pinned.weekly())
+        assert_holds(release["record"], pinned._rows(recunc.track_record()))
     assert recunc.tune("pinned", "itemknn", trials=4).trials["value"].tolist() == release["trials"]
     assert {job.job_id: job.state for job in list_jobs(store())} == release["jobs"]
     assert contents(cache) == before
 
 
-def test_the_same_requests_give_the_same_ids_and_results_from_nothing(release, cache):
-    for folder in ("datasets", "heldout", "lists", "splits", "runs", "final"):
-        shutil.rmtree(cache / folder)
-    for entry in store().entries("models"):
-        if set(entry.arrays("model")) <= {"users", "items", "inverse", "members"}:
-            entry.delete()
+@pytest.mark.parametrize("fixture", RELEASES)
+def test_the_same_requests_give_the_same_results_from_an_empty_cache(fixture):
+    release = expected(fixture)
     dataset = recunc.load(pinned.shop(), name="pinned")
     for name, then in release["runs"].items():
         if MODELS[then["metrics"]["model"]].revision > 1:
             continue
         now = pinned.observe(name, dataset)
         assert not now["metrics"]["cached"]
+        if then["metrics"]["estimator"] == "calibrated":  # its id has the features' versions now
+            del then["metrics"]["run_id"]
         assert_holds(then, now, name)
     assert {n: pinned.describe(data) for n, data in pinned.imports().items()} == release["datasets"]
+
+
+def test_a_backtest_from_an_empty_cache_has_the_releases_lists_and_chances():
+    then, now = expected("release-009eb29")["weekly"], pinned.weekly()
+    assert not now["metrics"]["cached"]
+    for part in ("users", "items", "user", "audience"):
+        assert_holds(then[part], now[part], part)
+    for old, new in zip(then["metrics"]["windows"], now["metrics"]["windows"], strict=True):
+        assert_holds({key: old[key] for key in ("shown", "said", "happened")}, new)
+
+
+def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(
+    cache, capsys, tmp_path
+):
+    shutil.unpack_archive(pinned.FIXTURES / "release-009eb29.zip", cache)
+    log, sent = pinned.weekly_log(), tmp_path / "sent.csv"
+    log.to_csv(tmp_path / "log.csv", index=False)
+    method = "--data", "weekly", "--horizon", "7d", "--repeats", "--set", "trees=10"
+    assert as_json(capsys, "run", *method)["cached"]
+    options = "--final", "--precision", 0.1, "--holdout", 0.3, "--out", sent
+    assert call(capsys, "export", *method, *options)[0] == 0
+    assert [row["verdict"] == "open" for row in as_json(capsys, "check")] == [False, True]
+    assert call(capsys, "inspect", tmp_path / "log.csv", "--extends", "weekly")[0] == 0
+    checked, (_, record) = (
+        as_json(capsys, "check", sent, "--data", "weekly"),
+        as_json(capsys, "check"),
+    )
+    assert checked["happened"] == record["happened"] == hits_in(pd.read_csv(sent), log)
+    assert (checked["promised"], checked["lift"]["held_out"] > 20) == (0.1, True)
+
+
+def test_the_releases_run_stops_answering_once_a_feature_is_corrected(cache, monkeypatch):
+    shutil.unpack_archive(pinned.FIXTURES / "release-009eb29.zip", cache)
+    assert recunc.run("pinned").metrics()["cached"]
+    monkeypatch.setitem(FEATURES, "rank", FEATURES["rank"]._replace(version=2))
+    assert not recunc.run("pinned").metrics()["cached"]
 
 
 def test_a_run_of_a_slower_revision_can_be_refitted_and_the_new_one_asked_for(cache):

@@ -14,10 +14,9 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages.widgets import address
 from pages.widgets.problems import explaining_errors, on_page, problem
+from recunc_core import api
 from recunc_core.present.style import Chart
-from recunc_core.present.tables import written
-from recunc_core.progress import Progress, Reporter
-from recunc_core.serving.files import csv_bytes
+from recunc_core.present.tables import ON_SCREEN, with_variant, written
 
 PAGES_FOLDER = Path(__file__).resolve().parent.parent
 ROW_HEIGHT = 35
@@ -102,7 +101,7 @@ def download(label: str, name: str, rows: Callable[[], pd.DataFrame], **more: An
     """The rows are made when the button is pressed."""
     st.download_button(
         label,
-        lambda: csv_bytes(rows()),
+        lambda: api.csv_bytes(rows()),
         f"{name}.csv",
         "text/csv",
         icon=":material/download:",
@@ -118,9 +117,13 @@ def table(
     digits: int | None = 3,
     columns: Mapping[str, Any] | None = None,
     whole: pd.DataFrame | None = None,
+    ap: api.APVariant | None = None,
 ) -> None:
-    """`name` names the CSV file, which holds `whole` if given. It must be unique on the page."""
-    shown = rows.head(MOST_ROWS).reset_index(drop=True)
+    """`name` names the CSV file, which holds `whole` if given. It must be unique on the page.
+
+    `ap` is the variant of MAP that the figures depend on, if they do.
+    """
+    shown = rows.head(MOST_ROWS).reset_index(drop=True).rename(columns=ON_SCREEN)
     formats: dict[Any, Any] = {
         column: partial(written, column=str(column), digits=digits)
         for column in shown.select_dtypes("number")
@@ -137,13 +140,8 @@ def table(
     if has_cards:
         st.html(_cards(shown, formats))
     label = f"Download all {len(rows):,} rows" if len(rows) > MOST_ROWS else "Download CSV"
-    download(
-        label,
-        name,
-        lambda: rows if whole is None else whole,
-        key=f"download-{name}",
-        type="tertiary",
-    )
+    file = rows if whole is None else whole
+    download(label, name, lambda: with_variant(file, ap), key=f"download-{name}", type="tertiary")
 
 
 def _cards(rows: pd.DataFrame, formats: Mapping[Any, Any]) -> str:
@@ -162,11 +160,11 @@ def _cards(rows: pd.DataFrame, formats: Mapping[Any, Any]) -> str:
 
 
 @contextmanager
-def showing_progress() -> Iterator[Reporter]:
+def showing_progress() -> Iterator[api.Reporter]:
     """For work that this page waits for. Its warnings appear once the page is drawn again."""
     words, bar = st.empty(), st.empty()
 
-    def tell(progress: Progress) -> None:
+    def tell(progress: api.Progress) -> None:
         if progress.is_warning:
             st.session_state.setdefault(CARRIED, []).append(progress.stage)
         words.text(on_page(progress.stage))

@@ -3,33 +3,27 @@
 import streamlit as st
 
 from pages.widgets.display import figures
-from pages.widgets.selection import Selection
-from recunc_core.present import verdicts, words
-from recunc_core.present.report import html_report, key_figures
-from recunc_core.store.runs import Run
+from recunc_core import api
+from recunc_core.present import words
 
 
-def headline(selection: Selection, run: Run) -> None:
-    is_sound = verdicts.is_sound(run.record, selection.ap)
+def headline(result: api.Explorer, ap: api.APVariant) -> None:
+    presenter, is_sound = result.presenter, result.presenter.is_sound(ap)
     (st.info if is_sound else st.warning)(
-        "\n\n".join(verdicts.headline(run.record, selection.ap)),
+        "\n\n".join(presenter.headline(ap)),
         icon=":material/verified:" if is_sound else ":material/warning:",
     )
-    figures(key_figures(run.record, selection.ap))
-    note = words.hit_note(run.spec.split)
-    st.caption(
-        note if run.past else f"{note} Accuracy is {words.map_label(selection.ap, run.spec.k)}."
-    )
-    if run.record.notes:
-        st.text(f"Counted on the way: {words.unused_rows(run.record.notes)}.")
+    figures(shown := presenter.key_figures(ap))
+    variant = f" Accuracy is {words.map_label(ap, result.spec.k)}."
+    st.caption(presenter.hit_note() + variant * any("MAP" in label for label in shown))
+    if result.record.notes:
+        st.text(f"Counted on the way: {words.unused_rows(result.record.notes)}.")
 
 
-def report_button(selection: Selection, run: Run) -> None:
+def report_button(result: api.Explorer, ap: api.APVariant) -> None:
     st.download_button(
         "Download report",
-        lambda: html_report(
-            run, selection.dataset, selection.records() or [run.record], selection.ap
-        ),
+        lambda: result.report(ap),
         "recunc-report.html",
         "text/html",
         icon=":material/description:",

@@ -4,23 +4,24 @@ import streamlit as st
 
 from pages.widgets.display import chart
 from pages.widgets.problems import explaining_errors, on_page, problem
-from recunc_core.jobs.queue import cancel, find_job, list_jobs, submit
-from recunc_core.jobs.requests import Request
-from recunc_core.jobs.state import Job
+from recunc_core import api
 from recunc_core.present.numbers import counted, duration
 from recunc_core.present.training import validation_curves
-from recunc_core.store.entries import Store
 
 POLL_SECONDS = 1
 
 
 def watch_queue() -> None:
     """Say in the sidebar what is running, and draw the page again whenever a job starts or ends."""
-    waiting = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
+    waiting = {
+        (job.job_id, job.state) for job in api.list_jobs(api.Store.default()) if job.is_active
+    }
 
     @st.fragment(run_every=POLL_SECONDS if waiting else None)
     def poll() -> None:
-        active = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
+        active = {
+            (job.job_id, job.state) for job in api.list_jobs(api.Store.default()) if job.is_active
+        }
         if active != waiting:
             st.rerun()
         if active:
@@ -31,16 +32,16 @@ def watch_queue() -> None:
     poll()
 
 
-def start(*requests: Request) -> None:
+def start(*requests: api.Request) -> None:
     with explaining_errors():
         for request in requests:
-            submit(Store.default(), request)
+            api.submit(api.Store.default(), request)
         st.rerun()
 
 
-def job_control(request: Request, action: str, note: str | None = None) -> None:
+def job_control(request: api.Request, action: str, note: str | None = None) -> None:
     """The button that starts a job, or its progress, or why it failed and a retry."""
-    job = find_job(Store.default(), request)
+    job = api.find_job(api.Store.default(), request)
     if job and job.is_active:
         live_progress(job)
         return
@@ -59,8 +60,8 @@ def job_control(request: Request, action: str, note: str | None = None) -> None:
 
 
 @st.fragment(run_every=POLL_SECONDS)
-def live_progress(last_seen: Job) -> None:
-    job = find_job(last_seen.store, last_seen.request)
+def live_progress(last_seen: api.Job) -> None:
+    job = api.find_job(last_seen.store, last_seen.request)
     if job is None or not job.is_active:
         st.rerun()
     with st.container(border=True):
@@ -76,5 +77,5 @@ def live_progress(last_seen: Job) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             if st.button("Cancel", f"cancel-{job.job_id}", icon=":material/close:"):
                 with explaining_errors():
-                    cancel(job.store, job.job_id)
+                    api.cancel(job.store, job.job_id)
             st.caption("This goes on in the background. You can use other pages, or close the tab.")

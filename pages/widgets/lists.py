@@ -6,25 +6,29 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets.display import table, warnings
-from recunc_core.evaluation.metrics import APVariant
+from recunc_core import api
 from recunc_core.present.numbers import one_in, percent
+from recunc_core.present.protocols import presenter_of
 from recunc_core.present.style import BADGE_COLOURS, GREY
 from recunc_core.present.verdicts import grey_badges_reason
-from recunc_core.present.words import chance_note
-from recunc_core.store.runs import RunRecord
 
 NATIVE_COLOURS = {"Low": "blue", "Medium": "yellow", "High": "red"}
 BAR = " "
 
 
-def badge_column(record: RunRecord, variant: APVariant) -> Any:
+def badge_column(record: api.RunRecord, variant: api.APVariant) -> Any:
     is_grey = record.summary.distrust(variant)
     colours = [GREY if is_grey else NATIVE_COLOURS[badge] for badge in BADGE_COLOURS]
     return st.column_config.MultiselectColumn(options=list(BADGE_COLOURS), color=colours, width=100)
 
 
 def recommendation_table(
-    rows: pd.DataFrame, record: RunRecord, variant: APVariant, name: str, *, brief: bool = False
+    rows: pd.DataFrame,
+    record: api.RunRecord,
+    variant: api.APVariant,
+    name: str,
+    *,
+    brief: bool = False,
 ) -> None:
     shown = pd.DataFrame(
         {"#": rows["rank"], "Item": rows["title"], "Uncertainty": rows["badge"].map(lambda b: [b])}
@@ -59,7 +63,7 @@ def recommendation_table(
     table(shown, name, digits=None, columns=columns, whole=rows)
 
 
-def badge_legend(record: RunRecord, variant: APVariant) -> None:
+def badge_legend(record: api.RunRecord, variant: api.APVariant) -> None:
     reason = grey_badges_reason(record.summary, variant)
     rates = [
         f":{'gray' if reason else NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{percent(rate)}"
@@ -70,4 +74,4 @@ def badge_legend(record: RunRecord, variant: APVariant) -> None:
     if record.spec.estimator_type.level == "user":
         st.caption("This estimator judges users, not items, so a whole list has one badge.")
     if record.summary.reliability:
-        st.caption(chance_note(record.spec.split))
+        st.caption(presenter_of(record).chance_note)

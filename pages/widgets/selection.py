@@ -7,15 +7,8 @@ import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import PAGES_FOLDER
-from recunc_core.data.windows import iso, spelled
+from recunc_core import api
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import USUAL_K, APVariant
-from recunc_core.models.registry import MODELS
-from recunc_core.specs import RunSpec, Sampling, SplitSpec
-from recunc_core.store.datasets import Dataset
-from recunc_core.store.entries import Store
-from recunc_core.store.runs import RunRecord, comparable_records
-from recunc_core.uncertainty.registry import ESTIMATORS
 
 OF_A_DATASET = (
     *(
@@ -37,22 +30,22 @@ OF_A_DATASET = (
 
 @dataclass(frozen=True)
 class Selection:
-    dataset: Dataset
-    split: SplitSpec
+    dataset: api.Dataset
+    split: api.SplitSpec
     k: int
-    ap: APVariant
-    choice: RunSpec | RecuncError
+    ap: api.APVariant
+    choice: api.RunSpec | RecuncError
 
     @property
-    def store(self) -> Store:
+    def store(self) -> api.Store:
         return self.dataset.store
 
-    def records(self) -> list[RunRecord]:
+    def records(self) -> list[api.RunRecord]:
         """The finished runs that can be compared with the chosen one."""
-        return comparable_records(self.store, self.split, self.k)
+        return api.comparable_records(self.store, self.split, self.k)
 
     @property
-    def spec(self) -> RunSpec:
+    def spec(self) -> api.RunSpec:
         """Pages that need no method still work while the parameters are wrong."""
         if isinstance(self.choice, RecuncError):
             raise self.choice
@@ -68,19 +61,19 @@ def method_parameters() -> list[str]:
     return [
         *(
             f"{name}.{field}"
-            for name, m in MODELS.items()
+            for name, m in api.MODELS.items()
             for field in m.settings_type.model_fields
         ),
-        *(f"{name}.{field}" for name in ESTIMATORS for field in Sampling.model_fields),
+        *(f"{name}.{field}" for name in api.ESTIMATORS for field in api.Sampling.model_fields),
     ]
 
 
-def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
+def address_of(dataset: api.Dataset, spec: api.RunSpec) -> dict[str, Any]:
     """The changes that make the present address open this run."""
     split, rolling, is_other = spec.split, spec.split.rolling, dataset != current().dataset
     changes: dict[str, Any] = dict.fromkeys([*method_parameters(), *OF_A_DATASET * is_other])
     for name, chosen in spec.changed_params.items():
-        changes[f"{spec.estimator if name in Sampling.model_fields else spec.model}.{name}"] = (
+        changes[f"{spec.estimator if name in api.Sampling.model_fields else spec.model}.{name}"] = (
             chosen
         )
     return changes | {
@@ -90,13 +83,13 @@ def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
         "protocol": None if rolling else split.protocol,
         "seed": spec.seed or None,
         "split_seed": None if spec.model_seed is None else split.seed,
-        "k": None if spec.k == USUAL_K else spec.k,
+        "k": None if spec.k == api.USUAL_K else spec.k,
         "target": split.target,
-        "horizon": rolling and spelled(rolling.horizon),
+        "horizon": rolling and api.spelled(rolling.horizon),
         "windows": rolling and rolling.windows,
         "repeats": (rolling and rolling.repeats) or None,
-        "active": rolling and rolling.active and spelled(rolling.active),
-        "until": iso(rolling.until) if rolling and rolling.until is not None else None,
+        "active": rolling and rolling.active and api.spelled(rolling.active),
+        "until": api.iso(rolling.until) if rolling and rolling.until is not None else None,
         "only_items": rolling and rolling.stock,
     }
 
@@ -109,5 +102,5 @@ def choose(page: str | None = None, /, **changes: Any) -> None:
     st.rerun()
 
 
-def choose_dataset(dataset: Dataset, **changes: Any) -> None:
+def choose_dataset(dataset: api.Dataset, **changes: Any) -> None:
     choose(**dict.fromkeys(OF_A_DATASET) | {"dataset": dataset.name} | changes)

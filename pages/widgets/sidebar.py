@@ -10,26 +10,12 @@ from pages.widgets.loading import checked_horizon, workable_horizons
 from pages.widgets.parameters import parameter
 from pages.widgets.problems import problem
 from pages.widgets.selection import OF_A_DATASET, Selection, method_parameters
-from recunc_core.data.windows import ROLLING, USUAL_WINDOWS, Rolling, duration_of, spelled, time_of
+from recunc_core import api
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import AP_LABELS, LONGEST_LIST, USUAL_K
-from recunc_core.jobs.presets import queue_demo
-from recunc_core.models.external import External
-from recunc_core.models.registry import MODELS
 from recunc_core.present.numbers import span
 from recunc_core.present.words import PROTOCOL_LABELS
-from recunc_core.reading.bundled import BUNDLED
-from recunc_core.runs.methods import Configured
-from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, usual_model
-from recunc_core.specs import MOST_SEED, Sampling, SplitSpec
-from recunc_core.store.datasets import Dataset, list_datasets
-from recunc_core.store.entries import Store
-from recunc_core.store.importing import open_dataset
-from recunc_core.store.lists import lists_for
-from recunc_core.store.logs import stored_ids
-from recunc_core.store.splits import given_protocols
-from recunc_core.uncertainty.registry import ESTIMATORS
 
+EXTERNAL = "external"
 PARAMETERS = (
     *OF_A_DATASET,
     *("dataset", "model", "estimator", "protocol", "seed", "split_seed", "k", "ap"),
@@ -66,18 +52,24 @@ def draw_selectors() -> None:
         )
     rolling = _rolling(dataset, target, above, panel)
     with panel:
-        protocol = ROLLING if rolling else _protocol(dataset)
-        seed = address.number("Seed", "seed", 0, MOST_SEED, 0, help="Fixes all randomness.")
+        protocol = api.ROLLING if rolling else _protocol(dataset)
+        seed = address.number("Seed", "seed", 0, api.MOST_SEED, 0, help="Fixes all randomness.")
         split_help = "Fixes the split alone, so that models of several seeds can be compared on it."
         split_seed = address.number(
-            "Split seed", "split_seed", 0, MOST_SEED, None, placeholder="The same", help=split_help
+            "Split seed",
+            "split_seed",
+            0,
+            api.MOST_SEED,
+            None,
+            placeholder="The same",
+            help=split_help,
         )
-        k = address.number("List length", "k", 1, LONGEST_LIST, USUAL_K)
-        ap = address.select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
+        k = address.number("List length", "k", 1, api.LONGEST_LIST, api.USUAL_K)
+        ap = address.select("Variant of MAP", "ap", api.AP_LABELS, AP_HELP)
     split_seed = seed if split_seed is None else split_seed
-    split = plan_split(dataset, protocol, split_seed, target=target, rolling=rolling)
+    split = api.plan_split(dataset, protocol, split_seed, target=target, rolling=rolling)
     try:
-        choice: Any = plan_run(
+        choice: Any = api.plan_run(
             dataset, split, *_method(dataset, split, main, method_panel), k=k, seed=seed
         )
     except RecuncError as error:
@@ -85,37 +77,37 @@ def draw_selectors() -> None:
     st.session_state["selection"] = Selection(dataset, split, k, ap, choice)
 
 
-def _dataset() -> Dataset:
-    store = Store.default()
-    datasets = {dataset.name: dataset for dataset in list_datasets(store)}
+def _dataset() -> api.Dataset:
+    store = api.Store.default()
+    datasets = {dataset.name: dataset for dataset in api.list_datasets(store)}
     try:
         if not any(dataset.catalogue == "sample" and dataset.log for dataset in datasets.values()):
-            sample = open_dataset(store, "sample")
+            sample = api.load("sample")
             datasets[sample.name] = sample
-        queue_demo(store)
+        api.queue_demo(store)
     except RecuncError as error:
         if not datasets:
             raise
         problem(error.message)
     names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
-    options = {name: name for name in [*names, *BUNDLED]}
+    options = {name: name for name in [*names, *api.BUNDLED]}
     name = address.select(
         "Dataset", "dataset", options, "Bring your own on the Data page.", clears=OF_A_DATASET
     )
     if name in datasets:
         return datasets[name]
     with st.spinner("Opening the data"):
-        return open_dataset(store, name)
+        return api.load(name)
 
 
-def _protocol(dataset: Dataset) -> str:
-    unusable = {ROLLING} | (set() if dataset.has_times else {"temporal"})
+def _protocol(dataset: api.Dataset) -> str:
+    unusable = {api.ROLLING} | (set() if dataset.has_times else {"temporal"})
     usual = {name: label for name, label in PROTOCOL_LABELS.items() if name not in unusable}
-    given = {key: f"File: {name}" for key, name in given_protocols(dataset).items()}
+    given = {key: f"File: {name}" for key, name in api.given_protocols(dataset).items()}
     return str(address.select("Protocol", "protocol", usual | given, PROTOCOL_HELP))
 
 
-def _rolling(dataset: Dataset, target: list[str], above: Any, panel: Any) -> Rolling | None:
+def _rolling(dataset: api.Dataset, target: list[str], above: Any, panel: Any) -> api.Rolling | None:
     if not (dataset.has_times and dataset.log) and not address.value("horizon"):
         return None
     row = above.container(horizontal=True, vertical_alignment="bottom")
@@ -128,20 +120,20 @@ def _rolling(dataset: Dataset, target: list[str], above: Any, panel: Any) -> Rol
             until = address.text(
                 "Until",
                 "until",
-                lambda text: time_of(text, "until"),
+                lambda text: api.time_of(text, "until"),
                 placeholder="2024-01-31",
                 help=until_help,
             )
-    terms = dataset, tuple(target), repeats, until or None
+    rules = dataset, tuple(target), repeats, until or None
 
     def parse(texts: list[str]) -> str:
-        return checked_horizon(*terms, spelled(duration_of(texts[-1], "horizon")))
+        return checked_horizon(*rules, api.spelled(api.duration_of(texts[-1], "horizon")))
 
     horizon = address.parsed("horizon", "horizon", parse, "")
     lengths = sorted(
-        {duration_of(h, "horizon") for h in [*workable_horizons(*terms), horizon] if h}
+        {api.duration_of(h, "horizon") for h in [*workable_horizons(*rules), horizon] if h}
     )
-    labels = {"": "None"} | {spelled(length): span(length) for length in lengths}
+    labels = {"": "None"} | {api.spelled(length): span(length) for length in lengths}
     binding = address.linked(
         "horizon", horizon, "", clears=("protocol", "compare", "shown_run", "user_view")
     )
@@ -153,19 +145,19 @@ def _rolling(dataset: Dataset, target: list[str], above: Any, panel: Any) -> Rol
         return None
     with panel:
         windows = address.number(
-            "Windows", "windows", 1, 200, USUAL_WINDOWS, help="Past windows to report."
+            "Windows", "windows", 1, 200, api.USUAL_WINDOWS, help="Past windows to report."
         )
         active = address.text(
             "Active",
             "active",
-            lambda text: plan_rolling(horizon, active=text),
+            lambda text: api.plan_rolling(horizon, active=text),
             placeholder="Everybody; or 180d",
             help="Only users seen this recently get lists.",
         )
-    rolling = plan_rolling(horizon, windows, repeats, active or None, until or None)
+    rolling = api.plan_rolling(horizon, windows, repeats, active or None, until or None)
     assert rolling is not None
     stock = address.parsed(
-        "only_items", "items in stock", lambda texts: stored_ids(dataset.store, texts[-1]), None
+        "only_items", "items in stock", lambda texts: api.stored_ids(dataset.store, texts[-1]), None
     )
     if stock is None:
         return rolling
@@ -179,18 +171,18 @@ def _rolling(dataset: Dataset, target: list[str], above: Any, panel: Any) -> Rol
 
 
 def _method(
-    dataset: Dataset, split: SplitSpec, main: Any, panel: Any
+    dataset: api.Dataset, split: api.SplitSpec, main: Any, panel: Any
 ) -> tuple[str, str, dict[str, Any]]:
-    outside = {lists.key: lists.name for lists in lists_for(dataset, dated=bool(split.rolling))}
+    outside = {lists.key: lists.name for lists in api.lists_for(dataset, dated=bool(split.rolling))}
     models = {
         name: model
-        for name, model in MODELS.items()
-        if (outside or model is not External) and (split.rolling or not model.needs_horizon)
+        for name, model in api.MODELS.items()
+        if (outside or name != EXTERNAL) and (split.rolling or not model.needs_horizon)
     }
     with main:
         options = _labels_and_help("What makes the lists.", models)
-        model = address.select("Model", "model", *options, default=usual_model(split).name)
-    if MODELS[model] is External:
+        model = address.select("Model", "model", *options, default=api.usual_model(split).name)
+    if model == EXTERNAL:
         with main:
             # With no default, the link always names the lists, whatever is imported later.
             if not address.value("external.lists"):
@@ -198,23 +190,25 @@ def _method(
             params = {"lists": address.select("Lists", "external.lists", outside, default="")}
     else:
         with panel:
-            fields = MODELS[model].settings_type.model_fields
+            fields = api.MODELS[model].settings_type.model_fields
             params = {name: parameter(f"{model}.{name}", name, f) for name, f in fields.items()}
             params = {name: v for name, v in params.items() if v != fields[name].default}
-    configured = Configured.of(dataset, model, params)
+    configured = api.Configured.of(dataset, model, params)
 
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
     with main:
         options = _labels_and_help(
-            purpose, {name: ESTIMATORS[name] for name in configured.estimators}
+            purpose, {name: api.ESTIMATORS[name] for name in configured.estimators}
         )
         estimator = address.select("Uncertainty estimator", "estimator", *options)
     with panel:
-        for name in configured.sampling_choices(ESTIMATORS[estimator]):
-            default = configured.usual_members(ESTIMATORS[estimator]) if name == "members" else None
-            field = Sampling.model_fields[name]
+        for name in configured.sampling_choices(api.ESTIMATORS[estimator]):
+            default = (
+                configured.usual_members(api.ESTIMATORS[estimator]) if name == "members" else None
+            )
+            field = api.Sampling.model_fields[name]
             params[name] = parameter(f"{estimator}.{name}", name, field, default)
-        if MODELS[model] is External or not (params or fields):
+        if model == EXTERNAL or not (params or fields):
             st.caption("This model has no parameters.")
     return model, estimator, params
 

@@ -5,10 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from recunc_core.reading.limits import MAX_UPLOAD_MB
-from recunc_core.reading.scratch import scratch_folder
-from recunc_core.reading.sources import existing_path, no_such_source
-from recunc_core.store.entries import Store
+from recunc_core import api
 
 
 def paths_allowed() -> bool:
@@ -17,7 +14,7 @@ def paths_allowed() -> bool:
 
 def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> Path | None:
     """An upload is written to a folder that goes when it is replaced, or when the visit ends."""
-    upload = st.file_uploader(label, key=key, help=help_text, max_upload_size=MAX_UPLOAD_MB)
+    upload = st.file_uploader(label, key=key, help=help_text, max_upload_size=api.MAX_UPLOAD_MB)
     typed = ""
     if or_path and paths_allowed():
         typed = st.text_input(
@@ -28,16 +25,16 @@ def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> P
             disabled=upload is not None,
         ).strip()
     if upload is None:
-        if typed and not existing_path(Path(typed)):
-            raise no_such_source(Path(typed))
-        return existing_path(Path(typed)) if typed else None
+        if typed and not api.existing_path(Path(typed)):
+            raise api.no_such_source(Path(typed))
+        return api.existing_path(Path(typed)) if typed else None
     file_id, folder = st.session_state.get(f"{key}-folder", (None, None))
     is_new = file_id != upload.file_id
     if is_new:
-        folder = scratch_folder()
+        folder = api.scratch_folder()
     path = Path(folder.name) / Path(upload.name).name
     if is_new:
-        with Store.default().writing():
+        with api.Store.default().writing():
             path.write_bytes(upload.getbuffer())
         st.session_state[f"{key}-folder"] = upload.file_id, folder
     return path

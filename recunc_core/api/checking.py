@@ -12,6 +12,7 @@ from recunc_core.data.windows import time_of
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present import checks
+from recunc_core.present.figures import check_figures
 from recunc_core.progress import Reporter, silent
 from recunc_core.serving.checks import check_file
 from recunc_core.store.datasets import Dataset
@@ -35,7 +36,7 @@ def check(
     checked = check_file(
         sent, dataset, day_first, None if until is None else time_of(until, "until")
     )
-    return checked.as_json() | {"summary": worded(" ".join(checks.sentences_on(checked)))}
+    return check_figures(checked) | {"summary": worded(" ".join(checks.sentences_on(checked)))}
 
 
 def track_record() -> pd.DataFrame:

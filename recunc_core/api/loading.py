@@ -7,13 +7,13 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from recunc_core.api.exporting import update_track_record
 from recunc_core.data.kinds import chosen_kinds
 from recunc_core.errors import readable_validation
 from recunc_core.progress import Reporter, silent
 from recunc_core.reading.frames import as_frame
 from recunc_core.reading.options import ReadOptions
 from recunc_core.reading.sources import read_like
-from recunc_core.serving.checks import settle
 from recunc_core.store.datasets import Dataset, named_dataset
 from recunc_core.store.entries import Store
 from recunc_core.store.growing import extend
@@ -49,5 +49,5 @@ def load(
         else:
             newer = read_like(source, older.load(), older.reading, reading, progress)
         dataset = extend(older, newer, progress)
-    settle(dataset)
+    update_track_record(dataset)
     return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset

@@ -6,20 +6,23 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
+from recunc_core.api.exporting import export
 from recunc_core.api.loading import Table
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
-from recunc_core.present import figures, verdicts
-from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.runs import pipeline
+from recunc_core.present.figures import run_figures
+from recunc_core.present.protocols import presenter_of
+from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.outside import known_ids, with_stock
-from recunc_core.serving import audiences, forecasts
-from recunc_core.serving.final import export_table, final_listing, promised_threshold
+from recunc_core.runs.outside import known_ids
+from recunc_core.selection.guarantees import Cut
+from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
+from recunc_core.serving import audiences
+from recunc_core.serving.export import ExportOptions
+from recunc_core.serving.users import user_list, user_table
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run, RunRecord, comparable_records
-from recunc_core.uncertainty.promise import WITHHOLD, Withhold
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -32,6 +35,7 @@ class Result:
 
     def __init__(self, finished: Run, cached: bool, dataset: Dataset, compute: Compute) -> None:
         self._run, self._cached, self._dataset, self._compute = finished, cached, dataset, compute
+        self._presenter = presenter_of(finished.record)
 
     def __repr__(self) -> str:
         return f"<Result: {self._run.spec.label} on {self._dataset.name}>"
@@ -42,8 +46,9 @@ class Result:
         return html_summary(self._run, self._dataset)
 
     @cached_property
-    def _names(self) -> IdIndex:
-        return self._run.names(self._dataset)
+    def _index(self) -> IdIndex:
+        """A backtest's users and items include those that the filters drop in the end."""
+        return self._dataset.events() if self._run.record.forecast else self._dataset.load()
 
     @property
     def _comparable(self) -> list[RunRecord]:
@@ -52,35 +57,38 @@ class Result:
 
     def metrics(self, ap: APVariant = "hits") -> dict[str, Any]:
         """The run's figures, as the command line prints them in JSON."""
-        found = figures.run_figures(self._run.record, self._dataset, _variant(ap))
-        return {"run_id": self._run.spec.run_id, "cached": self._cached} | found
+        figures = run_figures(self._run.record, self._dataset, _variant(ap))
+        figures["warnings"] = list(map(worded, self._presenter.warnings(self._dataset)))
+        ids = {"run_id": self._run.spec.run_id, "cached": self._cached}
+        return ids | figures | self._presenter.figures()
 
     def verdict(self, ap: APVariant = "hits") -> str:
         """In plain words: how good the lists are, and whether their uncertainty can be trusted."""
-        return worded(verdicts.in_full(self._run.record, self._dataset, _variant(ap)))
+        headline = self._presenter.headline(_variant(ap))
+        return worded(" ".join([*headline, *self._presenter.warnings(self._dataset)]))
 
     def recommend(self, user: str | int) -> pd.DataFrame:
         """One user's list; under a horizon, for the next window."""
-        table = forecasts.user_list(self._run, self._names, self._names.user_index(str(user)))
+        table = user_list(self._run, self._index, self._index.user_index(str(user)))
         if table.empty:
             raise RecuncError(
                 f"User '{user}' has no list in this run: they have no training history, were not "
                 "active lately, or nothing is left to recommend. Choose another user."
             )
-        return table
+        return table.assign(**self._presenter.period())
 
     def users(self, ap: APVariant = "hits") -> pd.DataFrame:
         """A row for each user."""
-        return self._run.users(self._names, _variant(ap))
+        return user_table(self._run, self._index, _variant(ap))
 
     def items(self) -> pd.DataFrame:
         """A row for each item that is in a list."""
-        return audiences.item_table(self._run, self._names).reset_index(drop=True)
+        return audiences.item_table(self._run, self._index).reset_index(drop=True)
 
     def audience(self, item: str | int) -> pd.DataFrame:
         """The users whose list has the item, the likeliest first. Chances sum to expected hits."""
         return audiences.audience(
-            self._run, self._names, audiences.item_index(self._names, str(item))
+            self._run, self._index, audiences.item_index(self._index, str(item))
         )
 
     def lists(
@@ -88,7 +96,7 @@ class Result:
         *,
         final: bool = False,
         precision: float | None = None,
-        withhold: Withhold = "items",
+        withhold: Abstain = "items",
         min_chance: float | None = None,
         only_items: Table | Iterable[object] | None = None,
         only_users: Table | Iterable[object] | None = None,
@@ -99,36 +107,11 @@ class Result:
 
         A forecast's final lists enter the track record.
         """
-        run, dataset, names = self._run, self._dataset, self._names
-        users = None if only_users is None else known_ids(only_users, "user", names, progress)
-        mailing = forecasts.Mailing(
-            precision, _choice("withhold", withhold, WITHHOLD), min_chance, users, holdout
-        )
-        needs = {"holdout": (holdout, final and run.past), "min_chance": (min_chance, run.past)}
-        for name, (value, is_allowed) in needs.items():
-            if value is not None and not is_allowed:
-                raise RecuncError(
-                    f"{option(name)} applies to a forecast that is sent. Add {option('horizon')} "
-                    f"and {option('final', True)}."
-                )
-        if only_items is not None and (run.past or not final):
-            split = with_stock(run.spec.split, dataset, only_items, progress)
-            spec = run.spec.model_copy(update={"split": split})
-            run, _ = pipeline.run(dataset, spec, self._compute, progress)
-        if run.past and final:
-            if precision and (
-                doubt := forecasts.promise_doubt(*forecasts.kept_before(run, names, mailing))
-            ):
-                progress(Progress(doubt, is_warning=True))
-            return forecasts.forecast_table(dataset, run, names, mailing)
-        if run.past:
-            return forecasts.backtest_table(run, names, mailing)
-        if precision is not None:
-            promised_threshold(run, precision, withhold)  # refuse before a long refit
-        stock = None if only_items is None else known_ids(only_items, "item", names, progress)
-        refitted = final_listing(dataset, run, self._compute, progress, stock) if final else None
-        table = export_table(run, names, refitted, precision, withhold)
-        return table if users is None else table[table["user"].isin(users)].reset_index(drop=True)
+        cut = Cut(precision, _choice("withhold", withhold, ABSTAIN), min_chance)
+        items = None if only_items is None else known_ids(only_items, "item", self._index, progress)
+        users = None if only_users is None else known_ids(only_users, "user", self._index, progress)
+        options = ExportOptions(final, cut, 0, items, users, holdout)
+        return export(self._dataset, self._run, self._index, options, self._compute, progress)
 
     def charts(self, ap: APVariant = "hits") -> "dict[str, go.Figure]":
         """Every chart as a Plotly figure, under the question that it answers."""
@@ -142,15 +125,15 @@ class Result:
 
     def tables(self, ap: APVariant = "hits") -> dict[str, pd.DataFrame]:
         """Every table, under its title. Some compare all the stored runs on the same split."""
-        from recunc_core.present.report import tables_of
+        from recunc_core.present.report import comparison_tables
 
-        return tables_of(self._run.record, self._comparable, _variant(ap))
+        return self._presenter.tables() | comparison_tables(self._comparable, _variant(ap))
 
     def report(self, ap: APVariant = "hits") -> str:
         """A self-contained HTML page."""
         from recunc_core.present.report import html_report
 
-        return html_report(self._run, self._dataset, self._comparable, _variant(ap))
+        return html_report(self._run, self._dataset, self._index, self._comparable, _variant(ap))
 
 
 def _variant(ap: APVariant) -> APVariant:

@@ -15,10 +15,11 @@ from recunc_core.models.external import External
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.outside import read_outside, store_outside, with_stock
-from recunc_core.runs.own_model import Recommender, lists_of
+from recunc_core.runs.outside import known_ids, read_outside, store_outside, with_stock
+from recunc_core.runs.own_model import Recommender, import_lists_of
 from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, plan_study, usual_model
-from recunc_core.store.lists import import_lists
+from recunc_core.specs import SplitSpec
+from recunc_core.store.datasets import Dataset
 from recunc_core.store.splits import import_heldout, open_split
 from recunc_core.store.studies import TRIALS, StudyResult
 
@@ -52,50 +53,68 @@ def run(
 
     With `horizon`, this is a backtest and a forecast. With `seeds`, a list of results.
     """
-    compute, rolling = (
-        Compute.of(device, scheduler),
-        plan_rolling(horizon, windows, repeats, active, until),
-    )
+    compute = Compute.of(device, scheduler)
+    rolling = plan_rolling(horizon, windows, repeats, active, until)
     dataset = load(data, event_column=event_column, target=target, progress=progress)
     if lists is not None and model not in (None, External.name):
         remedy = option("model", External.name)
         raise RecuncError(f"Lists come from an outside recommender. Use {remedy}.")
     if not isinstance(model, str | Recommender | None):
         raise RecuncError("A model is a name, or an object with the methods fit and recommend.")
-    # Read first, so that a bad file leaves nothing behind.
-    outside = None if lists is None else read_outside(lists, dataset, rolling)
-    if heldout is not None:
-        if protocol or rolling:
-            raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
-        dataset, protocol = import_heldout(heldout, dataset)
+    if heldout is not None and (protocol or rolling):
+        raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
+    whole = dataset.events if rolling else dataset.load
+    stock = None if only_items is None else known_ids(only_items, "item", whole(), progress)
 
     def one(seed: int) -> Result:
         parts = plan_split(
             dataset, protocol, seed if split_seed is None else split_seed, rolling=rolling
         )
-        if only_items is not None:
-            parts = with_stock(parts, dataset, only_items, progress)
+        parts = parts if stock is None else with_stock(parts, dataset, stock)
+        data, parts, key = with_own_files(dataset, parts, lists, heldout, progress)
         name, settings = model if isinstance(model, str) else usual_model(parts).name, params or {}
-        stored = outside and store_outside(*outside, dataset, parts, progress)
         if isinstance(model, Recommender):
-            plan_run(dataset, parts, name, "score", k=k)  # a wrong k is refused before training
-            stored = import_lists(
-                lists_of(model, dataset, parts, k, progress), dataset, type(model).__name__
-            )
-        if stored:
-            name, settings = External.name, {**settings, "lists": stored.key}
-        spec = plan_run(dataset, parts, name, estimator, settings, k=k, seed=seed)
-        return Result(*pipeline.run(dataset, spec, compute, progress), dataset, compute)
+            key = import_lists_of(
+                model, data, plan_run(data, parts, name, "score", k=k), progress
+            ).key
+        if key:
+            name, settings = External.name, {**settings, "lists": key}
+        spec = plan_run(data, parts, name, estimator, settings, k=k, seed=seed)
+        return Result(*pipeline.run(data, spec, compute, progress), data, compute)
 
     if seeds is None:
         return one(seed)
     return [one(each) for each in (range(seed, seed + seeds) if isinstance(seeds, int) else seeds)]
 
 
+def with_own_files(
+    dataset: Dataset,
+    split: SplitSpec,
+    lists: Table | Sequence[Table] | None,
+    heldout: Table | None,
+    progress: Reporter,
+) -> tuple[Dataset, SplitSpec, str | None]:
+    """The data and split once any test pairs have joined them, and the key of any outside lists."""
+    # Read first, so that a bad file leaves nothing behind.
+    outside = None if lists is None else read_outside(lists, dataset, split.rolling)
+    if heldout is not None:
+        dataset, protocol = import_heldout(heldout, dataset)
+        split = plan_split(dataset, protocol, split.seed)
+    return (
+        dataset,
+        split,
+        store_outside(*outside, dataset, split, progress).key if outside else None,
+    )
+
+
 def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, pd.DataFrame]:
     """The train, validation and test parts that `run` uses, with the original ids."""
     dataset = load(data)
-    return parts_as_frames(open_split(dataset, plan_split(dataset, protocol, seed)))
+    return split_frames(dataset, plan_split(dataset, protocol, seed))
+
+
+def split_frames(dataset: Dataset, spec: SplitSpec) -> dict[str, pd.DataFrame]:
+    return parts_as_frames(open_split(dataset, spec))
 
 
 def tune(

@@ -37,15 +37,9 @@ from recunc_core.cli.output import (
     records,
     showing_progress,
 )
-from recunc_core.cli.results import print_dataset, print_notes_on, print_run, verdict_of
-from recunc_core.errors import RecuncError
+from recunc_core.cli.results import print_dataset, print_run, print_sentences
+from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
 from recunc_core.present.figures import dataset_figures
-from recunc_core.serving.files import require_target, write_file, write_table
-from recunc_core.serving.forecasts import Mailing
-from recunc_core.store.entries import PROJECT_ROOT, Store
-from recunc_core.store.inventory import clear_rebuildable, delete_entry, inventory
-from recunc_core.store.studies import TRIALS
-from recunc_core.uncertainty.promise import Withhold
 
 commands = typer.Typer(
     help="Which of a recommender's recommendations to trust.",
@@ -68,8 +62,8 @@ def app(
     paths: Annotated[bool, Option(help="Let visitors name files on this machine.")] = True,
 ) -> None:
     """Start the dashboard."""
-    installed = PROJECT_ROOT / "recunc_dashboard"
-    script = (installed if installed.is_dir() else PROJECT_ROOT) / "app.py"
+    installed = api.PROJECT_ROOT / "recunc_dashboard"
+    script = (installed if installed.is_dir() else api.PROJECT_ROOT) / "app.py"
     settings = {**asdict(machines), "paths": None if paths else "off"}
     environment = os.environ | {f"RECUNC_{name.upper()}": v for name, v in settings.items() if v}
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(script)]
@@ -132,7 +126,8 @@ def recommend(
         print_json(records(table))
     else:
         print_table(table)
-        print(f"\n{verdict_of(result, options.ap)}")
+        print()
+        print_sentences(result, result.presenter.headline(options.ap))
 
 
 @commands.command()
@@ -147,14 +142,15 @@ def export(
     precision: Annotated[
         float | None, Option(help="Keep only what meets this, such as 0.4.")
     ] = None,
-    withhold: Annotated[Withhold, Option(help="What --precision withholds.")] = "items",
+    withhold: Annotated[api.Abstain, Option(help="What --precision withholds.")] = "items",
     min_chance: Annotated[float | None, forecasting("Keep only chances this high.")] = None,
     only_users: Annotated[Path | None, forecasting("A file of who may get a list.")] = None,
     holdout: Annotated[float | None, forecasting("A control group's share: 0.1.")] = None,
 ) -> None:
     """Write every user's list."""
-    require_target(out)
-    Mailing(precision, withhold, min_chance, None, holdout)  # refuses bad values before training
+    api.require_target(out)
+    # Bad values are refused before any training.
+    api.ExportOptions(cut=api.Cut(precision, withhold, min_chance), control_share=holdout)
     # A forecast is made for its stock from the start; other lists are refilled when refitted.
     stock = None if evaluation.horizon else options.only_items
     options = replace(options, only_items=None if stock else options.only_items)
@@ -170,10 +166,10 @@ def export(
             holdout=holdout,
             progress=progress,
         )
-    write_table(table, out)
+    api.write_table(table, out)
     print(f"Wrote {len(table):,} recommendations for {table['user'].nunique():,} users to {out}.")
     if final:
-        print_notes_on(table, result)
+        print_sentences(result, result.presenter.notes_on_final(table))
 
 
 @commands.command()
@@ -186,10 +182,10 @@ def report(
     out: Path = Path("report.html"),
 ) -> None:
     """Write one HTML file that opens offline."""
-    require_target(out, (".html", ".htm"))
+    api.require_target(out, (".html", ".htm"))
     with showing_progress() as progress:
         result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
-    write_file(out, result.report(options.ap).encode())
+    api.write_file(out, result.report(options.ap).encode())
     print(f"Wrote {out}.")
 
 
@@ -238,7 +234,7 @@ def split(
         parts = api.split(reading.load(data, progress), protocol=protocol or "holdout", seed=seed)
     out.mkdir(parents=True, exist_ok=True)
     for name, table in parts.items():
-        write_table(table, out / f"{name}.csv")
+        api.write_table(table, out / f"{name}.csv")
         print(f"Wrote {len(table):,} pairs to {out / name}.csv.")
 
 
@@ -251,7 +247,7 @@ def tune(
     reading: Reading,
     data: Source = "sample",
     assignments: Assignments = None,
-    trials: Trials = TRIALS,
+    trials: Trials = api.TRIALS,
     minutes: Annotated[float | None, Option(help="Stop after the trial that passes this.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -287,7 +283,7 @@ def reproduce(
     models: Annotated[list[str] | None, Option("--model", help="Only this; repeatable.")] = None,
     seeds: Annotated[int | None, Option(help="Default: 1, or 5 for bernardis.")] = None,
     tuned: Annotated[bool, Option("--tune", help="Tune each model first.")] = False,
-    trials: Trials = TRIALS,
+    trials: Trials = api.TRIALS,
     as_json: AsJson = False,
 ) -> None:
     """Run a paper's grid, and judge its claims. Starting again resumes."""
@@ -319,8 +315,8 @@ def cache(context: typer.Context, as_json: AsJson = False) -> None:
     """List what is stored."""
     if context.invoked_subcommand:
         return
-    store = Store.default()
-    table = inventory(store)
+    store = api.Store.default()
+    table = api.inventory(store)
     if as_json:
         print_json({"path": str(store.root), "entries": records(table)})
     else:
@@ -331,13 +327,13 @@ def cache(context: typer.Context, as_json: AsJson = False) -> None:
 @cache_commands.command()
 def clear() -> None:
     """Delete runs and models. Datasets, imported lists, studies and the track record stay."""
-    print(f"Deleted {clear_rebuildable(Store.default())} entries.")
+    print(f"Deleted {api.clear_rebuildable(api.Store.default())} entries.")
 
 
 @cache_commands.command()
 def delete(name: Annotated[str, Argument(help="An entry's id, or a dataset's name.")]) -> None:
     """Delete one entry of any kind; a dataset with all that was derived from it."""
-    delete_entry(Store.default(), name)
+    api.delete_entry(api.Store.default(), name)
 
 
 def main() -> None:
@@ -348,11 +344,15 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         commands()
-    except MemoryError:
-        message = "The machine ran out of memory. Use a lighter model, or less data."
     except RecuncError as error:
         message = error.worded(as_flag)
-    except OSError as error:
-        message = f"{error.filename or 'A file'} cannot be used ({error.strerror}). Check the path."
+    except Exception as error:
+        if is_out_of_memory(error):
+            message = OUT_OF_MEMORY
+        elif isinstance(error, OSError):
+            cause = error.strerror or error
+            message = f"{error.filename or 'A file'} cannot be used ({cause}). Check the path."
+        else:
+            raise
     print(printable(message), file=sys.stderr)
     sys.exit(2)

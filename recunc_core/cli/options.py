@@ -11,15 +11,9 @@ from typer import Option
 
 from recunc_core import api
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import USUAL_K, APVariant
-from recunc_core.models.registry import MODELS
-from recunc_core.progress import Reporter
-from recunc_core.runs.executors import Device
-from recunc_core.store.datasets import Dataset
-from recunc_core.uncertainty.registry import ESTIMATORS
 
 SOURCE_HELP = "A catalogue name (sample, shop, ...), a stored dataset, a file, folder or archive."
-MODEL_HELP = f"One of {', '.join(MODELS)}."
+MODEL_HELP = f"One of {', '.join(api.MODELS)}."
 Source = Annotated[str, Option("--data", help=SOURCE_HELP)]
 ProtocolName = Annotated[
     str | None,
@@ -68,13 +62,13 @@ class Reading:
     name: Annotated[str | None, reading("What to call the dataset.")] = None
     extends: Annotated[str | None, reading("Add its events to this stored dataset.")] = None
 
-    def load(self, source: str, progress: Reporter) -> Dataset:
+    def load(self, source: str, progress: api.Reporter) -> api.Dataset:
         return api.load(source, progress=progress, **asdict(self))
 
 
 @dataclass(frozen=True)
 class Machines:
-    device: Annotated[Device | None, Option(help="Where networks train. Default: auto.")] = None
+    device: Annotated[api.Device | None, Option(help="Where networks train. Default: auto.")] = None
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None
 
 
@@ -83,7 +77,7 @@ class Evaluation:
     protocol: ProtocolName = None
     seed: Seed = 0
     split_seed: Annotated[int | None, Option(help="Fixes the split alone. Default: --seed.")] = None
-    k: Annotated[int, Option("--k", help="The length of each list, from 1 to 100.")] = USUAL_K
+    k: Annotated[int, Option("--k", help="The length of each list, from 1 to 100.")] = api.USUAL_K
     horizon: Annotated[str | None, forecasting("Forecast this far: 7d, 4w or 12h.")] = None
     windows: Annotated[int | None, forecasting("Past windows to report. Default: up to 8.")] = None
     repeats: Annotated[bool, forecasting("Offer items that the user has.", "--repeats")] = False
@@ -97,9 +91,9 @@ class RunOptions:
     model: Annotated[
         str | None, Option(help=f"{MODEL_HELP} Default: itemknn, or blend with --horizon.")
     ] = None
-    estimator: Annotated[str, Option(help=f"One of {', '.join(ESTIMATORS)}.")] = "calibrated"
+    estimator: Annotated[str, Option(help=f"One of {', '.join(api.ESTIMATORS)}.")] = "calibrated"
     assignments: Assignments = None
-    ap: Annotated[APVariant, Option(help="What average precision is divided by.")] = "hits"
+    ap: Annotated[api.APVariant, Option(help="What average precision is divided by.")] = "hits"
     lists: Annotated[
         list[Path] | None, Option(help="An outside recommender's lists; repeatable.")
     ] = None
@@ -107,8 +101,12 @@ class RunOptions:
     only_items: Annotated[Path | None, forecasting("A file of the items in stock.")] = None
 
     def run(
-        self, dataset: Dataset, evaluation: Evaluation, machines: Machines, progress: Reporter
-    ) -> api.Result:
+        self,
+        dataset: api.Dataset,
+        evaluation: Evaluation,
+        machines: Machines,
+        progress: api.Reporter,
+    ) -> api.Explorer:
         result: api.Result = api.run(
             dataset,
             self.model,
@@ -121,7 +119,7 @@ class RunOptions:
             **asdict(evaluation),
             **asdict(machines),
         )
-        return result
+        return api.explore(result)
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, str]:

@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from recunc_core.api import Progress, Reporter
 from recunc_core.errors import Option, worded
-from recunc_core.progress import Progress, Reporter
 
 NEGATIONS = {"day_first": "--month-first"}
 

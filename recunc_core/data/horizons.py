@@ -7,7 +7,8 @@ import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
-from recunc_core.data.history import Terms
+from recunc_core.data.history import BacktestRules
+from recunc_core.data.ids import is_in
 from recunc_core.data.windows import DAY, HOUR, SHORTEST_LOG, Window, iso, spelled
 from recunc_core.errors import TooLittleDataError, option
 
@@ -17,16 +18,18 @@ USUAL_HORIZONS = tuple(
 )
 LATELY, FEWEST_RETURNS = 4, 40
 """In so many last windows together, so many known users must have taken something."""
-PROMISING_HITS = 40
+ENOUGH_HITS = 40
 REPEATS_FOUND = 0.2  # roughly the share of repeat purchases that a list of ten holds
 
 
 class Horizons:
-    def __init__(self, log: Events, terms: Terms) -> None:
+    def __init__(self, log: Events, rules: BacktestRules) -> None:
         assert log.times is not None
-        self.repeats, self.first = terms.rolling.repeats, int(log.times.min())
-        self.end = terms.rolling.end(int(log.times.max()))
-        self.log, self.targets = log, terms.hits_among(log)
+        self.repeats, self.first = rules.rolling.repeats, int(log.times.min())
+        self.end = rules.rolling.end(int(log.times.max()))
+        self.log, self.targets = log, rules.hits_among(log)
+        stock = log.item_ids if rules.stock is None else rules.stock
+        self.in_stock = is_in(log.item_ids, stock)
 
     @cached_property
     def _arrivals(self) -> Array:
@@ -44,19 +47,25 @@ class Horizons:
         returns, hits = 0, 0.0
         for start in self.end - horizon * np.arange(1, LATELY + 1):
             before = (times >= start - horizon) & (times < start)
-            best = np.argsort(-np.bincount(events.items[before], minlength=events.shape[1]))[:10]
+            sales = np.bincount(events.items[before], minlength=events.shape[1])
+            best = np.flatnonzero(self.in_stock)[np.argsort(-sales[self.in_stock])[:10]]
             inside = (times >= start) & (times < start + horizon) & (self._arrivals < start)
             new = inside & events.starts_pair
             again = inside[1:] & ~events.starts_pair[1:] & (times[:-1] < start) & self.repeats
             returns += len(np.union1d(events.users[new], events.users[1:][again]))
-            hits += np.isin(events.items[new], best).sum() + REPEATS_FOUND * again.sum()
+            hits += np.isin(events.items[new], best).sum()
+            hits += REPEATS_FOUND * self.in_stock[events.items[1:][again]].sum()
         return returns, hits
 
-    def is_promising(self, horizon: int) -> bool:
+    def is_workable(self, horizon: int, found_share: float = 1) -> bool:
+        """`found_share` is how much of a simple model's hits the lists in question get."""
         if not self.fits(horizon):
             return False
         returns, hits = self.activity(horizon)
-        return returns >= FEWEST_RETURNS and hits >= PROMISING_HITS
+        return returns >= FEWEST_RETURNS and found_share * hits >= ENOUGH_HITS
+
+    def workable(self) -> list[str]:
+        return [spelled(horizon) for horizon in USUAL_HORIZONS if self.is_workable(horizon)]
 
     def require(self, horizon: int) -> None:
         if horizon <= 0:
@@ -78,13 +87,16 @@ class Horizons:
             return
         raise TooLittleDataError(f"{cause}. {self.advice(horizon or 7 * DAY)}")
 
-    def advice(self, failed: int, *, longer: bool = False) -> str:
+    def advice(self, failed: int, hits: int | None = None) -> str:
+        """`hits` are what the lists got under the horizon that failed, where they were made."""
+        share = 1.0 if hits is None else min((hits + 0.5) / (self.activity(failed)[1] + 0.5), 1)
         nearest = sorted(USUAL_HORIZONS, key=lambda horizon: abs(np.log(horizon / abs(failed))))
         for horizon in nearest:
-            if (horizon > failed or not longer) and self.is_promising(horizon):
+            if (horizon > failed or hits is None) and self.is_workable(horizon, share):
                 return f"This would work: {option('horizon', spelled(horizon))}."
         repeats = "" if self.repeats else f", or allow {option('repeats', True)}"
-        return f"No other horizon looks workable. Use a longer or busier log{repeats}."
+        stock = "" if self.in_stock.all() else f", or put more in {option('only_items')}"
+        return f"No other horizon looks workable. Use a longer or busier log{stock}{repeats}."
 
 
 def gaps_in(log: Events, end: int, windows: list[Window]) -> list[str]:

@@ -18,14 +18,14 @@ DURATION = re.compile(
 
 ROLLING = "rolling"
 USUAL_WINDOWS = 8
-TEACHING_WINDOWS = 3
-"""The first ones, which are never reported."""
-LESSONS = 8
+WARM_UP_WINDOWS = 3
+"""The first ones, which are learnt from and never reported."""
+TRAINING_WINDOWS = 8
 """A window's chances are learnt from this many windows before it."""
-RECORD = 8
-"""Its range comes from how far off this many were."""
-SHORTEST_LOG = 1 + TEACHING_WINDOWS + 1
-"""In horizons: one of history, those that teach, and one to report."""
+RESIDUAL_WINDOWS = 8
+"""Its prediction interval comes from how far off this many were."""
+SHORTEST_LOG = 1 + WARM_UP_WINDOWS + 1
+"""In horizons: one of history, the warm-up, and one to report."""
 
 
 class Window(NamedTuple):
@@ -59,14 +59,14 @@ class Rolling(BaseModel, frozen=True):
             return []
         end = self.end(last_event)
         with_history = (end - first_event // DAY * DAY) // self.horizon - 1
-        count = min(with_history, self.windows + RECORD + LESSONS)
+        count = min(with_history, self.windows + RESIDUAL_WINDOWS + TRAINING_WINDOWS)
         starts = (end - back * self.horizon for back in range(count, -1, -1))
         return [Window(start, start + self.horizon) for start in starts]
 
 
 def reportable(ended: int) -> int:
     """How many of the windows that have ended may be reported: the latest always is."""
-    return max(ended - TEACHING_WINDOWS, 1)
+    return max(ended - WARM_UP_WINDOWS, 1)
 
 
 def duration_of(typed: str | timedelta, name: str) -> int:

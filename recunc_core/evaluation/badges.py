@@ -7,7 +7,7 @@ from recunc_core.arrays import Array
 BADGES = ("Low", "Medium", "High")
 
 
-def badge_cuts(uncertainty: Array) -> Array:
+def badge_thresholds(uncertainty: Array) -> Array:
     """The least uncertainty that is Medium, and that is High. Equal values share their middle."""
     values, counts = np.unique(uncertainty[~np.isnan(uncertainty)], return_counts=True)
     middles = (counts.cumsum() - counts / 2) / counts.sum()

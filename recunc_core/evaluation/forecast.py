@@ -1,68 +1,76 @@
-"""Said against happened, window by window."""
+"""A forecast, and its backtest: predicted against observed hits, window by window."""
 
 from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import bdtr
+from scipy.special import bdtr, stdtrit
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.prediction_interval import CONFIDENCE, Margin
-from recunc_core.evaluation.statistics import RESAMPLES, Interval
-from recunc_core.seeds import random_for
+from recunc_core.evaluation.prediction_interval import CONFIDENCE, PredictionInterval
+from recunc_core.evaluation.statistics import Interval, finite
 
 FEWEST_WINDOWS = 3
 MOST_BIAS, WIDEST_RANGE = 4 / 3, 5
-"""As ratios: of said and happened, and of the range's two ends."""
+"""As ratios: of predicted and observed hits, and of the range's two ends."""
 
 Doubt: TypeAlias = Literal["short", "changed", "biased", "missed", "wide"]
 
 
 class Count(BaseModel, frozen=True):
     shown: int
-    said: float
+    predicted: float
     """The sum of the chances."""
-    happened: int | None
+    observed: int | None
 
     @classmethod
     def of(cls, chosen: Array, chances: Array, hits: Array | None) -> "Count":
-        happened = None if hits is None else hits[chosen].sum()
-        return cls(shown=chosen.sum(), said=chances[chosen].sum(dtype=float), happened=happened)
+        observed = None if hits is None else hits[chosen].sum()
+        return cls(
+            shown=chosen.sum(), predicted=chances[chosen].sum(dtype=float), observed=observed
+        )
 
 
 class WindowRecord(Count, frozen=True):
     start: int
     end: int
     recipients: int
-    margin: Margin
+    interval: PredictionInterval
     repeats: Count
     """The part that users already had."""
-    rivals: dict[str, int] = {}
+    baselines: dict[str, int] = {}
     """The hits of the simple models' lists, cut to the same lengths."""
 
     @property
     def bounds(self) -> tuple[int, int]:
-        return self.margin.bounds(self.said, self.shown)
+        return self.interval.bounds(self.predicted, self.shown)
 
     @property
     def held(self) -> bool:
         low, high = self.bounds
-        return low <= (self.happened or 0) <= high
+        return low <= (self.observed or 0) <= high
 
 
-class Track(BaseModel, frozen=True):
+class Forecast(BaseModel, frozen=True):
     windows: list[WindowRecord]
     """The reported ones, oldest first."""
     upcoming: WindowRecord | None
     """None for outside lists that all have their outcome."""
+    unrestricted: list[WindowRecord] = []
+    """With a stock, `windows` are a what-if, and these are the same windows with every item."""
 
     @property
-    def said(self) -> float:
-        return sum(window.said for window in self.windows)
+    def current(self) -> WindowRecord:
+        """The window whose lists are browsed."""
+        return self.upcoming or self.windows[-1]
 
     @property
-    def happened(self) -> Array:
-        return np.array([window.happened for window in self.windows])
+    def predicted(self) -> float:
+        return sum(window.predicted for window in self.windows)
+
+    @property
+    def observed(self) -> Array:
+        return np.array([window.observed for window in self.windows])
 
     @property
     def shown(self) -> Array:
@@ -75,19 +83,19 @@ class Track(BaseModel, frozen=True):
     @property
     def parts(self) -> dict[str, Count]:
         """Items that the user already had, and new ones: either can hide the other."""
-        whole = np.sum([(w.shown, w.said, w.happened or 0) for w in self.windows], axis=0)
+        whole = np.sum([(w.shown, w.predicted, w.observed or 0) for w in self.windows], axis=0)
         had = np.sum([list(vars(w.repeats).values()) for w in self.windows], axis=0)
         sums = {"repeats": had, "new": whole - had}
-        return {name: Count(shown=s[0], said=s[1], happened=s[2]) for name, s in sums.items()}
+        return {name: Count(shown=s[0], predicted=s[1], observed=s[2]) for name, s in sums.items()}
 
     @property
     def doubt(self) -> Doubt | None:
         """The first reason why this record is too poor to rely on; None if there is none."""
-        last, (low, high) = self.windows[-1], (self.upcoming or self.windows[-1]).bounds
-        ratio = (self.said + 0.5) / (self.happened.sum() + 0.5)
+        last, (low, high) = self.windows[-1], self.current.bounds
+        ratio = (self.predicted + 0.5) / (self.observed.sum() + 0.5)
         doubts: dict[Doubt, bool] = {
             "short": len(self.windows) < FEWEST_WINDOWS,
-            "changed": last.margin.surprise(last.said, last.happened or 0) < 0.01,
+            "changed": last.interval.surprise(last.predicted, last.observed or 0) < 0.01,
             "biased": max(ratio, 1 / ratio) > MOST_BIAS,
             "missed": bdtr(self.held, len(self.windows), CONFIDENCE) < 0.05,
             "wide": high > WIDEST_RANGE * low,
@@ -95,14 +103,21 @@ class Track(BaseModel, frozen=True):
         return next((doubt for doubt, applies in doubts.items() if applies), None)
 
     @property
-    def rivals(self) -> dict[str, Array]:
-        names = self.windows[-1].rivals
-        return {name: np.array([w.rivals.get(name, 0) for w in self.windows]) for name in names}
+    def baselines(self) -> dict[str, Array]:
+        names = self.windows[-1].baselines
+        return {name: np.array([w.baselines.get(name, 0) for w in self.windows]) for name in names}
 
 
 def ratio_over_windows(above: Array, below: Array) -> Interval:
-    """Σ above ÷ Σ below, with an interval from resampling whole windows."""
-    draws = random_for("windows", 0).integers(len(above), size=(4 * RESAMPLES, len(above)))
+    """Σ above ÷ Σ below, with a 95% interval from the jackknife of its log over windows.
+
+    A bootstrap of so few windows gives intervals that are much too narrow.
+    """
+    count = len(above)
     with np.errstate(divide="ignore", invalid="ignore"):
-        value, resampled = above.sum() / below.sum(), above[draws].sum(1) / below[draws].sum(1)
-    return Interval.of(value, resampled if len(above) >= FEWEST_WINDOWS else np.zeros(0))
+        ratio = above.sum() / below.sum()
+        left_out = np.log((above.sum() - above) / (below.sum() - below))
+    if count < FEWEST_WINDOWS or not np.isfinite(left_out).all():
+        return Interval(value=finite(ratio))
+    factor = np.exp(stdtrit(count - 1, 0.975) * np.sqrt((count - 1) * left_out.var()))
+    return Interval(value=ratio, low=ratio / factor, high=ratio * factor)

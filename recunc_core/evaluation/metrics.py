@@ -22,7 +22,7 @@ def find_hits(items: Array, wanted: Matrix) -> Array:
     return values_at(wanted, items).astype(bool)
 
 
-def average_precision(hits: Array, held_out: Array, variant: APVariant = "hits") -> Array:
+def average_precision(hits: Array, test_counts: Array, variant: APVariant = "hits") -> Array:
     """Users × K: AP@1..K, the sum of precision at each hit, divided by
 
     the hits so far (`hits`), min(K, held-out items) (`relevant`), or nothing (`none`).
@@ -32,21 +32,21 @@ def average_precision(hits: Array, held_out: Array, variant: APVariant = "hits")
     total: Array = (hits * found / ranks).cumsum(axis=1)
     if variant == "none":
         return total
-    divisor = found if variant == "hits" else np.minimum(ranks, held_out[:, None])
+    divisor = found if variant == "hits" else np.minimum(ranks, test_counts[:, None])
     return np.asarray(total / np.maximum(divisor, 1))
 
 
-def ndcg(hits: Array, held_out: Array) -> Array:
+def ndcg(hits: Array, test_counts: Array) -> Array:
     """Σ hit / log₂(rank + 1), divided by the most that the user's held-out items allow."""
     gains = 1 / np.log2(np.arange(2, hits.shape[1] + 2))
-    ideal = gains.cumsum()[held_out.clip(1, len(gains)) - 1]
+    ideal = gains.cumsum()[test_counts.clip(1, len(gains)) - 1]
     return np.asarray(hits @ gains / ideal)
 
 
-def user_accuracy(hits: Array, held_out: Array, variant: APVariant) -> dict[str, Array]:
+def user_accuracy(hits: Array, test_counts: Array, variant: APVariant) -> dict[str, Array]:
     """From users × k hits: hit rate, AP and NDCG at k, under the names of their means."""
     return {
         "hit_rate": hits.any(axis=1).astype(float),
-        "map": average_precision(hits, held_out, variant)[:, -1],
-        "ndcg": ndcg(hits, held_out),
+        "map": average_precision(hits, test_counts, variant)[:, -1],
+        "ndcg": ndcg(hits, test_counts),
     }

@@ -36,11 +36,11 @@ def rerank(listed: Array, relevance: Array, doubt: Array, appetite: float) -> Ar
 
 
 def tradeoffs(
-    lists: Lists, k: int, uncertainty: Array, hits: Array, held_out: Array, item_support: Array
+    lists: Lists, k: int, uncertainty: Array, hits: Array, test_counts: Array, item_support: Array
 ) -> list[Tradeoff]:
     relevance, doubt = standardised(lists.scores), standardised(uncertainty)
-    surprise = -np.log2(np.maximum(item_support, 1) / len(held_out))
-    scored = held_out > 0
+    surprise = -np.log2(np.maximum(item_support, 1) / len(test_counts))
+    scored = test_counts > 0
 
     def at(appetite: float) -> Tradeoff:
         places = rerank(lists.listed, relevance, doubt, appetite)[:, :k]
@@ -50,7 +50,8 @@ def tradeoffs(
         return Tradeoff(
             appetite=appetite,
             map={
-                v: average_precision(found, held_out[scored], v)[:, -1].mean() for v in AP_VARIANTS
+                v: average_precision(found, test_counts[scored], v)[:, -1].mean()
+                for v in AP_VARIANTS
             },
             novelty=surprise[items].mean(),
             coverage=np.count_nonzero(np.bincount(items)) / len(item_support),

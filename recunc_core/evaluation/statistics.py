@@ -69,10 +69,9 @@ def spearman(x: Array, y: Array) -> float | None:
 
 def auc(confidence: Array, hits: Array) -> float | None:
     """The chance that a hit is more confident than a miss; a tie counts half."""
-    found, missed = int(hits.sum()), int((~hits).sum())
-    if not found or not missed:
-        return None
-    return float((ranks(confidence)[hits].mean() - (found + 1) / 2) / missed)
+    from sklearn.metrics import roc_auc_score
+
+    return None if hits.all() or not hits.any() else float(roc_auc_score(hits, confidence))
 
 
 def resampled_means(columns: Array, seed: int, owners: Array | None = None) -> Array:

@@ -38,7 +38,7 @@ class ScoredLists:
     uncertainty: Array
     levels: Array
     """Each pair's badge."""
-    held_out: Array
+    test_counts: Array
     support: Array
     popular_hits: Array
     plain_hits: Array
@@ -52,7 +52,7 @@ class ScoredLists:
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+        return cls(*(None if c[0] is None else np.concatenate(c) for c in columns))  # type: ignore[arg-type]
 
 
 class Correlation(BaseModel, frozen=True):
@@ -152,10 +152,10 @@ class Summary(BaseModel, frozen=True):
 def summarise(judged: ScoredLists, seed: int, *, cross_fitted: bool = False) -> Summary:
     listed = ~np.isnan(judged.uncertainty)
     hits, uncertainty = judged.hits[listed], judged.uncertainty[listed].astype(np.float64)
-    accuracy = user_accuracy(judged.hits, judged.held_out, "hits")
+    accuracy = user_accuracy(judged.hits, judged.test_counts, "hits")
     levels, chances = judged.levels[listed], judged.chances
     rates = groups.group_means(hits, levels, len(BADGES))
-    by_luck = listed.sum(axis=1) * judged.held_out / np.maximum(judged.candidates, 1)
+    by_luck = listed.sum(axis=1) * judged.test_counts / np.maximum(judged.candidates, 1)
     gains = [judged.hits.sum(axis=1) - by_luck]
     return Summary(
         over_chance=statistics.mean_intervals(gains, seed, judged.owners)[0],
@@ -186,7 +186,7 @@ def findings(
     judged: ScoredLists, variant: APVariant, seed: int, *, cross_fitted: bool = False
 ) -> Findings:
     own, popular, plain = (
-        average_precision(hits, judged.held_out, variant)
+        average_precision(hits, judged.test_counts, variant)
         for hits in (judged.hits, judged.popular_hits, judged.plain_hits)
     )
     ap, uncertainty = own[:, -1], groups.user_uncertainty(judged.uncertainty)
@@ -194,13 +194,13 @@ def findings(
         [ap - popular[:, -1], ap - plain[:, -1]], seed, judged.owners
     )
     spearman, partial, beyond_support = statistics.spearman_intervals(
-        -uncertainty, ap, [judged.held_out, judged.support], seed, judged.owners
+        -uncertainty, ap, [judged.test_counts, judged.support], seed, judged.owners
     )
     bins = groups.equal_groups(uncertainty, groups.BINS, seed)
 
     count = groups.group_count(len(ap))
     membership = groups.equal_groups(uncertainty, count, seed)
-    accuracy = user_accuracy(judged.hits, judged.held_out, variant)
+    accuracy = user_accuracy(judged.hits, judged.test_counts, variant)
     confidence = groups.group_means(-uncertainty, membership, count)
     means = {name: groups.group_means(v, membership, count) for name, v in accuracy.items()}
     # Groups of one repeated value must tie exactly, whatever their sizes do to the last bits.

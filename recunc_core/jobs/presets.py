@@ -40,4 +40,4 @@ def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
         plan_run(dataset, chosen.split, *method, k=chosen.k, seed=chosen.seed) for method in methods
     ]
     missing = [spec for spec in specs if not has_run(dataset.store, spec)]
-    return sorted(missing, key=lambda spec: (spec.model_type.effort, spec.voters))
+    return sorted(missing, key=lambda spec: (spec.model_type.effort, spec.samples))

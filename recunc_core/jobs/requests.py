@@ -11,7 +11,7 @@ from recunc_core.runs.members import fit_missing, members_of
 from recunc_core.runs.memory import require_room
 from recunc_core.runs.papers.grids import PAPERS, Grid
 from recunc_core.runs.pipeline import run
-from recunc_core.serving.final import final_listing
+from recunc_core.serving.final import final_arrays
 from recunc_core.specs import RunSpec, StudySpec
 from recunc_core.store.datasets import Dataset, find_dataset
 from recunc_core.store.entries import Store
@@ -45,7 +45,7 @@ class RunRequest(Work, frozen=True):
     def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
         result, _ = run(dataset, self.spec, compute, tell)
         if self.then == "final":
-            final_listing(dataset, result, compute, tell, deep=True)
+            final_arrays(dataset, result, compute, tell)
         elif self.then == "models":
             split = open_split(dataset, self.spec.split)
             fit_missing(members_of(dataset.store, self.spec, split), compute, tell)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 from filelock import BaseFileLock, Timeout
 
-from recunc_core.errors import RecuncError, TooLittleDataError
+from recunc_core.errors import OUT_OF_MEMORY, RecuncError, TooLittleDataError, is_out_of_memory
 from recunc_core.jobs.queue import STOPPED, start_worker, worker_lock
 from recunc_core.jobs.state import Job, jobs_folder, read_jobs
 from recunc_core.progress import Progress
@@ -81,14 +81,13 @@ def _perform(job: Job, lock: BaseFileLock) -> None:
         job.request.perform(job.request.dataset(store), job.compute, tell)
     except RecuncError as error:
         reason, job.is_hopeless = error.message, isinstance(error, TooLittleDataError)
-    except MemoryError:
-        reason = "The machine ran out of memory. Use a lighter model, or less data."
     except Exception as error:
         traceback.print_exc()
         reason = (
             f"An unexpected error occurred ({type(error).__name__}: {error}). "
             "The details are in jobs/worker.log in the cache."
         )
+        reason = OUT_OF_MEMORY if is_out_of_memory(error) else reason
     with guard:
         job.end("failed" if reason else "done", reason)
         ended.set()

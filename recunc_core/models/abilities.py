@@ -19,14 +19,14 @@ class Ability(Enum):
 
 
 @runtime_checkable
-class Votes(Protocol):
+class ScoresPairs(Protocol):
     def score_pairs(self, users: Array, items: Array) -> Array:
         """The score of `items[n, k]` for `users[n]`."""
 
 
 @runtime_checkable
 class Averages(Protocol):
-    """Voters without this give log-odds, and are averaged after the sigmoid."""
+    """Models without this give log-odds, and are averaged after the sigmoid."""
 
     def averaged_with(self, others: Sequence[Self]) -> Self:
         """One model with the members' mean scores."""
@@ -58,7 +58,7 @@ class HasUncertainty(Protocol):
 
 SAMPLED = (Ability.DROPOUT, Ability.POSTERIOR)
 METHODS: dict[Ability, type] = {
-    Ability.SEED: Votes,
+    Ability.SEED: ScoresPairs,
     Ability.DROPOUT: Draws,
     Ability.POSTERIOR: Draws,
     Ability.SIMILARITY: ScoresItself,

@@ -72,7 +72,7 @@ class Training:
     history: History | None = None
     """Under a horizon: the events behind `matrix`."""
     k: int = 10
-    """Under a horizon: the length of the lists that will be asked for."""
+    """Under a horizon: the length of the top lists that will be asked for."""
 
     @property
     def past(self) -> History:

@@ -21,17 +21,15 @@ from recunc_core.arrays import (
 from recunc_core.data.history import History
 from recunc_core.data.windows import HOUR, Window
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Span, Training
-from recunc_core.models.retrieval import SOURCES, Candidates, candidates_of
 from recunc_core.models.recent_knn import RecentKNN, RecentKNNSettings
+from recunc_core.models.retrieval import SOURCES, retrieve
 from recunc_core.models.sparse_product import SparseProduct
 from recunc_core.seeds import balanced_sample, random_for
-from recunc_core.threads import Memo
 
 MOST_HITS, MOST_MISSES = 6_000, 10_000
 """Of each earlier window."""
 FEWEST_HITS = 20
-Lesson: TypeAlias = tuple[Array, Array, Array] | None
-_lessons: Memo[Lesson] = Memo(16)
+TrainingSet: TypeAlias = tuple[Array, Array, Array]
 
 
 class BlendSettings(Settings):
@@ -58,19 +56,20 @@ class Blend(SparseProduct, Model[BlendSettings]):
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         history, depth = training.past, max(settings.candidates, training.k)
-        lessons = [
-            _lessons.get(
-                (history.memo_key(age), depth, training.seed),
-                partial(_lesson, history, age, depth, training.seed),
+        earlier = [
+            history.shared(
+                "training sets",
+                16,
+                (history.start - age * history.horizon, depth, training.seed),
+                partial(_training_set, history, age, depth, training.seed),
             )
             for age in range(settings.lessons, 0, -1)
         ]
-        now = candidates_of(history, depth)
-        scores = now.votes / len(SOURCES)  # until there is something to learn from
-        taught = [lesson for lesson in lessons if lesson]
-        hits = np.concatenate([np.zeros(0, bool), *(hits for _, hits, _ in taught)])
+        now, sets = retrieve(history, depth), [each for each in earlier if each]
+        scores = now.reciprocal_ranks / len(SOURCES)  # until there is something to learn from
+        hits = np.concatenate([np.zeros(0, bool), *(hits for _, hits, _ in sets)])
         if len(scores) and min(hits.sum(), (~hits).sum()) >= FEWEST_HITS:
-            table, _, weights = map(np.concatenate, zip(*taught, strict=True))
+            table, _, weights = map(np.concatenate, zip(*sets, strict=True))
             trees = HistGradientBoostingClassifier(
                 learning_rate=settings.learning_rate,
                 max_iter=settings.trees,
@@ -83,7 +82,7 @@ class Blend(SparseProduct, Model[BlendSettings]):
                 random_state=training.seeds[0],
             )
             with threadpool_limits(1, "openmp"):  # sums on several threads differ in the last bits
-                log_odds = trees.fit(table, hits).decision_function(_table(now))
+                log_odds = trees.fit(table, hits).decision_function(now.features)
             # Weights in the fit would cost several times its work. They only shift the odds.
             scores = expit(log_odds + np.log(weights[hits].mean() / weights[~hits].mean()))
         return [Fitted(pack("scores", with_values(now.pattern, scores)))]
@@ -98,14 +97,14 @@ class Blend(SparseProduct, Model[BlendSettings]):
         return unpack("scores", self.arrays, self.train.shape[1])
 
 
-def _lesson(history: History, age: int, depth: int, seed: int) -> Lesson:
-    """A sample of an earlier window's candidates: their signals, outcomes and weights."""
+def _training_set(history: History, age: int, depth: int, seed: int) -> TrainingSet | None:
+    """A sample of an earlier window's candidates: their features, outcomes and weights."""
     then = history.earlier(age)
     if not len(then.known) or not then.recipients.any():
         return None
-    offered = candidates_of(then, depth)
+    offered = retrieve(then, depth)
     window = Window(then.start, then.start + history.horizon)
-    bought = history.terms.outcomes(history.known, window, offered.names)
+    bought = history.rules.outcomes(history.known, window, offered.ids)
     if not bought.nnz:  # a shop that was closed says nothing about taste
         return None
     # A user who stayed away says nothing about the order of their list.
@@ -114,8 +113,4 @@ def _lesson(history: History, age: int, depth: int, seed: int) -> Lesson:
     hits = has_entries(bought, rows[came], offered.pattern.indices[came])
     random = random_for("blend", seed, abs(then.start) // HOUR)
     chosen, weights = balanced_sample(hits, MOST_HITS, MOST_MISSES, random)
-    return _table(offered, came[chosen]), hits[chosen], weights
-
-
-def _table(candidates: Candidates, chosen: Array | slice = slice(None)) -> Array:
-    return np.column_stack([values[chosen] for values in candidates.signals.values()])
+    return offered.features[came[chosen]], hits[chosen], weights

@@ -87,14 +87,14 @@ class External(Model[ExternalSettings]):
     def _block_users(self) -> int:
         return 8192
 
-    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
+    def _fill(self, users: Array, excluded: Matrix, in_stock: Array | None, lists: Lists) -> None:
         block = self.scores[users]
         if not block.nnz:
             return
         given = with_values(self.pattern, self.arrays["order"])[users].data
         allowed = excluded[users[entry_rows(block)], block.indices] == 0
-        if stocked is not None:
-            allowed &= stocked[block.indices]
+        if in_stock is not None:
+            allowed &= in_stock[block.indices]
         block = keep_entries(block, allowed)
         rows = entry_rows(block)
         by_score = [-block.data] if len(self.arrays["scores"]) > 1 else []

@@ -42,9 +42,9 @@ class Popular(Model[Settings]):
     def _block_users(self) -> int:
         return 4096
 
-    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
+    def _fill(self, users: Array, excluded: Matrix, in_stock: Array | None, lists: Lists) -> None:
         from recunc_core.models.kernels.top_k import select_in_order
 
-        order = self._in_order(stocked)
+        order = self._in_order(in_stock)
         select_in_order(order, users, excluded.indptr, excluded.indices, lists.items)
         lists.scores[lists.listed] = self.item_scores[lists.items[lists.listed]]

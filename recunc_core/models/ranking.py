@@ -33,7 +33,7 @@ class Lists(NamedTuple):
 
 
 class Ranker(ABC):
-    """Anything that scores items for users: a model, or a committee of them."""
+    """Anything that scores items for users: a model, or an ensemble."""
 
     train: Matrix
     uses_all_cores = False
@@ -55,8 +55,8 @@ class Ranker(ABC):
     def _order(self) -> Array:
         return np.argsort(-self.tie_breaker, kind="stable").astype(np.int32)
 
-    def _in_order(self, stocked: Array | None) -> Array:
-        return self._order if stocked is None else self._order[stocked[self._order]]
+    def _in_order(self, in_stock: Array | None) -> Array:
+        return self._order if in_stock is None else self._order[in_stock[self._order]]
 
     def top_k(
         self,
@@ -64,13 +64,15 @@ class Ranker(ABC):
         excluded: Matrix,
         k: int,
         on_progress: Callable[[float], None] = lambda fraction: None,
-        stocked: Array | None = None,
+        in_stock: Array | None = None,
     ) -> Lists:
-        """Each user's k best items outside `excluded`, among those that `stocked` marks."""
+        """Each user's k best items outside `excluded`, among those that `in_stock` marks."""
         lists = Lists.empty(len(users), k)
 
         def rank(span: slice) -> int:
-            self._fill(users[span], excluded, stocked, Lists(lists.items[span], lists.scores[span]))
+            self._fill(
+                users[span], excluded, in_stock, Lists(lists.items[span], lists.scores[span])
+            )
             return int(span.stop)
 
         blocks = spans(len(users), self._block_users())
@@ -82,10 +84,10 @@ class Ranker(ABC):
         # Very wide catalogues still get a few rows, or the matrix product is mostly memory reads.
         return max(BLOCK_SCORES // int(self.train.shape[1]), 16)
 
-    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
+    def _fill(self, users: Array, excluded: Matrix, in_stock: Array | None, lists: Lists) -> None:
         from recunc_core.models.kernels.top_k import select_dense
 
         scores = np.ascontiguousarray(self.score(users), np.float32)
-        if stocked is not None:
-            scores[:, ~stocked] = np.nan
+        if in_stock is not None:
+            scores[:, ~in_stock] = np.nan
         select_dense(scores, users, excluded.indptr, excluded.indices, self.tie_breaker, *lists)

@@ -25,12 +25,12 @@ class SparseProduct(Ranker):
     def _block_users(self) -> int:
         return 1024
 
-    def _fill(self, users: Array, excluded: Matrix, stocked: Array | None, lists: Lists) -> None:
+    def _fill(self, users: Array, excluded: Matrix, in_stock: Array | None, lists: Lists) -> None:
         from recunc_core.models.kernels.neighbours import select_by_similarity
 
         similarity = self.similarity
-        if stocked is not None:
-            similarity = keep_entries(similarity, stocked[similarity.indices])
+        if in_stock is not None:
+            similarity = keep_entries(similarity, in_stock[similarity.indices])
         select_by_similarity(
             users,
             for_kernel(self.profiles),
@@ -38,7 +38,7 @@ class SparseProduct(Ranker):
             excluded.indptr,
             excluded.indices,
             self.tie_breaker,
-            self._in_order(stocked),
+            self._in_order(in_stock),
             *lists,
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from recunc_core.data.windows import iso
-from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Settlement
+from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Outcome
 from recunc_core.present.numbers import amount, counted, exactly, percent, period
 from recunc_core.serving.checks import Checked
 from recunc_core.store.sent import Sent
@@ -20,14 +20,14 @@ RECORD_COLUMNS = [
 
 
 def sentences_on(checked: Checked) -> list[str]:
-    found = checked.settlement
+    found = checked.outcome
     sentences = [f"For {period(*checked.window)}: {outcome_sentence(found)}", *remarks_on(found)]
     if not checked.has_record:
         sentences.append("This cache has no record of the forecast, so the range is a guess.")
     return sentences
 
 
-def outcome_sentence(found: Settlement) -> str:
+def outcome_sentence(found: Outcome) -> str:
     ending = {
         "partial": "so far. The log does not cover the whole period, so this result is partial",
         "as forecast": "in all, as forecast",
@@ -35,17 +35,17 @@ def outcome_sentence(found: Settlement) -> str:
         "above": "in all, which is above the range",
     }[found.verdict]
     return (
-        f"{amount(found.said)} hits were expected of {counted(found.shown, 'recommendation')} "
-        f"({found.low:,} to {found.high:,}), and {found.happened:,} happened {ending}."
+        f"{amount(found.predicted)} hits were expected of {counted(found.shown, 'recommendation')} "
+        f"({found.low:,} to {found.high:,}), and {found.observed:,} happened {ending}."
     )
 
 
-def remarks_on(found: Settlement) -> list[str]:
+def remarks_on(found: Outcome) -> list[str]:
     remarks = []
-    if found.promised is not None:
+    if found.guaranteed is not None:
         state = {True: "was kept", False: "was broken", None: "is still open"}[found.kept]
         remarks.append(
-            f"The promise of {exactly(found.promised)} {state}: "
+            f"The promise of {exactly(found.guaranteed)} {state}: "
             f"{percent(found.precision)} were hits."
         )
     if found.alarm:
@@ -54,7 +54,7 @@ def remarks_on(found: Settlement) -> list[str]:
 
 
 def _lift_sentence(lift: Lift) -> str:
-    group = f"{counted(lift.held_out, 'recipient')} who were held out"
+    group = f"{counted(lift.controls, 'recipient')} who were held out"
     if lift.extra_hits is None or lift.low is None or lift.high is None:
         return f"The control group of {group} is too small to tell what sending caused."
     between = f"between {amount(lift.low)} and {amount(lift.high)}, with 90% confidence"
@@ -67,20 +67,16 @@ def _lift_sentence(lift: Lift) -> str:
 def record_table(records: Sequence[Sent]) -> pd.DataFrame:
     rows = []
     for sent in records:
-        said = (
-            sent.id,
-            sent.dataset,
-            sent.method,
-            iso(sent.start),
-            iso(sent.end),
-            sent.shown,
-            sent.said,
-        )
-        came: tuple[object, ...] = None, "open", sent.promised, None, None, False, None
-        if found := sent.settlement:
-            came = found.happened, found.verdict, sent.promised, found.precision, found.kept
-            came += found.alarm, found.lift and found.lift.extra_hits
-        rows.append((*said, *sent.margin.bounds(sent.said, sent.shown), *came))
+        low, high = sent.interval.bounds(sent.predicted, sent.shown)
+        row = {"forecast": sent.id, "dataset": sent.dataset, "method": sent.method}
+        row |= {"from": iso(sent.start), "until": iso(sent.end), "verdict": "open"}
+        figures = {"shown": sent.shown, "said": sent.predicted, "low": low, "high": high}
+        outcome: dict[str, Any] = {"promised": sent.guaranteed, "alarm": False}
+        if found := sent.outcome:
+            outcome |= {"happened": found.observed, "verdict": found.verdict, "kept": found.kept}
+            outcome |= {"precision": found.precision, "alarm": found.alarm}
+            outcome["extra_hits"] = found.lift and found.lift.extra_hits
+        rows.append(row | figures | outcome)
     kinds: dict[str, Any] = {"happened": "Int64", "kept": "boolean", "alarm": bool}
     return pd.DataFrame(rows, columns=RECORD_COLUMNS).astype(
         kinds | dict.fromkeys(["promised", "precision", "extra_hits"], float)
@@ -89,18 +85,18 @@ def record_table(records: Sequence[Sent]) -> pd.DataFrame:
 
 def readable_record(records: Sequence[Sent]) -> pd.DataFrame:
     rows = record_table(records)
-    promise = rows["kept"].map({True: "✓ Kept", False: "✗ Broken"})
+    guarantee = rows["kept"].map({True: "✓ Kept", False: "✗ Broken"})
     table = pd.DataFrame(
         {
             "Window": [period(sent.start, sent.end) for sent in records],
             "Verdict": rows["verdict"].str.capitalize()
             + rows["alarm"].map({True: ": alarm", False: ""}),
-            "Said": rows["said"],
+            "Expected": rows["said"],
             "Range": rows["low"].map("{:,}".format) + " to " + rows["high"].map("{:,}".format),
-            "Happened": rows["happened"],
+            "Actual": rows["happened"],
             "Promised": rows["promised"],
             "Precision": rows["precision"],
-            "Promise": promise,
+            "Promise": guarantee,
             "Caused": rows["extra_hits"],
             "Dataset": rows["dataset"],
             "Lists": rows["method"],
@@ -111,12 +107,12 @@ def readable_record(records: Sequence[Sent]) -> pd.DataFrame:
 
 def record_figures(records: Sequence[Sent]) -> dict[str, str]:
     rows = record_table(records)
-    settled = rows[~rows["verdict"].isin(["open", "partial"])]
+    scored = rows[~rows["verdict"].isin(["open", "partial"])]
     return {
-        "Still open": f"{len(rows) - len(settled)} of {len(rows)}",
-        "Range held": _share((settled["verdict"] == "as forecast").sum(), len(settled)),
-        "Promises kept": _share(settled["kept"].sum(), settled["kept"].count()),
-        "Alarms": str(settled["alarm"].sum()),
+        "Still open": f"{len(rows) - len(scored)} of {len(rows)}",
+        "Range held": _share((scored["verdict"] == "as forecast").sum(), len(scored)),
+        "Promises kept": _share(scored["kept"].sum(), scored["kept"].count()),
+        "Alarms": str(scored["alarm"].sum()),
     }
 
 

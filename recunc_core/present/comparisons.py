@@ -57,7 +57,7 @@ def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
     looks = Looks()
     for name, record in lists.items():
         spec = record.spec
-        style = looks.of(spec.model, spec.estimator if spec.voters > 1 else "")
+        style = looks.of(spec.model, spec.estimator if spec.samples > 1 else "")
         figure.add_scatter(x=ks, y=record.summary.by_ap[variant].map, name=literal(name), **style)
     figure.add_scatter(
         x=ks,

@@ -1,4 +1,4 @@
-"""Charts of what withholding and re-ranking buy and cost."""
+"""Charts of what abstaining and re-ranking buy and cost."""
 
 from collections.abc import Mapping
 
@@ -7,12 +7,12 @@ import plotly.graph_objects as go
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present.style import BLUE, GREY, ORANGE, Chart, framed
 from recunc_core.present.words import map_label
+from recunc_core.selection.learn_then_test import Threshold, ThresholdCounts
 from recunc_core.store.runs import RunRecord
-from recunc_core.uncertainty.promise import Promise, ThresholdCounts
 
 
 def precision_against_coverage(
-    counts: ThresholdCounts, wanted: float | None = None, promise: Promise | None = None
+    counts: ThresholdCounts, wanted: float | None = None, threshold: Threshold | None = None
 ) -> Chart:
     curve = counts.curve()
     figure = framed("Recommendations shown (coverage)", "Shown that were hits (precision)", 360, 1)
@@ -28,10 +28,10 @@ def precision_against_coverage(
     if wanted:
         line = {"color": GREY, "dash": "dot"}
         figure.add_scatter(x=[0, 1], y=[wanted] * 2, mode="lines", line=line, name="Wanted")
-    if promise:
+    if threshold:
         figure.add_scatter(
-            x=[promise.coverage],
-            y=[promise.precision],
+            x=[threshold.coverage],
+            y=[threshold.precision],
             mode="markers",
             marker={"color": ORANGE, "size": 14, "symbol": "diamond"},
             name="The threshold, on fresh users",

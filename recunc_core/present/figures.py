@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from recunc_core.data.windows import iso, spelled
+from recunc_core.data.windows import iso
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.evaluation.forecast import Track, WindowRecord
 from recunc_core.present import verdicts
+from recunc_core.serving.checks import Checked
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import RunRecord
+
+PUBLIC_KEYS = {"predicted": "said", "observed": "happened", "controls": "held_out"}
 
 
 def sizes(dataset: Dataset) -> dict[str, int]:
@@ -16,43 +18,28 @@ def sizes(dataset: Dataset) -> dict[str, int]:
 
 
 def dataset_figures(dataset: Dataset) -> dict[str, Any]:
-    details = (
-        "name",
-        "fingerprint",
-        "has_ratings",
-        "has_times",
-        "time_problem",
-        "dropped",
-        "columns",
-        "kinds",
-    )
+    details = "name fingerprint has_ratings has_times time_problem dropped columns kinds"
     log = dataset.log
     first, last = (
-        (None if time is None else iso(time) for time in (log.first, log.last))
-        if log
-        else (None, None)
+        None if t is None else iso(t) for t in ((log.first, log.last) if log else [None] * 2)
     )
+    warnings = verdicts.dropped_warning(dataset), *map(worded, log.warnings if log else ())
     return (
         sizes(dataset)
-        | {name: getattr(dataset, name) for name in details}
+        | {name: getattr(dataset, name) for name in details.split()}
         | {
             "events": log and log.events,
             "first": first,
             "last": last,
             "filters": dict(dataset.filters),
-            "warnings": list(
-                filter(
-                    None,
-                    [verdicts.dropped_warning(dataset), *map(worded, log.warnings if log else ())],
-                )
-            ),
+            "warnings": list(filter(None, warnings)),
         }
     )
 
 
 def run_figures(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
     spec, summary, found = record.spec, record.summary, record.summary.by_ap[variant]
-    figures = {
+    return {
         "model": spec.model,
         "estimator": spec.estimator,
         "params": spec.settings | spec.sampling.model_dump(),
@@ -75,32 +62,20 @@ def run_figures(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict
         "ece": summary.reliability and summary.reliability.ece,
         "brier": summary.reliability and summary.reliability.brier,
         "notes": record.notes,
-        "warnings": [worded(warning) for warning in verdicts.warnings_on(record, dataset)],
-    }
-    if record.track and spec.split.rolling:
-        figures |= {"horizon": spelled(spec.split.rolling.horizon)} | _track_figures(record.track)
-    return figures
-
-
-def _track_figures(track: Track) -> dict[str, Any]:
-    shown = max(track.shown.sum(), 1)
-    return {
-        "windows": [_window_figures(window) for window in track.windows],
-        "forecast": track.upcoming and _window_figures(track.upcoming),
-        "baselines": {name: float(hits.sum() / shown) for name, hits in track.rivals.items()},
-        **{name: part.model_dump() for name, part in track.parts.items()},
     }
 
 
-def _window_figures(window: WindowRecord) -> dict[str, Any]:
-    low, high = window.bounds
+def check_figures(checked: Checked) -> dict[str, Any]:
+    found, (start, end) = checked.outcome, checked.window
+    figures = public_keys(found.model_dump(exclude={"guaranteed"}))
+    figures |= {"precision": found.precision, "verdict": found.verdict}
+    if found.guaranteed is not None:
+        figures |= {"promised": found.guaranteed, "kept": found.kept}
+    return figures | {"from": iso(start), "until": iso(end), "notes": checked.notes}
+
+
+def public_keys(figures: dict[str, Any]) -> dict[str, Any]:
     return {
-        "start": iso(window.start),
-        "end": iso(window.end),
-        "recipients": window.recipients,
-        "shown": window.shown,
-        "said": window.said,
-        "low": low,
-        "high": high,
-        "happened": window.happened,
+        PUBLIC_KEYS.get(key, key): public_keys(value) if isinstance(value, dict) else value
+        for key, value in figures.items()
     }

@@ -1,4 +1,4 @@
-"""Charts and tables of a forecast and its record, for someone who has never heard of MAP."""
+"""Charts of a forecast and its record, for someone who has never heard of MAP."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,44 +8,48 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.forecast import Track, WindowRecord, ratio_over_windows
-from recunc_core.models.registry import MODELS
-from recunc_core.present.numbers import day, percent, period, with_interval
-from recunc_core.present.style import BLUE, GREY, ORANGE, RED, Chart, framed, method_name
-from recunc_core.store.runs import Run, RunRecord
+from recunc_core.evaluation.forecast import Forecast, WindowRecord
+from recunc_core.present.numbers import day, percent
+from recunc_core.present.style import BLUE, GREY, ORANGE, RED, Chart, framed
+from recunc_core.selection.thresholds import ThresholdCurve
+from recunc_core.store.runs import Run
 from recunc_core.store.sent import Sent
-from recunc_core.uncertainty.cuts import Cuts
 
 POINTS = 200
 RANGE_COLOUR = "rgba(42, 134, 199, 0.28)"
 
 
-class Said(NamedTuple):
+class Prediction(NamedTuple):
     start: int
-    said: float
+    predicted: float
     low: int
     high: int
-    happened: int | None
+    observed: int | None
 
 
-def window_chart(track: Track) -> Chart:
-    windows = [*track.windows, *filter(None, [track.upcoming])]
-    return _said_against_happened([Said(w.start, w.said, *w.bounds, w.happened) for w in windows])
+def window_chart(forecast: Forecast, *, is_what_if: bool) -> Chart:
+    windows = [*forecast.windows, *filter(None, [forecast.upcoming])]
+    rows = [Prediction(w.start, w.predicted, *w.bounds, w.observed) for w in windows]
+    what_if = "What if today's stock had applied before?"
+    return _expected_against_actual(
+        rows, what_if if is_what_if else "How often was it right before?"
+    )
 
 
 def sent_chart(records: Sequence[Sent]) -> Chart:
-    def happened(sent: Sent) -> int | None:
-        return sent.settlement.happened if sent.settlement and not sent.settlement.partial else None
+    def observed(sent: Sent) -> int | None:
+        return sent.outcome.observed if sent.outcome and not sent.outcome.partial else None
 
-    rows = [Said(s.start, s.said, *s.margin.bounds(s.said, s.shown), happened(s)) for s in records]
-    return _said_against_happened(rows, "Did the forecasts that were sent come true?")
+    rows = [
+        Prediction(s.start, s.predicted, *s.interval.bounds(s.predicted, s.shown), observed(s))
+        for s in records
+    ]
+    return _expected_against_actual(rows, "Did the forecasts that were sent come true?")
 
 
-def _said_against_happened(
-    rows: list[Said], question: str = "How often was it right before?"
-) -> Chart:
-    table, places = pd.DataFrame(rows).astype({"happened": float}), list(range(len(rows)))
-    outside = (table["happened"] < table["low"]) | (table["happened"] > table["high"])
+def _expected_against_actual(rows: list[Prediction], question: str) -> Chart:
+    table, places = pd.DataFrame(rows).astype({"observed": float}), list(range(len(rows)))
+    outside = (table["observed"] < table["low"]) | (table["observed"] > table["high"])
     figure = framed("The window that starts on", "Hits", 340, legend_rows=1)
     figure.add_bar(
         x=places,
@@ -58,14 +62,14 @@ def _said_against_happened(
         hovertemplate="%{customdata[0]:,} to %{customdata[1]:,}",
     )
     line = {"symbol": "line-ew", "size": 18, "line": {"width": 3, "color": BLUE}}
-    figure.add_scatter(x=places, y=table["said"], mode="markers", marker=line, name="Said")
+    figure.add_scatter(x=places, y=table["predicted"], mode="markers", marker=line, name="Expected")
     for name, shown, colour, symbol in (
-        ("Happened", ~outside, ORANGE, "circle"),
-        ("Happened, outside the range", outside, RED, "x"),
+        ("Actual", ~outside, ORANGE, "circle"),
+        ("Actual, outside the range", outside, RED, "x"),
     ):
-        if (happened := table["happened"].where(shown)).notna().any():
+        if (observed := table["observed"].where(shown)).notna().any():
             marker = {"color": colour, "size": 11, "symbol": symbol}
-            figure.add_scatter(x=places, y=happened, mode="markers", marker=marker, name=name)
+            figure.add_scatter(x=places, y=observed, mode="markers", marker=marker, name=name)
     labels = [
         day(start).replace(f" {pd.Timestamp(start, unit='us').year}", "")
         for start in table["start"]
@@ -80,55 +84,14 @@ def _said_against_happened(
     )
 
 
-def forecast_tables(record: RunRecord) -> dict[str, pd.DataFrame]:
-    if not record.track:
-        return {}
-    return {
-        "Window by window": window_table(record.track),
-        "Against simple rules": rival_table(record),
-        "Repeats and new items": repeat_table(record.track),
-    }
-
-
-def window_table(track: Track) -> pd.DataFrame:
-    rows = [
-        (period(w.start, w.end), w.recipients, w.shown, w.said, *w.bounds, w.happened, w.held)
-        for w in track.windows
-    ]
-    columns = ["Window", "Recipients", "Shown", "Said", "Low", "High", "Happened", "In range"]
-    return pd.DataFrame(rows, columns=columns)
-
-
-def rival_table(record: RunRecord) -> pd.DataFrame:
-    """The intervals resample whole windows."""
-    assert record.track is not None
-    own, shown = record.track.happened, record.track.shown.sum()
-    rows = [(method_name(record, estimator=False), own.sum(), own.sum() / shown, "")]
-    for name, hits in record.track.rivals.items():
-        if name != record.spec.model:
-            ratio = with_interval(ratio_over_windows(own, hits))
-            rows.append((MODELS[name].label, hits.sum(), hits.sum() / shown, ratio))
-    return pd.DataFrame(rows, columns=["Lists", "Hits", "Precision", "Ours ÷ theirs (95%)"])
-
-
-def repeat_table(track: Track) -> pd.DataFrame:
-    rows = [
-        (label, part.shown, part.said, part.happened, (part.happened or 0) / part.shown)
-        for label, part in zip(("Had before", "New to the user"), track.parts.values(), strict=True)
-        if part.shown
-    ]
-    return pd.DataFrame(rows, columns=["Items", "Shown", "Said", "Happened", "Precision"])
-
-
 def depth_chart(run: Run) -> Chart:
-    said, happened, shown = np.zeros((3, run.spec.k))
-    for listing, _ in run.past:
-        assert listing.chances is not None
-        assert listing.hits is not None
-        said += np.nansum(listing.chances, axis=0)
-        happened += listing.hits.sum(axis=0)
-        shown += listing.listed.sum(axis=0)
-    figure = _said_and_happened("Place in the list", said, happened, shown)
+    predicted, observed, shown = np.zeros((3, run.spec.k))
+    for lists in run.judged:
+        assert lists.chances is not None
+        predicted += np.nansum(lists.chances, axis=0)
+        observed += lists.outcomes[0].sum(axis=0)
+        shown += lists.listed.sum(axis=0)
+    figure = _rates_chart("Place in the list", predicted, observed, shown)
     figure.update_xaxes(dtick=1 if run.spec.k <= 20 else 10)
     return Chart(
         "How far down the list is it worth sending?",
@@ -138,19 +101,18 @@ def depth_chart(run: Run) -> Chart:
 
 
 def customer_chart(run: Run) -> Chart:
-    said, happened, shown = np.zeros((3, 10))
-    for listing, _ in run.past:
-        assert listing.chances is not None
-        assert listing.hits is not None
-        users = np.flatnonzero(listing.listed[:, 0])
-        expected = np.nansum(listing.chances[users], axis=1)
+    predicted, observed, shown = np.zeros((3, 10))
+    for lists in run.judged:
+        assert lists.chances is not None
+        users = np.flatnonzero(lists.listed[:, 0])
+        expected = np.nansum(lists.chances[users], axis=1)
         tenths = np.argsort(np.argsort(-expected, kind="stable")) * 10 // len(users)
-        said += np.bincount(tenths, expected, 10)
-        happened += np.bincount(tenths, listing.hits[users].sum(axis=1), 10)
-        shown += np.bincount(tenths, listing.listed[users].sum(axis=1), 10)
-    figure = _said_and_happened("Tenths of the users, likeliest first", said, happened, shown)
+        predicted += np.bincount(tenths, expected, 10)
+        observed += np.bincount(tenths, lists.outcomes[0][users].sum(axis=1), 10)
+        shown += np.bincount(tenths, lists.listed[users].sum(axis=1), 10)
+    figure = _rates_chart("Tenths of the users, likeliest first", predicted, observed, shown)
     figure.update_xaxes(dtick=1)
-    best = percent(happened[:2].sum() / max(happened.sum(), 1))
+    best = percent(observed[:2].sum() / max(observed.sum(), 1))
     return Chart(
         "To which users is it worth sending?",
         figure,
@@ -158,33 +120,35 @@ def customer_chart(run: Run) -> Chart:
     )
 
 
-def _said_and_happened(axis: str, said: Array, happened: Array, shown: Array) -> go.Figure:
+def _rates_chart(axis: str, predicted: Array, observed: Array, shown: Array) -> go.Figure:
     places, shown = np.arange(1, len(shown) + 1), np.where(shown, shown, np.nan)
     figure = framed(axis, "Share that were hits", 280, legend_rows=1)
-    figure.add_bar(x=places, y=happened / shown, name="Happened", marker_color=ORANGE)
-    figure.add_scatter(x=places, y=said / shown, name="Said", mode="lines+markers", line_color=BLUE)
+    figure.add_bar(x=places, y=observed / shown, name="Actual", marker_color=ORANGE)
+    figure.add_scatter(
+        x=places, y=predicted / shown, name="Expected", mode="lines+markers", line_color=BLUE
+    )
     figure.update_layout(yaxis_tickformat=".1~%", yaxis_hoverformat=".2%", hovermode="x unified")
     return figure
 
 
-def _some_cuts(cuts: Cuts, chosen: int | None) -> Array:
-    count = len(cuts.shown)
+def _some_entries(curve: ThresholdCurve, chosen: int | None) -> Array:
+    count = len(curve.shown)
     spaced = np.append(np.geomspace(1, count, POINTS), np.linspace(1, count, POINTS)) - 1
     return np.unique(np.append(spaced.round().astype(int), chosen or 0))
 
 
-def promise_chart(cuts: Cuts, chosen: int | None) -> Chart:
-    some = _some_cuts(cuts, chosen)
+def guarantee_chart(curve: ThresholdCurve, chosen: int | None) -> Chart:
+    some = _some_entries(curve, chosen)
     figure = framed(
         "Recommendations sent, likeliest first", "Share that are hits", 320, legend_rows=1
     )
     for name, values, line in (
-        ("Expected", cuts.said / cuts.shown, {"color": BLUE, "width": 3}),
-        ("Can be promised", cuts.assured.clip(0), {"color": GREY, "dash": "dot"}),
+        ("Expected", curve.predicted / curve.shown, {"color": BLUE, "width": 3}),
+        ("Can be promised", curve.guaranteed.clip(0), {"color": GREY, "dash": "dot"}),
     ):
-        figure.add_scatter(x=cuts.shown[some], y=values[some], mode="lines", line=line, name=name)
+        figure.add_scatter(x=curve.shown[some], y=values[some], mode="lines", line=line, name=name)
     if chosen is not None:
-        _mark(figure, cuts.shown[chosen], cuts.assured[chosen])
+        _mark(figure, curve.shown[chosen], curve.guaranteed[chosen])
     figure.update_layout(yaxis_tickformat=".0%", yaxis_hoverformat=".1%", yaxis_rangemode="tozero")
     return Chart(
         "What precision can be promised?",
@@ -193,15 +157,15 @@ def promise_chart(cuts: Cuts, chosen: int | None) -> Chart:
     )
 
 
-def profit_chart(cuts: Cuts, profits: Array, chosen: int | None) -> Chart:
-    some = _some_cuts(cuts, chosen)
+def profit_chart(curve: ThresholdCurve, profits: Array, chosen: int | None) -> Chart:
+    some = _some_entries(curve, chosen)
     figure = framed("Recommendations sent, likeliest first", "Expected value less cost", 320)
     line = {"color": BLUE, "width": 3}
     figure.add_scatter(
-        x=cuts.shown[some], y=profits[some], mode="lines", line=line, name="Expected"
+        x=curve.shown[some], y=profits[some], mode="lines", line=line, name="Expected"
     )
     if chosen is not None:
-        _mark(figure, cuts.shown[chosen], profits[chosen])
+        _mark(figure, curve.shown[chosen], profits[chosen])
     figure.update_layout(yaxis_hoverformat=",.0f")
     return Chart(
         "Which cut pays best?",

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
+from recunc_core.present.protocols import presenter_of
 from recunc_core.present.style import method_name
 from recunc_core.store.runs import Run
 
@@ -32,7 +33,11 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
             if gaps.empty:
                 raise RecuncError("These results have no scored user and window in common.")
             users, windows = (gaps.index.unique(level).size for level in ("user", "window"))
-            units = gaps.groupby("window").mean() if run.past else gaps
+            units = (
+                gaps.groupby("window").mean()
+                if any(presenter_of(run.record).fold_starts())
+                else gaps
+            )
             names = method_name(run.record), method_name(first.record), run.spec.seed
             for measure in gaps:
                 rows.append(
@@ -42,13 +47,12 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
 
 
 def _by_list(run: Run, variant: APVariant) -> pd.DataFrame:
-    starts = [window.start for window in run.record.track.windows] if run.record.track else [0]
+    starts = [start or 0 for start in presenter_of(run.record).fold_starts()]
     tables = []
-    for listing, held_out in run.judged:
-        assert listing.hits is not None
-        measures = user_accuracy(listing.hits, held_out, variant)
-        measures["precision"] = listing.hits.mean(axis=1)
-        tables.append(pd.DataFrame(measures)[listing.scored])
+    for lists in run.judged:
+        hits, test_counts, scored = lists.outcomes
+        measures = user_accuracy(hits, test_counts, variant) | {"precision": hits.mean(axis=1)}
+        tables.append(pd.DataFrame(measures)[scored])
     return pd.concat(tables, keys=starts, names=["window", "user"])
 
 

@@ -27,13 +27,13 @@ def user_among_all(uncertainties: Array, user: int) -> Chart:
     return Chart("Where does this user stand?", figure, "Users further left have surer lists.")
 
 
-def member_opinions(opinions: Array) -> Chart:
-    """From places × voters."""
-    places, voters = opinions.shape
+def member_score_chart(member_scores: Array) -> Chart:
+    """From places × samples."""
+    places, samples = member_scores.shape
     figure = framed("Place in the list", "Each member's score", 260)
     figure.add_scatter(
-        x=np.repeat(np.arange(1, places + 1), voters),
-        y=opinions.ravel(),
+        x=np.repeat(np.arange(1, places + 1), samples),
+        y=member_scores.ravel(),
         mode="markers",
         marker={"color": BLUE, "size": 8, "opacity": 0.6},
         hovertemplate="%{y:.3f}<extra></extra>",

@@ -11,20 +11,20 @@ import pandas as pd
 from jinja2 import Environment, FunctionLoader
 from plotly.offline import get_plotlyjs
 
+from recunc_core.data.ids import IdIndex
 from recunc_core.data.windows import iso, spelled
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.present import comparisons, decisions, forecasts, tables, verdicts, words
-from recunc_core.present.numbers import amount, number, percent
+from recunc_core.present import comparisons, decisions, tables, verdicts, words
+from recunc_core.present.protocols import presenter_of
 from recunc_core.present.style import BADGE_COLOURS, GREY, Chart, method_name
 from recunc_core.present.training import validation_curves
 from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.serving.explanations import pick_user
 from recunc_core.serving.files import csv_bytes
+from recunc_core.serving.users import pick_user, user_list
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run, RunRecord
-from recunc_core.uncertainty.cuts import Cuts
 
 COLUMN_NAMES = {
     "rank": "#",
@@ -36,15 +36,11 @@ COLUMN_NAMES = {
 }
 
 
-def command_for(spec: RunSpec, dataset: Dataset) -> str:
-    """The command that reproduces a run, whatever the defaults become."""
-    options: dict[str, Any] = {
-        "data": dataset.name,
-        "model": spec.model,
-        "estimator": spec.estimator,
-    }
-    options |= {"protocol": spec.split.protocol, "seed": spec.seed, "split-seed": spec.split.seed}
-    options["k"] = spec.k
+def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
+    """The command that reproduces a run's figures, whatever the defaults become."""
+    options: dict[str, Any] = {"data": dataset.name, "model": spec.model}
+    options |= {"estimator": spec.estimator, "protocol": spec.split.protocol, "seed": spec.seed}
+    options |= {"split-seed": spec.split.seed, "k": spec.k, "ap": variant}
     parts = []
     if rolling := spec.split.rolling:
         options |= {"horizon": spelled(rolling.horizon), "windows": rolling.windows}
@@ -65,21 +61,11 @@ def charts_of(
     run: Run, others: Sequence[RunRecord], variant: APVariant, *, every: bool = False
 ) -> list[Chart]:
     """`others` are the runs on the same split, this one among them."""
-    record, track, charts = run.record, run.record.track, []
-    if track:
-        charts += [forecasts.window_chart(track), forecasts.depth_chart(run)]
-        charts.append(forecasts.customer_chart(run))
-        if track.upcoming and run.listing.chances is not None:
-            cuts = Cuts.of(run.listing.chances, track.upcoming.margin)
-            charts.append(forecasts.promise_chart(cuts, None))
-    charts += [
-        comparisons.badge_hit_rates(record, variant),
-        comparisons.ten_bins([record], variant),
-    ]
+    record = run.record
+    charts = [comparisons.badge_hit_rates(record, variant), comparisons.ten_bins([record], variant)]
     if record.summary.reliability:
         charts.append(comparisons.reliability_diagram(record.summary.reliability))
-    if not track:
-        charts.append(decisions.precision_against_coverage(run.counts["items"]))
+    charts = presenter_of(record).charts(run, charts)
     charts += [comparisons.map_curves(others, variant), comparisons.trust_ranking(others, variant)]
     if every:
         charts += [comparisons.grouped_scatter(record, variant, name) for name in tables.MEASURES]
@@ -88,10 +74,8 @@ def charts_of(
     return charts
 
 
-def tables_of(
-    record: RunRecord, others: Sequence[RunRecord], variant: APVariant
-) -> dict[str, pd.DataFrame]:
-    found = forecasts.forecast_tables(record) | {
+def comparison_tables(others: Sequence[RunRecord], variant: APVariant) -> dict[str, pd.DataFrame]:
+    found = {
         "Estimators, most trustworthy first": tables.leaderboard(others, variant),
         "Accuracy": tables.accuracy_table(others, variant),
         "Change from the plain model": tables.difference_table(others, variant),
@@ -103,35 +87,20 @@ def tables_of(
     return {title: table for title, table in found.items() if len(table)}
 
 
-def key_figures(record: RunRecord, variant: APVariant) -> dict[str, str]:
-    summary, track, k = record.summary, record.track, record.spec.k
-    if not track:
-        return {
-            "Hits per list": number(summary.hits_per_list),
-            "Lift over popular": f"{number(summary.lift, '.1f')} ×",
-            "Users scored": f"{summary.scored_users:,}",
-            f"MAP@{k}": number(summary.by_ap[variant].map[-1], ".3f"),
-        }
-    figures = {}
-    if window := track.upcoming:
-        figures["Expected hits"] = amount(window.said)
-        figures["Likely range"] = "{:,} to {:,}".format(*window.bounds)
-    figures["Range held before"] = f"{track.held} of {len(track.windows)}"
-    return figures | {"Hit rate so far": percent(summary.precision)}
-
-
 def html_summary(run: Run, dataset: Dataset) -> str:
     """For a notebook: no script, and no style that would reach outside it."""
     return _rendered("summary.html", **_summary(run.record, dataset, "hits"))
 
 
-def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant: APVariant) -> str:
-    record, split = run.record, run.spec.split
+def html_report(
+    run: Run, dataset: Dataset, index: IdIndex, others: Sequence[RunRecord], variant: APVariant
+) -> str:
+    record, presenter = run.record, presenter_of(run.record)
     trusted = record.summary.distrust(variant) is None
     notes = (
-        words.hit_note(split),
-        run.calibration and words.chance_note(split),
-        record.track and words.FORECAST_ASSUMPTION,
+        presenter.hit_note(),
+        run.calibration and presenter.chance_note,
+        *presenter.assumptions,
         verdicts.grey_badges_reason(record.summary, variant),
         verdicts.ties_warning(record),
         record.notes and f"Counted on the way: {words.unused_rows(record.notes)}.",
@@ -143,24 +112,28 @@ def html_report(run: Run, dataset: Dataset, others: Sequence[RunRecord], variant
         ap=AP_LABELS[variant],
         notes=[note for note in notes if note],
         charts=[(chart, _drawn(chart)) for chart in charts_of(run, others, variant)],
-        tables=[_table(*titled) for titled in tables_of(record, others, variant).items()],
-        users=_example_users(run, dataset),
+        tables=[
+            *(
+                _table(t, rows.rename(columns=tables.ON_SCREEN))
+                for t, rows in presenter.tables().items()
+            ),
+            *(_table(*titled, variant) for titled in comparison_tables(others, variant).items()),
+        ],
+        users=_example_users(run, index),
         badge_colours={badge: c if trusted else GREY for badge, c in BADGE_COLOURS.items()},
-        command=command_for(run.spec, dataset),
+        command=command_for(run.spec, dataset, variant),
         plotly=get_plotlyjs(),
     )
 
 
 def _summary(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
+    presenter = presenter_of(record)
     return {
         "method": method_name(record),
         "dataset": dataset,
-        "protocol": words.split_label(record.spec.split),
-        "is_forecast": bool(record.track),
-        "is_sound": verdicts.is_sound(record, variant),
-        "verdicts": verdicts.headline(record, variant),
-        "figures": key_figures(record, variant),
-        "warnings": [worded(warning) for warning in verdicts.warnings_on(record, dataset)],
+        "presenter": presenter,
+        "variant": variant,
+        "warnings": map(worded, presenter.warnings(dataset)),
     }
 
 
@@ -176,7 +149,7 @@ def _drawn(chart: Chart) -> str:
     return str(figure.to_html(full_html=False, include_plotlyjs=False, config=config))
 
 
-def _table(title: str, table: pd.DataFrame) -> dict[str, Any]:
+def _table(title: str, table: pd.DataFrame, variant: APVariant | None = None) -> dict[str, Any]:
     def cell(value: Any, column: str) -> str:
         if pd.isna(value):
             return ""
@@ -185,16 +158,14 @@ def _table(title: str, table: pd.DataFrame) -> dict[str, Any]:
         return value if isinstance(value, str) else tables.written(value, column)
 
     rows = [list(map(cell, row, table.columns)) for row in table.itertuples(index=False)]
-    download = b64encode(csv_bytes(table)).decode()
+    download = b64encode(csv_bytes(tables.with_variant(table, variant))).decode()
     return {"title": title, "columns": list(table), "rows": rows, "csv": download}
 
 
-def _example_users(run: Run, dataset: Dataset) -> list[dict[str, Any]]:
-    names, shown = run.names(dataset), []
+def _example_users(run: Run, index: IdIndex) -> list[dict[str, Any]]:
+    shown = []
     for kind in ("most certain", "typical", "least certain"):
         user = pick_user(run, kind)
-        table = run.listing.list_of(names, user).filter(list(COLUMN_NAMES))
-        shown.append(
-            _table(f"The {kind} user: {names.user_ids[user]}", table.rename(columns=COLUMN_NAMES))
-        )
+        table = user_list(run, index, user).filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)
+        shown.append(_table(f"The {kind} user: {index.user_ids[user]}", table))
     return shown

@@ -5,7 +5,7 @@ from numbers import Integral
 
 import pandas as pd
 
-from recunc_core.evaluation.metrics import APVariant
+from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.present.numbers import amount, number, percent, with_interval
 from recunc_core.present.style import named
 from recunc_core.present.verdicts import verdict_word
@@ -13,7 +13,9 @@ from recunc_core.store.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
 SHARES = {"Precision", "Promised", "Chance", "Chance of a hit", "Mean chance", "Surer than"}
-AMOUNTS = {"Said", "Expected hits", "Said before", "Caused"}
+AMOUNTS = {"Said", "Expected", "Expected hits", "Expected before", "Caused"}
+ON_SCREEN = {"Said": "Expected", "Happened": "Actual"}
+"""For columns whose names are public."""
 
 
 def written(value: float, column: str, digits: int | None = 3) -> str:
@@ -28,6 +30,11 @@ def written(value: float, column: str, digits: int | None = 3) -> str:
     if isinstance(value, Integral) or (digits is None and abs(value) >= 1000):
         return f"{value:,.0f}"
     return number(value, ".3g" if digits is None else f",.{digits}f")
+
+
+def with_variant(table: pd.DataFrame, variant: APVariant | None) -> pd.DataFrame:
+    """For a file, which leaves the page that names the variant."""
+    return table.assign(**{"Variant of MAP": AP_LABELS[variant]}) if variant else table
 
 
 def leaderboard(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame:
@@ -76,7 +83,7 @@ def difference_table(records: Sequence[RunRecord], variant: APVariant) -> pd.Dat
     answers = {1: "Raises accuracy", 0: "No clear change", -1: "Lowers accuracy"}
     rows = []
     for name, record in named(records, estimator=False).items():
-        if record.spec.voters > 1:
+        if record.spec.samples > 1:
             gain = record.summary.by_ap[variant].over_plain
             rows.append((name, answers[gain.sign], with_interval(gain, "+.3f")))
     return pd.DataFrame(rows, columns=["Method", "Answer", f"Change in MAP@{records[0].spec.k}"])

@@ -3,23 +3,16 @@
 from recunc_core.data.events import REPEATED
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.summary import Distrust, Summary
-from recunc_core.evaluation.forecast import Doubt, Track, ratio_over_windows
-from recunc_core.models.registry import MODELS
 from recunc_core.present.numbers import (
-    amount,
     counted,
     percent,
-    period,
     series,
-    span,
     with_interval,
 )
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import RunRecord
 
 NOTABLE_LOSS = 0.2
-FEW_USERS = 100
-MISREAD = "Reading the data left a doubt, which inspecting it shows."
 DISTRUST: dict[Distrust, tuple[str, str]] = {
     "too few users": ("Too few users", "too few users could be scored to judge it"),
     "inverted": ("Inverted", "users get better lists where it is less sure"),
@@ -28,26 +21,6 @@ DISTRUST: dict[Distrust, tuple[str, str]] = {
     "out of order": ("Badges out of order", "the surer badges were not hits more often"),
     "too weak": ("Too weak to matter", "its badges differ too little to act on"),
 }
-
-
-def in_full(record: RunRecord, dataset: Dataset, variant: APVariant) -> str:
-    return " ".join([*headline(record, variant), *warnings_on(record, dataset)])
-
-
-def headline(record: RunRecord, variant: APVariant) -> list[str]:
-    if record.track:
-        sentences = [
-            forecast_sentence(record),
-            track_sentence(record.track),
-            rival_sentence(record),
-        ]
-        return [sentence for sentence in sentences if sentence]
-    return [accuracy_sentence(record, variant), trust_sentence(record, variant)]
-
-
-def is_sound(record: RunRecord, variant: APVariant) -> bool:
-    """Whether the headline is good news."""
-    return not (record.track.doubt if record.track else record.summary.distrust(variant))
 
 
 def verdict_word(summary: Summary, variant: APVariant) -> str:
@@ -104,60 +77,6 @@ def grey_badges_reason(summary: Summary, variant: APVariant) -> str | None:
     )
 
 
-def forecast_sentence(record: RunRecord) -> str | None:
-    if not record.track or not (window := record.track.upcoming):
-        return None
-    low, high = window.bounds
-    return (
-        f"Expect about {amount(window.said)} hits in the {span(window.end - window.start)} from "
-        f"{period(window.start, window.end)}, and most likely between {low:,} and {high:,}, from "
-        f"{window.shown:,} recommendations to {counted(window.recipients, 'user')}."
-    )
-
-
-def track_sentence(track: Track) -> str:
-    record = (
-        f"Tried on the last {counted(len(track.windows), 'window')}, it said {amount(track.said)} "
-        f"and {track.happened.sum():,} happened; the range held in {track.held} of them."
-    )
-    causes: dict[Doubt, str] = {
-        "short": "it is too short to tell",
-        "biased": "said and happened are too far apart",
-        "missed": "the range failed too often",
-        "changed": "the last window was far outside its range, so something has changed",
-        "wide": "windows differ so much that the range says little",
-    }
-    if doubt := track.doubt:
-        return f"{record} This record is too poor to rely on: {causes[doubt]}."
-    return record
-
-
-def rival_sentence(record: RunRecord) -> str | None:
-    assert record.track is not None
-    rivals = {name: hits for name, hits in record.track.rivals.items() if name != record.spec.model}
-    if not rivals:
-        return None
-    best = max(rivals, key=lambda name: rivals[name].sum())
-    ratio, label = ratio_over_windows(record.track.happened, rivals[best]), MODELS[best].label
-    if ratio.value is None:
-        return None
-    if ratio.low is None or ratio.high is None or ratio.low <= 1 <= ratio.high:
-        return f"The lists are not clearly different from the best simple rule, {label}."
-    change = f"{percent(abs(ratio.value - 1))} {'more' if ratio.value > 1 else 'fewer'}"
-    return f"The lists had {change} hits than the best simple rule, {label}."
-
-
-def warnings_on(record: RunRecord, dataset: Dataset) -> list[str]:
-    doubts = MISREAD if dataset.log and dataset.log.warnings else None
-    found = (
-        dropped_warning(dataset),
-        doubts,
-        _scored_caveat(record, dataset.users),
-        *record.warnings,
-    )
-    return [warning for warning in found if warning]
-
-
 def dropped_warning(dataset: Dataset) -> str | None:
     """A row that was merged into its pair still counts."""
     lost = sum(count for reason, count in dataset.dropped.items() if reason != REPEATED)
@@ -167,21 +86,6 @@ def dropped_warning(dataset: Dataset) -> str | None:
     return (
         f"{percent(share)} of the source's rows were dropped, and these results leave them out. "
         "Inspecting the data shows why."
-    )
-
-
-def _scored_caveat(record: RunRecord, users: int) -> str | None:
-    scored = record.summary.scored_users
-    if record.track or scored > 0.95 * users:
-        return None
-    is_temporal = record.spec.split.protocol == "temporal"
-    who = "came back after the cut-off" if is_temporal else "had an item to find"
-    few = f" That is just {counted(scored, 'user')}, so every figure is rough." * (
-        scored < FEW_USERS
-    )
-    return (
-        f"Only the {percent(scored / users)} of users who {who} are scored.{few} Accuracy, chances "
-        "and promises describe them, and not the others."
     )
 
 

@@ -1,15 +1,20 @@
-"""Labels, standing notes, and sentences about one user or one promise."""
+"""Labels, standing notes, and sentences about one user or one guarantee."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from recunc_core.arrays import Array
+from recunc_core.candidates import Recommendations
 from recunc_core.data.windows import ROLLING
 from recunc_core.errors import option
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.present.numbers import amount, counted, exactly, percent, period, span
+from recunc_core.present.numbers import amount, counted, exactly, percent
+from recunc_core.selection.guarantees import Cut
+from recunc_core.selection.learn_then_test import Threshold, compared_values
+from recunc_core.serving.forecasts import GuaranteeRecord
 from recunc_core.specs import SplitSpec
 from recunc_core.store.runs import Run
-from recunc_core.uncertainty.promise import Promise, Withhold, withholding_values
 
 PROTOCOL_LABELS = {
     "holdout": "Random holdout",
@@ -17,7 +22,8 @@ PROTOCOL_LABELS = {
     "temporal": "By time",
     ROLLING: "Forecast",
 }
-PROMISE_ASSUMPTION = (
+GUARANTEE_ASSUMPTION = (
+    "A third of the users fix the thresholds, a third test them, and a third show the result. "
     "The promise is about the hidden part of the past, for users like those held out here. It is "
     "not a forecast. It is about the share of hits among everything shown, not about any one list. "
     "The 90% holds for a precision that you name beforehand; trying many methods and keeping the "
@@ -33,31 +39,6 @@ DECISION_CHANCE_NOTE = (
 )
 
 
-def hit_note(split: SplitSpec) -> str:
-    if split.rolling:
-        return (
-            "A recommendation is a hit if the user takes that item within "
-            f"{span(split.rolling.horizon)}. Everyone who gets a list counts, even if they do "
-            "nothing."
-        )
-    return (
-        "Part of each user's history was hidden from the model. A recommendation is a hit if it is "
-        "one of those hidden items."
-    )
-
-
-def chance_note(split: SplitSpec) -> str:
-    if split.rolling:
-        return (
-            "A chance is learnt from earlier windows alone. It is the chance that the user takes "
-            "the item, whether or not the recommendation is the cause."
-        )
-    return (
-        "A chance is that of being among the user's hidden items, learnt from other users. It is "
-        "not a forecast, nor a chance of liking: most likes are never recorded."
-    )
-
-
 def not_a_forecast(split: SplitSpec) -> str:
     """For final lists under the papers' protocols."""
     carried = "Their badges, chances and any promise are carried over from finding hidden items"
@@ -67,13 +48,6 @@ def not_a_forecast(split: SplitSpec) -> str:
         f"These lists are not forecasts. {carried}, and say nothing of how many will be taken in "
         f"any period: usually far fewer. For that, use {option('horizon', '7d')}."
     )
-
-
-def split_label(split: SplitSpec) -> str:
-    if rolling := split.rolling:
-        extras = ["repeats"] * rolling.repeats + ["in stock only"] * bool(rolling.stock)
-        return ", ".join([f"Forecast for {span(rolling.horizon)}", *extras])
-    return f"{PROTOCOL_LABELS.get(split.protocol, 'Own held-out file')}, seed {split.seed}"
 
 
 def map_label(variant: APVariant, k: int | str) -> str:
@@ -90,44 +64,46 @@ def unused_rows(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
-def user_sentence(run: Run, user: int) -> str:
-    """What follows the user's id."""
-    history, hidden, hits = run.user_support[user], run.held_out[user], run.listing.hits
-    if not run.listing.listed[user, 0]:
-        if run.past:
-            return "gets no list: they were not active lately, or nothing is left to recommend."
-        cause = "nothing is left to recommend" if history else "none of their items is for training"
-        return f"has no list in this run: {cause}."
-    known = f"{history:,} items so far" if run.past else f"{history:,} training items"
-    sentence = (
-        f"has {known}, and a surer list than {percent(min(run.certainty[user], 0.99))} of users."
-    )
-    if run.expected_hits is not None:
-        window = run.record.track and (run.record.track.upcoming or run.record.track.windows[-1])
-        when = f" from {period(window.start, window.end)}" if window else ""
-        sentence += f" Expected hits{when}: {amount(run.expected_hits[user])}."
-    if run.past:
+def list_standing(run: Run, user: int, when: str = "") -> str:
+    sentence = f"and a surer list than {percent(min(run.certainty[user], 0.99))} of users."
+    if run.lists.chances is None:
         return sentence
-    if not hidden or hits is None:
-        return f"{sentence} Nothing of theirs was hidden, so the list is not scored."
-    return f"{sentence} Actual hits: {hits[user].sum()}, of {counted(hidden, 'hidden item')}."
+    return f"{sentence} Expected hits{when}: {amount(np.nansum(run.lists.chances[user]))}."
 
 
-def promise_sentence(run: Run, wanted: float, withhold: Withhold, promise: Promise) -> str:
-    whose = "a recommendation if its" if withhold == "items" else "a user's list if its mean"
-    values = withholding_values(run.listing.deciding, withhold)
-    if promise.threshold == float("inf"):
+def guarantee_doubt(records: Sequence[GuaranteeRecord]) -> str | None:
+    """A what-if can count against a guarantee, and never for it."""
+    if not (poor := [record for record in records if record.is_poor]):
+        return None
+    return f"Do not rely on this promise: {_kept(poor[0])}."
+
+
+def guarantee_history(records: Sequence[GuaranteeRecord]) -> str:
+    return " ".join(f"{text[0].upper()}{text[1:]}." for text in map(_kept, records))
+
+
+def _kept(record: GuaranteeRecord) -> str:
+    kept = f"kept {'only ' * record.is_poor}{record.kept} of {counted(record.made, 'time')}"
+    if record.is_what_if:
+        return f"as a what-if, with today's lists and so with hindsight, it would have been {kept}"
+    return f"in past windows it was {kept}"
+
+
+def guarantee_sentence(lists: Recommendations, cut: Cut, threshold: Threshold) -> str:
+    whose = "a recommendation if its" if cut.abstain == "items" else "a user's list if its mean"
+    values = compared_values(lists.deciding, cut.abstain)
+    if threshold.value == float("inf"):
         rule = "Show everything"
-    elif run.calibration:
-        least = dividing_number(1 - values, values <= promise.threshold)
+    elif lists.chances is not None:
+        least = dividing_number(1 - values, values <= threshold.value)
         rule = f"Show {whose} decision chance is at least {least}"
     else:
-        most = -float(dividing_number(-values, values <= promise.threshold))
+        most = -float(dividing_number(-values, values <= threshold.value))
         rule = f"Show {whose} uncertainty is at most {most + 0!r}"
     return (
-        f"**{rule}.** With 90% confidence, at least {exactly(wanted)} of what is shown are hidden "
-        f"items of its user. On users who played no part in choosing it, this shows "
-        f"{percent(promise.coverage)} of recommendations, and {percent(promise.precision)} of "
+        f"**{rule}.** With 90% confidence, at least {exactly(cut.precision or 0)} of what is shown "
+        "are hidden items of its user. On users who played no part in choosing it, this shows "
+        f"{percent(threshold.coverage)} of recommendations, and {percent(threshold.precision)} of "
         "those were hits."
     )
 

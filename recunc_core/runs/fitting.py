@@ -4,14 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from recunc_core.arrays import Matrix
+from recunc_core.arrays import Arrays, Matrix
+from recunc_core.data.folds import Fold
 from recunc_core.data.history import History
-from recunc_core.data.splits import Split
 from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.evaluation.validation import Validator
 from recunc_core.models.base import Fitted, Model, Settings, Training
 from recunc_core.models.popular import Popular
 from recunc_core.runs.executors import Device, resolve_device
+from recunc_core.specs import ModelSpec
 
 VALIDATION_USERS = 10_000
 
@@ -36,18 +37,13 @@ class FitTask:
     """What validation may not list, where that is not the training pairs."""
 
     @classmethod
-    def on(
-        cls,
-        split: Split,
-        model: type[Model[Any]],
-        settings: Settings,
-        seed: int,
-        device: Device,
-        *,
-        validated: bool,
-    ) -> Self:
+    def on(cls, fold: Fold, spec: ModelSpec, device: Device, *, validated: bool) -> Self:
+        split, settings = fold.split, spec.model_settings
         train = split.training(validated=validated, ratings=settings.uses_ratings)
-        return cls(model, settings, train, split.validation if validated else None, seed, device)
+        validation = split.validation if validated else None
+        return cls(
+            spec.model_type, settings, train, validation, spec.seed, device, history=fold.history
+        )
 
     def resolved_device(self) -> str:
         return resolve_device(self.device) if self.model.uses_device else "cpu"
@@ -76,5 +72,7 @@ class FitTask:
         )
         return self.model.fit(self.settings, training)
 
-    def restore(self, fitted: Fitted) -> Model[Any]:
-        return self.model(self.settings, self.train, fitted.arrays, self.resolved_device())
+    def restore(self, fitted: Fitted, supplied: Arrays | None = None) -> Model[Any]:
+        """`supplied` are an outside recommender's lists."""
+        arrays = (supplied or {}) | fitted.arrays
+        return self.model(self.settings, self.train, arrays, self.resolved_device())

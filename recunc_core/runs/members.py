@@ -8,6 +8,7 @@ from functools import partial
 from statistics import mean
 from typing import Any
 
+from recunc_core.data.folds import Fold
 from recunc_core.data.splits import Split
 from recunc_core.identity import content_key
 from recunc_core.models.base import Fitted, Model, Settings
@@ -36,23 +37,14 @@ class Member:
         key = content_key(self.spec.fitting, self.number, self.final_epochs)
         return self.store.entry("models", key)
 
-    @property
-    def settings(self) -> Settings:
-        epochs = {"epochs": self.final_epochs} if self.final_epochs else {}
-        return self.spec.model_settings.model_copy(update=epochs)
-
     def task(self, compute: Compute) -> FitTask:
-        model = self.spec.model_type
-        validated = model.stops_early and self.final_epochs is None
-        task = FitTask.on(
-            self.split,
-            model,
-            self.settings,
-            self.spec.seed,
-            compute.device,
-            validated=validated,
+        validated = self.spec.model_type.stops_early and self.final_epochs is None
+        fold = Fold(self.split, self.split.known)
+        task = FitTask.on(fold, self.spec, compute.device, validated=validated)
+        epochs = {"epochs": self.final_epochs} if self.final_epochs else {}
+        return replace(
+            task, settings=task.settings.model_copy(update=epochs), members=(self.number,)
         )
-        return replace(task, members=(self.number,))
 
     def stored(self) -> Fitted:
         with self.entry.reading():
@@ -91,7 +83,7 @@ def restore(
     task = members[0].task(compute)  # one run's members share their training matrix
     key = task.settings.lists_key
     supplied = find_lists(members[0].store, key).arrays if key else {}
-    return [task.restore(replace(one, arrays=supplied | one.arrays)) for one in fitted]
+    return [task.restore(one, supplied) for one in fitted]
 
 
 def _fit(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import psutil
 
+from recunc_core.calibration.cross_fitted import GROUPS, MOST_FITTING_PAIRS
 from recunc_core.data.windows import reportable
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import USUAL_K
@@ -24,10 +25,10 @@ CONTAINER_LIMITS = (
 )
 # Bytes, fitted to the peaks that `benchmarks.memory`, `scale` and `million` measure.
 LIBRARIES = 380 * 10**6
-INTERACTION, LISTED_PAIR, OPINION = 22, 135, 16
-EVENT, WINDOW_EVENT, WINDOW_PAIR = 30, 85, 160
-JUDGED_PAIR, REPORTED_PAIR, SUMMED_PAIR = 300, 18, 170
-LESSONS = 280 * 10**6
+INTERACTION, LISTED_PAIR, MEMBER_SCORE = 22, 135, 16
+EVENT, WINDOW_EVENT, WINDOW_PAIR = 30, 85, 90
+JUDGED_PAIR, REPORTED_PAIR, SUMMED_PAIR = 130, 50, 170
+TRAINING_SETS, CALIBRATOR, FITTING_PAIR = 280 * 10**6, 90 * 10**6, 900
 
 
 def memory_needed(dataset: Dataset, spec: ModelSpec) -> int:
@@ -43,25 +44,33 @@ def fits_side_by_side(dataset: Dataset, spec: ModelSpec) -> bool:
 def _peak(dataset: Dataset, spec: ModelSpec, windows_at_once: int) -> int:
     shape = Shape(dataset.users, dataset.items, dataset.interactions, lambda: dataset.load().matrix)
     model = spec.model_type.memory(spec.model_settings, shape)
-    members, voters, k, learning = 1, 1, USUAL_K, 0
+    members, samples, k, depth, learning = 1, 1, USUAL_K, USUAL_K + SPARE_PLACES, 0
     if isinstance(spec, RunSpec):
-        members, voters, k = spec.sampling.members, spec.voters, spec.k
-        learning = spec.estimator_type.memory(shape.users, k)
-    opinions = OPINION * voters * (voters > 1)
+        members, samples, k = spec.sampling.members, spec.samples, spec.k
+        depth = spec.depth + spec.new_places
+        learning = spec.has_chances * (
+            CALIBRATOR
+            + FITTING_PAIR
+            * min(shape.users * k, MOST_FITTING_PAIRS)
+            * min(core_count(), GROUPS + 2)
+        )
+    member_scores = MEMBER_SCORE * samples * (samples > 1)
     finished = (members - 1) * model // 4  # a member keeps its weights, and frees the rest
     if rolling := spec.split.rolling:
-        log, pairs = dataset.require_log(), shape.users * k
+        log, pairs = dataset.require_log(), shape.users * depth
         fits = len(rolling.windows_of(log.first or 0, log.last or 0))
-        reported = pairs * min(rolling.windows, reportable(fits - 1))
-        window = WINDOW_EVENT * log.events + (WINDOW_PAIR + opinions) * pairs + model + finished
+        reported = shape.users * k * min(rolling.windows, reportable(fits - 1))
+        window = (
+            WINDOW_EVENT * log.events + (WINDOW_PAIR + member_scores) * pairs + model + finished
+        )
         data, fitting = EVENT * log.events, min(windows_at_once, fits) * window
-        judging = LESSONS + JUDGED_PAIR * pairs + REPORTED_PAIR * reported
+        judging = TRAINING_SETS + JUDGED_PAIR * pairs + REPORTED_PAIR * reported
         judging += SUMMED_PAIR * min(reported, MOST_LISTS * k)
     else:
         data = INTERACTION * shape.interactions
         together = min(core_count(), members) if spec.model_type.fits_on_one_core else 1
         fitting = together * model + finished
-        judging = learning + (LISTED_PAIR + opinions) * shape.users * (k + SPARE_PLACES)
+        judging = learning + (LISTED_PAIR + member_scores) * shape.users * depth
     # The two stages follow each other, but not all that the first took is given back.
     return LIBRARIES + data + max(fitting, judging) + min(fitting, judging) // 3
 

@@ -12,7 +12,7 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.reading.lists import read_lists
 from recunc_core.reading.side_files import SideSource, read_ids
-from recunc_core.runs.schedule import Schedule
+from recunc_core.runs.protocols.schedule import Schedule
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.lists import OutsideLists, import_lists, lists_for, usable_pairs
@@ -93,14 +93,12 @@ def known_ids(
     return ids
 
 
-def with_stock(
-    split: SplitSpec, dataset: Dataset, source: SideSource | Iterable[object], tell: Reporter
-) -> SplitSpec:
-    """The whole backtest is then made with these items, so that its chances are for such lists."""
+def with_stock(split: SplitSpec, dataset: Dataset, ids: "pd.Index[str]") -> SplitSpec:
+    """Every window's lists are then selected from these items."""
     if not split.rolling:
         raise RecuncError(
             f"{option('only_items')} applies to lists that will be sent. Add {option('horizon')}, "
             f"or export with {option('final', True)}."
         )
-    stock = store_ids(dataset, known_ids(source, "item", dataset.events(), tell))
+    stock = store_ids(dataset, ids)
     return split.model_copy(update={"rolling": split.rolling.model_copy(update={"stock": stock})})

@@ -11,15 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from recunc_core.arrays import Array, Matrix, has_entries, row_lengths
 from recunc_core.data.events import Events
-from recunc_core.data.interactions import Interactions
+from recunc_core.data.folds import Fold
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.progress import Progress, Reporter
-from recunc_core.runs.schedule import Schedule
-from recunc_core.specs import SplitSpec
+from recunc_core.runs.candidates import recipients
+from recunc_core.runs.protocols import protocol_of
+from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.logs import open_log
-from recunc_core.store.splits import open_split
+from recunc_core.store.lists import OutsideLists, import_lists
 from recunc_core.threads import spans
 
 BLOCK_USERS = 2000
@@ -53,57 +52,55 @@ class Recommender(Protocol):
         """
 
 
-def lists_of(
-    model: Recommender, dataset: Dataset, split: SplitSpec, k: int, tell: Reporter
-) -> pd.DataFrame:
-    """As `read_lists` gives them. Under a horizon they are dated, one set for each window."""
-    depth = k + SPARE_PLACES
-    if not split.rolling:
-        tell(Progress("Training your model"))
-        parts = open_split(dataset, split)
-        train, pairs = parts.training(), Events.of_pairs(parts.data)
-        events = pairs.where(has_entries(train, pairs.users, pairs.items))
-        users = np.flatnonzero(parts.user_support)
-        return _lists(model, parts.data, train, events, users, parts.known, depth)
-    schedule = Schedule(*open_log(dataset, split))
-    schedule.require_workable()
-    tables = []
-    for number, window in enumerate(schedule.windows):
-        tell(Progress("Training your model, window by window", number / len(schedule.windows)))
-        history = schedule.history(window)
-        data, users = history.data, np.flatnonzero(history.recipients)
-        if len(users):
-            events = history.known.reindexed(data)
-            lists = _lists(model, data, data.matrix, events, users, history.excluded, depth)
-            tables.append(lists.assign(date=window.start))
-    return pd.concat(tables, ignore_index=True)
+def import_lists_of(
+    model: Recommender, dataset: Dataset, spec: RunSpec, tell: Reporter
+) -> OutsideLists:
+    """What it lists in each fold of `spec`, as deep as the pools are."""
+    protocol, tables, unscored = protocol_of(dataset, spec), [], 0
+    if spec.split.rolling:
+        protocol.require_workable()
+    for number in range(count := protocol.evaluated[-1] + 1):
+        tell(Progress("Training your model", number / count))
+        fold = protocol.fold(number)
+        if not len(users := np.flatnonzero(recipients(spec, fold))):
+            continue
+        with threadpool_limits(1, "blas"):  # implicit runs threads of its own
+            fitted = _fitted(model, fold)
+            lists, lacking = _ranked(fitted, fold, users, fold.excluded, spec.depth)
+            if spec.new_places and fold.owned is not None:
+                new, _ = _ranked(fitted, fold, users, fold.owned, spec.depth + spec.new_places)
+                lists = pd.concat([lists, new.assign(rank=new["rank"] + spec.depth)])
+        lists, unscored = lists.drop_duplicates(["user", "item"]), unscored + lacking
+        tables.append(lists.assign(date=fold.history.start) if fold.history else lists)
+    rows = pd.concat(tables, ignore_index=True)
+    if unscored:
+        cause = f"The model's scores are NaN in {unscored:,} lists, and those items are left out."
+        if rows.empty:
+            raise RecuncError(f"{cause} Nothing is left: check that its training converges.")
+        tell(Progress(cause, is_warning=True))
+    notes = {"lists with NaN scores": unscored} if unscored else {}
+    return import_lists(rows, dataset, type(model).__name__, notes)
 
 
-def _lists(
-    model: Recommender,
-    data: Interactions,
-    train: Matrix,
-    events: Events,
-    users: Array,
-    excluded: Matrix,
-    depth: int,
-) -> pd.DataFrame:
-    matrix = csr_matrix(train, dtype=np.float64, copy=True)
+def _ranked(
+    model: Recommender, fold: Fold, users: Array, excluded: Matrix, depth: int
+) -> tuple[pd.DataFrame, int]:
+    """Rows as `read_lists` gives them, and the number of lists that had a NaN score."""
+    data, train = fold.split.data, fold.split.training()
+    matrix = csr_matrix(train, dtype=np.float64)
     # The model can skip what it was trained on. Other exclusions are ours, so we ask for more.
     skips_own = bool(excluded.nnz) and not (train - train.multiply(excluded)).nnz
     others = row_lengths(excluded) - skips_own * row_lengths(train)
     wanted = int(min(depth + min(others.max(), MOST_SKIPPED), train.shape[1]))
-    with threadpool_limits(1, "blas"):  # implicit runs threads of its own
-        fitted = _fitted(model, matrix, events)
-        blocks = [
-            _answer(fitted, users[span], matrix, wanted, skips_own)
-            for span in spans(len(users), BLOCK_USERS)
-        ]
+    blocks = [
+        _answer(model, users[span], matrix, wanted, skips_own)
+        for span in spans(len(users), BLOCK_USERS)
+    ]
     items, scores = (np.concatenate(part) for part in zip(*blocks, strict=True))
     usable = (items >= 0) & (scores > PADDING)
     usable[usable] = ~has_entries(excluded, users[np.nonzero(usable)[0]], items[usable])
     rows, places = np.nonzero(usable & (usable.cumsum(axis=1) <= depth))
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "user": data.user_ids[users[rows]],
             "item": data.item_ids[items[rows, places]],
@@ -111,9 +108,10 @@ def _lists(
             "rank": places + 1.0,
         }
     )
+    return table, int(((items >= 0) & np.isnan(scores)).any(axis=1).sum())
 
 
-def _fitted(model: Recommender, matrix: csr_matrix, events: Events) -> Recommender:
+def _fitted(model: Recommender, fold: Fold) -> Recommender:
     try:
         fresh: Any = copy.deepcopy(model)
     except TypeError as error:
@@ -123,9 +121,13 @@ def _fitted(model: Recommender, matrix: csr_matrix, events: Events) -> Recommend
             setattr(fresh, learnt, None)
     takes = inspect.signature(fresh.fit).parameters
     more: dict[str, Any] = {"show_progress": False} if "show_progress" in takes else {}
+    train = fold.split.training()
     if "events" in takes:
+        data = fold.split.data
+        events = fold.history.known.reindexed(data) if fold.history else Events.of_pairs(data)
+        events = events.where(has_entries(train, events.users, events.items))
         more["events"] = events.frame().assign(row=events.users, column=events.items)
-    fresh.fit(matrix.copy(), **more)
+    fresh.fit(csr_matrix(train, dtype=np.float64, copy=True), **more)
     return fresh  # type: ignore[no-any-return]
 
 

@@ -1,21 +1,35 @@
-"""`run(spec)`: the one way that the dashboard, the command line and the API get a run."""
+"""The pipeline: folds, candidates with features, chances, uncertainty, selection, evaluation."""
 
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
+import numpy as np
+
+from recunc_core.arrays import NO_ITEM, Array
+from recunc_core.candidates import Candidates, Recommendations
+from recunc_core.data.ids import positions_in
+from recunc_core.errors import TooLittleDataError
+from recunc_core.evaluation.badges import badge_levels
+from recunc_core.evaluation.metrics import find_hits
+from recunc_core.evaluation.summary import MOST_LISTS, ScoredLists, summarise
+from recunc_core.models.popular import Popular
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.runs.backtest import backtest
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.memory import require_room
-from recunc_core.runs.one_split import evaluate, held_out_counts
-from recunc_core.runs.schedule import Schedule
+from recunc_core.runs.protocols import protocol_of
+from recunc_core.runs.protocols.base import EvaluationProtocol, Selected
+from recunc_core.seeds import random_for
+from recunc_core.selection.lists import first_places, runs_dry, select
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset, named_entry
-from recunc_core.store.entries import DamagedEntryError
+from recunc_core.store.entries import DamagedEntryError, Store
 from recunc_core.store.inventory import delete_dataset
-from recunc_core.store.runs import Run, load_run, run_entry, save_run
-from recunc_core.store.splits import open_split
-
-PLENTY = 500_000
+from recunc_core.store.lists import find_lists
+from recunc_core.store.pools import PLAIN, Pool, save_chances, with_stored_chances
+from recunc_core.store.runs import Run, RunRecord, load_run, load_run_pool, run_entry, save_run
 
 
 def run(
@@ -24,28 +38,166 @@ def run(
     """The run, and whether it came from the cache. Equal requests wait for the first."""
     store = dataset.store
     with suppress(DamagedEntryError):
-        return load_run(store, spec), True
+        return _load_whole(store, spec), True
     with store.locked(f"run-{spec.run_id}"):
         with suppress(DamagedEntryError):
-            return load_run(store, spec), True
+            return _load_whole(store, spec), True
         if run_entry(store, spec).exists():
             tell(Progress("The stored run is damaged and will be rebuilt", is_warning=True))
         require_room(dataset, spec)
         try:
-            built = (backtest if spec.split.rolling else evaluate)(dataset, spec, compute, tell)
-            tell(Progress("Saving"))
-            save_run(store, built)
+            spec = spec.with_current_features()
+            save_run(store, *_build(protocol_of(dataset, spec, compute, tell)))
             return load_run(store, spec), False
         finally:
             if not named_entry(store, dataset.name):  # it was deleted meanwhile
                 delete_dataset(dataset.entry)
 
 
-def require_enough(dataset: Dataset, spec: RunSpec) -> None:
-    """Refuse in moments what training would refuse. Plenty of data is enough, and slow to split."""
-    if dataset.interactions > PLENTY:
-        return
-    if spec.split.rolling:
-        Schedule.of(dataset, spec).require_workable()
-    else:
-        held_out_counts(spec, open_split(dataset, spec.split))
+def _load_whole(store: Store, spec: RunSpec) -> Run:
+    run = load_run(store, spec)
+    load_run_pool(store, spec)  # finds damage now, while it can be repaired
+    return run
+
+
+def _build(protocol: EvaluationProtocol) -> tuple[Run, Candidates]:
+    """The run, and the pool that its lists were selected from."""
+    started, spec = time.perf_counter(), protocol.spec
+    protocol.tell(Progress("Splitting the data"))
+    protocol.require_workable()
+    folds, unrestricted = _select_lists(protocol)
+    reported = [folds[number] for number in protocol.reported if number in folds]
+    if not reported:
+        raise TooLittleDataError(
+            "No window has lists that can be judged. Check the lists and the filters."
+        )
+
+    protocol.tell(Progress("Evaluating"))
+    last, own = folds[max(folds)], protocol.findings(folds, unrestricted)
+    scored = ScoredLists.pooled([_scored_lists(protocol, each) for each in reported])
+    if len(scored.hits) < (lists := sum(each.lists.outcomes[2].sum() for each in reported)):
+        own["warnings"].append(
+            f"MAP, correlations and badge rates rest on a random {len(scored.hits):,} of the "
+            f"{lists:,} lists. The forecast and its record count them all."
+        )
+    key = spec.model_settings.lists_key
+    notes = Counter(find_lists(protocol.dataset.store, key).dropped if key else {})
+    for number in sorted(folds.keys() & {*protocol.reported, max(folds)}):
+        notes += folds[number].pool.notes
+    record = RunRecord(
+        **own | {"notes": notes + Counter(own.get("notes"))},
+        spec=spec,
+        summary=summarise(scored, spec.seed, cross_fitted=last.lists.decision is not None),
+        curves=last.pool.curves,
+        epochs=last.pool.epochs,
+        seconds=time.perf_counter() - started,
+        finished=time.time(),
+    )
+    ids, fallback = (last.pool.index, protocol.index), last.pool.fallback
+    finished = Run(
+        record,
+        last.lists.reindexed(*ids),
+        [each.lists.without_features().reindexed(each.pool.index, ids[1]) for each in reported],
+        last.pool.calibration,
+        positions_in(ids[0].item_ids[fallback], ids[1].item_ids),
+    )
+    return finished, last.pool.candidates.without_features().reindexed(*ids)
+
+
+def _select_lists(protocol: EvaluationProtocol) -> tuple[dict[int, Selected], dict[int, Selected]]:
+    """Each fold's lists; and under a stock, those that it had with every item too.
+
+    A fold is fitted again, to the stock, only if its pool runs dry.
+    """
+    folds, unrestricted, dry, k = {}, {}, [], protocol.spec.k
+    for number, pool in _measured_pools(protocol, protocol.evaluated):
+        if (in_stock := _in_stock(protocol, pool)) is not None:
+            unrestricted[number] = _selected(protocol, number, pool, None)
+            pools = pool.candidates.items[:, : protocol.spec.depth], *pool.baselines.values()
+            if any(runs_dry(items, k, in_stock) for items in pools):
+                dry.append(number)
+                continue
+        folds[number] = _selected(protocol, number, pool, in_stock)
+    for number, pool in _measured_pools(protocol.restocked(), dry) if dry else ():
+        folds[number] = _selected(protocol, number, pool, None)
+    return {n: each for n, each in folds.items() if each.lists.listed.any()}, unrestricted
+
+
+def _measured_pools(
+    protocol: EvaluationProtocol, numbers: Sequence[int]
+) -> Iterator[tuple[int, Pool]]:
+    """With any chances, and their uncertainty. A fold that can have no chances yet is left out."""
+    estimator = protocol.spec.estimator_type
+    protocol.prepare(numbers)
+    for done, number in enumerate(numbers):
+        pool: Pool | None = protocol.judged_pool(number)
+        protocol.tell(Progress("Estimating uncertainty", done / len(numbers)))
+        if pool and protocol.spec.has_chances:
+            pool = _with_chances(protocol, number, pool)
+        if pool:
+            split = protocol.fold(number).split if estimator.needs_ratings else None
+            yield number, replace(pool, candidates=estimator.applied_to(pool.candidates, split))
+
+
+def _with_chances(protocol: EvaluationProtocol, number: int, pool: Pool) -> Pool | None:
+    if entry := protocol.chances_entry(number):
+        with suppress(DamagedEntryError):
+            return with_stored_chances(entry, pool)
+    if not (calibrator := protocol.calibrator(number, pool)):
+        return None
+    candidates, calibration = calibrator.calibrate(pool.candidates)
+    pool = replace(pool, candidates=candidates, calibration=calibration)
+    if entry:
+        about = {"data": protocol.spec.split.data, "dataset": protocol.dataset.name}
+        save_chances(entry, pool, about | {"name": "chances", "model": protocol.spec.model})
+    return pool
+
+
+def _in_stock(protocol: EvaluationProtocol, pool: Pool) -> Array | None:
+    if protocol.in_stock is None:
+        return None
+    return np.asarray(protocol.in_stock[positions_in(pool.index.item_ids, protocol.index.item_ids)])
+
+
+def _selected(
+    protocol: EvaluationProtocol, number: int, pool: Pool, in_stock: Array | None
+) -> Selected:
+    candidates, k, is_last = pool.candidates, protocol.spec.k, number == protocol.evaluated[-1]
+    assert isinstance(candidates, Recommendations)
+    lists = select(candidates if is_last else candidates.without_features(), k, in_stock)
+    hits = {}
+    if (
+        number in protocol.reported
+        and (wanted := protocol.test_pairs(number, pool.index)) is not None
+    ):
+        for name, items in pool.baselines.items():
+            places = first_places(items, k, in_stock)
+            # Cut to the length of the run's own lists, so that short ones are compared fairly.
+            hits[name] = find_hits(np.take_along_axis(items, places, 1), wanted)
+            hits[name] &= lists.listed & (places != NO_ITEM)
+    support = {"user_support": candidates.features["user_support"]}
+    kept = candidates if is_last else replace(lists, features=support)
+    places = first_places(pool.fallback[None], k, in_stock)
+    fallback = pool.fallback[places[places != NO_ITEM]]
+    return Selected(lists, hits, replace(pool, candidates=kept, baselines={}, fallback=fallback))
+
+
+def _scored_lists(protocol: EvaluationProtocol, fold: Selected) -> ScoredLists:
+    lists, baseline_hits, pool = fold
+    hits, test_counts, rows = lists.outcomes
+    owners = positions_in(pool.index.user_ids, protocol.index.user_ids)
+    if (folds := len(protocol.reported)) > 1:
+        lots = random_for("summary", protocol.spec.seed).random(protocol.index.shape[0])
+        rows = rows & (lots[owners] < MOST_LISTS / (folds * rows.sum()))
+    return ScoredLists(
+        hits[rows],
+        lists.uncertainty[rows],
+        badge_levels(lists.uncertainty[rows], lists.badge_thresholds),
+        test_counts[rows],
+        pool.candidates.features["user_support"][rows, 0],
+        popular_hits=baseline_hits[Popular.name][rows],
+        plain_hits=baseline_hits.get(PLAIN, hits)[rows],
+        candidates=pool.eligible[rows],
+        chances=None if lists.chances is None else lists.chances[rows],
+        owners=owners[rows],
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from recunc_core.data.events import REPEATED
@@ -125,7 +126,8 @@ def plan_run(
             sampling=sampling,
             k=k,
         )
-    return _as_stored(spec, params, lambda each: run_entry(dataset.store, each))
+    spec = spec.with_current_features()
+    return _as_stored([spec, spec.as_released()], params, partial(run_entry, dataset.store))
 
 
 def plan_study(
@@ -143,17 +145,17 @@ def plan_study(
     configured = Configured.of(dataset, model, params)
     with readable_validation(options=True):
         spec = StudySpec(**_fitting(configured, split, seed), searched=searched)
-    return _as_stored(spec, params, lambda each: study_entry(dataset.store, each))
+    return _as_stored([spec], params, partial(study_entry, dataset.store))
 
 
-def _as_stored(spec: Spec, asked: Mapping[str, Any], entry: Callable[[Spec], Entry]) -> Spec:
-    """A stored result of a revision that was only slower still answers its request."""
-    first = spec.model_type.first_defaults
-    if first is None or any(asked.get(name, value) != value for name, value in first.items()):
-        return spec
-    settings = {name: value for name, value in spec.settings.items() if name not in first}
-    earlier = spec.model_copy(update={"model_revision": 1, "settings": settings})
-    return earlier if entry(earlier).exists() and not entry(spec).exists() else spec
+def _as_stored(specs: list[Spec], asked: Mapping[str, Any], entry: Callable[[Spec], Entry]) -> Spec:
+    """The first, unless it was never run and an earlier form of it, which was not wrong, was."""
+    first = specs[0].model_type.first_defaults
+    if first is not None and all(asked.get(name, value) == value for name, value in first.items()):
+        settings = {name: value for name, value in specs[0].settings.items() if name not in first}
+        slower = {"model_revision": 1, "settings": settings}
+        specs = specs + [spec.model_copy(update=slower) for spec in specs]
+    return next((spec for spec in specs if entry(spec).exists()), specs[0])
 
 
 def _fitting(configured: Configured, split: SplitSpec, seed: int | None) -> dict[str, Any]:

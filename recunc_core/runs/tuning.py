@@ -17,7 +17,7 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from recunc_core.data.splits import everything
+from recunc_core.data.folds import Fold
 from recunc_core.errors import RecuncError
 from recunc_core.models.base import Span
 from recunc_core.models.training import DivergedError, is_on_plateau
@@ -25,7 +25,7 @@ from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.runs.executors import Compute, Device, open_executor
 from recunc_core.runs.fitting import FitTask
 from recunc_core.runs.memory import require_room
-from recunc_core.runs.schedule import Schedule
+from recunc_core.runs.protocols.schedule import Schedule
 from recunc_core.seeds import seed_for
 from recunc_core.specs import StudySpec
 from recunc_core.store.datasets import Dataset
@@ -85,16 +85,16 @@ def tune(
 
 def _validated_task(dataset: Dataset, spec: StudySpec, device: Device) -> FitTask:
     """Under a horizon, trials are judged on the last window before the reported ones."""
-    method = spec.model_type, spec.model_settings, spec.seed, device
     if not spec.split.rolling:
-        return FitTask.on(open_split(dataset, spec.split), *method, validated=True)
+        split = open_split(dataset, spec.split)
+        return FitTask.on(Fold(split, split.known), spec, device, validated=True)
     schedule = Schedule.of(dataset, spec)
     schedule.require_workable()
     window = schedule.windows[schedule.windows.index(schedule.reported[0]) - 1]
-    history = schedule.history(window)
-    bought = schedule.terms.outcomes(schedule.log, window, history.data)
-    task = FitTask.on(everything(history.data), *method, validated=False)
-    return replace(task, validation=bought, history=history, excluded=history.excluded)
+    fold = Fold.after(schedule.history(window))
+    bought = schedule.rules.outcomes(schedule.log, window, fold.split.data)
+    task = FitTask.on(fold, spec, device, validated=False)
+    return replace(task, validation=bought, excluded=fold.excluded)
 
 
 def run_trial(task: TrialTask) -> FrozenTrial:

@@ -4,51 +4,48 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
+from recunc_core.candidates import Recommendations
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
-from recunc_core.serving.explanations import reasons
+from recunc_core.serving.explanations import described
 from recunc_core.store.runs import Run
-from recunc_core.uncertainty.listing import Listing
 
 
-def item_index(names: IdIndex, item: str) -> int:
+def item_index(index: IdIndex, item: str) -> int:
     """By id, or by a title that no other item has."""
     item = item.strip()
-    for texts in (names.item_ids, names.item_names):
+    for texts in (index.item_ids, index.item_names):
         if len(found := np.flatnonzero(texts == item)) == 1:
             return int(found[0])
     raise RecuncError(
         f"Item '{item}' is unknown in this dataset. Give an id as the source spells it, such as "
-        f"{', '.join(names.item_ids[:3])}."
+        f"{', '.join(index.item_ids[:3])}."
     )
 
 
-def audience(run: Run, names: IdIndex, item: int) -> pd.DataFrame:
+def audience(run: Run, index: IdIndex, item: int) -> pd.DataFrame:
     """The users whose list has the item, the likeliest first. Only for those is a chance tested."""
-    offered = run.listing.items == item
-    table = run.listing.all_lists(names, offered)
-    if run.record.track:
-        table["reason"] = reasons(run, *np.nonzero(offered))
+    table = described(run, index, *np.nonzero(run.lists.items == item))
     by = "chance" if "chance" in table else "uncertainty"
     return table.sort_values(by, ascending=by != "chance", kind="stable", ignore_index=True)
 
 
-def item_table(run: Run, names: IdIndex) -> pd.DataFrame:
+def item_table(run: Run, index: IdIndex) -> pd.DataFrame:
     """A row for each item in a list: its `lists`, and the `expected` hits and mean `chance`.
 
     `said` and `happened` are its record, wherever lists were judged. The most expected come first.
     """
 
-    def total(listing: Listing, values: Array | None, rows: Array | None = None) -> Array:
-        pairs = listing.listed if rows is None else listing.listed & rows[:, None]
+    def total(lists: Recommendations, values: Array | None, rows: Array | None = None) -> Array:
+        pairs = lists.listed if rows is None else lists.listed & rows[:, None]
         weights = np.nan * pairs[pairs] if values is None else values[pairs]
-        return np.bincount(listing.items[pairs], weights, names.shape[1])
+        return np.bincount(lists.items[pairs], weights, index.shape[1])
 
-    now, judged = run.listing, [window.listing for window in run.judged]
+    now, judged = run.lists, run.judged
     table = pd.DataFrame(
         {
-            "item": names.item_ids,
-            "title": names.item_names,
+            "item": index.item_ids,
+            "title": index.item_names,
             "lists": total(now, now.listed).astype(int),
             "expected": total(now, now.chances),
             "uncertainty": total(now, now.uncertainty),

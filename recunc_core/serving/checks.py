@@ -1,26 +1,27 @@
-"""Scoring sent lists against a later log, and settling the track record with it."""
+"""Scoring sent lists against a later log, and the track record's forecasts too."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, has_entries
 from recunc_core.data.events import Events
-from recunc_core.data.history import Terms
+from recunc_core.data.history import BacktestRules
 from recunc_core.data.kinds import purchase_kinds
-from recunc_core.data.windows import DAY, Rolling, Window, iso
+from recunc_core.data.windows import DAY, Rolling, Window
 from recunc_core.errors import RecuncError, option
-from recunc_core.evaluation.prediction_interval import Margin
-from recunc_core.evaluation.outcome import Lift, Settlement
+from recunc_core.evaluation.outcome import Lift, Outcome
+from recunc_core.evaluation.prediction_interval import PredictionInterval
 from recunc_core.reading.lists import read_sent, sent_dates
 from recunc_core.reading.side_files import SideSource
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.sent import Sent, list_sent, save_sent, sent_tables
+from recunc_core.store.entries import DamagedEntryError
+from recunc_core.store.sent import Sent, list_sent, sent_tables
 
-WITNESSES = 200
+FINGERPRINT_EVENTS = 200
 FEWEST_KNOWN = 0.02
 """A log of the window alone has few of the recipients, but not this few."""
 SURELY_SOME = 20
@@ -29,19 +30,10 @@ SURELY_SOME = 20
 @dataclass(frozen=True)
 class Checked:
     window: Window
-    settlement: Settlement
+    outcome: Outcome
     has_record: bool
     """Without one, the range is a cautious guess, and any control group is unknown."""
     notes: dict[str, int]
-
-    def as_json(self) -> dict[str, Any]:
-        found = self.settlement
-        figures = found.model_dump(exclude={"promised"})
-        figures |= {"precision": found.precision, "verdict": found.verdict}
-        if found.promised is not None:
-            figures |= {"promised": found.promised, "kept": found.kept}
-        period = {"from": iso(self.window.start), "until": iso(self.window.end)}
-        return figures | period | {"notes": self.notes}
 
 
 def check_file(
@@ -60,91 +52,88 @@ def check_file(
             f"forecast. Export one with {option('final', True)} and {option('horizon')}."
         )
     window = Window(record.start, record.end) if record else Window(*sent_dates(rows, day_first))
-    recorded, witnesses = sent_tables(dataset.store, record) if record else (None, None)
-    if witnesses is not None and _recognises(log, witnesses) is False:
+    recorded, fingerprint = sent_tables(dataset.store, record) if record else (None, None)
+    if fingerprint is not None and _recognises(log, fingerprint) is False:
         raise RecuncError(
             f"This forecast was made for other data: {dataset.name} lacks the events that it was "
             f"made from. Give that shop's log as {option('data')}."
         )
     distinct = rows.drop_duplicates(["user", "item"])
-    terms = _terms(dataset, window, record)
-    scored = distinct.assign(hit=_hits(distinct, log, terms, window, dataset.name))
-    promised = rows["promised"].max() if "promised" in rows else getattr(record, "promised", None)
+    rules = _rules(dataset, window, record)
+    scored = distinct.assign(hit=_hits(distinct, log, rules, window, dataset.name))
+    guaranteed = (
+        rows["promised"].max() if "promised" in rows else getattr(record, "guaranteed", None)
+    )
     partial = _is_partial(log, window, until)
-    found = Settlement.of(
+    found = Outcome.of(
         scored,
-        record.margin if record else Margin(),
-        None if pd.isna(promised) else promised,
+        record.interval if record else PredictionInterval(),
+        None if pd.isna(guaranteed) else guaranteed,
         partial=partial,
     )
     if (
-        not found.happened
-        and found.said > SURELY_SOME
+        not found.observed
+        and found.predicted > SURELY_SOME
         and not partial
         and len(log.between(*window))
     ):
         raise RecuncError(
-            f"Not one of the {found.said:,.0f} expected hits is in {dataset.name}, although it has "
-            "events in that period. The file's ids probably belong to another dataset."
+            f"Not one of the {found.predicted:,.0f} expected hits is in {dataset.name}, although "
+            "it has events in that period. The file's ids probably belong to another dataset."
         )
     if recorded is not None:
-        found = _with_lift(found, recorded, log, terms, window)
+        found = _with_lift(found, recorded, log, rules, window)
     notes = {
         "repeated rows": len(rows) - len(distinct),
         "rows without a chance": len(distinct) - found.shown,
-        "hits among rows without a chance": int(scored["hit"].sum()) - found.happened,
+        "hits among rows without a chance": int(scored["hit"].sum()) - found.observed,
     }
     return Checked(window, found, record is not None, {k: n for k, n in notes.items() if n})
 
 
-def settle(dataset: Dataset) -> None:
-    """Score the open forecasts that were made from an earlier part of this log."""
+def newly_scored(dataset: Dataset) -> Iterator[Sent]:
+    """The open forecasts that were made from an earlier part of this log, with their outcomes."""
     first, last = (dataset.log.first, dataset.log.last) if dataset.log else (None, None)
     if first is None or last is None:
         return
-    due = [
-        sent
-        for sent in list_sent(dataset.store)
-        if first < sent.start <= last and sent.seen_until < min(last, sent.end)
-    ]
-    log = dataset.events() if due else None
-    for sent in due:
-        assert log is not None
-        with suppress(RecuncError):  # a damaged record or a read-only cache must not stop an import
-            _settle(sent, dataset, log, last)
+    events = cache(dataset.events)
+    for sent in list_sent(dataset.store):
+        if not (first < sent.start <= last and sent.seen_until < min(last, sent.end)):
+            continue
+        try:
+            rows, fingerprint = sent_tables(dataset.store, sent)
+        except DamagedEntryError:  # the cache's inventory reports it
+            continue
+        if _recognises(log := events(), fingerprint):
+            window = Window(sent.start, sent.end)
+            rules, out = _rules(dataset, window, sent), rows[~rows["control"]]
+            scored, partial = (
+                out.assign(hit=_hits(out, log, rules, window)),
+                _is_partial(log, window),
+            )
+            found = Outcome.of(scored, sent.interval, sent.guaranteed, partial=partial)
+            found = _with_lift(found, rows, log, rules, window)
+            yield sent.model_copy(update={"outcome": found, "seen_until": last})
 
 
-def _settle(sent: Sent, dataset: Dataset, log: Events, last: int) -> None:
-    rows, witnesses = sent_tables(dataset.store, sent)
-    if not _recognises(log, witnesses):
-        return
-    window = Window(sent.start, sent.end)
-    terms, out = _terms(dataset, window, sent), rows[~rows["withheld"]]
-    scored = out.assign(hit=_hits(out, log, terms, window))
-    found = Settlement.of(scored, sent.margin, sent.promised, partial=_is_partial(log, window))
-    found = _with_lift(found, rows, log, terms, window)
-    settled = sent.model_copy(update={"settlement": found, "seen_until": last})
-    save_sent(dataset.store, settled, rows, witnesses)
-
-
-def witnesses_of(log: Events, start: int) -> pd.DataFrame:
+def log_fingerprint(log: Events, start: int) -> pd.DataFrame:
     before = log.between(-np.inf, start)
     assert before.times is not None
-    return _as_rows(before.where(np.argsort(before.times, kind="stable")[-WITNESSES:]))
+    return _as_rows(before.where(np.argsort(before.times, kind="stable")[-FINGERPRINT_EVENTS:]))
 
 
 def _as_rows(events: Events) -> pd.DataFrame:
     return events.frame()[["user", "item"]].assign(time=events.times)
 
 
-def _recognises(log: Events, witnesses: pd.DataFrame) -> bool | None:
+def _recognises(log: Events, fingerprint: pd.DataFrame) -> bool | None:
     """None where the log starts after them. Two exports may differ in their time zone."""
     assert log.times is not None
-    if log.times.min() > witnesses["time"].min():
+    if log.times.min() > fingerprint["time"].min():
         return None
-    then = _as_rows(log.between(witnesses["time"].min() - DAY, witnesses["time"].max() + DAY))
-    known = witnesses.merge(then[["user", "item"]].drop_duplicates())
-    return len(known) > len(witnesses) / 2
+    then = _as_rows(log.between(fingerprint["time"].min() - DAY, fingerprint["time"].max() + DAY))
+    known = fingerprint.merge(then[["user", "item"]].drop_duplicates())
+    return len(known) > len(fingerprint) / 2
 
 
 def _timed_events(dataset: Dataset) -> Events:
@@ -154,14 +143,18 @@ def _timed_events(dataset: Dataset) -> Events:
     return dataset.events()
 
 
-def _terms(dataset: Dataset, window: Window, record: Sent | None) -> Terms:
+def _rules(dataset: Dataset, window: Window, record: Sent | None) -> BacktestRules:
     target = dataset.target or (record.target if record else purchase_kinds(dataset.kinds))
     filters = record.filters if record and dataset.has_ratings else dataset.require_log().filters
-    return Terms(Rolling(horizon=window.end - window.start), target, filters)
+    return BacktestRules(Rolling(horizon=window.end - window.start), target, filters)
 
 
 def _hits(
-    rows: pd.DataFrame, log: Events, terms: Terms, window: Window, must_match: str | None = None
+    rows: pd.DataFrame,
+    log: Events,
+    rules: BacktestRules,
+    window: Window,
+    must_match: str | None = None,
 ) -> Array:
     users, items = _positions(rows["user"], log.user_ids), _positions(rows["item"], log.item_ids)
     for side, places, ids in (("user", users, log.user_ids), ("item", items, log.item_ids)):
@@ -171,7 +164,7 @@ def _hits(
                 f"{must_match}, such as '{ids[0]}'. Check that the two belong together, and that "
                 "no spreadsheet has changed the ids."
             )
-    bought = terms.outcomes(log, window, log)
+    bought = rules.outcomes(log, window, log)
     return np.asarray(
         has_entries(bought, users.clip(0), items.clip(0)) & (users >= 0) & (items >= 0)
     )
@@ -193,11 +186,11 @@ def _is_partial(log: Events, window: Window, until: int | None = None) -> bool:
 
 
 def _with_lift(
-    found: Settlement, rows: pd.DataFrame, log: Events, terms: Terms, window: Window
-) -> Settlement:
+    found: Outcome, rows: pd.DataFrame, log: Events, rules: BacktestRules, window: Window
+) -> Outcome:
     """From the groups as they were drawn: rows removed afterwards were not removed at random."""
-    if not rows["withheld"].any():
+    if not rows["control"].any():
         return found
     return found.model_copy(
-        update={"lift": Lift.of(rows.assign(hit=_hits(rows, log, terms, window)))}
+        update={"lift": Lift.of(rows.assign(hit=_hits(rows, log, rules, window)))}
     )

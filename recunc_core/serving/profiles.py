@@ -8,18 +8,17 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, Matrix, row_lengths
+from recunc_core.data.folds import Fold
 from recunc_core.data.interactions import Interactions
+from recunc_core.data.splits import everything
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.groups import user_uncertainty
-from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.models.abilities import Ability, TakesProfiles
 from recunc_core.models.base import Model
 from recunc_core.models.registry import MODELS
-from recunc_core.runs.evidence import gather_evidence
+from recunc_core.runs.candidates import candidates_of
 from recunc_core.specs import RunSpec
 from recunc_core.store.runs import Run
-from recunc_core.uncertainty.base import Evidence
-from recunc_core.uncertainty.listing import Listing
 
 MOST_PICKS = 100
 CANDIDATES = 300
@@ -69,42 +68,32 @@ def try_profile(
         ),
         shape=(len(picks), len(data.item_ids)),
     )
-    supports = row_lengths(profiles), run.item_support
     typed: list[Any] = [cast(TakesProfiles, model).for_profiles(profiles) for model in models]
-    evidence = replace(
-        gather_evidence(spec, typed, profiles, supports, spare=CANDIDATES),
-        calibration=run.calibration,
-    )
-    listing = Listing.appraised(evidence, spec.estimator_type)
+    split = everything(replace(data, matrix=profiles, ratings=None, times=None))
+    vars(split)["item_support"] = run.item_support
+    candidates = candidates_of(spec, Fold(split, profiles), typed, spare=CANDIDATES)
+    if run.calibration:
+        candidates = run.calibration.applied_to(candidates)
+    pool = spec.estimator_type.applied_to(candidates)
 
-    shortest = int(run.user_support[run.held_out > 0].min())
-    items = evidence.lists.items
-    worth = evidence.lists.scores / (run.item_support[items] + 1.0) ** damping
+    shortest = int(run.user_support[run.lists.outcomes[2]].min())
+    worth = pool.scores / (run.item_support[pool.items] + 1.0) ** damping
     if damping:
-        worth *= _likeness(data, picks, items[-1])
-    table = _reranked(run, evidence, worth).list_of(data, len(picks) - 1)
+        worth *= _likeness(data, picks, pool.items[-1])
+    places = np.argsort(-worth, axis=1, kind="stable")[:, : spec.k]  # NaN goes last
+    lists = replace(pool.take(places), badge_thresholds=run.lists.badge_thresholds)
+    shown = np.flatnonzero(lists.listed[-1])
+    table = lists.table(data, np.full(len(shown), len(picks) - 1), shown).drop(columns="user")
+    if "chance" in table:  # they were not tested further down than the pool
+        table["chance"] = table["chance"].where(places[-1, shown] < spec.depth)
     if too_short := len(picks) < shortest:
         table = table.drop(columns=["chance", "uncertainty"], errors="ignore")
     others = np.sort(run.user_uncertainty)
     others = others[~np.isnan(others)]
-    own = user_uncertainty(listing.uncertainty)
+    own = user_uncertainty(pool.uncertainty[:, : spec.k])
     places = (np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")) / 2
-    growth = pd.DataFrame({"picks": supports[0], "certainty": 1 - places / len(others)})
+    growth = pd.DataFrame({"picks": row_lengths(profiles), "certainty": 1 - places / len(others)})
     return ProfileList(table, growth, shortest, too_short)
-
-
-def _reranked(run: Run, evidence: Evidence, worth: Array) -> Listing:
-    lists, k = evidence.lists, run.spec.k
-    places = np.argsort(-worth, axis=1, kind="stable")[:, :k]  # NaN, after a list's end, goes last
-
-    def taken(values: Array) -> Array:
-        return np.take_along_axis(np.broadcast_to(values, lists.items.shape), places, 1)
-
-    uncertainty = taken(evidence.on_listed(run.spec.estimator_type.measure(evidence)))
-    chances = None
-    if evidence.chances is not None:  # they were not tested further down than this
-        chances = np.where(places < k + SPARE_PLACES, taken(evidence.chances), np.nan)
-    return Listing(taken(lists.items), taken(lists.scores), uncertainty, run.listing.cuts, chances)
 
 
 def _likeness(data: Interactions, picks: Sequence[int], items: Array) -> Array:

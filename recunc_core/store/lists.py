@@ -74,8 +74,10 @@ def usable_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str,
     return arrays, dropped
 
 
-def import_lists(table: pd.DataFrame, dataset: Dataset, name: str) -> OutsideLists:
-    """From `read_lists`."""
+def import_lists(
+    table: pd.DataFrame, dataset: Dataset, name: str, notes: dict[str, int] | None = None
+) -> OutsideLists:
+    """From `read_lists`. `notes` count what its maker could not use."""
     about: dict[str, Any] = {
         "name": name,
         "data": dataset.fingerprint,
@@ -92,6 +94,7 @@ def import_lists(table: pd.DataFrame, dataset: Dataset, name: str) -> OutsideLis
     else:
         arrays, dropped = usable_pairs(table, dataset.load())
         about["pairs"] = len(arrays["order"])
+    dropped |= notes or {}
     digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
     entry = dataset.store.entry(FOLDER, content_key(dataset.fingerprint, digests, dropped))
     with suppress(RecuncError):

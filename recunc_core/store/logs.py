@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.data.events import Events
-from recunc_core.data.history import Terms
+from recunc_core.data.history import BacktestRules
 from recunc_core.data.ids import union_of
 from recunc_core.data.windows import iso
 from recunc_core.errors import RecuncError, option
@@ -19,7 +19,7 @@ from recunc_core.store.packing import pack_text, unpack_text
 FOLDER = "ids"
 
 
-def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, Terms]:
+def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, BacktestRules]:
     """The events keep the names of the whole dataset, which are a backtest's rows and columns."""
     rolling, log = split.rolling, dataset.events()
     assert rolling is not None
@@ -28,7 +28,7 @@ def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, Terms]:
             f"The log has no event before {iso(rolling.until)}. Choose a later {option('until')}."
         )
     stock = stored_ids(dataset.store, rolling.stock) if rolling.stock else None
-    return log, Terms(rolling, split.target, dataset.require_log().filters, stock)
+    return log, BacktestRules(rolling, split.target, dataset.require_log().filters, stock)
 
 
 def store_ids(dataset: Dataset, ids: "pd.Index[str]") -> str:

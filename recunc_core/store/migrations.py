@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from recunc_core.arrays import Arrays
 from recunc_core.errors import option
 
-FORMAT = 2
+FORMAT = 3
 
 
 def _dataset_without_events(about: dict[str, Any]) -> dict[str, Any]:
@@ -23,7 +25,6 @@ def _dataset_without_events(about: dict[str, Any]) -> dict[str, Any]:
 
 def _run_with_loose_curves(arrays: Arrays) -> Arrays:
     renamed = {"learned": "calibration.curves", "frozen": "decision", "signal": "extras"}
-    renamed |= {f"tally_{side}": f"counts.{side}" for side in ("items", "users")}
     split = ((name.partition("."), values) for name, values in arrays.items())
     arrays = {renamed.get(first, first) + dot + rest: v for (first, dot, rest), v in split}
     arrays |= {name: arrays[name][:, :10] for name in ("items", "scores", "uncertainty", "hits")}
@@ -33,11 +34,63 @@ def _run_with_loose_curves(arrays: Arrays) -> Arrays:
     return arrays
 
 
+_FORMER_NAMES = {
+    "track": "forecast",
+    "said": "predicted",
+    "happened": "observed",
+    "margin": "interval",
+    "rivals": "baselines",
+    "promised": "guaranteed",
+    "settlement": "outcome",
+    "withheld": "control",
+    "held_out": "test_counts",
+    "cuts": "badge_thresholds",
+    "opinions": "member_scores",
+    "extras": "features",
+    "curves": "0",
+}
+
+
+def _with_former_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_former_keys(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    names = _FORMER_NAMES | {"held_out": "controls", "curves": "curves"}
+    return {names.get(key, key): _with_former_keys(each) for key, each in value.items()}
+
+
+def _with_former_names(arrays: Arrays) -> Arrays:
+    return {
+        ".".join(_FORMER_NAMES.get(part, part) for part in name.split(".")): values
+        for name, values in arrays.items()
+    }
+
+
+def _run_without_list_features(arrays: Arrays) -> Arrays:
+    """They were computed on reading, as they are here."""
+    scores = np.ma.masked_invalid(arrays["scores"])
+    return _with_former_names(arrays) | {
+        "features.score": scores.filled(0),
+        "features.rank": np.broadcast_to(np.arange(1.0, scores.shape[1] + 1), scores.shape),
+        "features.list_mean": scores.mean(axis=1, keepdims=True).filled(0),
+        "features.list_spread": scores.std(axis=1, keepdims=True).filled(0),
+        "features.user_support": arrays["user_support"][:, None],
+        "features.item_support": arrays["item_support"],
+    }
+
+
 # By folder and format: what turns it into the next format.
 ABOUT: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
     ("datasets", 1): _dataset_without_events,
+    ("runs", 2): _with_former_keys,
+    ("sent", 2): _with_former_keys,
 }
-ARRAYS: dict[tuple[str, int], Callable[[Arrays], Arrays]] = {("runs", 1): _run_with_loose_curves}
+ARRAYS: dict[tuple[str, int], Callable[[Arrays], Arrays]] = {
+    ("runs", 1): _run_with_loose_curves,
+    ("runs", 2): _run_without_list_features,
+    ("sent", 2): _with_former_names,
+}
 
 
 def current_about(folder: str, version: int, about: dict[str, Any]) -> dict[str, Any]:

@@ -4,30 +4,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from itertools import count, takewhile
 
 import numpy as np
-import pandas as pd
 from pydantic import BaseModel, Field
 
 from recunc_core.arrays import Array, Arrays, group, grouped
-from recunc_core.data.ids import IdIndex
+from recunc_core.calibration.base import Calibration
+from recunc_core.candidates import Candidates, Recommendations
 from recunc_core.errors import RecuncError
+from recunc_core.evaluation.forecast import Forecast
 from recunc_core.evaluation.groups import user_uncertainty
-from recunc_core.evaluation.metrics import APVariant, user_accuracy
 from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.evaluation.statistics import ranks
 from recunc_core.evaluation.summary import Summary
-from recunc_core.evaluation.forecast import Track
+from recunc_core.selection.guarantees import FromInterval, FromTestUsers, Guarantee
 from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Entry, Store
 from recunc_core.store.lists import find_lists
-from recunc_core.uncertainty.calibration import Calibration
-from recunc_core.uncertainty.listing import Listing
-from recunc_core.uncertainty.promise import WITHHOLD, ThresholdCounts, Withhold
 
 FOLDER = "runs"
+ENOUGH_LISTS = 20_000
 
 
 class RunRecord(BaseModel, frozen=True):
@@ -35,18 +32,18 @@ class RunRecord(BaseModel, frozen=True):
 
     spec: RunSpec
     summary: Summary
-    tradeoffs: list[Tradeoff]
+    forecast: Forecast | None = None
+    """Under a horizon."""
+    tradeoffs: list[Tradeoff] = []
     notes: dict[str, int]
     """Counts of what could not be used, by reason."""
+    warnings: list[str] = []
     curves: list[list[float]]
     """Each member's validation MAP@5 by epoch."""
     epochs: list[int]
     """The epoch that each member's weights come from."""
     seconds: float
     finished: float
-    track: Track | None = None
-    """Under the rolling protocol."""
-    warnings: list[str] = []
     lists_name: str | None = Field(None, exclude=True)
     """What the outside lists are called, if they are still stored. Filled in on reading."""
 
@@ -55,128 +52,61 @@ class RunRecord(BaseModel, frozen=True):
         return {f"Member {number}": curve for number, curve in enumerate(self.curves, 1)}
 
 
-class PastWindow(NamedTuple):
-    listing: Listing
-    held_out: Array
-
-
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A run with its lists, which are the forecast if it has one. Browsing loads no model."""
+    """A run with its lists. Browsing it loads no model."""
 
     record: RunRecord
-    listing: Listing
-    held_out: Array
-    """For each user, how many items there were to find."""
-    user_support: Array
-    item_support: Array
-    extras: Arrays
-    """The listed pairs' signals that do not follow from the lists and the supports."""
-    quantiles: Arrays
-    """Each signal's percentiles."""
-    counts: dict[Withhold, ThresholdCounts]
-    calibration: Calibration | None = None
-    opinions: Array | None = None
-    past: Sequence[PastWindow] = ()
-    """Those of `record.track`."""
-    fallback: Array | None = None
-    """A forecast's items for a user of whom nothing is known."""
+    lists: Recommendations
+    """The last fold's: the forecast, if there is one."""
+    judged: Sequence[Recommendations]
+    """Those of each reported fold, with their hits."""
+    calibration: Calibration | None
+    fallback: Array
+    """The items for a user of whom nothing is known."""
 
     @property
     def spec(self) -> RunSpec:
         return self.record.spec
 
     @property
-    def judged(self) -> Sequence[PastWindow]:
-        """The lists whose outcomes are known."""
-        return self.past or [PastWindow(self.listing, self.held_out)]
+    def guarantee(self) -> Guarantee:
+        """For `lists`."""
+        if forecast := self.record.forecast:
+            return FromInterval(forecast.current.interval)
+        return FromTestUsers(self.lists, self.spec.seed)
 
-    def names(self, dataset: Dataset) -> IdIndex:
-        """A backtest's users and items include those that the filters drop in the end."""
-        return dataset.events() if self.past else dataset.load()
+    @cached_property
+    def user_support(self) -> Array:
+        return self.lists.features["user_support"][:, 0].astype(int)
+
+    @cached_property
+    def item_support(self) -> Array:
+        return self.lists.features["item_support"].astype(int)
 
     @cached_property
     def user_uncertainty(self) -> Array:
-        return user_uncertainty(self.listing.uncertainty)
+        return user_uncertainty(self.lists.uncertainty)
 
     @cached_property
     def certainty(self) -> Array:
         """The share of users who are less certain, counting equals as half."""
-        return np.asarray((ranks(-self.user_uncertainty) - 0.5) / self.listing.listed[:, 0].sum())
+        return np.asarray((ranks(-self.user_uncertainty) - 0.5) / self.lists.listed[:, 0].sum())
 
     @cached_property
-    def scored_by_certainty(self) -> Array:
-        scored = np.flatnonzero(self.listing.listed[:, 0] * (1 if self.past else self.held_out))
-        return scored[np.argsort(self.user_uncertainty[scored], kind="stable")]
+    def users_by_certainty(self) -> Array:
+        """Those who are scored, or will be."""
+        users = np.flatnonzero(
+            self.lists.listed[:, 0] if self.lists.scored is None else self.lists.scored
+        )
+        return users[np.argsort(self.user_uncertainty[users], kind="stable")]
 
     @cached_property
-    def expected_hits(self) -> Array | None:
-        chances = self.listing.chances
-        return None if chances is None else np.asarray(np.nansum(chances, axis=1))
-
-    def users(self, names: IdIndex, variant: APVariant = "hits") -> pd.DataFrame:
-        """A row for every user. Accuracy is missing for those who are not scored.
-
-        Over several windows, hits are summed, and AP and NDCG are averaged.
-        """
-        totals = pd.DataFrame(0.0, range(len(self.held_out)), ["lists", "hits", "ap", "ndcg"])
-        for listing, held_out in self.judged:
-            assert listing.hits is not None
-            accuracy = user_accuracy(listing.hits, held_out, variant)
-            found = listing.scored, listing.hits.sum(axis=1), accuracy["map"], accuracy["ndcg"]
-            totals += np.column_stack(found)  # type: ignore[arg-type]
-        totals = totals.where(totals["lists"] > 0)
-        table = pd.DataFrame(
-            {
-                "user": names.user_ids,
-                "history": self.user_support,
-                "held_out": self.held_out,
-                "uncertainty": self.user_uncertainty,
-                "certainty": self.certainty,
-                "hits": totals["hits"],
-                "ap": totals["ap"] / totals["lists"],
-                "ndcg": totals["ndcg"] / totals["lists"],
-            }
-        )
-        if self.expected_hits is not None:
-            table["expected_hits"] = self.expected_hits
-        return table
-
-    def to_arrays(self) -> Arrays:
-        plain = {name: getattr(self, name) for name in _PLAIN if getattr(self, name) is not None}
-        groups = {
-            "extras": self.extras,
-            "quantiles": self.quantiles,
-            "calibration": self.calibration.to_arrays() if self.calibration else {},
-        } | {f"counts.{side}": counts.to_arrays() for side, counts in self.counts.items()}
-        for number, window in enumerate(self.past):
-            groups[f"past.{number}"] = window.listing.to_arrays() | {"held_out": window.held_out}
-        arrays = self.listing.to_arrays() | plain
-        for name, members in groups.items():
-            arrays |= grouped(name, members)
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, record: RunRecord, arrays: Arrays) -> Self:
-        calibration = group("calibration", arrays)
-        counts = {side: group(f"counts.{side}", arrays) for side in WITHHOLD}
-        past = [
-            group(f"past.{n}", arrays)
-            for n in range(len(record.track.windows) if record.track else 0)
-        ]
-        return cls(
-            record,
-            Listing.from_arrays(arrays),
-            extras=group("extras", arrays),
-            quantiles=group("quantiles", arrays),
-            counts={side: ThresholdCounts(**found) for side, found in counts.items() if found},
-            calibration=Calibration.from_arrays(calibration) if calibration else None,
-            past=[PastWindow(Listing.from_arrays(each), each["held_out"]) for each in past],
-            **{name: arrays[name] for name in _PLAIN if name in arrays},
-        )
-
-
-_PLAIN = ("held_out", "user_support", "item_support", "opinions", "fallback")
+    def percentiles(self) -> Arrays:
+        """Each feature's, over the listed pairs."""
+        users = np.flatnonzero(self.lists.listed[:, 0])
+        some = self.lists.rows(users[:: 1 + len(users) // ENOUGH_LISTS])
+        return {n: np.percentile(x[some.listed], range(101)) for n, x in some.pair_features.items()}
 
 
 def run_entry(store: Store, spec: RunSpec) -> Entry:
@@ -212,11 +142,33 @@ def finished_records(store: Store, specs: list[RunSpec]) -> list[RunRecord]:
 def load_run(store: Store, spec: RunSpec) -> Run:
     entry = run_entry(store, spec)
     with entry.reading():
-        return Run.from_arrays(read_record(entry), entry.arrays("run"))
+        record, arrays = read_record(entry), entry.arrays("run")
+        lists, calibration = Recommendations.from_arrays(arrays), group("calibration", arrays)
+        past = takewhile(bool, (group(f"past.{number}", arrays) for number in count()))
+        return Run(
+            record,
+            lists,
+            list(map(Recommendations.from_arrays, past)) or [lists],
+            Calibration.from_arrays(calibration) if calibration else None,
+            arrays.get("fallback", np.zeros(0, int)),
+        )
 
 
-def save_run(store: Store, run: Run) -> None:
-    run_entry(store, run.spec).write(run.record.model_dump(mode="json"), run=run.to_arrays())
+def load_run_pool(store: Store, spec: RunSpec) -> Recommendations | None:
+    """What its lists were selected from. Runs of cache formats 1 and 2 did not keep that."""
+    entry = run_entry(store, spec)
+    if not (entry.path / "pool.npz").exists():
+        return None
+    return Recommendations.from_arrays(entry.arrays("pool"))
+
+
+def save_run(store: Store, run: Run, pool: Candidates) -> None:
+    arrays = run.lists.to_arrays() | {"fallback": run.fallback}
+    arrays |= grouped("calibration", run.calibration.to_arrays() if run.calibration else {})
+    for number, lists in enumerate(run.judged if run.record.forecast else ()):
+        arrays |= grouped(f"past.{number}", lists.to_arrays())
+    about = run.record.model_dump(mode="json")
+    run_entry(store, run.spec).write(about, run=arrays, pool=pool.to_arrays())
 
 
 def list_records(store: Store) -> list[RunRecord]:

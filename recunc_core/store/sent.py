@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from recunc_core.data.filters import Filters
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.prediction_interval import Margin
-from recunc_core.evaluation.outcome import Settlement
+from recunc_core.evaluation.outcome import Outcome
+from recunc_core.evaluation.prediction_interval import PredictionInterval
 from recunc_core.store.entries import Store
 from recunc_core.store.packing import pack_table, unpack_table
 
@@ -24,26 +24,26 @@ class Sent(BaseModel, frozen=True):
     start: int
     end: int
     shown: int
-    said: float
-    margin: Margin
-    promised: float | None
+    predicted: float
+    interval: PredictionInterval
+    guaranteed: float | None
     target: tuple[str, ...]
     filters: tuple[Filters, ...]
-    settlement: Settlement | None = None
+    outcome: Outcome | None = None
     seen_until: int = 0
-    """The last event of the log that settled it."""
+    """The last event of the log that scored it."""
 
 
-def save_sent(store: Store, sent: Sent, rows: pd.DataFrame, witnesses: pd.DataFrame) -> None:
-    """`witnesses` are some events from before the forecast, by which a later log is recognised."""
+def save_sent(store: Store, sent: Sent, rows: pd.DataFrame, fingerprint: pd.DataFrame) -> None:
+    """The log's `fingerprint` is some events before the forecast, by which a later log is known."""
     about = sent.model_dump(mode="json")
     store.entry(FOLDER, sent.id).write(
-        about, rows=pack_table(rows), witnesses=pack_table(witnesses)
+        about, rows=pack_table(rows), witnesses=pack_table(fingerprint)
     )
 
 
 def sent_tables(store: Store, sent: Sent) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows (`user`, `item`, `chance`, `withheld`) and the witnesses."""
+    """The rows (`user`, `item`, `chance`, `control`) and the fingerprint."""
     entry = store.entry(FOLDER, sent.id)
     return unpack_table(entry.arrays("rows")), unpack_table(entry.arrays("witnesses"))
 

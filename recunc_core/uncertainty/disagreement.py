@@ -1,13 +1,15 @@
-"""The variance among several opinions. The three estimators differ in where those come from."""
+"""The variance among several samples of a score. The three differ in where those come from."""
 
 from recunc_core.arrays import Array
+from recunc_core.candidates import Candidates
+from recunc_core.data.splits import Split
 from recunc_core.models.abilities import Ability
-from recunc_core.uncertainty.base import Estimator, Evidence
+from recunc_core.uncertainty.base import Estimator
 
 
 class Disagreement(Estimator):
-    def measure(self, evidence: Evidence) -> Array:
-        return evidence.extras["variance"]
+    def measure(self, candidates: Candidates, split: Split | None) -> Array:
+        return candidates.features["variance"]
 
 
 class Ensemble(Disagreement):

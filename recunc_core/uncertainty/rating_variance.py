@@ -3,8 +3,9 @@
 import numpy as np
 
 from recunc_core.arrays import Array, entry_rows
-from recunc_core.errors import RecuncError
-from recunc_core.uncertainty.base import Estimator, Evidence
+from recunc_core.candidates import Candidates
+from recunc_core.data.splits import Split
+from recunc_core.uncertainty.base import Estimator
 
 
 class RatingVariance(Estimator):
@@ -14,10 +15,9 @@ class RatingVariance(Estimator):
     level = "user"
     needs_ratings = True
 
-    def measure(self, evidence: Evidence) -> Array:
-        ratings = evidence.ratings
-        if ratings is None:
-            raise RecuncError("Rating variance needs ratings. Choose another estimator.")
+    def measure(self, candidates: Candidates, split: Split | None) -> Array:
+        assert split is not None
+        ratings = split.training(ratings=True)
         rows, users = entry_rows(ratings), ratings.shape[0]
         counts = np.maximum(np.bincount(rows, minlength=users), 1)
         means = np.bincount(rows, ratings.data, users) / counts

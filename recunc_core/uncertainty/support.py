@@ -1,7 +1,9 @@
 """Less data, less certainty."""
 
 from recunc_core.arrays import Array
-from recunc_core.uncertainty.base import Estimator, Evidence
+from recunc_core.candidates import Candidates
+from recunc_core.data.splits import Split
+from recunc_core.uncertainty.base import Estimator
 
 
 class UserSupport(Estimator):
@@ -10,8 +12,8 @@ class UserSupport(Estimator):
     description = "Less sure about users with short histories."
     level = "user"
 
-    def measure(self, evidence: Evidence) -> Array:
-        return -evidence.user_support[:, None]
+    def measure(self, candidates: Candidates, split: Split | None) -> Array:
+        return -candidates.features["user_support"]
 
 
 class ItemSupport(Estimator):
@@ -20,6 +22,5 @@ class ItemSupport(Estimator):
     description = "Less sure about items that few users have."
     level = "item"
 
-    def measure(self, evidence: Evidence) -> Array:
-        support: Array = evidence.item_support[evidence.lists.items]
-        return -support
+    def measure(self, candidates: Candidates, split: Split | None) -> Array:
+        return -candidates.pair_features["item_support"]

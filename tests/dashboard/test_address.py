@@ -161,4 +161,6 @@ def test_a_shopkeeper_forecasts_sends_and_looks_back(page, server):
     go_to(page, "Track record")
     see(page, f"{recunc.check(sent, log)['happened']} happened in all")
     numbers = pd.read_csv(download(page, "Chart data"))
-    assert numbers.query("Series == 'Said'")["Hits"].item() == pytest.approx(sent["chance"].sum())
+    assert numbers.query("Series == 'Expected'")["Hits"].item() == pytest.approx(
+        sent["chance"].sum()
+    )

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from recunc_core.evaluation import groups, statistics
-from recunc_core.evaluation.badges import badge_cuts, badge_levels
+from recunc_core.evaluation.badges import badge_levels, badge_thresholds
 from recunc_core.evaluation.reliability import reliability
 from recunc_core.evaluation.reranking import rerank, standardised, tradeoffs
 from recunc_core.evaluation.segments import by_segment
@@ -132,7 +132,7 @@ def test_groups_are_even_and_ordered_and_break_ties_by_seed(random):
 )
 def test_badges_are_thirds_and_equal_for_equal_values(values, levels):
     uncertainty = np.array([values], float)
-    assert badge_levels(uncertainty, badge_cuts(uncertainty))[0].tolist() == levels
+    assert badge_levels(uncertainty, badge_thresholds(uncertainty))[0].tolist() == levels
 
 
 def test_auc_matches_scikit_learn(random):

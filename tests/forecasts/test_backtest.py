@@ -8,10 +8,13 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core import RecuncError
+from recunc_core import RecuncError, api
+from recunc_core.calibration.splines import Splines
 from recunc_core.models.registry import MODELS
-from recunc_core.runs import backtest, memory, schedule
+from recunc_core.runs import memory, pipeline
 from recunc_core.runs.methods import Configured
+from recunc_core.runs.protocols.schedule import WindowTask
+from recunc_core.store.runs import load_run_pool
 from tests.planted import pairs
 from tests.shops import START, WEEK, hits_in, shop_log, week
 from tests.shortcuts import store
@@ -85,6 +88,34 @@ def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model):
     assert cut.metrics()["forecast"] == whole.metrics()["windows"][-1] | {"happened": None}
 
 
+@pytest.mark.parametrize("model", ["blend", "itemknn"])
+@pytest.mark.parametrize("lacking", [range(0, 60, 10), range(40)], ids=["selected", "refitted"])
+def test_nor_does_it_with_kinds_of_event_active_users_and_a_stock(model, lacking):
+    """Later, quiet users return, viewed items are bought, and new items in stock appear."""
+    random = np.random.default_rng(0)
+    log = shop_log(7, users=400, items=60)
+    log["kind"] = random.choice(["purchase", "view"], len(log), p=[0.7, 0.3])
+    past, start = log[log["time"] < week(6)], START + 6 * WEEK
+    others = shop_log(7, users=450, items=75, seed=9).query("time >= @start")
+    bought = past.query("kind == 'view'").assign(time=start)
+    changed = pd.concat([past, *(rows.assign(kind="purchase") for rows in (others, bought))])
+    stock = [f"p{item}" for item in range(75) if item not in lacking]
+
+    def run(events, until):
+        for entry in store().entries("windows"):
+            entry.delete()
+        options = {"horizon": "7d", "repeats": model == "blend", "active": "2w", "until": until}
+        options |= {"event_column": "kind", "only_items": stock, "params": TINY.get(model)}
+        return recunc.run(events, model, progress=lambda progress: None, **options)
+
+    cut, whole = run(past, week(6)), run(changed, week(7))
+    lists = whole.lists().loc[lambda rows: rows["from"] == week(6)].reset_index(drop=True)
+    assert lists["user"].nunique() < 0.8 * past["user"].nunique()
+    assert set(lists["item"]) <= set(stock)
+    pd.testing.assert_frame_equal(cut.lists(final=True)[BLIND], lists[BLIND], check_exact=True)
+    assert cut.metrics()["forecast"] == whole.metrics()["windows"][-1] | {"happened": None}
+
+
 def test_how_far_a_window_looks_back_does_not_depend_on_the_request(forecast):
     long = shop_log(22, users=60, items=20)
     few, many = (forecast("trending", long, windows=n).metrics() for n in (1, 4))
@@ -103,15 +134,69 @@ def test_every_estimator_joins_and_gets_chances(forecast):
 
 
 @pytest.fixture
-def drafted(monkeypatch):
-    starts, draft = [], schedule.draft
-    monkeypatch.setattr(schedule, "draft", lambda task: starts.append(task.start) or draft(task))
+def fitted(monkeypatch):
+    starts, run = [], WindowTask.run
+    monkeypatch.setattr(WindowTask, "run", lambda task: starts.append(task.number) or run(task))
     return starts
 
 
-def test_a_killed_backtest_resumes_and_a_grown_log_costs_only_its_new_window(
-    forecast, log, drafted
+@pytest.mark.parametrize(
+    "change", [{"k": 4}, {"k": 25}, {"only_items": [f"p{n}" for n in range(80) if n % 10]}]
+)
+def test_another_k_or_stock_is_selected_from_the_pools_with_the_same_chances(
+    forecast, fitted, monkeypatch, change
 ):
+    whole = forecast("recent-knn").lists()
+    fitted.clear()
+    monkeypatch.setattr(Splines, "fit", None)
+    lists = forecast("recent-knn", **change).lists()
+    assert not fitted
+    assert set(lists.groupby(["from", "user"]).size()) == {change.get("k", 10)}
+    both = lists.merge(whole, on=["from", "user", "item"])
+    assert len(both) > 0.3 * len(lists)
+    assert (both["chance_x"] == both["chance_y"]).all()
+    ratios = [rows["chance"].sum() / rows["hit"].sum() for rows in (lists, whole)]
+    assert ratios[0] == pytest.approx(ratios[1], rel=0.1)
+
+
+def test_a_pool_has_new_items_with_chances_even_where_repeats_could_fill_it(forecast, log):
+    regular = pd.DataFrame({"user": "c0", "item": [f"p{n}" for n in range(50)], "time": START})
+    result = forecast(data=pd.concat([log, regular]))
+    pool = load_run_pool(store(), result._run.spec)
+    assert pool.repeats[0, :30].all()
+    assert ((~pool.repeats & (pool.chances > 0)).sum(axis=1)[pool.listed[:, 0]] >= 10).all()
+
+
+def test_a_stock_is_a_what_if_beside_the_record_and_never_narrows_the_range(forecast):
+    whole, stock = forecast(), [f"p{n}" for n in range(8, 80)]
+    result = forecast(only_items=stock)
+    figures = result.metrics()
+    assert (figures["what_if"], figures["unrestricted"]) == (True, whole.metrics()["windows"])
+    record = re.search(r"windows, (.*? of them\.)", whole.verdict())[1]
+    assert f"with every item, {record} As a what-if" in result.verdict()
+    assert result.lists()["what_if"].all()
+    assert "what_if" not in whole.lists()
+    ours, theirs = (each._run.record.forecast.upcoming.interval for each in (result, whole))
+    assert (ours.spread >= theirs.spread, ours.top_ratio <= theirs.top_ratio) == (True, True)
+
+
+def test_a_guarantees_record_is_for_everybody_and_todays_recipients_are_a_what_if(forecast, log):
+    result, cut = api.explore(forecast()), api.Cut(0.08)
+    lately = pd.Index(log.loc[log["time"] >= week(6), "user"].unique())
+    (everybody,) = result.guarantee_records(api.ExportOptions(cut=cut))
+    record, what_if = result.guarantee_records(api.ExportOptions(cut=cut, only_users=lately))
+    assert (record, record.is_what_if, what_if.is_what_if) == (everybody, False, True)
+
+
+def test_a_refusal_under_a_stock_names_only_a_horizon_that_works(forecast):
+    log = shop_log(60, users=120, items=30)
+    rare = [(f"c{n}", "slow", START + 9 * n * WEEK) for n in range(7)]
+    log = pd.concat([log, pd.DataFrame(rare, columns=["user", "item", "time"])])
+    with pytest.raises(RecuncError, match=r"too few hits.*No other horizon.*only_items"):
+        forecast("trending", log, only_items=["slow"], windows=1)
+
+
+def test_a_killed_backtest_resumes_and_a_grown_log_costs_only_its_new_window(forecast, log, fitted):
     def interrupt(progress):
         if progress.stage.startswith("Making lists") and progress.fraction > 0.4:
             raise KeyboardInterrupt
@@ -120,11 +205,11 @@ def test_a_killed_backtest_resumes_and_a_grown_log_costs_only_its_new_window(
     with pytest.raises(KeyboardInterrupt):
         forecast(data=dataset, progress=interrupt)
     assert len(store().entries("windows")) == 3
-    drafted.clear()
+    fitted.clear()
     forecast(data=dataset)
-    assert len(drafted) == 4
+    assert len(fitted) == 4
 
-    drafted.clear()
+    fitted.clear()
     grown = recunc.load(log[log["time"] >= START + 6.5 * WEEK], extends="orders")
     assert (grown.name, grown.log.events, len(store().entries("datasets"))) == (
         "orders",
@@ -132,7 +217,7 @@ def test_a_killed_backtest_resumes_and_a_grown_log_costs_only_its_new_window(
         1,
     )
     assert forecast(data="orders").metrics()["forecast"]["start"] == week(8)
-    assert len(drafted) == 1
+    assert len(fitted) == 1
     assert recunc.load(log, extends="orders") == grown
 
 
@@ -171,10 +256,10 @@ def test_tuning_sees_nothing_from_the_reported_windows(log):
         ({"horizon": None, "repeats": False}, "learns from times"),
     ],
 )
-def test_what_cannot_work_is_refused_before_any_training(forecast, drafted, options, message):
+def test_what_cannot_work_is_refused_before_any_training(forecast, fitted, options, message):
     with pytest.raises(RecuncError, match=message):
         forecast(**options)
-    assert not drafted
+    assert not fitted
 
 
 def test_the_horizon_that_a_refusal_names_works_on_the_sample():
@@ -202,7 +287,7 @@ def test_a_cut_off_day_and_a_closed_week_are_named(forecast):
 def test_the_papers_figures_of_very_many_lists_rest_on_a_sample_and_the_record_on_all(
     forecast, monkeypatch
 ):
-    monkeypatch.setattr(backtest, "MOST_LISTS", 400)
+    monkeypatch.setattr(pipeline, "MOST_LISTS", 400)
     result = forecast()
     figures = result.metrics()
     judged, made = re.search(r"a random (\d+) of the ([\d,]+) lists", str(figures)).groups()
@@ -219,11 +304,11 @@ def test_windows_take_turns_where_one_for_each_core_would_not_fit(forecast, log,
     assert memory.memory_needed(recunc.load(log), spec) < 3 * memory.GB
     threads = []
 
-    def watched(task, draft=schedule.draft):
+    def watched(task, run=WindowTask.run):
         threads.append(threading.current_thread())
-        return draft(task)
+        return run(task)
 
-    monkeypatch.setattr(schedule, "draft", watched)
+    monkeypatch.setattr(WindowTask, "run", watched)
     forecast("trending")
     assert set(threads) == {threading.current_thread()}
     monkeypatch.setenv("RECUNC_MEMORY_GB", "1")

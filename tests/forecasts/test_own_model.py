@@ -72,6 +72,22 @@ def test_a_model_that_breaks_the_protocol_is_told_so(dataset):
         recunc.run(dataset, object())
 
 
+def test_scores_of_nan_are_counted_or_refused(forecast):
+    class Diverged(Latest):
+        def __init__(self, every):
+            self.every = every
+
+        def recommend(self, users, user_items, **options):
+            items, scores = super().recommend(users, user_items, **options)
+            return items, np.where(users[:, None] % self.every == 0, np.nan, scores)
+
+    with pytest.warns(UserWarning, match="scores are NaN in"):
+        figures = forecast(Diverged(2)).metrics()
+    assert figures["notes"]["lists with NaN scores"] > figures["forecast"]["recipients"]
+    with pytest.raises(RecuncError, match=r"scores are NaN in .* Nothing is left"):
+        forecast(Diverged(1))
+
+
 @pytest.fixture
 def history(log):
     """Each Monday, for some users, their own commonest items: no scores, and uneven lengths."""

@@ -5,10 +5,13 @@ import pandas as pd
 import pytest
 
 from recunc_core import RecuncError
-from recunc_core.evaluation.prediction_interval import Margin, Miss
-from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Settlement
-from recunc_core.uncertainty.cuts import Cuts
-from recunc_core.uncertainty.promise import WITHHOLD
+from recunc_core.calibration.earlier_windows import trend
+from recunc_core.evaluation.forecast import ratio_over_windows
+from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Outcome
+from recunc_core.evaluation.prediction_interval import PredictionInterval, Residual
+from recunc_core.evaluation.statistics import Interval
+from recunc_core.selection.learn_then_test import ABSTAIN
+from recunc_core.selection.thresholds import ThresholdCurve
 from tests.shops import START, WEEK, shop_log, true_chances
 
 LEVELS = {
@@ -44,6 +47,64 @@ def test_after_a_sudden_drop_the_record_is_called_poor_and_the_chances_follow(fo
     assert last["said"] == pytest.approx(last["happened"], rel=0.3)
 
 
+def test_ranges_and_guarantees_hold_on_logs_that_the_intervals_model_did_not_make(forecast):
+    """The level wanders, with a sale or a slump now and then, and the whole pipeline is judged."""
+    held, kept = [], []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        levels = np.exp(random.normal(0, 0.07, 32).cumsum())
+        levels *= random.choice([1, 0.75, 1.3], 32, p=[0.8, 0.1, 0.1])
+        result = forecast(data=shop_log(32, 250, 24, levels.__getitem__, seed), windows=20)
+        held += [w["low"] <= w["happened"] <= w["high"] for w in result.metrics()["windows"]]
+        wanted = 1.2 * result.metrics()["precision"]
+        kept += list(result.lists(precision=wanted).groupby("from")["hit"].mean() >= wanted)
+    assert 0.8 <= np.mean(held) <= 0.975
+    assert (len(kept) > 50, np.mean(kept) >= 0.85) == (True, True)
+
+
+def test_thin_first_windows_do_not_widen_the_range(forecast):
+    def width(level):
+        window = forecast(data=shop_log(12, 1000, 24, level)).metrics()["forecast"]
+        return (window["high"] - window["low"]) / window["said"]
+
+    assert width(lambda week: 0.03 if week < 5 else 1) < 1.6 * width(lambda week: 1)
+
+
+@pytest.mark.parametrize("windows", [3, 4, 8])
+def test_the_interval_against_a_baseline_covers_19_times_in_20(windows):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(1000):
+        levels = 300 * np.exp(random.normal(0, 0.3, windows))
+        ours = random.poisson(1.2 * levels * random.gamma(100, 0.01, windows))
+        ratio = ratio_over_windows(ours, random.poisson(levels))
+        covered.append(ratio.low <= 1.2 <= ratio.high)
+    assert 0.925 <= np.mean(covered) <= 0.975
+    assert ratio_over_windows(np.array([3, 9]), np.array([2, 4])) == Interval(value=2)
+
+
+def test_a_guarantee_allows_for_the_likeliest_pairs_shortfall_and_takes_no_credit():
+    chances = np.repeat([[0.5, 0.25, 0.25, 0.25, 0.25]], 1000, axis=0)
+
+    def interval(top_hits):
+        hits = np.arange(1000)[:, None] < [top_hits, 250, 250, 250, 250]
+        return PredictionInterval.of([Residual.of(chances, hits)] * 4)
+
+    assert interval(300).top_ratio == pytest.approx((1200 + 20) / (2000 + 20))
+    assert interval(700).top_ratio == 1
+    unscaled = interval(300).model_copy(update={"top_ratio": 1})
+    assert interval(300).guaranteed_hits(500) == pytest.approx(
+        0.604 * unscaled.guaranteed_hits(500), 1e-3
+    )
+
+
+def test_the_trend_follows_a_straight_line_and_not_a_wobble():
+    line = 0.1 * np.arange(8)
+    recent_mean = np.average(line, weights=0.5 ** np.arange(8)[::-1])
+    assert trend(line) == pytest.approx(0.8 * (0.8 - recent_mean)) == -trend(-line)
+    assert abs(trend(np.array([0, 0.5] * 4))) < 0.001
+    assert trend(np.zeros(8)) == trend(line[:2]) == 0
+
+
 def windows_of(random, count, spread, users=1500, level=1.0):
     """Users come or stay away, so their hits hang together; and whole windows are off."""
     visits = np.linspace(0.02, 0.4, users)[:, None]
@@ -58,19 +119,19 @@ def test_ranges_promises_and_the_alarm_have_their_stated_rates(spread):
     random, held, kept, alarms, caught = np.random.default_rng(0), [], [], [], []
     for _ in range(400):
         *past, (chances, hits) = windows_of(random, 9, spread)
-        record = [Miss.of(*window) for window in past]
-        margin, said = Margin.of(record), chances.sum()
-        low, high = margin.bounds(said, chances.size)
+        record = [Residual.of(*window) for window in past]
+        interval, predicted = PredictionInterval.of(record), chances.sum()
+        low, high = interval.bounds(predicted, chances.size)
         held.append(low <= hits.sum() <= high)
-        alarms.append(margin.surprise(said, hits.sum()) < FALSE_ALARMS)
-        cuts = Cuts.of(chances, margin)
-        if (cut := cuts.promising(0.08)) is not None:
-            kept.append(hits[cuts.values >= cuts.thresholds[cut]].mean() >= 0.08)
-        first, second = (Miss.of(*w) for w in windows_of(random, 2, spread, level=0.5))
-        next_margin = Margin.of([*record[1:], first])
+        alarms.append(interval.surprise(predicted, hits.sum()) < FALSE_ALARMS)
+        curve = ThresholdCurve.of(chances, interval)
+        if (cut := curve.guaranteeing(0.08)) is not None:
+            kept.append(hits[chances >= curve.thresholds[cut]].mean() >= 0.08)
+        first, second = (Residual.of(*w) for w in windows_of(random, 2, spread, level=0.5))
+        next_interval = PredictionInterval.of([*record[1:], first])
         surprises = (
-            margin.surprise(said, first.happened),
-            next_margin.surprise(0.75 * said, second.happened),
+            interval.surprise(predicted, first.observed),
+            next_interval.surprise(0.75 * predicted, second.observed),
         )
         caught.append(min(surprises) < FALSE_ALARMS)
     assert 0.86 <= np.mean(held) <= 0.95
@@ -80,11 +141,11 @@ def test_ranges_promises_and_the_alarm_have_their_stated_rates(spread):
     assert np.mean(caught) >= (0.9 if spread < 0.2 else 0.6)
 
 
-@pytest.mark.parametrize("withhold", WITHHOLD)
+@pytest.mark.parametrize("withhold", ABSTAIN)
 def test_wanting_more_never_shows_more_and_the_refusal_names_the_highest(forecast, withhold):
     result = forecast()
     sizes = [
-        len(result.lists(final=True, precision=p, withhold=withhold)) for p in (0.02, 0.05, 0.06)
+        len(result.lists(final=True, precision=p, withhold=withhold)) for p in (0.02, 0.06, 0.08)
     ]
     assert sizes == sorted(set(sizes), reverse=True)
     with pytest.raises(RecuncError, match="highest that can be") as refusal:
@@ -99,7 +160,7 @@ def test_wanting_more_never_shows_more_and_the_refusal_names_the_highest(forecas
 
 def test_the_cut_that_pays_best_sends_what_is_worth_its_cost():
     chances = np.array([[0.5, 0.3, 0.05], [0.2, 0.09, np.nan], [0.04, 0.02, 0.01]])
-    by_item, by_user = (Cuts.of(chances, Margin(), side) for side in WITHHOLD)
+    by_item, by_user = (ThresholdCurve.of(chances, PredictionInterval(), side) for side in ABSTAIN)
     assert by_item.thresholds[by_item.profits(10, 1).argmax()] == 0.2
     assert by_user.profits(10, 1).tolist() == pytest.approx([7.5, 9.4, 9.1])
 
@@ -119,7 +180,7 @@ def test_the_lifts_interval_covers_a_planted_effect_and_a_zero_one(effect):
                 "user": users,
                 "chance": chances.ravel(),
                 "hit": hits.ravel(),
-                "withheld": withheld[users],
+                "control": withheld[users],
             }
         )
         lift = Lift.of(rows)
@@ -132,7 +193,7 @@ def test_the_lifts_interval_covers_a_planted_effect_and_a_zero_one(effect):
 
 def test_a_partial_window_never_breaks_a_promise_or_raises_the_alarm():
     rows = pd.DataFrame({"chance": [0.3] * 1000, "hit": [True] * 50 + [False] * 950})
-    margin = Margin(windows=8)
-    early, late = (Settlement.of(rows, margin, 0.2, partial=p) for p in (True, False))
+    interval = PredictionInterval(windows=8)
+    early, late = (Outcome.of(rows, interval, 0.2, partial=p) for p in (True, False))
     assert (early.verdict, early.kept, early.alarm) == ("partial", None, False)
     assert (late.verdict, late.kept, late.alarm) == ("below", False, True)

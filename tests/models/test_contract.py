@@ -56,10 +56,10 @@ def test_lists_are_the_best_unseen_items(model, split, users):
 
 
 def test_only_items_in_stock_are_listed_and_lists_are_refilled(model, split, users):
-    stocked = np.arange(split.known.shape[1]) % 3 > 0
-    lists = model.top_k(users, split.known, 10, stocked=stocked)
-    scores = np.where((split.known.toarray() > 0) | ~stocked, -np.inf, model.score(users))
-    assert stocked[lists.items].all()
+    in_stock = np.arange(split.known.shape[1]) % 3 > 0
+    lists = model.top_k(users, split.known, 10, in_stock=in_stock)
+    scores = np.where((split.known.toarray() > 0) | ~in_stock, -np.inf, model.score(users))
+    assert in_stock[lists.items].all()
     np.testing.assert_allclose(lists.scores, -np.sort(-scores)[:, :10], atol=1e-4)
 
 

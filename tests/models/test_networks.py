@@ -6,7 +6,7 @@ import torch
 from scipy.special import expit
 
 from recunc_core.models.base import Training
-from recunc_core.models.ensemble import MeanProbability, consensus, opinions
+from recunc_core.models.ensemble import MeanProbability, mean_ranker, member_scores
 from recunc_core.models.mlp import MLP, BayesianMLP
 from recunc_core.models.neural import gradients
 from recunc_core.models.neural.batches import Batches
@@ -155,10 +155,10 @@ def test_a_dropout_pass_drops_the_stated_share_and_rescales_the_rest():
 def test_mean_and_variance_match_a_direct_computation(split, name):
     members = [fitted_on(name, split), fit(name, split.training(), member=1)]
     users, squash = np.arange(200), expit if name == "mlp" else np.asarray
-    lists = consensus(members).top_k(users, split.known, 10)
+    lists = mean_ranker(members).top_k(users, split.known, 10)
     direct = squash(np.stack([np.take_along_axis(m.score(users), lists.items, 1) for m in members]))
     np.testing.assert_allclose(squash(lists.scores), direct.mean(axis=0), atol=1e-4)
-    variance = opinions(members, lists.items, probabilities=name == "mlp").var(axis=-1)
+    variance = member_scores(members, lists.items, probabilities=name == "mlp").var(axis=-1)
     np.testing.assert_allclose(variance, ((direct[0] - direct[1]) / 2) ** 2, atol=1e-4)
 
 

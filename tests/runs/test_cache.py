@@ -12,6 +12,7 @@ from filelock import FileLock
 import recunc_core as recunc
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
+from recunc_core.selection.guarantees import FromTestUsers
 from recunc_core.serving.explanations import load_models
 from recunc_core.serving.final import has_final
 from recunc_core.specs import StudySpec
@@ -111,7 +112,13 @@ def test_a_cache_of_format_1_opens_whole(cache):
             len(load_models(store(), spec, open_split(dataset, spec.split)))
             == spec.sampling.members
         )
-        assert load_run(store(), spec).counts["items"].curve()["coverage"].iloc[-1] == 1
+        assert (
+            FromTestUsers(load_run(store(), spec).lists, 0)
+            .counts("items")
+            .curve()["coverage"]
+            .iloc[-1]
+            == 1
+        )
         assert has_final(dataset, spec) == stored["final"]
     (entry,) = store().entries("studies")
     study = read_study(store(), StudySpec.model_validate(entry.about()))

@@ -44,8 +44,8 @@ class Commonest(Model[CommonestSettings]):
 class Lateness(Estimator):
     name, label, description = "lateness", "Lateness", "Less sure further down."
 
-    def measure(self, evidence):
-        return np.arange(evidence.lists.items.shape[1]) + 0.0
+    def measure(self, candidates, split):
+        return np.arange(candidates.items.shape[1]) + 0.0
 
 
 @pytest.fixture

@@ -1,14 +1,18 @@
 """Exports, explanations, typed profiles and the report."""
 
+import html
+import re
 import shlex
+from base64 import b64decode
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from recunc_core import api
 from recunc_core.arrays import column_counts
 from recunc_core.models.mf import MF
-from recunc_core.present.report import command_for
 from recunc_core.reading.bundled import BUNDLED
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
@@ -73,6 +77,32 @@ def test_final_badges_and_chances_tell_which_pairs_turn_out_to_be_hits():
     )
 
 
+def test_a_guarantee_under_a_stock_is_tested_on_that_stock_and_holds_or_is_refused():
+    whole = planted(users=2500)
+    unseen = whole.sample(frac=0.2, random_state=0)
+    result, found = recunc.run(whole.drop(unseen.index)), pairs(unseen)
+    assert len(result.lists(final=True, precision=0.15)) > 5000
+    with pytest.raises(recunc.RecuncError, match="No threshold meets"):
+        result.lists(final=True, precision=0.15, only_items=[f"i{n}" for n in range(70, 120)])
+    stock = [f"i{n}" for n in range(120) if n % 3]
+    final = result.lists(final=True, precision=0.15, only_items=stock)
+    assert set(final["item"]) <= set(stock)
+    assert len(pairs(final) & found) / len(final) > 0.15
+    refilled = result.lists(final=True, only_items=[f"i{n}" for n in range(70, 120)])
+    assert (set(refilled["user"].value_counts()), "chance" in refilled) == ({10}, False)
+
+
+def test_an_appetite_reaches_the_guarantee_and_both_downloads():
+    result = api.explore(recunc.run(planted(users=1500)))
+    options = api.ExportOptions(cut=api.Cut(0.13), appetite=0.5)
+    stated = result.tested_guarantee(0.5).counts("items").threshold(0.13)
+    judged, final = (result.export(replace(options, final=final)) for final in (False, True))
+    assert 0.05 < stated.coverage < 0.9
+    assert [len(judged), len(final)] == pytest.approx([15_000 * stated.coverage] * 2, rel=0.25)
+    assert judged["hit"].mean() >= 0.13
+    assert pairs(judged) - pairs(result.lists())
+
+
 def test_final_lists_under_leave_one_out_state_no_chance(dataset):
     result = recunc.run(dataset, protocol="leave-one-out")
     assert result.lists()["chance"].notna().all()
@@ -98,23 +128,23 @@ def test_a_precision_withholds_the_uncertain():
     everything, kept = result.lists(), result.lists(precision=0.2)
     assert everything["hit"].mean() < 0.2 <= kept["hit"].mean()
     assert kept["decision_chance"].min() == pytest.approx(
-        1 - result._run.counts["items"].promise(0.2).threshold
+        1 - api.explore(result).tested_guarantee(0).counts("items").threshold(0.2).value
     )
     assert set(result.lists(precision=0.2, withhold="users")["user"].value_counts()) == {10}
     with pytest.raises(recunc.RecuncError, match=r"No threshold.*highest that does is \d+%"):
         result.lists(precision=0.95)
 
 
-def test_explanations_name_history_items_and_place_signals(split_spec):
+def test_explanations_name_history_items_and_place_features(split_spec):
     run, (model,), split = opened(split_spec, "itemknn", "calibrated")
     user = int(split.user_support.argmax())
-    reasons, exact = why_item(model, split.data, user, run.listing.items[user, 0])
+    reasons, exact = why_item(model, split.data, user, run.lists.items[user, 0])
     assert exact
     assert set(reasons["title"]) <= set(split.data.item_ids[model.train[[user]].indices])
     assert reasons["weight"].is_monotonic_decreasing
-    signals = why_uncertainty(run, user, 0).set_index("signal")
-    assert signals.loc["Length of the user's history", "standing"] > 0.9
-    assert signals.loc["The model's score", "value"] == run.listing.scores[user, 0]
+    features = why_uncertainty(run, user, 0).set_index("feature")
+    assert features.loc["Length of the user's history", "standing"] > 0.9
+    assert features.loc["The model's score", "value"] == run.lists.scores[user, 0]
 
 
 @pytest.mark.parametrize("model", ["itemknn", "puresvd", "ease", "als"])
@@ -122,7 +152,7 @@ def test_typing_a_users_history_gives_that_users_confidence(split_spec, model):
     run, models, split = opened(split_spec, model, "eigenvalue")
     history = models[0].train[[8]].indices.tolist()
     typed = try_profile(run, models, split.data, history)
-    assert typed.table["uncertainty"][0] == pytest.approx(run.listing.uncertainty[8, 0], abs=1e-4)
+    assert typed.table["uncertainty"][0] == pytest.approx(run.lists.uncertainty[8, 0], abs=1e-4)
     assert not set(typed.table["item"]) & set(split.data.item_ids[history])
     assert typed.growth["picks"].tolist() == list(range(1, len(history) + 1))
 
@@ -172,8 +202,16 @@ def test_the_report_keeps_text_as_text_and_its_command_reproduces_it(frame, tmp_
     titles.to_csv(tmp_path / "titles.csv", index=False)
     dataset = recunc.load(frame, name="my shop", items=tmp_path / "titles.csv")
     result = recunc.run(dataset, "itemknn", "score", seed=4, params={"shrink": 7})
-    page = result.report()
+    page = result.report(ap="relevant")
     assert "&lt;b&gt;x&lt;/b&gt;&lt;/script&gt;" in page
     assert "<b>x</b>" not in page
-    command = command_for(result._run.spec, dataset)
-    assert as_json(capsys, *shlex.split(command)[1:])["run_id"] == result.metrics()["run_id"]
+    command = html.unescape(re.search(r"<pre>(recunc run .*?)</pre>", page)[1])
+    assert as_json(capsys, *shlex.split(command)[1:]) == result.metrics("relevant") | {
+        "cached": True
+    }
+    files = [
+        b64decode(text).decode()
+        for text in re.findall(r'href="data:text/csv[^,]*,([\w+/=]+)', page)
+    ]
+    named = [file for file in files if "AP divided by held-out items" in file]
+    assert len(named) == len(result.tables()) > 4

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from recunc_core import api
 from recunc_core.present import comparisons, words
 from recunc_core.present.numbers import number, percent
 from recunc_core.serving.files import csv_bytes
-from recunc_core.serving.final import export_table, load_final
 from recunc_core.store.runs import list_records
 from tests.planted import planted
 from tests.shortcuts import store
@@ -44,9 +44,11 @@ def test_numbers_are_rounded_once_and_never_to_nothing():
 @pytest.mark.parametrize("estimator", ["calibrated", "score"])
 def test_the_threshold_as_it_is_shown_gives_the_exported_rows(estimator):
     result = recunc.run(planted(users=900), estimator=estimator)
-    promise = result._run.counts["items"].promise(0.2)
+    guarantee = api.explore(result).tested_guarantee(0).counts("items").threshold(0.2)
     shown = float(
-        words.promise_sentence(result._run, 0.2, "items", promise).split(".**")[0].split()[-1]
+        words.guarantee_sentence(result._run.lists, api.Cut(0.2), guarantee)
+        .split(".**")[0]
+        .split()[-1]
     )
     wider, kept = result.lists(precision=0.01), result.lists(precision=0.2)
     passing = (
@@ -59,8 +61,7 @@ def test_the_appetite_reaches_the_lists_to_deploy(dataset):
     result = recunc.run(dataset)
     plain = result.lists(final=True)
     safe, bold = (
-        export_table(result._run, dataset.load(), load_final(dataset, result._run, a))
-        for a in (-1, 1)
+        api.explore(result).export(api.ExportOptions(final=True, appetite=a)) for a in (-1, 1)
     )
     assert (
         safe["decision_chance"].mean()

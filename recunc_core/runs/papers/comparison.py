@@ -35,7 +35,7 @@ def our_results(records: Sequence[RunRecord]) -> pd.DataFrame:
 
 def _rows(record: RunRecord) -> Iterator[tuple[str, str, str, int, float | None]]:
     spec, summary, found = record.spec, record.summary, record.summary.by_ap["hits"]
-    ranker = spec.estimator if spec.voters > 1 else ""  # other estimators leave the lists alone
+    ranker = spec.estimator if spec.samples > 1 else ""  # other estimators leave the lists alone
     for k, value in enumerate(found.map, 1):
         yield spec.model, ranker, "map_at_k", k, value
     accuracy = {"hit_rate": summary.hit_rate, "map": found.map[-1], "ndcg": summary.ndcg}
@@ -91,8 +91,8 @@ def _published_bins_rise(paper: str, model: str, estimator: str) -> bool:
 
 
 def _eigenvalue_claims(methods: dict[tuple[str, str], list[Findings]]) -> Iterator[Claim]:
-    for (model, rival), seeds in methods.items():
-        if rival == "eigenvalue" or (model, "eigenvalue") not in methods:
+    for (model, baseline), seeds in methods.items():
+        if baseline == "eigenvalue" or (model, "eigenvalue") not in methods:
             continue
         own, other = (
             [found.correlation["map"].pearson or 0.0 for found in runs]
@@ -100,7 +100,7 @@ def _eigenvalue_claims(methods: dict[tuple[str, str], list[Findings]]) -> Iterat
         )
         wins = [int(np.sign(a - b)) for a, b in zip(own, other, strict=False)]
         yield Claim(
-            f"The eigenvalue index beats {ESTIMATORS[rival].label.lower()}",
+            f"The eigenvalue index beats {ESTIMATORS[baseline].label.lower()}",
             MODELS[model].label,
             _agreed(wins) if len(wins) >= FEWEST_SEEDS else "unclear",
             f"grouped Pearson with MAP {_mean(own):.2f} against {_mean(other):.2f}; "

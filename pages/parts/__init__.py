@@ -1,0 +1,1 @@
+"""The parts of single pages. Each name starts with that of its page."""

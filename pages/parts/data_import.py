@@ -1,0 +1,135 @@
+"""The Data page's forms: one's own interactions, and public datasets."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from pages.widgets.display import showing_progress, table
+from pages.widgets.problems import problem
+from pages.widgets.selection import choose_dataset
+from pages.widgets.uploads import ask_file
+from recunc_core import api
+from recunc_core.errors import readable_validation
+
+GUESS = "Guess"
+
+
+def own_interactions() -> None:
+    source = ask_file(
+        "Interactions",
+        "interactions",
+        "A row for each user and item: CSV or other delimited text, Excel, Parquet or JSON Lines; "
+        "or a public dataset's archive.",
+    )
+    if source is None:
+        st.caption(
+            "A purchase log, a click log or ratings all work. Only user and item are needed."
+        )
+        return
+    with st.expander("If the preview looks wrong"), st.container(horizontal=True):
+        options: dict[str, Any] = {
+            "separator": st.text_input(
+                "Separator", placeholder="Guess; or ; or :: or tab or space"
+            ),
+            "header": _either("First row", {"Column names": True, "Data": False}),
+            "day_first": _either("Dates", {"Day first": True, "Month first": False}),
+            "layout": _either(
+                "Layout", {e.label: n for n, e in api.CATALOGUE.items() if n not in api.BUNDLED}
+            ),
+        }
+    with readable_validation(options=True):
+        start = api.preview(source, api.ReadOptions(**options))
+    st.dataframe(start.rows.head(6), hide_index=True)
+    options |= _corrected_columns(start, str(source))
+    start = api.preview(source, api.ReadOptions(**options))
+    if start.problem:
+        problem(start.problem, "Choose the columns")
+    if start.kinds:
+        st.text(
+            f"Kinds of event so far: {', '.join(start.kinds)}. The sidebar will offer them all."
+        )
+    timed = [
+        dataset.name
+        for dataset in api.list_datasets(api.Store.default())
+        if dataset.has_times and dataset.log and not dataset.catalogue
+    ]
+    help_text = "For next week's file, whole or only its new days. Days in both count once."
+    if timed and (
+        older := st.selectbox("Add to", timed, None, placeholder="A new dataset", help=help_text)
+    ):
+        if st.button("Add its events", type="primary", icon=":material/upload:"):
+            with showing_progress() as progress:
+                dataset = api.load(source, extends=older, progress=progress, **options)
+            _show(dataset)
+        return
+    with st.container(horizontal=True):
+        name = st.text_input("Name", placeholder="From the file's name")
+        options["min_rating"] = st.number_input("Minimum rating", value=None, step=0.5)
+        for side, things in (("user", "items a user"), ("item", "users an item")):
+            options[f"min_{side}_interactions"] = st.number_input(
+                f"Minimum {things}", 1, value=None
+            )
+    options["items"] = ask_file("Item titles (optional)", "titles", "Item id, then title.")
+    if st.button("Import", type="primary", icon=":material/upload:"):
+        with showing_progress() as progress:
+            dataset = api.load(source, name=name or None, progress=progress, **options)
+        _show(dataset)
+
+
+def _either(label: str, choices: dict[str, Any]) -> Any:
+    return choices.get(st.selectbox(label, [GUESS, *choices]))
+
+
+def _corrected_columns(start: api.Preview, source: str) -> dict[str, str | int]:
+    """Only what the visitor changed is stated, so the reader's other rules still apply."""
+    stated: dict[str, str | int] = {}
+    with st.container(horizontal=True):
+        for role in ("user", "item", "rating", "time", "event", "quantity"):
+            guess = getattr(start, role)
+            chosen = st.selectbox(
+                f"{role.capitalize()} column",
+                start.columns,
+                index=None if guess is None else start.columns.index(guess),
+                placeholder="Choose" if role in ("user", "item") else "None",
+                key=f"{role}-{source}-{start.columns}",
+            )
+            if chosen != guess:
+                stated[f"{role}_column"] = (
+                    start.columns.index(chosen) + 1 if chosen else api.NO_COLUMN
+                )
+    return stated
+
+
+def public_datasets() -> None:
+    stored = {dataset.catalogue for dataset in api.list_datasets(api.Store.default())} | set(
+        api.BUNDLED
+    )
+    rows = [
+        {
+            "Dataset": entry.label,
+            "Users": entry.users,
+            "Items": entry.items,
+            "Interactions": entry.interactions,
+            "Status": "Stored"
+            if n in stored
+            else "Download"
+            if entry.downloadable
+            else "You supply it",
+        }
+        for n, entry in api.CATALOGUE.items()
+    ]
+    table(pd.DataFrame(rows), "catalogue")
+    name = st.selectbox("Public dataset", list(api.CATALOGUE), 1, lambda n: api.CATALOGUE[n].label)
+    entry = api.CATALOGUE[name]
+    st.caption(f"{entry.credit}. {entry.terms} {entry.address}")
+    if name not in stored and not entry.downloadable:
+        st.info("Get its files from the address above, then bring them in under Import.")
+    elif st.button("Open" if name in stored else "Download", type="primary"):
+        with showing_progress() as progress:
+            dataset = api.load(name, progress=progress)
+        _show(dataset)
+
+
+def _show(dataset: api.Dataset) -> None:
+    choose_dataset(dataset, data_view=None)

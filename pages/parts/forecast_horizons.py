@@ -1,0 +1,40 @@
+"""What the Forecast page offers while no horizon is chosen."""
+
+import streamlit as st
+
+from pages.widgets import address
+from pages.widgets.loading import checked_horizon, workable_horizons
+from pages.widgets.problems import problem
+from pages.widgets.selection import OF_A_DATASET, Selection
+from recunc_core import api
+from recunc_core.errors import RecuncError
+from recunc_core.present.numbers import span
+
+SHOP = dict.fromkeys(OF_A_DATASET) | {"dataset": "shop", "horizon": "7d", "repeats": True}
+
+
+def offer_horizons(selection: Selection) -> None:
+    rules = selection.dataset, selection.split.target, False, None
+    anew = {"protocol": None, "model": None, "estimator": None}
+    st.write(
+        "A forecast says how many of the recommendations will be taken within a set time. It is "
+        "first tried on the log's own past, so you see how often it was right."
+    )
+    if horizons := workable_horizons(*rules):
+        st.text(f"How far ahead, on {selection.dataset.name}?")
+        with st.container(horizontal=True):
+            for horizon in horizons:
+                label = span(api.duration_of(horizon, "horizon"))
+                st.button(label, on_click=address.change, kwargs=anew | {"horizon": horizon})
+    else:
+        try:
+            checked_horizon(*rules, "7d")
+        except RecuncError as error:
+            problem(error.message, "This data cannot be forecast", is_error=False)
+    if selection.dataset.catalogue != "shop":
+        st.button(
+            "Try it on the built-in shop",
+            on_click=address.change,
+            kwargs=SHOP | anew,
+            type="primary",
+        )

@@ -1,0 +1,162 @@
+"""The Users page's views, below the list."""
+
+import pandas as pd
+import streamlit as st
+
+from pages.widgets import address
+from pages.widgets.display import chart, link, panes, section, table
+from pages.widgets.lists import badge_legend, recommendation_table
+from pages.widgets.loading import result_of
+from pages.widgets.results import offer_models, pick_record
+from pages.widgets.selection import Selection
+from pages.widgets.uploads import ask_file
+from recunc_core import api
+from recunc_core.present import people
+from recunc_core.present.forecasts import timeline_chart
+from recunc_core.present.style import method_name
+from recunc_core.present.words import standing
+
+PAGE_ROWS = 15
+USER_COLUMNS = {
+    "user": "User",
+    "history": "History",
+    "held_out": "Items to find",
+    "certainty": "Surer than",
+    "expected_hits": "Expected hits",
+    "hits": "Hits",
+    "ap": "AP",
+}
+ORDERS = {
+    "Served worst": (["ap", "held_out"], [True, False]),
+    "Served best": (["ap", "hits"], [False, False]),
+    "Least certain": (["certainty"], [True]),
+    "Most certain": (["certainty"], [False]),
+    "Shortest history": (["history"], [True]),
+    "Longest history": (["history"], [False]),
+}
+
+
+def history(result: api.Explorer, user: int) -> None:
+    (left, right), events = panes(2), result.history(user)
+    wide = {"Item": st.column_config.TextColumn(width=240)}
+    if forecast := result.record.forecast:
+        with left:
+            section("What did this user do, and when?")
+            rows = events.drop(columns="item").rename(columns={"title": "item"})
+            rows["time"] = rows["time"].dt.strftime("%Y-%m-%d %H:%M")
+            table(
+                rows.rename(columns=str.capitalize), "history", digits=1, columns=wide, whole=events
+            )
+        with right:
+            chart(timeline_chart(events, forecast.current))
+    else:
+        with left:
+            section("What does this user have?", "Only the training items were shown to the model.")
+            table(events.rename(columns=str.capitalize), "history", digits=1, columns=wide)
+    if result.run.lists.listed[user, 0]:
+        with right:
+            chart(people.user_among_all(result.run.user_uncertainty, user))
+
+
+def reasons(result: api.Explorer, user: int, rows: pd.DataFrame) -> None:
+    if rows.empty:
+        return
+    titles = {rank: f"{rank}. {title}" for rank, title in enumerate(rows["title"], 1)}
+    place = address.select("Recommendation", "place", titles) - 1
+    left, right = panes(2)
+    with left:
+        section("Why this item?")
+        if "reason" in rows:
+            st.write(f"{rows['reason'][place].capitalize()}.")
+        else:
+            _why_item(result, user, place)
+    with right:
+        section("Why this uncertainty?", "This recommendation's features, against all the others.")
+        features = result.why_uncertainty(user, place)
+        features["standing"] = features["standing"].map(standing)
+        help_text = "What the feature does to the odds of a hit. Related features share the credit."
+        columns = {"Odds": st.column_config.Column("Odds ×", help=help_text)}
+        table(features.rename(columns=str.capitalize), "features", digits=None, columns=columns)
+    if (member_scores := result.run.lists.member_scores) is not None:
+        chart(people.member_score_chart(member_scores[user, : len(rows)]))
+
+
+def _why_item(result: api.Explorer, user: int, place: int) -> None:
+    if result.spec.model_type.is_baseline:
+        st.write("It is popular. This model ignores the user's history.")
+        return
+    if offer_models(result):
+        rows, exact = result.why_item(user, place)
+        st.caption(
+            "The history items that add most to its score. These are exact parts of the score."
+            if exact
+            else "The history items nearest to it. This is a resemblance, not the model's own sum."
+        )
+        weight = "Adds to the score" if exact else "Similarity"
+        table(rows.set_axis(["From the history", weight], axis=1), "reasons")
+
+
+def side_by_side(selection: Selection, result: api.Explorer, user: int) -> None:
+    others = [record for record in selection.records() if record.spec != result.spec]
+    if not others:
+        st.info("There is no other run on this split yet. Train a second method to compare.")
+        link("accuracy", "Queue more methods")
+        return
+    other = result_of(result.dataset, pick_record("Compare with", "compare", others))
+    lists = [
+        shown.list_of(user).drop(columns="reason", errors="ignore") for shown in (result, other)
+    ]
+    st.caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
+    for side, (column, shown) in enumerate(zip(panes(2), (result, other), strict=True)):
+        with column:
+            st.text(method_name(shown.record))
+            recommendation_table(
+                lists[side], shown.record, selection.ap, f"list-{side + 1}", brief=True
+            )
+            badge_legend(shown.record, selection.ap)
+
+
+def all_users(selection: Selection, result: api.Explorer) -> None:
+    """Sorted and paged here, so that the browser never holds every user."""
+    users = result.users(selection.ap)
+    with st.container(horizontal=True):
+        orders = {name: name for name in ORDERS}
+        by, ascending = ORDERS[
+            address.select("Sort all users", "sort", orders, clears=["page"], width=240)
+        ]
+        page = address.number("Page", "page", 1, -(-len(users) // PAGE_ROWS), 1, width=160)
+    users = users.sort_values(by, ascending=ascending, kind="stable")
+    rows = users.iloc[(page - 1) * PAGE_ROWS : page * PAGE_ROWS].filter(list(USER_COLUMNS))
+    st.caption(
+        f"{len(users):,} users; {api.AP_LABELS[selection.ap]}. Among equally bad lists, those "
+        "with the most items to find come first. The download has every user."
+        + " Hits are summed over the windows tried; expected hits are for the next."
+        * bool(result.record.forecast)
+    )
+    shown = rows.astype({"hits": "Int64"}).rename(columns=USER_COLUMNS)
+    table(shown, "users", whole=users, ap=selection.ap)
+    if chosen := st.selectbox("Open a user of this page", rows["user"], None, width=240):
+        # Their history opens in this table's place, and their list above it.
+        opened = {"user": chosen, "user_view": None, "place": None}
+        st.button("Open", on_click=address.change, kwargs=opened)
+
+
+def segments(selection: Selection, result: api.Explorer) -> None:
+    help_text = "A user column, and any others: country, age, plan."
+    source = ask_file("User attributes", "attributes", help_text)
+    if source is None:
+        st.caption(
+            "Add a table about your users to see which kinds are served well. It is not stored."
+        )
+        return
+    attributes = api.read_user_attributes(source)
+    attribute = attributes[st.selectbox("Attribute", list(attributes))]
+    found = result.segments(attribute, selection.ap)
+    chart(people.segment_accuracy(found, selection.ap, selection.k))
+    names = USER_COLUMNS | {
+        "segment": "Segment",
+        "users": "Users",
+        "hits": f"Hits per {selection.k}",
+    }
+    rows = found.drop(columns="ap_margin").rename(columns=names)
+    table(rows, "segments", ap=selection.ap)

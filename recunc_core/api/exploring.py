@@ -1,0 +1,130 @@
+"""What the pages and the command line need of a run, beyond what is public."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.api import exporting
+from recunc_core.api.result import Result
+from recunc_core.data.ids import IdIndex
+from recunc_core.data.splits import Split
+from recunc_core.evaluation.forecast import WindowRecord
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.evaluation.segments import by_segment
+from recunc_core.models.base import Model
+from recunc_core.progress import Reporter, silent
+from recunc_core.runs.executors import Compute
+from recunc_core.runs.outside import known_ids
+from recunc_core.selection.guarantees import Cut, FromInterval, FromTestUsers, NoGuaranteeError
+from recunc_core.selection.thresholds import ThresholdCurve
+from recunc_core.serving import audiences, explanations, final, forecasts, profiles, search, users
+from recunc_core.serving.export import ExportOptions
+from recunc_core.specs import RunSpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.logs import store_ids
+from recunc_core.store.runs import Run, load_run
+from recunc_core.store.splits import open_split
+
+
+class Explorer(Result):
+    """Users and items are positions in `index` here."""
+
+    def __init__(self, run: Run, cached: bool, dataset: Dataset, compute: Compute) -> None:
+        super().__init__(run, cached, dataset, compute)
+        self.run, self.record, self.spec, self.dataset = run, run.record, run.spec, dataset
+        self.presenter = self._presenter
+
+    @property
+    def index(self) -> IdIndex:
+        return self._index
+
+    def list_of(self, user: int) -> pd.DataFrame:
+        return users.user_list(self.run, self.index, user).assign(**self.presenter.period())
+
+    def pick_user(self, kind: str) -> str:
+        return str(self.index.user_ids[users.pick_user(self.run, kind)])
+
+    def history(self, user: int) -> pd.DataFrame:
+        """Under a horizon their events, with a `time`; otherwise their items, with a `part`."""
+        if forecast := self.record.forecast:
+            return users.timeline(self._index, user, forecast.current.start)  # type: ignore[arg-type]
+        return users.history_of(self.spec, self._split, user)
+
+    def why_item(self, user: int, place: int) -> tuple[pd.DataFrame, bool]:
+        item = int(self.run.lists.items[user, place])
+        return explanations.why_item(self.models[0], self.index, user, item)
+
+    def why_uncertainty(self, user: int, place: int) -> pd.DataFrame:
+        return explanations.why_uncertainty(self.run, user, place)
+
+    def segments(self, attribute: "pd.Series[Any]", ap: APVariant) -> pd.DataFrame:
+        return by_segment(self.users(ap), attribute)
+
+    def item_index(self, item: str) -> int:
+        return audiences.item_index(self.index, item)
+
+    def search(self, typed: str, taken: Collection[int] = ()) -> list[int]:
+        return search.search_items(self._search_texts, self.run.item_support, typed, taken)
+
+    def try_profile(self, picks: Sequence[int], damping: float) -> profiles.ProfileList:
+        return profiles.try_profile(self.run, self.models, self._split.data, picks, damping)
+
+    def export(self, options: ExportOptions, tell: Reporter = silent) -> pd.DataFrame:
+        return exporting.export(self.dataset, self.run, self.index, options, self._compute, tell)
+
+    def store_ids(self, source: Path, side: Literal["user", "item"], tell: Reporter) -> str:
+        """A file's ids, under a key that a link can carry."""
+        return store_ids(self.dataset, known_ids(source, side, self.index, tell))
+
+    def shown_to(self, user: int, cut: Cut) -> list[bool] | None:
+        """Which of their list meets the cut; None if that cannot be guaranteed."""
+        lists, guarantee = self.run.lists, self.run.guarantee
+        with suppress(NoGuaranteeError):
+            return list(guarantee.shown(lists, cut, lists.listed[:, 0])[user, lists.listed[user]])
+        return None
+
+    def tested_guarantee(self, appetite: float) -> FromTestUsers:
+        """Of one split, on the lists as that appetite selects them."""
+        options = ExportOptions(appetite=appetite)
+        return FromTestUsers(
+            final.judged_batch(self.dataset, self.run, self.index, options).lists, self.spec.seed
+        )
+
+    def has_final(self, appetite: float) -> bool:
+        return final.has_final(self.dataset, self.spec, deep=bool(appetite))
+
+    def threshold_curve(self, window: WindowRecord, options: ExportOptions) -> ThresholdCurve:
+        """For those who would be sent a list."""
+        batch = forecasts.next_batch(self.run, window, self.index, options)
+        sent = options.recipients(batch.lists, self.index) & np.logical_not(batch.control)
+        return FromInterval(window.interval).curve(batch.lists, options.cut.abstain, sent)
+
+    def guarantee_records(self, options: ExportOptions) -> list[forecasts.GuaranteeRecord]:
+        return forecasts.guarantee_records(self.run, self.index, options)
+
+    @cached_property
+    def models(self) -> list[Model[Any]]:
+        """Raises DamagedEntryError where one has left the cache."""
+        return explanations.load_models(self.dataset.store, self.spec, self._split)
+
+    @cached_property
+    def _split(self) -> Split:
+        return open_split(self.dataset, self.spec.split)
+
+    @cached_property
+    def _search_texts(self) -> "pd.Index[str]":
+        return search.searchable(self.index)
+
+
+def explore(result: Result) -> Explorer:
+    return Explorer(result._run, result._cached, result._dataset, result._compute)
+
+
+def open_run(dataset: Dataset, spec: RunSpec) -> Explorer:
+    """One that is stored."""
+    return Explorer(load_run(dataset.store, spec), True, dataset, Compute())

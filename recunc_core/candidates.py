@@ -1,0 +1,146 @@
+"""What flows through the pipeline: candidates, which gain columns step by step."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import NO_ITEM, Array, Arrays, group, grouped
+from recunc_core.data.ids import IdIndex, positions_in
+from recunc_core.evaluation.badges import BADGES, badge_levels
+from recunc_core.features.registry import for_each_pair
+
+_NOTHING = {"i": NO_ITEM, "f": np.nan, "b": False}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Candidates:
+    """A row for each user, best first. Arrays are users × places, unless they say otherwise."""
+
+    items: Array
+    """A short list ends in NO_ITEM."""
+    scores: Array
+    features: Arrays = field(default_factory=dict)
+    """As `features_of` gives them."""
+    member_scores: Array | None = None
+    """Users × places × samples, where several members, passes or draws made the lists."""
+    repeats: Array | None = None
+    """Marks the items that the user already has."""
+
+    chances: Array | None = None
+    splines_used: Array | None = None
+    """Which of the calibration's splines gave each chance."""
+    decision: Array | None = None
+    """The uncertainty that a guarantee's threshold applies to, where it has one of its own."""
+
+    hits: Array | None = None
+    test_counts: Array | None = None
+    """For each user, how many items there were to find."""
+    scored: Array | None = None
+    """For each user, whether `hits` means anything."""
+
+    @cached_property
+    def listed(self) -> Array:
+        return np.asarray(self.items != NO_ITEM)
+
+    @cached_property
+    def pair_features(self) -> Arrays:
+        return for_each_pair(self.features, self.items)
+
+    @property
+    def outcomes(self) -> tuple[Array, Array, Array]:
+        """`hits`, `test_counts` and `scored`, of lists that have them."""
+        assert self.hits is not None
+        assert self.test_counts is not None
+        assert self.scored is not None
+        return self.hits, self.test_counts, self.scored
+
+    def rows(self, users: Array | slice) -> Self:
+        arrays = self.to_arrays().items()
+        return self.from_arrays({n: v[users] if _is_by_user(n, v) else v for n, v in arrays})
+
+    def on_listed(self, values: Array) -> Array:
+        """A value for each place, and NaN after a list's end."""
+        return np.where(self.listed, values, np.nan).astype(np.float32)
+
+    def take(self, places: Array) -> Self:
+        """Each user's `places`, in that order. NO_ITEM among them ends a list."""
+        rows, is_gone = np.arange(len(places))[:, None], places == NO_ITEM
+
+        def taken(values: Array) -> Array:
+            if values.shape[1:2] != self.items.shape[1:]:
+                return values
+            values = values[rows, places]
+            values[is_gone] = _NOTHING[values.dtype.kind]
+            return values
+
+        return self.from_arrays({name: taken(v) for name, v in self.to_arrays().items()})
+
+    def reindexed(self, own: IdIndex, whole: IdIndex) -> Self:
+        """From its `own` rows and columns to those of more ids, whose other users have no list."""
+        if own.shape == whole.shape:
+            return self
+        rows = positions_in(own.user_ids, whole.user_ids)
+        columns = positions_in(own.item_ids, whole.item_ids)
+        arrays = self.to_arrays() | {"items": np.append(columns, np.int32(NO_ITEM))[self.items]}
+        for name in arrays.keys() - {"badge_thresholds"}:
+            values, is_feature = arrays[name], name.startswith("features.")
+            by_item = not _is_by_user(name, values)
+            nothing = 0 if is_feature or name == "test_counts" else _NOTHING[values.dtype.kind]
+            arrays[name] = np.full((whole.shape[by_item], *values.shape[1:]), nothing, values.dtype)
+            arrays[name][columns if by_item else rows] = values
+        return self.from_arrays(arrays)
+
+    def without_features(self) -> Self:
+        return replace(self, features={}, member_scores=None, splines_used=None)
+
+    def to_arrays(self) -> Arrays:
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
+        features = grouped("features", arrays.pop("features"))
+        return {name: values for name, values in arrays.items() if values is not None} | features
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        own: dict[str, Any] = {f.name: arrays[f.name] for f in fields(cls) if f.name in arrays}
+        return cls(**own, features=group("features", arrays))
+
+
+def _is_by_user(name: str, values: Array) -> bool:
+    return values.ndim > 1 or name in ("test_counts", "scored")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Recommendations(Candidates):
+    """Candidates that an estimator has measured."""
+
+    uncertainty: Array
+    badge_thresholds: Array = field(default_factory=lambda: np.zeros(0))
+    """The least uncertainty that is Medium, and that is High. Selecting the lists sets them."""
+
+    @property
+    def deciding(self) -> Array:
+        return self.uncertainty if self.decision is None else self.decision
+
+    def table(self, index: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
+        """The pairs at (`rows`, `places`)."""
+        items, uncertainty = self.items[rows, places], self.uncertainty[rows, places]
+        table = pd.DataFrame(
+            {
+                "user": index.user_ids[rows],
+                "rank": places + 1,
+                "item": index.item_ids[items],
+                "title": index.item_names[items],
+                "score": self.scores[rows, places],
+                "uncertainty": uncertainty + 0,  # adding 0 turns −0 into 0
+                "badge": pd.Index(BADGES)[badge_levels(uncertainty, self.badge_thresholds)],
+            }
+        )
+        if self.chances is not None:
+            table["chance"] = self.chances[rows, places]
+        if self.repeats is not None:
+            table["repeat"] = self.repeats[rows, places]
+        if self.hits is not None and self.scored is not None:
+            table["hit"] = pd.arrays.BooleanArray(self.hits[rows, places], ~self.scored[rows])
+        return table

@@ -1,0 +1,123 @@
+"""What a feature is, what it may look at, and every feature by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix
+from recunc_core.data.history import History
+from recunc_core.data.recency import Recency
+from recunc_core.identity import content_key
+
+Group: TypeAlias = Literal[
+    "score", "fit", "history", "popularity", "members", "supplied", "habit", "views", "activity"
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """The candidates that features are wanted for, and all that is known about them."""
+
+    users: Array
+    """Users × 1."""
+    items: Array
+    """Users × places, in the model's order, with NO_ITEM after a list's end."""
+    user_support: Array
+    item_support: Array
+    history: History | None = None
+    outputs: Arrays = field(default_factory=dict)
+    """What models say about the pairs, by name. `runs/candidates.py` fills it."""
+    top: int = 0
+    """The first places, which count as the user's list."""
+
+    @property
+    def recency(self) -> Recency:
+        assert self.history is not None
+        return self.history.recency
+
+    def lookup(self, values: Array, missing: float = 0) -> Array:
+        """From a value for each pair of the history. A pair with no event gets `missing`."""
+        return np.concatenate([[missing], values], dtype=np.float32)[self._entries]
+
+    @cached_property
+    def _entries(self) -> Array:
+        pattern = self.recency.pattern
+        numbers = np.arange(1, pattern.nnz + 1, dtype=np.int32)
+        numbered = Matrix((numbers, pattern.indices, pattern.indptr), shape=pattern.shape)
+        entries, listed = np.zeros(self.items.shape, np.int32), self.items != NO_ITEM
+        if listed.any():
+            users = np.broadcast_to(self.users, listed.shape)
+            entries[listed] = numbered[users[listed], self.items[listed]]
+        return entries
+
+
+Function: TypeAlias = Callable[[Pairs], Array]
+
+
+class Feature(NamedTuple):
+    compute: Function
+    phrase: str
+    group: Group
+    per: Literal["user", "item", "pair"] = "pair"
+    """`compute` returns a value for every user, for every item, or for each of `pairs.items`."""
+    needs: str | None = None
+    """"history", or the name of one of the models' outputs. Without it, a run lacks the feature."""
+    grows: bool = False
+    """It grows with the log in any case, so a backtest divides it by its window's mean."""
+    version: int = 1
+    """Raise it when the values change. Nothing that was cached with the old ones is used again."""
+
+
+FEATURES: dict[str, Feature] = {}
+
+
+def feature(
+    phrase: str,
+    group: Group,
+    per: Literal["user", "item", "pair"] = "pair",
+    *,
+    needs: str | None = None,
+    grows: bool = False,
+    version: int = 1,
+) -> Callable[[Function], Function]:
+    """Register a function as the feature of its name."""
+
+    def register(compute: Function) -> Function:
+        FEATURES[compute.__name__] = Feature(compute, phrase, group, per, needs, grows, version)
+        return compute
+
+    return register
+
+
+def features_key() -> str:
+    """Part of the id of everything that is computed from features."""
+    return content_key({name: each.version for name, each in FEATURES.items()})
+
+
+def features_of(pairs: Pairs, *, only: str | None = None) -> Arrays:
+    """Every feature that applies, or `only` those with that need, in its smallest shape.
+
+    That is users × places, users × 1, or a value for each item.
+    """
+    known = {None, "history" if pairs.history else None, *pairs.outputs}
+    found = {}
+    for name, each in FEATURES.items():
+        if each.needs in known and only in (None, each.needs):
+            values = np.asarray(each.compute(pairs), np.float32)
+            if each.per == "user":
+                values = values[pairs.users]
+            elif each.per == "pair" and (values == values[:, :1]).all():
+                values = values[:, :1].copy()  # as most habits are, where nothing is offered again
+            found[name] = values
+    return found
+
+
+def for_each_pair(features: Arrays, items: Array) -> Arrays:
+    """`features_of` in the shape of `items`."""
+    return {
+        name: values[items] if values.ndim == 1 else np.broadcast_to(values, items.shape)
+        for name, values in features.items()
+    }

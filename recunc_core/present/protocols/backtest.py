@@ -1,0 +1,205 @@
+"""A forecast and its backtest, for someone who has never heard of MAP."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from recunc_core.data.windows import Rolling, iso, spelled
+from recunc_core.evaluation.forecast import Doubt, Forecast, WindowRecord, ratio_over_windows
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.models.registry import MODELS
+from recunc_core.present import words
+from recunc_core.present.figures import public_keys
+from recunc_core.present.numbers import amount, counted, percent, period, span, with_interval
+from recunc_core.present.protocols.base import Presenter
+from recunc_core.selection.thresholds import ThresholdCurve
+from recunc_core.store.runs import Run
+
+if TYPE_CHECKING:
+    from recunc_core.present.style import Chart
+
+DOUBTS: dict[Doubt, str] = {
+    "short": "it is too short to tell",
+    "biased": "expected and actual hits are too far apart",
+    "missed": "the range failed too often",
+    "changed": "the last window was far outside its range, so something has changed",
+    "wide": "windows differ so much that the range says little",
+}
+
+
+@dataclass(frozen=True)
+class BacktestPresenter(Presenter):
+    forecast: Forecast
+    rolling: Rolling
+    question = "What will these lists bring?"
+    page = "forecast"
+    assumptions = (words.FORECAST_ASSUMPTION,)
+    chance_note = (
+        "A chance is learnt from earlier windows alone. It is the chance that the user takes the "
+        "item, whether or not the recommendation is the cause."
+    )
+
+    def label(self) -> str:
+        extras = ["repeats"] * self.rolling.repeats + ["in stock only"] * bool(self.rolling.stock)
+        return ", ".join([f"Forecast for {span(self.rolling.horizon)}", *extras])
+
+    def hit_note(self) -> str:
+        return (
+            "A recommendation is a hit if the user takes that item within "
+            f"{span(self.rolling.horizon)}. Everyone who gets a list counts, even if they do "
+            "nothing."
+        )
+
+    def headline(self, variant: APVariant) -> list[str]:
+        sentences = [*self._record_sentences(), *self._baseline_sentences()]
+        if window := self.forecast.upcoming:
+            low, high = window.bounds
+            sentences.insert(
+                0,
+                f"Expect about {amount(window.predicted)} hits in the {span(self.rolling.horizon)} "
+                f"from {period(window.start, window.end)}, and most likely between {low:,} and "
+                f"{high:,}, from {window.shown:,} recommendations to "
+                f"{counted(window.recipients, 'user')}.",
+            )
+        return sentences
+
+    def is_sound(self, variant: APVariant) -> bool:
+        return not self.forecast.doubt
+
+    def key_figures(self, variant: APVariant) -> dict[str, str]:
+        forecast, figures = self.forecast, {}
+        if window := forecast.upcoming:
+            figures["Expected hits"] = amount(window.predicted)
+            figures["Likely range"] = "{:,} to {:,}".format(*window.bounds)
+        what_if = ", what-if" * bool(self.rolling.stock)
+        return figures | {
+            f"Range held before{what_if}": f"{forecast.held} of {len(forecast.windows)}",
+            f"Hit rate so far{what_if}": percent(self.record.summary.precision),
+        }
+
+    def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
+        from recunc_core.present import forecasts
+
+        charts = [forecasts.window_chart(self.forecast, is_what_if=bool(self.rolling.stock))]
+        charts += [forecasts.depth_chart(run), forecasts.customer_chart(run)]
+        if (window := self.forecast.upcoming) and run.lists.chances is not None:
+            curve = ThresholdCurve.of(run.lists.chances, window.interval)
+            charts.append(forecasts.guarantee_chart(curve, None))
+        return charts + common
+
+    def fold_starts(self) -> list[int | None]:
+        return [window.start for window in self.forecast.windows]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        from recunc_core.present.style import method_name
+
+        own, shown = self.forecast.observed, self.forecast.shown.sum()
+        rules = [(method_name(self.record, estimator=False), own.sum(), own.sum() / shown, "")]
+        for name, hits in self._baselines().items():
+            ratio = with_interval(ratio_over_windows(own, hits))
+            rules.append((MODELS[name].label, hits.sum(), hits.sum() / shown, ratio))
+        labels = {"repeats": "Had before", "new": "New to the user"}
+        parts = [
+            (labels[name], p.shown, p.predicted, p.observed, (p.observed or 0) / p.shown)
+            for name, p in self.forecast.parts.items()
+            if p.shown
+        ]
+        tables = {
+            "Window by window": _window_table(self.forecast.windows),
+            "Against simple rules": pd.DataFrame(
+                rules, columns=["Lists", "Hits", "Precision", "Ours ÷ theirs (95%)"]
+            ),
+            "Repeats and new items": pd.DataFrame(
+                parts, columns=["Items", "Shown", "Said", "Happened", "Precision"]
+            ),
+        }
+        if self.forecast.unrestricted:
+            tables["The record, with every item"] = _window_table(self.forecast.unrestricted)
+        return tables
+
+    def figures(self) -> dict[str, Any]:
+        forecast, shown = self.forecast, max(self.forecast.shown.sum(), 1)
+        return {
+            "horizon": spelled(self.rolling.horizon),
+            "windows": list(map(_window_figures, forecast.windows)),
+            "what_if": bool(self.rolling.stock),
+            "unrestricted": list(map(_window_figures, forecast.unrestricted)),
+            "forecast": forecast.upcoming and _window_figures(forecast.upcoming),
+            "baselines": {name: float(h.sum() / shown) for name, h in forecast.baselines.items()},
+        } | {name: public_keys(part.model_dump()) for name, part in forecast.parts.items()}
+
+    def period(self) -> dict[str, str]:
+        return {"from": iso(self.forecast.current.start), "until": iso(self.forecast.current.end)}
+
+    def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
+        predicted, shown = rows["chance"].astype(float).sum(), int(rows["chance"].count())
+        low, high = self.forecast.current.interval.bounds(predicted, shown)
+        notes = [f"Expect about {amount(predicted)} hits, and most likely {low:,} to {high:,}."]
+        if strangers := rows.loc[rows["basis"] == "fallback", "user"].nunique():
+            notes.append(f"{counted(strangers, 'user')} with no history got the fallback list.")
+        return [*notes, *self._record_sentences(), *self.assumptions]
+
+    def user_sentence(self, run: Run, user: int) -> str:
+        if not run.lists.listed[user, 0]:
+            return "gets no list: they were not active lately, or nothing is left to recommend."
+        when = f" from {period(self.forecast.current.start, self.forecast.current.end)}"
+        return (
+            f"has {run.user_support[user]:,} items so far, {words.list_standing(run, user, when)}"
+        )
+
+    def _record_sentences(self) -> list[str]:
+        forecast = self.forecast
+        tried = f"Tried on the last {counted(len(forecast.windows), 'window')}"
+        sentences = [f"{tried}, {_totals(forecast.windows)}"]
+        if self.rolling.stock:
+            record = [f"{tried} with every item, {_totals(forecast.unrestricted)}"]
+            sentences = [
+                *record * bool(forecast.unrestricted),
+                f"As a what-if, with today's stock in those windows, {_totals(forecast.windows)} "
+                "That stock is known with hindsight, so it is no record of what was sent.",
+            ]
+        if forecast.doubt:
+            sentences[-1] += f" This record is too poor to rely on: {DOUBTS[forecast.doubt]}."
+        return sentences
+
+    def _baselines(self) -> dict[str, Any]:
+        return {n: h for n, h in self.forecast.baselines.items() if n != self.record.spec.model}
+
+    def _baseline_sentences(self) -> list[str]:
+        baselines = self._baselines()
+        best = max(baselines, key=lambda name: baselines[name].sum())
+        ratio, label = (
+            ratio_over_windows(self.forecast.observed, baselines[best]),
+            MODELS[best].label,
+        )
+        if ratio.value is None:
+            return []
+        if ratio.low is None or ratio.high is None or ratio.low <= 1 <= ratio.high:
+            return [f"The lists are not clearly different from the best simple rule, {label}."]
+        change = f"{percent(abs(ratio.value - 1))} {'more' if ratio.value > 1 else 'fewer'}"
+        return [f"The lists had {change} hits than the best simple rule, {label}."]
+
+
+def _totals(windows: list[WindowRecord]) -> str:
+    predicted, observed = sum(w.predicted for w in windows), sum(w.observed or 0 for w in windows)
+    return (
+        f"{amount(predicted)} hits were expected and there were {observed:,}; the range held in "
+        f"{sum(window.held for window in windows)} of them."
+    )
+
+
+def _window_table(windows: list[WindowRecord]) -> pd.DataFrame:
+    rows = [
+        (period(w.start, w.end), w.recipients, w.shown, w.predicted, *w.bounds, w.observed, w.held)
+        for w in windows
+    ]
+    columns = ["Window", "Recipients", "Shown", "Said", "Low", "High", "Happened", "In range"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _window_figures(window: WindowRecord) -> dict[str, Any]:
+    low, high = window.bounds
+    counts = window.model_dump(include={"recipients", "shown", "predicted", "observed"})
+    dates = {"start": iso(window.start), "end": iso(window.end)}
+    return dates | public_keys(counts) | {"low": low, "high": high}

@@ -1,0 +1,96 @@
+"""A run that hid a part of the past."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.present import verdicts, words
+from recunc_core.present.numbers import counted, number, percent
+from recunc_core.present.protocols.base import Presenter
+from recunc_core.selection.guarantees import FromTestUsers
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.runs import Run
+
+if TYPE_CHECKING:
+    from recunc_core.present.style import Chart
+
+FEW_USERS = 100
+
+
+class OneSplitPresenter(Presenter):
+    question = "Which recommendations can be trusted?"
+    page = "decide"
+    chance_note = (
+        "A chance is that of being among the user's hidden items, learnt from other users. It is "
+        "not a forecast, nor a chance of liking: most likes are never recorded."
+    )
+
+    def label(self) -> str:
+        split = self.record.spec.split
+        return (
+            f"{words.PROTOCOL_LABELS.get(split.protocol, 'Own held-out file')}, seed {split.seed}"
+        )
+
+    def hit_note(self) -> str:
+        return (
+            "Part of each user's history was hidden from the model. A recommendation is a hit if "
+            "it is one of those hidden items."
+        )
+
+    def headline(self, variant: APVariant) -> list[str]:
+        return [
+            say(self.record, variant)
+            for say in (verdicts.accuracy_sentence, verdicts.trust_sentence)
+        ]
+
+    def is_sound(self, variant: APVariant) -> bool:
+        return not self.record.summary.distrust(variant)
+
+    def key_figures(self, variant: APVariant) -> dict[str, str]:
+        summary = self.record.summary
+        return {
+            "Hits per list": number(summary.hits_per_list),
+            "Lift over popular": f"{number(summary.lift, '.1f')} ×",
+            "Users scored": f"{summary.scored_users:,}",
+            f"MAP@{self.record.spec.k}": number(summary.by_ap[variant].map[-1], ".3f"),
+        }
+
+    def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
+        from recunc_core.present.decisions import precision_against_coverage
+
+        return [
+            *common,
+            precision_against_coverage(FromTestUsers(run.lists, run.spec.seed).counts("items")),
+        ]
+
+    def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
+        return [words.not_a_forecast(self.record.spec.split)]
+
+    def user_sentence(self, run: Run, user: int) -> str:
+        history, (hits, hidden, _) = run.user_support[user], run.lists.outcomes
+        if not run.lists.listed[user, 0]:
+            cause = (
+                "nothing is left to recommend" if history else "none of their items is for training"
+            )
+            return f"has no list in this run: {cause}."
+        start = f"has {history:,} training items, {words.list_standing(run, user)}"
+        if not hidden[user]:
+            return f"{start} Nothing of theirs was hidden, so the list is not scored."
+        return (
+            f"{start} Actual hits: {hits[user].sum()}, of {counted(hidden[user], 'hidden item')}."
+        )
+
+    def warnings(self, dataset: Dataset) -> list[str]:
+        scored, found = self.record.summary.scored_users, super().warnings(dataset)
+        if scored > 0.95 * dataset.users:
+            return found
+        is_temporal = self.record.spec.split.protocol == "temporal"
+        who = "came back after the cut-off" if is_temporal else "had an item to find"
+        few = f" That is just {counted(scored, 'user')}, so every figure is rough."
+        return [
+            *found,
+            f"Only the {percent(scored / dataset.users)} of users who {who} are scored."
+            f"{few * (scored < FEW_USERS)} Accuracy, chances and promises describe them, and not "
+            "the others.",
+        ]

@@ -1,0 +1,209 @@
+"""The rolling protocol: a fold for each window, which knows only the events before it.
+
+The forecast is one more fold, at the log's end.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, Matrix
+from recunc_core.calibration.base import Calibrator
+from recunc_core.calibration.earlier_windows import EarlierWindows, TrainingSet
+from recunc_core.data.folds import Fold
+from recunc_core.data.horizons import Horizons, gaps_in
+from recunc_core.data.ids import IdIndex, is_in, positions_in
+from recunc_core.data.windows import RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso, spelled
+from recunc_core.errors import TooLittleDataError
+from recunc_core.evaluation.forecast import Count, Forecast, WindowRecord
+from recunc_core.evaluation.prediction_interval import PredictionInterval, Residual
+from recunc_core.identity import content_key
+from recunc_core.progress import Progress
+from recunc_core.runs.auditing import hindsight_in_windows
+from recunc_core.runs.executors import open_executor
+from recunc_core.runs.memory import fits_side_by_side
+from recunc_core.runs.protocols.base import EvaluationProtocol, Selected
+from recunc_core.runs.protocols.schedule import Schedule, WindowTask
+from recunc_core.store.entries import DamagedEntryError, Entry
+from recunc_core.store.pools import FOLDER, PLAIN, Pool, load_pool, save_pool
+
+FEWEST_HITS = 10
+"""In the windows that the forecast learns from."""
+COMPARABLE = 0.5
+"""A residual counts if its forecast followed windows with at least this share of today's hits."""
+
+
+@dataclass(frozen=True)
+class Backtest(EvaluationProtocol):
+    pools_in_stock: bool = False
+    """Otherwise pools are of all items, so that any stock can be selected from them."""
+    _training_sets: dict[int, list[TrainingSet]] = field(default_factory=dict, init=False)
+    scores_everybody = True
+
+    @cached_property
+    def _requested(self) -> Schedule:
+        return Schedule.of(self.dataset, self.spec)
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return self._requested if self.pools_in_stock else self._requested.without_stock()
+
+    @property
+    def index(self) -> IdIndex:
+        return self.schedule.log
+
+    @cached_property
+    def reported(self) -> Sequence[int]:
+        return [self.schedule.windows.index(window) for window in self.schedule.reported]
+
+    @cached_property
+    def evaluated(self) -> Sequence[int]:
+        first = min(self._earlier(self.reported[0], RESIDUAL_WINDOWS), default=self.reported[0])
+        return range(first, len(self.schedule.windows))
+
+    @cached_property
+    def in_stock(self) -> Array | None:
+        stock = self._requested.rules.stock
+        return None if stock is None else is_in(self.index.item_ids, stock)
+
+    def restocked(self) -> EvaluationProtocol:
+        return replace(self, pools_in_stock=True)
+
+    def require_workable(self) -> None:
+        self._requested.require_workable()
+
+    def fold(self, number: int) -> Fold:
+        return self._task(number).fold()
+
+    def test_pairs(self, number: int, index: IdIndex) -> Matrix | None:
+        return self.schedule.test_pairs(self.schedule.windows[number], index)
+
+    def prepare(self, numbers: Sequence[int]) -> None:
+        needed = {n for number in numbers for n in (*self._earlier(number), number)}
+        self._make([number for number in sorted(needed) if not self._entries[number].exists()])
+
+    def pool(self, number: int) -> Pool:
+        with suppress(DamagedEntryError):
+            return load_pool(self._entries[number])
+        self._make([number])
+        return load_pool(self._entries[number])
+
+    def chances_entry(self, number: int) -> Entry:
+        keys = [self._entries[n].key for n in (*self._earlier(number), number)]
+        return self.dataset.store.entry(FOLDER, content_key("chances", keys))
+
+    def calibrator(self, number: int, pool: Pool) -> Calibrator | None:
+        sets = [found for n in self._earlier(number) if (found := self._training_set(n))]
+        hits = round(sum(top.hit_count for top, *_ in sets))
+        if number == self.evaluated[-1] and hits < FEWEST_HITS:
+            horizon = self.schedule.rules.rolling.horizon
+            advice = Horizons(self.schedule.log, self._requested.rules).advice(horizon, hits)
+            raise TooLittleDataError(
+                f"There are too few hits to learn chances from: these lists had {hits} in the "
+                f"last windows of {spelled(horizon)}, where {FEWEST_HITS} are needed. {advice}"
+            )
+        if not sets or not pool.candidates.listed.any():
+            return None
+        return EarlierWindows(self.spec.segments, sets, self._rows(pool))
+
+    def findings(
+        self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
+    ) -> dict[str, Any]:
+        schedule, last = self.schedule, self.evaluated[-1]
+        as_it_was, records = self._records(unrestricted), self._records(folds)
+        # Today's stock is known with hindsight, so a replay under it may not narrow an interval.
+        for number in records.keys() & as_it_was.keys():
+            interval = records[number].interval.at_least(as_it_was[number].interval)
+            records[number] = records[number].model_copy(update={"interval": interval})
+        forecast = Forecast(
+            windows=[records[number] for number in self.reported if number in records],
+            upcoming=None if last in self.reported else records.get(last),
+            unrestricted=[as_it_was[number] for number in self.reported if number in as_it_was],
+        )
+        warnings = gaps_in(schedule.log, schedule.end, schedule.reported)
+        if schedule.sent is not None:
+            warnings += hindsight_in_windows(schedule.log, schedule.sent, forecast)
+        return {"forecast": forecast, "warnings": warnings}
+
+    def _records(self, folds: Mapping[int, Selected]) -> dict[int, WindowRecord]:
+        records: dict[int, WindowRecord] = {}
+        residuals: dict[int, tuple[float, Residual]] = {}
+        for number, (lists, baseline_hits, pool) in sorted(folds.items()):
+            assert lists.chances is not None
+            assert lists.repeats is not None
+            assert pool.calibration is not None
+            basis = pool.calibration.recent_hits
+            earlier = [
+                residuals[n] for n in self._earlier(number, RESIDUAL_WINDOWS) if n in residuals
+            ]
+            records[number] = WindowRecord(
+                **vars(Count.of(lists.listed, lists.chances, lists.hits)),
+                **self.schedule.windows[number]._asdict(),
+                recipients=lists.listed[:, 0].sum(),
+                interval=PredictionInterval.of(
+                    [r for then, r in earlier if then >= COMPARABLE * basis]
+                ),
+                repeats=Count.of(lists.repeats, lists.chances, lists.hits),
+                baselines={name: h.sum() for name, h in baseline_hits.items() if name != PLAIN},
+            )
+            if lists.hits is not None and lists.listed.any() and np.any(lists.test_counts):
+                residuals[number] = basis, Residual.of(lists.chances, lists.hits)
+        return records
+
+    def _earlier(self, number: int, count: int = TRAINING_WINDOWS) -> list[int]:
+        """The last windows that had ended when this one started."""
+        windows = self.schedule.windows
+        start = min(windows[number].start, self.schedule.end)
+        return [n for n, window in enumerate(windows) if window.end <= start][-count:]
+
+    def _training_set(self, number: int) -> list[TrainingSet]:
+        """Empty for a shop that was closed or a gap in the log, which say nothing of the next."""
+        if number not in self._training_sets:
+            pool = self.judged_pool(number)
+            self._training_sets[number] = [
+                TrainingSet.of(pool.candidates, places, self._rows(pool), self.spec.split.seed)
+                for places in (self.spec.segments if np.any(pool.candidates.test_counts) else ())
+            ]
+        return self._training_sets[number]
+
+    def _rows(self, pool: Pool) -> Array:
+        return positions_in(self.index.user_ids, pool.index.user_ids)
+
+    def _task(self, number: int) -> WindowTask:
+        return WindowTask(self.schedule, number, self.spec, self.compute.device)
+
+    def _make(self, numbers: Sequence[int]) -> None:
+        """A pool is stored as soon as it is made, so a killed run resumes."""
+        if not numbers:
+            return
+        stage = f"Making lists for {len(numbers)} of {len(self._entries)} windows"
+        self.tell(Progress(stage, 0))
+        spec, tasks = self.spec, [self._task(number) for number in numbers]
+        together = not spec.model_type.uses_device and fits_side_by_side(self.dataset, spec)
+        with open_executor(self.compute) as executor:
+            made = executor.map(WindowTask.run, tasks, one_core_each=together)
+            for done, (number, pool) in enumerate(made, 1):
+                about = {"data": spec.split.data, "dataset": self.dataset.name, "model": spec.model}
+                about["name"] = iso(self.schedule.windows[number].start)
+                save_pool(self._entries[number], pool, about)
+                self.tell(Progress(stage, done / len(tasks)))
+        self.schedule.memos.clear()
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        """Their keys hold nothing that a longer log, or more outside lists, would change."""
+        spec, entries = self.spec, []
+        model = {name: value for name, value in spec.fitting.items() if name != "split"}
+        making = spec.split.seed, spec.sampling.model_dump(), spec.draws, spec.top, spec.features
+        for window in self.schedule.windows:
+            if (sent := self.schedule.sent_in(window)) is not None:
+                hashes = pd.util.hash_pandas_object(sent, index=False)
+                model["settings"] = hashes.to_numpy().tobytes().hex()
+            key = content_key(self.schedule.history(window).key, model, making)
+            entries.append(self.dataset.store.entry(FOLDER, key))
+        return entries

@@ -1,0 +1,110 @@
+"""What the pipeline asks of a protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+from recunc_core.arrays import Array, Arrays, Matrix, row_lengths
+from recunc_core.calibration.base import Calibrator
+from recunc_core.candidates import Recommendations
+from recunc_core.data.folds import Fold
+from recunc_core.data.ids import IdIndex
+from recunc_core.evaluation.metrics import find_hits
+from recunc_core.progress import Reporter
+from recunc_core.runs.executors import Compute
+from recunc_core.specs import RunSpec
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.entries import Entry
+from recunc_core.store.pools import Pool
+
+
+class Selected(NamedTuple):
+    """One fold's lists, in its own rows and columns."""
+
+    lists: Recommendations
+    baseline_hits: Arrays
+    pool: Pool
+    """Only the last fold's keeps its candidates, which are then `Recommendations`."""
+
+
+@dataclass(frozen=True)
+class EvaluationProtocol(ABC):
+    """Its folds are numbered from 0, oldest first."""
+
+    dataset: Dataset
+    spec: RunSpec
+    compute: Compute
+    tell: Reporter
+    scores_everybody: ClassVar[bool]
+    """Otherwise, a user who has nothing to find is not scored."""
+
+    @property
+    @abstractmethod
+    def index(self) -> IdIndex:
+        """The run's rows and columns. A fold's are some of these, in the same order."""
+
+    @property
+    def evaluated(self) -> Sequence[int]:
+        """The folds that get lists. The last one's are those to browse."""
+        return [0]
+
+    @property
+    def reported(self) -> Sequence[int]:
+        """Those whose lists are judged."""
+        return [0]
+
+    @property
+    def in_stock(self) -> Array | None:
+        """Marks the only items of `index` that may be selected."""
+        return None
+
+    @abstractmethod
+    def require_workable(self) -> None:
+        """Refuse, before any training, what has too little data."""
+
+    @abstractmethod
+    def fold(self, number: int) -> Fold: ...
+
+    @abstractmethod
+    def test_pairs(self, number: int, index: IdIndex) -> Matrix | None:
+        """What is to be found; None where that has yet to happen."""
+
+    def prepare(self, numbers: Sequence[int]) -> None:  # noqa: B027
+        """These folds' pools will be asked for, and can be made side by side."""
+
+    @abstractmethod
+    def pool(self, number: int) -> Pool: ...
+
+    @abstractmethod
+    def calibrator(self, number: int, pool: Pool) -> Calibrator | None:
+        """None where there is nothing to learn from yet."""
+
+    def chances_entry(self, number: int) -> Entry | None:
+        """Where the fold's chances are kept for other runs."""
+        return None
+
+    def restocked(self) -> "EvaluationProtocol":
+        """With pools of items in stock alone."""
+        return self
+
+    @abstractmethod
+    def findings(
+        self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
+    ) -> dict[str, Any]:
+        """The fields of the run's record that are this protocol's own."""
+
+    def judged_pool(self, number: int) -> Pool:
+        """With its hits, where those are known."""
+        pool = self.pool(number)
+        if (wanted := self.test_pairs(number, pool.index)) is None:
+            return pool
+        has_list = pool.candidates.listed[:, 0]
+        counts = row_lengths(wanted) * has_list
+        judged = replace(
+            pool.candidates,
+            hits=find_hits(pool.candidates.items, wanted),
+            test_counts=counts,
+            scored=has_list if self.scores_everybody else counts > 0,
+        )
+        return replace(pool, candidates=judged)

@@ -1,0 +1,70 @@
+"""The one way from lists to the rows that leave, under any protocol."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array
+from recunc_core.candidates import Recommendations
+from recunc_core.data.ids import IdIndex, is_in
+from recunc_core.errors import RecuncError, option
+from recunc_core.selection.guarantees import Cut, Guarantee, NoGuaranteeError
+
+LARGEST_CONTROL_GROUP = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class ExportOptions:
+    final: bool = False
+    """The lists to send. Otherwise those that were judged."""
+    cut: Cut = field(default_factory=Cut)
+    appetite: float = 0
+    only_items: "pd.Index[str] | None" = None
+    only_users: "pd.Index[str] | None" = None
+    control_share: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.control_share or 0) <= LARGEST_CONTROL_GROUP:
+            raise RecuncError(
+                f"{option('holdout')} is a share from 0 to {LARGEST_CONTROL_GROUP}; not "
+                f"{self.control_share}."
+            )
+
+    def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
+        allowed = True if self.only_users is None else is_in(index.user_ids, self.only_users)
+        return np.asarray(lists.listed[:, 0] & allowed)
+
+
+class Batch(NamedTuple):
+    """Lists that are cut at one threshold."""
+
+    lists: Recommendations
+    guarantee: Guarantee
+    columns: Callable[[Array, Array], dict[str, Any]]
+    """Further ones, for the pairs at some rows and places."""
+    control: Array | bool = False
+    """Marks the users whose lists are recorded and not sent."""
+
+    def shown(self, index: IdIndex, options: ExportOptions) -> Array:
+        """The threshold is chosen for those who get a list, and applies to a control group too."""
+        users = options.recipients(self.lists, index)
+        sent = users & np.logical_not(self.control)
+        return np.asarray(self.guarantee.shown(self.lists, options.cut, sent) & users[:, None])
+
+
+def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions) -> pd.DataFrame:
+    """A batch that cannot meet the precision gives no rows. If none can, that is refused."""
+    tables, refusals = [], []
+    for batch in batches:
+        try:
+            rows, places = np.nonzero(batch.shown(index, options))
+        except NoGuaranteeError as refusal:
+            refusals.append(refusal)
+            continue
+        tables.append(batch.lists.table(index, rows, places).assign(**batch.columns(rows, places)))
+    if not tables:
+        raise refusals[-1]
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,67 @@
+"""A window's pool in the cache, under what was known at its start. A longer log finds them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from recunc_core.arrays import Array, Arrays, group, grouped
+from recunc_core.calibration.base import Calibration
+from recunc_core.candidates import Candidates
+from recunc_core.data.ids import IdIndex
+from recunc_core.store.entries import Entry
+from recunc_core.store.packing import pack_text, unpack_text
+
+FOLDER = "windows"
+PLAIN = "plain"
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One fold's candidates, in its own rows and columns."""
+
+    index: IdIndex
+    candidates: Candidates
+    baselines: Arrays
+    """The items of the simple models' pools by name, and of the first member's under PLAIN."""
+    fallback: Array
+    """The items for a user of whom nothing is known."""
+    eligible: Array
+    """For each user, how many items could have been listed."""
+    notes: dict[str, int]
+    curves: list[list[float]]
+    epochs: list[int]
+    calibration: Calibration | None = None
+
+
+def save_pool(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
+    arrays = pool.candidates.to_arrays() | grouped("baselines", pool.baselines)
+    entry.write(
+        {**about, "notes": pool.notes, "curves": pool.curves, "epochs": pool.epochs},
+        pool=arrays | {"fallback": pool.fallback, "eligible": pool.eligible},
+        ids=pack_text({"user_ids": pool.index.user_ids, "item_ids": pool.index.item_ids}),
+    )
+
+
+def load_pool(entry: Entry) -> Pool:
+    with entry.reading():
+        about, arrays = entry.about(), entry.arrays("pool")
+        return Pool(
+            IdIndex(**unpack_text(entry.arrays("ids"))),
+            Candidates.from_arrays(arrays),
+            group("baselines", arrays),
+            arrays["fallback"],
+            arrays["eligible"],
+            *(about[name] for name in ("notes", "curves", "epochs")),
+        )
+
+
+def save_chances(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
+    assert pool.calibration is not None
+    chances = {name: getattr(pool.candidates, name) for name in ("chances", "splines_used")}
+    entry.write(dict(about), chances=chances, calibration=pool.calibration.to_arrays())
+
+
+def with_stored_chances(entry: Entry, pool: Pool) -> Pool:
+    entry.about()
+    candidates = Candidates.from_arrays(pool.candidates.to_arrays() | entry.arrays("chances"))
+    calibration = Calibration.from_arrays(entry.arrays("calibration"))
+    return replace(pool, candidates=candidates, calibration=calibration)
