@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("textbook", "peers", "everyday", "grid", "dashboard", "reading", "growth"),
-    *("scale", "million", "memory", "forecasts", "selection", "outside"),
+    *("scale", "million", "memory", "within_lists", "forecasts", "selection", "outside"),
 )
 
 if __name__ == "__main__":

@@ -19,7 +19,9 @@ warnings([verdicts.ties_warning(record) for record in records])
 
 section(
     "Can it tell single hits from misses?",
-    "AUC is the chance that a hit is more confident than a miss: 0.5 is a coin toss, 1 is perfect.",
+    "AUC is the chance that a hit is more confident than a miss: 0.5 is a coin toss, 1 is perfect. "
+    "Much of it comes from telling users apart. Within a list, both come from the same user, and "
+    "an estimator is of use there only if it beats the model's own order.",
 )
 table(tables.pair_table(records, ap), "pairs")
 

@@ -50,6 +50,11 @@ class SplitSpec(BaseModel, frozen=True):
     rolling: Rolling | None = later(None)
 
     @property
+    def horizon(self) -> int:
+        """0 for none."""
+        return self.rolling.horizon if self.rolling else 0
+
+    @property
     def has_stock(self) -> bool:
         return bool(self.rolling and self.rolling.stock)
 
@@ -153,7 +158,7 @@ class RunSpec(ModelSpec, frozen=True):
         return NEW_PLACES if self.split.rolling and self.split.rolling.repeats else 0
 
     @property
-    def segments(self) -> list[slice]:
+    def pool_parts(self) -> list[slice]:
         """The pool's top, its spare places, and any new items."""
         ends = dict.fromkeys([0, self.top, self.depth, self.depth + self.new_places])
         return [slice(*each) for each in pairwise(ends)]

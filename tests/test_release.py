@@ -6,8 +6,10 @@ import shutil
 
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import recunc_core as recunc
+from recunc_core import api
 from recunc_core.features import FEATURES
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.models.registry import MODELS
@@ -78,8 +80,8 @@ def test_the_same_requests_give_the_same_results_from_an_empty_cache(fixture):
             continue
         now = pinned.observe(name, dataset)
         assert not now["metrics"]["cached"]
-        if then["metrics"]["estimator"] == "calibrated":  # its id has the features' versions now
-            del then["metrics"]["run_id"]
+        if then["metrics"]["estimator"] == "calibrated":  # it has more features now
+            then = {"metrics": {key: then["metrics"][key] for key in ("map", "ndcg", "precision")}}
         assert_holds(then, now, name)
     assert {n: pinned.describe(data) for n, data in pinned.imports().items()} == release["datasets"]
 
@@ -111,6 +113,24 @@ def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(
     )
     assert checked["happened"] == record["happened"] == hits_in(pd.read_csv(sent), log)
     assert (checked["promised"], checked["lift"]["held_out"] > 20) == (0.1, True)
+
+
+@pytest.mark.parametrize("fixture", RELEASES)
+def test_its_chances_are_explained_and_judged_within_lists(cache, fixture):
+    shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
+    result = recunc.run("pinned")
+    log_odds = result.explain("u3").groupby("rank")["effect"].sum()
+    assert expit(log_odds).tolist() == pytest.approx(result.recommend("u3")["chance"].tolist())
+    assert (result.metrics()["cached"], 0.5 < result.metrics()["order_auc"] < 1) == (True, True)
+
+
+@pytest.mark.parametrize("fixture", RELEASES)
+def test_its_runs_have_no_pool_and_can_still_be_selected_from(cache, fixture):
+    shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
+    result, stock = recunc.run("pinned"), [f"i{n}" for n in range(2, 48)]
+    assert set(result.lists(final=True, precision=0.05, only_items=stock)["item"]) <= set(stock)
+    bold = api.explore(result).export(api.ExportOptions(appetite=1))
+    assert (len(bold), bold["hit"].mean() < result.lists()["hit"].mean()) == (900, True)
 
 
 def test_the_releases_run_stops_answering_once_a_feature_is_corrected(cache, monkeypatch):

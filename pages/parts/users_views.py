@@ -1,12 +1,12 @@
 """The Users page's views, below the list."""
 
-import pandas as pd
 import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import chart, link, panes, section, table
-from pages.widgets.lists import badge_legend, recommendation_table
+from pages.widgets.lists import badge_legend
 from pages.widgets.loading import result_of
+from pages.widgets.recommendations import recommendation_list
 from pages.widgets.results import offer_models, pick_record
 from pages.widgets.selection import Selection
 from pages.widgets.uploads import ask_file
@@ -37,46 +37,33 @@ ORDERS = {
 
 
 def history(result: api.Explorer, user: int) -> None:
-    (left, right), events = panes(2), result.history(user)
-    wide = {"Item": st.column_config.TextColumn(width=240)}
-    if forecast := result.record.forecast:
-        with left:
-            section("What did this user do, and when?")
-            rows = events.drop(columns="item").rename(columns={"title": "item"})
-            rows["time"] = rows["time"].dt.strftime("%Y-%m-%d %H:%M")
-            table(
-                rows.rename(columns=str.capitalize), "history", digits=1, columns=wide, whole=events
-            )
-        with right:
-            chart(timeline_chart(events, forecast.current))
-    else:
-        with left:
-            section("What does this user have?", "Only the training items were shown to the model.")
-            table(events.rename(columns=str.capitalize), "history", digits=1, columns=wide)
-    if result.run.lists.listed[user, 0]:
-        with right:
-            chart(people.user_among_all(result.run.user_uncertainty, user))
-
-
-def reasons(result: api.Explorer, user: int, rows: pd.DataFrame) -> None:
-    if rows.empty:
+    rows, wide = result.history(user), {"Item": st.column_config.TextColumn(width=360)}
+    if not (forecast := result.record.forecast):
+        section("What does this user have?", "Only the training items were shown to the model.")
+        table(rows.rename(columns=str.capitalize), "history", digits=1, columns=wide)
         return
-    titles = {rank: f"{rank}. {title}" for rank, title in enumerate(rows["title"], 1)}
-    place = address.select("Recommendation", "place", titles) - 1
-    left, right = panes(2)
-    with left:
-        section("Why this item?")
-        if "reason" in rows:
-            st.write(f"{rows['reason'][place].capitalize()}.")
-        else:
-            _why_item(result, user, place)
-    with right:
-        section("Why this uncertainty?", "This recommendation's features, against all the others.")
-        features = result.why_uncertainty(user, place)
-        features["standing"] = features["standing"].map(standing)
-        help_text = "What the feature does to the odds of a hit. Related features share the credit."
-        columns = {"Odds": st.column_config.Column("Odds ×", help=help_text)}
-        table(features.rename(columns=str.capitalize), "features", digits=None, columns=columns)
+    chart(timeline_chart(rows, forecast.current))
+    section("What did this user do, and when?")
+    shown = rows.drop(columns="item").rename(columns={"title": "item"})
+    shown["time"] = shown["time"].dt.strftime("%Y-%m-%d %H:%M")
+    table(shown.rename(columns=str.capitalize), "history", digits=1, columns=wide, whole=rows)
+
+
+def reasons(result: api.Explorer, user: int, place: int | None) -> None:
+    """What lies under the causes: the model's own reasons, and every single feature."""
+    if place is None:
+        return
+    rows = result.list_of(user)
+    section("Why was it recommended?")
+    st.text(rows["title"][place])
+    if "reason" in rows:
+        st.write(f"{rows['reason'][place].capitalize()}.")
+    else:
+        _why_item(result, user, place)
+    section("What else is known about it?", "Its features, against all other recommendations'.")
+    features = result.why_uncertainty(user, place)
+    features["standing"] = features["standing"].map(standing)
+    table(features.rename(columns=str.capitalize), "features", digits=None)
     if (member_scores := result.run.lists.member_scores) is not None:
         chart(people.member_score_chart(member_scores[user, : len(rows)]))
 
@@ -102,17 +89,17 @@ def side_by_side(selection: Selection, result: api.Explorer, user: int) -> None:
         st.info("There is no other run on this split yet. Train a second method to compare.")
         link("accuracy", "Queue more methods")
         return
-    other = result_of(result.dataset, pick_record("Compare with", "compare", others))
-    lists = [
-        shown.list_of(user).drop(columns="reason", errors="ignore") for shown in (result, other)
-    ]
+    different = [record for record in others if record.spec.lists_id != result.spec.lists_id]
+    first = (different or others)[0].spec
+    both = result, result_of(result.dataset, pick_record("Compare with", "compare", others, first))
+    lists = [each.list_of(user) for each in both]
     st.caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
-    for side, (column, shown) in enumerate(zip(panes(2), (result, other), strict=True)):
+    for side, (column, shown) in enumerate(zip(panes(2, 340), both, strict=True)):
         with column:
             st.text(method_name(shown.record))
-            recommendation_table(
-                lists[side], shown.record, selection.ap, f"list-{side + 1}", brief=True
-            )
+            is_shared = lists[side]["item"].isin(lists[1 - side]["item"])
+            rows = lists[side].assign(cause=is_shared.map({True: "in both", False: "only here"}))
+            recommendation_list(rows, shown.record, selection.ap, f"list-{side + 1}")
             badge_legend(shown.record, selection.ap)
 
 

@@ -69,8 +69,9 @@ def link(page: str, label: str, /, **changes: Any) -> None:
     )
 
 
-def chart(drawn: Chart, key: str | None = None) -> None:
-    section(drawn.question)
+def chart(drawn: Chart, key: str | None = None, *, titled: bool = True) -> None:
+    if titled:
+        section(drawn.question)
     name = "-".join(re.findall(r"\w+", drawn.question.lower()))
     # At the page's width, a picture would cut long titles and leave the legend scrolling.
     picture = {"filename": name, "width": PICTURE_WIDTH, "height": drawn.figure.layout.height + 240}

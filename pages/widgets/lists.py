@@ -69,7 +69,7 @@ def badge_legend(record: api.RunRecord, variant: api.APVariant) -> None:
         f":{'gray' if reason else NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{percent(rate)}"
         for name, rate in record.summary.badge_rates.items()
     ]
-    st.markdown(f"Measured hit rate by uncertainty: &nbsp; {' &nbsp; '.join(rates)}")
+    st.markdown(f"Measured hit rate: &nbsp; {' &nbsp; '.join(rates)}")
     warnings([reason])
     if record.spec.estimator_type.level == "user":
         st.caption("This estimator judges users, not items, so a whole list has one badge.")

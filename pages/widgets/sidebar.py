@@ -20,7 +20,7 @@ PARAMETERS = (
     *OF_A_DATASET,
     *("dataset", "model", "estimator", "protocol", "seed", "split_seed", "k", "ap"),
     *("horizon", "windows", "repeats", "active", "precision", "withhold", "appetite", "holdout"),
-    *("hit_value", "message_cost", "cut", "sort", "item_sort", "popularity", "measure"),
+    *("hit_value", "message_cost", "cut", "order", "sort", "item_sort", "popularity", "measure"),
     *("paper", "paper_models", "published_on", "tuned", "trials", "minutes", "run"),
     *("user_view", "data_view", "runs_view", "embed", "embed_options"),
 )

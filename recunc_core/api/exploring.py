@@ -17,6 +17,7 @@ from recunc_core.evaluation.forecast import WindowRecord
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.segments import by_segment
 from recunc_core.models.base import Model
+from recunc_core.present.portraits import portrait
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.outside import known_ids
@@ -45,6 +46,15 @@ class Explorer(Result):
 
     def list_of(self, user: int) -> pd.DataFrame:
         return users.user_list(self.run, self.index, user).assign(**self.presenter.period())
+
+    def explanation(self, user: int) -> pd.DataFrame:
+        return self.explain(self.index.user_ids[user])
+
+    def portrait(self, user: int) -> str:
+        """Who this is, from what the model was shown. It holds text from the data."""
+        history = self.history(user)
+        known = history[history["part"] == "Training"] if "part" in history else history
+        return portrait(self.index.user_ids[user], known)
 
     def pick_user(self, kind: str) -> str:
         return str(self.index.user_ids[users.pick_user(self.run, kind)])

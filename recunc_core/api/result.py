@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from recunc_core.api.loading import Table
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
+from recunc_core.present.causes import explanation
 from recunc_core.present.figures import run_figures
 from recunc_core.present.protocols import presenter_of
 from recunc_core.progress import Reporter, silent
@@ -19,7 +20,8 @@ from recunc_core.runs.outside import known_ids
 from recunc_core.selection.guarantees import Cut
 from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
 from recunc_core.serving import audiences
-from recunc_core.serving.export import ExportOptions
+from recunc_core.serving.causes import Causes
+from recunc_core.serving.export import ExportOptions, ordered_by_chance
 from recunc_core.serving.users import user_list, user_table
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run, RunRecord, comparable_records
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 Choice = TypeVar("Choice", bound=str)
+Order: TypeAlias = Literal["model", "chance"]
+ORDERS: tuple[Order, ...] = get_args(Order)
 
 
 class Result:
@@ -50,6 +54,10 @@ class Result:
         """A backtest's users and items include those that the filters drop in the end."""
         return self._dataset.events() if self._run.record.forecast else self._dataset.load()
 
+    @cached_property
+    def _causes(self) -> Causes:
+        return Causes(self._run)
+
     @property
     def _comparable(self) -> list[RunRecord]:
         spec = self._run.spec
@@ -59,6 +67,9 @@ class Result:
         """The run's figures, as the command line prints them in JSON."""
         figures = run_figures(self._run.record, self._dataset, _variant(ap))
         figures["warnings"] = list(map(worded, self._presenter.warnings(self._dataset)))
+        within = self._run.within_lists
+        figures |= {"list_auc": within.by_estimator.auc, "order_auc": within.by_model.auc}
+        figures["map_by_chance"] = within.by_chance and within.by_chance.map[ap]
         ids = {"run_id": self._run.spec.run_id, "cached": self._cached}
         return ids | figures | self._presenter.figures()
 
@@ -67,15 +78,25 @@ class Result:
         headline = self._presenter.headline(_variant(ap))
         return worded(" ".join([*headline, *self._presenter.warnings(self._dataset)]))
 
-    def recommend(self, user: str | int) -> pd.DataFrame:
+    def recommend(self, user: str | int, order: Order = "model") -> pd.DataFrame:
         """One user's list; under a horizon, for the next window."""
-        table = user_list(self._run, self._index, self._index.user_index(str(user)))
-        if table.empty:
+        table = user_list(self._run, self._index, self._with_list(user))
+        return _ordered(table.assign(**self._presenter.period()), order)
+
+    def explain(self, user: str | int) -> pd.DataFrame:
+        """The causes of each chance in the user's list. An item's effects add up to its log-odds.
+
+        `attrs["summary"]` has a sentence on the list's main cause, and on what would help.
+        """
+        return explanation(self._run, self._causes, self._index, self._with_list(user))
+
+    def _with_list(self, user: str | int) -> int:
+        if not self._run.lists.listed[row := self._index.user_index(str(user)), 0]:
             raise RecuncError(
                 f"User '{user}' has no list in this run: they have no training history, were not "
                 "active lately, or nothing is left to recommend. Choose another user."
             )
-        return table.assign(**self._presenter.period())
+        return row
 
     def users(self, ap: APVariant = "hits") -> pd.DataFrame:
         """A row for each user."""
@@ -101,6 +122,7 @@ class Result:
         only_items: Table | Iterable[object] | None = None,
         only_users: Table | Iterable[object] | None = None,
         holdout: float | None = None,
+        order: Order = "model",
         progress: Reporter = silent,
     ) -> pd.DataFrame:
         """Everybody's lists: those that were judged, or with `final` those to send.
@@ -111,7 +133,9 @@ class Result:
         items = None if only_items is None else known_ids(only_items, "item", self._index, progress)
         users = None if only_users is None else known_ids(only_users, "user", self._index, progress)
         options = ExportOptions(final, cut, 0, items, users, holdout)
-        return export(self._dataset, self._run, self._index, options, self._compute, progress)
+        _choice("order", order, ORDERS)  # before a forecast is recorded
+        table = export(self._dataset, self._run, self._index, options, self._compute, progress)
+        return _ordered(table, order)
 
     def charts(self, ap: APVariant = "hits") -> "dict[str, go.Figure]":
         """Every chart as a Plotly figure, under the question that it answers."""
@@ -134,6 +158,11 @@ class Result:
         from recunc_core.present.report import html_report
 
         return html_report(self._run, self._dataset, self._index, self._comparable, _variant(ap))
+
+
+def _ordered(table: pd.DataFrame, order: Order) -> pd.DataFrame:
+    by_chance = _choice("order", order, ORDERS) == "chance"
+    return ordered_by_chance(table).reset_index(drop=True) if by_chance else table
 
 
 def _variant(ap: APVariant) -> APVariant:

@@ -17,6 +17,7 @@ GROUPS = 5
 FEWEST_USERS = 50
 FEWEST_OUTCOMES = 30
 MOST_FITTING_PAIRS = 200_000
+INVERSE_PENALTY = 0.03
 DEEP_STRIDE = 7  # places below those shown are seldom selected, so a few of them are enough
 FITTING, TESTING, SHOWING = 0, 1, 2
 
@@ -48,7 +49,7 @@ class CrossFitted(Calibrator):
                     "The hits belong to too few users to calibrate. Choose another estimator."
                 )
             features = {name: x[chosen][pairs] for name, x in candidates.pair_features.items()}
-            return Splines.fit(features, labels)
+            return Splines.fit(features, labels, inverse_penalty=INVERSE_PENALTY)
 
         # Groups are dealt to all users, scored or not, so no outcome decides who is in which.
         groups = np.argsort(order) % GROUPS

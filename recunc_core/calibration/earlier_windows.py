@@ -64,17 +64,17 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class EarlierWindows(Calibrator):
-    segments: Sequence[slice]
+    pool_parts: Sequence[slice]
     training_sets: Sequence[Sequence[TrainingSet]]
-    """For each earlier window, oldest first: one for each segment."""
+    """For each earlier window, oldest first: one for each part."""
     users: Array
 
     def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
-        by_segment = list(zip(self.segments, zip(*self.training_sets, strict=True), strict=True))
+        by_part = list(zip(self.pool_parts, zip(*self.training_sets, strict=True), strict=True))
         recent_hits = min(top.hit_count for top, *_ in self.training_sets[-2:])
-        splines = list(side_by_side(lambda each: self._fit(candidates, *each), by_segment))
+        splines = list(side_by_side(lambda each: self._fit(candidates, *each), by_part))
         calibration = Calibration(splines, recent_hits=recent_hits)
-        parts = [(slice(None), places) for places in self.segments]
+        parts = [(slice(None), places) for places in self.pool_parts]
         return calibration.applied_to(candidates, parts), calibration
 
     def _fit(self, candidates: Candidates, places: slice, sets: Sequence[TrainingSet]) -> Splines:

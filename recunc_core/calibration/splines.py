@@ -15,6 +15,11 @@ LEVEL_STEPS = 8
 BLOCK_ROWS = 50_000
 
 
+def ramps(values: Array, knots: Array) -> Array:
+    """A column for each two neighbouring knots, which rises from 0 to 1 between them."""
+    return np.asarray(((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
+
+
 @dataclass(frozen=True)
 class Splines:
     curves: Arrays
@@ -35,17 +40,14 @@ class Splines:
         features = {name: x.astype(float) for name, x in features.items()}
         knots = {name: np.unique(np.quantile(x, quantiles)) for name, x in features.items()}
         # A weight is the curve's rise between two knots, so the penalty keeps curves smooth.
-        ramps = [
-            ((features[name][:, None] - at[:-1]) / np.diff(at)).clip(0, 1)
-            for name, at in knots.items()
-        ]
-        design = np.hstack(ramps)
+        blocks = [ramps(features[name], at) for name, at in knots.items()]
+        design = np.hstack(blocks)
         model = LogisticRegression(C=inverse_penalty, solver="newton-cholesky").fit(
             design, hits, weights
         )
-        rises = np.split(model.coef_[0], np.cumsum([ramp.shape[1] for ramp in ramps])[:-1])
+        rises = np.split(model.coef_[0], np.cumsum([ramp.shape[1] for ramp in blocks])[:-1])
         curves, intercept = {}, float(model.intercept_[0])
-        for (name, at), ramp, rise in zip(knots.items(), ramps, rises, strict=True):
+        for (name, at), ramp, rise in zip(knots.items(), blocks, rises, strict=True):
             typical = float(np.average(ramp @ rise, weights=weights))
             curves[name] = np.stack([at, np.concatenate([[0], rise.cumsum()]) - typical])
             intercept += typical
@@ -70,10 +72,6 @@ class Splines:
 
     def to_arrays(self) -> Arrays:
         return {**self.curves, "intercept": np.array(self.intercept)}
-
-    def effects(self, features: Arrays) -> Arrays:
-        """How far each feature moves the log-odds from those of a typical pair."""
-        return {name: np.interp(features[name], *curve) for name, curve in self.curves.items()}
 
     def log_odds(self, features: Arrays) -> Array:
         total = np.full(np.shape(next(iter(features.values()))), self.intercept)

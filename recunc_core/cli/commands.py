@@ -37,7 +37,7 @@ from recunc_core.cli.output import (
     records,
     showing_progress,
 )
-from recunc_core.cli.results import print_dataset, print_run, print_sentences
+from recunc_core.cli.results import print_dataset, print_explanation, print_run, print_sentences
 from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
 from recunc_core.present.figures import dataset_figures
 
@@ -50,6 +50,7 @@ commands = typer.Typer(
 cache_commands = typer.Typer()
 commands.add_typer(cache_commands, name="cache")
 
+Order = Annotated[api.Order, Option(help="Within each list: the model's, or by chance.")]
 Trials = Annotated[int, Option(help="Trials that each study should end with.")]
 
 
@@ -113,6 +114,8 @@ def recommend(
     evaluation: Evaluation,
     machines: Machines,
     reading: Reading,
+    explain: Annotated[bool, Option("--explain", help="The causes of each chance.")] = False,
+    order: Order = "model",
     as_json: AsJson = False,
 ) -> None:
     """Show one user's list."""
@@ -121,9 +124,11 @@ def recommend(
         if options.heldout is None:  # an unknown user is refused before any training
             (dataset.events() if evaluation.horizon else dataset.load()).user_index(user)
         result = options.run(dataset, evaluation, machines, progress)
-    table = result.recommend(user)
+    table = result.explain(user) if explain else result.recommend(user, order)
     if as_json:
         print_json(records(table))
+    elif explain:
+        print_explanation(result.recommend(user, order), table)
     else:
         print_table(table)
         print()
@@ -146,6 +151,7 @@ def export(
     min_chance: Annotated[float | None, forecasting("Keep only chances this high.")] = None,
     only_users: Annotated[Path | None, forecasting("A file of who may get a list.")] = None,
     holdout: Annotated[float | None, forecasting("A control group's share: 0.1.")] = None,
+    order: Order = "model",
 ) -> None:
     """Write every user's list."""
     api.require_target(out)
@@ -164,6 +170,7 @@ def export(
             only_items=stock,
             only_users=only_users,
             holdout=holdout,
+            order=order,
             progress=progress,
         )
     api.write_table(table, out)

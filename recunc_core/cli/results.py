@@ -1,11 +1,13 @@
 """Runs and exports as the terminal shows them."""
 
+import pandas as pd
+
 from recunc_core import api
 from recunc_core.cli.output import as_flag, print_table, printable
 from recunc_core.errors import Option, worded
 from recunc_core.present import verdicts, words
 from recunc_core.present.figures import dataset_figures, sizes
-from recunc_core.present.numbers import number
+from recunc_core.present.numbers import number, percent
 
 
 def print_dataset(dataset: api.Dataset) -> None:
@@ -32,6 +34,15 @@ def print_sentences(result: api.Explorer, sentences: list[str]) -> None:
     print(worded(" ".join([*sentences, *result.presenter.warnings(result.dataset)]), as_flag))
 
 
+def print_explanation(recommendations: pd.DataFrame, causes: pd.DataFrame) -> None:
+    print(causes.attrs["summary"])
+    for row in recommendations.to_dict("records"):
+        print("", printable(f"{row['rank']}. {row['title']}: {percent(row['chance'])}"), sep="\n")
+        for cause in causes[causes["item"] == row["item"]].to_dict("records"):
+            print(f"  {cause['effect']:+6.2f}  {cause['phrase']}")
+    print("\nEffects are in log-odds, and an item's add up to those of its chance.")
+
+
 def print_run(result: api.Explorer, variant: api.APVariant) -> None:
     from recunc_core.present.tables import ON_SCREEN  # plotly takes a moment to load
 
@@ -47,6 +58,8 @@ def print_run(result: api.Explorer, variant: api.APVariant) -> None:
         f"HR@{k}, NDCG@{k}": f"{figures['hit_rate']:.3f}, {figures['ndcg']:.3f}",
         "Ten bins": " ".join(number(mean, ".3f") for mean in figures["bins"]),
         "Per-user Spearman": f"{number(figures['user_spearman'])} ({figures['verdict']})",
+        "Within-list AUC": f"{number(figures['list_auc'], '.3f')}; the order's is "
+        f"{number(figures['order_auc'], '.3f')}",
         "Counted": words.unused_rows(figures["notes"]),
     }
     print(*(f"{name:<19}{value}" for name, value in lines.items() if value), sep="\n")

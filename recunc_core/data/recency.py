@@ -30,7 +30,7 @@ class Recency:
     def __init__(self, events: Events, target: tuple[str, ...], now: int, horizon: int) -> None:
         assert events.times is not None
         self.pattern, self.shape, self.users = events.pairs(), events.shape, events.users
-        self.pairs = events.starts_pair.cumsum(dtype=np.int32) - 1
+        self.pair_of_event = events.starts_pair.cumsum(dtype=np.int32) - 1
         self.ages = ((now - events.times) / horizon).astype(np.float32)
         # Several rows of one order, or several orders of one day, are one visit.
         visit = min(DAY, horizon // 4)
@@ -39,14 +39,16 @@ class Recency:
         self.is_target = events.is_of(target)
         targets = np.flatnonzero(self.is_target)
         is_new = np.ones(len(targets), bool)
-        is_new[1:] = (np.diff(self.pairs[targets]) != 0) | (np.diff(self._days[targets]) != 0)
+        is_new[1:] = (np.diff(self.pair_of_event[targets]) != 0) | (
+            np.diff(self._days[targets]) != 0
+        )
         self.purchases = targets[is_new]
 
     def decayed(self, half_life: float, *, purchases: bool = True) -> Array:
         """For each pair, its purchases or its other events, each halved every `half_life`."""
         chosen = self.purchases if purchases else np.flatnonzero(~self.is_target)
         weights = np.exp2(-self.ages[chosen] / half_life)
-        return np.bincount(self.pairs[chosen], weights, self.pattern.nnz).astype(np.float32)
+        return np.bincount(self.pair_of_event[chosen], weights, self.pattern.nnz).astype(np.float32)
 
     def buyers(self, within: float = np.inf) -> Array:
         """For each item, the users who took it at an age of at most `within`."""
@@ -58,7 +60,7 @@ class Recency:
 
     def by_pair(self, pick: np.ufunc, values: Array) -> Array:
         """The least or the greatest of a value for each purchase."""
-        return extreme(pick, self.pairs[self.purchases], values, self.pattern.nnz)
+        return extreme(pick, self.pair_of_event[self.purchases], values, self.pattern.nnz)
 
     @cached_property
     def owners(self) -> Array:
@@ -68,7 +70,7 @@ class Recency:
     @cached_property
     def counts(self) -> Array:
         """Each pair's purchases."""
-        return np.bincount(self.pairs[self.purchases], minlength=self.pattern.nnz)
+        return np.bincount(self.pair_of_event[self.purchases], minlength=self.pattern.nnz)
 
     @cached_property
     def since_bought(self) -> Array:

@@ -18,6 +18,7 @@ from recunc_core.evaluation.metrics import (
 )
 from recunc_core.evaluation.reliability import Reliability, reliability
 from recunc_core.evaluation.statistics import Interval, Verdict, finite
+from recunc_core.evaluation.within_lists import WithinLists, within_lists
 
 MANY_TIES = 0.2
 MATTERS = 1.25
@@ -104,6 +105,8 @@ class Summary(BaseModel, frozen=True):
     by_ap: dict[APVariant, Findings]
     over_chance: Interval | None = None
     """Hits per list, less those of random items. Runs of cache format 1 lack it."""
+    within_lists: WithinLists | None = None
+    """Runs of cache formats 1 and 2 lack it."""
 
     @property
     def badge_rates(self) -> dict[str, float]:
@@ -158,6 +161,7 @@ def summarise(judged: ScoredLists, seed: int, *, cross_fitted: bool = False) -> 
     by_luck = listed.sum(axis=1) * judged.test_counts / np.maximum(judged.candidates, 1)
     gains = [judged.hits.sum(axis=1) - by_luck]
     return Summary(
+        within_lists=within_lists(judged.hits, judged.test_counts, judged.uncertainty, chances),
         over_chance=statistics.mean_intervals(gains, seed, judged.owners)[0],
         scored_users=len(judged.hits if judged.owners is None else np.unique(judged.owners)),
         hit_rate=accuracy["hit_rate"].mean(),

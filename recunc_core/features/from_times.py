@@ -63,7 +63,7 @@ def latest_visits(pairs: Pairs) -> Array:
     past, visits = pairs.recency, pairs.recency.visits
     faded = VISIT_FADING**visits.after_purchase
     every_visit = (1 - VISIT_FADING**visits.counts) / (1 - VISIT_FADING)
-    with_it = np.bincount(past.pairs[past.purchases], faded, past.pattern.nnz)
+    with_it = np.bincount(past.pair_of_event[past.purchases], faded, past.pattern.nnz)
     return pairs.lookup(with_it / every_visit[past.owners])
 
 
@@ -129,7 +129,7 @@ def rising(pairs: Pairs) -> Array:
     """Against its mean number of buyers a horizon, where one who returns counts each time."""
     past, horizons = pairs.recency, 4
     recent = past.purchases[past.ages[past.purchases] <= horizons]
-    bought, periods = past.pairs[recent], np.ceil(past.ages[recent])
+    bought, periods = past.pair_of_event[recent], np.ceil(past.ages[recent])
     is_new = (np.diff(bought, prepend=-1) != 0) | (np.diff(periods, prepend=-1) != 0)
     usual = np.bincount(past.pattern.indices[bought[is_new]], minlength=past.shape[1]) / horizons
     return np.asarray((past.buyers(1) + 1) / (usual + 1))

@@ -13,7 +13,16 @@ from recunc_core.data.recency import Recency
 from recunc_core.identity import content_key
 
 Group: TypeAlias = Literal[
-    "score", "fit", "history", "popularity", "members", "supplied", "habit", "views", "activity"
+    "score",
+    "agreement",
+    "fit",
+    "history",
+    "popularity",
+    "members",
+    "supplied",
+    "habit",
+    "views",
+    "activity",
 ]
 
 

@@ -25,6 +25,11 @@ def percent(share: float | None) -> str:
     return f"{number(value, f'.{digits}f')}%"
 
 
+def points(change: float) -> str:
+    """A change in a share, in percentage points."""
+    return ("+" if change > 0 else "−") + percent(abs(change)).removesuffix("%")
+
+
 def exactly(share: float) -> str:
     """A share that the user typed."""
     return f"{100 * share:.6g}%"
@@ -37,6 +42,20 @@ def amount(value: float) -> str:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def ordinal(place: int) -> str:
+    endings = {} if 10 < place % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}
+    return f"{place:,}{endings.get(place % 10, 'th')}"
+
+
+def roughly(days: float) -> str:
+    """A length of time, in the unit that people would use."""
+    if days < 0.95:
+        return counted(max(round(24 * days), 1), "hour")
+    if days < 12 and round(days) != 7:
+        return counted(round(days), "day")
+    return counted(round(days / 7), "week") if days < 90 else counted(round(days / 30.4), "month")
 
 
 def series(words: list[str], last: str = "and") -> str:

@@ -121,5 +121,9 @@ def pair_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame
     for name, record in by_trust(records, variant).items():
         summary = record.summary
         rates = {f"{badge}: hits": b.hit_rate for badge, b in summary.badges.items()}
-        rows.append({"Method": name, "AUC": summary.pair_auc, **rates})
+        row = {"Method": name, "AUC": summary.pair_auc}
+        within = summary.within_lists
+        row["Within a list"] = within.by_estimator.auc if within else None
+        row["The order's"] = within.by_model.auc if within else None
+        rows.append(row | rates)
     return pd.DataFrame(rows).set_index("Method").astype(float).reset_index()

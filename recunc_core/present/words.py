@@ -9,12 +9,12 @@ from recunc_core.candidates import Recommendations
 from recunc_core.data.windows import ROLLING
 from recunc_core.errors import option
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.present.numbers import amount, counted, exactly, percent
+from recunc_core.evaluation.within_lists import TOP_PLACES, WithinLists
+from recunc_core.present.numbers import counted, exactly, percent
 from recunc_core.selection.guarantees import Cut
 from recunc_core.selection.learn_then_test import Threshold, compared_values
 from recunc_core.serving.forecasts import GuaranteeRecord
 from recunc_core.specs import SplitSpec
-from recunc_core.store.runs import Run
 
 PROTOCOL_LABELS = {
     "holdout": "Random holdout",
@@ -64,11 +64,23 @@ def unused_rows(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
-def list_standing(run: Run, user: int, when: str = "") -> str:
-    sentence = f"and a surer list than {percent(min(run.certainty[user], 0.99))} of users."
-    if run.lists.chances is None:
+def order_sentence(found: WithinLists, variant: APVariant, k: int) -> str:
+    """What the estimator knows within a list, and what ordering by chance gains."""
+    model, chance = found.by_model, found.by_chance
+    if model.auc is None:
+        return "No list had both a hit and a miss, so their order cannot be judged."
+    sentence = (
+        f"Given a hit and a miss from one list, this estimator picks the hit "
+        f"{percent(found.by_estimator.auc)} of the time, and the model's order "
+        f"{percent(model.auc)}."
+    )
+    if not chance:
         return sentence
-    return f"{sentence} Expected hits{when}: {amount(np.nansum(run.lists.chances[user]))}."
+    return (
+        f"{sentence} Ordered by chance, the first {min(TOP_PLACES, k)} places had "
+        f"{chance.top_hits:.3g} hits a list against {model.top_hits:.3g}, and "
+        f"{map_label(variant, k)} was {chance.map[variant]:.3f} against {model.map[variant]:.3f}."
+    )
 
 
 def guarantee_doubt(records: Sequence[GuaranteeRecord]) -> str | None:

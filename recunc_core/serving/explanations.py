@@ -38,20 +38,16 @@ def why_item(model: Model[Any], data: IdIndex, user: int, item: int) -> tuple[pd
 
 
 def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
-    """Each feature of a listed pair, its standing among all and, if calibrated, its effect."""
+    """Each feature of a listed pair, and its standing among all of them."""
     features = run.lists.rows(slice(user, user + 1)).pair_features
     own = {name: values[0, place] for name, values in features.items() if name in FEATURES}
-    table = pd.DataFrame(
+    return pd.DataFrame(
         {
             "feature": [FEATURES[name].phrase for name in own],
             "value": np.array(list(own.values()), float),
             "standing": [np.mean(np.sign(v - run.percentiles[n]) + 1) / 2 for n, v in own.items()],
         }
     )
-    if run.calibration:
-        effects = run.calibration.splines[0].effects(own)
-        table["odds"] = np.exp(np.array([effects.get(name, 0) for name in own]))
-    return table
 
 
 def described(run: Run, index: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
@@ -66,16 +62,15 @@ def described(run: Run, index: IdIndex, rows: Array, places: Array) -> pd.DataFr
 
 def reasons(run: Run, rows: Array, places: Array) -> "pd.Series[str]":
     """For pairs of a forecast, in a person's words: "bought 4 times, last 9 days ago"."""
-    rolling, features = run.spec.split.rolling, run.lists.pair_features
-    assert rolling is not None
+    horizon, features = run.spec.split.horizon, run.lists.pair_features
     times, since, seen, rising, share = (
         pd.Series(features[name][rows, places], dtype=float)
         for name in ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
     )
-    days = np.ceil(since * rolling.horizon / DAY - 1e-3).astype(int)
+    days = np.ceil(since * horizon / DAY - 1e-3).astype(int)
     ago = (days.astype(str) + " days ago").where(days > 1, "in the last day")
     often = "bought " + times.astype(int).astype(str) + " times, last "
-    period = PERIODS.get(rolling.horizon, "lately")
+    period = PERIODS.get(horizon, "lately")
     # Shares are stored in single precision, so a count made from one may fall just short.
     is_selling = (share * int(np.count_nonzero(run.user_support))).round() >= FEWEST_RISING
     causes = [

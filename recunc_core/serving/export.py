@@ -55,6 +55,18 @@ class Batch(NamedTuple):
         return np.asarray(self.guarantee.shown(self.lists, options.cut, sent) & users[:, None])
 
 
+def ordered_by_chance(table: pd.DataFrame) -> pd.DataFrame:
+    """The same rows with new ranks. Each list keeps its position, and each row its label."""
+    if "chance" not in table:
+        raise RecuncError(
+            f"These lists have no chances to order by. Use {option('estimator', 'calibrated')}."
+        )
+    keys = [name for name in ("from", "user") if name in table]
+    lists = table.groupby(keys, sort=False).ngroup().to_numpy() if keys else np.zeros(len(table))
+    order = np.lexsort((-table["chance"].to_numpy(float), lists))
+    return table.iloc[order].assign(rank=lambda rows: rows.groupby(lists[order]).cumcount() + 1)
+
+
 def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions) -> pd.DataFrame:
     """A batch that cannot meet the precision gives no rows. If none can, that is refused."""
     tables, refusals = [], []

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from recunc_core.arrays import Array, Arrays
-from recunc_core.candidates import Recommendations
+from recunc_core.candidates import Candidates, Recommendations
 from recunc_core.data.folds import Fold
 from recunc_core.data.ids import IdIndex, is_in
-from recunc_core.data.splits import everything
+from recunc_core.data.splits import Split, everything
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.progress import Reporter
@@ -18,6 +18,7 @@ from recunc_core.runs.candidates import candidates_of
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.members import Member, fit_missing, restore
 from recunc_core.runs.memory import require_room
+from recunc_core.runs.protocols import protocol_of
 from recunc_core.selection.guarantees import FromTestUsers
 from recunc_core.selection.learn_then_test import compared_values
 from recunc_core.selection.lists import runs_dry, select
@@ -33,11 +34,7 @@ def judged_batch(dataset: Dataset, run: Run, index: IdIndex, options: ExportOpti
     lists, cut = run.lists, options.cut
     is_tested = cut.precision is not None or not options.final
     if is_tested and (options.appetite or options.only_items is not None):
-        if not (pool := load_run_pool(dataset.store, run.spec)):
-            raise RecuncError(
-                "This run was stored without its further candidates, which this needs. Delete it "
-                f"from the cache, where its id is {run.spec.run_id}, and run it again."
-            )
+        pool = load_run_pool(dataset.store, run.spec) or _ranked_again(dataset, run)
         lists = select(pool, run.spec.k, _in_stock(index, options), options.appetite)
 
     def columns(rows: Array, places: Array) -> dict[str, Any]:
@@ -104,6 +101,18 @@ def final_arrays(
     return arrays
 
 
+def _ranked_again(dataset: Dataset, run: Run) -> Recommendations:
+    """The pool of a run that was stored without it."""
+    protocol = protocol_of(dataset, run.spec)
+    return _measured(run, protocol.judged_pool(0).candidates, protocol.fold(0).split)
+
+
+def _measured(run: Run, candidates: Candidates, split: Split) -> Recommendations:
+    if run.calibration:
+        candidates = run.calibration.applied_to(candidates)
+    return run.spec.estimator_type.applied_to(candidates, split)
+
+
 def _entry(dataset: Dataset, spec: RunSpec) -> Entry:
     # Filters hide pairs that the lists must leave out too, and only the events tell which.
     events = [dataset.log.fingerprint] if dataset.log and dataset.filters else []
@@ -137,9 +146,7 @@ def _refitted(
     history = dataset.events().reindexed(split.data).pairs() if dataset.filters else split.known
     models = restore(members, fit_missing(members, compute, tell), compute)
     candidates = candidates_of(run.spec, Fold(split, history, in_stock=in_stock), models, tell)
-    if run.calibration:
-        candidates = run.calibration.applied_to(candidates)
-    measured = run.spec.estimator_type.applied_to(candidates, split).to_arrays()
+    measured = _measured(run, candidates, split).to_arrays()
     return {
         n: v for n, v in measured.items() if n in ("items", "scores", "uncertainty", "decision")
     }

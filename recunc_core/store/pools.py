@@ -12,6 +12,7 @@ from recunc_core.store.packing import pack_text, unpack_text
 
 FOLDER = "windows"
 PLAIN = "plain"
+"""The baseline of an ensemble or of dropout: the first member alone."""
 
 
 @dataclass(frozen=True)

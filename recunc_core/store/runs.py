@@ -18,6 +18,7 @@ from recunc_core.evaluation.groups import user_uncertainty
 from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.evaluation.statistics import ranks
 from recunc_core.evaluation.summary import Summary
+from recunc_core.evaluation.within_lists import WithinLists, within_lists
 from recunc_core.selection.guarantees import FromInterval, FromTestUsers, Guarantee
 from recunc_core.specs import RunSpec, SplitSpec
 from recunc_core.store.entries import Entry, Store
@@ -104,9 +105,23 @@ class Run:
     @cached_property
     def percentiles(self) -> Arrays:
         """Each feature's, over the listed pairs."""
-        users = np.flatnonzero(self.lists.listed[:, 0])
-        some = self.lists.rows(users[:: 1 + len(users) // ENOUGH_LISTS])
+        some = self.sample(ENOUGH_LISTS)
         return {n: np.percentile(x[some.listed], range(101)) for n, x in some.pair_features.items()}
+
+    def sample(self, most: int) -> Recommendations:
+        """Some of the lists, evenly spaced."""
+        users = np.flatnonzero(self.lists.listed[:, 0])
+        return self.lists.rows(users[:: 1 + len(users) // most])
+
+    @cached_property
+    def within_lists(self) -> WithinLists:
+        if stored := self.record.summary.within_lists:
+            return stored
+        scored = [lists.rows(lists.outcomes[2]).to_arrays() for lists in self.judged]
+        pooled = {name: np.concatenate([each[name] for each in scored]) for name in scored[0]}
+        return within_lists(
+            pooled["hits"], pooled["test_counts"], pooled["uncertainty"], pooled.get("chances")
+        )
 
 
 def run_entry(store: Store, spec: RunSpec) -> Entry:

@@ -26,6 +26,12 @@ def words(app):
     return "\n".join(element.value for kind in kinds for element in getattr(app, kind))
 
 
+def listed(app, part="title"):
+    """Of each list on the page, its items' titles or some other part."""
+    lists = (e.proto.body for e in app.get("html") if 'class="list"' in e.proto.body)
+    return [re.findall(rf'class="{part}">([^<]*)<', body) for body in lists]
+
+
 def labelled(elements, label):
     return next(element for element in elements if element.label.startswith(label))
 
@@ -141,7 +147,7 @@ def test_k_the_split_seed_and_a_switch_are_in_the_sidebar(visit, dataset, monkey
     monkeypatch.setattr(ItemKNN, "settings_type", Switched)
     recunc.run(dataset, k=3, seed=2, split_seed=1, params={"loud": True})
     app = visit("users", k="3", seed="2", split_seed="1", **{"itemknn.loud": "true"})
-    assert (len(app.dataframe[0].value), app.toggle("itemknn.loud").value) == (3, True)
+    assert (len(listed(app)[0]), app.toggle("itemknn.loud").value) == (3, True)
 
 
 def test_an_outdated_run_still_opens_and_is_marked(visit, result, monkeypatch):
@@ -185,9 +191,30 @@ def test_one_button_queues_the_missing_methods(visit, result):
 def test_a_users_page_shows_the_runs_own_list(visit, dataset, result, view):
     recunc.run(dataset, "popular", "score")
     app = visit("users", user="u7", user_view=view)
-    assert app.dataframe[0].value["Item"].tolist() == result.recommend("u7")["title"].tolist()
-    assert len(app.dataframe) == {"Why": 3, "Two methods": 3, "Segments": 1}.get(view, 2)
-    assert max(len(table.value) for table in app.dataframe) < 30
+    assert listed(app)[0] == result.recommend("u7")["title"].tolist()
+    assert len(listed(app)) == (3 if view == "Two methods" else 1)
+    assert len(app.dataframe) == {"Why": 2, "Two methods": 0, "Segments": 0}.get(view, 1)
+    assert result.explain("u7").attrs["summary"] in words(app)
+
+
+def test_a_list_is_ordered_by_chance_and_its_text_stays_text(visit, frame):
+    result = recunc.run(recunc.load(frame.assign(title="<b>" + frame["item"]), name="planted"))
+    titles = result.recommend("u7", order="chance")["title"].str.replace("<b>", "&lt;b&gt;")
+    app = visit("users", user="u7", order="chance", place="3")
+    assert listed(app) == [titles.tolist()]
+    assert result.recommend("u7")["title"][2] in [text.value for text in app.text]
+    assert "Ordered by chance, the first 3 places had" in words(app)
+
+
+def test_another_method_shows_the_same_user_and_is_compared_with_other_lists(
+    visit, dataset, result
+):
+    for method in (("itemknn", "score"), ("puresvd", "calibrated")):
+        recunc.run(dataset, *method)
+    app = visit("users", user_view="Two methods")
+    user, (_, own, other) = app.text_input("user").value, listed(app)
+    assert own != other
+    assert app.selectbox("model").select("puresvd").run().text_input("user").value == user
 
 
 def test_jumping_to_the_most_certain_user(visit, result):
@@ -209,8 +236,8 @@ def test_segments_come_from_an_uploaded_file(visit, result):
     app = visit("users", user_view="Segments")
     rows = "".join(f"u{user},<b>{user % 2}</b>\n" for user in range(200))
     app.file_uploader[0].upload("people.csv", f"user,plan\n{rows}".encode()).run()
-    assert app.dataframe[1].value["Users"].tolist() == [100, 100]
-    assert "<b>" not in app.get("plotly_chart")[0].proto.spec.replace("\\u003c", "<").replace(
+    assert app.dataframe[0].value["Users"].tolist() == [100, 100]
+    assert "<b>" not in app.get("plotly_chart")[-1].proto.spec.replace("\\u003c", "<").replace(
         "\\u003e", ">"
     )
 
@@ -218,8 +245,8 @@ def test_segments_come_from_an_uploaded_file(visit, result):
 def test_decide_promises_or_refuses_and_users_follows(visit, result):
     assert "With 90% confidence, at least 10%" in words(visit("decide", precision="10"))
     assert "No threshold meets" in words(visit("decide", precision="95"))
-    decisions = visit("users", precision="10", user="u7").dataframe[0].value["Decision"]
-    assert (decisions == "Show").sum() == (result.lists(precision=0.1)["user"] == "u7").sum()
+    (tags,) = listed(visit("users", precision="20", user="u7"), "tag")
+    assert 0 < tags.count("Left out") == 10 - (result.lists(precision=0.2)["user"] == "u7").sum()
     app = visit("decide")
     press(app, "Refit on everything")
     assert labelled(work_off(app).get("download_button"), "Download lists to deploy")
@@ -240,7 +267,7 @@ def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
     app = visit("users")
     (store().entries("runs")[0].path / "run.npz").write_bytes(b"cut")
     press(app.run(), "Rebuild")
-    assert len(work_off(app).dataframe[0].value) == 10
+    assert len(listed(work_off(app))[0]) == 10
     store().entries("models")[0].delete()
     why = visit("users", user_view="Why")
     press(why, "Train it again")
@@ -331,4 +358,4 @@ def test_switching_dataset_forgets_the_user(visit, frame, result):
 def test_history_calls_a_borrowed_validation_item_training_where_it_is(visit, dataset):
     recunc.run(dataset, "itemknn", "score", protocol="leave-one-out")
     app = visit("users", protocol="leave-one-out", estimator="score")
-    assert set(app.dataframe[1].value["Part"]) == {"Training", "Hidden"}
+    assert set(app.dataframe[0].value["Part"]) == {"Training", "Hidden"}

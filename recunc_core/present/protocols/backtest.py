@@ -11,7 +11,7 @@ from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.registry import MODELS
 from recunc_core.present import words
 from recunc_core.present.figures import public_keys
-from recunc_core.present.numbers import amount, counted, percent, period, span, with_interval
+from recunc_core.present.numbers import amount, counted, day, percent, period, span, with_interval
 from recunc_core.present.protocols.base import Presenter
 from recunc_core.selection.thresholds import ThresholdCurve
 from recunc_core.store.runs import Run
@@ -140,13 +140,16 @@ class BacktestPresenter(Presenter):
             notes.append(f"{counted(strangers, 'user')} with no history got the fallback list.")
         return [*notes, *self._record_sentences(), *self.assumptions]
 
-    def user_sentence(self, run: Run, user: int) -> str:
-        if not run.lists.listed[user, 0]:
-            return "gets no list: they were not active lately, or nothing is left to recommend."
-        when = f" from {period(self.forecast.current.start, self.forecast.current.end)}"
-        return (
-            f"has {run.user_support[user]:,} items so far, {words.list_standing(run, user, when)}"
-        )
+    def why_no_list(self, run: Run, user: int) -> str:
+        return "This user gets no list: they were not active lately, or nothing is left to offer."
+
+    def user_figures(self, run: Run, user: int) -> dict[str, str]:
+        figures, window = super().user_figures(run, user), self.forecast.current
+        if expected := figures.pop("Expected hits", None):
+            figures[f"Expected hits in {span(self.rolling.horizon)} from {day(window.start)}"] = (
+                expected
+            )
+        return figures
 
     def _record_sentences(self) -> list[str]:
         forecast = self.forecast

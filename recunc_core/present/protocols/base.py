@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from recunc_core.evaluation.metrics import APVariant
+from recunc_core.present.numbers import amount, percent
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run, RunRecord
@@ -50,8 +52,15 @@ class Presenter(ABC):
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]: ...
 
     @abstractmethod
-    def user_sentence(self, run: Run, user: int) -> str:
-        """What follows the user's id."""
+    def why_no_list(self, run: Run, user: int) -> str: ...
+
+    def user_figures(self, run: Run, user: int) -> dict[str, str]:
+        figures = {"Items known": f"{run.user_support[user]:,}"}
+        if run.lists.listed[user, 0]:
+            figures["Surer list than"] = f"{percent(min(run.certainty[user], 0.99))} of users"
+            if run.lists.chances is not None:
+                figures["Expected hits"] = amount(np.nansum(run.lists.chances[user]))
+        return figures
 
     def fold_starts(self) -> list[int | None]:
         """When each reported fold began. With times, windows are what a comparison rests on."""

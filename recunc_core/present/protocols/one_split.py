@@ -67,19 +67,15 @@ class OneSplitPresenter(Presenter):
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
         return [words.not_a_forecast(self.record.spec.split)]
 
-    def user_sentence(self, run: Run, user: int) -> str:
-        history, (hits, hidden, _) = run.user_support[user], run.lists.outcomes
-        if not run.lists.listed[user, 0]:
-            cause = (
-                "nothing is left to recommend" if history else "none of their items is for training"
-            )
-            return f"has no list in this run: {cause}."
-        start = f"has {history:,} training items, {words.list_standing(run, user)}"
-        if not hidden[user]:
-            return f"{start} Nothing of theirs was hidden, so the list is not scored."
-        return (
-            f"{start} Actual hits: {hits[user].sum()}, of {counted(hidden[user], 'hidden item')}."
-        )
+    def why_no_list(self, run: Run, user: int) -> str:
+        if run.user_support[user]:
+            return "This user has no list: nothing is left to recommend."
+        return "This user has no list: none of their items is for training."
+
+    def user_figures(self, run: Run, user: int) -> dict[str, str]:
+        hits, hidden, scored = (values[user] for values in run.lists.outcomes)
+        actual = f"{hits.sum()} of {hidden:,} hidden" if scored else "Not scored"
+        return super().user_figures(run, user) | {"Actual hits": actual}
 
     def warnings(self, dataset: Dataset) -> list[str]:
         scored, found = self.record.summary.scored_users, super().warnings(dataset)

@@ -109,7 +109,7 @@ class Backtest(EvaluationProtocol):
             )
         if not sets or not pool.candidates.listed.any():
             return None
-        return EarlierWindows(self.spec.segments, sets, self._rows(pool))
+        return EarlierWindows(self.spec.pool_parts, sets, self._rows(pool))
 
     def findings(
         self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
@@ -167,7 +167,7 @@ class Backtest(EvaluationProtocol):
             pool = self.judged_pool(number)
             self._training_sets[number] = [
                 TrainingSet.of(pool.candidates, places, self._rows(pool), self.spec.split.seed)
-                for places in (self.spec.segments if np.any(pool.candidates.test_counts) else ())
+                for places in (self.spec.pool_parts if np.any(pool.candidates.test_counts) else ())
             ]
         return self._training_sets[number]
 

@@ -1,0 +1,70 @@
+"""The heart of the Users page: one list, and the causes of its chances."""
+
+import streamlit as st
+
+from pages.widgets import address
+from pages.widgets.display import chart, link, panes, section
+from pages.widgets.jobs import job_control
+from pages.widgets.lists import badge_legend
+from pages.widgets.recommendations import recommendation_list
+from recunc_core import api
+from recunc_core.present import causes, people, words
+from recunc_core.present.numbers import exactly
+
+ORDERS = {"model": "The model's order", "chance": "By chance"}
+MOST_BUTTONS = 10
+
+
+def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVariant) -> int:
+    """Returns the place of the chosen item in the model's order."""
+    rows = result.list_of(user)
+    explained = result.explanation(user) if "chance" in rows else None
+    if explained is not None:
+        st.info(explained.attrs["summary"], icon=":material/lightbulb:")
+        rows["cause"] = rows["item"].map(causes.item_causes(explained)).fillna("")
+    shown = result.shown_to(user, cut) if cut.precision else None
+    rows = rows.assign(shown=shown) if shown else rows
+
+    left, right = panes(2, 380)
+    with left:
+        section("What is recommended?")
+        if (
+            explained is not None
+            and address.segments("Order", "order", ORDERS, label_visibility="collapsed") == "chance"
+        ):
+            rows = api.ordered_by_chance(rows)
+        listing = st.container()
+    with right:
+        section("Why this chance?" if explained is not None else "Choose a recommendation")
+        ranks = dict(zip(rows.index + 1, rows["rank"].astype(str), strict=True))
+        choose = address.segments if len(ranks) <= MOST_BUTTONS else address.select
+        place = choose("Recommendation", "place", ranks, label_visibility="collapsed") - 1
+        st.text(rows["title"][place])
+        if explained is None:
+            st.caption(
+                "This estimator gives no chances. The calibrated one does, with their causes."
+            )
+            link("users", "Show chances and causes", estimator="calibrated")
+        else:
+            chart(
+                people.cause_chart(explained[explained["item"] == rows["item"][place]]),
+                titled=False,
+            )
+        chart(people.user_among_all(result.run, user))
+    with listing:
+        recommendation_list(rows, result.record, ap, "list", rows["item"][place])
+        if cut.precision and shown is None:
+            st.caption(
+                f"No threshold meets a precision of {exactly(cut.precision)}, so none is applied."
+            )
+        elif cut.precision and shown:
+            note = words.DECISION_CHANCE_NOTE * (result.run.lists.decision is not None)
+            st.caption(
+                f"For a precision of {exactly(cut.precision)}, {sum(shown)} are shown. {note}"
+            )
+        badge_legend(result.record, ap)
+        st.caption(words.order_sentence(result.run.within_lists, ap, result.spec.k))
+        if (current := result.spec.with_current_features()) != result.spec:
+            note = "An earlier recunc made these chances. Today's have more to go on."
+            job_control(api.RunRequest(spec=current), "Train again", note)
+    return int(place)
