@@ -15,13 +15,15 @@ from recunc_core.present.style import unique_names
 View: TypeAlias = dict[str, list[str]]
 
 _CHANGES, _VIEW, _NOTICES = "address changes", "address view", "address notices"
+_COMPLETED = "address completions"
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 def read() -> None:
     """At the start of a run. What the visitor has just changed is not in the address yet."""
     asked = {key: st.query_params.get_all(key) for key in st.query_params}
-    st.session_state[_VIEW] = _with(asked, st.session_state.get(_CHANGES, {}))
+    completed, changes = st.session_state.pop(_COMPLETED, {}), st.session_state.get(_CHANGES)
+    st.session_state[_VIEW] = asked if changes is None else _with(asked, completed | changes)
     st.session_state[_NOTICES] = st.container(key="notices")
 
 
@@ -191,3 +193,4 @@ def toggle(label: str, key: str, default: bool = False, help_text: str | None = 
 def complete(**values: Any) -> None:
     """Add to the view without a step of history: with the visitor's change, or with their next."""
     st.session_state[_VIEW] = view(**values)
+    st.session_state.setdefault(_COMPLETED, {}).update(values)

@@ -109,18 +109,25 @@ def _select_lists(protocol: EvaluationProtocol) -> tuple[dict[int, Selected], di
 
     A fold is fitted again, to the stock, only if its pool runs dry.
     """
-    folds, unrestricted, dry, k = {}, {}, [], protocol.spec.k
+    folds: dict[int, Selected] = {}
+    unrestricted, dry = {}, []
+
+    def keep(number: int, selected: Selected) -> None:
+        if selected.lists.listed.any():
+            folds[number] = selected
+            folds.update({n: each.slimmed() for n, each in folds.items() if n < max(folds)})
+
     for number, pool in _measured_pools(protocol, protocol.evaluated):
         if (in_stock := _in_stock(protocol, pool)) is not None:
-            unrestricted[number] = _selected(protocol, number, pool, None)
+            unrestricted[number] = _selected(protocol, number, pool, None).slimmed()
             pools = pool.candidates.items[:, : protocol.spec.depth], *pool.baselines.values()
-            if any(runs_dry(items, k, in_stock) for items in pools):
+            if any(runs_dry(items, protocol.spec.k, in_stock) for items in pools):
                 dry.append(number)
                 continue
-        folds[number] = _selected(protocol, number, pool, in_stock)
+        keep(number, _selected(protocol, number, pool, in_stock))
     for number, pool in _measured_pools(protocol.restocked(), dry) if dry else ():
-        folds[number] = _selected(protocol, number, pool, None)
-    return {n: each for n, each in folds.items() if each.lists.listed.any()}, unrestricted
+        keep(number, _selected(protocol, number, pool, None))
+    return folds, unrestricted
 
 
 def _measured_pools(
@@ -162,10 +169,9 @@ def _in_stock(protocol: EvaluationProtocol, pool: Pool) -> Array | None:
 def _selected(
     protocol: EvaluationProtocol, number: int, pool: Pool, in_stock: Array | None
 ) -> Selected:
-    candidates, k, is_last = pool.candidates, protocol.spec.k, number == protocol.evaluated[-1]
-    assert isinstance(candidates, Recommendations)
-    lists = select(candidates if is_last else candidates.without_features(), k, in_stock)
-    hits = {}
+    assert isinstance(pool.candidates, Recommendations)
+    k, hits = protocol.spec.k, {}
+    lists = select(pool.candidates, k, in_stock)
     if (
         number in protocol.reported
         and (wanted := protocol.test_pairs(number, pool.index)) is not None
@@ -175,11 +181,9 @@ def _selected(
             # Cut to the length of the run's own lists, so that short ones are compared fairly.
             hits[name] = find_hits(np.take_along_axis(items, places, 1), wanted)
             hits[name] &= lists.listed & (places != NO_ITEM)
-    support = {"user_support": candidates.features["user_support"]}
-    kept = candidates if is_last else replace(lists, features=support)
     places = first_places(pool.fallback[None], k, in_stock)
     fallback = pool.fallback[places[places != NO_ITEM]]
-    return Selected(lists, hits, replace(pool, candidates=kept, baselines={}, fallback=fallback))
+    return Selected(lists, hits, replace(pool, baselines={}, fallback=fallback))
 
 
 def _scored_lists(protocol: EvaluationProtocol, fold: Selected) -> ScoredLists:
@@ -194,7 +198,7 @@ def _scored_lists(protocol: EvaluationProtocol, fold: Selected) -> ScoredLists:
         lists.uncertainty[rows],
         badge_levels(lists.uncertainty[rows], lists.badge_thresholds),
         test_counts[rows],
-        pool.candidates.features["user_support"][rows, 0],
+        lists.features["user_support"][rows, 0],
         popular_hits=baseline_hits[Popular.name][rows],
         plain_hits=baseline_hits.get(PLAIN, hits)[rows],
         candidates=pool.eligible[rows],

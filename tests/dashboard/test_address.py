@@ -64,7 +64,7 @@ def test_each_step_is_one_entry_of_the_history_and_any_browser_sees_the_same(pag
     ]
     page.set_viewport_size({"width": 1000, "height": 800})  # less to draw, seventy times over
     page.goto(f"{server.url}/users?dataset=planted&model=itemknn&estimator=eigenvalue")
-    see(page, "training items")
+    see(page, "Items known")
     views, entries = [view(page)], page.evaluate("history.length")
     for step in steps:
         step()

@@ -24,6 +24,10 @@ from tests.shortcuts import store
 from tests.waiting import wait_for
 
 
+def titles(page):
+    return page.locator(".list .title").all_inner_texts()
+
+
 def test_training_outlives_a_reload_and_the_server_then_a_cold_link_opens_a_user(page, dataset):
     recunc.run(dataset, "popular", "score")  # so that no demo is queued
     link = "?dataset=planted&model=mf&estimator=ensemble&mf.epochs=1000&mf.patience=1000"
@@ -38,13 +42,13 @@ def test_training_outlives_a_reload_and_the_server_then_a_cold_link_opens_a_user
     page.goto("about:blank")
     with server:
         page.goto(f"{server.url}/users{link}&user=u7")
-        see(page, re.compile(r"User u7 has \d+ training items"))
+        see(page, "User u7. Rated highest")
         expect(
             page.locator(".st-key-menu").get_by_role("link", name="Try a profile")
         ).to_be_visible()
         result = recunc.run(dataset, "mf", "ensemble", params={"epochs": 1000, "patience": 1000})
         assert result.metrics()["cached"]
-        assert result.recommend("u7")["title"][0] in cells(page)
+        assert titles(page) == result.recommend("u7")["title"].tolist()
 
 
 def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
@@ -57,8 +61,8 @@ def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
         expect(page.get_by_text("to go")).to_have_count(0)
         click(page, "See a user's list", "link")
         click(page, "Most certain")
-        see(page, "a surer list than 99% of users")
-        assert any(cell.endswith("in 10 were hits") for cell in cells(page))
+        see(page, "99% of users")
+        see(page, "This list is surer than most, mainly because")
         click(page, "Why", "tab")
         see(page, "exact parts of the score")
         go_to(page, "Try a profile")
@@ -116,7 +120,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
         type_in(page, "User id", worst["user"][0])
         click(page, "Why", "tab")
         expect(page.get_by_test_id("stMain").locator("img")).to_have_count(0)
-        assert any(cell.startswith(hostile) for cell in cells(page))
+        assert any(title.startswith(hostile) for title in titles(page))
 
         go_to(page, "Decide")
         type_in(page, "Wanted precision (%)", "20")

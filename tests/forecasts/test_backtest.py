@@ -269,6 +269,14 @@ def test_the_horizon_that_a_refusal_names_works_on_the_sample():
     assert recunc.run("sample", "trending", horizon=advice.value, windows=1).metrics()["windows"]
 
 
+def test_a_backtest_stands_though_nobody_is_active_at_its_end(forecast, log):
+    result = forecast(data=log[log["time"] < "2024-02-24"], active="1d", until=week(8))
+    assert (result.metrics()["forecast"], len(result.metrics()["windows"])) == (None, 4)
+    assert result.users()["expected_hits"].sum() == pytest.approx(
+        result.metrics()["windows"][-1]["said"]
+    )
+
+
 def test_data_without_times_says_what_to_do(forecast, log):
     with pytest.raises(RecuncError, match="needs the time of each event"):
         forecast(data=log[["user", "item"]])

@@ -25,7 +25,12 @@ class Selected(NamedTuple):
     lists: Recommendations
     baseline_hits: Arrays
     pool: Pool
-    """Only the last fold's keeps its candidates, which are then `Recommendations`."""
+
+    def slimmed(self) -> "Selected":
+        """With only what evaluation needs. A backtest's pools would not all fit in memory."""
+        support = {"user_support": self.lists.features["user_support"]}
+        lists = replace(self.lists.without_features(), features=support)
+        return Selected(lists, self.baseline_hits, replace(self.pool, candidates=lists))
 
 
 @dataclass(frozen=True)
