@@ -33,7 +33,7 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
             and address.segments("Order", "order", ORDERS, label_visibility="collapsed") == "chance"
         ):
             rows = api.ordered_by_chance(rows)
-        listing = st.container()
+        list_place = st.container()
     with right:
         section("Why this chance?" if explained is not None else "Choose a recommendation")
         ranks = dict(zip(rows.index + 1, rows["rank"].astype(str), strict=True))
@@ -51,7 +51,7 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
                 titled=False,
             )
         chart(people.user_among_all(result.run, user))
-    with listing:
+    with list_place:
         recommendation_list(rows, result.record, ap, "list", rows["item"][place])
         if cut.precision and shown is None:
             st.caption(

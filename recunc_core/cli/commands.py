@@ -221,8 +221,8 @@ def check(
         table = api.track_record()
         table = table[table["dataset"] == dataset.name] if dataset else table
         print_json(records(table)) if as_json else print_table(table)
-        settled = table[~table["verdict"].isin(["open", "partial"])]
-        has_alarm = settled.loc[settled["until"] == settled["until"].max(), "alarm"].any()
+        scored = table[~table["verdict"].isin(["open", "partial"])]
+        has_alarm = scored.loc[scored["until"] == scored["until"].max(), "alarm"].any()
     if fail_on_alarm and has_alarm:
         raise typer.Exit(1)
 
