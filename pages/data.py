@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from pages.parts import data_import, data_outside
+from pages.parts import data_changes, data_import, data_outside
 from pages.widgets.display import (
     charts_in_a_row,
     figures,
@@ -16,7 +16,7 @@ from pages.widgets.display import (
 )
 from pages.widgets.loading import data_of
 from pages.widgets.problems import on_page, problem
-from pages.widgets.selection import OF_A_DATASET, choose, current
+from pages.widgets.selection import current
 from recunc_core import api
 from recunc_core.present.datasets import contents_sentence, reading_table, shape_charts
 from recunc_core.present.numbers import percent
@@ -32,6 +32,7 @@ def this_dataset() -> None:
     warnings([dropped_warning(dataset)])
     for doubt in dataset.log.warnings if dataset.log else ():
         problem(doubt, "Check this", is_error=False)
+    data_changes.latest_extension(dataset)
     sizes = {
         name.capitalize(): f"{getattr(dataset, name):,}"
         for name in ("users", "items", "interactions")
@@ -47,6 +48,9 @@ def this_dataset() -> None:
     )
     if dataset.dropped:
         table(pd.DataFrame(dataset.dropped.items(), columns=["Reason", "Rows"]), "dropped")
+    if dataset.log and dataset.log.decisions:
+        section("What was decided about the rest?", "Import again to overrule any of this.")
+        table(pd.DataFrame(dataset.log.decisions.items(), columns=["Decision", "Rows"]), "decided")
     if len(roles := reading_table(dataset)):
         section("How was it read?")
         table(roles, "columns")
@@ -57,11 +61,7 @@ def this_dataset() -> None:
         table(pd.DataFrame(dataset.kinds.items(), columns=["Kind", "Events"]), "kinds")
     if source := api.CATALOGUE.get(dataset.catalogue or ""):
         st.caption(f"{source.label}: {source.credit}. {source.terms}")
-    with st.popover("Delete this dataset", icon=":material/delete:"):
-        st.write("Its runs, studies and outside lists go too. The track record and your file stay.")
-        if st.button("Delete for good", type="primary"):
-            api.delete_dataset(dataset.entry)
-            choose(**dict.fromkeys([*OF_A_DATASET, "dataset"]))
+    data_changes.erasing(dataset)
 
 
 views(

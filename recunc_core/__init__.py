@@ -3,7 +3,19 @@
 The names below are the public API. Every other module may change.
 """
 
-from recunc_core.api import Result, check, compare, load, reproduce, run, split, track_record, tune
+from recunc_core.api import (
+    Result,
+    check,
+    compare,
+    forget,
+    load,
+    reproduce,
+    run,
+    split,
+    track_record,
+    tune,
+    undo,
+)
 from recunc_core.errors import RecuncError
 
 __all__ = [
@@ -11,10 +23,12 @@ __all__ = [
     "Result",
     "check",
     "compare",
+    "forget",
     "load",
     "reproduce",
     "run",
     "split",
     "track_record",
     "tune",
+    "undo",
 ]

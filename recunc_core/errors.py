@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 # Unicode keeps these two out of all text that is exchanged, so users' data does not hold them.
 _MENTION = re.compile(r'\ufdd0(\["\w+", [ -~]*?\])\ufdd1')
+_PASSWORD = re.compile(r"(\w\w:/+[^\s:/]*:)\S+@")
 
 
 class Option(NamedTuple):
@@ -38,6 +39,10 @@ def worded(message: str, spell: Callable[[Option], str] = as_keyword) -> str:
 
 class RecuncError(Exception):
     """A problem the user can fix. The message gives the cause and the remedy."""
+
+    def __init__(self, message: str | None) -> None:
+        # A database's URL may be typed where a path belongs, and paths are quoted.
+        super().__init__(message and _PASSWORD.sub(r"\1***@", message))
 
     @property
     def message(self) -> str:

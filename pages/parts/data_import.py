@@ -1,5 +1,6 @@
 """The Data page's forms: one's own interactions, and public datasets."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -7,28 +8,25 @@ import streamlit as st
 
 from pages.widgets.display import showing_progress, table
 from pages.widgets.problems import problem
-from pages.widgets.selection import choose_dataset
-from pages.widgets.uploads import ask_file
+from pages.widgets.selection import choose, choose_dataset, current
+from pages.widgets.uploads import ask_database, ask_file, paths_allowed
 from recunc_core import api
 from recunc_core.errors import readable_validation
+from recunc_core.present.words import extension_sentence
 
 GUESS = "Guess"
 
 
 def own_interactions() -> None:
-    source = ask_file(
-        "Interactions",
-        "interactions",
-        "A row for each user and item: CSV or other delimited text, Excel, Parquet or JSON Lines; "
-        "or a public dataset's archive.",
-    )
+    source, place = _ask_source()
     if source is None:
         st.caption(
-            "A purchase log, a click log or ratings all work. Only user and item are needed."
+            "A shop's export of orders, a click log or ratings all work. Only user and item are "
+            "needed."
         )
         return
     with st.expander("If the preview looks wrong"), st.container(horizontal=True):
-        options: dict[str, Any] = {
+        options: dict[str, Any] = place | {
             "separator": st.text_input(
                 "Separator", placeholder="Guess; or ; or :: or tab or space"
             ),
@@ -41,7 +39,7 @@ def own_interactions() -> None:
     with readable_validation(options=True):
         start = api.preview(source, api.ReadOptions(**options))
     st.dataframe(start.rows.head(6), hide_index=True)
-    options |= _corrected_columns(start, str(source))
+    options |= _corrected_columns(start, str(hash(str(source))))  # a URL may hold a password
     start = api.preview(source, api.ReadOptions(**options))
     if start.problem:
         problem(start.problem, "Choose the columns")
@@ -49,18 +47,23 @@ def own_interactions() -> None:
         st.text(
             f"Kinds of event so far: {', '.join(start.kinds)}. The sidebar will offer them all."
         )
-    timed = [
-        dataset.name
+    options |= _ask_rules()
+    before = {
+        dataset.name: dataset
         for dataset in api.list_datasets(api.Store.default())
         if dataset.has_times and dataset.log and not dataset.catalogue
-    ]
+    }
     help_text = "For next week's file, whole or only its new days. Days in both count once."
-    if timed and (
-        older := st.selectbox("Add to", timed, None, placeholder="A new dataset", help=help_text)
+    if before and (
+        older := st.selectbox("Add to", before, None, placeholder="A new dataset", help=help_text)
     ):
         if st.button("Add its events", type="primary", icon=":material/upload:"):
             with showing_progress() as progress:
                 dataset = api.load(source, extends=older, progress=progress, **options)
+                if dataset.extension and dataset == before[older]:
+                    progress(api.Progress(extension_sentence(dataset.extension), is_warning=True))
+            if older == current().dataset.name:  # whose stock and recipients still apply
+                choose(data_view=None)
             _show(dataset)
         return
     with st.container(horizontal=True):
@@ -77,6 +80,43 @@ def own_interactions() -> None:
         _show(dataset)
 
 
+def _ask_source() -> tuple[Path | str | None, dict[str, Any]]:
+    """A file or a database's URL, and where in a database the rows are."""
+    source: Path | str | None = ask_file(
+        "Interactions",
+        "interactions",
+        "A row for each user and item: CSV or other delimited text, Excel, Parquet, JSON Lines or "
+        "SQLite; or a public dataset's archive.",
+    )
+    if source is None:
+        source = ask_database("Or a database URL")
+    if not api.database_url(source):
+        return source, {}
+    place = {"table": st.text_input("Table").strip() or None}
+    if paths_allowed():
+        place["query"] = st.text_input("Query", placeholder="Or a SELECT").strip() or None
+    return source, place
+
+
+def _ask_rules() -> dict[str, Any]:
+    zone = st.selectbox(
+        "Timezone",
+        api.known_zones().values(),
+        None,
+        placeholder="UTC, or that of the dataset added to",
+        help="Days and forecasts start at this zone's midnight.",
+    )
+    with st.expander("Overrule what is dropped"):
+        st.caption("Cancelled orders, guests, postage and far-off dates are dropped and counted.")
+        hints = {"keep": "Such as pending, SHIPPING or dates", "drop": "A status, user or item"}
+        rules: dict[str, Any] = {
+            name: st.multiselect(name.capitalize(), [], placeholder=hint, accept_new_options=True)
+            for name, hint in hints.items()
+        }
+        rules["keep_case"] = st.checkbox("Tell e-mail addresses apart by letter case") or None
+    return rules | {"timezone": zone}
+
+
 def _either(label: str, choices: dict[str, Any]) -> Any:
     return choices.get(st.selectbox(label, [GUESS, *choices]))
 
@@ -84,20 +124,19 @@ def _either(label: str, choices: dict[str, Any]) -> Any:
 def _corrected_columns(start: api.Preview, source: str) -> dict[str, str | int]:
     """Only what the visitor changed is stated, so the reader's other rules still apply."""
     stated: dict[str, str | int] = {}
+    columns = list(start.rows)
     with st.container(horizontal=True):
-        for role in ("user", "item", "rating", "time", "event", "quantity"):
-            guess = getattr(start, role)
+        for role, guess in start.roles.items():
             chosen = st.selectbox(
                 f"{role.capitalize()} column",
-                start.columns,
-                index=None if guess is None else start.columns.index(guess),
+                columns,
+                index=None if guess is None else columns.index(guess),
                 placeholder="Choose" if role in ("user", "item") else "None",
-                key=f"{role}-{source}-{start.columns}",
+                width=165,
+                key=f"{role}-{source}-{columns}",
             )
             if chosen != guess:
-                stated[f"{role}_column"] = (
-                    start.columns.index(chosen) + 1 if chosen else api.NO_COLUMN
-                )
+                stated[f"{role}_column"] = columns.index(chosen) + 1 if chosen else api.NO_COLUMN
     return stated
 
 

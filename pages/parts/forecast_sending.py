@@ -1,16 +1,26 @@
 """The Forecast page's second half: choosing what to send, and taking it away."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, download, link, panes, section, showing_progress, warnings
+from pages.widgets.display import (
+    CARRIED,
+    chart,
+    download,
+    link,
+    panes,
+    section,
+    warnings,
+)
 from pages.widgets.precision import ask_abstain, ask_cut
+from pages.widgets.problems import explaining_errors, problem
 from pages.widgets.selection import choose
-from pages.widgets.uploads import ask_file
+from pages.widgets.uploads import ask_database, ask_file, paths_allowed
 from recunc_core import api
+from recunc_core.errors import RecuncError
 from recunc_core.present import forecasts, words
 from recunc_core.present.numbers import amount, counted, exactly, percent
 
@@ -23,21 +33,24 @@ def choose_mailing(result: api.Explorer, window: api.WindowRecord) -> None:
     with st.expander("Stock, recipients and a control group"):
         left, right = panes(2, 280)
         with left:
-            _ask_ids(result, "item")
+            has_stock = _ask_ids(result, "item")
         with right:
-            _ask_ids(result, "user")
+            has_consent = _ask_ids(result, "user")
         help_text = "These get nothing, so that a later check can tell what sending caused."
         held = address.number("Control group (%)", "holdout", 0, 90, 0, help=help_text, width=200)
-    users = address.parsed(
-        "only_users", "users", lambda texts: api.stored_ids(dataset.store, texts[-1]), None
-    )
-    if users is not None:
-        st.button(
-            f"Only {counted(len(users), 'user')}",
-            on_click=address.change,
-            kwargs={"only_users": None},
-            icon=":material/close:",
-        )
+    if not (has_stock and has_consent):
+        warnings(["A file above is not in use yet. Press its button, or remove it."])
+        return
+    users = None
+    if key := address.value("only_users"):
+        remove: dict[str, Any] = {"on_click": address.change, "kwargs": {"only_users": None}}
+        try:
+            users = api.stored_ids(dataset.store, key)
+        except RecuncError as error:  # going on without the list would mail everybody
+            problem(error.message)
+            st.button("Send to everybody instead", **remove)
+            return
+        st.button(f"Only {counted(len(users), 'user')}", icon=":material/close:", **remove)
     options = api.ExportOptions(final=True, only_users=users, control_share=held / 100)
 
     usual = "promise" if address.value("precision") else "all"
@@ -98,14 +111,41 @@ def choose_mailing(result: api.Explorer, window: api.WindowRecord) -> None:
         download(
             "Download lists to send", "forecast", lambda: result.export(options), type="primary"
         )
+        if paths_allowed():
+            _write_to_database(result, options)
         link("record", "See the track record")
     st.caption(f"A download enters the track record. {words.FORECAST_ASSUMPTION}")
 
 
-def _ask_ids(result: api.Explorer, side: Literal["user", "item"]) -> None:
+def _ask_ids(result: api.Explorer, side: Literal["user", "item"]) -> bool:
+    """False while a file is shown that the lists would not obey."""
     label = {"item": "Items in stock", "user": "Users who may be mailed"}[side]
-    source = ask_file(label, f"{side}-ids", f"A column of {side} ids.")
-    if source and st.button(f"Use these {side}s"):
-        with showing_progress() as tell:
-            key = result.store_ids(source, side, tell)
+    help_text = f"{side.capitalize()} ids, with any columns that say yes or no."
+    if not (source := ask_file(label, f"{side}-ids", help_text)):
+        return True
+    subject = {"item": "Stock", "user": "Consent"}[side]
+    with st.container(horizontal=True):
+        column = st.text_input(f"{subject} column", placeholder="Guess")
+        yes = st.multiselect(f"{subject} value", [], placeholder="Guess", accept_new_options=True)
+    if st.button(f"Use these {side}s"):
+        told: list[api.Progress] = []
+        key = result.store_ids(source, side, told.append, column.strip() or None, yes or None)
+        # The stock may need a new run, and then this part of the page is not drawn.
+        st.session_state[CARRIED] = [told[-1].stage] * (side == "item")
+        st.session_state[f"{side}-ids-used"] = (source, column, yes, key), told[-1].stage
         choose(**{f"only_{side}s": key})
+    used, counts = st.session_state.get(f"{side}-ids-used", (None, ""))
+    if is_used := used == (source, column, yes, address.value(f"only_{side}s")):
+        st.text(counts)
+    return bool(is_used)
+
+
+def _write_to_database(result: api.Explorer, options: api.ExportOptions) -> None:
+    with st.popover("Write to a database", icon=":material/database:"), explaining_errors():
+        with st.form("database", border=False):
+            url, table = ask_database("Database URL"), st.text_input("Table", "recunc_lists")
+            is_asked = st.form_submit_button("Write the lists", type="primary")
+        if is_asked and not api.database_url(url):
+            raise RecuncError("Give a database's URL, such as sqlite:///shop.db.")
+        if is_asked:
+            st.success(f"Wrote {counted(len(result.export(options, url, table)), 'row')}.")

@@ -12,6 +12,14 @@ def paths_allowed() -> bool:
     return os.environ.get("RECUNC_PATHS", "").lower() not in ("off", "0", "false", "no")
 
 
+def ask_database(label: str) -> str | None:
+    """Whoever may not name the server's files may not make it connect anywhere either."""
+    if not paths_allowed():
+        return None
+    example = "postgresql://user:password@host/database"
+    return st.text_input(label, type="password", placeholder=example).strip() or None
+
+
 def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> Path | None:
     """An upload is written to a folder that goes when it is replaced, or when the visit ends."""
     upload = st.file_uploader(label, key=key, help=help_text, max_upload_size=api.MAX_UPLOAD_MB)

@@ -6,7 +6,9 @@ What `recunc_core` exports is public. The other names are for the project's own 
 from recunc_core.api.checking import check, compare, track_record
 from recunc_core.api.choices import horizons_of, obstacle_to
 from recunc_core.api.exploring import Explorer, explore, open_run
-from recunc_core.api.loading import load
+from recunc_core.api.exporting import delivery_to
+from recunc_core.api.forgetting import forget
+from recunc_core.api.loading import load, undo
 from recunc_core.api.papers import reproduce
 from recunc_core.api.result import Order, Result
 from recunc_core.api.running import run, split, split_frames, tune, with_own_files
@@ -31,8 +33,9 @@ from recunc_core.models.registry import MODELS
 from recunc_core.progress import Progress, Reporter
 from recunc_core.reading.bundled import BUNDLED
 from recunc_core.reading.catalogue import CATALOGUE
+from recunc_core.reading.databases import database_url
 from recunc_core.reading.limits import MAX_UPLOAD_MB
-from recunc_core.reading.options import NO_COLUMN, ReadOptions
+from recunc_core.reading.options import NO_COLUMN, ReadOptions, known_zones
 from recunc_core.reading.scratch import scratch_folder
 from recunc_core.reading.side_files import read_user_attributes
 from recunc_core.reading.sources import Preview, existing_path, no_such_source, preview
@@ -51,6 +54,7 @@ from recunc_core.serving.users import USER_KINDS
 from recunc_core.specs import MOST_SEED, RunSpec, Sampling, SplitSpec
 from recunc_core.store.datasets import Dataset, list_datasets
 from recunc_core.store.entries import PROJECT_ROOT, DamagedEntryError, Store
+from recunc_core.store.growing import can_undo
 from recunc_core.store.inventory import clear_rebuildable, delete_dataset, delete_entry, inventory
 from recunc_core.store.lists import lists_for
 from recunc_core.store.logs import stored_ids

@@ -11,7 +11,7 @@ import pandas as pd
 
 from recunc_core.api import exporting
 from recunc_core.api.result import Result
-from recunc_core.data.ids import IdIndex
+from recunc_core.data.ids import IdIndex, spelled_as
 from recunc_core.data.splits import Split
 from recunc_core.evaluation.forecast import WindowRecord
 from recunc_core.evaluation.metrics import APVariant
@@ -20,7 +20,7 @@ from recunc_core.models.base import Model
 from recunc_core.present.portraits import portrait
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.outside import known_ids
+from recunc_core.runs.outside import permitted_ids
 from recunc_core.selection.guarantees import Cut, FromInterval, FromTestUsers, NoGuaranteeError
 from recunc_core.selection.thresholds import ThresholdCurve
 from recunc_core.serving import audiences, explanations, final, forecasts, profiles, search, users
@@ -73,7 +73,8 @@ class Explorer(Result):
         return explanations.why_uncertainty(self.run, user, place)
 
     def segments(self, attribute: "pd.Series[Any]", ap: APVariant) -> pd.DataFrame:
-        return by_segment(self.users(ap), attribute)
+        attribute = attribute.set_axis(spelled_as(attribute.index, self.index.user_ids))
+        return by_segment(self.users(ap), attribute[~attribute.index.duplicated()])
 
     def item_index(self, item: str) -> int:
         return audiences.item_index(self.index, item)
@@ -84,12 +85,25 @@ class Explorer(Result):
     def try_profile(self, picks: Sequence[int], damping: float) -> profiles.ProfileList:
         return profiles.try_profile(self.run, self.models, self._split.data, picks, damping)
 
-    def export(self, options: ExportOptions, tell: Reporter = silent) -> pd.DataFrame:
-        return exporting.export(self.dataset, self.run, self.index, options, self._compute, tell)
+    def export(
+        self, options: ExportOptions, out: str | None = None, table: str | None = None
+    ) -> pd.DataFrame:
+        deliver = exporting.delivery_to(out, table)
+        return exporting.export(
+            self.dataset, self.run, self.index, options, self._compute, silent, deliver
+        )
 
-    def store_ids(self, source: Path, side: Literal["user", "item"], tell: Reporter) -> str:
-        """A file's ids, under a key that a link can carry."""
-        return store_ids(self.dataset, known_ids(source, side, self.index, tell))
+    def store_ids(
+        self,
+        source: Path,
+        side: Literal["user", "item"],
+        tell: Reporter,
+        column: str | None = None,
+        yes: Sequence[str] | None = None,
+    ) -> str:
+        """The ids that a file allows, under a key that a link can carry."""
+        ids = permitted_ids(source, side, self.dataset, self.index, tell, column, yes)
+        return store_ids(self.dataset, ids, side)
 
     def shown_to(self, user: int, cut: Cut) -> list[bool] | None:
         """Which of their list meets the cut; None if that cannot be guaranteed."""

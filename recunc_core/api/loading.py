@@ -7,16 +7,18 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from recunc_core.api.exporting import update_track_record
+from recunc_core.api.exporting import reopen_track_record, update_track_record
+from recunc_core.data.events import Events
 from recunc_core.data.kinds import chosen_kinds
-from recunc_core.errors import readable_validation
-from recunc_core.progress import Reporter, silent
+from recunc_core.errors import RecuncError, option, readable_validation
+from recunc_core.present.words import extension_sentence
+from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.reading.frames import as_frame
 from recunc_core.reading.options import ReadOptions
 from recunc_core.reading.sources import read_like
-from recunc_core.store.datasets import Dataset, named_dataset
+from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Store
-from recunc_core.store.growing import extend
+from recunc_core.store.growing import extend, undo_extension
 from recunc_core.store.importing import open_dataset
 
 Table: TypeAlias = str | Path | pd.DataFrame
@@ -33,7 +35,7 @@ def load(
     progress: Reporter = silent,
     **options: Any,
 ) -> Dataset:
-    """Read and store a catalogue name, file, folder, archive, table or sparse matrix.
+    """Read and store a catalogue name, file, folder, archive, database, table or sparse matrix.
 
     With `extends`, its events are added to that stored dataset.
     """
@@ -43,11 +45,36 @@ def load(
     if extends is None:
         dataset = open_dataset(store, source, reading, name, progress)
     else:
-        older = named_dataset(store, extends if isinstance(extends, str) else extends.name)
-        if isinstance(source, Dataset):
-            newer = source.events()
-        else:
-            newer = read_like(source, older.load(), older.reading, reading, progress)
-        dataset = extend(older, newer, progress)
+        dataset = _extended(store, _name_of(extends), source, reading, progress)
     update_track_record(dataset)
     return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset
+
+
+def undo(data: str | Dataset) -> Dataset:
+    """Take back the latest extension of a stored dataset."""
+    dataset = undo_extension(Store.default(), _name_of(data))
+    reopen_track_record(dataset)
+    return dataset
+
+
+def _name_of(data: str | Dataset) -> str:
+    return data if isinstance(data, str) else data.name
+
+
+def _extended(
+    store: Store, name: str, source: Data, options: ReadOptions, tell: Reporter
+) -> Dataset:
+    def read(dataset: Dataset, older: Events) -> Events:
+        if options.timezone not in (None, dataset.timezone):
+            raise RecuncError(
+                f"The times of '{name}' are in {dataset.timezone or 'no named zone'}, and so must "
+                f"the new ones be. Leave out {option('timezone')}, or import the whole log with it."
+            )
+        if isinstance(source, Dataset):
+            return source.events()
+        return read_like(source, older, dataset.reading, options, tell)
+
+    dataset = extend(store, name, read, tell)
+    assert dataset.extension is not None
+    tell(Progress(extension_sentence(dataset.extension)))
+    return dataset

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 import pandas as pd
 
-from recunc_core.api.exporting import export
+from recunc_core.api.exporting import delivery_to, export
 from recunc_core.api.loading import Table
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, option, worded
@@ -16,7 +17,7 @@ from recunc_core.present.figures import run_figures
 from recunc_core.present.protocols import presenter_of
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.outside import known_ids
+from recunc_core.runs.outside import permitted_ids
 from recunc_core.selection.guarantees import Cut
 from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
 from recunc_core.serving import audiences
@@ -123,19 +124,36 @@ class Result:
         only_users: Table | Iterable[object] | None = None,
         holdout: float | None = None,
         order: Order = "model",
+        stock_column: str | int | None = None,
+        stock_value: str | Sequence[str] | None = None,
+        consent_column: str | int | None = None,
+        consent_value: str | Sequence[str] | None = None,
+        out: str | Path | None = None,
+        table: str | None = None,
         progress: Reporter = silent,
     ) -> pd.DataFrame:
         """Everybody's lists: those that were judged, or with `final` those to send.
 
-        A forecast's final lists enter the track record.
+        They are also written to `out`: a file, or a database's URL with a `table`. A forecast's
+        final lists enter the track record.
         """
         cut = Cut(precision, _choice("withhold", withhold, ABSTAIN), min_chance)
-        items = None if only_items is None else known_ids(only_items, "item", self._index, progress)
-        users = None if only_users is None else known_ids(only_users, "user", self._index, progress)
+        if only_users is None and (consent_column or consent_value):
+            raise RecuncError(f"Give the file that has the consent with {option('only_users')}.")
+        deliver, items, users = delivery_to(out, table), None, None
+        about = self._dataset, self._index, progress
+        if only_items is not None:
+            items = permitted_ids(only_items, "item", *about, stock_column, stock_value)
+        if only_users is not None:
+            users = permitted_ids(only_users, "user", *about, consent_column, consent_value)
         options = ExportOptions(final, cut, 0, items, users, holdout)
         _choice("order", order, ORDERS)  # before a forecast is recorded
-        table = export(self._dataset, self._run, self._index, options, self._compute, progress)
-        return _ordered(table, order)
+
+        def in_order(rows: pd.DataFrame) -> None:
+            deliver(_ordered(rows, order))
+
+        made = self._dataset, self._run, self._index
+        return _ordered(export(*made, options, self._compute, progress, in_order), order)
 
     def charts(self, ap: APVariant = "hits") -> "dict[str, go.Figure]":
         """Every chart as a Plotly figure, under the question that it answers."""

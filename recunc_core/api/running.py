@@ -15,7 +15,7 @@ from recunc_core.models.external import External
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.outside import known_ids, read_outside, store_outside, with_stock
+from recunc_core.runs.outside import permitted_ids, read_outside, store_outside, with_stock
 from recunc_core.runs.own_model import Recommender, import_lists_of
 from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, plan_study, usual_model
 from recunc_core.specs import SplitSpec
@@ -41,6 +41,8 @@ def run(
     active: str | timedelta | None = None,
     until: str | date | None = None,
     only_items: Table | Iterable[object] | None = None,
+    stock_column: str | int | None = None,
+    stock_value: str | Sequence[str] | None = None,
     event_column: str | int | None = None,
     target: Kinds | None = None,
     lists: Table | Sequence[Table] | None = None,
@@ -64,7 +66,10 @@ def run(
     if heldout is not None and (protocol or rolling):
         raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
     whole = dataset.events if rolling else dataset.load
-    stock = None if only_items is None else known_ids(only_items, "item", whole(), progress)
+    stock = None
+    if only_items is not None:
+        choice = stock_column, stock_value
+        stock = permitted_ids(only_items, "item", dataset, whole(), progress, *choice)
 
     def one(seed: int) -> Result:
         parts = plan_split(

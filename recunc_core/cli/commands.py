@@ -40,6 +40,7 @@ from recunc_core.cli.output import (
 from recunc_core.cli.results import print_dataset, print_explanation, print_run, print_sentences
 from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
 from recunc_core.present.figures import dataset_figures
+from recunc_core.present.words import forgetting_sentence
 
 commands = typer.Typer(
     help="Which of a recommender's recommendations to trust.",
@@ -51,6 +52,7 @@ cache_commands = typer.Typer()
 commands.add_typer(cache_commands, name="cache")
 
 Order = Annotated[api.Order, Option(help="Within each list: the model's, or by chance.")]
+Stored = Annotated[str, Option("--data", help="A stored dataset.")]
 Trials = Annotated[int, Option(help="Trials that each study should end with.")]
 
 
@@ -60,7 +62,7 @@ def app(
     machines: Machines,
     port: int = 8501,
     address: Annotated[str, Option(help="There is no login; keep it on loopback.")] = "127.0.0.1",
-    paths: Annotated[bool, Option(help="Let visitors name files on this machine.")] = True,
+    paths: Annotated[bool, Option(help="Let visitors name files and databases.")] = True,
 ) -> None:
     """Start the dashboard."""
     installed = api.PROJECT_ROOT / "recunc_dashboard"
@@ -86,6 +88,24 @@ def inspect(
         print_json(dataset_figures(dataset))
     else:
         print_dataset(dataset)
+
+
+@commands.command()
+def undo(data: Stored, as_json: AsJson = False) -> None:
+    """Take back a dataset's latest --extends."""
+    dataset = api.undo(data)
+    print_json(dataset_figures(dataset)) if as_json else print_dataset(dataset)
+
+
+@commands.command()
+def forget(
+    user: Annotated[str, Argument(help="Their id or e-mail address.")],
+    data: Stored,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a user from a dataset, all that was made from it, and its track record."""
+    erased = api.forget(user, data)
+    print_json(erased) if as_json else print(printable(forgetting_sentence(erased)))
 
 
 @commands.command()
@@ -138,7 +158,7 @@ def recommend(
 @commands.command()
 @with_option_groups
 def export(
-    out: Annotated[Path, Option(help="A .csv or .parquet file.")],
+    out: Annotated[str, Option(help="A .csv or .parquet file, or a database URL with --table.")],
     options: RunOptions,
     evaluation: Evaluation,
     machines: Machines,
@@ -150,12 +170,18 @@ def export(
     withhold: Annotated[api.Abstain, Option(help="What --precision withholds.")] = "items",
     min_chance: Annotated[float | None, forecasting("Keep only chances this high.")] = None,
     only_users: Annotated[Path | None, forecasting("A file of who may get a list.")] = None,
+    consent_column: Annotated[str | None, forecasting("Its column that decides, or none.")] = None,
+    consent_value: Annotated[list[str] | None, forecasting("Means yes; repeatable.")] = None,
     holdout: Annotated[float | None, forecasting("A control group's share: 0.1.")] = None,
     order: Order = "model",
 ) -> None:
     """Write every user's list."""
-    api.require_target(out)
+    place, table_name = out, None
+    if api.database_url(out):  # which is not repeated, because it may hold a password
+        place, table_name = f"the table '{reading.table}'", reading.table
+        reading = replace(reading, table=None)
     # Bad values are refused before any training.
+    api.delivery_to(out, table_name)
     api.ExportOptions(cut=api.Cut(precision, withhold, min_chance), control_share=holdout)
     # A forecast is made for its stock from the start; other lists are refilled when refitted.
     stock = None if evaluation.horizon else options.only_items
@@ -171,10 +197,15 @@ def export(
             only_users=only_users,
             holdout=holdout,
             order=order,
+            stock_column=options.stock_column,
+            stock_value=options.stock_value,
+            consent_column=consent_column,
+            consent_value=consent_value,
+            out=out,
+            table=table_name,
             progress=progress,
         )
-    api.write_table(table, out)
-    print(f"Wrote {len(table):,} recommendations for {table['user'].nunique():,} users to {out}.")
+    print(f"Wrote {len(table):,} recommendations for {table['user'].nunique():,} users to {place}.")
     if final:
         print_sentences(result, result.presenter.notes_on_final(table))
 

@@ -12,7 +12,9 @@ from typer import Option
 from recunc_core import api
 from recunc_core.errors import RecuncError
 
-SOURCE_HELP = "A catalogue name (sample, shop, ...), a stored dataset, a file, folder or archive."
+SOURCE_HELP = (
+    "A catalogue name (sample, shop, ...), a stored dataset, a file, folder or database URL."
+)
 MODEL_HELP = f"One of {', '.join(api.MODELS)}."
 Source = Annotated[str, Option("--data", help=SOURCE_HELP)]
 ProtocolName = Annotated[
@@ -47,6 +49,24 @@ class Reading:
         None
     )
     quantity_column: Annotated[str | None, reading("Rows with 0 or less are dropped.")] = None
+    price_column: Annotated[str | None, reading("Its name or position, or none.")] = None
+    order_column: Annotated[str | None, reading("Holds each line's order id; or none.")] = None
+    status_column: Annotated[str | None, reading("Says which orders were cancelled; or none.")] = (
+        None
+    )
+    category_column: Annotated[str | None, reading("Holds each item's category; or none.")] = None
+    keep: Annotated[
+        list[str] | None, reading("A status, user or item not to drop, or dates; repeatable.")
+    ] = None
+    drop: Annotated[list[str] | None, reading("A status, user or item to drop; repeatable.")] = None
+    keep_case: Annotated[
+        bool | None, reading("Tell e-mail addresses apart by letter case.", "--keep-case")
+    ] = None
+    timezone: Annotated[str | None, reading("The shop's, such as Europe/Berlin.")] = None
+    table: Annotated[str | None, reading("The database table to read, or for --out to write.")] = (
+        None
+    )
+    query: Annotated[str | None, reading("SQL that selects a database's rows.")] = None
     separator: Annotated[str | None, reading("Such as ; or :: or tab or space.")] = None
     header: Annotated[
         bool | None, reading("Whether a row names the columns.", "--header/--no-header")
@@ -99,6 +119,8 @@ class RunOptions:
     ] = None
     heldout: Annotated[Path | None, Option(help="Test on these pairs, not on a split.")] = None
     only_items: Annotated[Path | None, forecasting("A file of the items in stock.")] = None
+    stock_column: Annotated[str | None, forecasting("Its column that decides, or none.")] = None
+    stock_value: Annotated[list[str] | None, forecasting("Means in stock; repeatable.")] = None
 
     def run(
         self,
@@ -115,6 +137,8 @@ class RunOptions:
             lists=self.lists or None,
             heldout=self.heldout,
             only_items=self.only_items,
+            stock_column=self.stock_column,
+            stock_value=self.stock_value,
             progress=progress,
             **asdict(evaluation),
             **asdict(machines),

@@ -14,6 +14,7 @@ def print_dataset(dataset: api.Dataset) -> None:
     facts = dataset_figures(dataset)
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes(dataset).items())
     times = f"yes, from {facts['first']} to {facts['last']}" if facts["first"] else "yes"
+    times += f" ({dataset.timezone})" if dataset.timezone else ""
     doubts = verdicts.dropped_warning(dataset), *(dataset.log.warnings if dataset.log else ())
     lines = {
         "Ratings": "yes" if dataset.has_ratings else "no",
@@ -24,6 +25,8 @@ def print_dataset(dataset: api.Dataset) -> None:
         "Kinds of event": words.unused_rows(dataset.kinds),
         "Filters": " ".join(as_flag(Option(*each)) for each in dataset.filters),
         "Dropped or merged": words.unused_rows(dataset.dropped) or "nothing",
+        "Kept": words.unused_rows(facts["decisions"]),
+        "Extended": words.extension_sentence(dataset.extension) if dataset.extension else "",
         "Warning": worded(" ".join(filter(None, doubts)), as_flag),
     }
     print(f"{dataset.name}: {counts}")

@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, Matrix, entry_rows, ones_at, order_of
-from recunc_core.data.ids import IdIndex, positions_in, union_of
+from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.data.interactions import Interactions, digest
+from recunc_core.data.zones import on_clock
 
 REPEATED = "repeated pair (merged)"
-COLUMNS = ("users", "items", "times", "ratings", "kinds")
+PLAIN_COLUMNS = ("users", "items", "times", "ratings", "kinds")
+NO_ORDER = np.int32(-1)
+UNKNOWN: dict[str, Any] = {"prices": np.nan, "quantities": 1.0, "orders": NO_ORDER}
+"""The columns of an order line, with what a line has if its source does not say."""
+COLUMNS = (*PLAIN_COLUMNS, *UNKNOWN)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,14 +29,26 @@ class Events(IdIndex):
     users: Array
     items: Array
     times: Array | None = None
-    """Microseconds since 1970."""
+    """Microseconds since 1970, on the clock of `timezone`."""
+    timezone: str | None = None
+    """None if neither the source nor the user named one."""
     ratings: Array | None = None
     kinds: Array | None = None
     """Positions in `kind_names`."""
     kind_names: tuple[str, ...] = ()
+    prices: Array | None = None
+    """Of one unit. NaN for a line that has none."""
+    quantities: Array | None = None
+    orders: Array | None = None
+    """Positions in `order_ids`, or NO_ORDER."""
+    order_ids: "pd.Index[str] | None" = None
+    cancelled: "Events | None" = None
+    """Lines that the source takes back, which an earlier export may hold. Never stored."""
     time_problem: str | None = None
     dropped: dict[str, int] = field(default_factory=dict)
     """Rows of the source that are not events, by reason."""
+    decisions: dict[str, int] = field(default_factory=dict)
+    """Rows that were kept but not taken to the letter, by what was done."""
     roles: dict[str, str | None] = field(default_factory=dict)
     """What each column of the source was taken for; None for those that were not used."""
     warnings: tuple[str, ...] = ()
@@ -59,10 +76,19 @@ class Events(IdIndex):
     def columns(self) -> dict[str, Array]:
         return {name: values for name in COLUMNS if (values := getattr(self, name)) is not None}
 
+    @property
+    def revenue(self) -> Array | None:
+        """What each line cost in all."""
+        if self.prices is None or self.quantities is None:
+            return self.prices
+        return np.asarray(self.prices * self.quantities)
+
     @cached_property
     def fingerprint(self) -> str:
+        """Of all that can change a result: order ids cannot, nor quantities without prices."""
         kind_names = np.frombuffer("\0".join(self.kind_names).encode(), np.uint8)
-        return digest(self, *(getattr(self, name) for name in COLUMNS), kind_names)
+        money = [] if self.prices is None else [self.prices, self.quantities]
+        return digest(self, *(getattr(self, name) for name in PLAIN_COLUMNS), kind_names, *money)
 
     @cached_property
     def starts_pair(self) -> Array:
@@ -87,7 +113,7 @@ class Events(IdIndex):
         return replace(self, **{name: v[chosen] for name, v in self.columns.items()})  # type: ignore[arg-type]
 
     def compact(self) -> Self:
-        """Without the users, items and kinds that no event has."""
+        """Without the users, items, kinds and orders that no event has."""
         sizes = {"users": self.shape[0], "items": self.shape[1], "kinds": len(self.kind_names)}
         used, codes = {}, {}
         for name in sizes.keys() & self.columns.keys():
@@ -95,7 +121,17 @@ class Events(IdIndex):
             codes[name] = (used[name].cumsum(dtype=np.int32) - 1)[self.columns[name]]
         kinds = tuple(kind for n, kind in enumerate(self.kind_names) if used["kinds"][n])
         changes = self.id_fields_of(used["users"], used["items"]) | codes
+        if self.orders is not None and self.order_ids is not None:
+            has_line = np.bincount(self.orders + 1, minlength=len(self.order_ids) + 1)[1:] > 0
+            places = np.append(has_line.cumsum(dtype=np.int32) - 1, NO_ORDER)
+            changes |= {"orders": places[self.orders], "order_ids": self.order_ids[has_line]}
         return replace(self, **changes, kind_names=kinds)
+
+    def without_users(self, marked: "pd.Index[str]") -> Self:
+        """As if the source had never named them."""
+        rest = self.where((positions_in(self.user_ids, marked) < 0)[self.users]).compact()
+        idle = None if rest.filtered_users is None else rest.filtered_users.difference(marked)
+        return replace(rest, filtered_users=idle if idle is not None and len(idle) else None)
 
     def between(self, start: float, end: float) -> Self:
         """The events of [start, end), under the same names."""
@@ -120,37 +156,29 @@ class Events(IdIndex):
         return renamed if known.all() else renamed.where(known)
 
     def frame(self) -> pd.DataFrame:
-        """`user` and `item` ids, and any `rating`, `time` and `kind`."""
+        """`user` and `item` ids, and any `rating`, `time`, `kind`, `order`, `quantity`, `price`."""
+        orders = None
+        if self.order_ids is not None and self.orders is not None:
+            orders = self.order_ids.insert(len(self.order_ids), "")[self.orders]
         columns = {
             "user": self.user_ids[self.users],
             "item": self.item_ids[self.items],
             "rating": self.ratings,
             "time": None if self.times is None else self.times.astype("datetime64[us]"),
             "kind": None if self.kinds is None else pd.Index(self.kind_names)[self.kinds],
+            "order": orders,
+            "quantity": self.quantities,
+            "price": self.prices,
         }
         return pd.DataFrame({name: v for name, v in columns.items() if v is not None})
 
-    def joined(self, newer: Self) -> Self:
-        """Both logs. An event that each has, as on a day that both cover, counts once."""
-        users, items = (
-            union_of(self.user_ids, newer.user_ids),
-            union_of(self.item_ids, newer.item_ids),
-        )
-        names = (
-            IdIndex(user_ids=users, item_ids=items).titled(self.details()).titled(newer.details())
-        )
-        kinds = union_of(*(pd.Index(log.kind_names, dtype="str") for log in (self, newer)))
-        tables = []
-        for log in (self, newer):
-            table = pd.DataFrame(log.reindexed(names).columns)
-            if log.kinds is not None:
-                table["kinds"] = kinds.get_indexer(pd.Index(log.kind_names)).astype(np.int32)[
-                    log.kinds
-                ]
-            tables.append(table.assign(copy=table.groupby(list(table)).cumcount()))
-        both = pd.concat(tables).drop_duplicates().drop(columns="copy")
-        columns: dict[str, Any] = {name: both[name].to_numpy() for name in self.columns}
-        return replace(self, **names.id_fields(), **columns, kind_names=tuple(kinds)).in_order()
+    def in_zone(self, zone: str | None) -> Self:
+        """On another zone's clock. Times of no known zone are taken to be on it already."""
+        if zone is None or self.timezone in (None, zone) or self.times is None:
+            return self
+        assert self.timezone is not None
+        times = on_clock(self.times, self.timezone, zone)
+        return replace(self, times=times, timezone=zone).in_order()
 
     def pairs(self) -> Matrix:
         """Users × items, with a 1 for each pair that has an event."""

@@ -119,14 +119,26 @@ def gaps_in(log: Events, end: int, windows: list[Window]) -> list[str]:
             f"The last window, from {iso(windows[-1].start)}, looks cut off: it has "
             f"{counts[-1]:,} events against a usual {usual:,.0f}."
         )
-    usual = np.median([count(day - n * 7 * DAY, end - n * 7 * DAY) for n in range(1, 9)])
-    earlier = times[times < day]
-    if (last_day := count(day, end)) and usual >= FEWEST_RETURNS:
-        still_to_come = np.mean((earlier - day) % DAY > times[-1] - day)
-        if last_day < usual / 3 or still_to_come > 1 / 3:
-            clock = pd.Timestamp(times[-1], unit="us").strftime("%H:%M")
-            found.append(
-                f"The last day, {iso(day)}, looks cut off: it ends at {clock}, with {last_day:,} "
-                f"events against a usual {usual:,.0f}. {remedy}"
-            )
+    same_weekdays = [
+        times[(times >= d) & (times < d + DAY)] - d for d in day - 7 * DAY * np.arange(9)
+    ]
+    last_day, *earlier = same_weekdays
+    usual = np.median(list(map(len, earlier)))
+    if len(last_day) and usual >= FEWEST_RETURNS and _ends_early(last_day, earlier, usual):
+        clock = pd.Timestamp(times[-1], unit="us").strftime("%H:%M")
+        found.append(
+            f"The last day, {iso(day)}, looks cut off: it ends at {clock}, with {len(last_day):,} "
+            f"events against a usual {usual:,.0f}. {remedy}"
+        )
     return found
+
+
+def _ends_early(last_day: Array, earlier: list[Array], usual: float) -> bool:
+    """From the clock times of one weekday. A quiet day is spread over the usual hours."""
+    clocks = np.concatenate(earlier)
+    if clocks.min() == clocks.max():  # dates alone cannot tell a quiet day from a part of one
+        return bool(len(last_day) < usual / 3)
+    share_by_then = np.mean(clocks <= last_day[-1])
+    is_earliest = all(day[-1] > last_day[-1] for day in earlier if len(day))
+    is_chance = share_by_then ** len(np.unique(last_day)) > 0.05
+    return bool(share_by_then < 2 / 3 and is_earliest and not is_chance)

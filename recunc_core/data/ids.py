@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError, option
 
+EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IdIndex:
@@ -20,6 +22,7 @@ class IdIndex:
     item_ids: "pd.Index[str]"
     titles: "pd.Index[str] | None" = None
     genres: "pd.Index[str] | None" = None
+    """Each item's category, or its genres with | between them. Empty where it has none."""
     filtered_users: "pd.Index[str] | None" = None
     """Users of the source who were left with no interaction."""
 
@@ -32,7 +35,7 @@ class IdIndex:
         return len(self.user_ids), len(self.item_ids)
 
     def user_index(self, user_id: str) -> int:
-        user_id = str(user_id).strip()
+        user_id = spelled_as(pd.Index([str(user_id).strip()], dtype="str"), self.user_ids)[0]
         if len(rows := np.flatnonzero(self.user_ids == user_id)):
             return int(rows[0])
         if self.filtered_users is not None and (self.filtered_users == user_id).any():
@@ -87,6 +90,20 @@ class IdIndex:
             "genres": None if self.genres is None else self.genres[items],
             "filtered_users": gone if len(gone) else None,
         }
+
+
+def folded(ids: "pd.Index[str]") -> "pd.Index[str]":
+    """With e-mail addresses in lower case."""
+    if not ids.str.contains("@", regex=False).any():
+        return ids
+    return ids.where(~ids.str.fullmatch(EMAIL), ids.str.lower())
+
+
+def spelled_as(ids: "pd.Index[str]", known: "pd.Index[str]") -> "pd.Index[str]":
+    """With each e-mail address in the letter case that the known ids have it in, if they do."""
+    places = positions_in(folded(ids), folded(known))
+    is_respelled = (places >= 0) & ~is_in(ids, known)
+    return ids.where(~is_respelled, known[places]) if is_respelled.any() else ids
 
 
 def is_in(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:

@@ -1,4 +1,4 @@
-"""Horizons, and the windows of time that they cut a log into. Times are microseconds, in UTC."""
+"""Horizons, and the windows of time that they cut a log into. Times are microseconds."""
 
 import re
 from datetime import date, datetime, timedelta

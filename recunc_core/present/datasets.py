@@ -60,12 +60,15 @@ def profile_lengths(lengths: Array) -> Chart:
 
 def contents_sentence(dataset: Dataset, *, has_titles: bool) -> str:
     holds = {"ratings": dataset.has_ratings, "times": dataset.has_times, "titles": has_titles}
+    if dataset.log and "prices" in dataset.log.line_columns:
+        holds["prices"] = True
     present, absent = ([name for name in holds if holds[name] is state] for state in (True, False))
     parts = [series(present)] * bool(present) + [f"no {series(absent, 'or')}"] * bool(absent)
     sentence = f"{dataset.name} has {', but '.join(parts)}."
     if dataset.log and dataset.log.first is not None and dataset.log.last is not None:
         days = (day(time // DAY * DAY) for time in (dataset.log.first, dataset.log.last))
-        sentence += f" Its {dataset.log.events:,} events run from {' to '.join(days)}."
+        sentence += f" Its {dataset.log.events:,} events run from {' to '.join(days)}"
+        sentence += f", in {dataset.timezone}." if dataset.timezone else "."
     return f"{sentence} {dataset.time_fault or ''}".strip()
 
 

@@ -18,7 +18,7 @@ def sizes(dataset: Dataset) -> dict[str, int]:
 
 
 def dataset_figures(dataset: Dataset) -> dict[str, Any]:
-    details = "name fingerprint has_ratings has_times time_problem dropped columns kinds"
+    details = "name fingerprint has_ratings has_times time_problem dropped columns kinds timezone"
     log = dataset.log
     first, last = (
         None if t is None else iso(t) for t in ((log.first, log.last) if log else [None] * 2)
@@ -31,6 +31,9 @@ def dataset_figures(dataset: Dataset) -> dict[str, Any]:
             "events": log and log.events,
             "first": first,
             "last": last,
+            "decisions": log.decisions if log else {},
+            "has_prices": bool(log and "prices" in log.line_columns),
+            "extension": dataset.extension and dataset.extension.model_dump(),
             "filters": dict(dataset.filters),
             "warnings": list(filter(None, warnings)),
         }

@@ -1,6 +1,7 @@
 """Labels, standing notes, and sentences about one user or one guarantee."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from recunc_core.selection.guarantees import Cut
 from recunc_core.selection.learn_then_test import Threshold, compared_values
 from recunc_core.serving.forecasts import GuaranteeRecord
 from recunc_core.specs import SplitSpec
+from recunc_core.store.datasets import Extension
 
 PROTOCOL_LABELS = {
     "holdout": "Random holdout",
@@ -62,6 +64,22 @@ def standing(share: float) -> str:
 
 def unused_rows(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def extension_sentence(found: Extension) -> str:
+    left_out = f" Left out: {unused_rows(found.dropped)}." if found.dropped else ""
+    return (
+        f"{found.added:,} events added, {found.repeated:,} already there, {found.corrected:,} "
+        f"corrected, and {found.cancelled:,} removed as cancelled or refunded.{left_out}"
+    )
+
+
+def forgetting_sentence(erased: dict[str, Any]) -> str:
+    return (
+        f"The user is erased from {', '.join(erased['datasets'])} ({erased['events']:,} events), "
+        f"and from {erased['forecasts']:,} of the track record's forecasts. The runs were "
+        "deleted."
+    )
 
 
 def order_sentence(found: WithinLists, variant: APVariant, k: int) -> str:

@@ -16,7 +16,7 @@ from recunc_core.reading.parquet import parquet_table
 from recunc_core.reading.scratch import scratch_folder
 from recunc_core.reading.table import Table, as_text, objects_text
 from recunc_core.reading.text_files import plain_name, text_blocks, write_blocks
-from recunc_core.reading.text_tables import delimited_table, json_table
+from recunc_core.reading.text_tables import delimited_table, json_table, with_numbers_as_typed
 from recunc_core.reading.workbooks import workbook_table
 
 JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
@@ -65,10 +65,11 @@ def open_table(
     blocks = text_blocks(source, start_only=start_only)
     if separator == " ":  # columns that are lined up with several spaces have no empty cells
         blocks = (re.sub(r"(?m)^ +| +(?= )", "", block) for block in blocks)
-    copy = write_blocks(blocks, scratch)
+    is_json = plain_name(source).endswith(JSON_ENDINGS)
+    copy = write_blocks(map(with_numbers_as_typed, blocks) if is_json else blocks, scratch)
     if not copy.stat().st_size:
         raise RecuncError(f"{source.name} is empty. Check that it is the right file.")
-    if plain_name(source).endswith(JSON_ENDINGS):
+    if is_json:
         return json_table(source.name, copy)
     return delimited_table(source.name, copy, separator)
 
@@ -93,7 +94,9 @@ def _series_text(cells: "pd.Series[Any]") -> pa.Array:
         return _series_text(pd.Series(cells.cat.categories)).take(
             pa.array(cells.cat.codes, mask=cells.isna().to_numpy())
         )
-    if cells.dtype.kind in "Oc" and not isinstance(cells.dtype, pd.StringDtype):
+    if cells.dtype.kind in "Oc" and not isinstance(
+        cells.dtype, pd.StringDtype | pd.ArrowDtype | pd.PeriodDtype
+    ):
         return objects_text(cells.astype(object).where(cells.notna(), "").tolist())
     array = pa.array(cells)
     return as_text(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)

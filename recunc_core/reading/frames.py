@@ -14,7 +14,8 @@ def as_frame(data: Any) -> pd.DataFrame:
     if issparse(data):
         return pd.DataFrame(dict(zip(("user", "item"), data.nonzero(), strict=True)))
     if hasattr(data, "__arrow_c_stream__"):  # Arrow, Polars and DuckDB
-        frame: pd.DataFrame = pa.table(data).to_pandas()
+        # Arrow's own types, because one null would turn a column of long ids into floats.
+        frame: pd.DataFrame = pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)
         return frame
     raise RecuncError(
         f"A {type(data).__name__} cannot be read as data. Give a name, a path, a DataFrame, an "

@@ -28,22 +28,37 @@ THINGS = "item product movie film artist track song book article video game stoc
 OTHER_PEOPLE = "member account profile person author student session"
 OTHER_THINGS = "content program programme recipe course job pin post news album show place venue"
 
+ADDRESS: Vocabulary = (
+    words(f"{PEOPLE} contact", "email", "emailaddress") | words("email emailaddress"),
+    words("billing billto order", "email", "emailaddress"),
+)
+SKU = words("sku skuid") | words("lineitem item product variant seller", "sku")
+
 USER: Vocabulary = (
     words(PEOPLE, *ID_ENDINGS) | words(PEOPLE, "", "s") | words("uid custid"),
-    words(PEOPLE, "name") | words(OTHER_PEOPLE.removesuffix(" session"), "", *ID_ENDINGS),
+    words("username customeruserid buyeruserid buyerusername userpseudoid")
+    | words(OTHER_PEOPLE.removesuffix(" session"), "", *ID_ENDINGS),
+    *ADDRESS,
+    words(PEOPLE, "name"),
     words("session", "", *ID_ENDINGS),
     words("household hh contact subscriber", "", *ID_ENDINGS),
 )
 ITEM: Vocabulary = (
     words(THINGS, *ID_ENDINGS) | words(THINGS, "", "s") | words("iid sku skuid asin isbn"),
-    words(OTHER_THINGS, "", *ID_ENDINGS),
-    words(THINGS, "name", "title") | words("title"),
+    SKU | words(OTHER_THINGS, "", *ID_ENDINGS) | words("listingid"),
+    words(f"{THINGS} lineitem orderitem", "name", "title") | words("title"),
 )
 TITLE: Vocabulary = (
-    words("title") | words("item product movie book artist track song", "title", "name"),
+    words("title")
+    | words("item lineitem orderitem product movie book artist track song", "title", "name"),
     words("name description label"),
 )
-GENRES: Vocabulary = (words("genres genre"), words("category categories"))
+GENRES: Vocabulary = (
+    words("genres genre"),
+    words("category categories categoryname categoryname1")
+    | words("item product lineitem", "category", "categories", "categoryname"),
+    words("department categorycode categoryid"),
+)
 
 
 def spellings(name: str) -> set[str]:

@@ -11,8 +11,8 @@ from recunc_core.arrays import Array
 from recunc_core.data.windows import DAY
 from recunc_core.errors import RecuncError
 from recunc_core.reading.headers import ITEM, USER, Vocabulary, candidates, listing, words
+from recunc_core.reading.names import TIME
 from recunc_core.reading.numerals import column_numbers
-from recunc_core.reading.roles import TIME
 from recunc_core.reading.side_files import SideSource, filled_rows, only_column, side_table
 from recunc_core.reading.table import Column, Table
 from recunc_core.reading.times import read_times
@@ -42,10 +42,11 @@ SENT_COLUMNS: dict[str, Vocabulary] = PAIR | {
 }
 
 
-def read_lists(source: SideSource, *, dated: bool = False) -> pd.DataFrame:
+def read_lists(source: SideSource, *, dated: bool = False, zone: str | None = None) -> pd.DataFrame:
     """`user`, `item` and `score` (higher is better), and any `rank`, `member` or `uncertainty`.
 
-    With neither scores nor ranks, the order of the rows counts. If `dated`, also any `date`.
+    With neither scores nor ranks, the order of the rows counts. If `dated`, also any `date`,
+    on the clock of `zone`.
     """
     vocabularies = LIST_COLUMNS | ({"date": DATE} if dated else {})
     with side_table(source, list(vocabularies.values())) as table:
@@ -66,7 +67,7 @@ def read_lists(source: SideSource, *, dated: bool = False) -> pd.DataFrame:
                 lists[role] = column.as_ids().text[rows]
             elif role == "date":
                 # Sending takes a while. A day's lists start when the last of them had gone.
-                sent = pd.Series(_times(column, rows))
+                sent = pd.Series(_times(column, rows, zone=zone))
                 lists[role] = sent.groupby(sent // DAY).transform("max").to_numpy()
             else:
                 lists[role] = column_numbers(column, rows, "Correct that cell")[column.codes[rows]]
@@ -136,9 +137,11 @@ def _named_columns(table: Table, vocabularies: dict[str, Vocabulary]) -> dict[st
     return dict(zip(positions, table.columns(list(positions.values())), strict=True))
 
 
-def _times(column: Column, rows: Array, day_first: bool | None = None) -> Array:
+def _times(
+    column: Column, rows: Array, day_first: bool | None = None, zone: str | None = None
+) -> Array:
     cells = pa.array(column.values.array).take(column.codes)
-    times = read_times(column.table, column.position, [cells], rows, day_first)
+    times = read_times(column.table, column.position, [cells], rows, day_first, zone)
     if times.values is None:
         raise RecuncError(times.problem)
     return times.values

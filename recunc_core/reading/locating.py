@@ -33,6 +33,11 @@ class Located:
     catalogue: str | None = None
     """The catalogue dataset that they are taken to be."""
 
+    @property
+    def may_overlap(self) -> bool:
+        """Exports may; the parts that a program has cut one table into do not."""
+        return not self.layout and not any(PART.fullmatch(plain_name(file)) for file in self.files)
+
 
 def plain_stem(path: Path) -> str:
     """The name without the endings of its format."""

@@ -1,6 +1,8 @@
 """What a user can say about how a source is to be read."""
 
+from functools import cache
 from pathlib import Path
+from zoneinfo import available_timezones
 
 from pydantic import field_validator
 
@@ -11,6 +13,20 @@ from recunc_core.reading.catalogue import CATALOGUE
 NO_COLUMN = "none"
 SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 FILTERS = frozenset(Filters.model_fields)
+PLACE = frozenset({"table", "query"})
+"""Where in a database the rows are. Like its address, this is never stored."""
+RULES = frozenset({"timezone", "keep", "drop", "keep_case"})
+"""What holds for a shop's files, whatever their columns are called."""
+
+
+def is_switched_off(column: str | int | None) -> bool:
+    return isinstance(column, str) and column.lower() == NO_COLUMN
+
+
+@cache
+def known_zones() -> dict[str, str]:
+    """The names of the time zones, by their lower case."""
+    return {name.lower(): name for name in sorted(available_timezones() - {"localtime"})}
 
 
 class ReadOptions(Filters):
@@ -26,6 +42,20 @@ class ReadOptions(Filters):
     """The kind of each event, or "none"."""
     quantity_column: str | int | None = None
     """Rows with 0 or less are not purchases. Or "none"."""
+    price_column: str | int | None = None
+    order_column: str | int | None = None
+    status_column: str | int | None = None
+    """Or "none", to count every order as a purchase."""
+    category_column: str | int | None = None
+    keep: tuple[str, ...] | None = None
+    """Statuses, users and items that would be dropped; or "dates", for those far from the rest."""
+    drop: tuple[str, ...] | None = None
+    """Further statuses, users and items to drop."""
+    keep_case: bool | None = None
+    """Whether e-mail addresses that differ in letter case are different users."""
+    timezone: str | None = None
+    table: str | None = None
+    query: str | None = None
     separator: str | None = None
     header: bool | None = None
     day_first: bool | None = None
@@ -53,6 +83,21 @@ class ReadOptions(Filters):
         if len(separator.encode()) > 4 or set(separator) & set('"\r\n\0'):
             raise ValueError("give up to four characters other than a quote, or tab or space")
         return separator
+
+    @field_validator("keep", "drop", mode="before")
+    @classmethod
+    def _list_values(cls, given: object) -> tuple[str, ...] | None:
+        values = given if isinstance(given, list | tuple | set) else [given] * (given is not None)
+        return tuple(sorted({str(value).strip().lower() for value in values} - {""})) or None
+
+    @field_validator("timezone")
+    @classmethod
+    def _know_zone(cls, typed: str | None) -> str | None:
+        if typed and (zone := known_zones().get(typed.strip().lower().replace(" ", "_"))):
+            return zone
+        if typed:
+            raise ValueError("give a zone's name, such as Europe/Berlin or America/Los_Angeles")
+        return None
 
     @field_validator("layout")
     @classmethod

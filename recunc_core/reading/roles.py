@@ -1,6 +1,7 @@
-"""Which column is the user, the item, the rating and the time."""
+"""Which column is the user, the item, the time, and each of the rest."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,10 +10,7 @@ import pandas as pd
 from recunc_core.arrays import Array
 from recunc_core.errors import option
 from recunc_core.reading.headers import (
-    GENRES,
-    ITEM,
-    TITLE,
-    USER,
+    ADDRESS,
     Vocabulary,
     candidates,
     find_header,
@@ -21,71 +19,52 @@ from recunc_core.reading.headers import (
     stated_position,
     words,
 )
+from recunc_core.reading.names import CLOCK, ESSENTIAL, FLAG, IN_ORDERS, KIND, OF_A_LINE, STATUSES
 from recunc_core.reading.numerals import plain_numbers
-from recunc_core.reading.options import NO_COLUMN, ReadOptions
-from recunc_core.reading.table import Table
+from recunc_core.reading.options import ReadOptions, is_switched_off
+from recunc_core.reading.table import NO_ID, Table
 
-RATING: Vocabulary = (
-    words("rating ratings stars starrating userrating bookrating movierating ratingvalue"),
-    words("score rate overall grade vote reviewscore"),
-)
-EVENTS = "event order invoice purchase transaction review rating click view visit"
-TIME: Vocabulary = (
-    words("timestamp ts datetime unixtime unixtimestamp timestampms epoch unixreviewtime")
-    | words(EVENTS, "timestamp", "datetime"),
-    words("date tdat when")
-    | words(EVENTS, "date")
-    | words("created rated purchased ordered watched viewed clicked played", "at", "on"),
-    words("time created day") | words(EVENTS, "time"),
-)
-ACTS = (
-    "click clicked like liked purchase purchased bought buy watched view viewed played read "
-    "converted conversion interacted interaction engaged ordered booked listened opened visited"
-)
-FLAG: Vocabulary = (
-    words(f"{ACTS} clicks label target relevant feedback response")
-    | {prefix + act for prefix in ("is", "has", "was", "did") for act in ACTS.split()},
-)
-QUANTITY: Vocabulary = (words("quantity qty units quantityordered orderquantity"),)
-KIND: Vocabulary = (
-    words("event action activity behavior behaviour interaction", "type", "kind")
-    | words("event action behavior behaviour eventname"),
-)
-VOCABULARIES = {"user": USER, "item": ITEM, "rating": RATING, "time": TIME}
-DESCRIPTION = words("description") | words("item product", "description")
-OPTIONAL = {"event": KIND, "quantity": QUANTITY}
+OPTIONAL = ("event", "quantity", "price", "order", "status", "category")
+CHOSEN = (*ESSENTIAL, *OPTIONAL)
+"""The roles that have an option."""
+CUSTOMERS = re.compile("customer|buyer|client|shopper|cust")
+PRODUCTS = re.compile("item|product|sku|stock|listing")
 USUAL_KINDS = 12
 ROLE_NAMES = {"flag": "filter", "spare": None}
+DATE_ALONE = re.compile(r"\w+[-/. ]+\w+[-/., ]+\d+([ T]00:00:00(\.0+)?)?")
+CLOCK_ALONE = re.compile(r"\d\d?:\d\d.*")
+FULL_NAME = re.compile(r"\D+ \D+")
 SURELY_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{4}.*")
 LOOKS_LIKE_TIME = re.compile(r"\d{8,}(\.\d+)?|\d+[-/.]\w+[-/.]\d+.*")
 
 
 @dataclass
 class Roles:
-    """Column positions, counted from 0."""
+    positions: dict[str, int] = field(default_factory=dict)
+    """Counted from 0. Besides the roles in `names`:
 
-    user: int | None = None
-    item: int | None = None
-    rating: int | None = None
-    time: int | None = None
-    flag: int | None = None
-    """Says by its name that a 0 means that nothing happened."""
-    spare: int | None = None
-    """The only column of unknown meaning. If all that it holds is 0 and 1, the user is told."""
-    year: int | None = None
-    month: int | None = None
-    """With `year`, where `time` is the day of the month."""
-    quantity: int | None = None
-    event: int | None = None
-    title: int | None = None
-    genres: int | None = None
+    `flag` says by its name that a 0 means that nothing happened. `spare` is the only column of
+    unknown meaning; if all that it holds is 0 and 1, the user is told. With `year` and `month`,
+    `time` is the day of the month, and with `clock` the date.
+    """
     doubts: list[str] = field(default_factory=list)
     """What the user has to settle before the table can be read."""
     time_doubt: str | None = None
 
     @property
-    def positions(self) -> dict[str, int]:
-        return {role: place for role, place in vars(self).items() if isinstance(place, int)}
+    def has_orders(self) -> bool:
+        return not self.positions.keys().isdisjoint({"order", "quantity"})
+
+    def has_customers(self, table: Table) -> bool:
+        return self.has_orders or self._is_called(table, "user", CUSTOMERS)
+
+    def has_products(self, table: Table) -> bool:
+        """A film may be called Delivery."""
+        is_rated = "rating" in self.positions
+        return self.has_orders or (not is_rated and self._is_called(table, "item", PRODUCTS))
+
+    def _is_called(self, table: Table, role: str, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(table.names[self.positions[role]].lower()))
 
     def by_column(self, table: Table) -> dict[str, str | None]:
         taken = {place: ROLE_NAMES.get(role, role) for role, place in self.positions.items()}
@@ -95,7 +74,7 @@ class Roles:
 def with_header(table: Table, options: ReadOptions) -> Table:
     expected = [
         (frozenset(spellings(choice) - {""}), *vocabulary) if _is_name(choice) else vocabulary
-        for role, vocabulary in VOCABULARIES.items()
+        for role, vocabulary in ESSENTIAL.items()
         for choice in [getattr(options, f"{role}_column")]
     ]
     return find_header(table, expected, options.header)
@@ -110,9 +89,9 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
             "stray quote."
         )
         return roles
-    choices = {role: getattr(options, f"{role}_column") for role in VOCABULARIES | OPTIONAL}
+    choices = {role: getattr(options, f"{role}_column") for role in CHOSEN}
     for role, choice in choices.items():
-        if choice is None or (role not in ("user", "item") and str(choice).lower() == NO_COLUMN):
+        if choice is None or (role not in ("user", "item") and is_switched_off(choice)):
             continue
         position = stated_position(table, choice)
         if position in roles.positions.values():
@@ -120,10 +99,10 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
                 f"The column '{table.names[position]}' was chosen twice. "
                 f"Give {option(f'{role}_column')} another one."
             )
-        setattr(roles, role, position)
+        roles.positions[role] = position
     unstated = [role for role, choice in choices.items() if choice is None]
     if any(table.header or []):
-        _guess_by_name(table, roles, unstated)
+        _guess_by_name(table, roles, unstated, options)
     else:
         _guess_by_position(table, roles, unstated)
         joined = sum(bool(re.search(r"[;\t]|::", row[0])) for row in table.head)
@@ -136,17 +115,27 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
 
 
 def _is_name(choice: str | int | None) -> bool:
-    return isinstance(choice, str) and not choice.isdecimal() and choice.lower() != NO_COLUMN
+    return isinstance(choice, str) and not choice.isdecimal() and not is_switched_off(choice)
 
 
-def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
+def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: ReadOptions) -> None:
+    positions = roles.positions
+
     def found(vocabulary: Vocabulary) -> list[int]:
-        return candidates(table.names, vocabulary, roles.positions.values())
+        return candidates(table.names, vocabulary, positions.values())
 
-    for role in (role for role in unstated if role in VOCABULARIES):
-        places = found(VOCABULARIES[role])
+    def take(role: str, places: Iterable[int]) -> None:
+        if (place := next(iter(places), None)) is not None:
+            positions.setdefault(role, place)
+
+    if "order" in unstated and any(name.lower().startswith("lineitem") for name in table.names):
+        take("order", found((words("name"),)))  # as Shopify calls an order's number
+    for role in ("order", "quantity"):
+        take(role, found(OF_A_LINE[role]) if role in unstated else ())
+    for role in (role for role in unstated if role in ESSENTIAL):
+        places = _likeliest(table, roles, role)
         if len(places) == 1:
-            setattr(roles, role, places[0])
+            positions[role] = places[0]
         elif places and role == "time":
             roles.time_doubt = _several(table, places, "the time", role)
         elif places:
@@ -160,33 +149,66 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
     if "rating" in unstated:
         flags = [place for place in found(FLAG) if _mostly_numbers(table, place)]
         if len(flags) == 1:
-            roles.flag = flags[0]
-        elif flags and roles.rating is None:
+            positions["flag"] = flags[0]
+        elif flags and "rating" not in positions:
             roles.doubts.append(_several(table, flags, "what marks an interaction", "rating"))
-    if roles.time is not None and "day" in spellings(table.names[roles.time]):
+    if (time := positions.get("time")) is not None:
         years, months = found((words("year"),)), found((words("month"),))
-        if years and months:
-            roles.year, roles.month = years[0], months[0]
-    if "quantity" in unstated:
-        roles.quantity = next(iter(found(QUANTITY)), None)
+        if "day" in spellings(table.names[time]) and years and months:
+            positions |= {"year": years[0], "month": months[0]}
+        if _mostly(table, time, DATE_ALONE) or "year" in positions:
+            take("clock", (place for place in found(CLOCK) if _mostly(table, place, CLOCK_ALONE)))
     if "event" in unstated:
-        roles.event = next((p for p in found(KIND) if _few_words(table, p)), None)
-    roles.title = next(iter(found((TITLE[0], DESCRIPTION))), None)
-    roles.genres = next(iter(found(GENRES[:1])), None)
-    rest = [p for p, name in enumerate(table.header or []) if name]
-    rest = [place for place in rest if place not in roles.positions.values()]
-    if "rating" in unstated and len(rest) == 1 and roles.rating is roles.flag is roles.quantity:
-        roles.spare = rest[0] if starts_binary(table, rest[0]) else None
+        take("event", (place for place in found(KIND) if _names_kinds(table, place)))
+    for role, vocabulary in OF_A_LINE.items():
+        governing = "status" if role in STATUSES else "category" if role == "genres" else role
+        if not is_switched_off(getattr(options, f"{governing}_column", None)):
+            take(role, found(vocabulary))
+    if roles.has_orders:
+        take("title", found(IN_ORDERS["title"]))
+    rest = [p for p, name in enumerate(table.header or []) if name and p not in positions.values()]
+    has_no_use = positions.keys().isdisjoint({"rating", "flag", "quantity"})
+    if "rating" in unstated and len(rest) == 1 and has_no_use and starts_binary(table, rest[0]):
+        positions["spare"] = rest[0]
+
+
+def _likeliest(table: Table, roles: Roles, role: str) -> list[int]:
+    def found(vocabulary: Vocabulary, *, filled: bool = False) -> list[int]:
+        empty = [p for p in range(table.width) if filled and _is_empty(table, p)]
+        return candidates(table.names, vocabulary, [*roles.positions.values(), *empty])
+
+    places = found(ESSENTIAL[role])
+    if role == "user":
+        places = found(ESSENTIAL[role], filled=True) or places
+        is_names = len(places) == 1 and _mostly(table, places[0], FULL_NAME)
+        return (is_names and found(ADDRESS, filled=True)) or places
+    may_number_lines = any("itemid" in spellings(table.names[place]) for place in places)
+    is_settled = len(places) == 1 and not may_number_lines and not _is_empty(table, places[0])
+    if roles.has_orders and role in IN_ORDERS and not is_settled:
+        surer = found(IN_ORDERS[role], filled=True)
+        is_only_choice = len(places) == 1 and not surer
+        return places if is_only_choice else (surer or found(IN_ORDERS[role]))[:1] or places
+    return places
+
+
+def _is_empty(table: Table, position: int) -> bool:
+    return all(row[position] in ("", *NO_ID) for row in table.head)
+
+
+def _mostly(table: Table, position: int, pattern: re.Pattern[str]) -> bool:
+    cells = [row[position] for row in table.head if row[position]]
+    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def starts_binary(table: Table, position: int) -> bool:
     return set(_first_numbers(table, position)) <= {0, 1}
 
 
-def _few_words(table: Table, position: int) -> bool:
+def _names_kinds(table: Table, position: int) -> bool:
     """An `event` may as well be a concert, and an `action` a number."""
     kinds = {row[position].lower() for row in table.head}
-    return len(kinds) <= USUAL_KINDS and not _mostly_numbers(table, position)
+    is_few = len(kinds) <= USUAL_KINDS and not _mostly_numbers(table, position)
+    return is_few or not kinds.isdisjoint({"purchase", "page_view", "view_item"})
 
 
 def _mostly_numbers(table: Table, position: int) -> bool:
@@ -211,7 +233,7 @@ def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
     free = [place for place in used if place not in roles.positions.values()]
     for role in ("user", "item"):
         if role in unstated and free:
-            setattr(roles, role, free.pop(0))
+            roles.positions[role] = free.pop(0)
         elif role in unstated:
             roles.doubts.append(
                 f"{table.label} has no column for the {role}. Check the file and its "
@@ -223,15 +245,15 @@ def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
             f"say which columns those are with {option('user_column')} and "
             f"{option('item_column')}, or reshape the table."
         )
-    if {roles.user, roles.item} != set(used[:2]):
+    if {roles.positions.get("user"), roles.positions.get("item")} != set(used[:2]):
         return  # the usual order does not hold, so it says nothing about the other columns
     after = [place for place in used[2:4] if place in free]
     for place in after:
         cells = [row[place] for row in table.head if row[place]]
         is_time = sum(bool(LOOKS_LIKE_TIME.fullmatch(cell)) for cell in cells) > len(cells) / 2
-        role = "rating" if roles.time is not None or (place == used[2] and not is_time) else "time"
-        if role in unstated and getattr(roles, role) is None:
-            setattr(roles, role, place)
+        is_rating = "time" in roles.positions or (place == used[2] and not is_time)
+        if (role := "rating" if is_rating else "time") in unstated:
+            roles.positions.setdefault(role, place)
 
 
 def _not_pairs(table: Table, used: list[int]) -> str | None:

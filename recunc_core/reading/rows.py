@@ -1,7 +1,7 @@
 """From a table's cells to the rows that are interactions, with a count of those that are not."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
+from recunc_core.data.events import Events
 from recunc_core.data.kinds import RETURN
+from recunc_core.data.windows import iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
-from recunc_core.reading import limits
+from recunc_core.reading import limits, orders
+from recunc_core.reading.damage import name_damaged_ids, name_lists_in_cells, stray_dates
 from recunc_core.reading.headers import refuse_shifted_rows
-from recunc_core.reading.numerals import column_numbers, plain_numbers
+from recunc_core.reading.lines import Lines
+from recunc_core.reading.numerals import NEGATIVE, column_numbers, plain_numbers
+from recunc_core.reading.options import ReadOptions
 from recunc_core.reading.roles import Roles
 from recunc_core.reading.table import MISSING, NO_ID, Column, Table, encode
 from recunc_core.reading.times import Times, read_times
 
+MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 RATING_REMEDY = f"Correct that cell, or ignore the column with {option('rating_column', 'none')}"
 
 
@@ -43,12 +49,16 @@ class Rows:
 
     users: Ids
     items: Ids
-    ratings: Array | None = None
     times: Times = field(default_factory=Times)
+    kinds: Ids | None = None
+    orders: Ids | None = None
+    numbers: dict[str, Array] = field(default_factory=dict)
+    """Any `ratings`, `quantities` and `prices`."""
+    cancelled: "Rows | None" = None
     dropped: Counter[str] = field(default_factory=Counter)
+    decisions: Counter[str] = field(default_factory=Counter)
     details: pd.DataFrame | None = None
     """The title and genres that stood beside each item."""
-    kinds: Ids | None = None
     roles: dict[str, str | None] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -56,44 +66,116 @@ class Rows:
 def read_rows(
     table: Table,
     roles: Roles,
-    day_first: bool | None,
+    options: ReadOptions,
     exclusion: Exclusion | None,
     tell: Reporter,
+    extended: Events | None = None,
 ) -> Rows:
+    """`extended` is the log that the rows will be added to."""
     if roles.doubts:
         raise RecuncError(roles.doubts[0])
     refuse_shifted_rows(table)
-    dropped: Counter[str] = Counter()
-    columns, time_parts = _load(table, roles, exclusion, dropped, tell)
-    for role, column in columns.items():
-        is_id = role in ("user", "item")
-        marks = column.values.isin(NO_ID) if is_id else column.values.str.lower().isin(MISSING)
-        columns[role] = column.without(marks).as_ids() if is_id else column.without(marks)
-    users, items, warnings = columns["user"], columns["item"], []
-    keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
+    lines = _load(table, roles, exclusion, tell)
+    columns = lines.columns
+    orders.complete_orders(lines)
+    returns = _returns(lines)
+    is_return = np.logical_or.reduce([np.zeros_like(lines.keep), *returns.values()]) & lines.keep
+    _drop_nameless(lines, roles, options, None if extended is None else extended.user_ids)
+    named = lines.keep.copy()
+    unpaid = orders.drop_unpaid(lines, options)
+    quantities, prices = (orders.line_amounts(lines, role) for role in ("quantity", "price"))
+    for reason, rows in returns.items():
+        lines.drop(rows, reason)
+    if quantities is not None:
+        lines.drop(quantities == 0, "quantity of 0")
+        quantities = np.nan_to_num(quantities, nan=1)
+    orders.drop_fees(lines, options, guess=roles.has_products(table))
+    if prices is not None:
+        lines.drop(prices < 0, "discount or refund (negative price)")
+        if quantities is not None and orders.is_line_total(columns["price"]):
+            prices = prices / np.where(quantities == 0, 1, quantities)
+    taken_back = unpaid
+    if "refunded" not in (options.keep or ()):
+        taken_back = unpaid | (orders.drop_refunded(lines, is_return, quantities) & named)
+    ratings = _drop_non_events(lines)
+    name_damaged_ids(lines)
+    name_lists_in_cells(lines)
+    if not lines.keep.any() and not (extended and taken_back.any()):
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in (+lines.dropped).items())
+        raise RecuncError(
+            f"No row of {table.label} is an interaction ({reasons or 'all are empty'}). "
+            "Check the file and the choice of columns."
+        )
+    times, cancelled = Times(problem=roles.time_doubt), None
+    if (position := roles.positions.get("time")) is not None:
+        times, cancelled_times = _times(lines, position, taken_back, options)
+        times = _without_strays(lines, position, times, options, extended)
+        if cancelled_times.values is not None:
+            units = np.where(unpaid, np.inf, 1 if quantities is None else np.abs(quantities))
+            cancelled = _rows(lines, taken_back, taken_back, cancelled_times, quantities=units)
+    numbers = {"ratings": ratings, "quantities": quantities, "prices": prices}
+    return replace(
+        _rows(lines, lines.keep, named, times, **numbers),
+        cancelled=cancelled,
+        dropped=+lines.dropped,
+        decisions=+lines.decisions,
+        details=_details(columns, lines.keep),
+        roles=roles.by_column(table),
+        warnings=lines.warnings,
+    )
 
-    def drop(rows: Array, reason: str) -> None:
-        dropped[reason] += int(np.count_nonzero(rows & keep))
-        keep[rows] = False
 
-    drop(users.holds("") | items.holds(""), "empty user or item")
-    if table.skip:
-        drop(users.holds(users.name) & items.holds(items.name), "repeated header")
+def _rows(lines: Lines, rows: Array, named: Array, times: Times, **numbers: Array | None) -> Rows:
+    """The marked rows, with the users of all that are `named`."""
+    users, items = lines.columns["user"], lines.columns["item"]
+    order, event = lines.columns.get("order"), lines.columns.get("event")
+    real_users = users.used_by(named)
+    user_codes = (np.cumsum(real_users, dtype=np.int32) - 1)[users.codes[rows]]
+    return Rows(
+        Ids(user_codes, users.values[real_users]),
+        Ids(items.codes[rows], items.values),
+        times,
+        Ids(event.codes[rows], _kinds(event)) if event else None,
+        Ids(order.codes[rows], order.values) if order else None,
+        {name: values[rows] for name, values in numbers.items() if values is not None},
+    )
+
+
+def _kinds(event: Column) -> "pd.Index[str]":
+    limits.check_count(event.table.label, "kinds of event", len(event.values))
+    return event.values.str.lower().where(event.values != "", "(empty)")
+
+
+def _returns(lines: Lines) -> dict[str, Array]:
+    """The rows that give something back, by how they say so."""
+    found = {}
+    if quantity := lines.columns.get("quantity"):
+        negative = np.asarray(quantity.values.str.contains(NEGATIVE))
+        found["return (negative quantity)"] = negative[quantity.codes]
+    if event := lines.columns.get("event"):
+        undone = np.asarray(_kinds(event).str.fullmatch(RETURN.pattern))
+        found[f"return or cancellation in column '{event.name}'"] = undone[event.codes]
+    return found
+
+
+def _drop_nameless(
+    lines: Lines, roles: Roles, options: ReadOptions, known: "pd.Index[str] | None"
+) -> None:
+    users, items = lines.columns["user"], lines.columns["item"]
+    lines.drop(users.holds("") | items.holds(""), "empty user or item")
+    if lines.table.skip:
+        lines.drop(users.holds(users.name) & items.holds(items.name), "repeated header")
     for ids in (users, items):
         broken = np.asarray(ids.values.str.contains(r"[\n\x00]"))
-        ids.refuse(broken, keep, "runs over several lines", "Look for a stray quote")
-    real_users = users.used_by(keep)
-    if quantity := columns.get("quantity"):
-        # Only the sign matters, so units and thousands separators do no harm.
-        negative = np.asarray(quantity.values.str.contains(r"^[-−(].*[1-9]|[1-9].*-$"))
-        drop(negative[quantity.codes], "return (negative quantity)")
-        drop((plain_numbers(quantity.values) == 0)[quantity.codes], "quantity of 0")
-    kinds = None
-    if event := columns.get("event"):
-        kinds = Ids(event.codes, event.values.str.lower().where(event.values != "", "(empty)"))
-        limits.check_count(table.label, "kinds of event", len(kinds.values))
-        undone = np.asarray(kinds.values.str.fullmatch(RETURN.pattern))
-        drop(undone[kinds.codes], f"return or cancellation in column '{event.name}'")
+        ids.refuse(broken, lines.keep, "runs over several lines", "Look for a stray quote")
+    orders.drop_guests(lines, options, roles.has_customers(lines.table), known)
+    if not options.keep_case:
+        orders.merge_addresses(lines, known)
+
+
+def _drop_non_events(lines: Lines) -> Array | None:
+    """Drop the rows that a 0/1 column denies, or that lack a rating. Returns any ratings."""
+    columns, keep, drop = lines.columns, lines.keep, lines.drop
     if flag := columns.get("flag"):
         happened = column_numbers(flag, keep, RATING_REMEDY, answers=True)
         # An empty cell is a no beside a yes, and a yes where only the noes are written.
@@ -102,57 +184,80 @@ def read_rows(
     if spare := columns.get("spare"):
         numbers = plain_numbers(spare.values, answers=True)
         if set(numbers[spare.used_by(keep)]) == {0, 1}:
-            warnings.append(
+            lines.warnings.append(
                 f"The column '{spare.name}' holds only 0 and 1, and was not used. If 0 means that "
                 f"nothing happened, import again with {option('rating_column', spare.name)}."
             )
-    ratings = None
-    if rating := columns.get("rating"):
-        numbers = column_numbers(rating, keep, RATING_REMEDY, answers=True)
-        rating.refuse(np.abs(numbers) > 1e30, keep, "is too large for a rating", RATING_REMEDY)
-        given = numbers[rating.used_by(keep) & ~np.isnan(numbers)]
-        if len(given):
-            drop(np.isnan(numbers)[rating.codes], "empty rating")
-        if np.isin(given, (-1, 0, 1)).all():
-            drop((numbers < 0)[rating.codes], f"negative (-1) in column '{rating.name}'")
-            drop((numbers == 0)[rating.codes], f"0 in column '{rating.name}'")
-        else:
-            with np.errstate(over="ignore"):  # in rows that were dropped
-                ratings = (numbers + 0.0).astype(np.float32)[rating.codes[keep]]
-    if not keep.any():
-        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in (+dropped).items())
-        raise RecuncError(
-            f"No row of {table.label} is an interaction ({reasons or 'all are empty'}). "
-            "Check the file and the choice of columns."
-        )
-    times = Times(problem=roles.time_doubt)
-    if roles.year is not None:
-        parts = [pa.array(columns[role].text.array, pa.string()) for role in ("month", "year")]
-        dates = pc.binary_join_element_wise(
-            pa.chunked_array(time_parts).cast(pa.string()), *parts, "/"
-        )
-        time_parts, day_first = dates.chunks, True
-    if roles.time is not None:
-        times = read_times(table, roles.time, time_parts, keep, day_first)
-    user_codes = (np.cumsum(real_users, dtype=np.int32) - 1)[users.codes[keep]]
-    return Rows(
-        Ids(user_codes, users.values[real_users]),
-        Ids(items.codes[keep], items.values),
-        ratings,
-        times,
-        +dropped,
-        _details(columns, keep),
-        kinds and Ids(kinds.codes[keep], kinds.values),
-        roles.by_column(table),
-        warnings,
-    )
+    if not (rating := columns.get("rating")):
+        return None
+    numbers = column_numbers(rating, keep, RATING_REMEDY, answers=True)
+    rating.refuse(np.abs(numbers) > 1e30, keep, "is too large for a rating", RATING_REMEDY)
+    given = numbers[rating.used_by(keep) & ~np.isnan(numbers)]
+    if len(given):
+        drop(np.isnan(numbers)[rating.codes], "empty rating")
+    if np.isin(given, (-1, 0, 1)).all():
+        drop((numbers < 0)[rating.codes], f"negative (-1) in column '{rating.name}'")
+        drop((numbers == 0)[rating.codes], f"0 in column '{rating.name}'")
+        return None
+    with np.errstate(over="ignore"):  # in rows that were dropped
+        return np.asarray((numbers + 0.0).astype(np.float32)[rating.codes])
 
 
-def _load(
-    table: Table, roles: Roles, exclusion: Exclusion | None, dropped: Counter[str], tell: Reporter
-) -> tuple[dict[str, Column], list[pa.Array]]:
-    """Times stay plain text: nearly all of them differ, so encoding them would save nothing."""
-    positions = roles.positions
+def _times(
+    lines: Lines, position: int, taken_back: Array, options: ReadOptions
+) -> tuple[Times, Times]:
+    """Of the kept rows, and of those taken back, whose faults must not cost the others theirs."""
+    assert lines.times is not None
+    parts = lines.times.chunks
+    day_first = True if "year" in lines.columns else options.day_first
+
+    def read(rows: Array) -> Times:
+        return read_times(lines.table, position, parts, rows, day_first, options.timezone)
+
+    if taken_back.any():
+        both = read(rows := lines.keep | taken_back)
+        if both.values is not None:
+            kept = lines.keep[rows]
+            return both._replace(values=both.values[kept]), both._replace(values=both.values[~kept])
+        if not lines.keep.any():
+            return both, both
+    return read(lines.keep), Times()
+
+
+def _without_strays(
+    lines: Lines, position: int, times: Times, options: ReadOptions, extended: Events | None
+) -> Times:
+    """One late row would make the end of the log look like weeks without a sale."""
+    if times.has_offsets and not options.timezone:
+        lines.warnings.append(
+            "The times have offsets, and days are counted in UTC. For the shop's own days, import "
+            f"it with {option('timezone')}."
+        )
+    if times.values is None or not len(times.values) or "dates" in (options.keep or ()):
+        return times
+    far, late = stray_dates(times.values, None if extended is None else extended.times)
+    is_dropped = far | late if extended else far
+    keeping = f"Such rows were left out. Correct them, or say {option('keep', 'dates')}."
+    for marks, outcome in (
+        (is_dropped, keeping),
+        (late & ~is_dropped, "If that is wrong, correct them: a forecast starts after them."),
+    ):
+        if marks.any():
+            place = lines.table.place(int(np.flatnonzero(lines.keep)[marks.argmax()]), position)
+            lines.warnings.append(
+                f"The date of {marks.sum():,} of the rows is far from all the others, such as "
+                f"{iso(int(times.values[marks.argmax()]))} in {place}. {outcome}"
+            )
+    if not is_dropped.any():
+        return times
+    rows = np.zeros_like(lines.keep)
+    rows[lines.keep] = is_dropped
+    lines.drop(rows, "date far from all the others")
+    return times._replace(values=times.values[~is_dropped])
+
+
+def _load(table: Table, roles: Roles, exclusion: Exclusion | None, tell: Reporter) -> Lines:
+    positions, dropped = roles.positions, Counter[str]()
     wanted = [*positions.values(), *([exclusion.position] if exclusion else [])]
     parts: dict[str, list[pa.Array]] = {role: [] for role in positions}
     count, next_check = 0, min(limits.MAX_USERS, limits.MAX_ITEMS)
@@ -172,15 +277,35 @@ def _load(
                 limits.check_count(table.label, f"{role}s", len(ids) - 2)  # "" and the header
         tell(Progress(f"Reading {table.label}: {count:,} rows"))
     time_parts = parts.pop("time", [])
-    columns = {role: table.column(positions[role], parts.pop(role)) for role in list(parts)}
+    columns = {
+        role: _tidied(role, table.column(positions[role], parts.pop(role))) for role in list(parts)
+    }
     pa.default_memory_pool().release_unused()
-    return columns, time_parts
+    keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
+    times = _whole_times(pa.chunked_array(time_parts), columns) if time_parts else None
+    return Lines(table, columns, times, keep, dropped)
+
+
+def _tidied(role: str, column: Column) -> Column:
+    if role in ("user", "item", "order"):
+        return column.without(column.values.isin(NO_ID)).as_ids()
+    return column.without(column.values.str.lower().isin([*MISSING, "(not set)"]))
+
+
+def _whole_times(cells: pa.ChunkedArray, columns: dict[str, Column]) -> pa.ChunkedArray:
+    """With the parts that stand in columns of their own."""
+    for role, separator in (("month", "/"), ("year", "/"), ("clock", " ")):
+        if column := columns.get(role):
+            cells = pc.replace_substring_regex(cells.cast(pa.string()), MIDNIGHT, "")
+            part = pa.array(column.text.array, pa.string())
+            cells = pc.utf8_trim(pc.binary_join_element_wise(cells, part, separator), separator)
+    return cells
 
 
 def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame | None:
     """Where an item's rows disagree, the commonest text wins; of equals, the last in order."""
     items, details = columns["item"], {}
-    for role in ("title", "genres"):
+    for role in ("title", "genres", "category"):
         if column := columns.get(role):
             rows = keep & ~column.holds("")
             counts = pd.DataFrame(
@@ -189,5 +314,6 @@ def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame | None:
             table = counts.reset_index()
             table["text"] = column.values[table["code"].to_numpy()]
             best = table.sort_values(["count", "text"]).drop_duplicates("item", keep="last")
-            details[role] = best["text"].set_axis(items.values[best["item"].to_numpy()])
+            texts = best["text"].set_axis(items.values[best["item"].to_numpy()])
+            details["title" if role == "title" else "genres"] = texts[~texts.index.duplicated()]
     return pd.DataFrame(details) if details else None

@@ -1,15 +1,16 @@
-"""The small files that go with a dataset: facts about users, and lists of ids."""
+"""The small files that go with a dataset, such as facts about users."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
+from recunc_core.reading.databases import is_url
 from recunc_core.reading.formats import full_path, open_table, reading_files
 from recunc_core.reading.headers import (
     ITEM,
@@ -27,9 +28,6 @@ from recunc_core.reading.table import MISSING, Column, Table
 SideSource: TypeAlias = str | Path | pd.DataFrame
 
 KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
-ALLOWED: Vocabulary = (
-    words("instock stock available quantity qty onhand optin optedin consent subscribed"),
-)
 
 
 def read_user_attributes(source: SideSource) -> pd.DataFrame:
@@ -54,28 +52,10 @@ def read_user_attributes(source: SideSource) -> pd.DataFrame:
     return pd.DataFrame(values, index=users.as_ids().text[rows].rename("user"))
 
 
-def read_ids(
-    source: SideSource | Iterable[object], side: Literal["user", "item"], known: "pd.Index[str]"
-) -> "pd.Index[str]":
-    """Distinct ids, with or without a header. A 0 or a no beside an id leaves it out."""
-    if not isinstance(source, SideSource):
-        source = pd.DataFrame({side: list(source)})
-    with side_table(source, [KEYS[side], ALLOWED]) as table:
-        position = 0
-        if table.width > 1 and any(table.header or []):
-            position = only_column(table, KEYS[side], side, [])
-        ids, *flags = table.columns([position, *candidates(table.names, ALLOWED, [position])])
-        rows = filled_rows([ids])
-        for flag in flags:
-            rows &= (column_numbers(flag, rows, "Correct that cell", answers=True) > 0)[flag.codes]
-        found = ids.as_ids().text[rows]
-        if table.skip and ids.name in known:  # an id without digits looks like a name
-            found = found.insert(0, ids.name)
-    return found.unique()
-
-
 @contextmanager
 def side_table(source: SideSource, expected: list[Vocabulary]) -> Iterator[Table]:
+    if is_url(source):
+        raise RecuncError("Only a log can be read from a database. Give this table as a file.")
     if not isinstance(source, pd.DataFrame):
         source = full_path(source)
     with reading_files(source.name if isinstance(source, Path) else "the data frame") as scratch:

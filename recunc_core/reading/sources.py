@@ -1,4 +1,4 @@
-"""One pass from a file, a folder, an archive or a data frame to events."""
+"""One pass from a file, a folder, an archive, a database or a data frame to events."""
 
 import os
 from collections.abc import Iterator
@@ -12,16 +12,18 @@ import pyarrow as pa
 
 from recunc_core.data.events import Events
 from recunc_core.data.ids import IdIndex, is_in
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.reading import limits
 from recunc_core.reading.catalogue import CATALOGUE, RESERVED_NAMES
+from recunc_core.reading.databases import database_table, database_url, is_url
 from recunc_core.reading.formats import full_path, open_table, reading_files
 from recunc_core.reading.layouts import LAYOUTS, exclusion, netflix_as_csv
 from recunc_core.reading.locating import MAX_DEPTH, Located, locate
-from recunc_core.reading.merging import as_events
-from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, ReadOptions
-from recunc_core.reading.roles import assign_roles, starts_binary, with_header
+from recunc_core.reading.merging import as_events, exports_as_events
+from recunc_core.reading.nesting import unnested
+from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, PLACE, RULES, ReadOptions
+from recunc_core.reading.roles import CHOSEN, assign_roles, starts_binary, with_header
 from recunc_core.reading.rows import read_rows
 from recunc_core.reading.table import Table
 from recunc_core.reading.text_files import write_blocks
@@ -32,22 +34,17 @@ Source: TypeAlias = Path | pd.DataFrame
 Named = TypeVar("Named", bound=IdIndex)
 
 PREVIEW_ROWS = 20
+SAME_TIME = f"Every interaction has the same time. Choose another with {option('time_column')}."
 
 
 @dataclass(frozen=True)
 class Preview:
-    """The start of a source. The guesses are column names, None where there is no guess."""
+    """The start of a source."""
 
     rows: pd.DataFrame
-    columns: list[str]
-    user: str | None
-    item: str | None
-    rating: str | None
-    time: str | None
-    event: str | None
-    quantity: str | None
+    roles: dict[str, str | None]
+    """The column that was taken for each role that has an option, if any."""
     kinds: list[str]
-    has_header: bool
     problem: str | None
     """What must be settled before the source can be read."""
 
@@ -65,9 +62,15 @@ def read_events(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -
 
 
 def read_source(
-    source: Source | str, options: ReadOptions, tell: Reporter = silent
+    source: Source | str,
+    options: ReadOptions,
+    tell: Reporter = silent,
+    extended: Events | None = None,
 ) -> tuple[Events, str | None]:
-    """The events, and the name of the catalogue dataset that they were recognised as."""
+    """The events, and the name of the catalogue dataset that they were recognised as.
+
+    `extended` is the log that they will be added to.
+    """
     label = _label(source)
     tell(Progress(f"Reading {label}"))
     with reading_files(label) as scratch:
@@ -76,15 +79,18 @@ def read_source(
             read_rows(
                 table,
                 assign_roles(table, opened.options),
-                options.day_first,
+                options,
                 exclusion(opened.located.layout, table),
                 tell,
+                extended,
             )
             for table in opened.tables
         ]
         pa.default_memory_pool().release_unused()  # the text is gone, and sorting needs the room
         tell(Progress("Sorting the events"))
-        events = as_events(parts)
+        events = exports_as_events(parts) if opened.located.may_overlap else as_events(parts)
+        if not extended and events.times is not None and events.times.min() == events.times.max():
+            events = replace(events, times=None, time_problem=SAME_TIME, cancelled=None)
         limits.check_count(label, "users", len(events.user_ids))
         limits.check_count(label, "items", len(events.item_ids))
         if details := [part.details for part in parts if part.details is not None]:
@@ -95,9 +101,9 @@ def read_source(
             if not is_in(beside.index, events.item_ids).any():
                 warning = f"No id in {opened.located.titles.name} is an item, so it gave no titles."
                 events = replace(events, warnings=(*events.warnings, warning))
-    stated = options.model_dump(exclude={*FILTERS, "items", "layout"}, exclude_none=True)
-    events = replace(events, options=stated)
-    return titled(events, options), opened.located.catalogue
+    unkept = {*FILTERS, *PLACE, "items", "layout"}
+    stated = options.model_dump(mode="json", exclude=unkept, exclude_none=True)
+    return titled(replace(events, options=stated), options), opened.located.catalogue
 
 
 def read_like(
@@ -110,17 +116,23 @@ def read_like(
     """A file that goes with a dataset, which was read with the `earlier` options.
 
     It may be laid out the same or plainly. The reading that names more known ids is the right one.
+    If `known` is a log, the file is read as more of it.
     """
-    alike = earlier.model_copy(update=options.model_dump(exclude_none=True))
+    stated = options.model_dump(exclude_none=True)
+    plain = ReadOptions(**earlier.model_dump(include=set(RULES)) | stated)
+    extended = known if isinstance(known, Events) else None
     found, errors = [], []
-    for attempt in dict.fromkeys([alike, options]):
+    for attempt in dict.fromkeys([earlier.model_copy(update=stated), plain]):
         try:
-            found.append(read_source(source, attempt, tell)[0])
+            found.append(read_source(source, attempt, tell, extended)[0])
         except RecuncError as error:
             errors.append(error)
+            continue
+        if 2 * len(found[-1].reindexed(known)) >= len(found[-1]):
+            return found[-1]
     if not found:
         raise errors[0]
-    return max(found, key=lambda events: len(events.reindexed(known)) / len(events) > 0.5)
+    return found[0]
 
 
 def titled(data: Named, options: ReadOptions) -> Named:
@@ -137,28 +149,26 @@ def titled(data: Named, options: ReadOptions) -> Named:
     return data.titled(details)
 
 
-def preview(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
+def preview(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
     with reading_files(_label(source)) as scratch:
         opened = _open(source, options, scratch, start_only=True)
         table = next(opened.tables)
         roles = assign_roles(table, opened.options)
+        positions = roles.positions
         # A 0/1 column is chosen and switched off as the rating is, so it is shown in that place.
-        if roles.rating is None and roles.flag is not None and starts_binary(table, roles.flag):
-            roles.rating = roles.flag
-        kinds = (
-            [] if roles.event is None else sorted({row[roles.event].lower() for row in table.head})
-        )
+        if "flag" in positions and starts_binary(table, positions["flag"]):
+            positions.setdefault("rating", positions["flag"])
+        if "payment" in positions:
+            positions.setdefault("status", positions["payment"])
+        event = positions.get("event")
+        kinds = [] if event is None else sorted({row[event].lower() for row in table.head})
         rows = [row for row in table.head if any(row)][:PREVIEW_ROWS]
     names = table.distinct_names
-    user, item, rating, time, event, quantity = (
-        None if place is None else names[place]
-        for place in (roles.user, roles.item, roles.rating, roles.time, roles.event, roles.quantity)
-    )
-    frame = pd.DataFrame(rows, columns=names, dtype="str")
-    problem = next(iter(roles.doubts), None)
-    has_header = any(table.header or [])
     return Preview(
-        frame, names, user, item, rating, time, event, quantity, kinds, has_header, problem
+        pd.DataFrame(rows, columns=names, dtype="str"),
+        {role: names[positions[role]] if role in positions else None for role in CHOSEN},
+        kinds,
+        next(iter(roles.doubts), None),
     )
 
 
@@ -178,15 +188,22 @@ def no_such_source(source: str | Path) -> RecuncError:
 
 
 def _label(source: Source | str) -> str:
+    if is_url(source):
+        return "the database"
     return "the data frame" if isinstance(source, pd.DataFrame) else Path(source).name
 
 
 def _open(
     source: Source | str, options: ReadOptions, scratch: Path, *, start_only: bool = False
 ) -> _Opened:
+    if url := database_url(source):
+        table = database_table(url, options, scratch, start_only=start_only)
+        return _Opened(iter([unnested(table)]), options, Located([]))
+    if misplaced := sorted(options.stated & PLACE):
+        raise RecuncError(f"{option(misplaced[0])} needs a database, and {_label(source)} is none.")
     if isinstance(source, pd.DataFrame):
         table = with_header(open_table(source, scratch), options)
-        return _Opened(iter([table]), options, Located([]))
+        return _Opened(iter([unnested(table)]), options, Located([]))
     if not (path := existing_path(source)):
         raise no_such_source(source)
     located = locate(path, options.layout, scratch, start_only)
@@ -206,6 +223,6 @@ def _tables(
         table = open_table(file, scratch, options.separator, start_only=start_only)
         # Spark and its kin keep a column's value in the name of each part's folder.
         folders = (unquote(name).partition("=") for name in file.parent.parts[-MAX_DEPTH:])
-        table = with_header(table, options)
+        table = unnested(with_header(table, options))
         constants = {k: v for k, has_value, v in folders if has_value and k not in table.names}
         yield table.with_constants(constants) if constants and any(table.header or []) else table

@@ -1,5 +1,6 @@
 """A table of text cells, whichever format it came from, read column by column."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,8 +19,9 @@ HEAD_ROWS = 200
 BATCH_ROWS = 1_000_000
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 """How programs write an empty cell, in lower case."""
-NO_ID = ("NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N")
+NO_ID = ("NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N", "(not set)")
 """Fewer, and to the letter: NA is a country, and Nan a name."""
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 Row: TypeAlias = list[str]
 Scan: TypeAlias = Callable[[list[int], int, bool], Iterator[list[pa.Array]]]
@@ -57,9 +59,11 @@ class Table:
         columns = next(self.batches(list(range(self.width)), head=True), [])
         return [list(row) for row in zip(*(cells.to_pylist() for cells in columns), strict=True)]
 
-    def batches(self, positions: list[int], *, head: bool = False) -> Iterator[list[pa.Array]]:
+    def batches(
+        self, positions: list[int], *, head: bool = False, size: int | None = None
+    ) -> Iterator[list[pa.Array]]:
         skip = self.skip
-        scanned = self.scan(positions, skip + (HEAD_ROWS if head else BATCH_ROWS), head)
+        scanned = self.scan(positions, skip + (HEAD_ROWS if head else size or BATCH_ROWS), head)
         for columns in scanned if head else ahead(scanned):
             if len(columns[0]) > skip:
                 yield [_tidy(cells[skip:]) for cells in columns]
@@ -111,7 +115,7 @@ def encode(cells: pa.Array) -> pa.Array:
     return cells.cast(pa.large_string()).dictionary_encode()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
     """Each row's place in a list of distinct values, so that a value is interpreted only once."""
 
@@ -160,8 +164,15 @@ class Column:
 
 
 def objects_text(cells: list[Any]) -> pa.Array:
-    whole = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in cells)
-    return pa.array(map(str, whole), pa.string(), size=len(cells))
+    return pa.array(map(_object_text, cells), pa.string(), size=len(cells))
+
+
+def _object_text(cell: Any) -> str:
+    if isinstance(cell, list | dict | np.ndarray):
+        return json.dumps(cell, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else str(cell)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -172,9 +183,19 @@ def as_text(cells: pa.Array) -> pa.Array:
         whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
         digits = pc.if_else(whole, cells, None).cast(pa.int64()).cast(pa.string())
         return pc.coalesce(digits, pc.if_else(pc.is_nan(cells), None, cells).cast(pa.string()))
-    if pa.types.is_timestamp(cells.type):
-        cells = cells.cast(pa.timestamp(cells.type.unit))  # UTC, with no zone to look up
+    if pa.types.is_timestamp(cells.type) and cells.type.tz:
+        utc = cells.cast(pa.timestamp(cells.type.unit))  # with no zone to look up
+        return pc.binary_join_element_wise(utc.cast(pa.string()), "Z", "")
+    if pa.types.is_duration(cells.type):  # in seconds, as a plain number in a time column is
+        return as_text(
+            pc.divide(
+                cells.cast(pa.int64()).cast(pa.float64(), safe=False), PER_SECOND[cells.type.unit]
+            )
+        )
+    if getattr(cells.type, "extension_name", "") == "pandas.period":  # stored as a count
+        periods = cells.type.to_pandas_dtype().__from_arrow__(cells)
+        return as_text(pa.array(periods.to_timestamp()))
     try:
         return cells.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and raw bytes
-        return objects_text(["" if cell is None else cell for cell in cells.to_pylist()])
+        return objects_text(cells.to_pylist())

@@ -24,7 +24,9 @@ SNIFF = """
 SELECT Delimiter, Escape, len(Columns) FROM sniff_csv($path, header = false, all_varchar = true,
     comment = '', quote = '"', null_padding = true, parallel = false {separator})
 """
-ALL_KEYS = "SELECT * FROM read_json($path, sample_size = -1, map_inference_threshold = -1) LIMIT 0"
+# Read as plain objects, because DuckDB's own columns lose keys that differ only in case.
+ALL_KEYS = "SELECT DISTINCT json_keys(json) FROM read_json_objects($path)"
+RESPELLED_NUMBER = re.compile(r'"(?<=\w")\s*:\s*(\d+\.\d+0|\d{19,})(?=\s*[,}])')
 END_MARK = "\ufeff"
 """An added last row. A quote that is never closed swallows it, with no other sign."""
 CSV_REMEDY = f"Look for a stray quote or an extra cell, or state the {option('separator')}"
@@ -109,16 +111,38 @@ def _refuse_swallowed_rows(label: str, columns: list[pa.Array], separator: str) 
                 )
 
 
+def with_numbers_as_typed(json_text: str) -> str:
+    """A parser would make one id of 90.750 and 90.75."""
+    return RESPELLED_NUMBER.sub(r'":"\1"', json_text)
+
+
 def json_table(label: str, copy: Path) -> Table:
+    from duckdb import ColumnExpression, ConstantExpression, FunctionExpression
+
     path = glob.escape(str(copy))
+    spellings: dict[str, dict[str, str]] = {}
     with _querying(label, JSON_REMEDY) as connection:
-        names = connection.sql(ALL_KEYS, params={"path": path}).columns
+        for (keys,) in connection.execute(ALL_KEYS, {"path": path}).fetchall():
+            for key in keys or ():
+                pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+                spellings.setdefault(key.lower(), {})[key] = pointer
+    if not spellings:
+        raise RecuncError(f"{label} is not a regular table. {JSON_REMEDY}.")
+    columns = list(spellings.values())
 
     def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        pointers = [pointer for place in positions for pointer in columns[place].values()]
         with _querying(label, JSON_REMEDY) as connection:
-            rows = connection.read_json(path, columns=dict.fromkeys(names, "VARCHAR"))
-            yield from _batches(rows, positions, size, first_only)
+            # Constants, because a query with parameters is not streamed.
+            cell, wanted = ColumnExpression("json"), ConstantExpression(pointers)
+            rows = connection.table_function("read_json_objects", [path]).project(
+                FunctionExpression("json_extract_string", cell, wanted)
+            )
+            for batch in (rows.limit(size) if first_only else rows).to_arrow_reader(size):
+                cells = (pc.list_element(batch.column(0), n) for n in range(len(pointers)))
+                yield [pc.coalesce(*itertools.islice(cells, len(columns[p]))) for p in positions]
 
+    names = [next(iter(column)) for column in columns]
     return Table(label, len(names), scan, partial(_line_number, copy), names)
 
 
@@ -140,6 +164,8 @@ def _querying(label: str, remedy: str) -> Iterator["DuckDBPyConnection"]:
     except (duckdb.Error, OSError, pa.ArrowException) as error:
         if isinstance(error, MemoryError) or "Out of Memory" in str(error):
             raise limits.out_of_memory(label) from error
+        if re.search("maximum.(line|object).size", str(error), re.IGNORECASE):
+            remedy = "One of its lines is megabytes long: shorten it, or look for a stray quote"
         line = re.search(r"line:? (\d+)", str(error), re.IGNORECASE)
         where = f" near row {line[1]}" if line else ""
         raise RecuncError(f"{label} is not a regular table{where}. {remedy}.") from error

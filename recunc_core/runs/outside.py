@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 
-from recunc_core.data.ids import IdIndex, is_in
+from recunc_core.data.ids import IdIndex, spelled_as
 from recunc_core.data.windows import Rolling
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.reading.lists import read_lists
-from recunc_core.reading.side_files import SideSource, read_ids
+from recunc_core.reading.permissions import Side, read_permissions
+from recunc_core.reading.side_files import SideSource
 from recunc_core.runs.protocols.schedule import Schedule
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset
+from recunc_core.store.forgotten import forgotten_in
 from recunc_core.store.lists import OutsideLists, import_lists, lists_for, usable_pairs
 from recunc_core.store.logs import open_log, store_ids
-
-SHOWN_IDS = 5
 
 
 def read_outside(
@@ -26,9 +25,12 @@ def read_outside(
 ) -> tuple[list[pd.DataFrame], str]:
     """The files' rows, checked against the data, and a name for them."""
     sources = [sources] if isinstance(sources, SideSource) else sources
-    tables = [read_lists(source, dated=bool(rolling)) for source in sources]
-    names = dataset.events() if rolling else dataset.load()
-    for table in tables:
+    names, tables = dataset.events() if rolling else dataset.load(), []
+    for source in sources:
+        table = read_lists(source, dated=bool(rolling), zone=dataset.timezone)
+        table["user"] = spelled_as(pd.Index(table["user"]), names.user_ids)
+        users = pd.Index(table["user"].unique())
+        tables.append(table[~table["user"].isin(users[forgotten_in(dataset, users)])])
         usable_pairs(table, names)
     return tables, "lists" if isinstance(sources[0], pd.DataFrame) else Path(sources[0]).stem
 
@@ -71,26 +73,23 @@ def _by_rank(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(score=-ranks).drop(columns="rank", errors="ignore")
 
 
-def known_ids(
+def permitted_ids(
     source: SideSource | Iterable[object],
-    side: Literal["user", "item"],
-    names: IdIndex,
+    side: Side,
+    dataset: Dataset,
+    index: IdIndex,
     tell: Reporter,
+    column: str | int | None = None,
+    yes: str | Sequence[str] | None = None,
 ) -> "pd.Index[str]":
-    """All the ids that a user gives, after saying how many the data lacks."""
-    own = names.user_ids if side == "user" else names.item_ids
-    ids = read_ids(source, side, own)
-    unknown = ids[~is_in(ids, own)]
-    if len(unknown) == len(ids) and (side == "item" or not len(ids)):
-        raise RecuncError(
-            f"No id in {option(f'only_{side}s')} is an {side} of this data, whose ids look like "
-            f"'{own[0]}'. Check that the two belong together."
-        )
-    if len(unknown):
-        shown = ", ".join(unknown[:SHOWN_IDS]) + ", ..." * (len(unknown) > SHOWN_IDS)
-        told = f"{len(unknown):,} of {len(ids):,} {side} ids are unknown in the data: {shown}."
-        tell(Progress(told, is_warning=True))
-    return ids
+    """The ids that a consent or stock file allows, after saying how many it does and does not."""
+    known = index.user_ids if side == "user" else index.item_ids
+    found = read_permissions(source, side, known, column, yes)
+    if side == "user":
+        found = found.refusing(found.unknown[forgotten_in(dataset, found.unknown)])
+    if isinstance(source, SideSource) or found.refused or len(found.unknown):
+        tell(Progress(found.sentence, is_warning=True))
+    return found.allowed
 
 
 def with_stock(split: SplitSpec, dataset: Dataset, ids: "pd.Index[str]") -> SplitSpec:

@@ -24,9 +24,9 @@ from recunc_core.runs.protocols.base import EvaluationProtocol, Selected
 from recunc_core.seeds import random_for
 from recunc_core.selection.lists import first_places, runs_dry, select
 from recunc_core.specs import RunSpec
-from recunc_core.store.datasets import Dataset, named_entry
+from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import DamagedEntryError, Store
-from recunc_core.store.inventory import delete_dataset
+from recunc_core.store.inventory import delete_leftovers
 from recunc_core.store.lists import find_lists
 from recunc_core.store.pools import PLAIN, Pool, save_chances, with_stored_chances
 from recunc_core.store.runs import Run, RunRecord, load_run, load_run_pool, run_entry, save_run
@@ -50,8 +50,7 @@ def run(
             save_run(store, *_build(protocol_of(dataset, spec, compute, tell)))
             return load_run(store, spec), False
         finally:
-            if not named_entry(store, dataset.name):  # it was deleted meanwhile
-                delete_dataset(dataset.entry)
+            delete_leftovers(dataset.entry)
 
 
 def _load_whole(store: Store, spec: RunSpec) -> Run:

@@ -10,6 +10,7 @@ import pandas as pd
 from recunc_core.arrays import Array, has_entries
 from recunc_core.data.events import Events
 from recunc_core.data.history import BacktestRules
+from recunc_core.data.ids import folded, spelled_as
 from recunc_core.data.kinds import purchase_kinds
 from recunc_core.data.windows import DAY, Rolling, Window
 from recunc_core.errors import RecuncError, option
@@ -25,6 +26,7 @@ FINGERPRINT_EVENTS = 200
 FEWEST_KNOWN = 0.02
 """A log of the window alone has few of the recipients, but not this few."""
 SURELY_SOME = 20
+FORGOTTEN = "forgotten user"
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def check_file(
             f"forecast. Export one with {option('final', True)} and {option('horizon')}."
         )
     window = Window(record.start, record.end) if record else Window(*sent_dates(rows, day_first))
+    log = log.in_zone(record.timezone) if record else log
     recorded, fingerprint = sent_tables(dataset.store, record) if record else (None, None)
     if fingerprint is not None and _recognises(log, fingerprint) is False:
         raise RecuncError(
@@ -59,6 +62,8 @@ def check_file(
             f"made from. Give that shop's log as {option('data')}."
         )
     distinct = rows.drop_duplicates(["user", "item"])
+    if recorded is not None and "kept_hit" in recorded:
+        distinct = distinct.assign(kept_hit=_kept_hits(distinct, recorded))
     rules = _rules(dataset, window, record)
     scored = distinct.assign(hit=_hits(distinct, log, rules, window, dataset.name))
     guaranteed = (
@@ -96,7 +101,7 @@ def newly_scored(dataset: Dataset) -> Iterator[Sent]:
     first, last = (dataset.log.first, dataset.log.last) if dataset.log else (None, None)
     if first is None or last is None:
         return
-    events = cache(dataset.events)
+    events = cache(lambda zone: dataset.events().in_zone(zone))
     for sent in list_sent(dataset.store):
         if not (first < sent.start <= last and sent.seen_until < min(last, sent.end)):
             continue
@@ -104,7 +109,7 @@ def newly_scored(dataset: Dataset) -> Iterator[Sent]:
             rows, fingerprint = sent_tables(dataset.store, sent)
         except DamagedEntryError:  # the cache's inventory reports it
             continue
-        if _recognises(log := events(), fingerprint):
+        if _recognises(log := events(sent.timezone), fingerprint):
             window = Window(sent.start, sent.end)
             rules, out = _rules(dataset, window, sent), rows[~rows["control"]]
             scored, partial = (
@@ -114,6 +119,28 @@ def newly_scored(dataset: Dataset) -> Iterator[Sent]:
             found = Outcome.of(scored, sent.interval, sent.guaranteed, partial=partial)
             found = _with_lift(found, rows, log, rules, window)
             yield sent.model_copy(update={"outcome": found, "seen_until": last})
+
+
+def anonymised(
+    sent: Sent, dataset: Dataset, log: Events, user: str, *, is_own: bool
+) -> tuple[Sent, pd.DataFrame, pd.DataFrame] | None:
+    """A record of this log with a number for the user, and their hits so far kept.
+
+    None if it does not name them, or is another log's.
+    """
+    rows, fingerprint = sent_tables(dataset.store, sent)
+    key = folded(pd.Index([user]))[0]
+    theirs, in_fingerprint = (folded(pd.Index(t["user"])) == key for t in (rows, fingerprint))
+    if not (theirs.any() or in_fingerprint.any()):
+        return None
+    log, is_timed = log.in_zone(sent.timezone), log.times is not None and dataset.log is not None
+    if not (is_own or (is_timed and _recognises(log, fingerprint))):
+        return None
+    window, kept = Window(sent.start, sent.end), rows.get("kept_hit", False)
+    hits = is_timed and _hits(rows, log, _rules(dataset, window, sent), window)
+    alias = f"{FORGOTTEN} {rows['user'][rows['user'].str.startswith(FORGOTTEN)].nunique() + 1}"
+    rows = rows.assign(user=rows["user"].mask(theirs, alias), kept_hit=(theirs & hits) | kept)
+    return sent, rows, fingerprint[~in_fingerprint]
 
 
 def log_fingerprint(log: Events, start: int) -> pd.DataFrame:
@@ -165,16 +192,24 @@ def _hits(
                 "no spreadsheet has changed the ids."
             )
     bought = rules.outcomes(log, window, log)
-    return np.asarray(
-        has_entries(bought, users.clip(0), items.clip(0)) & (users >= 0) & (items >= 0)
-    )
+    hits = has_entries(bought, users.clip(0), items.clip(0)) & (users >= 0) & (items >= 0)
+    return np.asarray(hits | rows["kept_hit"].to_numpy() if "kept_hit" in rows else hits)
+
+
+def _kept_hits(rows: pd.DataFrame, recorded: pd.DataFrame) -> Array:
+    """A sent file still names a forgotten user. The record knows their hits by item and chance."""
+    marks = np.zeros(len(rows), bool)
+    is_unrecorded = ~rows["user"].isin(recorded["user"])
+    for item, chance in recorded.loc[recorded["kept_hit"], ["item", "chance"]].to_numpy():
+        marks |= is_unrecorded & (rows["item"] == item) & np.isclose(rows["chance"], chance, 1e-3)
+    return np.asarray(marks)
 
 
 def _positions(ids: "pd.Series[str]", known: "pd.Index[str]") -> Array:
     """A spreadsheet drops the zeros in front of an id."""
     bare = pd.Series(np.arange(len(known)), known.str.replace(r"^0+(\d+)$", r"\1", regex=True))
     loosely = bare[~bare.index.duplicated(keep=False)].reindex(ids, fill_value=-1).to_numpy()
-    exactly = known.get_indexer(pd.Index(ids))
+    exactly = known.get_indexer(spelled_as(pd.Index(ids), known))
     return np.where(exactly >= 0, exactly, loosely)
 
 

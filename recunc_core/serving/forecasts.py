@@ -113,6 +113,7 @@ def mailing(
         guaranteed=cut.precision,
         target=run.spec.split.target,
         filters=dataset.require_log().filters,
+        timezone=dataset.timezone,
     )
     marks = {"promised": cut.precision} if cut.precision else {}
     return table.reset_index(drop=True).assign(**marks, forecast=sent.id), sent, rows

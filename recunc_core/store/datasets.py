@@ -3,8 +3,8 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -12,11 +12,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from recunc_core.arrays import Arrays
-from recunc_core.data.events import Events
+from recunc_core.data.events import UNKNOWN, Events
 from recunc_core.data.filters import Filters
 from recunc_core.data.interactions import Interactions
 from recunc_core.errors import RecuncError, worded
-from recunc_core.identity import content_key
+from recunc_core.identity import content_key, later
 from recunc_core.reading.catalogue import RESERVED_NAMES
 from recunc_core.reading.options import ReadOptions
 from recunc_core.store import packing
@@ -26,14 +26,26 @@ Value = TypeVar("Value")
 
 FOLDER = "datasets"
 MAX_NAME_LENGTH = 48
-NOT_STORED = ("name", "store", "target")
+NOT_STORED = ("name", "store", "target", "extension")
+
+
+class Extension(BaseModel, frozen=True):
+    """What a newer export did to a log, in lines."""
+
+    added: int
+    repeated: int
+    """The log had them already."""
+    corrected: int
+    cancelled: int
+    dropped: dict[str, int]
+    """The export's rows that are not events, by reason."""
 
 
 class LogRecord(BaseModel, frozen=True):
     """What is known about a dataset's events without loading them."""
 
     fingerprint: str
-    """Of the events and the filters."""
+    """Of the events, the filters and any time zone that the user named."""
     events: int
     filters: tuple[Filters, ...]
     """The events are stored without them, so that they can be applied as of any time."""
@@ -46,6 +58,16 @@ class LogRecord(BaseModel, frozen=True):
     options: dict[str, Any]
     is_pairs: bool
     """Each pair is one event and no more, so the events are not stored a second time."""
+    decisions: dict[str, int] = later({})
+    timezone: str | None = later(None)
+    line_columns: tuple[str, ...] = later(())
+    """Those of `prices`, `quantities` and `orders` that the events have."""
+    extension: Extension | None = later(None)
+    """The latest."""
+
+    def event_fields(self) -> dict[str, Any]:
+        shared = {"dropped", "decisions", "roles", "warnings", "options", "timezone"}
+        return {name: getattr(self, name) for name in shared} | {"kind_names": tuple(self.kinds)}
 
 
 @dataclass(frozen=True)
@@ -70,11 +92,20 @@ class Dataset:
     store: Store = field(repr=False)
     target: tuple[str, ...] = ()
     """The kinds of event that runs count as hits, unless they are told others."""
+    extension: Extension | None = field(default=None, compare=False, repr=False)
+    """What the call that returned this dataset added to it, if it extended it."""
+    version: int = field(default=0, compare=False, repr=False)
+    """How often its contents were replaced. A kill may leave two entries; the higher counts."""
 
     @property
     def time_problem(self) -> str | None:
         """Why a time column that the source has cannot be used."""
         return self.time_fault and worded(self.time_fault)
+
+    @property
+    def timezone(self) -> str | None:
+        """The zone whose clock its times are on. None if they were taken as written."""
+        return self.log.timezone if self.log else None
 
     @property
     def kinds(self) -> dict[str, int]:
@@ -124,16 +155,19 @@ class Dataset:
     def events(self) -> Events:
         """Before the filters."""
         log = self.require_log()
-        fields = log.model_dump(include={"dropped", "roles", "warnings", "options"})
+        fields = log.event_fields()
         if log.is_pairs:
             return replace(Events.of_pairs(self.load()), **fields)
-        fields["kind_names"] = tuple(log.kinds)
         return _patiently(
             self.entry,
             lambda: packing.unpack_events(
                 self.entry.arrays("events"), time_problem=self.time_fault, **fields
             ),
         )
+
+    def events_or_pairs(self) -> Events:
+        """For a dataset that was stored without its events, one for each pair."""
+        return self.events() if self.log else Events.of_pairs(self.load())
 
     def is_sound(self) -> bool:
         """Reading the arrays checks their checksums, which finds damage that sizes do not show."""
@@ -171,46 +205,104 @@ def store_dataset(
                 catalogue, filtered = earlier.catalogue or catalogue, earlier.filtered and filtered
         if earlier and earlier.log and not log and earlier.is_sound():
             return earlier
-        hashes = {key: hashlib.sha256(text.data).hexdigest() for key, text in labels.items()}
-        dataset = Dataset(
-            name=_name(entry)
-            if entry
-            else _free_name(store, stem, None if filtered else catalogue),
-            fingerprint=data.fingerprint,
-            users=len(data.user_ids),
-            items=len(data.item_ids),
-            interactions=int(data.matrix.nnz),
-            has_ratings=data.ratings is not None,
-            has_times=data.times is not None,
-            time_fault=data.time_problem,
-            dropped=dict(data.dropped),
-            catalogue=catalogue,
-            filtered=filtered,
-            edition=content_key(
-                hashes, data.time_problem, data.dropped, log and log.model_dump(mode="json")
-            ),
-            log=log,
-            store=store,
-        )
+        name = _name(entry) if entry else _free_name(store, stem, None if filtered else catalogue)
+        dataset, archives = _described(store, name, data, labels, events, log)
+        version = earlier.version if earlier else 0
+        dataset = replace(dataset, catalogue=catalogue, filtered=filtered, version=version)
         if dataset != earlier or not dataset.is_sound():
-            archives = {"pairs": packing.pack_pairs(data), "labels": labels}
-            if events is not None and log:
-                archives["events"] = {} if log.is_pairs else _packed(events, data, labels)
             dataset.entry.write(_about(dataset), **archives)
         return dataset
 
 
-def renamed(dataset: Dataset, wanted: str) -> Dataset:
-    with dataset.store.locked(FOLDER), dataset.store.writing():
-        moved = replace(dataset, name=_free_name(dataset.store, wanted, wanted))
-        dataset.entry.path.rename(moved.entry.path)
-    return moved
+@contextmanager
+def changing(store: Store, name: str) -> Iterator[Dataset]:
+    """The dataset, which nobody else extends, restores or erases from meanwhile."""
+    with store.locked(f"dataset-{content_key(name)}"):
+        yield named_dataset(store, name)
+
+
+def replace_dataset(
+    dataset: Dataset, data: Interactions, events: Events | None, extension: Extension | None
+) -> Dataset:
+    """Give the name other contents. Until their entry appears, nothing has changed."""
+    store, log = dataset.store, None
+    if events is not None:
+        log = _log_record(events, dataset.require_log().filters, data)
+        log = log.model_copy(update={"extension": extension})
+    labels = packing.pack_text(data.id_fields())
+    newer, archives = _described(store, dataset.name, data, labels, events, log)
+    newer = replace(newer, filtered=dataset.filtered, version=dataset.version + 1)
+    with store.locked(FOLDER):
+        if named_entry(store, dataset.name) != dataset.entry:  # deleted meanwhile
+            raise _missing(dataset.name)
+        newer.entry.write(_about(newer), **archives)
+        delete_superseded(newer.entry)
+    return newer
+
+
+def delete_superseded(current: Entry) -> None:
+    for entry in current.store.entries(FOLDER):
+        if entry != current and _name(entry) == _name(current):
+            entry.delete()
+
+
+def _described(
+    store: Store,
+    name: str,
+    data: Interactions,
+    labels: Arrays,
+    events: Events | None,
+    log: LogRecord | None,
+) -> tuple[Dataset, dict[str, Arrays]]:
+    """A dataset's record and its archives."""
+    archives = {"pairs": packing.pack_pairs(data), "labels": labels}
+    if events is not None and log:
+        archives["events"] = {} if log.is_pairs else _packed(events, data, labels)
+    unhashed = labels | {
+        key: values
+        for key, values in archives.get("events", {}).items()
+        if key in (*UNKNOWN, "order_ids")
+    }
+    hashes = {key: hashlib.sha256(values.data).hexdigest() for key, values in unhashed.items()}
+    dataset = Dataset(
+        name=name,
+        fingerprint=data.fingerprint,
+        users=len(data.user_ids),
+        items=len(data.item_ids),
+        interactions=int(data.matrix.nnz),
+        has_ratings=data.ratings is not None,
+        has_times=data.times is not None,
+        time_fault=data.time_problem,
+        dropped=dict(data.dropped),
+        catalogue=None,
+        filtered=False,
+        edition=content_key(
+            hashes, data.time_problem, data.dropped, log and log.model_dump(mode="json")
+        ),
+        log=log,
+        store=store,
+    )
+    return dataset, archives
+
+
+def _current_entries(store: Store) -> list[Entry]:
+    """One for each name."""
+    by_name: dict[str, list[Entry]] = {}
+    for entry in store.entries(FOLDER):
+        by_name.setdefault(_name(entry), []).append(entry)
+    return [max(same, key=_version) if same[1:] else same[0] for same in by_name.values()]
+
+
+def _version(entry: Entry) -> int:
+    with suppress(DamagedEntryError):
+        return _record(entry).version
+    return -1
 
 
 def list_datasets(store: Store) -> list[Dataset]:
     """The readable datasets, by name."""
     datasets = []
-    for entry in store.entries(FOLDER):
+    for entry in _current_entries(store):
         with suppress(DamagedEntryError, NewerFormatError):
             datasets.append(_record(entry))
     return sorted(datasets, key=lambda dataset: dataset.name.casefold())
@@ -218,7 +310,7 @@ def list_datasets(store: Store) -> list[Dataset]:
 
 def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Dataset:
     """Any dataset with these pairs, and with these events where they matter."""
-    entries = [entry for entry in store.entries(FOLDER) if _fingerprint(entry) == fingerprint]
+    entries = [entry for entry in _current_entries(store) if _fingerprint(entry) == fingerprint]
     for dataset in (_read_record(entry) for entry in entries):
         if log is None or (dataset.log and dataset.log.fingerprint == log):
             return dataset
@@ -226,22 +318,29 @@ def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Data
 
 
 def named_entry(store: Store, name: str) -> Entry | None:
-    return next((entry for entry in store.entries(FOLDER) if _name(entry) == name), None)
+    return next((entry for entry in _current_entries(store) if _name(entry) == name), None)
 
 
 def named_dataset(store: Store, name: str) -> Dataset:
-    if entry := named_entry(store, name):
+    with suppress(DamagedEntryError):
+        if entry := named_entry(store, name):
+            return _record(entry)
+    with store.locked(FOLDER):  # its contents may be being replaced at this moment
+        entry = named_entry(store, name)
+    if entry:
         return _read_record(entry)
     raise _missing(name)
 
 
 def _log_record(events: Events, filters: tuple[Filters, ...], data: Interactions) -> LogRecord:
     is_pairs = len(events) == data.matrix.nnz and events.kinds is None and not filters
+    line_columns = tuple(name for name in UNKNOWN if name in events.columns)
     counts = [] if events.kinds is None else np.bincount(events.kinds).tolist()
     return LogRecord(
         fingerprint=content_key(
-            data.fingerprint if is_pairs else events.fingerprint,
+            data.fingerprint if is_pairs and events.prices is None else events.fingerprint,
             [each.model_dump(exclude_none=True) for each in filters],
+            *filter(None, [events.options.get("timezone")]),
         ),
         events=len(events),
         filters=filters,
@@ -252,7 +351,10 @@ def _log_record(events: Events, filters: tuple[Filters, ...], data: Interactions
         roles=events.roles,
         warnings=events.warnings,
         options=events.options,
-        is_pairs=is_pairs,
+        is_pairs=is_pairs and not line_columns,
+        decisions=events.decisions,
+        timezone=events.timezone,
+        line_columns=line_columns,
     )
 
 
@@ -265,7 +367,7 @@ def _packed(events: Events, data: Interactions, labels: Arrays) -> Arrays:
 def _same_data(
     store: Store, data: Interactions, log: LogRecord | None, stem: str | None
 ) -> Entry | None:
-    for entry in store.entries(FOLDER):
+    for entry in _current_entries(store):
         named_alike = stem is None or re.fullmatch(rf"{re.escape(stem)}(-\d+)?", _name(entry))
         if _fingerprint(entry) == data.fingerprint and named_alike:
             with suppress(DamagedEntryError):

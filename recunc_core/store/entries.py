@@ -59,6 +59,14 @@ class Store:
             self.entry(folder, path.name) for path in sorted((self.root / folder).glob("[!.]*/"))
         ]
 
+    def sweep(self, folder: str) -> None:
+        """Remove the half-written and half-deleted entries of processes that were killed."""
+        for path in (self.root / folder).glob(".*.new/"):
+            with self.locked(f"write-{folder}-{path.stem[1:]}"):  # a live writer finishes first
+                shutil.rmtree(path, ignore_errors=True)
+        for path in (self.root / folder).glob(".*.old/"):
+            shutil.rmtree(path, ignore_errors=True)
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Explain a full or read-only disk."""

@@ -13,8 +13,9 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.reading.bundled import BUNDLED
 from recunc_core.reading.catalogue import CATALOGUE, RESERVED_NAMES
+from recunc_core.reading.databases import database_name, database_url
 from recunc_core.reading.locating import plain_stem
-from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, ReadOptions
+from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, RULES, ReadOptions
 from recunc_core.reading.sources import Source, existing_path, no_such_source, read_source, titled
 from recunc_core.store import stamps
 from recunc_core.store.datasets import (
@@ -26,6 +27,7 @@ from recunc_core.store.datasets import (
 )
 from recunc_core.store.downloads import download
 from recunc_core.store.entries import Store
+from recunc_core.store.forgotten import without_forgotten
 
 REFINEMENTS = FILTERS | {"items"}
 """The options that can be applied to a dataset without its source."""
@@ -41,7 +43,7 @@ def open_dataset(
     """A string is tried as a catalogue name, then as a path, then as a stored dataset's name."""
     if isinstance(source, Dataset):
         return _refined(source, options, name)
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source, pd.DataFrame) or database_url(source):  # neither shows when it changes
         return _import(store, source, options, name, tell)
     typed = source if isinstance(source, str) else ""
     stored = named_entry(store, typed)
@@ -92,7 +94,8 @@ def _open_catalogue(
 
 
 def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
-    if unusable := sorted(options.stated - REFINEMENTS - {"layout"}):
+    as_before = {n for n in RULES if getattr(options, n) == getattr(base.reading, n)}
+    if unusable := sorted(options.stated - REFINEMENTS - as_before - {"layout"}):
         raise RecuncError(
             f"'{base.name}' has already been read, so {option(unusable[0])} cannot apply. Give "
             "the path of its file in place of its name."
@@ -103,7 +106,7 @@ def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
     def derive() -> Dataset:
         return store_dataset(
             base.store,
-            _passing(titled(base.load(), options), options.filters),
+            passing(titled(base.load(), options), options.filters),
             name or (f"{base.name}-filtered" if options.filters else base.name),
             events=titled(base.events(), options) if base.log else None,
             filters=(base.log.filters if base.log else ()) + options.filters,
@@ -145,7 +148,7 @@ def _once(
 
 def _import(
     store: Store,
-    source: Source,
+    source: Source | str,
     options: ReadOptions,
     name: str | None,
     tell: Reporter,
@@ -156,7 +159,9 @@ def _import(
     # A catalogue name that was read with other columns must not stand in for the plain one.
     changes = options.stated - {"items", "layout"} if asked_for else set()
     is_part = bool(changes or options.filters)
-    usual = catalogue or (plain_stem(source) if isinstance(source, Path) else "data")
+    usual = catalogue or _usual_name(source, options)
+    name_matters, name = bool(name), name or usual + "-filtered" * is_part
+    events = without_forgotten(store, name, events)
     for warning in events.warnings:
         tell(Progress(warning, is_warning=True))
     tell(Progress("Storing the dataset"))
@@ -164,11 +169,17 @@ def _import(
         store,
         events,
         options.filters,
-        name or usual + "-filtered" * is_part,
-        name_matters=bool(name),
+        name,
+        name_matters=name_matters,
         catalogue=catalogue,
         filtered=is_part,
     )
+
+
+def _usual_name(source: Source | str, options: ReadOptions) -> str:
+    if url := database_url(source):
+        return options.table or database_name(url)
+    return plain_stem(source) if isinstance(source, Path) else "data"
 
 
 def store_events(
@@ -183,7 +194,7 @@ def store_events(
 ) -> Dataset:
     return store_dataset(
         store,
-        _passing(events.interactions(), filters),
+        passing(events.interactions(), filters),
         name,
         events=events,
         filters=filters,
@@ -193,7 +204,7 @@ def store_events(
     )
 
 
-def _passing(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
+def passing(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
     data = filtered(data, filters)
     if not data.matrix.nnz:
         names = ", ".join(map(option, Filters.model_fields))

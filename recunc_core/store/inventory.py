@@ -8,14 +8,15 @@ import pandas as pd
 
 from recunc_core.data.windows import ROLLING
 from recunc_core.errors import RecuncError
-from recunc_core.store.datasets import Dataset, list_datasets, named_entry
+from recunc_core.store.datasets import Dataset, delete_superseded, list_datasets, named_entry
 from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
 
 REBUILDABLE = ("runs", "models", "windows", "final")
 """Splits stay: they are small, and studies and outside lists depend on them."""
-DERIVED = ("heldout", "lists", "ids", "studies", "splits", *REBUILDABLE)
+UNDO = "undo"
+DERIVED = (UNDO, "heldout", "lists", "ids", "studies", "splits", *REBUILDABLE)
 """These go with their dataset. The record of sent forecasts does not."""
-FOLDERS = ("datasets", "sent", "downloads", *DERIVED)
+FOLDERS = ("datasets", "sent", "forgotten", "downloads", *DERIVED)
 
 
 def inventory(store: Store) -> pd.DataFrame:
@@ -66,18 +67,52 @@ def _dependents(store: Store, dataset: Entry) -> list[tuple[Entry, str | None]]:
     for entry in _entries(store, DERIVED):
         with suppress(RecuncError):
             facts = _facts(entry)
-            if not is_shared and (facts.get("data") == fingerprint or facts.get("dataset") == name):
+            is_own = facts.get("data") == fingerprint or facts.get("dataset") == name
+            if is_own and (not is_shared or entry.folder == UNDO):
                 is_rolling = facts.get("dates") or entry.folder == "ids"
                 found.append((entry, ROLLING if is_rolling else facts.get("protocol")))
     return found
 
 
 def delete_dataset(entry: Entry) -> None:
-    """With all that was derived from it. Asking again clears what a run has added since."""
+    """With all that was derived from it."""
     with entry.store.locked("datasets"):
+        delete_superseded(entry)
         entry.delete()
         for derived, _ in _dependents(entry.store, entry):
             derived.delete()
+
+
+def delete_leftovers(entry: Entry) -> None:
+    """What a run has added since its dataset was deleted, or given other contents."""
+    if entry.exists():
+        return
+    with entry.store.locked("datasets"):
+        is_replaced = named_entry(entry.store, entry.key.partition("-")[2])
+        for derived, _ in [] if entry.exists() else _dependents(entry.store, entry):
+            with suppress(RecuncError):
+                is_stale = entry.key.startswith(_facts(derived).get("data", "-"))
+                if not is_replaced or (is_stale and derived.folder in REBUILDABLE):
+                    derived.delete()
+
+
+def delete_derived(dataset: Dataset) -> None:
+    """All that may name its users: what it shares with a copy, and what has lost its dataset."""
+    others = {d.fingerprint for d in list_datasets(dataset.store)} - {dataset.fingerprint}
+    for entry in _entries(dataset.store, [folder for folder in DERIVED if folder != "ids"]):
+        facts = {}
+        with suppress(DamagedEntryError):
+            facts = _facts(entry)
+        is_own = facts.get("data") == dataset.fingerprint or facts.get("dataset") == dataset.name
+        is_orphan = entry.folder in REBUILDABLE and facts.get("data") not in others
+        if is_own or is_orphan or not facts:
+            entry.delete()
+
+
+def delete_unfinished(store: Store) -> None:
+    """What writers that were killed have left beside the entries."""
+    for folder in FOLDERS:
+        store.sweep(folder)
 
 
 def clear_rebuildable(store: Store) -> int:

@@ -7,12 +7,12 @@ import pandas as pd
 
 from recunc_core.data.events import Events
 from recunc_core.data.history import BacktestRules
-from recunc_core.data.ids import union_of
+from recunc_core.data.ids import folded, union_of
 from recunc_core.data.windows import iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.specs import SplitSpec
-from recunc_core.store.datasets import Dataset
+from recunc_core.store.datasets import Dataset, list_datasets
 from recunc_core.store.entries import DamagedEntryError, Store
 from recunc_core.store.packing import pack_text, unpack_text
 
@@ -31,11 +31,11 @@ def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, BacktestRules]
     return log, BacktestRules(rolling, split.target, dataset.require_log().filters, stock)
 
 
-def store_ids(dataset: Dataset, ids: "pd.Index[str]") -> str:
+def store_ids(dataset: Dataset, ids: "pd.Index[str]", side: str = "item") -> str:
     """Under a key, which a job or a link can carry."""
     ids = union_of(ids)
-    entry = dataset.store.entry(FOLDER, content_key(ids.tolist()))
-    about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids"}
+    entry = dataset.store.entry(FOLDER, content_key(ids.tolist(), *[side] * (side != "item")))
+    about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": side}
     with suppress(DamagedEntryError):
         entry.arrays("ids")
         return entry.key
@@ -49,3 +49,17 @@ def stored_ids(store: Store, key: str) -> "pd.Index[str]":
         raise RecuncError("That list of ids is no longer stored. Give its file again.")
     ids: pd.Index[str] = unpack_text(entry.arrays("ids"))["ids"]
     return ids
+
+
+def remove_from_stored_ids(dataset: Dataset, user: str) -> None:
+    """The lists keep their keys, so that a link to one goes on limiting who is mailed."""
+    others = {d.fingerprint for d in list_datasets(dataset.store)} - {dataset.fingerprint}
+    for entry in dataset.store.entries(FOLDER):
+        try:
+            about, ids = entry.about(), stored_ids(dataset.store, entry.key)
+        except DamagedEntryError:
+            entry.delete()
+            continue
+        rest = ids[folded(ids) != folded(pd.Index([user]))[0]]
+        if len(rest) < len(ids) and about["data"] not in others and about.get("side") != "item":
+            entry.write(about, ids=pack_text({"ids": rest}))

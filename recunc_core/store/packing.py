@@ -44,7 +44,7 @@ def unpack_interactions(pairs: Arrays, labels: Arrays, **fields: Any) -> Interac
 
 
 def pack_events(events: Events) -> Arrays:
-    return events.columns | pack_text(events.id_fields())
+    return events.columns | pack_text(events.id_fields() | {"order_ids": events.order_ids})
 
 
 def unpack_events(arrays: Arrays, **fields: Any) -> Events:

@@ -9,6 +9,7 @@ from recunc_core.data.filters import Filters
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.outcome import Outcome
 from recunc_core.evaluation.prediction_interval import PredictionInterval
+from recunc_core.identity import later
 from recunc_core.store.entries import Store
 from recunc_core.store.packing import pack_table, unpack_table
 
@@ -29,6 +30,8 @@ class Sent(BaseModel, frozen=True):
     guaranteed: float | None
     target: tuple[str, ...]
     filters: tuple[Filters, ...]
+    timezone: str | None = later(None)
+    """Whose clock `start` and `end` are on."""
     outcome: Outcome | None = None
     seen_until: int = 0
     """The last event of the log that scored it."""
@@ -43,7 +46,10 @@ def save_sent(store: Store, sent: Sent, rows: pd.DataFrame, fingerprint: pd.Data
 
 
 def sent_tables(store: Store, sent: Sent) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows (`user`, `item`, `chance`, `control`) and the fingerprint."""
+    """The rows (`user`, `item`, `chance`, `control`) and the fingerprint.
+
+    Once a user is forgotten, `kept_hit` marks the hits of their rows, which no log shows any more.
+    """
     entry = store.entry(FOLDER, sent.id)
     return unpack_table(entry.arrays("rows")), unpack_table(entry.arrays("witnesses"))
 

@@ -90,7 +90,7 @@ def test_a_wrong_option_is_explained(read, options, cause):
 
 def test_a_preview_leaves_doubts_open(write):
     shown = preview(write("Export\nuser_id,customer_id,sku,stars\n" + "1,2,007,5\n" * 50))
-    assert (shown.user, shown.item, shown.rating, shown.time) == (None, "sku", "stars", None)
+    assert list(shown.roles.values())[:4] == [None, "sku", "stars", None]
     assert shown.rows.shape == (20, 4)
     assert shown.rows.iloc[0].tolist() == ["1", "2", "007", "5"]
     assert "customer_id" in shown.problem
@@ -99,16 +99,16 @@ def test_a_preview_leaves_doubts_open(write):
 def test_a_preview_names_columns_in_a_way_that_options_accept(write):
     path = write("1,2,5\n")
     shown = preview(path)
-    swapped = ReadOptions(user_column=shown.item, item_column=shown.user)
+    swapped = ReadOptions(user_column=shown.roles["item"], item_column=shown.roles["user"])
     assert pairs(read_interactions(path, swapped)) == [("2", "1")]
 
 
 def test_a_preview_reads_only_the_start(write):
-    assert preview(write("user,item\n" + "1,2\n" * 1_000_000 + "\0")).user == "user"
+    assert preview(write("user,item\n" + "1,2\n" * 1_000_000 + "\0")).roles["user"] == "user"
 
 
 def test_a_preview_shows_a_flag_in_the_place_of_the_rating(write):
-    assert preview(write("user,item,clicked\n1,2,0\n")).rating == "clicked"
+    assert preview(write("user,item,clicked\n1,2,0\n")).roles["rating"] == "clicked"
 
 
 def test_a_label_that_holds_words_is_no_flag(read):

@@ -11,7 +11,8 @@ from recunc_core import RecuncError
 from recunc_core.data.windows import duration_of, time_of
 from recunc_core.reading import table
 from recunc_core.reading.lists import read_lists, read_sent
-from recunc_core.reading.side_files import read_ids, read_user_attributes
+from recunc_core.reading.permissions import read_permissions
+from recunc_core.reading.side_files import read_user_attributes
 from recunc_core.reading.sources import read_events
 from recunc_core.reading.titles import read_titles
 from recunc_core.serving.files import write_table
@@ -163,7 +164,7 @@ PARSERS = {
     "ratings.dat": read_events,
     "lists.csv": lambda path: read_lists(path, dated=True),
     "sent.csv": read_sent,
-    "ids.csv": lambda path: read_ids(path, "item", pd.Index(["1"])),
+    "ids.csv": lambda path: read_permissions(path, "item", pd.Index(["1"])),
     "people.csv": read_user_attributes,
     "movies.dat": lambda path: read_titles(path, path.parent),
 }

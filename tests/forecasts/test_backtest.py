@@ -292,6 +292,15 @@ def test_a_cut_off_day_and_a_closed_week_are_named(forecast):
     assert "until='2024-02-25'" in second
 
 
+def test_a_quiet_last_day_and_one_that_always_closes_early_are_not_cut_off(forecast):
+    log = shop_log(8, users=900)
+    is_sunday = log["time"].dt.day_of_week == 6
+    quiet = log[(log["time"] < "2024-02-25") | log["user"].str.endswith("7")]
+    short_hours = log[~is_sunday | (log["time"].dt.hour < 12)]
+    for complete in (quiet, short_hours):
+        assert forecast("trending", complete).metrics()["warnings"] == []
+
+
 def test_the_papers_figures_of_very_many_lists_rest_on_a_sample_and_the_record_on_all(
     forecast, monkeypatch
 ):

@@ -107,13 +107,14 @@ def test_lists_are_refilled_from_the_stock_and_their_chances_are_for_those_lists
     assert final["chance"].sum() == pytest.approx(hits_in(final, log), rel=0.2)
     assert final["chance"].sum() < 0.7 * result.lists(final=True)["chance"].sum()
     assert [p.stage for p in told if p.is_warning] == [
-        "2 of 66 item ids are unknown in the data: p80, p81."
+        "Stock, by 'In stock': 64 allowed, 16 refused, 2 allowed but unknown in the data (such as "
+        "'p80'), and 0 left out because the file does not list them."
     ]
 
 
 def test_only_the_named_users_get_lists_and_a_stranger_gets_a_marked_one(forecast):
     result = forecast()
-    with pytest.warns(UserWarning, match="1 of 3 user ids are unknown in the data: new"):
+    with pytest.warns(UserWarning, match="2 allowed, 0 refused, 1 allowed but unknown"):
         final = result.lists(final=True, only_users=["c3", "c2", "new"])
     assert final.groupby("user")["basis"].first().to_dict() == {
         "c3": "forecast",

@@ -1,0 +1,75 @@
+"""Erasing one user from a log, from all that was made from it, and from its track record."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from recunc_core.data.events import Events
+from recunc_core.data.ids import folded
+from recunc_core.errors import RecuncError
+from recunc_core.serving.checks import anonymised
+from recunc_core.store.datasets import (
+    Dataset,
+    changing,
+    list_datasets,
+    named_dataset,
+    replace_dataset,
+)
+from recunc_core.store.entries import Store
+from recunc_core.store.forgotten import LogSample, forgotten_in, remember_forgotten
+from recunc_core.store.importing import passing
+from recunc_core.store.inventory import delete_derived, delete_unfinished
+from recunc_core.store.logs import remove_from_stored_ids
+from recunc_core.store.sent import list_sent, save_sent
+
+
+def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
+    """Erase a user from a stored dataset and its copies, and keep them out of later imports.
+
+    Returns how many `events` went, from which `datasets`, and how many `forecasts` named them.
+    If it is interrupted, asking again finishes it.
+    """
+    store, name = Store.default(), data if isinstance(data, str) else data.name
+    dataset, user = named_dataset(store, name), str(user).strip()
+    log = dataset.events_or_pairs()
+    sample = LogSample.of(log)
+    others = [other for other in list_datasets(store) if other.name != name and other.is_sound()]
+    # The named one goes last: its events are what the copies are recognised by.
+    names = [*(other.name for other in others if sample.is_in(other.events_or_pairs())), name]
+    ids, events = _spellings(user, log), len(log)
+    records = [
+        found
+        for sent in list_sent(store)
+        if (found := anonymised(sent, dataset, log, user, is_own=sent.dataset in names))
+    ]
+    if not (len(ids) or records or forgotten_in(dataset, pd.Index([user])).any()):
+        log.user_index(user)  # says that they are unknown
+    if not len(rest := log.without_users(ids)):
+        raise RecuncError(f"'{user}' is the only user of '{name}'. Delete the dataset instead.")
+    for record in records:
+        save_sent(store, *record)
+    for each in names:
+        with changing(store, each) as copy:
+            _erase(copy, user)
+    delete_unfinished(store)
+    return {"events": events - len(rest), "datasets": names, "forecasts": len(records)}
+
+
+def _erase(dataset: Dataset, user: str) -> None:
+    log = dataset.events_or_pairs()
+    ids = _spellings(user, log)
+    rest = log.without_users(ids)
+    rest = replace(rest, warnings=tuple(w for w in log.warnings if f"'{user}'" not in w))
+    remember_forgotten(dataset.store, dataset.name, user, rest)
+    remove_from_stored_ids(dataset, user)
+    delete_derived(dataset)
+    if len(ids):
+        data = passing(rest.interactions(), dataset.log.filters if dataset.log else ())
+        replace_dataset(dataset, data, rest if dataset.log else None, None)
+
+
+def _spellings(user: str, log: Events) -> "pd.Index[str]":
+    """The ids that mean this user, including any whose every row was dropped."""
+    ids = log.user_ids if log.filtered_users is None else log.user_ids.append(log.filtered_users)
+    return ids[folded(ids) == folded(pd.Index([user]))[0]]

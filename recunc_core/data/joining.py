@@ -1,0 +1,142 @@
+"""Joining two exports of one log, which may overlap and may disagree."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array
+from recunc_core.data.events import NO_ORDER, UNKNOWN, Events
+from recunc_core.data.ids import IdIndex, positions_in, union_of
+from recunc_core.data.windows import DAY, HOUR
+
+SECOND = 1_000_000
+ROUNDINGS = (1, SECOND, 60 * SECOND, HOUR, DAY)
+
+
+class Joined(NamedTuple):
+    events: Events
+    added: int
+    repeated: int
+    """Lines that both had."""
+    corrected: int
+    """Those of them whose order id, quantity or price the newer export changed or filled in."""
+    cancelled: int
+    """Lines of the older export that the newer one takes back."""
+
+
+def join(older: Events, newer: Events) -> Joined:
+    """Both need times. A line that both have keeps its time, and the newer amounts."""
+    logs = [older, newer, *([newer.cancelled] if newer.cancelled else [])]
+    names = _all_names(logs)
+    old, new, *taken_back = (_table(log, names) for log in logs)
+    filling = {name: UNKNOWN[name] for name in UNKNOWN if name in old or name in new}
+    old, new, *taken_back = (
+        table.assign(**{name: value for name, value in filling.items() if name not in table})
+        for table in (old, new, *taken_back)
+    )
+    same = _same_lines(old, new)
+    changed = np.zeros(len(same), bool)
+    for name in filling.keys() & newer.columns.keys():
+        was, now = old[name].to_numpy()[same["old"]], new[name].to_numpy()[same["new"]]
+        differs = (was != now) & (now != NO_ORDER) & ~np.isnan(now)
+        old.loc[same["old"][differs], name] = now[differs]
+        changed |= differs
+    gone = _cancelled(old.drop(same["old"]), taken_back[0]) if taken_back else np.empty(0, int)
+    both = pd.concat([old.drop(gone), new.drop(same["new"])])
+    columns: dict[str, Any] = {name: both[name].to_numpy() for name in both.columns}
+    events = replace(older, **names.id_fields(), **columns, cancelled=None)
+    events = replace(events, kind_names=names.kind_names, order_ids=names.order_ids)
+    idle = [log.filtered_users for log in logs if log.filtered_users is not None]
+    if idle and len(absent := union_of(*idle).difference(names.user_ids)):
+        events = replace(events, filtered_users=absent)
+    counts = len(new) - len(same), len(same), int(changed.sum()), len(gone)
+    return Joined(events.compact().in_order(), *counts)
+
+
+def _all_names(logs: list[Events]) -> Events:
+    """No events, and the ids of all the logs."""
+    ids = IdIndex(
+        user_ids=union_of(*(log.user_ids for log in logs)),
+        item_ids=union_of(*(log.item_ids for log in logs)),
+    )
+    for log in logs:
+        ids = ids.titled(log.details())
+    orders = [log.order_ids for log in logs if log.order_ids is not None]
+    return Events(
+        **ids.id_fields(),
+        users=np.empty(0, np.int32),
+        items=np.empty(0, np.int32),
+        kind_names=tuple(union_of(*(pd.Index(log.kind_names, dtype="str") for log in logs))),
+        order_ids=union_of(*orders) if orders else None,
+    )
+
+
+def _table(log: Events, names: Events) -> pd.DataFrame:
+    columns = log.reindexed(names).columns
+    if log.kinds is not None:
+        kinds = (pd.Index(each.kind_names, dtype="str") for each in (log, names))
+        columns["kinds"] = positions_in(*kinds)[log.kinds]
+    if log.order_ids is not None and names.order_ids is not None:
+        places = positions_in(log.order_ids, names.order_ids)
+        columns["orders"] = np.append(places, NO_ORDER)[log.orders]
+    return pd.DataFrame(columns)
+
+
+def _cancelled(old: pd.DataFrame, taken_back: pd.DataFrame) -> Array:
+    """A refund has a time and a kind of its own, and may be for a part of the line only."""
+    found = _same_lines(old, taken_back.drop(columns="kinds", errors="ignore"), is_later=True)
+    if "quantities" in old:
+        bought = old["quantities"][found["old"]].to_numpy()
+        found = found[taken_back["quantities"][found["new"]].to_numpy() >= bought]
+    return found["old"].to_numpy()
+
+
+def _same_lines(old: pd.DataFrame, new: pd.DataFrame, *, is_later: bool = False) -> pd.DataFrame:
+    """Pairs of row labels: by order id where both have one, and otherwise by time."""
+    keys = [name for name in ("users", "items", "kinds", "ratings") if name in old and name in new]
+    near = old[old["times"].between(new["times"].min() - DAY, new["times"].max() + DAY)]
+    found = [_paired(old[:0], new[:0], keys)]
+    if "orders" in old:
+        numbered = new[new["orders"] != NO_ORDER]
+        pairs = _paired(old if is_later else near, numbered, [*keys, "orders"])
+        # Some tills start their numbers again each day.
+        apart = new["times"][pairs["new"]].to_numpy() - old["times"][pairs["old"]].to_numpy()
+        found.append(pairs[(apart >= -DAY) & (is_later | (apart <= DAY))])
+    new = new[new["times"] <= near["times"].max() + DAY]
+    for unit in ROUNDINGS:
+        for rounded_side in (0, 1):
+            near = near.drop(found[-1]["old"], errors="ignore")
+            new = new.drop(found[-1]["new"], errors="ignore")
+            sides = [near, new]
+            sides[rounded_side] = sides[rounded_side][sides[rounded_side]["times"] % unit == 0]
+            found.append(_at_the_same_time(sides[0], sides[1], keys, unit))
+    return pd.concat(found, ignore_index=True)
+
+
+def _at_the_same_time(
+    old: pd.DataFrame, new: pd.DataFrame, keys: list[str], unit: int
+) -> pd.DataFrame:
+    """Times may have been cut or rounded to the unit; a date is always cut."""
+    attempts = []
+    for shift in (0,) if unit in (1, DAY) else (0, unit // 2):
+        left, right = (table.assign(times=(table["times"] + shift) // unit) for table in (old, new))
+        attempts.append(_paired(left, right, [*keys, "times"]))
+    pairs: pd.DataFrame = max(attempts, key=len)
+    if "orders" not in old:
+        return pairs
+    one, other = old["orders"][pairs["old"]].to_numpy(), new["orders"][pairs["new"]].to_numpy()
+    can_be_one: Array = (one == other) | (one == NO_ORDER) | (other == NO_ORDER)
+    return pairs[can_be_one]
+
+
+def _paired(old: pd.DataFrame, new: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Each row has at most one partner, so that a line bought twice stays twice."""
+    if old.empty or new.empty:
+        old, new = old[:0], new[:0]
+    left, right = (
+        table[keys].assign(copy=table.groupby(keys).cumcount()).reset_index(names=side)
+        for side, table in (("old", old), ("new", new))
+    )
+    return left.merge(right, on=[*keys, "copy"])[["old", "new"]]

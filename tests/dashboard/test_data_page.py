@@ -1,0 +1,60 @@
+"""Importing orders, and changing a stored log, from the pages."""
+
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+
+import recunc_core as recunc
+from tests import exports
+from tests.dashboard.test_pages import labelled, press, words
+from tests.shops import shop_log
+
+LINES = exports.order_lines()
+
+
+def test_an_export_is_imported_extended_restored_and_erased_from(visit, dataset):
+    def upload(lines):
+        app = visit("data", data_view="Import")
+        content = pd.DataFrame(exports.shopify(lines)).to_csv(index=False).encode()
+        return app.file_uploader[0].upload("orders.csv", content).run()
+
+    app = upload(LINES[:120])
+    labelled(app.selectbox, "Timezone").select("Europe/Berlin").run()
+    press(app, "Import")
+    assert "in Europe/Berlin" in words(app)
+    first = recunc.load("orders")
+    app = upload(LINES)
+    labelled(app.selectbox, "Add to").select("orders").run()
+    press(app, "Add its events")
+    assert f"{(~LINES['cancelled'][120:]).sum()} events added" in words(app)
+    press(app, "Undo")
+    assert recunc.load("orders") == first
+    labelled(app.text_input, "User to forget").input(LINES["user"][0])
+    press(app, "Forget for good")
+    assert "erased from orders" in words(app)
+    assert recunc.load("orders").users == first.users - 1
+
+
+def test_databases_are_read_and_written_unless_paths_are_off(visit, dataset, tmp_path, monkeypatch):
+    url = f"sqlite:///{tmp_path}/shop.db"
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        shop_log(6).to_sql("orders", database, index=False)
+    app = visit("data", data_view="Import")
+    labelled(app.text_input, "Or a database URL").input(url).run()
+    labelled(app.text_input, "Table").input("orders").run()
+    press(app, "Import")
+    recunc.run("orders", "trending", horizon="7d", repeats=True)
+    link = {"dataset": "orders", "model": "trending", "horizon": "7d", "repeats": "true"}
+    app = visit("forecast", **link)
+    labelled(app.text_input, "Database URL").input(url)
+    press(app, "Write the lists")
+    assert len(pd.read_sql("recunc_lists", url)) == recunc.track_record()["shown"].item()
+
+    app = visit("forecast", **link, only_users="0123")
+    assert "no longer stored" in words(app)
+    assert "Download lists to send" not in [button.label for button in app.get("download_button")]
+
+    monkeypatch.setenv("RECUNC_PATHS", "off")
+    for app in (visit("data", data_view="Import"), visit("forecast", **link)):
+        assert not [box for box in app.text_input if "URL" in box.label]
