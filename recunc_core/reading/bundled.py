@@ -29,7 +29,10 @@ def _shop() -> pd.DataFrame:
     own_brand = brand.map({"Private": ", own brand"}).fillna("")
     titles = name.str.capitalize() + (", " + size.str.lower()).fillna("") + own_brand
     log = table("transactions", "household_id", "product_id", "quantity", "transaction_timestamp")
+    # The package has UTC, in which the year ends four hours into a day.
+    times = log["transaction_timestamp"].dt.tz_localize("UTC").dt.tz_convert("America/New_York")
     return log.assign(
+        transaction_timestamp=times.dt.tz_localize(None),
         title=log["product_id"].map(titles),
         genres=log["product_id"].map(department.str.title()),
     )
