@@ -6,6 +6,7 @@ import sys
 NAMES = (
     *("textbook", "peers", "everyday", "grid", "dashboard", "reading", "growth"),
     *("scale", "million", "memory", "within_lists", "forecasts", "selection", "outside"),
+    *("profiles", "audiences"),
 )
 
 if __name__ == "__main__":

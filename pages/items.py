@@ -6,8 +6,9 @@ from pages.widgets import address
 from pages.widgets.display import figures, heading, section, table
 from pages.widgets.lists import badge_column
 from pages.widgets.results import require_result
-from pages.widgets.searching import find_item, item_label
+from pages.widgets.searching import find_item
 from pages.widgets.selection import current
+from recunc_core.present.audiences import audience_note
 from recunc_core.present.numbers import amount
 
 COLUMNS = {
@@ -21,8 +22,9 @@ COLUMNS = {
 }
 AUDIENCE = {
     "user": "User",
-    "badge": "Uncertainty",
     "chance": "Chance",
+    "badge": "Uncertainty",
+    "basis": "Rests on",
     "rank": "Place",
     "reason": "Why",
 }
@@ -33,34 +35,37 @@ selection = current()
 heading("Items", "Who is likeliest to take one item, and which items are we surest about?")
 result = require_result(selection)
 items = result.items().dropna(axis=1, how="all")
+if not result.record.forecast:  # there is no earlier window to have expected anything of
+    items = items.drop(columns="said", errors="ignore")
 
-find_item(result, "Find an item", "Open", lambda item: address.change(item=item, search=None))
+existing, new = st.columns(2)
+with existing:
+    find_item(
+        result.search,
+        "Find an item",
+        "Open",
+        lambda item: address.change(item=item, search=None, new_item=None),
+    )
+with new:
+    title = address.text("Or a new item", "new_item", placeholder="Its title and category")
 first = result.item_index(items["item"][0])
 item = address.parsed("item", "item", lambda texts: result.item_index(texts[-1]), first)
+item_id = "" if title else result.index.item_ids[item]
+
 section("Who should be offered it?")
-st.text(item_label(result, item))
-item_id = result.index.item_ids[item]
-if len(rows := result.audience(item_id)):
-    own = items[items["item"] == item_id].iloc[0]
-    shown = {"Lists that have it": f"{len(rows):,}"}
-    if "expected" in own:
-        shown["Expected hits"] = amount(own["expected"])
-        shown["Expected before"] = amount(own["said"])
+st.text(title or result.search.label(item))
+for own in items[items["item"] == item_id].to_dict("records"):
+    shown = {"Lists that have it": f"{own['lists']:,}"}
+    shown |= {COLUMNS[name]: amount(own[name]) for name in ("expected", "said") if name in own}
     figures(shown | {"Actual hits": f"{own['happened']:,}"})
-    badged = rows.assign(badge=rows["badge"].map(lambda badge: [badge]))
-    columns = {"Uncertainty": badge_column(result.record, selection.ap)}
-    table(
-        badged.filter(list(AUDIENCE)).rename(columns=AUDIENCE),
-        "audience",
-        columns=columns,
-        whole=rows,
-    )
-else:
-    st.info("This item is in nobody's list.")
-st.caption(
-    "Only users whose list has the item are shown, since chances are tested on listed items alone. "
-    "Others may take it too. " + result.presenter.chance_note * ("expected" in items)
-)
+count = address.number("Users to show", "audience", 1, 100_000, 20, width=180)
+rows = result.audience(item_id, count, title=title or None)
+badged = rows.dropna(axis=1, how="all").filter(list(AUDIENCE))
+if "badge" in badged:
+    badged["badge"] = badged["badge"].map(lambda badge: [badge], "ignore")
+columns = {"Uncertainty": badge_column(result.record, selection.ap)}
+table(badged.rename(columns=AUDIENCE), "audience", columns=columns, whole=rows)
+st.caption(audience_note(rows, result.presenter.chance_note))
 
 section("Which items are we most and least sure about?")
 order = address.segments("Order", "item_sort", ORDERS)

@@ -1,72 +1,79 @@
-"""Pick items, and get a list with badges at once."""
+"""Pick items or answer questions, and get a list with chances at once."""
 
 import streamlit as st
 
+from pages.parts.profile_questions import ask, linked_answers, linked_picks
 from pages.widgets import address
-from pages.widgets.display import chart, heading, link, warnings
-from pages.widgets.lists import badge_legend, recommendation_table
-from pages.widgets.results import offer_models, require_result
-from pages.widgets.searching import find_item, item_label
+from pages.widgets.display import charts_in_a_row, heading, section, table, warnings
+from pages.widgets.lists import NATIVE_COLOURS
+from pages.widgets.loading import new_users_of
+from pages.widgets.searching import find_item
 from pages.widgets.selection import current
-from recunc_core import api
-from recunc_core.present.people import profile_growth
+from recunc_core.present import profiles
+from recunc_core.present.numbers import amount
 
-DAMPINGS = {"model": "As the model ranks", "balanced": "Balanced", "niche": "Favour the niche"}
-POWERS = {"model": 0.0, "balanced": api.USUAL_DAMPING, "niche": 1.0}
+POPULARITY = {"model": "As the model ranks", "balanced": "Balanced", "niche": "Favour the niche"}
+POPULARITY_HELP = (
+    "A few picks say little, so the likeliest items are those that everybody has. The other two "
+    "discount popularity, and favour your items' genres. They expect fewer hits."
+)
 
 selection = current()
-heading(
-    "Try a profile", "Pick some items. What would a user like that be recommended, and how surely?"
-)
-if selection.split.rolling:
-    st.info("A forecast needs to know when things happened, and a typed profile has no times.")
-    link("profile", "Try a profile without a horizon", horizon=None, model=None, estimator=None)
-    st.stop()
-api.require_profiles(selection.spec)
-result = require_result(selection)
-if not offer_models(result):
-    st.stop()
-
-picks = address.parsed(
-    "picks",
-    "profile",
-    lambda ids: [*map(result.item_index, dict.fromkeys(ids))][: api.MOST_PICKS],
-    [],
-)
-ids = [str(result.index.item_ids[item]) for item in picks]
+heading("Try a profile", "Be a new user. What would you be recommended, and how surely?")
+new_users, k = new_users_of(selection.dataset), selection.spec.k
+search, picks = new_users.search, linked_picks(new_users.search)
+answers = linked_answers(new_users, picks)
+ids = [str(search.index.item_ids[item]) for item in picks]
 
 
 def add(item_id: str) -> None:
     address.change(picks=[*ids, item_id], search=None)
 
 
-find_item(result, "Add an item", "Add", add, picks)
-if not picks:
-    st.info("Add an item to get a list. The more you add, the more the model has to go on.")
-    st.stop()
-labels = {item_id: item_label(result, item) for item_id, item in zip(ids, picks, strict=True)}
-st.multiselect(
-    "Your profile", ids, ids, format_func=labels.__getitem__, **address.linked("picks", ids, [])
-)
-help_text = (
-    "A few picks say little, so the model's own order leans towards what everybody has. The other "
-    "two discount popularity, and favour your picks' genres where the data has them."
-)
-damping = address.segments(
-    "Popular items", "popularity", DAMPINGS, default="balanced", help_text=help_text
-)
-
-trial = result.try_profile(picks, POWERS[damping])
-if trial.too_short:
-    warnings(
-        [
-            "This profile is shorter than any that was evaluated, the shortest having "
-            f"{trial.shortest_seen} items. Its badges are a guess, and no chance is stated."
-        ]
+inputs, listed = st.columns([4, 5], gap="medium")
+with listed:
+    headline = st.container()
+    popularity = address.segments(
+        "Popular items", "popularity", POPULARITY, default="balanced", help_text=POPULARITY_HELP
     )
-recommendation_table(trial.table, result.record, selection.ap, "profile-list")
-if len(trial.table):
-    top = trial.table["item"].iloc[0]
-    st.button("Add the top recommendation", on_click=add, args=(top,), icon=":material/add:")
-badge_legend(result.record, selection.ap)
-chart(profile_growth(trial.growth, trial.shortest_seen))
+interview = new_users.interview(picks, answers, k, popularity)
+rows = interview.table
+
+with inputs:
+    ask(search, interview.question, answers)
+    answered = [item for item, reply in answers if reply != "skip"]
+    find_item(search, "Add an item", "Add", add, [*picks, *answered])
+    if picks:
+        labels = dict(zip(ids, map(search.label, picks), strict=True))
+        binding = address.linked("picks", ids, [])
+        st.multiselect("Your picks", ids, ids, format_func=labels.__getitem__, wrap=True, **binding)
+    if interview.rare:
+        st.text(f"Too few users have these to tell us your taste: {'; '.join(interview.rare)}")
+    if len(rows):
+        top = rows["item"].iloc[0]
+        st.button("Add the top recommendation", on_click=add, args=(top,), icon=":material/add:")
+
+with headline:
+    section(f"Your list: about {amount(rows['chance'].sum())} hits among {len(rows)}")
+with listed:
+    if not interview.is_checked:
+        warnings(["No profile this long was replayed, so these chances are not checked."])
+    shown = rows.assign(badge=rows["badge"].map(lambda badge: [badge]))
+    names = {"rank": "#", "title": "Item", "chance": "Chance", "badge": "Uncertainty"}
+    columns = {
+        "#": st.column_config.NumberColumn(width=36),
+        "Item": st.column_config.TextColumn(width=230),
+        "Chance": st.column_config.NumberColumn(width=64),
+        "Uncertainty": st.column_config.MultiselectColumn(
+            options=list(NATIVE_COLOURS), color=list(NATIVE_COLOURS.values()), width=90
+        ),
+    }
+    table(shown[list(names)].rename(columns=names), "profile-list", columns=columns, whole=rows)
+    ranges = profiles.badge_ranges(new_users.model.thresholds).items()
+    badges = (f":{NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{chances}" for name, chances in ranges)
+    st.markdown(f"{' &nbsp; '.join(badges)}")
+
+charts_in_a_row(
+    [profiles.hits_by_answer(interview.steps, k), profiles.measured_curves(new_users.model.curves)]
+)
+st.caption(f"{profiles.CHANCE_NOTE} This page has a model of its own, fitted on all the data.")

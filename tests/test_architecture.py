@@ -17,6 +17,7 @@ LAYERS = [
     {"candidates"},
     {"calibration"},
     {"uncertainty", "selection"},
+    {"cold_start"},
     {"specs"},
     {"store"},
     {"runs"},

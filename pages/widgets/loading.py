@@ -23,6 +23,15 @@ def data_of(dataset: api.Dataset) -> api.Interactions:
     return dataset.load()
 
 
+@st.cache_resource(
+    max_entries=2, show_spinner="Replaying held-out users, once for this data", hash_funcs=KEYS
+)
+def new_users_of(dataset: api.Dataset) -> api.NewUsers:
+    new_users = api.NewUsers(dataset)
+    _ = new_users.model
+    return new_users
+
+
 @st.cache_resource(max_entries=4, show_spinner=False, hash_funcs=KEYS)
 def result_of(dataset: api.Dataset, record: api.RunRecord) -> api.Explorer:
     return api.open_run(dataset, record.spec)

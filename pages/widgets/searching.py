@@ -7,14 +7,11 @@ import streamlit as st
 from pages.widgets import address
 from recunc_core import api
 
-
-def item_label(result: api.Explorer, item: int) -> str:
-    name, item_id = result.index.item_names[item], result.index.item_ids[item]
-    return str(name if name == item_id else f"{name} · {item_id}")
+MOST_MATCHES = 6
 
 
 def find_item(
-    result: api.Explorer,
+    search: api.ItemSearch,
     label: str,
     action: str,
     on_pick: Callable[[str], None],
@@ -26,12 +23,18 @@ def find_item(
     )
     if not typed:
         return
-    if not (matches := result.search(typed, taken)):
+    if not len(matches := search.find(typed)):
         st.caption("No item has those words.")
     with st.container(gap="xsmall"):
-        for item in matches:
+        for item in matches[:MOST_MATCHES]:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.button(
-                    action, f"match-{item}", on_click=on_pick, args=(result.index.item_ids[item],)
+                    "In the profile" if item in taken else action,
+                    f"match-{item}",
+                    on_click=on_pick,
+                    args=(search.index.item_ids[item],),
+                    disabled=item in taken,
                 )
-                st.text(item_label(result, item), width="stretch")
+                st.text(search.label(item), width="stretch")
+    if len(matches) > MOST_MATCHES:
+        st.caption(f"And {len(matches) - MOST_MATCHES:,} more. Add a word to narrow them down.")

@@ -8,6 +8,7 @@ from recunc_core.api.choices import horizons_of, obstacle_to
 from recunc_core.api.exploring import Explorer, explore, open_run
 from recunc_core.api.loading import load
 from recunc_core.api.papers import reproduce
+from recunc_core.api.profiles import NewUsers
 from recunc_core.api.result import Order, Result
 from recunc_core.api.running import run, split, split_frames, tune, with_own_files
 from recunc_core.data.interactions import Interactions
@@ -46,7 +47,7 @@ from recunc_core.selection.guarantees import Cut
 from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
 from recunc_core.serving.export import ExportOptions, ordered_by_chance
 from recunc_core.serving.files import csv_bytes, require_target, write_file, write_table
-from recunc_core.serving.profiles import MOST_PICKS, USUAL_DAMPING, require_profiles
+from recunc_core.serving.search import ItemSearch, item_index
 from recunc_core.serving.users import USER_KINDS
 from recunc_core.specs import MOST_SEED, RunSpec, Sampling, SplitSpec
 from recunc_core.store.datasets import Dataset, list_datasets

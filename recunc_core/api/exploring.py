@@ -1,6 +1,5 @@
 """What the pages and the command line need of a run, beyond what is public."""
 
-from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,8 +22,9 @@ from recunc_core.runs.executors import Compute
 from recunc_core.runs.outside import known_ids
 from recunc_core.selection.guarantees import Cut, FromInterval, FromTestUsers, NoGuaranteeError
 from recunc_core.selection.thresholds import ThresholdCurve
-from recunc_core.serving import audiences, explanations, final, forecasts, profiles, search, users
+from recunc_core.serving import explanations, final, forecasts, users
 from recunc_core.serving.export import ExportOptions
+from recunc_core.serving.search import ItemSearch, item_index
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.logs import store_ids
@@ -76,13 +76,15 @@ class Explorer(Result):
         return by_segment(self.users(ap), attribute)
 
     def item_index(self, item: str) -> int:
-        return audiences.item_index(self.index, item)
+        return item_index(self.index, item)
 
-    def search(self, typed: str, taken: Collection[int] = ()) -> list[int]:
-        return search.search_items(self._search_texts, self.run.item_support, typed, taken)
+    @cached_property
+    def search(self) -> ItemSearch:
+        return ItemSearch(self.index, self.run.item_support)
 
-    def try_profile(self, picks: Sequence[int], damping: float) -> profiles.ProfileList:
-        return profiles.try_profile(self.run, self.models, self._split.data, picks, damping)
+    def questions_for(self, user: int, count: int = 3) -> pd.DataFrame:
+        """The `item` and `title` of the questions worth asking a user of the data."""
+        return self._new_users.questions_for(self.index.user_ids[user], count)
 
     def export(self, options: ExportOptions, tell: Reporter = silent) -> pd.DataFrame:
         return exporting.export(self.dataset, self.run, self.index, options, self._compute, tell)
@@ -125,10 +127,6 @@ class Explorer(Result):
     @cached_property
     def _split(self) -> Split:
         return open_split(self.dataset, self.spec.split)
-
-    @cached_property
-    def _search_texts(self) -> "pd.Index[str]":
-        return search.searchable(self.index)
 
 
 def explore(result: Result) -> Explorer:

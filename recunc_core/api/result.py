@@ -8,6 +8,7 @@ import pandas as pd
 
 from recunc_core.api.exporting import export
 from recunc_core.api.loading import Table
+from recunc_core.api.profiles import Items, NewUsers
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
@@ -17,14 +18,16 @@ from recunc_core.present.protocols import presenter_of
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.outside import known_ids
+from recunc_core.runs.protocols import protocol_of
 from recunc_core.selection.guarantees import Cut
 from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
 from recunc_core.serving import audiences
 from recunc_core.serving.causes import Causes
 from recunc_core.serving.export import ExportOptions, ordered_by_chance
+from recunc_core.serving.search import item_index
 from recunc_core.serving.users import user_list, user_table
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.runs import Run, RunRecord, comparable_records
+from recunc_core.store.runs import Run, RunRecord, comparable_records, load_run_pool
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -57,6 +60,16 @@ class Result:
     @cached_property
     def _causes(self) -> Causes:
         return Causes(self._run)
+
+    @cached_property
+    def _new_users(self) -> NewUsers:
+        return NewUsers(self._dataset)
+
+    @cached_property
+    def _audiences(self) -> audiences.Audiences:
+        run, protocol = self._run, protocol_of(self._dataset, self._run.spec)
+        pool = load_run_pool(self._dataset.store, run.spec)
+        return audiences.Audiences(run, self._index, protocol.fold(protocol.evaluated[-1]), pool)
 
     @property
     def _comparable(self) -> list[RunRecord]:
@@ -106,11 +119,29 @@ class Result:
         """A row for each item that is in a list."""
         return audiences.item_table(self._run, self._index).reset_index(drop=True)
 
-    def audience(self, item: str | int) -> pd.DataFrame:
-        """The users whose list has the item, the likeliest first. Chances sum to expected hits."""
-        return audiences.audience(
-            self._run, self._index, audiences.item_index(self._index, str(item))
-        )
+    def audience(
+        self, item: str | int, n: int | None = None, *, title: str | None = None
+    ) -> pd.DataFrame:
+        """The users whose list has the item, the likeliest first. Chances sum to expected hits.
+
+        With `n`, that many users for any item. `title` describes one that the data lacks.
+        """
+        if n is not None:
+            return self._audiences.of(str(item), n, title)
+        if title is not None:
+            raise RecuncError(f"{option('title')} needs {option('n')}, the number of users.")
+        return audiences.audience(self._run, self._index, item_index(self._index, str(item)))
+
+    def profile(
+        self, yes: Items = (), no: Items = (), only_items: Table | Iterable[object] | None = None
+    ) -> pd.DataFrame:
+        """A list for somebody new, who has the items of `yes` and lacks those of `no`."""
+        only = None if only_items is None else known_ids(only_items, "item", self._index, silent)
+        return self._new_users.profile(yes, no, self._run.spec.k, only)
+
+    def next_question(self, yes: Items = (), no: Items = (), among: Items | None = None) -> str:
+        """The id of the item whose yes or no would tell most about somebody new."""
+        return self._new_users.next_question(yes, no, among)
 
     def lists(
         self,

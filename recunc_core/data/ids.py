@@ -22,6 +22,9 @@ class IdIndex:
     genres: "pd.Index[str] | None" = None
     filtered_users: "pd.Index[str] | None" = None
     """Users of the source who were left with no interaction."""
+    unsold_ids: "pd.Index[str] | None" = None
+    unsold_texts: "pd.Index[str] | None" = None
+    """The title and genres of items that a table of titles has, and no event."""
 
     @property
     def item_names(self) -> "pd.Index[str]":
@@ -55,7 +58,12 @@ class IdIndex:
 
     def titled(self, details: pd.DataFrame) -> Self:
         """A missing title falls back to the id. What the details say nothing about is kept."""
-        details = details[~details.index.duplicated()].reindex(self.item_ids).fillna("")
+        details = details[~details.index.duplicated()].fillna("")
+        if len(unsold := details[~details.index.isin(self.item_ids)]):
+            rows = unsold.filter(["title", "genres"]).to_numpy()
+            texts = pd.Index([" ".join(row).strip() for row in rows], dtype="str")
+            self = replace(self, unsold_ids=pd.Index(unsold.index, dtype="str"), unsold_texts=texts)
+        details = details.reindex(self.item_ids).fillna("")
 
         def filled(column: str, fallback: "pd.Index[str] | str") -> "pd.Index[str] | None":
             if column not in details or (details[column] == "").all():
@@ -71,6 +79,11 @@ class IdIndex:
             genres=self.genres if genres is None else genres,
         )
 
+    def unsold_text(self, item_id: str) -> str | None:
+        if self.unsold_ids is None or self.unsold_texts is None:
+            return None
+        return next(iter(self.unsold_texts[self.unsold_ids == item_id]), None)
+
     def id_fields(self) -> dict[str, Any]:
         """These fields, as keywords for another value about the same users and items."""
         return {field.name: getattr(self, field.name) for field in fields(IdIndex)}
@@ -80,7 +93,7 @@ class IdIndex:
         gone = self.user_ids[~users]
         if self.filtered_users is not None:
             gone = gone.append(self.filtered_users)
-        return {
+        return self.id_fields() | {
             "user_ids": self.user_ids[users],
             "item_ids": self.item_ids[items],
             "titles": None if self.titles is None else self.titles[items],

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Protocol, Self, runtime_checkable
 
-from recunc_core.arrays import Array, Matrix
+from recunc_core.arrays import Array
 
 
 class Ability(Enum):
@@ -14,7 +14,6 @@ class Ability(Enum):
     DROPOUT = "a network trained with dropout above 0"
     POSTERIOR = "a posterior over the model's weights"
     SIMILARITY = "a model that is, or can be written as, an item similarity matrix"
-    NEW_PROFILES = "a model that can score a new profile without training"
     OWN_UNCERTAINTY = "outside lists with an uncertainty column"
 
 
@@ -45,12 +44,6 @@ class ScoresItself(Protocol):
 
 
 @runtime_checkable
-class TakesProfiles(Protocol):
-    def for_profiles(self, profiles: Matrix) -> Self:
-        """This model with the rows of `profiles` as its users."""
-
-
-@runtime_checkable
 class HasUncertainty(Protocol):
     def own_uncertainty(self, items: Array) -> Array | None:
         """The uncertainty of `items[u, k]` for each user u, where the model was given one."""
@@ -62,6 +55,5 @@ METHODS: dict[Ability, type] = {
     Ability.DROPOUT: Draws,
     Ability.POSTERIOR: Draws,
     Ability.SIMILARITY: ScoresItself,
-    Ability.NEW_PROFILES: TakesProfiles,
     Ability.OWN_UNCERTAINTY: HasUncertainty,
 }

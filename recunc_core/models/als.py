@@ -1,13 +1,9 @@
 """Alternating least squares for implicit feedback (Hu, Koren and Volinsky 2008), from implicit."""
 
-from typing import Self
-
-import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from recunc_core.arrays import Array, Matrix, row_items
 from recunc_core.models.abilities import Ability
 from recunc_core.models.base import Fitted, Settings, Shape, Span, Training
 from recunc_core.models.factors import FactorModel
@@ -34,7 +30,7 @@ class ALS(FactorModel[ALSSettings]):
         "regularization": Span(1.0, 200.0),
         "alpha": Span(1.0, 30.0),
     }
-    can = frozenset({Ability.SEED, Ability.SIMILARITY, Ability.NEW_PROFILES})
+    can = frozenset({Ability.SEED, Ability.SIMILARITY})
     effort = 3
 
     @classmethod
@@ -52,16 +48,3 @@ class ALS(FactorModel[ALSSettings]):
     @classmethod
     def memory(cls, settings: ALSSettings, shape: Shape) -> int:
         return 8 * (shape.users + shape.items) * settings.factors + 24 * shape.interactions
-
-    def for_profiles(self, profiles: Matrix) -> Self:
-        items, alpha = self.arrays["items"], self.settings.alpha
-        shared = items.T @ items + self.settings.regularization * np.eye(items.shape[1])
-
-        def solve(own: Array) -> Array:
-            return np.linalg.solve(shared + (alpha - 1) * own.T @ own, alpha * own.sum(axis=0))
-
-        users = [solve(items[row_items(profiles, row)]) for row in range(profiles.shape[0])]
-        arrays = {"users": np.array(users, np.float32), "items": items}
-        model = type(self)(self.settings, profiles, arrays)
-        model.item_support, model.profile_map = self.item_support, self.profile_map
-        return model

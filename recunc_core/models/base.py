@@ -167,18 +167,13 @@ class Model(Ranker, Generic[SettingsType]):
 
 
 class LinearModel(Model[SettingsType]):
-    """Scores are the profile times an item similarity matrix S, so any profile can be scored."""
+    """Scores are the profile times an item similarity matrix S."""
 
-    can = frozenset({Ability.SIMILARITY, Ability.NEW_PROFILES})
+    can = frozenset({Ability.SIMILARITY})
 
     @abstractmethod
     def similarities_to(self, item: int) -> Array:
         """The item's column of S."""
-
-    def for_profiles(self, profiles: Matrix) -> Self:
-        model = type(self)(self.settings, profiles, self.arrays, self.device)
-        model.item_support = self.item_support
-        return model
 
     def explain(self, user: int, item: int) -> Contributions:
         profile = self.train[[user]]

@@ -2,12 +2,11 @@
 
 import threading
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from pydantic import Field
 
-from recunc_core.arrays import Array, Matrix
+from recunc_core.arrays import Array
 from recunc_core.models.base import (
     Fitted,
     LinearModel,
@@ -89,11 +88,6 @@ class EASE(LinearModel[EASESettings]):
             return np.asarray(self.train[span].multiply(self.score(users[span])).sum(axis=1))
 
         return np.concatenate(list(side_by_side(block, spans(len(users), self._block_users()))))
-
-    def for_profiles(self, profiles: Matrix) -> Self:
-        model = super().for_profiles(profiles)
-        model._weights = self.weights
-        return model
 
     def similarities_to(self, item: int) -> Array:
         return np.asarray(self.weights[:, item])

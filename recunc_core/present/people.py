@@ -1,4 +1,4 @@
-"""Charts about one user, a typed profile, or kinds of user."""
+"""Charts about one user, or kinds of user."""
 
 import numpy as np
 import pandas as pd
@@ -94,30 +94,6 @@ def member_score_chart(member_scores: Array) -> Chart:
         "How far do the members disagree?",
         figure,
         "Each dot is one member, dropout pass or posterior draw. A tall column is disagreement.",
-    )
-
-
-def profile_growth(growth: pd.DataFrame, shortest_seen: int) -> Chart:
-    figure = framed("Items picked", "Surer than this share of real users", 280)
-    figure.add_scatter(
-        x=growth["picks"],
-        y=growth["certainty"],
-        mode="lines+markers",
-        line_color=BLUE,
-        marker={
-            "symbol": np.where(growth["picks"] < shortest_seen, "circle-open", "circle"),
-            "size": 9,
-        },
-        cliponaxis=False,
-        hovertemplate="%{x} items: %{y:.0%}<extra></extra>",
-    )
-    figure.update_yaxes(tickformat=".0%", range=[0, 1])
-    figure.update_xaxes(dtick=max(len(growth) // 10, 1))
-    return Chart(
-        "Does confidence grow with the profile?",
-        figure,
-        "Each point is the list after one more pick. Hollow points are shorter than any evaluated "
-        "user's history, so they are a guess.",
     )
 
 

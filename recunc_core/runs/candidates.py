@@ -56,7 +56,7 @@ def make_pool(
 
 
 def candidates_of(
-    spec: RunSpec, fold: Fold, models: Sequence[Model[Any]], tell: Reporter = silent, spare: int = 0
+    spec: RunSpec, fold: Fold, models: Sequence[Model[Any]], tell: Reporter = silent
 ) -> Candidates:
     samples: list[Any] = list(models)
     if spec.draws:
@@ -67,7 +67,7 @@ def candidates_of(
         ]
     ranker = mean_ranker(samples)
     tell(Progress("Ranking", 0))
-    items, scores = _ranked(ranker, spec, fold, fold.excluded, spec.depth + spare, tell)
+    items, scores = _ranked(ranker, spec, fold, fold.excluded, spec.depth, tell)
     if spec.new_places and fold.owned is not None:
         # Where repeats are allowed, they can fill the whole pool.
         taken = fold.owned + as_pairs(items, fold.owned.shape)

@@ -1,33 +1,94 @@
-"""The lists turned around: for each item, the users who are offered it."""
+"""The lists turned around: for each item, the users to offer it to."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.candidates import Recommendations
-from recunc_core.data.ids import IdIndex
-from recunc_core.errors import RecuncError
+from recunc_core.cold_start.audience import BASES, UserRanker, descriptions, faded
+from recunc_core.data.folds import Fold
+from recunc_core.data.ids import IdIndex, positions_in
+from recunc_core.data.splits import TEST
+from recunc_core.errors import RecuncError, option
 from recunc_core.serving.explanations import described
+from recunc_core.serving.search import item_index
 from recunc_core.store.runs import Run
 
-
-def item_index(index: IdIndex, item: str) -> int:
-    """By id, or by a title that no other item has."""
-    item = item.strip()
-    for texts in (index.item_ids, index.item_names):
-        if len(found := np.flatnonzero(texts == item)) == 1:
-            return int(found[0])
-    raise RecuncError(
-        f"Item '{item}' is unknown in this dataset. Give an id as the source spells it, such as "
-        f"{', '.join(index.item_ids[:3])}."
-    )
+LISTED, CANDIDATE = "in their list", "just below their list"
+AUDIENCE_COLUMNS = ["item", "title", "chance", "badge", "basis", "rank"]
+NOT_A_CANDIDATE = 0.5
+"""Other users are placed among the candidates by affinity, times this: the model passed them by."""
 
 
 def audience(run: Run, index: IdIndex, item: int) -> pd.DataFrame:
-    """The users whose list has the item, the likeliest first. Only for those is a chance tested."""
+    """The users whose list has the item, the likeliest first."""
     table = described(run, index, *np.nonzero(run.lists.items == item))
     by = "chance" if "chance" in table else "uncertainty"
     return table.sort_values(by, ascending=by != "chance", kind="stable", ignore_index=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Audiences:
+    """Ranks users for any item, from what was known when the run's lists were made."""
+
+    run: Run
+    index: IdIndex
+    fold: Fold
+    pool: Recommendations | None
+
+    def of(self, item: str, count: int, title: str | None = None) -> pd.DataFrame:
+        """Only a user for whom the item is a candidate has a chance: no other was checked."""
+        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+            raise RecuncError(f"{option('n')} cannot be {count!r}: give a whole number from 1.")
+        item, index = item.strip(), self.index
+        if item not in index.item_ids and (text := title or index.unsold_text(item)):
+            name, candidates = text, pd.DataFrame()
+        else:
+            place = item_index(index, item)
+            item, name = index.item_ids[place], index.item_names[place]
+            text, candidates = title or self._texts[place], self._candidates(place)
+        others = self._by_affinity(item, text)
+        table = candidates.combine_first(others).loc[others.index]
+        table = table.reindex(columns=[*AUDIENCE_COLUMNS, *table.filter(["reason"])])
+
+        chances, affinity = table["chance"].astype(float), others["affinity"]
+        scale = chances.sum() / affinity[chances.notna()].sum() if chances.any() else 1
+        order = chances.fillna(affinity * scale * NOT_A_CANDIDATE).nlargest(count).index
+        table = table.assign(item=item, title=name).loc[order].reset_index()
+        return table.astype({"chance": float, "badge": "str", "rank": "Int64"})
+
+    def _candidates(self, item: int) -> pd.DataFrame:
+        tables, pool = [audience(self.run, self.index, item).assign(basis=LISTED)], self.pool
+        if pool is not None and pool.chances is not None:
+            pool = replace(pool, badge_thresholds=self.run.lists.badge_thresholds)
+            below = pool.table(self.index, *np.nonzero(pool.items == item))
+            tables.append(below.drop(columns="rank").assign(basis=CANDIDATE))
+        return pd.concat(tables).drop_duplicates("user").set_index("user")
+
+    def _by_affinity(self, item: str, text: str) -> pd.DataFrame:
+        """Every user who may be offered the item."""
+        data, known = self.fold.split.data, self.fold.split.known
+        is_item = np.asarray(data.item_ids == item, np.float32)
+        scores, bases = self._ranker.affinities(np.flatnonzero(known @ is_item), text)
+        is_open = (self.fold.excluded @ is_item == 0) & self.fold.recipients & (scores > 0)
+        table = {"user": data.user_ids, "affinity": scores, "basis": np.array(BASES)[bases]}
+        return pd.DataFrame(table).iloc[np.flatnonzero(is_open)].set_index("user")
+
+    @cached_property
+    def _ranker(self) -> UserRanker:
+        split, spec = self.fold.split, self.run.spec.split
+        data, history = split.data, split.known
+        if data.times is not None and (spec.rolling or spec.protocol == "temporal"):
+            history = faded(history, data.times[split.parts != TEST])
+        return UserRanker(history, self._texts[positions_in(data.item_ids, self.index.item_ids)])
+
+    @cached_property
+    def _texts(self) -> "pd.Index[str]":
+        return descriptions(self.index)
 
 
 def item_table(run: Run, index: IdIndex) -> pd.DataFrame:

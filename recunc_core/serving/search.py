@@ -1,17 +1,68 @@
-"""Finding items by words, whatever their case, accents, punctuation or order."""
+"""Finding items by id, or by words whatever their case, accents, punctuation or order."""
 
 import re
 import unicodedata
-from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.ids import IdIndex
+from recunc_core.errors import RecuncError
 
-MOST_MATCHES = 6
 ARTICLES = {"the", "a", "an"}
+
+
+def item_index(index: IdIndex, item: str) -> int:
+    """By id, or by a title that no other item has."""
+    item = item.strip()
+    for texts in (index.item_ids, index.item_names):
+        if len(found := np.flatnonzero(texts == item)) == 1:
+            return int(found[0])
+    raise RecuncError(
+        f"Item '{item}' is unknown in this dataset. Give an id as the source spells it, such as "
+        f"{', '.join(index.item_ids[:3])}."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class ItemSearch:
+    index: IdIndex
+    popularity: Array
+
+    def find(self, typed: str) -> Array:
+        """Every item that has all the words.
+
+        First comes that very title, then that id, then whole words; among equals, the popular.
+        """
+        words = _without_articles(_words(typed))
+        matches, whole = np.full(len(self._texts), bool(words)), np.zeros(len(self._texts), int)
+        for word in words:
+            matches &= self._texts.str.contains(word, regex=False)
+            whole += self._texts.str.contains(f" {word} ", regex=False)
+        is_id = np.asarray(self.index.item_ids == typed.strip())
+        is_title = matches & (self._titles == "".join(words))
+        found = np.flatnonzero(matches | is_id)
+        keys = -self.popularity, -whole, ~is_id, ~is_title
+        return found[np.lexsort([key[found] for key in keys])]
+
+    def label(self, item: int) -> str:
+        name, item_id = self.index.item_names[item], self.index.item_ids[item]
+        return str(name if name == item_id else f"{name} · {item_id}")
+
+    @cached_property
+    def _texts(self) -> "pd.Index[str]":
+        """Each item's words between spaces, then run together, so that "walle" finds "WALL·E"."""
+        texts = map(_words, self.index.item_names + " " + self.index.item_ids)
+        return pd.Index([f" {' '.join(words)} {''.join(words)}" for words in texts], dtype="str")
+
+    @cached_property
+    def _titles(self) -> "pd.Index[str]":
+        """Without a year or other name in brackets."""
+        titles = self.index.item_names.str.replace(r" \(.*\)$", "", regex=True)
+        return pd.Index(["".join(_without_articles(_words(t))) for t in titles], dtype="str")
 
 
 def _words(text: str) -> list[str]:
@@ -19,24 +70,5 @@ def _words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", bare)
 
 
-def searchable(names: IdIndex) -> "pd.Index[str]":
-    """Each item's words between spaces, and then run together, so that "walle" finds "WALL·E"."""
-    texts = map(_words, names.item_names + " " + names.item_ids)
-    return pd.Index([f" {' '.join(words)} {''.join(words)}" for words in texts], dtype="str")
-
-
-def search_items(
-    texts: "pd.Index[str]", popularity: Array, typed: str, taken: Collection[int] = ()
-) -> list[int]:
-    """The items that have every word: first those with most of them whole, then the popular."""
-    words = _words(typed)
-    words = [word for word in words if word not in ARTICLES] or words
-    matches, whole = np.full(len(texts), bool(words)), np.zeros(len(texts), int)
-    for word in words:
-        matches &= texts.str.contains(word, regex=False)
-        whole += texts.str.contains(f" {word} ", regex=False)
-    matches[list(taken)] = False
-    found = np.flatnonzero(matches)
-    return [
-        int(item) for item in found[np.lexsort((-popularity[found], -whole[found]))][:MOST_MATCHES]
-    ]
+def _without_articles(words: list[str]) -> list[str]:
+    return [word for word in words if word not in ARTICLES] or words

@@ -11,7 +11,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.store.datasets import Dataset, list_datasets, named_entry
 from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
 
-REBUILDABLE = ("runs", "models", "windows", "final")
+REBUILDABLE = ("runs", "models", "windows", "final", "profiles")
 """Splits stay: they are small, and studies and outside lists depend on them."""
 DERIVED = ("heldout", "lists", "ids", "studies", "splits", *REBUILDABLE)
 """These go with their dataset. The record of sent forecasts does not."""

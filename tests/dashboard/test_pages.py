@@ -256,7 +256,6 @@ def test_a_typed_profile_grows(visit, result):
     app = visit("profile")
     app.text_input("search").set_value("i4").run()
     press(app, "Add")
-    assert "no chance is stated" in words(app)
     for _ in range(5):
         press(app, "Add the top recommendation")
     assert len(app.multiselect[0].value) == 6

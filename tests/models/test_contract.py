@@ -114,13 +114,6 @@ def test_each_declared_ability_has_its_methods(model):
     assert all(isinstance(model, METHODS[ability]) for ability in model.can)
 
 
-def test_a_known_profile_scores_as_its_user_does(model, users):
-    if Ability.NEW_PROFILES not in model.can:
-        pytest.skip("this model needs training for a new profile")
-    typed = model.for_profiles(model.train[5:8])
-    np.testing.assert_allclose(typed.score(np.arange(3)), model.score(users[5:8]), atol=0.02)
-
-
 def test_parameters_have_help_and_tuning_starts_inside_its_ranges(name):
     kind = MODELS[name]
     assert all(field.description for field in kind.settings_type.model_fields.values())

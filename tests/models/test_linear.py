@@ -17,7 +17,8 @@ def similarity_of(model):
         profiles = model.train.toarray().astype(float)
         gram = profiles.T @ profiles + RIDGE * np.eye(items)
         return np.linalg.solve(gram, profiles.T @ model.arrays["users"]) @ model.arrays["items"].T
-    return model.for_profiles(Matrix(np.eye(items, dtype=np.float32))).score(np.arange(items))
+    one_item_each = Matrix(np.eye(items, dtype=np.float32))
+    return type(model)(model.settings, one_item_each, model.arrays).score(np.arange(items))
 
 
 @pytest.mark.parametrize("ratings", [False, True])

@@ -11,24 +11,14 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import api
-from recunc_core.arrays import column_counts
 from recunc_core.models.mf import MF
-from recunc_core.reading.bundled import BUNDLED
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.planning import plan_split
 from recunc_core.serving.explanations import load_models, why_item, why_uncertainty
-from recunc_core.serving.profiles import USUAL_DAMPING, try_profile
-from recunc_core.serving.search import search_items, searchable
 from recunc_core.store.inventory import delete_entry
 from recunc_core.store.splits import open_split
 from tests.planted import QUICK, pairs, planted
-from tests.shortcuts import as_json, data_of, planned, read_interactions, store
-
-
-@pytest.fixture(scope="module")
-def films():
-    return read_interactions(BUNDLED["sample"]())
+from tests.shortcuts import as_json, data_of, planned, store
 
 
 def opened(split_spec, model, estimator):
@@ -145,56 +135,6 @@ def test_explanations_name_history_items_and_place_features(split_spec):
     features = why_uncertainty(run, user, 0).set_index("feature")
     assert features.loc["Length of the user's history", "standing"] > 0.9
     assert features.loc["The model's score", "value"] == run.lists.scores[user, 0]
-
-
-@pytest.mark.parametrize("model", ["itemknn", "puresvd", "ease", "als"])
-def test_typing_a_users_history_gives_that_users_confidence(split_spec, model):
-    run, models, split = opened(split_spec, model, "eigenvalue")
-    history = models[0].train[[8]].indices.tolist()
-    typed = try_profile(run, models, split.data, history)
-    assert typed.table["uncertainty"][0] == pytest.approx(run.lists.uncertainty[8, 0], abs=1e-4)
-    assert not set(typed.table["item"]) & set(split.data.item_ids[history])
-    assert typed.growth["picks"].tolist() == list(range(1, len(history) + 1))
-
-
-def test_a_profile_shorter_than_any_seen_gets_no_chance(split_spec):
-    run, models, split = opened(split_spec, "itemknn", "calibrated")
-    short, long = (try_profile(run, models, split.data, range(0, stop, 4)) for stop in (8, 40))
-    assert (short.too_short, "chance" in short.table, len(short.table)) == (True, False, 10)
-    assert (long.too_short, "chance" in long.table) == (False, True)
-    assert (long.table["item"].str[1:].astype(int) % 4 == 0).all()
-
-
-@pytest.mark.parametrize(
-    ("typed", "title"),
-    [
-        ("Finding Nemo", "Finding Nemo (2003)"),
-        ("The Matrix", "Matrix, The (1999)"),
-        ("wall-e", "WALL·E (2008)"),
-        ("walle", "WALL·E (2008)"),
-        ("amelie", "Amelie (Fabuleux destin d'Amélie Poulain, Le) (2001)"),
-        ("schindlers LIST", "Schindler's List (1993)"),
-        (".*(", None),
-    ],
-)
-def test_search_forgives_case_punctuation_and_a_moved_article(films, typed, title):
-    found = search_items(searchable(films), column_counts(films.matrix), typed)
-    assert (films.titles[found[0]] if found else None) == title
-
-
-def test_five_cartoons_get_family_films(films):
-    sample = recunc.load("sample")
-    run, models, split = opened(plan_split(sample), "itemknn", "calibrated")
-    cartoons = ["toy story 1995", "finding nemo", "lion king 1994", "shrek 2001", "aladdin 1992"]
-    picks = [search_items(searchable(films), run.item_support, title)[0] for title in cartoons]
-
-    def family_films(damping):
-        items = try_profile(run, models, split.data, picks, damping).table["item"]
-        return (
-            films.genres[films.item_ids.get_indexer(items)].str.contains("Children|Animation").sum()
-        )
-
-    assert family_films(USUAL_DAMPING) >= 8 > family_films(0)
 
 
 def test_the_report_keeps_text_as_text_and_its_command_reproduces_it(frame, tmp_path, capsys):

@@ -1,0 +1,152 @@
+"""Lists and questions for somebody new. They rest on the whole dataset, and on no run."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, column_counts, row_items
+from recunc_core.cold_start.gaussian import Gaussian, Profiles
+from recunc_core.cold_start.kinds import ANSWERS, BOTH, PICKS
+from recunc_core.cold_start.lists import DAMPINGS, genre_matrix
+from recunc_core.cold_start.model import ProfileModel
+from recunc_core.data.ids import is_in, positions_in
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.badges import BADGES, badge_levels
+from recunc_core.serving.search import ItemSearch, item_index
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.profiles import find_profile_model, save_profile_model
+
+Items: TypeAlias = str | int | Iterable[object]
+FEW_USERS = 5
+
+
+class Interview(NamedTuple):
+    table: pd.DataFrame
+    steps: pd.DataFrame
+    """The `expected` hits at the start, and after each `title` and `answer`."""
+    question: int | None
+    """None once every item has been asked about."""
+    rare: list[str]
+    """The titles of picks that too few users have to say much."""
+    is_checked: bool
+    """Whether profiles this long were replayed."""
+
+
+class NewUsers:
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self.data = dataset, dataset.load()
+        self.search = ItemSearch(self.data, column_counts(self.data.matrix))
+
+    @cached_property
+    def model(self) -> ProfileModel:
+        """The first use on a dataset replays held-out users, which takes some seconds."""
+        if model := self._stored:
+            return model
+        genres = genre_matrix(self.data.genres, self.data.shape[1])
+        save_profile_model(self.dataset, model := ProfileModel.fit(self.data.matrix, genres))
+        return model
+
+    def profile(self, yes: Items, no: Items, k: int, only: "pd.Index[str] | None") -> pd.DataFrame:
+        profile = Profiles.of_one(*self.answered(yes, no))
+        allowed = None if only is None else is_in(self.data.item_ids, only)
+        return self._table(*self.model.recommend(profile, k, allowed=allowed))
+
+    def next_question(self, yes: Items, no: Items, among: Items | None) -> str:
+        profile = Profiles.of_one(*self.answered(yes, no))
+        allowed = np.ones(self.data.shape[1], bool)
+        if among is not None:
+            allowed = is_in(self.data.item_ids, _ids(among))
+        if (item := self._question(profile, allowed)) is None:
+            raise RecuncError(
+                "Nothing is left to ask about: each item that may be asked about has an answer, "
+                "or is unknown in this dataset."
+            )
+        return str(self.data.item_ids[item])
+
+    def questions_for(self, user: str, count: int) -> pd.DataFrame:
+        """Each is chosen as if the earlier ones had been denied, so that they differ."""
+        rows = np.flatnonzero(self.data.user_ids == user)
+        has = row_items(self.data.matrix, rows[0]) if len(rows) else rows
+        asked: list[int] = []
+        for _ in range(min(count, self.data.shape[1] - len(has))):
+            asked += self._gaussian.questions(Profiles.of_one(has, asked)).tolist()
+        ids, titles = self.data.item_ids[asked], self.data.item_names[asked]
+        return pd.DataFrame({"item": ids, "title": titles})
+
+    def interview(
+        self, picks: Sequence[int], answers: Sequence[tuple[int, str]], k: int, popularity: str
+    ) -> Interview:
+        """For a page, which knows picks from answers. An answer is "yes", "no" or "skip"."""
+        steps = [(item, "pick") for item in picks] + [a for a in answers if a[1] != "skip"]
+        items, replies = np.array([item for item, _ in steps], int), [each for _, each in steps]
+        profile = Profiles(items[None], np.array([[reply != "no" for reply in replies]], bool))
+        kinds = [PICKS] * (len(picks) + 1) + [BOTH if picks else ANSWERS] * len(steps[len(picks) :])
+        lists = [
+            self.model.recommend(profile.first(length), k, DAMPINGS[popularity], kind=kind)
+            for length, kind in enumerate(kinds)
+        ]
+        unasked = np.ones(self.data.shape[1], bool)
+        unasked[[item for item, _ in answers]] = False
+        names = self.data.item_names
+        return Interview(
+            self._table(*lists[-1]),
+            pd.DataFrame(
+                {
+                    "title": ["", *names[items]],
+                    "answer": ["start", *replies],
+                    "expected": [chances.sum() for _, chances in lists],
+                }
+            ),
+            self._question(profile, unasked),
+            [names[item] for item in picks if self.search.popularity[item] < FEW_USERS],
+            profile.length <= max(self.model.calibrator.lengths(kinds[-1]), default=0),
+        )
+
+    def answered(self, yes: Items, no: Items) -> tuple[Array, Array]:
+        """The items' positions, each once."""
+        affirmed, denied = self._positions(yes), self._positions(no)
+        if len(both := np.intersect1d(affirmed, denied)):
+            raise RecuncError(
+                f"Item '{self.data.item_ids[both[0]]}' is answered with both yes and no. Keep one."
+            )
+        return affirmed, denied
+
+    def _positions(self, items: Items) -> Array:
+        ids = _ids(items)
+        places = positions_in(ids, self.data.item_ids)
+        places[places < 0] = [item_index(self.data, title) for title in ids[places < 0]]
+        return np.asarray(pd.unique(places))
+
+    def _question(self, profile: Profiles, allowed: Array) -> int | None:
+        allowed[profile.items] = False
+        return int(self._gaussian.questions(profile, allowed)[0]) if allowed.any() else None
+
+    def _table(self, items: Array, chances: Array) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                "rank": np.arange(1, len(items) + 1),
+                "item": self.data.item_ids[items],
+                "title": self.data.item_names[items],
+                "chance": chances,
+                "badge": pd.Index(BADGES)[badge_levels(1 - chances, self.model.thresholds)],
+            }
+        )
+
+    @cached_property
+    def _stored(self) -> ProfileModel | None:
+        return find_profile_model(self.dataset)
+
+    @cached_property
+    def _gaussian(self) -> Gaussian:
+        """Questions need no replay, so a real user's page does not wait for one."""
+        model = vars(self).get("model") or self._stored
+        return model.ranker.gaussian if model else Gaussian.fit(self.data.matrix)
+
+
+def _ids(items: Items | None) -> "pd.Index[str]":
+    items = () if items is None else items
+    items = [items] if isinstance(items, str) or not isinstance(items, Iterable) else items
+    return pd.Index([str(item).strip() for item in items], dtype="str")

@@ -1,0 +1,64 @@
+"""Try a profile and Items."""
+
+import re
+
+import recunc_core as recunc
+from tests.dashboard.browser import Server, cells, click, see, settle, type_in
+from tests.dashboard.test_pages import press, words
+
+
+def test_answers_change_the_list_and_can_be_undone(visit, dataset):
+    app = visit("profile")
+    lists = [app.dataframe[0].value["Item"].tolist()]
+    for reply in ("Yes", "Skip", "No"):
+        press(app, reply)
+        lists.append(app.dataframe[0].value["Item"].tolist())
+    replies, items = zip(*(text.split(":") for text in app.query_params["answers"]), strict=True)
+    assert replies == ("yes", "skip", "no")
+    assert len(set(items)) == 3
+    assert "not followed" not in words(app.run())
+    assert lists[0] != lists[1] == lists[2]
+    for _ in replies:
+        press(app, "Undo")
+    assert app.dataframe[0].value["Item"].tolist() == lists[0]
+
+
+def test_picks_have_chances_from_the_first_and_a_bad_link_says_why(visit, dataset):
+    app = visit("profile", picks="i4", popularity="niche", search="i4")
+    assert app.dataframe[0].value["Chance"].between(0, 1).all()
+    assert next(button for button in app.button if button.label == "In the profile").disabled
+    assert "And 5 more" in words(app)
+    assert "both yes and no" in words(visit("profile", picks="i4", answers="no:i4"))
+    assert "'i999' is unknown" in words(visit("profile", answers="yes:i999"))
+    assert "An answer is yes:" in words(visit("profile", answers="i4"))
+
+
+def test_items_ranks_users_for_a_new_item(visit, dataset):
+    recunc.run(dataset, "itemknn", "calibrated")
+    mixed = visit("items", item="i100", audience="200").dataframe[0].value
+    assert 0 < mixed["Chance"].count() == mixed["Uncertainty"].count() < len(mixed)
+    app = visit("items", new_item="Blue lamp", audience="7")
+    assert app.dataframe[0].value["Rests on"].tolist() == ["activity"] * 7
+    assert "no chance was checked" in words(app)
+    assert "not followed" not in words(app)
+    assert "Expected before" not in app.dataframe[1].value
+
+
+def test_answers_survive_a_reload_and_back(page, dataset):
+    recunc.run(dataset)  # or the first visit would queue the demonstration
+    with Server() as server:
+        page.goto(f"{server.url}/profile?dataset=planted")
+        click(page, "Yes")
+        after_one = cells(page)
+        type_in(page, "Add an item", "i12")
+        click(page, re.compile("^Add$"))
+        click(page, "No")
+        assert re.search(r"answers=yes%3Ai\d+&answers=no%3Ai\d+", page.url)
+        after_all = cells(page)
+        page.reload()
+        see(page, "Your picks")
+        assert cells(page) == after_all != after_one
+        for _ in range(3):
+            page.go_back()
+            settle(page)
+        assert cells(page) == after_one
