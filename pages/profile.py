@@ -4,9 +4,10 @@ import streamlit as st
 
 from pages.parts.profile_questions import ask, linked_answers, linked_picks
 from pages.widgets import address
-from pages.widgets.display import charts_in_a_row, heading, section, table, warnings
+from pages.widgets.display import charts_in_a_row, heading, section, warnings
 from pages.widgets.lists import NATIVE_COLOURS
 from pages.widgets.loading import new_users_of
+from pages.widgets.recommendations import recommendation_list
 from pages.widgets.searching import find_item
 from pages.widgets.selection import current
 from recunc_core.present import profiles
@@ -58,17 +59,7 @@ with headline:
 with listed:
     if not interview.is_checked:
         warnings(["No profile this long was replayed, so these chances are not checked."])
-    shown = rows.assign(badge=rows["badge"].map(lambda badge: [badge]))
-    names = {"rank": "#", "title": "Item", "chance": "Chance", "badge": "Uncertainty"}
-    columns = {
-        "#": st.column_config.NumberColumn(width=36),
-        "Item": st.column_config.TextColumn(width=230),
-        "Chance": st.column_config.NumberColumn(width=64),
-        "Uncertainty": st.column_config.MultiselectColumn(
-            options=list(NATIVE_COLOURS), color=list(NATIVE_COLOURS.values()), width=90
-        ),
-    }
-    table(shown[list(names)].rename(columns=names), "profile-list", columns=columns, whole=rows)
+    recommendation_list(rows, None, selection.ap, "profile-list")
     ranges = profiles.badge_ranges(new_users.model.thresholds).items()
     badges = (f":{NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{chances}" for name, chances in ranges)
     st.markdown(f"{' &nbsp; '.join(badges)}")

@@ -12,10 +12,10 @@ from recunc_core.present.numbers import percent
 
 
 def recommendation_list(
-    rows: pd.DataFrame, record: api.RunRecord, ap: api.APVariant, name: str, chosen: str = ""
+    rows: pd.DataFrame, record: api.RunRecord | None, ap: api.APVariant, name: str, chosen: str = ""
 ) -> None:
     """`name` names the CSV file, and `chosen` is the id of an item to mark."""
-    is_grey = bool(record.summary.distrust(ap))
+    is_grey = bool(record and record.summary.distrust(ap))
     # Chances of a few per cent would all be empty bars on a scale up to 1.
     full = 1 if "chance" not in rows or rows["chance"].max() > 0.25 else 0.25
     items = (_item(row, is_grey, full, row["item"] == chosen) for row in rows.to_dict("records"))

@@ -259,7 +259,7 @@ def test_a_typed_profile_grows(visit, result):
     for _ in range(5):
         press(app, "Add the top recommendation")
     assert len(app.multiselect[0].value) == 6
-    assert "Chance" in app.dataframe[0].value
+    assert len(listed(app, "chance")[0]) == 10
 
 
 def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):

@@ -3,16 +3,16 @@
 import re
 
 import recunc_core as recunc
-from tests.dashboard.browser import Server, cells, click, see, settle, type_in
-from tests.dashboard.test_pages import press, words
+from tests.dashboard.browser import Server, click, see, settle, type_in
+from tests.dashboard.test_pages import listed, press, words
 
 
 def test_answers_change_the_list_and_can_be_undone(visit, dataset):
     app = visit("profile")
-    lists = [app.dataframe[0].value["Item"].tolist()]
+    lists = [listed(app)[0]]
     for reply in ("Yes", "Skip", "No"):
         press(app, reply)
-        lists.append(app.dataframe[0].value["Item"].tolist())
+        lists.append(listed(app)[0])
     replies, items = zip(*(text.split(":") for text in app.query_params["answers"]), strict=True)
     assert replies == ("yes", "skip", "no")
     assert len(set(items)) == 3
@@ -20,12 +20,12 @@ def test_answers_change_the_list_and_can_be_undone(visit, dataset):
     assert lists[0] != lists[1] == lists[2]
     for _ in replies:
         press(app, "Undo")
-    assert app.dataframe[0].value["Item"].tolist() == lists[0]
+    assert listed(app)[0] == lists[0]
 
 
 def test_picks_have_chances_from_the_first_and_a_bad_link_says_why(visit, dataset):
     app = visit("profile", picks="i4", popularity="niche", search="i4")
-    assert app.dataframe[0].value["Chance"].between(0, 1).all()
+    assert len(listed(app, "chance")[0]) == 10
     assert next(button for button in app.button if button.label == "In the profile").disabled
     assert "And 5 more" in words(app)
     assert "both yes and no" in words(visit("profile", picks="i4", answers="no:i4"))
@@ -46,19 +46,24 @@ def test_items_ranks_users_for_a_new_item(visit, dataset):
 
 def test_answers_survive_a_reload_and_back(page, dataset):
     recunc.run(dataset)  # or the first visit would queue the demonstration
+
+    def shown():
+        return page.locator(".list").inner_text()
+
     with Server() as server:
         page.goto(f"{server.url}/profile?dataset=planted")
         click(page, "Yes")
-        after_one = cells(page)
+        after_one = shown()
         type_in(page, "Add an item", "i12")
         click(page, re.compile("^Add$"))
         click(page, "No")
         assert re.search(r"answers=yes%3Ai\d+&answers=no%3Ai\d+", page.url)
-        after_all = cells(page)
+        after_all = shown()
         page.reload()
         see(page, "Your picks")
-        assert cells(page) == after_all != after_one
+        settle(page)
+        assert shown() == after_all != after_one
         for _ in range(3):
             page.go_back()
             settle(page)
-        assert cells(page) == after_one
+        assert shown() == after_one
