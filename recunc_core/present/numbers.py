@@ -69,15 +69,6 @@ def with_interval(interval: Interval, form: str = ".2f") -> str:
     return f"{number(interval.value, form)} ({ends})"
 
 
-def one_in(chance: float) -> str:
-    """A chance as people say it: about 4 in 10, or about 3 in 100."""
-    if chance < 0.005:
-        return "under 1 in 200"
-    if 0.095 <= chance < 0.95:
-        return f"about {chance * 10:.0f} in 10"
-    return f"about {min(chance * 100, 99):.0f} in 100"
-
-
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
