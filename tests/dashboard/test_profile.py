@@ -2,6 +2,8 @@
 
 import re
 
+from streamlit.testing.v1 import AppTest
+
 import recunc_core as recunc
 from tests.dashboard.browser import Server, click, see, settle, type_in
 from tests.dashboard.test_pages import listed, press, words
@@ -67,3 +69,14 @@ def test_answers_survive_a_reload_and_back(page, dataset):
             page.go_back()
             settle(page)
         assert shown() == after_one
+
+
+def test_a_real_users_questions_are_drawn_as_plain_text(visit, dataset):
+    def script():
+        import recunc_core as recunc
+        from pages.parts.profile_questions import questions_worth_asking
+
+        questions_worth_asking(recunc.api.explore(recunc.run("planted")), 5)
+
+    app = AppTest.from_function(script, default_timeout=60).run()
+    assert re.fullmatch(r"1\. i\d+\n2\. i\d+\n3\. i\d+", app.text[0].value)
