@@ -7,6 +7,7 @@ NAMES = (
     *("textbook", "peers", "everyday", "grid", "dashboard", "reading", "growth"),
     *("scale", "million", "memory", "within_lists", "forecasts", "selection", "outside"),
     "database",
+    *("profiles", "audiences"),
 )
 
 if __name__ == "__main__":

@@ -67,4 +67,17 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
         if (current := result.spec.with_current_features()) != result.spec:
             note = "An earlier recunc made these chances. Today's have more to go on."
             job_control(api.RunRequest(spec=current), "Train again", note)
+    with right:  # last, since the first questions on a dataset take a moment
+        questions_worth_asking(result, user)
     return int(place)
+
+
+def questions_worth_asking(result: api.Explorer, user: int) -> None:
+    questions = result.questions_for(user)
+    if len(questions):
+        section(
+            "What should we ask this user?",
+            "Whether they have had these items. The answers would best tell their likeliest items "
+            "apart.",
+        )
+        st.text("\n".join(f"{n}. {title}" for n, title in enumerate(questions["title"], 1)))

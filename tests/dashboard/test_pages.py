@@ -197,6 +197,7 @@ def test_a_users_page_shows_the_runs_own_list(visit, dataset, result, view):
     assert len(listed(app)) == (3 if view == "Two methods" else 1)
     assert len(app.dataframe) == {"Why": 2, "Two methods": 0, "Segments": 0}.get(view, 1)
     assert result.explain("u7").attrs["summary"] in words(app)
+    assert "What should we ask this user?" in words(app)
 
 
 def test_a_list_is_ordered_by_chance_and_its_text_stays_text(visit, frame):
@@ -258,11 +259,10 @@ def test_a_typed_profile_grows(visit, result):
     app = visit("profile")
     app.text_input("search").set_value("i4").run()
     press(app, "Add")
-    assert "no chance is stated" in words(app)
     for _ in range(5):
         press(app, "Add the top recommendation")
     assert len(app.multiselect[0].value) == 6
-    assert "Chance" in app.dataframe[0].value
+    assert len(listed(app, "chance")[0]) == 10
 
 
 def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
