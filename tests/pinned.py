@@ -112,6 +112,20 @@ def weekly():
     return seen | {"final": _rows(result.lists(final=True, precision=0.1, holdout=0.3))}
 
 
+def order_lines():
+    """From cache format 3: a log with orders, prices and a time zone, which has been extended."""
+    log = shop_log(3, users=40, items=20)
+    log = log.assign(order_id=log.groupby(["user", "time"]).ngroup(), quantity=2, price=1.5)
+    recunc.load(log[log["time"] < week(2)], name="lines", timezone="America/New_York")
+    recunc.load(log, extends="lines")
+    return stored_lines()
+
+
+def stored_lines():
+    events = recunc.load("lines").events()
+    return {"events": len(events), "revenue": float(events.revenue.sum()), "zone": events.timezone}
+
+
 def describe(dataset):
     return {name: getattr(dataset, name) for name in ("fingerprint", "interactions", "dropped")}
 
@@ -159,6 +173,8 @@ def write_fixture(name):
         pinned["forecast"] = forecast()
         pinned["weekly"] = weekly()
         pinned["record"] = _rows(recunc.track_record())
+        pinned["lines"] = order_lines()
+        pinned["profile"] = _rows(recunc.run(dataset).profile(yes=["i4"], no=["i1"]))
         pinned["trials"] = recunc.tune(dataset, "itemknn", trials=4).trials["value"].tolist()
         pinned["jobs"] = _queue_jobs(dataset)
         shutil.rmtree(Path(folder, "locks"), ignore_errors=True)

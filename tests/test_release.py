@@ -20,6 +20,7 @@ from tests.shops import hits_in
 from tests.shortcuts import as_json, call, store
 
 RELEASES = ["release-879d436", "cache-format-2", "release-009eb29"]
+FIXTURES = [*RELEASES, "cache-format-3"]
 
 
 def expected(release):
@@ -46,7 +47,7 @@ def contents(folder):
     return {file: file.read_bytes() for file in files if file.is_file()}
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture(params=FIXTURES)
 def release(request, cache):
     shutil.unpack_archive(pinned.FIXTURES / f"{request.param}.zip", cache)
     return expected(request.param)
@@ -66,6 +67,10 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
     if "weekly" in release:
         assert_holds(release["weekly"], pinned.weekly())
         assert_holds(release["record"], pinned._rows(recunc.track_record()))
+    if "lines" in release:
+        assert_holds(release["lines"], pinned.stored_lines())
+        profile = recunc.run("pinned").profile(yes=["i4"], no=["i1"])
+        assert_holds(release["profile"], pinned._rows(profile))
     assert recunc.tune("pinned", "itemknn", trials=4).trials["value"].tolist() == release["trials"]
     assert {job.job_id: job.state for job in list_jobs(store())} == release["jobs"]
     assert contents(cache) == before

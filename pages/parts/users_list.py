@@ -13,6 +13,8 @@ from recunc_core.present.numbers import exactly
 
 ORDERS = {"model": "The model's order", "chance": "By chance"}
 MOST_BUTTONS = 10
+QUICK_DATA = 2_000_000
+"""With more interactions, the first questions would hold the page up."""
 
 
 def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVariant) -> int:
@@ -73,6 +75,8 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
 
 
 def questions_worth_asking(result: api.Explorer, user: int) -> None:
+    if result.dataset.interactions > QUICK_DATA and not st.button("Find questions to ask them"):
+        return
     questions = result.questions_for(user)
     if len(questions):
         section(
