@@ -27,6 +27,7 @@ Seed = Annotated[int, Option(help="Fixes the split and all other randomness.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter; repeatable.")
 ]
+Order = Annotated[api.Order, Option(help="Within each list: the model's, or by chance.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

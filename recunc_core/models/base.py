@@ -119,8 +119,6 @@ class Model(Ranker, Generic[SettingsType]):
     needs_history: ClassVar[bool] = True
     """It knows nothing about a user with no training item, who then gets no list."""
     needs_horizon: ClassVar[bool] = False
-    needs_second_opinions: ClassVar[bool] = True
-    """Other models sharpen its chances by enough to be worth their time."""
     is_baseline: ClassVar[bool] = False
     """It is simple and quick, and its results stand beside other models'."""
     stops_early: ClassVar[bool] = False

@@ -50,7 +50,6 @@ class Blend(SparseProduct, Model[BlendSettings]):
     search_space = {"trees": Span(30, 300), "leaves": Span(4, 48), "learning_rate": Span(0.02, 0.2)}
     effort = 3
     needs_horizon = True
-    needs_second_opinions = False  # it has ranked by three other models already
 
     @classmethod
     def fit(cls, settings: BlendSettings, training: Training) -> list[Fitted]:

@@ -13,8 +13,6 @@ from recunc_core.models.ease import EASE
 from recunc_core.threads import side_by_side, spans
 
 MOST_ITEMS, FEWEST_ITEMS = 3_000, 500
-WINDOW_ITEMS = 1_500
-"""For each of a backtest's many windows."""
 MOST_WORK, USER_WORK = 10**10, 30
 """For each item, scoring costs a step an interaction, and ranking about 30 a user."""
 MOST_TRAINING_PAIRS = 2_000_000
@@ -23,9 +21,7 @@ FACTORS = {"broad": 20, "svd": 48, "fine": 100}
 BLOCK_USERS = 64
 
 
-def second_opinions(
-    train: Matrix, excluded: Matrix, items: Array, most_items: int = MOST_ITEMS
-) -> Arrays:
+def second_opinions(train: Matrix, excluded: Matrix, items: Array) -> Arrays:
     """For `items`, users × places: each model's score, and its rank among all that may be listed.
 
     An item that they do not know scores 0 and ranks last. `usual_support` is for each user: the
@@ -33,7 +29,7 @@ def second_opinions(
     """
     counts = column_counts(train)
     affordable = MOST_WORK // (train.nnz + USER_WORK * train.shape[0])
-    known = np.argsort(-counts, kind="stable")[: np.clip(affordable, FEWEST_ITEMS, most_items)]
+    known = np.argsort(-counts, kind="stable")[: np.clip(affordable, FEWEST_ITEMS, MOST_ITEMS)]
     known = np.sort(known[counts[known] > 0])
     profiles, excluded = train[:, known], excluded[:, known]
     columns = np.full(len(counts), NO_ITEM)

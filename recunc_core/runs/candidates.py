@@ -17,7 +17,7 @@ from recunc_core.models.ensemble import mean_ranker, member_scores
 from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Lists, Ranker
 from recunc_core.models.registry import MODELS
-from recunc_core.models.second_opinions import MOST_ITEMS, WINDOW_ITEMS, second_opinions
+from recunc_core.models.second_opinions import second_opinions
 from recunc_core.models.trending import Trending
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.seeds import seed_for
@@ -74,9 +74,9 @@ def candidates_of(
         new = _ranked(ranker, spec, fold, taken, spec.new_places)
         items, scores = np.hstack([items, new.items]), np.hstack([scores, new.scores])
     outputs = {"score": scores} | _outputs(spec, models[0], samples, items)
-    if spec.has_chances and spec.model_type.needs_second_opinions:
-        most = WINDOW_ITEMS if fold.history else MOST_ITEMS
-        outputs |= second_opinions(fold.split.training(), fold.excluded, items, most)
+    if spec.has_chances and not fold.history:
+        # In a backtest they would double the time, and raise low chances above the truth.
+        outputs |= second_opinions(fold.split.training(), fold.excluded, items)
     supports = fold.split.user_support, fold.split.item_support
     pairs = Pairs(np.arange(len(items))[:, None], items, *supports, fold.history, outputs, spec.top)
     return Candidates(
