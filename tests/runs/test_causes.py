@@ -143,12 +143,13 @@ def test_the_stated_gain_of_ordering_by_chance_is_what_such_lists_get():
     assert (by_user["list_auc"], by_user["order_auc"]) == (0.5, figures["order_auc"])
 
 
-def test_second_opinions_know_only_the_most_popular_items():
+def test_second_opinions_know_only_the_most_popular_items(monkeypatch):
+    monkeypatch.setattr(second_opinions, "MOST_ITEMS", 20)
     train = Matrix(
         (np.random.default_rng(0).random((300, 60)) < np.linspace(0.6, 0.01, 60) ** 2).astype(
             np.float32
         )
     )
-    found = second_opinions.second_opinions(train, train, np.tile([0, 59], (300, 1)), 20)
+    found = second_opinions.second_opinions(train, train, np.tile([0, 59], (300, 1)))
     assert (set(found["ease_score"][:, 1]), set(found["ease_rank"][:, 1])) == ({0}, {21})
     assert found["ease_rank"][:, 0].max() <= 20
