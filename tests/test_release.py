@@ -91,13 +91,13 @@ def test_the_same_requests_give_the_same_results_from_an_empty_cache(fixture):
     assert {n: pinned.describe(data) for n, data in pinned.imports().items()} == release["datasets"]
 
 
-def test_a_backtest_from_an_empty_cache_has_the_releases_lists_and_chances():
-    then, now = expected("release-009eb29")["weekly"], pinned.weekly()
-    assert not now["metrics"]["cached"]
-    for part in ("users", "items", "user", "audience"):
-        assert_holds(then[part], now[part], part)
-    for old, new in zip(then["metrics"]["windows"], now["metrics"]["windows"], strict=True):
-        assert_holds({key: old[key] for key in ("shown", "said", "happened")}, new)
+def test_a_backtest_from_an_empty_cache_has_the_releases_windows_and_about_its_hits():
+    """`blend` has been revised since, so the lists themselves differ."""
+    then, now = expected("release-009eb29")["weekly"]["metrics"], pinned.weekly()["metrics"]
+    assert not now["cached"]
+    assert [w["shown"] for w in now["windows"]] == [w["shown"] for w in then["windows"]]
+    assert_holds(then["baselines"], now["baselines"])
+    assert now["precision"] == pytest.approx(then["precision"], rel=0.05)
 
 
 def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(

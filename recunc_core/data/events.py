@@ -133,6 +133,14 @@ class Events(IdIndex):
         idle = None if rest.filtered_users is None else rest.filtered_users.difference(marked)
         return replace(rest, filtered_users=idle if idle is not None and len(idle) else None)
 
+    def of_users(self, rows: Array) -> Self:
+        """These users alone, numbered in this order. The items keep their numbers."""
+        rows = rows.astype(self.users.dtype)
+        starts, ends = (np.searchsorted(self.users, rows, side) for side in ("left", "right"))
+        users = np.repeat(np.arange(len(rows), dtype=np.int32), ends - starts)
+        chosen = np.arange(len(users)) + (ends - (ends - starts).cumsum())[users]
+        return replace(self.where(chosen), users=users, user_ids=self.user_ids[rows])
+
     def between(self, start: float, end: float) -> Self:
         """The events of [start, end), under the same names."""
         assert self.times is not None

@@ -45,4 +45,4 @@ class Fold:
     @cached_property
     def owned(self) -> Matrix | None:
         """Under a horizon: what each user already has."""
-        return self.history.owned(self.split.data) if self.history else None
+        return self.history.owned if self.history else None

@@ -19,6 +19,8 @@ from recunc_core.identity import content_key
 from recunc_core.threads import Memo
 
 Value = TypeVar("Value")
+REMEMBERED_WINDOWS = 16
+"""For results that are small, and that the next windows ask for again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,22 +83,35 @@ class History:
         return filtered(self.known.interactions(), self.rules.filters)
 
     @cached_property
-    def recency(self) -> Recency:
-        events = self.known
-        if self.rules.filters:
-            events = events.reindexed(self.data)
-            events = events.where(has_entries(self.data.matrix, events.users, events.items))
-        return Recency(events, self.rules.target, self.start, self.horizon)
+    def _events(self) -> Events:
+        """Those of the pairs that pass the filters."""
+        if not self.rules.filters:
+            return self.known
+        events = self.known.reindexed(self.data)
+        return events.where(has_entries(self.data.matrix, events.users, events.items))
 
-    def owned(self, names: IdIndex) -> Matrix:
+    @cached_property
+    def recency(self) -> Recency:
+        return Recency(self._events, self.rules.target, self.start, self.horizon)
+
+    def recency_of(self, users: Array) -> Recency:
+        """With a row for each of these users alone."""
+        if np.array_equal(users, np.arange(self._events.shape[0])):
+            return self.recency
+        return Recency(self._events.of_users(users), self.rules.target, self.start, self.horizon)
+
+    @cached_property
+    def owned(self) -> Matrix:
         """What each user already has, even if a filter hides it."""
-        return self.known.of_kinds(self.rules.target).reindexed(names).pairs()
+        if self.rules.target:
+            return self.known.of_kinds(self.rules.target).reindexed(self.data).pairs()
+        return self.known.reindexed(self.data).pairs() if self.rules.filters else self.data.matrix
 
     @cached_property
     def excluded(self) -> Matrix:
         if self.rules.rolling.repeats:
             return Matrix(self.data.shape, dtype=np.float32)
-        return self.owned(self.data)
+        return self.owned
 
     @cached_property
     def recipients(self) -> Array:

@@ -93,7 +93,7 @@ def fine_score(pairs: Pairs) -> Array:
 
 @feature("Its popularity against that of the user's items", "fit", needs="usual_support")
 def popularity_gap(pairs: Pairs) -> Array:
-    usual = pairs.outputs["usual_support"][pairs.users]
+    usual = pairs.outputs["usual_support"][:, None]
     return np.asarray(np.log1p(pairs.item_support)[pairs.items] - usual)
 
 

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix
-from recunc_core.data.history import History
+from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, column_counts, row_lengths
+from recunc_core.data.history import REMEMBERED_WINDOWS, History
 from recunc_core.data.recency import Recency
 from recunc_core.identity import content_key
 
@@ -31,7 +31,7 @@ class Pairs:
     """The candidates that features are wanted for, and all that is known about them."""
 
     users: Array
-    """Users × 1."""
+    """Some of the fold's rows. Whatever is "for each user" is for these."""
     items: Array
     """Users × places, in the model's order, with NO_ITEM after a list's end."""
     user_support: Array
@@ -41,11 +41,13 @@ class Pairs:
     """What models say about the pairs, by name. `runs/candidates.py` fills it."""
     top: int = 0
     """The first places, which count as the user's list."""
+    own: Recency | None = None
+    """`recency`, if the caller has it already."""
 
-    @property
+    @cached_property
     def recency(self) -> Recency:
         assert self.history is not None
-        return self.history.recency
+        return self.own or self.history.recency_of(self.users)
 
     def lookup(self, values: Array, missing: float = 0) -> Array:
         """From a value for each pair of the history. A pair with no event gets `missing`."""
@@ -58,7 +60,7 @@ class Pairs:
         numbered = Matrix((numbers, pattern.indices, pattern.indptr), shape=pattern.shape)
         entries, listed = np.zeros(self.items.shape, np.int32), self.items != NO_ITEM
         if listed.any():
-            users = np.broadcast_to(self.users, listed.shape)
+            users = np.broadcast_to(np.arange(len(listed))[:, None], listed.shape)
             entries[listed] = numbered[users[listed], self.items[listed]]
         return entries
 
@@ -112,16 +114,33 @@ def features_of(pairs: Pairs, *, only: str | None = None) -> Arrays:
     That is users × places, users × 1, or a value for each item.
     """
     known = {None, "history" if pairs.history else None, *pairs.outputs}
-    found = {}
+    of_items, found = timed_item_features(pairs.history) if pairs.history else {}, {}
     for name, each in FEATURES.items():
         if each.needs in known and only in (None, each.needs):
-            values = np.asarray(each.compute(pairs), np.float32)
+            values = of_items[name] if name in of_items else each.compute(pairs)
+            values = np.asarray(values, np.float32)
             if each.per == "user":
-                values = values[pairs.users]
+                values = values[:, None]
             elif each.per == "pair" and (values == values[:, :1]).all():
                 values = values[:, :1].copy()  # as most habits are, where nothing is offered again
             found[name] = values
     return found
+
+
+def timed_item_features(history: History) -> Arrays:
+    """They rest on everybody's events, so they are computed once for all of a window's users."""
+
+    def compute() -> Arrays:
+        matrix = history.data.matrix
+        users, nothing = np.arange(matrix.shape[0]), np.zeros((matrix.shape[0], 0), np.int32)
+        pairs = Pairs(users, nothing, row_lengths(matrix), column_counts(matrix), history)
+        return {
+            name: np.asarray(each.compute(pairs), np.float32)
+            for name, each in FEATURES.items()
+            if (each.per, each.needs) == ("item", "history")
+        }
+
+    return history.shared("item features", REMEMBERED_WINDOWS, history.start, compute)
 
 
 def for_each_pair(features: Arrays, items: Array) -> Arrays:

@@ -110,7 +110,9 @@ class Model(Ranker, Generic[SettingsType]):
     revision: ClassVar[int] = 1
     """Raise it when the results change. Stored runs are then marked as outdated."""
     first_defaults: ClassVar[dict[str, Any] | None] = None
-    """Set where revision 1 was slower but not wrong: what it did for each setting added since."""
+    """Set where revision 1 was worse but not wrong: what it did for each setting added since."""
+    former_defaults: ClassVar[dict[str, Any]] = {}
+    """With `first_defaults`: the defaults of revision 1 that have changed."""
     settings_type: ClassVar[type[Settings]] = Settings
     search_space: ClassVar[dict[str, Span | tuple[Any, ...]]] = {}
     can: ClassVar[frozenset[Ability]] = frozenset()
@@ -126,12 +128,18 @@ class Model(Ranker, Generic[SettingsType]):
     uses_device: ClassVar[bool] = False
 
     def __init__(
-        self, settings: SettingsType, train: Matrix, arrays: Arrays, device: str = "cpu"
+        self,
+        settings: SettingsType,
+        train: Matrix,
+        arrays: Arrays,
+        device: str = "cpu",
+        history: History | None = None,
     ) -> None:
         self.settings = settings
         self.train = train
         self.arrays = arrays
         self.device = device
+        self.history = history
 
     @classmethod
     def abilities(cls, settings: SettingsType) -> frozenset[Ability]:
@@ -150,7 +158,8 @@ class Model(Ranker, Generic[SettingsType]):
     def fitted_to(cls, training: Training) -> Self:
         """With the default settings."""
         settings: Any = cls.settings_type()
-        return cls(settings, training.matrix, cls.fit(settings, training)[0].arrays)
+        arrays = cls.fit(settings, training)[0].arrays
+        return cls(settings, training.matrix, arrays, history=training.history)
 
     def notes(self, excluded: Mapping[str, Matrix]) -> dict[str, int]:
         """Counts of what the model offered and could not list, given the reasons for exclusion."""

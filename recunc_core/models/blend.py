@@ -6,46 +6,46 @@ from typing import TypeAlias
 import numpy as np
 from pydantic import Field
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
-from recunc_core.arrays import (
-    Array,
-    Matrix,
-    entry_rows,
-    has_entries,
-    pack,
-    row_lengths,
-    unpack,
-    with_values,
-)
-from recunc_core.data.history import History
+from recunc_core.arrays import Array, Matrix, has_entries, ones_at, row_lengths, with_values
+from recunc_core.data.history import REMEMBERED_WINDOWS, History
 from recunc_core.data.windows import HOUR, Window
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Span, Training
-from recunc_core.models.recent_knn import RecentKNN, RecentKNNSettings
-from recunc_core.models.retrieval import SOURCES, retrieve
-from recunc_core.models.sparse_product import SparseProduct
+from recunc_core.models.boosting import Trees
+from recunc_core.models.ranking import Lists
+from recunc_core.models.recent_knn import RecentKNN
+from recunc_core.models.retrieval import BLOCK_USERS, MOST_PAIRS, NEIGHBOURS, SOURCES, Retriever
+from recunc_core.models.sparse_product import Product
 from recunc_core.seeds import balanced_sample, random_for
+from recunc_core.threads import Memo, spans
 
-MOST_HITS, MOST_MISSES = 6_000, 10_000
+MOST_HITS, MOST_MISSES, MOST_BUYERS = 6_000, 10_000, 5_000
 """Of each earlier window."""
 FEWEST_HITS = 20
+REMEMBERED_BLOCKS = 64
 TrainingSet: TypeAlias = tuple[Array, Array, Array]
 
 
 class BlendSettings(Settings):
     candidates: int = Field(30, ge=5, le=200, description="Items that each simple model offers.")
-    lessons: int = Field(4, ge=1, le=8, description="Earlier windows to learn from.")
-    trees: int = Field(80, ge=10, le=1000, description="Rounds of boosting.")
-    leaves: int = Field(12, ge=2, le=128, description="Leaves of each tree.")
-    learning_rate: float = Field(0.08, gt=0, le=1, description="Share of each tree that is kept.")
+    factors: int = Field(64, ge=0, le=256, description="Directions of taste that it finds.")
+    lessons: int = Field(6, ge=1, le=8, description="Earlier windows to learn from.")
+    trees: int = Field(100, ge=10, le=1000, description="Rounds of boosting.")
+    leaves: int = Field(
+        32, ge=2, le=128, description="Leaves of each tree, rounded up to a power of two."
+    )
+    learning_rate: float = Field(0.1, gt=0, le=1, description="Share of each tree that is kept.")
 
 
-class Blend(SparseProduct, Model[BlendSettings]):
-    """Its score is the chance of a hit if the user takes anything at all."""
+class Blend(Model[BlendSettings]):
+    """Its score is the chance of a hit if the user takes anything that may be listed."""
 
     name = "blend"
     label = "Blend"
     description = "Learns from earlier windows how to rank what the simple models suggest."
+    revision = 2
+    first_defaults = {"factors": 0}
+    former_defaults = {"lessons": 4, "trees": 80, "leaves": 12, "learning_rate": 0.08}
     settings_type = BlendSettings
     search_space = {"trees": Span(30, 300), "leaves": Span(4, 48), "learning_rate": Span(0.02, 0.2)}
     effort = 3
@@ -53,64 +53,86 @@ class Blend(SparseProduct, Model[BlendSettings]):
 
     @classmethod
     def fit(cls, settings: BlendSettings, training: Training) -> list[Fitted]:
-        from sklearn.ensemble import HistGradientBoostingClassifier
-
         history, depth = training.past, max(settings.candidates, training.k)
+        making = depth, settings.factors, training.seed
         earlier = [
             history.shared(
                 "training sets",
-                16,
-                (history.start - age * history.horizon, depth, training.seed),
-                partial(_training_set, history, age, depth, training.seed),
+                REMEMBERED_WINDOWS,
+                (history.start - age * history.horizon, making),
+                partial(_training_set, history, age, *making),
             )
             for age in range(settings.lessons, 0, -1)
         ]
-        now, sets = retrieve(history, depth), [each for each in earlier if each]
-        scores = now.reciprocal_ranks / len(SOURCES)  # until there is something to learn from
+        sets, arrays = [each for each in earlier if each], {"depth": np.array(depth)}
         hits = np.concatenate([np.zeros(0, bool), *(hits for _, hits, _ in sets)])
-        if len(scores) and min(hits.sum(), (~hits).sum()) >= FEWEST_HITS:
-            table, _, weights = map(np.concatenate, zip(*sets, strict=True))
-            trees = HistGradientBoostingClassifier(
-                learning_rate=settings.learning_rate,
-                max_iter=settings.trees,
-                max_leaf_nodes=settings.leaves,
-                min_samples_leaf=40,
-                l2_regularization=20,
-                max_features=0.5,
-                max_bins=63,
-                early_stopping=False,
-                random_state=training.seeds[0],
-            )
-            with threadpool_limits(1, "openmp"):  # sums on several threads differ in the last bits
-                log_odds = trees.fit(table, hits).decision_function(now.features)
-            # Weights in the fit would cost several times its work. They only shift the odds.
-            scores = expit(log_odds + np.log(weights[hits].mean() / weights[~hits].mean()))
-        return [Fitted(pack("scores", with_values(now.pattern, scores)))]
+        if min(hits.sum(), (~hits).sum()) >= FEWEST_HITS:
+            table, _, weights = map(np.hstack, zip(*sets, strict=True))
+            size = settings.trees, (settings.leaves - 1).bit_length(), settings.learning_rate
+            trees = Trees.fit(table, hits, *size, np.random.default_rng(training.seeds[0]))
+            # The sample's weights differ by outcome, so they only shift the odds.
+            trees.values[0] += np.log(weights[hits].mean() / weights[~hits].mean())
+            arrays |= trees._asdict()
+        return [Fitted(arrays)]
 
     @classmethod
     def memory(cls, settings: BlendSettings, shape: Shape) -> int:
-        candidates = shape.users * len(SOURCES) * settings.candidates
-        return 660 * candidates + RecentKNN.memory(RecentKNNSettings(), shape)
+        learnt_from = shape._replace(interactions=min(shape.interactions, MOST_PAIRS))
+        block = min(shape.users, MOST_BUYERS) * SOURCES * settings.candidates
+        return 300 * block + 8 * RecentKNN.memory(NEIGHBOURS, learnt_from)
+
+    def score(self, users: Array) -> Array:
+        return np.asarray(self._scores(users).toarray())
+
+    def _block_users(self) -> int:
+        return BLOCK_USERS
+
+    def _fill(self, users: Array, excluded: Matrix, in_stock: Array | None, lists: Lists) -> None:
+        scores = self._scored.get(users.tobytes(), partial(self._scores, users))
+        best = Product(scores, self.tie_breaker).best(
+            excluded[users], lists.items.shape[1], in_stock
+        )
+        lists.items[:], lists.scores[:] = best
 
     @cached_property
-    def profiles(self) -> Matrix:
-        return unpack("scores", self.arrays, self.train.shape[1])
+    def _scored(self) -> Memo[Matrix]:
+        """With repeats, the same users are ranked again for their new items."""
+        return Memo(REMEMBERED_BLOCKS)
+
+    def _scores(self, users: Array) -> Matrix:
+        assert self.history is not None
+        depth, retriever = (
+            int(self.arrays["depth"]),
+            Retriever.of(self.history, self.settings.factors),
+        )
+        rows, items, table = retriever.retrieve(self.history, users, depth)
+        if "values" in self.arrays:
+            scores = expit(Trees(*(self.arrays[name] for name in Trees._fields)).log_odds(table))
+        else:  # until there is something to learn from
+            scores = ((table[:SOURCES] < depth) / (table[:SOURCES] + 1)).mean(axis=0)
+        return with_values(ones_at(rows, items, (len(users), self.train.shape[1])), scores)
 
 
-def _training_set(history: History, age: int, depth: int, seed: int) -> TrainingSet | None:
+def _training_set(
+    history: History, age: int, depth: int, factors: int, seed: int
+) -> TrainingSet | None:
     """A sample of an earlier window's candidates: their features, outcomes and weights."""
     then = history.earlier(age)
     if not len(then.known) or not then.recipients.any():
         return None
-    offered = retrieve(then, depth)
     window = Window(then.start, then.start + history.horizon)
-    bought = history.rules.outcomes(history.known, window, offered.ids)
-    if not bought.nnz:  # a shop that was closed says nothing about taste
-        return None
+    bought = history.rules.outcomes(history.known, window, then.data) > then.excluded
     # A user who stayed away says nothing about the order of their list.
-    rows = entry_rows(offered.pattern)
-    came = np.flatnonzero((row_lengths(bought) > 0)[rows])
-    hits = has_entries(bought, rows[came], offered.pattern.indices[came])
+    came = np.flatnonzero(then.recipients & (row_lengths(bought) > 0))
+    if not len(came):
+        return None
     random = random_for("blend", seed, abs(then.start) // HOUR)
+    came, retriever = np.sort(random.permutation(came)[:MOST_BUYERS]), Retriever.of(then, factors)
+    tables, outcomes = [], []
+    for span in spans(len(came), BLOCK_USERS):
+        rows, items, table = retriever.retrieve(then, came[span], depth)
+        tables.append(table)
+        outcomes.append(has_entries(bought, came[span][rows], items))
+    hits = np.concatenate(outcomes)
     chosen, weights = balanced_sample(hits, MOST_HITS, MOST_MISSES, random)
-    return offered.features[came[chosen]], hits[chosen], weights
+    return np.hstack(tables)[:, chosen], hits[chosen], weights

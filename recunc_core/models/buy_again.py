@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from recunc_core.arrays import Array, Matrix, with_values
+from recunc_core.data.recency import Recency
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Span, Training
 from recunc_core.models.sparse_product import SparseProduct
 
@@ -18,9 +19,8 @@ class DecaySettings(Settings):
         4, ge=0.1, le=1000, description="Horizons after which an event counts half as much."
     )
 
-    def weights(self, training: Training) -> Array:
-        """For each pair of the training matrix."""
-        recency = training.past.recency
+    def weights(self, recency: Recency) -> Array:
+        """For each pair."""
         others = recency.decayed(self.half_life, purchases=False)
         return recency.decayed(self.half_life) + OTHER_EVENTS * others
 
@@ -37,8 +37,8 @@ class BuyAgain(SparseProduct, Model[DecaySettings]):
 
     @classmethod
     def fit(cls, settings: DecaySettings, training: Training) -> list[Fitted]:
-        buyers = training.past.recency.buyers(1)
-        return [Fitted({"weights": settings.weights(training), "buyers": buyers})]
+        recency = training.past.recency
+        return [Fitted({"weights": settings.weights(recency), "buyers": recency.buyers(1)})]
 
     @classmethod
     def memory(cls, settings: DecaySettings, shape: Shape) -> int:

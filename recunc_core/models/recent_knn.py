@@ -11,9 +11,11 @@ from recunc_core.arrays import (
     keep_entries,
     pack,
     places_in_rows,
+    row_lengths,
     unpack,
     with_values,
 )
+from recunc_core.data.recency import Recency
 from recunc_core.models.abilities import Ability
 from recunc_core.models.base import Fitted, Model, Shape, Span, Training
 from recunc_core.models.buy_again import DecaySettings
@@ -35,6 +37,21 @@ class RecentKNNSettings(DecaySettings):
         0.25, ge=0, le=3, description="Power of the item's recent share over its all-time share."
     )
 
+    def profiles(self, recency: Recency) -> Matrix:
+        faded = with_values(recency.pattern, self.weights(recency))
+        is_long = (row_lengths(faded) > self.kept)[recency.owners]
+        long, keep = keep_entries(faded, is_long), ~is_long
+        keep[is_long] = places_in_rows(long, 1 / (2 + long.data.astype(float))) < self.kept
+        return keep_entries(faded, keep)
+
+    def similarity(self, profiles: Matrix, everybody: Recency) -> Matrix:
+        similarity = nearest_neighbours(
+            with_values(profiles, np.sqrt(profiles.data)), self.neighbours, self.shrink
+        )
+        recent, ever = everybody.buyers(1) + 0.5, everybody.buyers() + 0.5
+        lean = (recent / recent.sum() / (ever / ever.sum())) ** self.trend
+        return with_values(similarity, similarity.data * lean[similarity.indices])
+
 
 class RecentKNN(SparseProduct, Model[RecentKNNSettings]):
     name = "recent-knn"
@@ -51,15 +68,8 @@ class RecentKNN(SparseProduct, Model[RecentKNNSettings]):
 
     @classmethod
     def fit(cls, settings: RecentKNNSettings, training: Training) -> list[Fitted]:
-        weights, recency = settings.weights(training), training.past.recency
-        places = places_in_rows(training.matrix, 1 / (2 + weights.astype(float)))
-        profiles = keep_entries(with_values(training.matrix, weights), places < settings.kept)
-        similarity = nearest_neighbours(
-            with_values(profiles, np.sqrt(profiles.data)), settings.neighbours, settings.shrink
-        )
-        recent, ever = recency.buyers(1) + 0.5, recency.buyers() + 0.5
-        lean = (recent / recent.sum() / (ever / ever.sum())) ** settings.trend
-        similarity = with_values(similarity, similarity.data * lean[similarity.indices])
+        profiles = settings.profiles(training.past.recency)
+        similarity = settings.similarity(profiles, training.past.recency)
         return [Fitted(pack("profiles", profiles) | pack("similarity", similarity))]
 
     @classmethod

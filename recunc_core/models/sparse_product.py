@@ -43,5 +43,22 @@ class SparseProduct(Ranker):
         )
 
 
+class Product(SparseProduct):
+    """Of given profiles, and any similarity."""
+
+    def __init__(
+        self, profiles: Matrix, tie_breaker: Array, similarity: Matrix | None = None
+    ) -> None:
+        self.train, self.tie_breaker = profiles, tie_breaker
+        if similarity is not None:
+            self.similarity = similarity
+
+    def best(self, excluded: Matrix, k: int, in_stock: Array | None) -> Lists:
+        """For every profile."""
+        lists = Lists.empty(self.train.shape[0], k)
+        self._fill(np.arange(self.train.shape[0]), excluded, in_stock, lists)
+        return lists
+
+
 def for_kernel(matrix: Matrix) -> tuple[Array, Array, Array]:
     return matrix.indptr, matrix.indices, matrix.data

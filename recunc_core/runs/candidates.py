@@ -78,7 +78,7 @@ def candidates_of(
         # In a backtest they would double the time, and raise low chances above the truth.
         outputs |= second_opinions(fold.split.training(), fold.excluded, items)
     supports = fold.split.user_support, fold.split.item_support
-    pairs = Pairs(np.arange(len(items))[:, None], items, *supports, fold.history, outputs, spec.top)
+    pairs = Pairs(np.arange(len(items)), items, *supports, fold.history, outputs, spec.top)
     return Candidates(
         items=items,
         scores=scores,

@@ -75,4 +75,4 @@ class FitTask:
     def restore(self, fitted: Fitted, supplied: Arrays | None = None) -> Model[Any]:
         """`supplied` are an outside recommender's lists."""
         arrays = (supplied or {}) | fitted.arrays
-        return self.model(self.settings, self.train, arrays, self.resolved_device())
+        return self.model(self.settings, self.train, arrays, self.resolved_device(), self.history)

@@ -153,6 +153,8 @@ def _as_stored(specs: list[Spec], asked: Mapping[str, Any], entry: Callable[[Spe
     first = specs[0].model_type.first_defaults
     if first is not None and all(asked.get(name, value) == value for name, value in first.items()):
         settings = {name: value for name, value in specs[0].settings.items() if name not in first}
+        former = specs[0].model_type.former_defaults
+        settings |= {name: value for name, value in former.items() if name not in asked}
         slower = {"model_revision": 1, "settings": settings}
         specs = specs + [spec.model_copy(update=slower) for spec in specs]
     return next((spec for spec in specs if entry(spec).exists()), specs[0])

@@ -202,3 +202,17 @@ def self_scores(start: int, stop: int, profiles: Sparse, similarity: Sparse) -> 
         for entry in entries:
             profile[profiles[1][entry]] = 0
     return totals
+
+
+@kernel
+def products_at(profiles: Sparse, similarity: Sparse, items: Array) -> Array:
+    """`profiles @ similarity` at each row's `items`."""
+    line = np.empty(len(similarity[0]) - 1, np.float32)
+    scores = np.empty(items.shape, np.float32)
+    for row in range(len(items)):
+        for item in items[row]:  # the rest of the line is never read
+            line[item] = 0
+        add_to_line(row, profiles, similarity, line)
+        for place in range(items.shape[1]):
+            scores[row, place] = line[items[row, place]]
+    return scores
