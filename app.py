@@ -23,6 +23,7 @@ GROUPS = {
     },
     "What will happen next?": {
         "forecast": ("Forecast", "event_upcoming"),
+        "campaign": ("Campaign", "event_repeat"),
         "record": ("Track record", "fact_check"),
     },
     "What do the papers' plots say?": {

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.parts.forecast_horizons import offer_horizons
-from pages.parts.forecast_sending import choose_mailing
+from pages.parts.forecast_sending import send_once
 from pages.widgets.display import chart, charts_in_a_row, heading, link, section, table
 from pages.widgets.headline import headline, report_button
 from pages.widgets.results import require_result
@@ -20,8 +20,8 @@ tables, charts = result.presenter.tables(), result.presenter.charts(result.run, 
 headline(result, selection.ap)
 chart(charts[0])
 charts_in_a_row(charts[1:3])
-if result.record.forecast and (window := result.record.forecast.upcoming):
-    choose_mailing(result, window)
+if result.record.forecast and result.record.forecast.upcoming:
+    send_once(result)
 else:
     st.info("All these lists have their outcome. Import the next ones to put chances on them.")
     link("data", "Import lists", data_view="Your recommender")

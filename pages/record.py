@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.widgets.display import chart, figures, heading, link, section, table
+from pages.widgets.orders import add_orders
 from pages.widgets.selection import current
 from pages.widgets.uploads import ask_file
 from recunc_core import api
@@ -10,16 +11,15 @@ from recunc_core.present import checks
 from recunc_core.present.forecasts import sent_chart
 from recunc_core.present.numbers import period
 
-CHARTED = 26
-
 selection = current()
 heading("Track record", "What did each exported forecast expect, and what happened?")
 everything = api.list_sent(selection.store)
-own = [sent for sent in everything if sent.dataset == selection.dataset.name] or everything
+counting = [sent for sent in everything if not sent.is_replaced]
+own = [sent for sent in counting if sent.dataset == selection.dataset.name] or counting
 scored = [(sent, found) for sent in own if (found := sent.outcome) and not found.partial]
 
 if not everything:
-    st.info("No forecast has been exported yet. Each one that you download or export appears here.")
+    st.info("No forecast has been sent yet. Each one that you export or mark as sent appears here.")
     link("forecast", "Make a forecast")
 else:
     st.text(f"On {', '.join(dict.fromkeys(sent.dataset for sent in own))}")
@@ -27,12 +27,23 @@ else:
         latest, found = scored[-1]
         sentences = [f"{period(latest.start, latest.end)}: {checks.outcome_sentence(found)}"]
         show = st.error if found.alarm else st.warning if found.kept is False else st.info
-        show("\n\n".join(sentences + checks.remarks_on(found)), icon=":material/fact_check:")
+        sentences += [*checks.remarks_on(found), checks.lift_sentence(found.lift)]
+        show("\n\n".join(sentences), icon=":material/fact_check:")
     figures(checks.record_figures(own))
-    chart(sent_chart(own[-CHARTED:]))
+    chart(sent_chart(own))
     section("Every forecast", f"On all datasets, the latest first. {checks.ALARM_RATE}")
     table(checks.readable_record(everything), "track-record", whole=checks.record_table(everything))
-    link("data", "Import a newer log, to score the open ones", data_view="Import")
+    with st.popover("Remove one that never went out", icon=":material/delete:"):
+        labels = {sent.id: f"{sent.id}: {period(*sent.window)}" for sent in everything[::-1]}
+        doomed = st.selectbox("Forecast", labels, None, labels.__getitem__)
+        if st.button("Remove it for good", disabled=not doomed):
+            api.delete_entry(selection.store, str(doomed))
+            st.rerun()
+    stored = {dataset.name: dataset for dataset in api.list_datasets(selection.store)}
+    if dataset := stored.get(own[-1].dataset):
+        section("Score the open ones")
+        st.text(f"Add the newer orders to {dataset.name}.")
+        add_orders(dataset)
 
 section("Check a sent file", "It is scored against the dataset that the sidebar has.")
 if source := ask_file("Sent file", "sent", "An exported forecast, with or without some rows."):

@@ -3,15 +3,17 @@
 import errno
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
 # Unicode keeps these two out of all text that is exchanged, so users' data does not hold them.
 _MENTION = re.compile(r'\ufdd0(\["\w+", [ -~]*?\])\ufdd1')
 _PASSWORD = re.compile(r"(\w\w:/+[^\s:/]*:)\S+@")
+
+Choice = TypeVar("Choice", bound=str)
 
 
 class Option(NamedTuple):
@@ -62,6 +64,14 @@ class RecuncError(Exception):
 
 class TooLittleDataError(RecuncError):
     """The data cannot carry the request, so trying again will not help."""
+
+
+def one_of(name: str, value: Choice, choices: Sequence[Choice]) -> Choice:
+    if value not in choices:
+        raise RecuncError(
+            f"{option(name)} cannot be {value!r}. Choose one of {', '.join(choices)}."
+        )
+    return value
 
 
 OUT_OF_MEMORY = "The machine ran out of memory. Use a lighter model, or less data."

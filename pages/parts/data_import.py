@@ -7,12 +7,12 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets.display import showing_progress, table
+from pages.widgets.orders import extend
 from pages.widgets.problems import problem
 from pages.widgets.selection import choose, choose_dataset, current
 from pages.widgets.uploads import ask_database, ask_file, paths_allowed
 from recunc_core import api
 from recunc_core.errors import readable_validation
-from recunc_core.present.words import extension_sentence
 
 GUESS = "Guess"
 
@@ -58,10 +58,7 @@ def own_interactions() -> None:
         older := st.selectbox("Add to", before, None, placeholder="A new dataset", help=help_text)
     ):
         if st.button("Add its events", type="primary", icon=":material/upload:"):
-            with showing_progress() as progress:
-                dataset = api.load(source, extends=older, progress=progress, **options)
-                if dataset.extension and dataset == before[older]:
-                    progress(api.Progress(extension_sentence(dataset.extension), is_warning=True))
+            dataset = extend(before[older], source, **options)
             if older == current().dataset.name:  # whose stock and recipients still apply
                 choose(data_view=None)
             _show(dataset)

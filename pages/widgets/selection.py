@@ -26,7 +26,7 @@ OF_A_DATASET = (
         "calibrated_run",
         "external.lists",
     ),
-    *("only_items", "only_users", "until", "target"),
+    *("only_items", "only_users", "exclude_items", "until", "target"),
 )
 """The parameters that mean nothing for another dataset."""
 

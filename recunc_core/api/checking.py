@@ -7,35 +7,56 @@ from typing import Any
 import pandas as pd
 
 from recunc_core.api.loading import Data, Table, load
+from recunc_core.api.record import update_track_record
 from recunc_core.api.result import Result
 from recunc_core.data.windows import time_of
-from recunc_core.errors import worded
+from recunc_core.errors import RecuncError, option, worded
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present import checks
+from recunc_core.present.campaigns import campaign_figures, campaign_sentences
 from recunc_core.present.figures import check_figures
 from recunc_core.progress import Reporter, silent
 from recunc_core.serving.checks import check_file
-from recunc_core.store.datasets import Dataset
+from recunc_core.serving.record import CampaignRecord
+from recunc_core.store.campaigns import find_campaign
+from recunc_core.store.datasets import Dataset, named_entry
 from recunc_core.store.entries import Store
 from recunc_core.store.sent import list_sent
 
 
 def check(
-    sent: Table,
-    data: Data,
+    sent: Table | None = None,
+    data: Data | None = None,
     *,
+    campaign: str | None = None,
     until: str | date | None = None,
     day_first: bool | None = None,
     progress: Reporter = silent,
     **options: Any,
 ) -> dict[str, Any]:
-    """Score an exported forecast against a later log, which `options` say how to read."""
+    """Score an exported forecast against a later log, which `options` say how to read.
+
+    With `campaign` in place of `sent`: its `mailings`, and their `effect`.
+    """
+    store, end = Store.default(), None if until is None else time_of(until, "until")
+    if (sent is None) == (campaign is None):
+        raise RecuncError(f"Check either a file that was sent, or a {option('campaign')}.")
+    if campaign is not None:
+        own = find_campaign(store, campaign).dataset
+        data = own if data is None and named_entry(store, own) else data
+    elif data is None:
+        raise RecuncError(f"Name the log that covers the forecast's window with {option('data')}.")
     if not isinstance(data, Dataset):
         options["day_first"] = day_first
-    dataset = load(data, progress=progress, **options)
-    checked = check_file(
-        sent, dataset, day_first, None if until is None else time_of(until, "until")
-    )
+    dataset = None if data is None else load(data, progress=progress, **options)
+    if dataset and end is not None:
+        update_track_record(dataset, end)
+    if campaign is not None:
+        record = CampaignRecord.of(store, campaign)
+        return campaign_figures(record) | {"summary": " ".join(campaign_sentences(record))}
+    assert sent is not None
+    assert dataset is not None
+    checked = check_file(sent, dataset, day_first, end)
     return check_figures(checked) | {"summary": worded(" ".join(checks.sentences_on(checked)))}
 
 

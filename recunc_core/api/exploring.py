@@ -1,34 +1,30 @@
 """What the pages and the command line need of a run, beyond what is public."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from recunc_core.api import exporting
+from recunc_core.api.campaigns import read_ids
+from recunc_core.api.exporting import Destination
 from recunc_core.api.result import Result
 from recunc_core.data.ids import IdIndex, spelled_as
 from recunc_core.data.splits import Split
-from recunc_core.evaluation.forecast import WindowRecord
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.segments import by_segment
 from recunc_core.models.base import Model
 from recunc_core.present.portraits import portrait
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.outside import permitted_ids
-from recunc_core.selection.guarantees import Cut, FromInterval, FromTestUsers, NoGuaranteeError
-from recunc_core.selection.thresholds import ThresholdCurve
+from recunc_core.selection.guarantees import Cut, FromTestUsers, NoGuaranteeError
 from recunc_core.serving import explanations, final, forecasts, users
 from recunc_core.serving.export import ExportOptions
+from recunc_core.serving.mailing import Mailing
 from recunc_core.serving.search import ItemSearch, item_index
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.logs import store_ids
 from recunc_core.store.runs import Run, load_run
 from recunc_core.store.splits import open_split
 
@@ -91,22 +87,19 @@ class Explorer(Result):
     def export(
         self, options: ExportOptions, out: str | None = None, table: str | None = None
     ) -> pd.DataFrame:
-        deliver = exporting.delivery_to(out, table)
-        return exporting.export(
-            self.dataset, self.run, self.index, options, self._compute, silent, deliver
-        )
+        return self._exporter.export(options, Destination.of(out, table), silent)
 
-    def store_ids(
-        self,
-        source: Path,
-        side: Literal["user", "item"],
-        tell: Reporter,
-        column: str | None = None,
-        yes: Sequence[str] | None = None,
-    ) -> str:
-        """The ids that a file allows, under a key that a link can carry."""
-        ids = permitted_ids(source, side, self.dataset, self.index, tell, column, yes)
-        return store_ids(self.dataset, ids, side)
+    def mailing(self, options: ExportOptions) -> Mailing:
+        """What `export` would send of this forecast."""
+        return self._exporter.mailing(options, silent)
+
+    def read_ids(self, keyword: str, source: Path, tell: Reporter, *how: Any) -> "pd.Index[str]":
+        """Those that a file of stock, consent or exclusions gives."""
+        return read_ids(keyword, source, how, self.dataset, self.index, tell)
+
+    @property
+    def has_revenue(self) -> bool:
+        return bool(self.dataset.log and "prices" in self.dataset.log.line_columns)
 
     def shown_to(self, user: int, cut: Cut) -> list[bool] | None:
         """Which of their list meets the cut; None if that cannot be guaranteed."""
@@ -124,12 +117,6 @@ class Explorer(Result):
 
     def has_final(self, appetite: float) -> bool:
         return final.has_final(self.dataset, self.spec, deep=bool(appetite))
-
-    def threshold_curve(self, window: WindowRecord, options: ExportOptions) -> ThresholdCurve:
-        """For those who would be sent a list."""
-        batch = forecasts.next_batch(self.run, window, self.index, options)
-        sent = options.recipients(batch.lists, self.index) & np.logical_not(batch.control)
-        return FromInterval(window.interval).curve(batch.lists, options.cut.abstain, sent)
 
     def guarantee_records(self, options: ExportOptions) -> list[forecasts.GuaranteeRecord]:
         return forecasts.guarantee_records(self.run, self.index, options)

@@ -1,5 +1,6 @@
-"""Erasing one user from a log, from all that was made from it, and from its track record."""
+"""Erasing one user from a log, all that was made from it, its campaigns and its track record."""
 
+import secrets
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +9,14 @@ import pandas as pd
 from recunc_core.data.events import Events
 from recunc_core.data.ids import folded
 from recunc_core.errors import RecuncError
-from recunc_core.serving.checks import anonymised
+from recunc_core.serving.customers import FORGOTTEN
+from recunc_core.serving.record import anonymised
+from recunc_core.store.campaigns import (
+    campaign_names,
+    changing_campaign,
+    find_campaign,
+    save_campaign,
+)
 from recunc_core.store.datasets import (
     Dataset,
     changing,
@@ -21,7 +29,7 @@ from recunc_core.store.forgotten import LogSample, forgotten_in, remember_forgot
 from recunc_core.store.importing import passing
 from recunc_core.store.inventory import delete_derived, delete_unfinished
 from recunc_core.store.logs import remove_from_stored_ids
-from recunc_core.store.sent import list_sent, save_sent
+from recunc_core.store.sent import changing_record, save_sent
 
 
 def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
@@ -38,22 +46,31 @@ def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
     # The named one goes last: its events are what the copies are recognised by.
     names = [*(other.name for other in others if sample.is_in(other.events_or_pairs())), name]
     ids, events = _spellings(user, log), len(log)
-    records = [
-        found
-        for sent in list_sent(store)
-        if (found := anonymised(sent, dataset, log, user, is_own=sent.dataset in names))
-    ]
-    if not (len(ids) or records or forgotten_in(dataset, pd.Index([user])).any()):
-        log.user_index(user)  # says that they are unknown
-    if not len(rest := log.without_users(ids)):
-        raise RecuncError(f"'{user}' is the only user of '{name}'. Delete the dataset instead.")
-    for record in records:
-        save_sent(store, *record)
-    for each in names:
-        with changing(store, each) as copy:
-            _erase(copy, user)
+    with changing_record(store):
+        alias = f"{FORGOTTEN} {secrets.token_hex(4)}"
+        records = list(anonymised(dataset, log, user, alias, names))
+        campaigns = _campaigns_with(store, names, user)
+        if not (len(ids) or records or campaigns or forgotten_in(dataset, pd.Index([user])).any()):
+            log.user_index(user)  # says that they are unknown
+        if not len(rest := log.without_users(ids)):
+            raise RecuncError(f"'{user}' is the only user of '{name}'. Delete the dataset instead.")
+        for record in records:
+            save_sent(store, *record)
+        for each in names:
+            with changing(store, each) as copy:
+                _erase(copy, user)
+    # Last, because a campaign that is being sent may have read them from its file again.
+    for each in campaign_names(store):
+        with changing_campaign(store, each) as campaign:
+            if campaign.dataset in names and (without := campaign.without_user(user)):
+                save_campaign(store, without)
     delete_unfinished(store)
     return {"events": events - len(rest), "datasets": names, "forecasts": len(records)}
+
+
+def _campaigns_with(store: Store, datasets: list[str], user: str) -> bool:
+    campaigns = (find_campaign(store, name) for name in campaign_names(store))
+    return any(each.dataset in datasets and each.without_user(user) for each in campaigns)
 
 
 def _erase(dataset: Dataset, user: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from recunc_core.api.exporting import reopen_track_record, update_track_record
+from recunc_core.api.record import update_track_record
 from recunc_core.data.events import Events
 from recunc_core.data.kinds import chosen_kinds
 from recunc_core.errors import RecuncError, option, readable_validation
@@ -46,14 +46,14 @@ def load(
         dataset = open_dataset(store, source, reading, name, progress)
     else:
         dataset = _extended(store, _name_of(extends), source, reading, progress)
-    update_track_record(dataset)
+    update_track_record(dataset, tell=progress)
     return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset
 
 
 def undo(data: str | Dataset) -> Dataset:
     """Take back the latest extension of a stored dataset."""
     dataset = undo_extension(Store.default(), _name_of(data))
-    reopen_track_record(dataset)
+    update_track_record(dataset)
     return dataset
 
 

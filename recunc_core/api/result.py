@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from recunc_core.api.exporting import delivery_to, export
+from recunc_core.api.campaigns import KEYWORDS, Ids, export_options, keep_method, opened, revised
+from recunc_core.api.exporting import Destination, Exporter
 from recunc_core.api.loading import Table
 from recunc_core.api.profiles import Items, NewUsers
 from recunc_core.data.ids import IdIndex
-from recunc_core.errors import RecuncError, option, worded
+from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.present.causes import explanation
 from recunc_core.present.figures import run_figures
@@ -20,11 +21,11 @@ from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.outside import permitted_ids
 from recunc_core.runs.protocols import protocol_of
-from recunc_core.selection.guarantees import Cut
-from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
+from recunc_core.selection.learn_then_test import Abstain
+from recunc_core.selection.rules import Worth
 from recunc_core.serving import audiences
 from recunc_core.serving.causes import Causes
-from recunc_core.serving.export import ExportOptions, ordered_by_chance
+from recunc_core.serving.export import Order, in_order
 from recunc_core.serving.search import item_index
 from recunc_core.serving.users import user_list, user_table
 from recunc_core.store.datasets import Dataset
@@ -32,10 +33,6 @@ from recunc_core.store.runs import Run, RunRecord, comparable_records, load_run_
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
-
-Choice = TypeVar("Choice", bound=str)
-Order: TypeAlias = Literal["model", "chance"]
-ORDERS: tuple[Order, ...] = get_args(Order)
 
 
 class Result:
@@ -72,6 +69,10 @@ class Result:
         pool = load_run_pool(self._dataset.store, run.spec)
         return audiences.Audiences(run, self._index, protocol.fold(protocol.evaluated[-1]), pool)
 
+    @cached_property
+    def _exporter(self) -> Exporter:
+        return Exporter(self._dataset, self._run, self._index, self._compute)
+
     @property
     def _comparable(self) -> list[RunRecord]:
         spec = self._run.spec
@@ -95,7 +96,7 @@ class Result:
     def recommend(self, user: str | int, order: Order = "model") -> pd.DataFrame:
         """One user's list; under a horizon, for the next window."""
         table = user_list(self._run, self._index, self._with_list(user))
-        return _ordered(table.assign(**self._presenter.period()), order)
+        return in_order(table.assign(**self._presenter.period()), order)
 
     def explain(self, user: str | int) -> pd.DataFrame:
         """The causes of each chance in the user's list. An item's effects add up to its log-odds.
@@ -150,16 +151,26 @@ class Result:
         *,
         final: bool = False,
         precision: float | None = None,
-        withhold: Abstain = "items",
+        withhold: Abstain | None = None,
         min_chance: float | None = None,
-        only_items: Table | Iterable[object] | None = None,
-        only_users: Table | Iterable[object] | None = None,
+        only_items: Ids | None = None,
+        only_users: Ids | None = None,
         holdout: float | None = None,
-        order: Order = "model",
+        order: Order | None = None,
         stock_column: str | int | None = None,
         stock_value: str | Sequence[str] | None = None,
         consent_column: str | int | None = None,
         consent_value: str | Sequence[str] | None = None,
+        exclude_items: Ids | None = None,
+        max_users: int | None = None,
+        rank_by: Worth | None = None,
+        new_items: int | None = None,
+        per_category: int | None = None,
+        rest: int | None = None,
+        wide: bool | None = None,
+        campaign: str | None = None,
+        preview: bool = False,
+        per_user: bool = False,
         out: str | Path | None = None,
         table: str | None = None,
         progress: Reporter = silent,
@@ -167,25 +178,16 @@ class Result:
         """Everybody's lists: those that were judged, or with `final` those to send.
 
         They are also written to `out`: a file, or a database's URL with a `table`. A forecast's
-        final lists enter the track record.
+        final lists enter the track record, unless they are a `preview`. A `campaign` keeps this
+        run's method and these options, and supplies those that are left out.
         """
-        cut = Cut(precision, _choice("withhold", withhold, ABSTAIN), min_chance)
-        if only_users is None and (consent_column or consent_value):
-            raise RecuncError(f"Give the file that has the consent with {option('only_users')}.")
-        deliver, items, users = delivery_to(out, table), None, None
-        about = self._dataset, self._index, progress
-        if only_items is not None:
-            items = permitted_ids(only_items, "item", *about, stock_column, stock_value)
-        if only_users is not None:
-            users = permitted_ids(only_users, "user", *about, consent_column, consent_value)
-        options = ExportOptions(final, cut, 0, items, users, holdout)
-        _choice("order", order, ORDERS)  # before a forecast is recorded
-
-        def in_order(rows: pd.DataFrame) -> None:
-            deliver(_ordered(rows, order))
-
-        made = self._dataset, self._run, self._index
-        return _ordered(export(*made, options, self._compute, progress, in_order), order)
+        given = {n: value for n, value in locals().items() if n in KEYWORDS and value is not None}
+        target, dataset = Destination.of(out, table), self._dataset
+        once = {"final": final or bool(campaign), "preview": preview, "per_user": per_user}
+        with opened(dataset.store, campaign) as stored:
+            settings = revised(stored, given, dataset, self._index, progress)
+            settings = keep_method(settings, dataset, self._run.spec, "only_items" in given)
+            return self._exporter.export(export_options(settings, **once), target, progress)
 
     def charts(self, ap: APVariant = "hits") -> "dict[str, go.Figure]":
         """Every chart as a Plotly figure, under the question that it answers."""
@@ -210,18 +212,5 @@ class Result:
         return html_report(self._run, self._dataset, self._index, self._comparable, _variant(ap))
 
 
-def _ordered(table: pd.DataFrame, order: Order) -> pd.DataFrame:
-    by_chance = _choice("order", order, ORDERS) == "chance"
-    return ordered_by_chance(table).reset_index(drop=True) if by_chance else table
-
-
 def _variant(ap: APVariant) -> APVariant:
-    return _choice("ap", ap, AP_VARIANTS)
-
-
-def _choice(name: str, value: Choice, choices: Sequence[Choice]) -> Choice:
-    if value not in choices:
-        raise RecuncError(
-            f"{option(name)} cannot be {value!r}. Choose one of {', '.join(choices)}."
-        )
-    return value
+    return one_of("ap", ap, AP_VARIANTS)

@@ -1,9 +1,10 @@
 """The commands that send lists, and that score what was sent."""
 
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import pandas as pd
 import typer
 from typer import Argument, Option
 
@@ -15,37 +16,64 @@ from recunc_core.cli.options import (
     Order,
     Reading,
     RunOptions,
-    forecasting,
+    parse_assignments,
     with_option_groups,
 )
 from recunc_core.cli.output import (
+    as_flag,
     print_json,
     print_table,
+    printable,
     records,
     showing_progress,
 )
 from recunc_core.cli.results import print_sentences
-from recunc_core.errors import RecuncError
+from recunc_core.errors import Option as Keyword
+from recunc_core.errors import RecuncError, worded
+from recunc_core.present.checks import terminal_record
+
+
+def mailing(help_text: str, *names: str) -> Any:
+    return Option(*names, help=help_text, rich_help_panel="Mailing", show_default=False)
+
+
+@dataclass(frozen=True)
+class Sending:
+    precision: Annotated[float | None, Option(help="Keep only what meets this, such as 0.4.")] = (
+        None
+    )
+    withhold: Annotated[api.Abstain, Option(help="What --precision withholds.")] = "items"
+    order: Order = "model"
+    min_chance: Annotated[float | None, mailing("Keep only chances this high.")] = None
+    only_users: Annotated[Path | None, mailing("A file of who may get a list.")] = None
+    consent_column: Annotated[str | None, mailing("Its column that decides, or none.")] = None
+    consent_value: Annotated[list[str] | None, mailing("Means yes; repeatable.")] = None
+    holdout: Annotated[float | None, mailing("A control group's share: 0.1.")] = None
+    exclude_items: Annotated[Path | None, mailing("A file of items never to list.")] = None
+    max_users: Annotated[int | None, mailing("Mail only so many, who promise most.")] = None
+    rank_by: Annotated[api.Worth | None, mailing("Most of what: hits, or revenue.")] = None
+    new_items: Annotated[int | None, mailing("At least so many never had, in each list.")] = None
+    per_category: Annotated[int | None, mailing("At most so many of a category.")] = None
+    rest: Annotated[int | None, mailing("Nothing from a user's last N mailings.")] = None
+    wide: Annotated[bool, mailing("A row for each user, for mail tools.", "--wide")] = False
+    preview: Annotated[bool, mailing("Write the file, and record no mailing.", "--preview")] = False
+    per_user: Annotated[bool, mailing("Who will buy, in place of lists.", "--per-user")] = False
 
 
 @with_option_groups
 def export(
+    context: typer.Context,
     out: Annotated[str, Option(help="A .csv or .parquet file, or a database URL with --table.")],
     options: RunOptions,
     evaluation: Evaluation,
     machines: Machines,
     reading: Reading,
+    sending: Sending,
     final: Annotated[bool, Option("--final", help="The lists to send, from all the data.")] = False,
-    precision: Annotated[
-        float | None, Option(help="Keep only what meets this, such as 0.4.")
+    campaign: Annotated[
+        str | None, mailing("Store the options under this name, or use its.")
     ] = None,
-    withhold: Annotated[api.Abstain, Option(help="What --precision withholds.")] = "items",
-    min_chance: Annotated[float | None, forecasting("Keep only chances this high.")] = None,
-    only_users: Annotated[Path | None, forecasting("A file of who may get a list.")] = None,
-    consent_column: Annotated[str | None, forecasting("Its column that decides, or none.")] = None,
-    consent_value: Annotated[list[str] | None, forecasting("Means yes; repeatable.")] = None,
-    holdout: Annotated[float | None, forecasting("A control group's share: 0.1.")] = None,
-    order: Order = "model",
+    unset: Annotated[list[str] | None, mailing("An option for the campaign to drop.")] = None,
 ) -> None:
     """Write every user's list."""
     place, table_name = out, None
@@ -53,8 +81,17 @@ def export(
         place, table_name = f"the table '{reading.table}'", reading.table
         reading = replace(reading, table=None)
     # Bad values are refused before any training.
-    api.delivery_to(out, table_name)
-    api.ExportOptions(cut=api.Cut(precision, withhold, min_chance), control_share=holdout)
+    api.Destination.of(out, table_name)
+    api.require_options(campaign, asdict(sending))
+    if campaign is not None:
+        every = asdict(options) | asdict(evaluation) | asdict(machines) | asdict(sending)
+        given = {name: value for name, value in every.items() if _was_typed(context, name)}
+        given |= dict.fromkeys(name.lstrip("-").replace("-", "_") for name in unset or ())
+        _print_written(_send_campaign(campaign, out, table_name, given, reading), place, sending)
+        _print_settings(api.find_campaign(api.Store.default(), campaign))
+        return
+    if unset:
+        raise RecuncError("--unset drops a stored option. Add --campaign.")
     # A forecast is made for its stock from the start; other lists are refilled when refitted.
     stock = None if evaluation.horizon else options.only_items
     options = replace(options, only_items=None if stock else options.only_items)
@@ -62,24 +99,55 @@ def export(
         result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
         table = result.lists(
             final=final,
-            precision=precision,
-            withhold=withhold,
-            min_chance=min_chance,
             only_items=stock,
-            only_users=only_users,
-            holdout=holdout,
-            order=order,
             stock_column=options.stock_column,
             stock_value=options.stock_value,
-            consent_column=consent_column,
-            consent_value=consent_value,
             out=out,
             table=table_name,
             progress=progress,
+            **asdict(sending),
         )
-    print(f"Wrote {len(table):,} recommendations for {table['user'].nunique():,} users to {place}.")
+    _print_written(table, place, sending)
     if final:
         print_sentences(result, result.presenter.notes_on_final(table))
+
+
+def _was_typed(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"
+
+
+def _send_campaign(
+    name: str, out: str, table: str | None, given: dict[str, Any], reading: Reading
+) -> pd.DataFrame:
+    given.pop("ap", None)
+    if "assignments" in given:
+        given["params"] = parse_assignments(given.pop("assignments"))
+    if reading.target:
+        given["target"] = reading.target
+    with showing_progress() as progress:
+        if "data" in given or reading != Reading():
+            source = given.get("data") or api.find_campaign(api.Store.default(), name).dataset
+            given["data"] = reading.load(source, progress)
+        return api.export(name, out, table=table, progress=progress, **given)
+
+
+def _print_written(table: pd.DataFrame, place: str, sending: Sending) -> None:
+    users = f"{table['user'].nunique():,} users"
+    what = f"{len(table):,} recommendations" if "item" in table else "a row each"
+    print(f"Wrote {what} for {users} to {place}.")
+    if summary := table.attrs.get("summary"):
+        print(summary)
+    if sending.preview:
+        print("This is a preview, so it is not in the track record.")
+
+
+def _print_settings(campaign: api.Campaign) -> None:
+    method = {name: campaign.method.get(name) for name in ("model", "horizon", "repeats")}
+    files = {name: each.path or f"({len(each.ids):,} ids)" for name, each in campaign.files.items()}
+    settings = {"data": campaign.dataset} | method | campaign.options | files
+    flags = " ".join(as_flag(Keyword(name, value)) for name, value in settings.items() if value)
+    print(printable(f"The campaign '{campaign.name}' keeps: {flags}"))
 
 
 @with_option_groups
@@ -87,26 +155,40 @@ def check(
     reading: Reading,
     sent: Annotated[Path | None, Argument(help="An exported forecast. Default: list all.")] = None,
     data: Annotated[str | None, Option(help="A log that covers its window.")] = None,
+    campaign: Annotated[str | None, Option(help="Its mailings, and what they added.")] = None,
     until: Annotated[str | None, Option(help="The log is complete up to this date.")] = None,
     fail_on_alarm: Annotated[
         bool, Option("--fail-on-alarm", help="Exit with status 1 if chances have drifted.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Score a forecast that was sent against a later log, or show the track record."""
-    if sent and not data:
-        raise RecuncError("Name the log that covers the forecast's window with --data.")
+    """Score a sent forecast against a later log; or show a campaign, or the track record."""
     with showing_progress() as progress:
         dataset = reading.load(data, progress) if data else None
-    if sent and dataset:
-        found = api.check(sent, dataset, until=until, day_first=reading.day_first)
-        print_json(found) if as_json else print(found["summary"])
-        has_alarm = found["alarm"]
+    found: dict[str, Any] = {}
+    if sent or campaign is not None:
+        found = api.check(
+            sent,
+            dataset,
+            campaign=campaign,
+            until=until,
+            day_first=reading.day_first if sent else None,
+        )
+    elif dataset and until:
+        api.update_track_record(dataset, api.time_of(until, "until"))
+    table = api.track_record()
+    if campaign is not None:
+        table = table[(table["campaign"] == campaign) & ~table["replaced"]]
+    elif dataset:
+        table = table[table["dataset"] == dataset.name]
+    if as_json:
+        print_json(found or records(table))
     else:
-        table = api.track_record()
-        table = table[table["dataset"] == dataset.name] if dataset else table
-        print_json(records(table)) if as_json else print_table(table)
-        scored = table[~table["verdict"].isin(["open", "partial"])]
-        has_alarm = scored.loc[scored["until"] == scored["until"].max(), "alarm"].any()
-    if fail_on_alarm and has_alarm:
+        if not sent:
+            print_table(terminal_record(table))
+        if found:
+            print(worded(found["summary"], as_flag))
+    scored = table[~table["verdict"].isin(["open", "partial"]) & ~table["replaced"]]
+    latest = scored[scored["until"] == scored["until"].max()]
+    if fail_on_alarm and (found["alarm"] if sent else latest["alarm"].any()):
         raise typer.Exit(1)

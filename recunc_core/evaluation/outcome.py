@@ -2,48 +2,33 @@
 
 from typing import Literal, Self
 
-import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from scipy.special import stdtrit
 
-from recunc_core.evaluation.prediction_interval import CONFIDENCE, PredictionInterval
+from recunc_core.evaluation.effect import Effect
+from recunc_core.evaluation.prediction_interval import PredictionInterval
 
 FALSE_ALARMS = 0.05
 """The share of sound forecasts that raise the alarm."""
-FEWEST_CONTROLS, FEWEST_CONTROL_HITS = 30, 15
 
 
 class Lift(BaseModel, frozen=True):
-    """The hits that sending added, with a 90% interval. None for too small a control group."""
+    """What one mailing added, with its interval. None for too small a control group."""
 
     controls: int
     """The users in the control group."""
     extra_hits: float | None = None
     low: float | None = None
     high: float | None = None
+    counts: Literal["hits", "purchases"] = "hits"
+    """All purchases. Records of cache format 2 count hits, which mail may only have moved."""
 
     @classmethod
-    def of(cls, rows: pd.DataFrame) -> Self:
-        """From `user`, `chance`, `hit` and `control`."""
-        users = rows.groupby(["control", "user"])[["chance", "hit"]].sum().reset_index()
-        sent, kept = users[~users["control"]], users[users["control"]]
-        if (
-            min(len(sent), len(kept)) < FEWEST_CONTROLS
-            or kept["chance"].sum() < FEWEST_CONTROL_HITS
-        ):
-            return cls(controls=len(kept))
-        # Hits for each one expected: the chances take out most of what differs between the groups.
-        rates, variances = [], []
-        for group in (sent, kept):
-            rates.append(rate := group["hit"].sum() / group["chance"].sum())
-            errors = group["hit"] - rate * group["chance"]
-            variances.append(len(group) * errors.var() / group["chance"].sum() ** 2)
-        predicted = sent["chance"].sum()
-        freedom = min(len(sent), len(kept), max(kept["hit"].gt(0).sum(), 2)) - 1
-        half = stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(sum(variances)) * predicted
-        extra = (rates[0] - rates[1]) * predicted
-        return cls(controls=len(kept), extra_hits=extra, low=extra - half, high=extra + half)
+    def of(cls, effect: Effect) -> Self:
+        found = effect.purchases.model_dump() if effect.purchases else {"estimate": None}
+        return cls(
+            controls=effect.controls, extra_hits=found.pop("estimate"), **found, counts="purchases"
+        )
 
 
 class Outcome(BaseModel, frozen=True):
@@ -67,12 +52,16 @@ class Outcome(BaseModel, frozen=True):
         guaranteed: float | None,
         *,
         partial: bool,
+        controls: pd.DataFrame | None = None,
     ) -> Self:
-        """From `chance` and `hit`."""
+        """From `chance` and `hit`. With `controls`, a rise that they lack is the mail's work."""
         rows = rows[rows["chance"].notna()]
-        predicted, observed = rows["chance"].astype(float).sum(), int(rows["hit"].sum())
+        predicted, observed = _totals(rows)
         low, high = interval.bounds(predicted, len(rows))
         is_far = interval.surprise(predicted, observed) < FALSE_ALARMS
+        if is_far and observed > predicted and controls is not None:
+            expected, found = _totals(controls)
+            is_far = found > expected and interval.surprise(expected, found) < FALSE_ALARMS
         return cls(
             shown=len(rows),
             predicted=predicted,
@@ -103,3 +92,7 @@ class Outcome(BaseModel, frozen=True):
         if self.observed < self.low:
             return "below"
         return "above" if self.observed > self.high else "as forecast"
+
+
+def _totals(rows: pd.DataFrame) -> tuple[float, int]:
+    return rows["chance"].astype(float).sum(), int(rows["hit"][rows["chance"].notna()].sum())

@@ -1,11 +1,13 @@
 """What came of sent forecasts, in sentences and as a table."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
 
 from recunc_core.data.windows import iso
+from recunc_core.evaluation.effect import Estimate
 from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Outcome
 from recunc_core.present.numbers import amount, counted, exactly, percent, period
 from recunc_core.serving.checks import Checked
@@ -13,15 +15,18 @@ from recunc_core.store.sent import Sent
 
 NOT_CAUSED = "A hit is not proof that sending caused it: many would have happened anyway."
 ALARM_RATE = f"A sound forecast raises the alarm about 1 time in {1 / FALSE_ALARMS:.0f}."
+EXTRA = ("extra_hits", "extra_low", "extra_high")
 RECORD_COLUMNS = [
     *("forecast", "dataset", "method", "from", "until", "shown", "said", "low", "high"),
-    *("happened", "verdict", "promised", "precision", "kept", "alarm", "extra_hits"),
+    *("happened", "verdict", "promised", "precision", "kept", "alarm", *EXTRA),
+    *("campaign", "users", "exported", "replaced"),
 ]
 
 
 def sentences_on(checked: Checked) -> list[str]:
     found = checked.outcome
     sentences = [f"For {period(*checked.window)}: {outcome_sentence(found)}", *remarks_on(found)]
+    sentences.append(lift_sentence(found.lift))
     if not checked.has_record:
         sentences.append("This cache has no record of the forecast, so the range is a guess.")
     return sentences
@@ -49,64 +54,100 @@ def remarks_on(found: Outcome) -> list[str]:
             f"{percent(found.precision)} were hits."
         )
     if found.alarm:
-        remarks.append(f"Alarm: the chances have drifted from what happens. {ALARM_RATE}")
-    return [*remarks, _lift_sentence(found.lift) if found.lift else NOT_CAUSED]
+        is_unexplained = found.verdict == "above" and not found.lift
+        cause = ", or the mail worked, which only a control group can tell" * is_unexplained
+        remarks.append(f"Alarm: the chances have drifted from what happens{cause}. {ALARM_RATE}")
+    return remarks
 
 
-def _lift_sentence(lift: Lift) -> str:
+def lift_sentence(lift: Lift | None) -> str:
+    if lift is None:
+        return NOT_CAUSED
     group = f"{counted(lift.controls, 'recipient')} who were held out"
     if lift.extra_hits is None or lift.low is None or lift.high is None:
         return f"The control group of {group} is too small to tell what sending caused."
-    between = f"between {amount(lift.low)} and {amount(lift.high)}, with 90% confidence"
-    if lift.low <= 0 <= lift.high:
-        return f"Against the {group}, sending had no clear effect on the hits: {between}."
-    change = f"{amount(abs(lift.extra_hits))} {'more' if lift.extra_hits > 0 else 'fewer'} hits"
-    return f"Against the {group}, sending caused about {change}: {between}."
+    found = Estimate(estimate=lift.extra_hits, low=lift.low, high=lift.high)
+    return f"Against the {group}: {added(found, lift.counts)}"
+
+
+def added(found: Estimate, what: str) -> str:
+    between = f"between {amount(found.low)} and {amount(found.high)}"
+    if not found.is_clear:
+        return f"there is no clear effect on {what}. Mailing added {between}."
+    change = "added" if found.estimate > 0 else "took away"
+    return f"mailing {change} about {amount(abs(found.estimate))} in {what} ({between})."
 
 
 def record_table(records: Sequence[Sent]) -> pd.DataFrame:
     rows = []
     for sent in records:
         low, high = sent.interval.bounds(sent.predicted, sent.shown)
-        row = {"forecast": sent.id, "dataset": sent.dataset, "method": sent.method}
+        row: dict[str, Any] = {"forecast": sent.id, "dataset": sent.dataset, "method": sent.method}
         row |= {"from": iso(sent.start), "until": iso(sent.end), "verdict": "open"}
-        figures = {"shown": sent.shown, "said": sent.predicted, "low": low, "high": high}
-        outcome: dict[str, Any] = {"promised": sent.guaranteed, "alarm": False}
+        row |= {"shown": sent.shown, "said": sent.predicted, "low": low, "high": high}
+        row |= {"promised": sent.guaranteed, "alarm": False, "users": sent.users}
+        row |= {"campaign": sent.campaign, "replaced": sent.is_replaced}
+        row["exported"] = datetime.fromtimestamp(sent.exported, UTC).isoformat(timespec="seconds")
         if found := sent.outcome:
-            outcome |= {"happened": found.observed, "verdict": found.verdict, "kept": found.kept}
-            outcome |= {"precision": found.precision, "alarm": found.alarm}
-            outcome["extra_hits"] = found.lift and found.lift.extra_hits
-        rows.append(row | figures | outcome)
-    kinds: dict[str, Any] = {"happened": "Int64", "kept": "boolean", "alarm": bool}
-    return pd.DataFrame(rows, columns=RECORD_COLUMNS).astype(
-        kinds | dict.fromkeys(["promised", "precision", "extra_hits"], float)
+            row |= {"happened": found.observed, "verdict": found.verdict, "kept": found.kept}
+            row |= {"precision": found.precision, "alarm": found.alarm}
+            if lift := found.lift:
+                row |= dict(zip(EXTRA, (lift.extra_hits, lift.low, lift.high), strict=True))
+        rows.append(row)
+    kinds: dict[str, Any] = {"happened": "Int64", "users": "Int64", "kept": "boolean"}
+    kinds |= {"alarm": bool, "replaced": bool} | dict.fromkeys(
+        ["promised", "precision", *EXTRA], float
     )
+    return pd.DataFrame(rows, columns=RECORD_COLUMNS).astype(kinds)
+
+
+def terminal_record(rows: pd.DataFrame) -> pd.DataFrame:
+    """From `record_table`. An effect is never shown without its interval."""
+    table = rows.assign(
+        verdict=rows["verdict"].mask(rows["replaced"], "replaced"), added=_added(rows)
+    )
+    table = table.drop(columns=[*EXTRA, "replaced", "exported"])
+    return table.dropna(axis=1, how="all") if len(table) else table
 
 
 def readable_record(records: Sequence[Sent]) -> pd.DataFrame:
     rows = record_table(records)
-    guarantee = rows["kept"].map({True: "✓ Kept", False: "✗ Broken"})
+    verdicts = rows["verdict"].str.capitalize() + rows["alarm"].map({True: ": alarm", False: ""})
     table = pd.DataFrame(
         {
             "Window": [period(sent.start, sent.end) for sent in records],
-            "Verdict": rows["verdict"].str.capitalize()
-            + rows["alarm"].map({True: ": alarm", False: ""}),
+            "Verdict": verdicts.mask(rows["replaced"], "Replaced"),
             "Expected": rows["said"],
             "Range": rows["low"].map("{:,}".format) + " to " + rows["high"].map("{:,}".format),
             "Actual": rows["happened"],
             "Promised": rows["promised"],
             "Precision": rows["precision"],
-            "Promise": guarantee,
-            "Caused": rows["extra_hits"],
+            "Promise": rows["kept"].map({True: "✓ Kept", False: "✗ Broken"}),
+            "Purchases added": _added(rows),
+            "Users": rows["users"],
+            "Campaign": rows["campaign"],
             "Dataset": rows["dataset"],
             "Lists": rows["method"],
+            "Sent (UTC)": rows["exported"].str[:16].str.replace("T", " "),
+            "Forecast": rows["forecast"],
         }
     )
     return table[::-1].dropna(axis=1, how="all")
 
 
+def _added(rows: pd.DataFrame) -> list[Any]:
+    return [
+        None
+        if pd.isna(low)
+        else "unclear"
+        if low <= 0 <= high
+        else f"{amount(low)} to {amount(high)}"
+        for low, high in zip(rows["extra_low"], rows["extra_high"], strict=True)
+    ]
+
+
 def record_figures(records: Sequence[Sent]) -> dict[str, str]:
-    rows = record_table(records)
+    rows = record_table([sent for sent in records if not sent.is_replaced])
     scored = rows[~rows["verdict"].isin(["open", "partial"])]
     return {
         "Still open": f"{len(rows) - len(scored)} of {len(rows)}",
@@ -114,6 +155,11 @@ def record_figures(records: Sequence[Sent]) -> dict[str, str]:
         "Promises kept": _share(scored["kept"].sum(), scored["kept"].count()),
         "Alarms": str(scored["alarm"].sum()),
     }
+
+
+def scoring_sentence(sent: Sent) -> str:
+    assert sent.outcome is not None
+    return f"The mailing for {period(*sent.window)} is scored: {outcome_sentence(sent.outcome)}"
 
 
 def _share(part: int, whole: int) -> str:

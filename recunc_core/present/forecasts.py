@@ -16,6 +16,7 @@ from recunc_core.store.runs import Run
 from recunc_core.store.sent import Sent
 
 POINTS = 200
+MOST_CHARTED = 26
 RANGE_COLOUR = "rgba(42, 134, 199, 0.28)"
 
 
@@ -42,7 +43,7 @@ def sent_chart(records: Sequence[Sent]) -> Chart:
 
     rows = [
         Prediction(s.start, s.predicted, *s.interval.bounds(s.predicted, s.shown), observed(s))
-        for s in records
+        for s in records[-MOST_CHARTED:]
     ]
     return _expected_against_actual(rows, "Did the forecasts that were sent come true?")
 

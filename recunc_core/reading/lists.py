@@ -1,5 +1,6 @@
 """Files of recommendations: an outside recommender's, and those that were exported and sent."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -40,6 +41,7 @@ DATE: Vocabulary = (words("date from sent sentat senton senddate sentdate start 
 SENT_COLUMNS: dict[str, Vocabulary] = PAIR | {
     name: (words(name),) for name in ("chance", "from", "until", "promised", "forecast")
 }
+WIDE_ITEM = re.compile(r"(?i)item[ _]?(\d+)")
 
 
 def read_lists(source: SideSource, *, dated: bool = False, zone: str | None = None) -> pd.DataFrame:
@@ -98,15 +100,25 @@ def read_sent(source: SideSource) -> pd.DataFrame:
     A spreadsheet may have respelled the dates, so they are read only if no record has them.
     """
     with side_table(source, list(SENT_COLUMNS.values())) as table:
-        columns = _named_columns(table, SENT_COLUMNS)
-        rows = filled_rows([columns["user"], columns["item"]])
-        sent: dict[str, Any] = {}
-        for role, column in columns.items():
-            if role in ("chance", "promised"):
-                sent[role] = _shares(column, rows)
-            else:
-                sent[role] = column.as_ids().text[rows]
-    return pd.DataFrame(sent)
+        # A wide file has the item and the chance of each place in columns of their own.
+        numbers = [found[1] for name in table.names if (found := WIDE_ITEM.fullmatch(name))]
+        places = [{role: (words(role + n),) for role in ("item", "chance")} for n in numbers]
+        parts = [_sent_rows(table, SENT_COLUMNS | place) for place in places or [{}]]
+    sent = pd.concat(parts, ignore_index=True)
+    return sent[sent["item"] != ""] if places else sent
+
+
+def _sent_rows(table: Table, vocabularies: dict[str, Vocabulary]) -> pd.DataFrame:
+    columns = _named_columns(table, vocabularies)
+    rows = filled_rows([columns["user"], columns["item"]])
+    return pd.DataFrame(
+        {
+            role: _shares(column, rows)
+            if role in ("chance", "promised")
+            else column.as_ids().text[rows]
+            for role, column in columns.items()
+        }
+    )
 
 
 def sent_dates(sent: pd.DataFrame, day_first: bool | None) -> tuple[int, int]:

@@ -117,6 +117,7 @@ def read_permissions(
     known: "pd.Index[str]",
     column: str | int | None = None,
     yes: str | Sequence[str] | None = None,
+    keyword: str | None = None,
 ) -> Permissions:
     """Ids, with or without a header. `column` and its `yes` values decide, if they are given."""
     # Python may name only new users. A file that does is another shop's, or has other ids.
@@ -158,8 +159,9 @@ def read_permissions(
     if may_be_new:
         return found
     if unlisted == len(known):
+        named = option(keyword or f"only_{side}s")
         raise RecuncError(
-            f"No id in {option(f'only_{side}s')} is among this data's {side}s: the file has "
+            f"No id in {named} is among this data's {side}s: the file has "
             f"'{ids[rows][0][:60]}', and the data '{known[0]}'. Check that the two belong "
             "together, and that no spreadsheet has changed the ids."
         )

@@ -10,6 +10,7 @@ from recunc_core.data.windows import Rolling
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.reading.lists import read_lists
+from recunc_core.reading.options import NO_COLUMN
 from recunc_core.reading.permissions import Side, read_permissions
 from recunc_core.reading.side_files import SideSource
 from recunc_core.runs.protocols.schedule import Schedule
@@ -89,6 +90,16 @@ def permitted_ids(
         found = found.refusing(found.unknown[forgotten_in(dataset, found.unknown)])
     if isinstance(source, SideSource) or found.refused or len(found.unknown):
         tell(Progress(found.sentence, is_warning=True))
+    return found.allowed
+
+
+def excluded_ids(
+    source: SideSource | Iterable[object], index: IdIndex, tell: Reporter
+) -> "pd.Index[str]":
+    """Every item that a file names, whatever its other columns say."""
+    found = read_permissions(source, "item", index.item_ids, NO_COLUMN, keyword="exclude_items")
+    counts = f"{found.counts['allowed']:,} items, and {len(found.unknown):,} unknown in the data"
+    tell(Progress(f"Never listed: {counts}.", is_warning=True))
     return found.allowed
 
 

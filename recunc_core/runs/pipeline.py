@@ -180,7 +180,7 @@ def _selected(
             # Cut to the length of the run's own lists, so that short ones are compared fairly.
             hits[name] = find_hits(np.take_along_axis(items, places, 1), wanted)
             hits[name] &= lists.listed & (places != NO_ITEM)
-    places = first_places(pool.fallback[None], k, in_stock)
+    places = first_places(pool.fallback[None], len(pool.fallback), in_stock)
     fallback = pool.fallback[places[places != NO_ITEM]]
     return Selected(lists, hits, replace(pool, baselines={}, fallback=fallback))
 

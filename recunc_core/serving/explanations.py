@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Array
+from recunc_core.arrays import Array, Arrays
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import Split
 from recunc_core.data.windows import DAY
@@ -20,6 +20,7 @@ from recunc_core.store.runs import Run
 SHOWN_REASONS = 6
 RISING, FEWEST_RISING = 1.5, 5
 LOOKED_LATELY = 0.5
+REASON_FEATURES = ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
 PERIODS = {DAY: "today", 7 * DAY: "this week", 28 * DAY: "this month"}
 
 
@@ -60,12 +61,16 @@ def described(run: Run, index: IdIndex, rows: Array, places: Array) -> pd.DataFr
     )
 
 
-def reasons(run: Run, rows: Array, places: Array) -> "pd.Series[str]":
-    """For pairs of a forecast, in a person's words: "bought 4 times, last 9 days ago"."""
-    horizon, features = run.spec.split.horizon, run.lists.pair_features
+def reasons(
+    run: Run, rows: Array, places: Array, features: Arrays | None = None
+) -> "pd.Series[str]":
+    """For pairs of a forecast, in a person's words: "bought 4 times, last 9 days ago".
+
+    `features` are those of other lists than the run's own.
+    """
+    horizon, features = run.spec.split.horizon, features or run.lists.pair_features
     times, since, seen, rising, share = (
-        pd.Series(features[name][rows, places], dtype=float)
-        for name in ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
+        pd.Series(features[name][rows, places], dtype=float) for name in REASON_FEATURES
     )
     days = np.ceil(since * horizon / DAY - 1e-3).astype(int)
     ago = (days.astype(str) + " days ago").where(days > 1, "in the last day")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,13 @@ import pandas as pd
 from recunc_core.arrays import Array
 from recunc_core.candidates import Recommendations
 from recunc_core.data.ids import IdIndex, is_in
-from recunc_core.errors import RecuncError, option
+from recunc_core.errors import RecuncError, one_of, option, readable_validation
 from recunc_core.selection.guarantees import Cut, Guarantee, NoGuaranteeError
+from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
+from recunc_core.selection.rules import Rules
 
+Order: TypeAlias = Literal["model", "chance"]
+ORDERS: tuple[Order, ...] = get_args(Order)
 LARGEST_CONTROL_GROUP = 0.9
 
 
@@ -25,6 +29,13 @@ class ExportOptions:
     only_items: "pd.Index[str] | None" = None
     only_users: "pd.Index[str] | None" = None
     control_share: float | None = None
+    exclude_items: "pd.Index[str] | None" = None
+    rules: Rules = field(default_factory=Rules)
+    campaign: str | None = None
+    order: Order = "model"
+    wide: bool = False
+    per_user: bool = False
+    preview: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= (self.control_share or 0) <= LARGEST_CONTROL_GROUP:
@@ -32,6 +43,38 @@ class ExportOptions:
                 f"{option('holdout')} is a share from 0 to {LARGEST_CONTROL_GROUP}; not "
                 f"{self.control_share}."
             )
+        if self.rules.rest and not self.campaign:
+            raise RecuncError(
+                f"{option('rest')} looks at earlier mailings. Add {option('campaign')}."
+            )
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        precision: float | None = None,
+        withhold: Abstain = "items",
+        min_chance: float | None = None,
+        holdout: float | None = None,
+        order: Order = "model",
+        **others: Any,
+    ) -> Self:
+        """From the keywords of `Result.lists`, with ids in place of files."""
+        with readable_validation(options=True):
+            rules = Rules(**{n: others.pop(n) for n in Rules.model_fields if n in others})
+        # New items have the lowest chances, so a cut of single items would take them out again.
+        abstain = "users" if rules.new_items else one_of("withhold", withhold, ABSTAIN)
+        cut, order = Cut(precision, abstain, min_chance), one_of("order", order, ORDERS)
+        return cls(cut=cut, control_share=holdout, rules=rules, order=order, **others)
+
+    @property
+    def for_mailing(self) -> list[str]:
+        """The keywords that were given, of those that only a forecast to send has."""
+        own = {name: getattr(self, name) for name in ("campaign", "wide", "per_user", "preview")}
+        own |= self.rules.model_dump(exclude_defaults=True)
+        own |= {"holdout": self.control_share is not None}
+        own |= {"exclude_items": self.exclude_items is not None}
+        return [name for name, value in own.items() if value]
 
     def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
         allowed = True if self.only_users is None else is_in(index.user_ids, self.only_users)
@@ -45,14 +88,16 @@ class Batch(NamedTuple):
     guarantee: Guarantee
     columns: Callable[[Array, Array], dict[str, Any]]
     """Further ones, for the pairs at some rows and places."""
-    control: Array | bool = False
-    """Marks the users whose lists are recorded and not sent."""
 
     def shown(self, index: IdIndex, options: ExportOptions) -> Array:
-        """The threshold is chosen for those who get a list, and applies to a control group too."""
+        """The threshold is chosen for those who get a list."""
         users = options.recipients(self.lists, index)
-        sent = users & np.logical_not(self.control)
-        return np.asarray(self.guarantee.shown(self.lists, options.cut, sent) & users[:, None])
+        return np.asarray(self.guarantee.shown(self.lists, options.cut, users) & users[:, None])
+
+
+def in_order(table: pd.DataFrame, order: Order) -> pd.DataFrame:
+    by_chance = one_of("order", order, ORDERS) == "chance"
+    return ordered_by_chance(table).reset_index(drop=True) if by_chance else table
 
 
 def ordered_by_chance(table: pd.DataFrame) -> pd.DataFrame:
@@ -79,4 +124,4 @@ def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions
         tables.append(batch.lists.table(index, rows, places).assign(**batch.columns(rows, places)))
     if not tables:
         raise refusals[-1]
-    return pd.concat(tables, ignore_index=True)
+    return in_order(pd.concat(tables, ignore_index=True), options.order)

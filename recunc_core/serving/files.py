@@ -1,5 +1,7 @@
 """Writing tables for other programs, with text that stays text."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -28,20 +30,30 @@ def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet"))
     if path.suffix.lower() not in suffixes:
         endings = " or ".join(suffixes)
         raise RecuncError(f"{path.name} has no known format. End the name with {endings}.")
+    if path.is_dir():
+        raise RecuncError(f"{path} is a folder, so it cannot be written. Name a file.")
     if not path.parent.is_dir():
         raise RecuncError(f"The folder {path.parent} does not exist. Create it, or choose another.")
 
 
-def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    path = Path(path)
+def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
     require_target(path)
-    is_csv = path.suffix.lower() == ".csv"
-    write_file(path, csv_bytes(frame) if is_csv else frame.to_parquet(index=False))
+    return csv_bytes(frame) if path.suffix.lower() == ".csv" else frame.to_parquet(index=False)
+
+
+def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    write_file(Path(path), table_bytes(frame, Path(path)))
 
 
 def write_file(path: Path, content: bytes) -> None:
-    try:
+    with writing_to(path):
         replace_file(path, content)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise RecuncError(
             f"{path} cannot be written ({error.strerror or error}). Choose another place."

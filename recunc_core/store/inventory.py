@@ -10,13 +10,14 @@ from recunc_core.data.windows import ROLLING
 from recunc_core.errors import RecuncError
 from recunc_core.store.datasets import Dataset, delete_superseded, list_datasets, named_entry
 from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
+from recunc_core.store.sent import changing_record
 
 REBUILDABLE = ("runs", "models", "windows", "final", "profiles")
 """Splits stay: they are small, and studies and outside lists depend on them."""
 UNDO = "undo"
 DERIVED = (UNDO, "heldout", "lists", "ids", "studies", "splits", *REBUILDABLE)
 """These go with their dataset. The record of sent forecasts does not."""
-FOLDERS = ("datasets", "sent", "forgotten", "downloads", *DERIVED)
+FOLDERS = ("datasets", "sent", "sending", "campaigns", "forgotten", "downloads", *DERIVED)
 
 
 def inventory(store: Store) -> pd.DataFrame:
@@ -51,7 +52,7 @@ def _describe(entry: Entry, names: dict[str, str]) -> tuple[str, str, str]:
         return (name := entry.key.partition("-")[2]), name, "ok"
     data = facts.get("dataset") or names.get(facts.get("data", ""), "")
     parts = ("name", "method", "model", "estimator", "protocol")
-    return data, ", ".join(facts[part] for part in parts if part in facts), "ok"
+    return data, ", ".join(facts[p] for p in parts if isinstance(facts.get(p), str)), "ok"
 
 
 def dependents(store: Store, dataset: Dataset) -> list[tuple[Entry, str | None]]:
@@ -131,5 +132,6 @@ def delete_entry(store: Store, name: str) -> None:
     entries = [named] if named else [e for e in _entries(store, FOLDERS) if e.key == name]
     if not entries:
         raise RecuncError(f"The cache has nothing called '{name}'. `recunc cache` lists its ids.")
-    for entry in entries:
-        (delete_dataset if entry.folder == "datasets" else Entry.delete)(entry)
+    with changing_record(store):  # or scoring could write a deleted forecast back
+        for entry in entries:
+            (delete_dataset if entry.folder == "datasets" else Entry.delete)(entry)

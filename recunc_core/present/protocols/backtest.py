@@ -133,12 +133,7 @@ class BacktestPresenter(Presenter):
         return {"from": iso(self.forecast.current.start), "until": iso(self.forecast.current.end)}
 
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
-        predicted, shown = rows["chance"].astype(float).sum(), int(rows["chance"].count())
-        low, high = self.forecast.current.interval.bounds(predicted, shown)
-        notes = [f"Expect about {amount(predicted)} hits, and most likely {low:,} to {high:,}."]
-        if strangers := rows.loc[rows["basis"] == "fallback", "user"].nunique():
-            notes.append(f"{counted(strangers, 'user')} with no history got the fallback list.")
-        return [*notes, *self._record_sentences(), *self.assumptions]
+        return [*self._record_sentences(), *self.assumptions]
 
     def why_no_list(self, run: Run, user: int) -> str:
         return "This user gets no list: they were not active lately, or nothing is left to offer."

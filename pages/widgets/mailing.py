@@ -1,0 +1,191 @@
+"""Choosing what a forecast sends: its rules, its cut, and what that is expected to bring."""
+
+from dataclasses import replace
+from typing import Any
+
+import streamlit as st
+
+from pages.widgets import address
+from pages.widgets.display import chart, warnings
+from pages.widgets.id_files import Use, ask_id_files, show_id_files
+from pages.widgets.precision import ask_abstain, ask_cut
+from pages.widgets.problems import CONTROLS, on_page
+from recunc_core import api
+from recunc_core.present import forecasts, mailings, words
+from recunc_core.present.numbers import amount, exactly, percent
+
+GOALS = {
+    "all": "Everything",
+    "promise": "Promise a precision",
+    "chance": "A least chance",
+    "profit": "What pays best",
+}
+RULES = {
+    "max_users": "Those with the most to expect. 0 mails everybody.",
+    "new_items": "In each list, of those that the user has never had.",
+    "per_category": "In each list. 0 allows any number.",
+    "rest": "An item is not sent to a user again for this many mailings.",
+}
+OF_A_CAMPAIGN = "campaign."
+"""Starts its parameters, so that those of a one-off mailing cannot change it."""
+MOST = 10**9
+
+
+def choose_mailing(
+    result: api.Explorer, campaign: api.Campaign, use: Use, uplift: float | None = None
+) -> tuple[api.Mailing, dict[str, Any]] | None:
+    """With its keywords, which start as the campaign's. None while there is nothing to send."""
+    prefix = OF_A_CAMPAIGN * bool(campaign.name)
+    with st.expander("Stock, consent and exclusions"):
+        is_obeyed = ask_id_files(result, campaign, use)
+    show_id_files(campaign, use)
+    if not is_obeyed:
+        warnings(["A file above is not in use yet. Press its button, or remove it."])
+        return None
+    keywords = _ask_rules(result, campaign, prefix)
+
+    def mailing(**cut: Any) -> api.Mailing:
+        given = {name: value for name, value in (keywords | cut).items() if value is not None}
+        return result.mailing(api.export_options(replace(campaign, options=given), final=True))
+
+    cut = _ask_cut(result, mailing, campaign.options, prefix, uplift)
+    if cut is None:
+        return None
+    chosen = mailing(**cut)
+    if not chosen.totals.rows:
+        warnings(["Nothing is left to send. Allow more users, or relax a rule."])
+        return None
+    first, *others = map(on_page, mailings.mailing_sentences(chosen))
+    st.markdown(f"**{first}** {others[0]}")
+    for sentence in others[1:]:
+        st.caption(sentence)
+    warnings(mailings.mailing_warnings(chosen))
+    return chosen, dict.fromkeys(["precision", "min_chance", "withhold"]) | keywords | cut
+
+
+def _ask_rules(result: api.Explorer, campaign: api.Campaign, prefix: str) -> dict[str, Any]:
+    stored, found = campaign.options, dict[str, Any]()
+    lacking = {"rest": not campaign.name, "per_category": result.index.genres is None}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        help_text = "These get nothing, every week, so that a check can tell what mailing adds."
+        usual = round(100 * stored.get("holdout", 0), 6)
+        look: dict[str, Any] = {"help": help_text, "width": 150, "step": 1.0, "format": "%g"}
+        held = address.number(CONTROLS["holdout"], f"{prefix}holdout", 0.0, 90.0, usual, **look)
+        found["holdout"] = round(held / 100, 8) or None
+        for name, help_text in RULES.items():
+            if not lacking.get(name):
+                limits = 0, result.spec.k if name == "new_items" else MOST, stored.get(name, 0)
+                number = address.number(
+                    CONTROLS[name], prefix + name, *limits, help=help_text, width=150
+                )
+                found[name] = number or None
+        if found["max_users"] and result.has_revenue:
+            worth = {"hits": "Hits", "revenue": "Revenue"}
+            usual = stored.get("rank_by", "hits")
+            found["rank_by"] = address.segments("By", f"{prefix}rank_by", worth, default=usual)
+    with st.container(horizontal=True):
+        help_text = "As mail tools import it: item_1, title_1, chance_1 and so on."
+        found["wide"] = (
+            address.toggle("One row a user", f"{prefix}wide", stored.get("wide", False), help_text)
+            or None
+        )
+        by_chance = address.toggle(
+            "Likeliest first", f"{prefix}by_chance", stored.get("order") == "chance"
+        )
+    return found | {"order": "chance" if by_chance else None}
+
+
+def _ask_cut(
+    result: api.Explorer, mailing: Any, stored: dict[str, Any], prefix: str, uplift: float | None
+) -> dict[str, Any] | None:
+    usual = "chance" if stored.get("min_chance") else "all"
+    usual = "promise" if stored.get("precision") or address.value(f"{prefix}precision") else usual
+    goal = address.segments("Send", f"{prefix}cut", GOALS, default=usual)
+    abstain = stored.get("withhold", "items")
+    if goal == "profit":
+        return _best_paying(mailing, prefix, abstain, uplift)
+    if goal == "chance":
+        with st.container(horizontal=True):
+            usual_chance = round(100 * stored.get("min_chance", 0.0), 6)
+            least = address.number(
+                "Least chance (%)",
+                f"{prefix}min_chance",
+                0.0,
+                100.0,
+                usual_chance,
+                step=1.0,
+                format="%g",
+                width=200,
+            )
+            return {"min_chance": least / 100, "withhold": ask_abstain(prefix, abstain)}
+    if goal == "promise":
+        cut = ask_cut(result, prefix, api.Cut(stored.get("precision"), abstain))
+        asked = {
+            "precision": cut.precision,
+            "withhold": cut.abstain,
+            "min_chance": stored.get("min_chance"),
+        }
+        return asked if _can_promise(result, mailing(**asked)) else None
+    return {}
+
+
+def _can_promise(result: api.Explorer, mailing: api.Mailing) -> bool:
+    curve, precision = mailing.curve, mailing.options.cut.precision
+    if not len(curve.shown):
+        warnings(["None of these users has a list with chances."])
+        return False
+    chosen = (
+        curve.guaranteeing(precision, mailing.options.cut.min_chance or 0) if precision else None
+    )
+    chart(forecasts.guarantee_chart(curve, chosen))
+    if precision and chosen is None:
+        warnings([curve.refusal(precision)])
+        return False
+    if precision:
+        records = result.guarantee_records(mailing.options)
+        warnings([doubt := words.guarantee_doubt(records)])
+        if not doubt:
+            st.success(
+                f"With 90% confidence, at least {exactly(precision)} of what is sent will be hits. "
+                f"{words.guarantee_history(records)}",
+                icon=":material/verified:",
+            )
+    return True
+
+
+def _best_paying(
+    mailing: Any, prefix: str, abstain: api.Abstain, uplift: float | None
+) -> dict[str, Any] | None:
+    def ask(label: str, key: str, high: float, usual: float | None, **more: Any) -> Any:
+        return address.number(label, prefix + key, 0.0, high, usual, format="%g", width=170, **more)
+
+    with st.container(horizontal=True):
+        value = ask("Profit on a purchase", "hit_value", MOST, 1.0, step=1.0)
+        cost = ask("Cost of a message", "message_cost", MOST, 0.05, step=0.01)
+        hint = f"Measured: {100 * uplift:.0f}" if uplift else "Not measured yet"
+        stated = ask(
+            "Purchases added for 100 hits", "uplift", 10_000, None, step=1.0, placeholder=hint
+        )
+        kinds = {"items": "Each product", "users": "Each mail"}
+        abstain = address.segments("A message is", f"{prefix}withhold", kinds, default=abstain)
+    if (share := uplift if stated is None else stated / 100) is None:
+        st.info(
+            "Most hits would happen without mail, so only what it adds can pay for it. Type what "
+            "you expect it to add, until a campaign's control group has measured that.",
+            icon=":material/info:",
+        )
+        return None
+    curve = mailing(withhold=abstain).curve
+    profits = curve.profits(value * share, cost)
+    chosen = int(profits.argmax()) if profits.max(initial=0) > 0 else None
+    if len(profits):
+        chart(forecasts.profit_chart(curve, profits, chosen))
+    if chosen is None:
+        warnings(["At these prices, no message is expected to pay for itself."])
+        return None
+    source = "as this campaign has measured" if stated is None else "as you stated"
+    st.success(
+        f"If mail adds {percent(share)} of the expected hits, {source}, the best cut brings "
+        f"{amount(profits[chosen])} more than it costs, in the currency of those prices."
+    )
+    return {"min_chance": float(curve.thresholds[chosen]), "withhold": abstain}

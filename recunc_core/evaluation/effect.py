@@ -1,0 +1,116 @@
+"""What mailing added to all that customers buy, from a randomised control group.
+
+The customer is the unit: their windows are summed. What they were expected to buy, from their
+history before their first mailing, is taken out first.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy.special import ndtri, stdtrit
+
+from recunc_core.arrays import Array
+
+OUTCOMES = ("purchases", "revenue")
+COVARIATES = ("expected", "bought_lately", "bought", "spent_lately", "spent")
+SCALES = {"purchases": "bought", "revenue": "spent"}
+"""The covariate that an outcome's variance grows with."""
+ONE_LOOK = 0.99
+"""An interval of this level at each look holds at all of them about nine times in ten."""
+POWER = 0.8
+FEWEST_CONTROLS = 30
+
+
+class Difference(NamedTuple):
+    """Between a mailed customer's mean and a control's."""
+
+    value: float
+    error: float
+    """Its standard error."""
+
+    @classmethod
+    def of(cls, values: Array, control: Array) -> Self:
+        mailed, held = values[~control], values[control]
+        separate = mailed.var(ddof=1) / len(mailed) + held.var(ddof=1) / len(held)
+        # A small group often lacks the few large buyers, and then understates its own variance.
+        pooled = values.var(ddof=1) * (1 / len(mailed) + 1 / len(held))
+        return cls(float(mailed.mean() - held.mean()), float(np.sqrt(max(separate, pooled))))
+
+
+class Estimate(BaseModel, frozen=True):
+    """What mailing added in all."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def is_clear(self) -> bool:
+        return not self.low <= 0 <= self.high
+
+
+class Effect(BaseModel, frozen=True):
+    mailed: int
+    controls: int
+    purchases: Estimate | None = None
+    """None where a group is too small."""
+    revenue: Estimate | None = None
+
+    @classmethod
+    def of(cls, windows: pd.DataFrame, *, adjusted: bool = True) -> Self:
+        """From a row for each customer and window: `user`, `control`, outcomes and covariates."""
+        customers = _summed(windows)
+        control = customers["control"].to_numpy(bool)
+        mailed, controls, found = int((~control).sum()), int(control.sum()), {}
+        for name in OUTCOMES if min(mailed, controls) >= FEWEST_CONTROLS else ():
+            if name in customers:
+                values = _residuals(customers, name) if adjusted else customers[name].to_numpy()
+                value, error = Difference.of(values, control)
+                total, half = value * mailed, _multiplier(control) * error * mailed
+                found[name] = Estimate(estimate=total, low=total - half, high=total + half)
+        return cls(mailed=mailed, controls=controls, **found)
+
+
+def detectable_rise(unmailed: pd.DataFrame) -> float | None:
+    """The least rise in purchases that such groups would show four times in five, as a share.
+
+    `unmailed` is as for `Effect.of`, from a time in which both groups were treated alike.
+    """
+    customers = _summed(unmailed)
+    control = customers["control"].to_numpy(bool)
+    sizes = np.array([control.sum(), (~control).sum()])
+    if sizes.min() < FEWEST_CONTROLS or not (usual := customers["purchases"].mean()):
+        return None
+    error = _residuals(customers, "purchases").std(ddof=1) * np.sqrt((1 / sizes).sum())
+    return float((_multiplier(control) + ndtri(POWER)) * error / usual)
+
+
+def _multiplier(control: Array) -> float:
+    return float(stdtrit(min(control.sum(), (~control).sum()) - 1, (1 + ONE_LOOK) / 2))
+
+
+def _summed(windows: pd.DataFrame) -> pd.DataFrame:
+    """Summing the covariates too makes them grow with the time that a customer took part."""
+    columns = [name for name in (*OUTCOMES, *COVARIATES) if name in windows]
+    grouped = windows.assign(windows=1.0).groupby(["user", "control"], sort=False)
+    return grouped[[*columns, "windows"]].sum().reset_index()
+
+
+def _residuals(customers: pd.DataFrame, outcome: str) -> Array:
+    """Of a regression that knows neither the groups nor the customer's own outcome.
+
+    So a large buyer cannot explain their own purchases away.
+    """
+    values = customers[outcome].to_numpy(float)
+    known = customers.filter(["windows", *COVARIATES]).to_numpy(float)
+    scale = customers.get(SCALES[outcome], customers["windows"]).to_numpy(float).clip(0)
+    roots = 1 / np.sqrt(scale + (scale.mean() or 1))
+    weighted = roots[:, None] * known / np.maximum(np.abs(known).mean(axis=0), 1e-12)
+    basis, strengths, _ = np.linalg.svd(weighted, full_matrices=False)
+    basis = basis[:, strengths > 1e-8 * strengths[0]]
+    left = roots * values - basis @ (basis.T @ (roots * values))
+    leverage = np.square(basis).sum(axis=1)
+    # A customer who alone has some covariate cannot be predicted by the others.
+    return np.where(leverage < 1 - 1e-6, left / roots / np.maximum(1 - leverage, 1e-6), values)

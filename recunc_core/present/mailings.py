@@ -1,0 +1,72 @@
+"""What a mailing is expected to bring, what its rules cost, and what it could show."""
+
+from recunc_core.errors import option
+from recunc_core.present.numbers import amount, counted, percent, period, series
+from recunc_core.serving.mailing import Mailing
+
+RULE_NAMES = {
+    "exclude_items": "exclusions",
+    "rest": "rest",
+    "new_items": "new items",
+    "per_category": "variety",
+    "max_users": "the cap on users",
+}
+UNLIKELY_RISE = 0.2
+"""Few mailings raise all purchases by as much."""
+
+
+def mailing_sentences(mailing: Mailing) -> list[str]:
+    totals, window = mailing.totals, mailing.pool.window
+    low, high = window.interval.bounds(totals.predicted, totals.rows_with_chance)
+    sentences = [
+        f"That is {counted(totals.rows, 'recommendation')} to {counted(totals.users, 'user')}, for "
+        f"{period(window.start, window.end)}.",
+        f"Expect about {amount(totals.predicted)} hits, and most likely {low:,} to {high:,}.",
+    ]
+    if totals.strangers:
+        sentences.append(
+            f"{counted(totals.strangers, 'user')} with no history got the fallback list."
+        )
+    if mailing.costs:
+        sentences.append(_cost_sentence(mailing))
+    if mailing.options.rules.new_items and (
+        mailing.options.cut.precision or mailing.options.cut.min_chance
+    ):
+        sentences.append("The cut leaves out whole lists, so that each keeps its new items.")
+    return sentences + [_power_sentence(mailing)] * (totals.controls > 0)
+
+
+def mailing_warnings(mailing: Mailing) -> list[str]:
+    found = []
+    if (
+        mailing.options.control_share
+        and min(mailing.detectable.values(), default=1) > UNLIKELY_RISE
+    ):
+        found.append(
+            "This control group is unlikely to tell soon whether mailing pays. A larger "
+            f"{option('holdout')}, up to a half, tells sooner."
+        )
+    if mailing.overlap:
+        last = mailing.earlier[-1]
+        found.append(
+            f"This window overlaps that of the mailing {last.id}, {period(last.start, last.end)}. "
+            "Both count. If that one never went out, remove it from the track record."
+        )
+    return found
+
+
+def _cost_sentence(mailing: Mailing) -> str:
+    costs, (short, empty) = mailing.costs, mailing.unfilled
+    parts = series([f"{RULE_NAMES[name]} {amount(cost)}" for name, cost in costs.items()])
+    return (
+        f"The rules cost {amount(sum(costs.values()))} expected hits: {parts}. They leave "
+        f"{counted(short, 'list')} short, and {counted(empty, 'user')} without one."
+    )
+
+
+def _power_sentence(mailing: Mailing) -> str:
+    group = f"The control group of {counted(mailing.totals.controls, 'user')}"
+    if not (rises := mailing.detectable):
+        return f"{group} is too small to tell what mailing adds."
+    when = [f"{percent(rise)} after {counted(count, 'mailing')}" for count, rise in rises.items()]
+    return f"{group} would probably detect a rise in all purchases of {series(when)}."

@@ -1,0 +1,247 @@
+"""One mailing of a forecast: who gets what, the file that says so, and its record."""
+
+import hashlib
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array
+from recunc_core.candidates import Recommendations
+from recunc_core.data.ids import IdIndex
+from recunc_core.data.windows import Window
+from recunc_core.errors import RecuncError
+from recunc_core.identity import content_key
+from recunc_core.selection.guarantees import FromInterval
+from recunc_core.selection.rules import Rules, capped, in_control_group
+from recunc_core.selection.thresholds import ThresholdCurve
+from recunc_core.serving.customers import detectable_rises, taking_part
+from recunc_core.serving.explanations import reasons
+from recunc_core.serving.export import ExportOptions, in_order
+from recunc_core.serving.forecasts import period_columns
+from recunc_core.serving.mailing_pool import MailingPool
+from recunc_core.serving.outcomes import log_fingerprint
+from recunc_core.store.sent import Sent, SentTables, sent_tables
+
+LIKELIHOODS = {"Low": "more likely", "Medium": "in between", "High": "less likely"}
+"""A badge is an uncertainty, so Low marks the best rows. This says it the other way round."""
+
+
+class Totals(NamedTuple):
+    """Of what is sent."""
+
+    users: int
+    rows: int
+    rows_with_chance: int
+    predicted: float
+    controls: int
+    strangers: int
+
+
+@dataclass(frozen=True, eq=False)
+class Mailing:
+    """A control group gets lists like everybody else. They are recorded, and not sent."""
+
+    pool: MailingPool
+    options: ExportOptions
+    track_record: list[Sent]
+
+    @cached_property
+    def earlier(self) -> list[Sent]:
+        """The campaign's mailings that count."""
+        name, start = self.options.campaign, self.pool.window.start
+        own = (sent for sent in self.track_record if name and sent.campaign == name)
+        return [sent for sent in own if sent.start < start and not sent.is_replaced]
+
+    @cached_property
+    def names(self) -> IdIndex:
+        return self.pool.names(self.options)
+
+    @cached_property
+    def lists(self) -> Recommendations:
+        return self.pool.lists(self.options, self.names, self._resting)
+
+    @cached_property
+    def control(self) -> Array:
+        salt = self.options.campaign or f"seed {self.pool.run.spec.seed}"
+        return in_control_group(self.names.user_ids, salt, self.options.control_share or 0)
+
+    @cached_property
+    def chosen(self) -> Array:
+        """Marks the users within the cap, the control group among them."""
+        return self._capped(self.lists, self.options.rules)
+
+    @cached_property
+    def curve(self) -> ThresholdCurve:
+        guarantee = FromInterval(self.pool.window.interval)
+        return guarantee.curve(self.lists, self.options.cut.abstain, self.chosen & ~self.control)
+
+    @cached_property
+    def shown(self) -> Array:
+        """A row without a chance cannot be part of a guarantee, or reach a least chance."""
+        cut, shown = self.options.cut, self.lists.listed
+        if cut.precision or cut.min_chance:
+            guarantee = FromInterval(self.pool.window.interval)
+            shown = guarantee.shown(self.lists, cut, self.chosen & ~self.control)
+        return np.asarray(shown & self.chosen[:, None])
+
+    @cached_property
+    def totals(self) -> Totals:
+        sent = self.shown & ~self.control[:, None]
+        chances, users = _chances(self.lists)[sent], sent.any(axis=1)
+        return Totals(
+            int(users.sum()),
+            int(sent.sum()),
+            int(np.isfinite(chances).sum()),
+            float(np.nansum(chances, dtype=float)),
+            int((self.shown.any(axis=1) & self.control).sum()),
+            int((users & np.isnan(_chances(self.lists)[:, 0])).sum()),
+        )
+
+    @cached_property
+    def costs(self) -> dict[str, float]:
+        """The expected hits that each rule takes away, when it is added to those before it."""
+        asked, options = self.options, replace(self.options, rules=Rules(), exclude_items=None)
+        steps = {"exclude_items": replace(options, exclude_items=asked.exclude_items)}
+        steps = steps if asked.exclude_items is not None else {}
+        for name in ("rest", "new_items", "per_category", "max_users"):
+            if value := getattr(asked.rules, name):
+                last = next(reversed(steps.values()), options)
+                rules = last.rules.model_copy(update={name: value, "rank_by": asked.rules.rank_by})
+                steps[name] = replace(last, rules=rules)
+        expected = [self._expected(each) for each in (options, *steps.values())] if steps else []
+        return dict(zip(steps, -np.diff(expected), strict=True))
+
+    @cached_property
+    def unfilled(self) -> tuple[int, int]:
+        """How many lists the rules left short, and how many users they left without one."""
+        plain = replace(self.options, rules=Rules(), exclude_items=None)
+        had = self.pool.lists(plain, self.names, self._resting).listed.sum(axis=1)
+        has, mailed = self.lists.listed.sum(axis=1), ~self.control
+        short = (has < had) & self.shown.any(axis=1) & mailed
+        return int(short.sum()), int(((has == 0) & (had > 0) & mailed).sum())
+
+    @cached_property
+    def detectable(self) -> dict[int, float]:
+        """The rise in purchases that the control group could show, by the number of mailings."""
+        users = np.flatnonzero(self.shown.any(axis=1))
+        groups = pd.DataFrame({"user": self.names.user_ids[users], "control": self.control[users]})
+        window = Window(self.pool.window.start, self.pool.window.end)
+        return detectable_rises(groups, self.pool.purchases, window)
+
+    @cached_property
+    def file(self) -> pd.DataFrame:
+        table = in_order(self._table[~self._table["control"]], self.options.order)
+        table = table.drop(columns="control").reset_index(drop=True)
+        period = period_columns(self.pool.window)
+        if self.options.wide:
+            return _widened(table, self.pool.run.spec.k).assign(**period, forecast=self.id)
+        marks = {"promised": self.options.cut.precision} if self.options.cut.precision else {}
+        likelihood = table["badge"].map(LIKELIHOODS)
+        return table.assign(**period, **marks, forecast=self.id, likelihood=likelihood)
+
+    @cached_property
+    def per_user(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    @cached_property
+    def id(self) -> str:
+        window, hashes = self.pool.window, pd.util.hash_pandas_object(self._rows, index=False)
+        parts = [hashlib.sha256(hashes.to_numpy().data).hexdigest(), window.start, window.end]
+        campaign = filter(None, [self.options.campaign])
+        return "F" + content_key(*parts, self.options.cut.precision, *campaign)[:11]
+
+    @property
+    def record(self) -> Sent:
+        dataset, run, window = self.pool.dataset, self.pool.run, self.pool.window
+        return Sent(
+            id=self.id,
+            dataset=dataset.name,
+            method=run.record.lists_name or run.spec.model_type.label,
+            exported=time.time(),
+            start=window.start,
+            end=window.end,
+            shown=self.totals.rows_with_chance,
+            predicted=self.totals.predicted,
+            interval=window.interval,
+            guaranteed=self.options.cut.precision,
+            target=run.spec.split.target,
+            filters=dataset.require_log().filters,
+            timezone=dataset.timezone,
+            users=self.totals.users,
+            campaign=self.options.campaign,
+            control_share=self.options.control_share or 0,
+            overlap=self.overlap,
+        )
+
+    @property
+    def overlap(self) -> int:
+        """With the window of the campaign's previous mailing."""
+        start, end = self.pool.window.start, self.pool.window.end
+        return min(max([start, *(sent.end for sent in self.earlier)]), end) - start
+
+    @property
+    def tables(self) -> SentTables:
+        dataset, start, customers = self.pool.dataset, self.pool.window.start, None
+        if share := self.options.control_share:
+            last = next((sent for sent in reversed(self.earlier) if sent.control_share), None)
+            if last and last.control_share == share:
+                customers = sent_tables(dataset.store, last).customers
+            customers = taking_part(self._rows, self.pool.purchases, start, customers)
+        return SentTables(self._rows, log_fingerprint(dataset.events(), start), customers)
+
+    @property
+    def _rows(self) -> pd.DataFrame:
+        return self._table[["user", "item", "chance", "control"]]
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        if not self.totals.rows:
+            raise RecuncError("Nothing is left to send. Allow more users, or relax a rule.")
+        rows, places = np.nonzero(self.shown)
+        table, known = self.lists.table(self.names, rows, places), self.pool.index.shape[0]
+        has_chance = table["chance"].notna().to_numpy()
+        features = self.pool.reason_features(self.options, self.lists.items[:known])
+        why = pd.Series("trending", table.index, "str")
+        why[has_chance] = reasons(
+            self.pool.run, rows[has_chance], places[has_chance], features
+        ).array
+        return table.assign(
+            reason=why,
+            basis=np.where(has_chance, "forecast", "fallback"),
+            control=self.control[rows],
+        )
+
+    @cached_property
+    def _resting(self) -> pd.DataFrame:
+        recent = self.earlier[::-1][: self.options.rules.rest]
+        rows = [sent_tables(self.pool.dataset.store, sent).rows for sent in recent]
+        return pd.concat(rows) if rows else pd.DataFrame()
+
+    def _capped(self, lists: Recommendations, rules: Rules) -> Array:
+        worth = np.nansum(_chances(lists), axis=1)
+        return capped(lists.listed[:, 0], self.control, worth, rules.max_users)
+
+    def _expected(self, options: ExportOptions) -> float:
+        lists = self.pool.lists(options, self.names, self._resting)
+        mailed = self._capped(lists, options.rules) & ~self.control
+        return float(np.nansum(_chances(lists)[mailed], dtype=float))
+
+
+def _chances(lists: Recommendations) -> Array:
+    assert lists.chances is not None
+    return lists.chances
+
+
+def _widened(table: pd.DataFrame, k: int) -> pd.DataFrame:
+    """With all k places, so that a mail tool finds the same columns every week."""
+    places, users = table.groupby("user", sort=False).cumcount() + 1, table["user"].unique()
+    columns = {
+        f"{name}_{place}": table[places == place].set_index("user")[name].reindex(users).array
+        for place in range(1, k + 1)
+        for name in ("item", "title", "chance")
+    }
+    return pd.DataFrame({"user": users} | columns)

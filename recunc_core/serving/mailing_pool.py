@@ -1,0 +1,162 @@
+"""All that a forecast could list for each user, and the lists that a mailing's rules select."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, has_entries
+from recunc_core.candidates import Recommendations
+from recunc_core.data.events import Events
+from recunc_core.data.folds import Fold
+from recunc_core.data.history import BacktestRules
+from recunc_core.data.ids import IdIndex, is_in, positions_in, spelled_as
+from recunc_core.errors import RecuncError, option
+from recunc_core.evaluation.forecast import WindowRecord
+from recunc_core.features import FEATURES, Pairs
+from recunc_core.features.registry import for_each_pair
+from recunc_core.runs.protocols import protocol_of
+from recunc_core.selection.rules import category_codes, places_under
+from recunc_core.serving.explanations import REASON_FEATURES
+from recunc_core.serving.export import ExportOptions
+from recunc_core.store.datasets import Dataset
+from recunc_core.store.logs import open_log
+from recunc_core.store.runs import Run, load_run_pool
+
+_COLUMNS = ("items", "scores", "uncertainty", "chances", "repeats")
+
+
+@dataclass(frozen=True, eq=False)
+class MailingPool:
+    """Its rows are the log's users, and after them any recipients whom the log lacks."""
+
+    dataset: Dataset
+    run: Run
+    index: IdIndex
+
+    @property
+    def window(self) -> WindowRecord:
+        assert self.run.record.forecast is not None
+        if not (window := self.run.record.forecast.upcoming):
+            raise RecuncError(
+                "All these lists have their outcome already. Add the next ones with "
+                f"{option('lists')}."
+            )
+        return window
+
+    @cached_property
+    def purchases(self) -> Events:
+        log, rules = self._log
+        return rules.hits_among(log)
+
+    def can_serve(self, options: ExportOptions) -> bool:
+        return not _goes_deeper(options) or self._deep is not None
+
+    def names(self, options: ExportOptions) -> IdIndex:
+        own = IdIndex(**self.index.id_fields())
+        if options.only_users is None:
+            return own
+        asked = spelled_as(options.only_users, own.user_ids)
+        return replace(own, user_ids=own.user_ids.append(asked[~is_in(asked, own.user_ids)]))
+
+    def lists(
+        self, options: ExportOptions, names: IdIndex, resting: pd.DataFrame
+    ) -> Recommendations:
+        """For the recipients alone. `resting` has the `user` and `item` of pairs to leave out."""
+        rules, k = options.rules, self.run.spec.k
+        if rules.new_items > k:
+            raise RecuncError(f"{option('new_items')} cannot be more than the {k} of a list.")
+        pool = self._candidates(options, names)
+        allowed = pool.listed & self._offered(options)[pool.items]
+        if options.only_users is not None:
+            allowed &= is_in(names.user_ids, spelled_as(options.only_users, names.user_ids))[
+                :, None
+            ]
+        if rules.rest and len(resting):
+            allowed &= ~_marked(resting, names, pool.items)
+        categories = self._categories[pool.items] if rules.per_category else np.zeros(0)
+        assert pool.repeats is not None
+        return pool.take(places_under(rules, k, allowed, ~pool.repeats, categories))
+
+    def reason_features(self, options: ExportOptions, items: Array) -> Arrays:
+        """For lists of the log's users. The stored pool has no features, to keep it small."""
+        known = {name: self.run.lists.features[name] for name in REASON_FEATURES}
+        if _goes_deeper(options):
+            own, index = self._fold.split.data, self.index
+            rows = positions_in(own.user_ids, index.user_ids)
+            columns = np.append(positions_in(index.item_ids, own.item_ids), NO_ITEM)[items[rows]]
+            supports = self._fold.split.user_support, self._fold.split.item_support
+            pairs = Pairs(np.arange(len(rows))[:, None], columns, *supports, self._fold.history)
+            for name in (name for name in known if FEATURES[name].per == "pair"):
+                known[name] = np.zeros(items.shape, np.float32)
+                known[name][rows] = FEATURES[name].compute(pairs)
+        return for_each_pair(known, items)
+
+    def _candidates(self, options: ExportOptions, names: IdIndex) -> Recommendations:
+        """A recipient with no history gets what is trending, and no chance: a log has no record of
+        strangers who did not buy."""
+        source = self._deep if _goes_deeper(options) else self.run.lists
+        assert source is not None
+        slim = Recommendations(
+            **{name: getattr(source, name) for name in _COLUMNS},
+            badge_thresholds=self.run.lists.badge_thresholds,
+        )
+        if options.only_users is None:
+            return slim
+        added, width = names.shape[0] - self.index.shape[0], slim.items.shape[1]
+        is_stranger = np.append(self.run.user_support == 0, np.ones(added, bool))
+        pool = slim.rows(np.arange(names.shape[0]).clip(max=self.index.shape[0] - 1))
+        pool = pool.take(np.where(is_stranger[:, None], NO_ITEM, np.arange(width)))
+        fallback = self.run.fallback[:width]
+        pool.items[is_stranger, : len(fallback)] = fallback
+        return replace(pool)
+
+    def _offered(self, options: ExportOptions) -> Array:
+        ids, stock = self.index.item_ids, self._log[1].stock
+        offered = np.ones(len(ids), bool) if stock is None else is_in(ids, stock)
+        return (
+            offered
+            if options.exclude_items is None
+            else offered & ~is_in(ids, options.exclude_items)
+        )
+
+    @cached_property
+    def _log(self) -> tuple[Events, BacktestRules]:
+        return open_log(self.dataset, self.run.spec.split)
+
+    @cached_property
+    def _deep(self) -> Recommendations | None:
+        return load_run_pool(self.dataset.store, self.run.spec)
+
+    @cached_property
+    def _fold(self) -> Fold:
+        protocol = protocol_of(self.dataset, self.run.spec)
+        return protocol.fold(protocol.evaluated[-1])
+
+    @cached_property
+    def _categories(self) -> Array:
+        if self.index.genres is None:
+            raise RecuncError(
+                f"{option('per_category')} needs each item's category, and this data has none. "
+                f"Import it with {option('category_column')}, or with {option('items')} and a file "
+                "of item, title and category."
+            )
+        return category_codes(self.index.genres)
+
+
+def _goes_deeper(options: ExportOptions) -> bool:
+    """Whether lists may need more than the run's own."""
+    rules = options.rules
+    return options.exclude_items is not None or any(
+        (rules.rest, rules.new_items, rules.per_category)
+    )
+
+
+def _marked(pairs: pd.DataFrame, names: IdIndex, items: Array) -> Array:
+    rows = positions_in(spelled_as(pd.Index(pairs["user"]), names.user_ids), names.user_ids)
+    columns = positions_in(pd.Index(pairs["item"]), names.item_ids)
+    known = (rows >= 0) & (columns >= 0)
+    matrix = Matrix((np.ones(known.sum()), (rows[known], columns[known])), shape=names.shape)
+    owners = np.arange(len(items)).repeat(items.shape[1])
+    return has_entries(matrix, owners, items.ravel().clip(0)).reshape(items.shape)
