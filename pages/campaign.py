@@ -7,10 +7,10 @@ import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import chart, charts_in_a_row, figures, heading, link, section
-from pages.widgets.mailing import OF_A_CAMPAIGN, choose_mailing
+from pages.widgets.mailing import choose_mailing
 from pages.widgets.orders import add_orders
 from pages.widgets.results import require_result
-from pages.widgets.selection import choose, current
+from pages.widgets.selection import OF_A_CAMPAIGN, choose, current
 from pages.widgets.sending import offer_file
 from recunc_core import api
 from recunc_core.present import campaigns, checks

@@ -15,6 +15,12 @@ class Progress(NamedTuple):
     """A series' name, and its validation MAP@5 after each epoch or trial."""
     is_warning: bool = False
     """`stage` is something to know, and must outlast the progress bar."""
+    is_news: bool = False
+    """It must outlast the bar too, though nothing is in doubt."""
+
+    @property
+    def lasts(self) -> bool:
+        return self.is_warning or self.is_news
 
 
 Reporter: TypeAlias = Callable[[Progress], None]

@@ -166,7 +166,7 @@ def showing_progress() -> Iterator[api.Reporter]:
     words, bar = st.empty(), st.empty()
 
     def tell(progress: api.Progress) -> None:
-        if progress.is_warning:
+        if progress.lasts:
             st.session_state.setdefault(CARRIED, []).append(progress.stage)
         words.text(on_page(progress.stage))
         bar.progress(min(progress.fraction or 0.0, 1.0))

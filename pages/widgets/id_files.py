@@ -32,7 +32,8 @@ def show_id_files(campaign: api.Campaign, use: Use) -> None:
     with st.container(horizontal=True):
         for name, each in campaign.files.items():
             label = IN_USE[name].format(counted(len(each.ids), _side(name)))
-            if st.button(label, f"without-{name}", "Stop using this list", icon=":material/close:"):
+            # Two clicks, because one slip would mail people who refused.
+            if st.popover(label).button("Stop using this list", f"without-{name}"):
                 use(name, None)
 
 

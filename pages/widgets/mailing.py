@@ -10,6 +10,7 @@ from pages.widgets.display import chart, warnings
 from pages.widgets.id_files import Use, ask_id_files, show_id_files
 from pages.widgets.precision import ask_abstain, ask_cut
 from pages.widgets.problems import CONTROLS, on_page
+from pages.widgets.selection import OF_A_CAMPAIGN
 from recunc_core import api
 from recunc_core.present import forecasts, mailings, words
 from recunc_core.present.numbers import amount, exactly, percent
@@ -26,8 +27,6 @@ RULES = {
     "per_category": "In each list. 0 allows any number.",
     "rest": "An item is not sent to a user again for this many mailings.",
 }
-OF_A_CAMPAIGN = "campaign."
-"""Starts its parameters, so that those of a one-off mailing cannot change it."""
 MOST = 10**9
 
 

@@ -9,7 +9,6 @@ from pages.widgets.display import link, showing_progress
 from pages.widgets.problems import explaining_errors
 from pages.widgets.uploads import ask_file
 from recunc_core import api
-from recunc_core.present.words import extension_sentence
 
 
 def add_orders(dataset: api.Dataset) -> None:
@@ -25,7 +24,4 @@ def add_orders(dataset: api.Dataset) -> None:
 def extend(dataset: api.Dataset, source: Path | str, **options: Any) -> api.Dataset:
     """What it added and scored is told once the page is drawn again."""
     with showing_progress() as progress:
-        longer = api.load(source, extends=dataset, progress=progress, **options)
-        if longer.extension:
-            progress(api.Progress(extension_sentence(longer.extension), is_warning=True))
-    return longer
+        return api.load(source, extends=dataset, progress=progress, **options)

@@ -29,6 +29,8 @@ OF_A_DATASET = (
     *("only_items", "only_users", "exclude_items", "until", "target"),
 )
 """The parameters that mean nothing for another dataset."""
+OF_A_CAMPAIGN = "campaign."
+"""Starts a campaign's parameters, so that those of a one-off mailing cannot change it."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pages.widgets import address
 from pages.widgets.loading import checked_horizon, workable_horizons
 from pages.widgets.parameters import parameter
 from pages.widgets.problems import problem
-from pages.widgets.selection import OF_A_DATASET, Selection, method_parameters
+from pages.widgets.selection import OF_A_CAMPAIGN, OF_A_DATASET, Selection, method_parameters
 from recunc_core import api
 from recunc_core.errors import RecuncError
 from recunc_core.present.numbers import span
@@ -21,6 +21,8 @@ PARAMETERS = (
     *("dataset", "model", "estimator", "protocol", "seed", "split_seed", "k", "ap"),
     *("horizon", "windows", "repeats", "active", "precision", "withhold", "appetite", "holdout"),
     *("hit_value", "message_cost", "cut", "order", "sort", "item_sort", "popularity", "measure"),
+    *("min_chance", "uplift", "max_users", "rank_by", "new_items", "per_category", "wide"),
+    *("by_chance", "preview", "campaign", "rest"),
     *("paper", "paper_models", "published_on", "tuned", "trials", "minutes", "run"),
     *("user_view", "data_view", "runs_view", "embed", "embed_options"),
 )
@@ -40,7 +42,8 @@ AP_HELP = (
 
 
 def draw_selectors() -> None:
-    if strangers := sorted(address.view().keys() - {*PARAMETERS, *method_parameters()}):
+    asked = {key.removeprefix(OF_A_CAMPAIGN) for key in address.view()}
+    if strangers := sorted(asked - {*PARAMETERS, *method_parameters()}):
         address.not_followed(f"There is no setting called '{strangers[0][:80]}'.")
     dataset = _dataset()
     above, main = st.container(), st.container()

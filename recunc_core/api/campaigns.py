@@ -67,7 +67,7 @@ def revised(
             if source is None and not any(how):
                 files[name] = stored
                 kept = f"{option(name)} is the campaign's stored list of {len(stored.ids):,}."
-                tell(Progress(kept, is_warning=True))
+                tell(Progress(kept, is_news=True))
         if source is not None:
             path = (
                 str(Path(source).expanduser().resolve()) if isinstance(source, str | Path) else None

@@ -76,5 +76,5 @@ def _extended(
 
     dataset = extend(store, name, read, tell)
     assert dataset.extension is not None
-    tell(Progress(extension_sentence(dataset.extension)))
+    tell(Progress(extension_sentence(dataset.extension), is_news=True))
     return dataset

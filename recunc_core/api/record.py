@@ -26,7 +26,7 @@ def update_track_record(
             for sent, tables in rescored(dataset, list(due.values()), until):
                 save_sent(store, sent, tables)
                 if _result(sent) not in (None, _result(due[sent.id])) and not sent.is_replaced:
-                    tell(Progress(scoring_sentence(sent), is_warning=True))
+                    tell(Progress(scoring_sentence(sent), is_news=True))
 
 
 def _result(sent: Sent) -> tuple[int, bool] | None:

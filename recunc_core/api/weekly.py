@@ -15,7 +15,9 @@ from recunc_core.api.running import run
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.store.campaigns import changing_campaign, find_campaign, save_campaign
-from recunc_core.store.entries import Store
+from recunc_core.store.entries import Entry, Store
+from recunc_core.store.logs import ids_entry
+from recunc_core.store.runs import list_records
 
 
 def export(
@@ -61,9 +63,18 @@ def export(
         for warning in result._presenter.warnings(dataset):
             progress(Progress(warning, is_warning=True))
         settings = keep_method(settings, dataset, result._run.spec, has_stock=True)
+        if (former := stored.ids("only_items")) is not None:
+            _delete_if_unused(ids_entry(store, former))
         options = export_options(settings, final=True, preview=preview, per_user=per_user)
         rows: pd.DataFrame = result._exporter.export(options, target, progress)
         return rows
+
+
+def _delete_if_unused(stock: Entry) -> None:
+    """Or each week's would stay."""
+    splits = (record.spec.split for record in list_records(stock.store))
+    if stock.key not in (split.rolling.stock for split in splits if split.rolling):
+        stock.delete()
 
 
 def _method(stored: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -84,7 +84,7 @@ def showing_progress() -> Iterator[Reporter]:
                 if task is not None:
                     bars.remove_task(task)
                 stage, task = progress.stage, bars.add_task(printable(progress.stage), total=None)
-                if not console.is_terminal or progress.is_warning:
+                if not console.is_terminal or progress.lasts:
                     console.out(printable(worded(stage, as_flag)), highlight=False)
             if progress.fraction is not None:
                 bars.update(task, total=1, completed=progress.fraction)

@@ -43,6 +43,7 @@ def store_outside(
 
     If those are all there is, they join the history that was last imported for the dataset.
     """
+    continued = None
     if split.rolling:
         end = Schedule(*open_log(dataset, split)).end
         tables = [table if "date" in table else table.assign(date=end) for table in tables]
@@ -54,13 +55,17 @@ def store_outside(
                     f"chances from. Give {option('lists')} a file of earlier lists too, with a "
                     "date column."
                 )
-            name, history = earlier[-1].name, earlier[-1].rows()
+            continued = earlier[-1]
+            name, history = continued.name, continued.rows()
             tables.insert(0, history[history["date"] < soonest])
             tell(Progress(f"Chances are learnt from the earlier lists '{name}'.", is_warning=True))
         if len({_has_scores(table) for table in tables}) > 1:
             tables = [_by_rank(table) for table in tables]
     rows = pd.concat(tables, join="inner", ignore_index=True)
-    return import_lists(rows, dataset, name)
+    stored = import_lists(rows, dataset, name)
+    if continued and continued.data != dataset.fingerprint:  # the new entry has its rows
+        continued.entry.delete()
+    return stored
 
 
 def _has_scores(table: pd.DataFrame) -> bool:
@@ -99,7 +104,7 @@ def excluded_ids(
     """Every item that a file names, whatever its other columns say."""
     found = read_permissions(source, "item", index.item_ids, NO_COLUMN, keyword="exclude_items")
     counts = f"{found.counts['allowed']:,} items, and {len(found.unknown):,} unknown in the data"
-    tell(Progress(f"Never listed: {counts}.", is_warning=True))
+    tell(Progress(f"Never listed: {counts}.", is_news=True))
     return found.allowed
 
 

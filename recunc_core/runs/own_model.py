@@ -18,7 +18,7 @@ from recunc_core.runs.candidates import recipients
 from recunc_core.runs.protocols import protocol_of
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.lists import OutsideLists, import_lists
+from recunc_core.store.lists import OutsideLists, import_lists, lists_for
 from recunc_core.threads import spans
 
 BLOCK_USERS = 2000
@@ -79,7 +79,11 @@ def import_lists_of(
             raise RecuncError(f"{cause} Nothing is left: check that its training converges.")
         tell(Progress(cause, is_warning=True))
     notes = {"lists with NaN scores": unscored} if unscored else {}
-    return import_lists(rows, dataset, type(model).__name__, notes)
+    made = import_lists(rows, dataset, type(model).__name__, notes, from_model=True)
+    for earlier in lists_for(dataset, dated=True):
+        if earlier.from_model and earlier.data != dataset.fingerprint:
+            earlier.entry.delete()
+    return made
 
 
 def _ranked(

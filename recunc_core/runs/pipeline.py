@@ -47,7 +47,9 @@ def run(
         require_room(dataset, spec)
         try:
             spec = spec.with_current_features()
-            save_run(store, *_build(protocol_of(dataset, spec, compute, tell)))
+            protocol = protocol_of(dataset, spec, compute, tell)
+            save_run(store, *_build(protocol))
+            protocol.delete_outdated()
             return load_run(store, spec), False
         finally:
             delete_leftovers(dataset.entry)

@@ -67,6 +67,15 @@ class Store:
         for path in (self.root / folder).glob(".*.old/"):
             shutil.rmtree(path, ignore_errors=True)
 
+    def sweep_locks(self) -> None:
+        """Remove the idle lock files of entries that are gone, which nobody will ask for again."""
+        for path in (self.root / "locks").glob("*.lock"):
+            kind, _, rest = path.stem.partition("-")
+            folder, _, key = f"runs-{rest}".partition("-") if kind == "run" else rest.partition("-")
+            if kind in ("run", "write") and not self.entry(folder, key).exists():
+                with suppress(OSError), FileLock(path, blocking=False):  # a Timeout is an OSError
+                    path.unlink()
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Explain a full or read-only disk."""

@@ -72,6 +72,7 @@ def extend(
             if entry.folder == "runs" and not is_needed:
                 entry.delete()
         delete_unfinished(store)
+        store.sweep_locks()
         return replace(longer, extension=extension)
 
 

@@ -119,11 +119,19 @@ def delete_unfinished(store: Store) -> None:
 def clear_rebuildable(store: Store) -> int:
     """Delete runs and models, which can be computed again. Returns how many entries went."""
     deleted = 0
-    for entry in _entries(store, REBUILDABLE):
+    for entry in _entries(store, REBUILDABLE) + list(
+        filter(_is_from_model, store.entries("lists"))
+    ):
         with suppress(NewerFormatError):
             entry.delete()
             deleted += 1
     return deleted
+
+
+def _is_from_model(lists: Entry) -> bool:
+    with suppress(RecuncError):
+        return bool(lists.about().get("from_model"))
+    return False
 
 
 def delete_entry(store: Store, name: str) -> None:

@@ -38,6 +38,8 @@ class OutsideLists:
     """Dated lists are kept as rows with their own ids, so they outlast a log that grows."""
     dataset: str = ""
     imported: float = 0
+    from_model: bool = False
+    """A model in Python made them, and makes them again whenever it is run."""
 
     @property
     def key(self) -> str:
@@ -75,7 +77,12 @@ def usable_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str,
 
 
 def import_lists(
-    table: pd.DataFrame, dataset: Dataset, name: str, notes: dict[str, int] | None = None
+    table: pd.DataFrame,
+    dataset: Dataset,
+    name: str,
+    notes: dict[str, int] | None = None,
+    *,
+    from_model: bool = False,
 ) -> OutsideLists:
     """From `read_lists`. `notes` count what its maker could not use."""
     about: dict[str, Any] = {
@@ -85,6 +92,7 @@ def import_lists(
         "members": table["member"].nunique() if "member" in table else 1,
         "has_uncertainty": "uncertainty" in table,
         "imported": time.time(),
+        "from_model": from_model,
     }
     if "date" in table:
         usable_pairs(table, dataset.events())

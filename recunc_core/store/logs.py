@@ -13,7 +13,7 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset, list_datasets
-from recunc_core.store.entries import DamagedEntryError, Store
+from recunc_core.store.entries import DamagedEntryError, Entry, Store
 from recunc_core.store.packing import pack_text, unpack_text
 
 FOLDER = "ids"
@@ -34,13 +34,17 @@ def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, BacktestRules]
 def store_ids(dataset: Dataset, ids: "pd.Index[str]", side: str = "item") -> str:
     """Under a key, which a job or a link can carry."""
     ids = union_of(ids)
-    entry = dataset.store.entry(FOLDER, content_key(ids.tolist(), *[side] * (side != "item")))
+    entry = ids_entry(dataset.store, ids, side)
     about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": side}
     with suppress(DamagedEntryError):
         entry.arrays("ids")
         return entry.key
     entry.write(about, ids=pack_text({"ids": ids}))
     return entry.key
+
+
+def ids_entry(store: Store, ids: "pd.Index[str]", side: str = "item") -> Entry:
+    return store.entry(FOLDER, content_key(union_of(ids).tolist(), *[side] * (side != "item")))
 
 
 def stored_ids(store: Store, key: str) -> "pd.Index[str]":

@@ -1,12 +1,15 @@
 """A window's pool in the cache, under what was known at its start. A longer log finds them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from recunc_core.arrays import Array, Arrays, group, grouped
 from recunc_core.calibration.base import Calibration
 from recunc_core.candidates import Candidates
 from recunc_core.data.ids import IdIndex
+from recunc_core.errors import RecuncError
+from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Entry
 from recunc_core.store.packing import pack_text, unpack_text
 
@@ -40,6 +43,16 @@ def save_pool(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
         pool=arrays | {"fallback": pool.fallback, "eligible": pool.eligible},
         ids=pack_text({"user_ids": pool.index.user_ids, "item_ids": pool.index.item_ids}),
     )
+
+
+def delete_outdated(dataset: Dataset, series: str, in_use: Collection[Entry]) -> None:
+    """The windows that this series of backtests made of a shorter log, and has now left behind."""
+    for entry in dataset.store.entries(FOLDER):
+        if entry.key.startswith(series) and entry not in in_use:
+            with suppress(RecuncError):
+                about = entry.about()
+                if about["dataset"] == dataset.name and about["data"] != dataset.fingerprint:
+                    entry.delete()
 
 
 def load_pool(entry: Entry) -> Pool:

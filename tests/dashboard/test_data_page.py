@@ -46,15 +46,15 @@ def test_databases_are_read_and_written_unless_paths_are_off(visit, dataset, tmp
     press(app, "Import")
     recunc.run("orders", "trending", horizon="7d", repeats=True)
     link = {"dataset": "orders", "model": "trending", "horizon": "7d", "repeats": "true"}
-    app = visit("forecast", **link)
+    app = visit("forecast", **link, preview="true")
     labelled(app.text_input, "Database URL").input(url)
     press(app, "Write the lists")
     assert len(pd.read_sql("recunc_lists", url)) == recunc.track_record()["shown"].item()
 
-    app = visit("forecast", **link, only_users="0123")
+    app = visit("forecast", **link, only_users="0123", preview="true")
     assert "no longer stored" in words(app)
     assert "Download lists to send" not in [button.label for button in app.get("download_button")]
 
     monkeypatch.setenv("RECUNC_PATHS", "off")
-    for app in (visit("data", data_view="Import"), visit("forecast", **link)):
+    for app in (visit("data", data_view="Import"), visit("forecast", **link, preview="true")):
         assert not [box for box in app.text_input if "URL" in box.label]

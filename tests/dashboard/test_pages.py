@@ -60,7 +60,9 @@ def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
     for page in PAGES:
         app = visit(page)
         assert FAILURE not in words(app)
-        assert page in ("profile", "items", "forecast", "record", "runs") or app.get("plotly_chart")
+        assert page in ("profile", "items", "forecast", "campaign", "record", "runs") or app.get(
+            "plotly_chart"
+        )
 
 
 def test_every_page_draws_under_a_horizon(visit, result):
@@ -74,7 +76,8 @@ def test_every_page_draws_under_a_horizon(visit, result):
         assert FAILURE not in said, page
         assert "not followed" not in said
         assert not re.search(r"--[a-z]|\ufdd0", said)
-    assert "is expected to bring" in words(visit("forecast", **link, cut="profit"))
+    assert "Type what you expect it to add" in words(visit("forecast", **link, cut="profit"))
+    assert "the best cut brings" in words(visit("forecast", **link, cut="profit", uplift="80"))
     assert "cannot be promised" in words(visit("forecast", **link, precision="90"))
 
 
@@ -83,14 +86,14 @@ def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result
     app = visit("forecast", dataset="orders", model="trending", horizon="7d", repeats="true")
     app.file_uploader[1].upload("consent.csv", b"c3\nc4\nnobody\n").run()
     assert "not in use yet" in words(app)
-    assert "recommendations** to" not in words(app)
+    assert "recommendations to" not in words(app)
     press(app, "Use these users")
     assert "2 allowed, 0 refused, 1 allowed but unknown" in words(app)
-    assert "**20 recommendations** to 2 users" in words(app)
+    assert "20 recommendations to 2 users" in words(app)
     app.file_uploader[0].upload("stock.csv", b"item\np1\np2\np3\n").run()
     press(app, "Use these items")
     press(app, "Train")
-    assert "**6 recommendations** to 2 users" in words(work_off(app))
+    assert "6 recommendations to 2 users" in words(work_off(app))
     assert {"only_items", "only_users"} <= set(app.query_params)
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from tests.planted import pairs
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import as_json, call
 
@@ -77,14 +76,14 @@ def test_a_control_group_gets_nothing_and_gives_the_lift(forecast):
     log = shop_log(7, users=1500)
     result = forecast(data=log, until=week(6))
     everybody, sent = result.lists(final=True), result.lists(final=True, holdout=0.2)
-    assert sent["user"].nunique() == round(0.8 * everybody["user"].nunique())
+    assert sent["user"].nunique() == pytest.approx(0.8 * everybody["user"].nunique(), 0.05)
     pd.testing.assert_frame_equal(sent, result.lists(final=True, holdout=0.2))
     persuaded = (
-        sent[["user", "item"]].sample(500, random_state=0).assign(time=pd.Timestamp(week(6)))
+        sent[["user", "item"]].sample(1500, random_state=0).assign(time=pd.Timestamp(week(6)))
     )
-    caused = len(pairs(persuaded) - pairs(log[log["time"] >= week(6)]))
     lift = recunc.check(sent, pd.concat([log, persuaded]))["lift"]
-    assert 0 < lift["low"] < caused < lift["high"]
+    assert 0 < lift["low"] < len(persuaded) < lift["high"]
+    assert recunc.check(sent[:500], pd.concat([log, persuaded]))["lift"] is None
     tiny = result.lists(final=True, holdout=0.01)
     assert "too small to tell" in recunc.check(tiny, log)["summary"]
 

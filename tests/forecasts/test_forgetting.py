@@ -35,7 +35,7 @@ def test_the_id_is_nowhere_and_the_track_record_keeps_its_totals(log, forecast, 
     recunc.load(log[log["time"] < week(8)], extends="orders")
     result = forecast(data="orders")
     still_open = result.lists(final=True)
-    consent = api.explore(result).store_ids([ANN, "c1"], "user", print)
+    consent = api.store_ids(recunc.load("orders"), pd.Index([ANN, "c1"]), "user")
     before = recunc.track_record()
     assert hits_in(closed[closed["user"] == ANN], log)
     assert len({file.parts[-3] for file in files_with(ANN, cache)}) >= 5

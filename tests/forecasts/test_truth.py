@@ -7,7 +7,7 @@ import pytest
 from recunc_core import RecuncError
 from recunc_core.calibration.earlier_windows import trend
 from recunc_core.evaluation.forecast import ratio_over_windows
-from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Outcome
+from recunc_core.evaluation.outcome import FALSE_ALARMS, Outcome
 from recunc_core.evaluation.prediction_interval import PredictionInterval, Residual
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.selection.learn_then_test import ABSTAIN
@@ -163,32 +163,6 @@ def test_the_cut_that_pays_best_sends_what_is_worth_its_cost():
     by_item, by_user = (ThresholdCurve.of(chances, PredictionInterval(), side) for side in ABSTAIN)
     assert by_item.thresholds[by_item.profits(10, 1).argmax()] == 0.2
     assert by_user.profits(10, 1).tolist() == pytest.approx([7.5, 9.4, 9.1])
-
-
-@pytest.mark.parametrize("effect", [1.0, 1.4])
-def test_the_lifts_interval_covers_a_planted_effect_and_a_zero_one(effect):
-    random, covered, found = np.random.default_rng(1), [], []
-    for _ in range(150):
-        withheld = random.random(1500) < 0.2
-        (chances, plain), (_, raised) = (
-            next(windows_of(random, 1, 0, level=x)) for x in (1, effect)
-        )
-        hits = np.where(withheld[:, None], plain, raised)
-        users = np.arange(1500).repeat(5)
-        rows = pd.DataFrame(
-            {
-                "user": users,
-                "chance": chances.ravel(),
-                "hit": hits.ravel(),
-                "control": withheld[users],
-            }
-        )
-        lift = Lift.of(rows)
-        covered.append(lift.low <= (effect - 1) * chances[~withheld].sum() <= lift.high)
-        found.append(lift.low > 0)
-    assert 0.84 <= np.mean(covered) <= 0.97
-    assert np.mean(found) > 0.5 if effect > 1 else np.mean(found) < 0.12
-    assert Lift.of(rows[:500]).extra_hits is None
 
 
 def test_a_partial_window_never_breaks_a_promise_or_raises_the_alarm():

@@ -30,7 +30,7 @@ from recunc_core.runs.memory import fits_side_by_side
 from recunc_core.runs.protocols.base import EvaluationProtocol, Selected
 from recunc_core.runs.protocols.schedule import Schedule, WindowTask
 from recunc_core.store.entries import DamagedEntryError, Entry
-from recunc_core.store.pools import FOLDER, PLAIN, Pool, load_pool, save_pool
+from recunc_core.store.pools import FOLDER, PLAIN, Pool, delete_outdated, load_pool, save_pool
 
 FEWEST_HITS = 10
 """In the windows that the forecast learns from."""
@@ -95,7 +95,11 @@ class Backtest(EvaluationProtocol):
 
     def chances_entry(self, number: int) -> Entry:
         keys = [self._entries[n].key for n in (*self._earlier(number), number)]
-        return self.dataset.store.entry(FOLDER, content_key("chances", keys))
+        return self.dataset.store.entry(FOLDER, self._series + content_key("chances", keys))
+
+    def delete_outdated(self) -> None:
+        in_use = {*self._entries, *map(self.chances_entry, self.evaluated)}
+        delete_outdated(self.dataset, self._series, in_use)
 
     def calibrator(self, number: int, pool: Pool) -> Calibrator | None:
         sets = [found for n in self._earlier(number) if (found := self._training_set(n))]
@@ -195,6 +199,14 @@ class Backtest(EvaluationProtocol):
         self.schedule.memos.clear()
 
     @cached_property
+    def _series(self) -> str:
+        """Starts the key of each window. It is the same for this request in every week."""
+        spec, rolling = self.spec, self.schedule.rules.rolling
+        settings = spec.model_settings.lists_key is None and spec.settings
+        asked = rolling.model_dump(include={"horizon", "repeats", "active"}), spec.split.target
+        return content_key(spec.model, settings, spec.seed, spec.samples, spec.top, asked)[:6]
+
+    @cached_property
     def _entries(self) -> list[Entry]:
         """Their keys hold nothing that a longer log, or more outside lists, would change."""
         spec, entries = self.spec, []
@@ -205,5 +217,5 @@ class Backtest(EvaluationProtocol):
                 hashes = pd.util.hash_pandas_object(sent, index=False)
                 model["settings"] = hashes.to_numpy().tobytes().hex()
             key = content_key(self.schedule.history(window).key, model, making)
-            entries.append(self.dataset.store.entry(FOLDER, key))
+            entries.append(self.dataset.store.entry(FOLDER, self._series + key))
         return entries

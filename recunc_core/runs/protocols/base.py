@@ -85,6 +85,9 @@ class EvaluationProtocol(ABC):
     def calibrator(self, number: int, pool: Pool) -> Calibrator | None:
         """None where there is nothing to learn from yet."""
 
+    def delete_outdated(self) -> None:  # noqa: B027
+        """What earlier runs of this request stored, and no later one will need."""
+
     def chances_entry(self, number: int) -> Entry | None:
         """Where the fold's chances are kept for other runs."""
         return None
