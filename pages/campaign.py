@@ -32,8 +32,14 @@ name = address.select(
 )
 dataset = api.named_dataset(selection.store, api.find_campaign(selection.store, name).dataset)
 
+
+def forecast_from(longer: api.Dataset) -> None:
+    planned = api.plan_campaign(api.current_campaign(name, longer), longer)
+    api.submit(longer.store, api.RunRequest(spec=planned))
+
+
 section("1. Add the orders")
-add_orders(dataset)
+add_orders(dataset, forecast_from)
 
 section("2. See what came of it")
 record = api.CampaignRecord.of(selection.store, name)

@@ -67,7 +67,7 @@ def _ask_rules(result: api.Explorer, campaign: api.Campaign, prefix: str) -> dic
     lacking = {"rest": not campaign.name, "per_category": result.index.genres is None}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         help_text = "These get nothing, every week, so that a check can tell what mailing adds."
-        usual = round(100 * stored.get("holdout", 0), 6)
+        usual = round(100.0 * stored.get("holdout", 0), 6)
         look: dict[str, Any] = {"help": help_text, "width": 150, "step": 1.0, "format": "%g"}
         held = address.number(CONTROLS["holdout"], f"{prefix}holdout", 0.0, 90.0, usual, **look)
         found["holdout"] = round(held / 100, 8) or None
@@ -105,7 +105,7 @@ def _ask_cut(
         return _best_paying(mailing, prefix, abstain, uplift)
     if goal == "chance":
         with st.container(horizontal=True):
-            usual_chance = round(100 * stored.get("min_chance", 0.0), 6)
+            usual_chance = round(100.0 * stored.get("min_chance", 0), 6)
             least = address.number(
                 "Least chance (%)",
                 f"{prefix}min_chance",
@@ -159,11 +159,11 @@ def _best_paying(
         return address.number(label, prefix + key, 0.0, high, usual, format="%g", width=170, **more)
 
     with st.container(horizontal=True):
-        value = ask("Profit on a purchase", "hit_value", MOST, 1.0, step=1.0)
-        cost = ask("Cost of a message", "message_cost", MOST, 0.05, step=0.01)
+        value = ask("Profit on a purchase", "hit_value", 1e9, 1.0, step=1.0)
+        cost = ask("Cost of a message", "message_cost", 1e9, 0.05, step=0.01)
         hint = f"Measured: {100 * uplift:.0f}" if uplift else "Not measured yet"
         stated = ask(
-            "Purchases added for 100 hits", "uplift", 10_000, None, step=1.0, placeholder=hint
+            "Purchases added for 100 hits", "uplift", 1e4, None, step=1.0, placeholder=hint
         )
         kinds = {"items": "Each product", "users": "Each mail"}
         abstain = address.segments("A message is", f"{prefix}withhold", kinds, default=abstain)

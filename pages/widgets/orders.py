@@ -1,5 +1,6 @@
 """Adding a newer export to a stored log, where its forecasts are followed."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ from pages.widgets.uploads import ask_file
 from recunc_core import api
 
 
-def add_orders(dataset: api.Dataset) -> None:
+def add_orders(dataset: api.Dataset, then: Callable[[api.Dataset], object] = id) -> None:
     help_text = "The whole log, or only its new days. An order in both counts once."
     with explaining_errors():
         source = ask_file("Newer orders", f"orders-{dataset.name}", help_text)
         if source and st.button("Add its events", type="primary", icon=":material/upload:"):
-            extend(dataset, source)
+            then(extend(dataset, source))
             st.rerun()
     link("data", "More ways to import, and undo", dataset=dataset.name, data_view="Import")
 

@@ -71,7 +71,7 @@ def test_every_rule_holds_week_after_week_and_nothing_is_given_twice(capsys, tmp
 def test_the_cost_of_the_rules_and_the_unfilled_lists_are_counted(forecast):
     result = forecast(windows=1)
     plain = result.lists(final=True, preview=True)
-    gone = [f"p{n}" for n in range(80) if n % 3]
+    gone = [f"p{n}" for n in range(80) if n % 5]
     ruled = result.lists(final=True, preview=True, exclude_items=gone, new_items=3)
     lengths = ruled.groupby("user").size()
     cost = plain["chance"].sum() - ruled["chance"].sum()
