@@ -18,10 +18,11 @@ result = require_result(selection)
 tables, charts = result.presenter.tables(), result.presenter.charts(result.run, [])
 
 headline(result, selection.ap)
+under_headline = st.container()
 chart(charts[0])
 charts_in_a_row(charts[1:3])
 if result.record.forecast and result.record.forecast.upcoming:
-    send_once(result)
+    send_once(result, under_headline)
 else:
     st.info("All these lists have their outcome. Import the next ones to put chances on them.")
     link("data", "Import lists", data_view="Your recommender")

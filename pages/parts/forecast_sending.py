@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.widgets import address
 from pages.widgets.display import link, section
@@ -14,6 +15,7 @@ from pages.widgets.selection import choose
 from pages.widgets.sending import offer_file
 from recunc_core import api
 from recunc_core.errors import RecuncError
+from recunc_core.present.mailings import mailing_sentences
 
 WITHOUT = {
     "only_items": "Offer every item instead",
@@ -22,7 +24,7 @@ WITHOUT = {
 }
 
 
-def send_once(result: api.Explorer) -> None:
+def send_once(result: api.Explorer, under_headline: DeltaGenerator) -> None:
     section("What should be sent?")
     files = {}
     for name, remedy in WITHOUT.items():
@@ -36,6 +38,9 @@ def send_once(result: api.Explorer) -> None:
     with explaining_errors():
         if chosen := choose_mailing(result, api.Campaign("", files=files), partial(_use, result)):
             mailing, keywords = chosen
+            if mailing.costs or mailing.totals.rows != mailing.pool.window.shown:
+                sentences = " ".join(mailing_sentences(mailing)[:2])
+                under_headline.info(f"The mailing that you chose below differs. {sentences}")
             with st.container(horizontal=True, vertical_alignment="center"):
                 offer_file(result, mailing, partial(result.export, mailing.options))
                 _offer_campaign(result, keywords | {n: each.ids for n, each in files.items()})

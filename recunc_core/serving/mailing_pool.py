@@ -87,7 +87,7 @@ class MailingPool:
             rows = positions_in(own.user_ids, index.user_ids)
             columns = np.append(positions_in(index.item_ids, own.item_ids), NO_ITEM)[items[rows]]
             supports = self._fold.split.user_support, self._fold.split.item_support
-            pairs = Pairs(np.arange(len(rows))[:, None], columns, *supports, self._fold.history)
+            pairs = Pairs(np.arange(len(rows)), columns, *supports, self._fold.history)
             for name in (name for name in known if FEATURES[name].per == "pair"):
                 known[name] = np.zeros(items.shape, np.float32)
                 known[name][rows] = FEATURES[name].compute(pairs)

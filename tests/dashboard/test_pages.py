@@ -86,14 +86,14 @@ def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result
     app = visit("forecast", dataset="orders", model="trending", horizon="7d", repeats="true")
     app.file_uploader[1].upload("consent.csv", b"c3\nc4\nnobody\n").run()
     assert "not in use yet" in words(app)
-    assert "recommendations to" not in words(app)
+    assert "That is" not in words(app)
     press(app, "Use these users")
     assert "2 allowed, 0 refused, 1 allowed but unknown" in words(app)
-    assert "20 recommendations to 2 users" in words(app)
+    assert words(app).count("30 recommendations to 3 users") == 2  # under the headline too
     app.file_uploader[0].upload("stock.csv", b"item\np1\np2\np3\n").run()
     press(app, "Use these items")
     press(app, "Train")
-    assert "6 recommendations to 2 users" in words(work_off(app))
+    assert "9 recommendations to 3 users" in words(work_off(app))
     assert {"only_items", "only_users"} <= set(app.query_params)
 
 

@@ -83,7 +83,7 @@ def test_the_cost_of_the_rules_and_the_unfilled_lists_are_counted(forecast):
         in ruled.attrs["summary"]
     )
     assert (ruled["reason"].str.startswith("bought") == ruled["repeat"]).all()
-    cut = result.lists(final=True, preview=True, new_items=3, precision=0.08)
+    cut = result.lists(final=True, preview=True, new_items=3, min_chance=0.05)
     assert 0 < len(cut) < len(plain)
     assert (~cut["repeat"]).groupby(cut["user"]).sum().min() >= 3
     assert recunc.track_record().empty
