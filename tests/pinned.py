@@ -82,7 +82,7 @@ def imports():
     }
 
 
-def forecast():
+def forecast(send=True):
     """From cache format 2: dated lists, a stock, windows and a scored forecast."""
     log = shop_log(7, users=120, items=30)
     sent = pd.concat(log[log["time"] < week(n)].tail(300).assign(date=week(n)) for n in range(2, 6))
@@ -91,7 +91,7 @@ def forecast():
     own = recunc.run(orders, "buy-again", only_items=[f"p{n}" for n in range(20)], **options)
     outside = recunc.run(orders, lists=sent[["user", "item", "date"]], **options)
     seen = {
-        "final": _rows(own.lists(final=True, holdout=0.1)),
+        "final": _final(own, send, holdout=0.1),
         "record": _rows(recunc.track_record().query("dataset == 'orders'")),
     }
     return seen | {"own": own.metrics(), "outside": outside.metrics(), "lists": _rows(own.lists())}
@@ -101,7 +101,7 @@ def weekly_log():
     return shop_log(9, users=200, items=40, seed=2)
 
 
-def weekly():
+def weekly(send=True):
     """From release 009eb29: the default backtest, and a guarantee that is still open."""
     log = weekly_log()
     orders = recunc.load(log[log["time"] < week(8)], name="weekly")
@@ -109,7 +109,29 @@ def weekly():
     seen = {"metrics": result.metrics(), "lists": _rows(result.lists(precision=0.1))}
     seen |= {name: _rows(getattr(result, name)()) for name in ("users", "items")}
     seen |= {"user": _rows(result.recommend("c3")), "audience": _rows(result.audience("p1"))}
-    return seen | {"final": _rows(result.lists(final=True, precision=0.1, holdout=0.3))}
+    return seen | {"final": _final(result, send, precision=0.1, holdout=0.3)}
+
+
+def _final(result, send, **options):
+    """Or everybody's rows, since releases up to 009eb29 drew other control groups."""
+    if send:
+        return _rows(result.lists(final=True, **options))
+    return result.lists(final=True, preview=True).set_index(["user", "item"])
+
+
+def campaign(send=True):
+    """From cache format 3: two mailings with rules and a control group, the first one scored."""
+    log = shop_log(7, users=150, items=30, seed=4).assign(price=2.0)
+    if send:
+        method = {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 1}
+        rules = {"holdout": 0.4, "rest": 1, "new_items": 1, "exclude_items": ["p0"]}
+        orders = recunc.load(log[log["time"] < week(6)], name="mailed")
+        recunc.export("weekly", data=orders, only_users=log["user"].unique()[5:], **method, **rules)
+        recunc.load(log, extends="mailed")
+        recunc.export("weekly")
+    found = recunc.check(campaign="weekly")
+    counts = [{key: each[key] for key in ("said", "happened")} for each in found["mailings"]]
+    return {"mailings": counts, "effect": found["effect"]}
 
 
 def order_lines():
@@ -172,6 +194,7 @@ def write_fixture(name):
         pinned["datasets"] = {name: describe(data) for name, data in imports().items()}
         pinned["forecast"] = forecast()
         pinned["weekly"] = weekly()
+        pinned["campaign"] = campaign()
         pinned["record"] = _rows(recunc.track_record())
         pinned["lines"] = order_lines()
         pinned["profile"] = _rows(recunc.run(dataset).profile(yes=["i4"], no=["i1"]))

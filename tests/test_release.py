@@ -42,6 +42,15 @@ def assert_holds(then, now, place=""):
         assert now == (pytest.approx(then, 1e-3, 1e-5) if isinstance(then, float) else then), place
 
 
+def assert_forecast_holds(then, now):
+    for row in then.pop("final")["start"]:
+        same = row.keys() - {"user", "item", "promised", "forecast"}
+        assert_holds(
+            {key: row[key] for key in same}, dict(now["final"].loc[row["user"], row["item"]])
+        )
+    assert_holds(then, now)
+
+
 def contents(folder):
     files = (file for file in folder.rglob("*") if file.parent.name not in ("locks", "sources"))
     return {file: file.read_bytes() for file in files if file.is_file()}
@@ -63,10 +72,12 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
         assert now["metrics"]["cached"]
         assert_holds(then, now, name)
     if "forecast" in release:
-        assert_holds(release["forecast"], pinned.forecast())
+        assert_forecast_holds(release["forecast"], pinned.forecast(send=False))
     if "weekly" in release:
-        assert_holds(release["weekly"], pinned.weekly())
+        assert_forecast_holds(release["weekly"], pinned.weekly(send=False))
         assert_holds(release["record"], pinned._rows(recunc.track_record()))
+    if "campaign" in release:
+        assert_holds(release["campaign"], pinned.campaign(send=False))
     if "lines" in release:
         assert_holds(release["lines"], pinned.stored_lines())
         profile = recunc.run("pinned").profile(yes=["i4"], no=["i1"])
@@ -110,13 +121,16 @@ def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(
     assert as_json(capsys, "run", *method)["cached"]
     options = "--final", "--precision", 0.1, "--holdout", 0.3, "--out", sent
     assert call(capsys, "export", *method, *options)[0] == 0
-    assert [row["verdict"] == "open" for row in as_json(capsys, "check")] == [False, True]
+    states = [(row["verdict"] == "open", row["replaced"]) for row in as_json(capsys, "check")]
+    assert states == [(False, False), (True, True), (True, False)]
     assert call(capsys, "inspect", tmp_path / "log.csv", "--extends", "weekly")[0] == 0
-    checked, (_, record) = (
+    checked, (_, released, record) = (
         as_json(capsys, "check", sent, "--data", "weekly"),
         as_json(capsys, "check"),
     )
     assert checked["happened"] == record["happened"] == hits_in(pd.read_csv(sent), log)
+    assert released["happened"] > 0
+    assert released["extra_low"] < 0 < released["extra_high"]
     assert (checked["promised"], checked["lift"]["held_out"] > 20) == (0.1, True)
 
 

@@ -24,10 +24,14 @@ def update_track_record(
         with suppress(RecuncError), changing_record(store):  # a read-only cache can still import
             due = {sent.id: sent for sent in list_sent(store) if is_due(sent)}
             for sent, tables in rescored(dataset, list(due.values()), until):
-                save_sent(store, sent, tables)
-                if _result(sent) not in (None, _result(due[sent.id])) and not sent.is_replaced:
+                was = due[sent.id]
+                is_news = _result(sent) != _result(was)
+                if is_news or was.scored_by or not was.outcome:  # an earlier format stays as it is
+                    save_sent(store, sent, tables)
+                if is_news and sent.outcome and not sent.is_replaced:
                     tell(Progress(scoring_sentence(sent), is_news=True))
 
 
-def _result(sent: Sent) -> tuple[int, bool] | None:
-    return (sent.outcome.observed, sent.outcome.partial) if sent.outcome else None
+def _result(sent: Sent) -> tuple[object, ...] | None:
+    found = sent.outcome
+    return (found.observed, found.partial, found.lift and found.lift.extra_hits) if found else None

@@ -91,8 +91,9 @@ def record_table(records: Sequence[Sent]) -> pd.DataFrame:
         if found := sent.outcome:
             row |= {"happened": found.observed, "verdict": found.verdict, "kept": found.kept}
             row |= {"precision": found.precision, "alarm": found.alarm}
-            if lift := found.lift:
-                row |= dict(zip(EXTRA, (lift.extra_hits, lift.low, lift.high), strict=True))
+            row["extra_hits"] = (lift := found.lift) and lift.extra_hits
+            if lift and lift.counts == "purchases":
+                row |= {"extra_low": lift.low, "extra_high": lift.high}
         rows.append(row)
     kinds: dict[str, Any] = {"happened": "Int64", "users": "Int64", "kept": "boolean"}
     kinds |= {"alarm": bool, "replaced": bool} | dict.fromkeys(
