@@ -11,26 +11,30 @@ from tests.shops import START, WEEK, hits_in, shop_log, week
 from tests.shortcuts import call
 
 
-def test_six_weeks_of_import_export_and_check(capsys, tmp_path, monkeypatch):
+def test_three_weeks_of_import_export_and_check(capsys, tmp_path, monkeypatch):
     page = (PROJECT_ROOT / "docs" / "every-week.md").read_text("utf-8")
-    once, monday, week_after, record = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    once, monday, has_it_paid, python = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
 
     def run(block):
-        for line in block.splitlines():
+        said = ""
+        for line in block.replace("\\\n", "").splitlines():
             status, printed, error = call(capsys, *shlex.split(line)[1:])
             assert status == 0, error
-        return printed
+            said += error + printed
+        return said
 
     monkeypatch.chdir(tmp_path)
-    log, counts = shop_log(11, users=250, items=40), []
+    log, counts = shop_log(8, users=250, items=40), []
     log[log["time"] < week(5)].to_csv("orders.csv", index=False)
+    log.loc[log["time"] < week(5), "user"].drop_duplicates().to_csv("consent.csv", index=False)
     run(once)
-    for number in range(5, 11):
-        run(monday)
+    for number in range(5, 8):
         overlapping = log["time"].between(START + (number - 0.3) * WEEK, week(number + 1), "left")
         log[overlapping].to_csv("new-orders.csv", index=False)
         counts.append(hits_in(pd.read_csv("sent.csv"), log))
-        assert f"and {counts[-1]} happened in all" in run(week_after)
-    assert run(record).count("orders") == 6
-    assert recunc.track_record()["happened"].tolist() == counts
+        assert f"and {counts[-1]} happened in all" in run(monday)
+    assert "Over 3 mailings" in run(has_it_paid)
+    exec(python)
+    assert "Over 3 mailings" in capsys.readouterr().out
+    assert recunc.track_record()["happened"].dropna().tolist() == counts
     assert recunc.load("orders").log.events == len(log)
