@@ -54,7 +54,7 @@ if any(sent.is_scored for sent in record.mailings):
 if record.mailings:
     link("record", "See or remove single mailings", dataset=dataset.name)
 
-section("3. Send the next")
+section("3. Send the next", "By the campaign's own method, whatever the sidebar shows.")
 campaign = api.current_campaign(name, dataset)
 spec, other = api.plan_campaign(campaign, dataset), selection.choice
 if (

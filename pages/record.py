@@ -42,7 +42,7 @@ else:
     stored = {dataset.name: dataset for dataset in api.list_datasets(selection.store)}
     if dataset := stored.get(own[-1].dataset):
         section("Score the open ones")
-        st.text(f"Add the newer orders to {dataset.name}.")
+        st.text(f"They are added to the dataset “{dataset.name}”.")
         add_orders(dataset)
 
 section("Check a sent file", "It is scored against the dataset that the sidebar has.")

@@ -68,7 +68,7 @@ def effect_sentences(record: CampaignRecord) -> list[str]:
     against = f"{over} to {counted(effect.mailed, 'user')}, against {effect.controls:,} held out"
     sentences = [f"{against}: {added(effect.purchases, 'purchases')}"]
     if effect.revenue:
-        money = added(effect.revenue, "revenue, in the log's currency")
+        money = added(effect.revenue, "revenue")
         sentences.append(f"{money[0].upper()}{money[1:]}")
     if any(sent.is_scored and sent not in record.pooled for sent in record.mailings):
         sentences.append("Mailings with another control group, or none, are left out of this.")

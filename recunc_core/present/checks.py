@@ -75,7 +75,8 @@ def added(found: Estimate, what: str) -> str:
     if not found.is_clear:
         return f"there is no clear effect on {what}. Mailing added {between}."
     change = "added" if found.estimate > 0 else "took away"
-    return f"mailing {change} about {amount(abs(found.estimate))} in {what} ({between})."
+    unit = "in revenue, in the log's currency" if what == "revenue" else what
+    return f"mailing {change} about {amount(abs(found.estimate))} {unit} ({between})."
 
 
 def record_table(records: Sequence[Sent]) -> pd.DataFrame:

@@ -38,10 +38,9 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
 
 def mailing_warnings(mailing: Mailing) -> list[str]:
     found = []
-    if (
-        mailing.options.control_share
-        and min(mailing.detectable.values(), default=1) > UNLIKELY_RISE
-    ):
+    share = mailing.options.control_share
+    is_new = share and all(sent.control_share != share for sent in mailing.earlier[-1:])
+    if is_new and min(mailing.detectable.values(), default=1) > UNLIKELY_RISE:
         found.append(
             "This control group is unlikely to tell soon whether mailing pays. A larger "
             f"{option('holdout')}, up to a half, tells sooner."
@@ -57,7 +56,9 @@ def mailing_warnings(mailing: Mailing) -> list[str]:
 
 def _cost_sentence(mailing: Mailing) -> str:
     costs, (short, empty) = mailing.costs, mailing.unfilled
-    parts = series([f"{RULE_NAMES[name]} {amount(cost)}" for name, cost in costs.items()])
+    parts = series(
+        [f"{RULE_NAMES[name]} {amount(cost) if cost else 0}" for name, cost in costs.items()]
+    )
     return (
         f"The rules cost {amount(sum(costs.values()))} expected hits: {parts}. They leave "
         f"{counted(short, 'list')} short, and {counted(empty, 'user')} without one."

@@ -114,6 +114,7 @@ def guarantee_history(records: Sequence[GuaranteeRecord]) -> str:
 
 def _kept(record: GuaranteeRecord) -> str:
     kept = f"kept {'only ' * record.is_poor}{record.kept} of {counted(record.made, 'time')}"
+    kept += ", for lists without these rules" * record.lacks_rules
     if record.is_what_if:
         return f"as a what-if, with today's lists and so with hindsight, it would have been {kept}"
     return f"in past windows it was {kept}"

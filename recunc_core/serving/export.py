@@ -76,6 +76,12 @@ class ExportOptions:
         own |= {"exclude_items": self.exclude_items is not None}
         return [name for name, value in own.items() if value]
 
+    @property
+    def has_rules(self) -> bool:
+        return self.exclude_items is not None or any(
+            self.rules.model_dump(exclude={"rank_by"}).values()
+        )
+
     def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
         allowed = True if self.only_users is None else is_in(index.user_ids, self.only_users)
         return np.asarray(lists.listed[:, 0] & allowed)

@@ -24,6 +24,8 @@ class GuaranteeRecord(NamedTuple):
     made: int
     is_what_if: bool
     """It applies today's stock or recipients to the past, and those are known with hindsight."""
+    lacks_rules: bool = False
+    """The mailing has rules, which past windows' lists did not."""
 
     @property
     def is_poor(self) -> bool:
@@ -48,7 +50,9 @@ def guarantee_records(run: Run, index: IdIndex, options: ExportOptions) -> list[
             with suppress(NoGuaranteeError):
                 rates.append(batch.lists.outcomes[0][batch.shown(index, asked)].mean())
         kept = sum(rate >= options.cut.precision for rate in rates)
-        records.append(GuaranteeRecord(kept, len(rates), _is_what_if(run, asked)))
+        records.append(
+            GuaranteeRecord(kept, len(rates), _is_what_if(run, asked), options.has_rules)
+        )
     return records
 
 
