@@ -91,7 +91,12 @@ def kills() -> Row:
             [step, None, 30 - step] for step in range(1, 26)
         ]
         faults, killed = faults_after(rounds, folder, users, users[:50])
-    return {"rounds": len(rounds), "kills": killed, "faults": faults}
+    return {
+        "rounds": len(rounds),
+        "kills": len(killed),
+        "after the file": sum(killed),
+        "faults": faults,
+    }
 
 
 def measure() -> Iterator[Row]:

@@ -10,7 +10,12 @@ import pandas as pd
 
 import recunc_core as recunc
 
-CHANGES = ("os.rename", "os.remove", "os.mkdir", "os.utime", "shutil.rmtree", "shutil.copymode")
+CHANGES = ("os.rename", "os.mkdir", "os.utime", "os.rmdir", "shutil.copymode")
+
+
+def _is_change(event, arguments):
+    """A folder is often made sure of, and seldom made."""
+    return event != "os.mkdir" or not os.path.exists(arguments[0])  # noqa: PTH110
 
 
 def _send(out, consent, dies_at):
@@ -18,7 +23,7 @@ def _send(out, consent, dies_at):
 
     def count(event, arguments):
         nonlocal changes
-        if event in CHANGES and "locks" not in str(arguments[0]):
+        if event in CHANGES and "locks" not in str(arguments[0]) and _is_change(event, arguments):
             changes += 1
             if changes == dies_at:
                 os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -32,12 +37,13 @@ def _send(out, consent, dies_at):
 def faults_after(rounds, folder, users, refused):
     """Each round has the steps at which its senders die, or None for one that lives.
 
-    The campaign `weekly` must exist, and lack the `refused`. Returns the faults, and the kills.
+    The campaign `weekly` must exist, and lack the `refused`. Returns the faults, and for
+    each sender that was killed whether its file had appeared.
     """
     # A server that has loaded recunc once makes the many processes cheap.
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     context.set_forkserver_preload(["recunc_core"])
-    chooser, faults, kills, ids = random.Random(0), [], 0, set()
+    chooser, faults, kills, ids = random.Random(0), [], [], set()
     recorded_before = set(recunc.track_record()["forecast"])
     for number, steps in enumerate(rounds):
         senders = []
@@ -53,9 +59,9 @@ def faults_after(rounds, folder, users, refused):
             )
         for process in senders:
             process.start()
-        for process, dies_at in zip(senders, steps, strict=True):
+        for sender, (process, dies_at) in enumerate(zip(senders, steps, strict=True)):
             process.join()
-            kills += process.exitcode != 0
+            kills += [(folder / f"sent-{number}-{sender}.csv").exists()] * (process.exitcode != 0)
             faults += [f"round {number}: a sender failed"] * (process.exitcode > 0 and not dies_at)
         recorded = set(recunc.track_record()["forecast"]) - recorded_before
         for path in folder.glob(f"sent-{number}-*.csv"):

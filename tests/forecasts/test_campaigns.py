@@ -1,6 +1,5 @@
 """A campaign keeps its options, its rules and its control group, and learns what it added."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -211,6 +210,6 @@ def test_only_the_log_and_the_record_grow(cache, monkeypatch):
 def test_a_kill_or_a_race_leaves_a_file_with_its_record_or_neither(log, tmp_path):
     users = sorted(set(until(log, 6)["user"]))
     start(log, only_users=users[50:], preview=True)
-    rounds = [[step] for step in np.arange(2, 28, 2)] + [[9, None, None]]
+    rounds = [[step] for step in range(4, 20, 2)] + [[9, None, None]]
     faults, kills = faults_after(rounds, tmp_path, users, users[:50])
-    assert (faults, kills >= 8) == ([], True)
+    assert (faults, set(kills)) == ([], {False, True})
