@@ -213,3 +213,26 @@ def test_a_kill_or_a_race_leaves_a_file_with_its_record_or_neither(log, tmp_path
     rounds = [[step] for step in range(4, 20, 2)] + [[9, None, None]]
     faults, kills = faults_after(rounds, tmp_path, users, users[:50])
     assert (faults, set(kills)) == ([], {False, True})
+
+
+class Bestsellers:
+    def fit(self, user_items):
+        self.sold = np.asarray(user_items.sum(axis=0)).ravel()
+
+    def recommend(self, users, user_items, N, filter_already_liked_items):  # noqa: N803
+        best = np.tile(np.argsort(-self.sold)[:N], (len(users), 1))
+        return best, self.sold[best]
+
+
+def test_a_model_of_ones_own_can_run_a_campaign_and_its_lists_do_not_pile_up(cache, capsys):
+    log = shop_log(6, users=150, items=30)
+    recunc.load(until(log, 5), name="orders")
+    method = METHOD | {"model": Bestsellers()}
+    first = recunc.run("orders", **method).lists(campaign="weekly", rest=1)
+    recunc.load(log, extends="orders")
+    second = recunc.run("orders", **method).lists(campaign="weekly")
+    assert len(second) > 0 == len(second.merge(first, on=["user", "item"]))
+    assert len(list((cache / "lists").iterdir())) == 1
+    call(capsys, "cache", "clear")
+    assert not list((cache / "lists").iterdir())
+    assert len(recunc.check(campaign="weekly")["mailings"]) == 2
