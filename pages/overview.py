@@ -22,7 +22,8 @@ def show_the_data() -> None:
 result, ap = require_result(selection, meanwhile=show_the_data), selection.ap
 record = result.record
 headline(result, ap)
-if (trust := verdicts.trust_sentence(record, ap)) not in result.presenter.headline(ap):
+trust = verdicts.trust_sentence(record, ap)
+if result.presenter.is_sound(ap) and trust not in result.presenter.headline(ap):
     st.write(trust)
 charts_in_a_row([comparisons.badge_hit_rates(record, ap), comparisons.ten_bins([record], ap, 300)])
 

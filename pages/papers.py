@@ -5,7 +5,7 @@ import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import charts_in_a_row, heading, section, table, warnings
-from pages.widgets.jobs import job_control
+from pages.widgets.jobs import POLL_SECONDS, job_control
 from pages.widgets.selection import current
 from recunc_core import api
 from recunc_core.present import papers
@@ -18,7 +18,7 @@ paper = api.PAPERS[
         "Paper",
         "paper",
         {name: p.label for name, p in api.PAPERS.items()},
-        clears=["paper_models", "published_on"],
+        clears=["paper_models", "published_on", "seeds"],
     )
 ]
 st.caption(f"{paper.citation}. Protocol: {paper.protocol}.")
@@ -30,21 +30,33 @@ models = address.several("Models", "paper_models", own, placeholder="All of them
 with st.container(horizontal=True, vertical_alignment="bottom"):
     shown = {name: api.CATALOGUE[name].label for name in theirs["dataset"].unique()}
     beside = address.select("Published on", "published_on", shown, default=same, width=200)
+    seeds_help = "Each seed is another split, and our figures are their mean."
+    seeds = address.number("Seeds", "seeds", 1, 100, paper.seeds, help=seeds_help, width=140)
     tuned = address.toggle(
         "Tuned", "tuned", False, "Tune each model first. For networks this takes hours."
     )
-grid = api.Grid.of(paper.name, selection.dataset, models=models, tuned=tuned)
+grid = api.Grid.of(paper.name, selection.dataset, models=models, seeds=seeds, tuned=tuned)
 specs = grid.specs(selection.dataset)
 records = api.finished_records(selection.store, specs)
 
 planned = len(grid.model_copy(update={"tuned": False}).specs(selection.dataset))
-progress = f"{len(records)} of {planned} runs are" if records else f"None of the {planned} runs is"
-st.text(f"Ours: {progress} finished on {selection.dataset.name}.")
+request = api.ReproduceRequest(grid=grid)
+is_running = (job := api.find_job(selection.store, request)) is not None and job.is_active
+
+
+@st.fragment(run_every=POLL_SECONDS if is_running else None)
+def count_finished() -> None:
+    done = len(api.finished_records(selection.store, grid.specs(selection.dataset)))
+    progress = f"{done} of {planned} runs are" if done else f"None of the {planned} runs is"
+    st.text(f"Ours: {progress} finished on {selection.dataset.name}.")
+
+
+count_finished()
 if same and beside != same:
     caveat = "The published figures shown are for another dataset: compare patterns, not values."
 warnings([caveat, dropped_warning(selection.dataset)])
 if len(records) < planned:
-    job_control(api.ReproduceRequest(grid=grid), "Run this paper's grid")
+    job_control(request, "Run this paper's grid")
 
 sides = {"Published": theirs[theirs["dataset"] == beside]}
 if records:
@@ -65,12 +77,9 @@ if paper is api.BERNARDIS:
         "Ours is the mean over seeds. With one hidden item, the variants of MAP agree.",
     )
     table(papers.accuracy_layout(sides), "table-2")
-    section(
-        "Tables 3 and 4: grouped correlation with accuracy",
-        "λ is the eigenvalue index, beside profile length and rating variance. The sign for rating "
-        "variance is turned, so that positive always means that an index works.",
-    )
-    table(papers.correlation_layout(sides), "tables-3-and-4", digits=2)
+    correlations = papers.correlation_layout(sides)
+    section("Tables 3 and 4: grouped correlation with accuracy", papers.index_note(correlations))
+    table(correlations, "tables-3-and-4", digits=2)
     charts_in_a_row(papers.map_against_indices(records))
 else:
     for measure in ("map_at_k", "map_in_bin"):

@@ -21,7 +21,7 @@ POPULARITY_HELP = (
 
 selection = current()
 heading("Try a profile", "Be a new user. What would you be recommended, and how surely?")
-new_users, k = new_users_of(selection.dataset), selection.spec.k
+new_users, k = new_users_of(selection.dataset), selection.k
 search, picks = new_users.search, linked_picks(new_users.search)
 answers = linked_answers(new_users, picks)
 ids = [str(search.index.item_ids[item]) for item in picks]

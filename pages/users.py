@@ -7,6 +7,7 @@ from pages.widgets import address
 from pages.widgets.display import figures, heading, views
 from pages.widgets.precision import ask_cut
 from pages.widgets.results import require_result
+from pages.widgets.segments import segments
 from pages.widgets.selection import current
 from recunc_core import api
 
@@ -44,6 +45,6 @@ views(
         "Why": lambda: users_views.reasons(result, user, place),
         "Two methods": lambda: users_views.side_by_side(selection, result, user),
         "All users": lambda: users_views.all_users(selection, result),
-        "Segments": lambda: users_views.segments(selection, result),
+        "Segments": lambda: segments(result),
     },
 )

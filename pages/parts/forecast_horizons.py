@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.loading import checked_horizon, workable_horizons
+from pages.widgets.loading import horizon_offers, require_horizon
 from pages.widgets.problems import problem
 from pages.widgets.selection import OF_A_DATASET, Selection
 from recunc_core import api
@@ -14,13 +14,13 @@ SHOP = dict.fromkeys(OF_A_DATASET) | {"dataset": "shop", "horizon": "7d", "repea
 
 
 def offer_horizons(selection: Selection) -> None:
-    rules = selection.dataset, selection.split.target, False, None
+    rules = selection.dataset, selection.split.target
     anew = {"protocol": None, "model": None, "estimator": None}
     st.write(
         "A forecast says how many of the recommendations will be taken within a set time. It is "
         "first tried on the log's own past, so you see how often it was right."
     )
-    if horizons := workable_horizons(*rules):
+    if horizons := horizon_offers(*rules):
         st.text(f"How far ahead, on {selection.dataset.name}?")
         with st.container(horizontal=True):
             for horizon in horizons:
@@ -28,7 +28,7 @@ def offer_horizons(selection: Selection) -> None:
                 st.button(label, on_click=address.change, kwargs=anew | {"horizon": horizon})
     else:
         try:
-            checked_horizon(*rules, "7d")
+            require_horizon(*rules, api.Rolling(horizon=api.duration_of("7d", "horizon")))
         except RecuncError as error:
             problem(error.message, "This data cannot be forecast", is_error=False)
     if selection.dataset.catalogue != "shop":

@@ -93,6 +93,7 @@ def finished_runs(selection: Selection) -> None:
     names = rows["Method"] + " on " + rows["Dataset"] + " (" + rows["Split"] + ")"
     # Oldest first, so that a run that finishes meanwhile does not change what is chosen.
     labels = dict(reversed(list(zip(found, names, strict=True))))
+    address.keep_only("run", labels)
     own = selection.choice.run_id if isinstance(selection.choice, api.RunSpec) else ""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         dataset, record = found[address.select("Run", "run", labels, default=own)]
@@ -148,29 +149,47 @@ def tuning(selection: Selection) -> None:
 
 
 def storage(store: api.Store) -> None:
+    """Entries that differ in nothing that is shown, such as an ensemble's members, share a row."""
     entries = api.inventory(store)
-    rows = pd.DataFrame(
+    runs = {
+        record.spec.run_id: f"{method_name(record)}. {presenter_of(record).label()}, "
+        f"lists of {record.spec.k}"
+        for record in api.list_records(store)
+    }
+    described = pd.DataFrame(
         {
-            "Kind": entries["kind"].map(KIND_LABELS),
+            "Kind": entries["kind"].map(KIND_LABELS).fillna(entries["kind"].str.capitalize()),
             "Dataset": entries["data"],
-            "What": entries["what"],
+            "What": entries["id"]
+            .where(entries["kind"] == "runs")
+            .map(runs)
+            .fillna(entries["what"]),
             "State": entries["state"],
-            "MB": entries["bytes"] / 1e6,
         }
     )
+    # What cannot be rebuilt is deleted one by one, so each has a row that names it.
+    is_twin = described.duplicated(keep=False) & ~entries["kind"].isin(api.REBUILDABLE)
+    described.loc[is_twin, "What"] += " [" + entries["id"].str[-4:] + "]"
+    rows = (
+        described.assign(ids=entries["id"], MB=entries["bytes"] / 1e6)
+        .groupby(list(described), sort=False, as_index=False)
+        .agg(Entries=("ids", "size"), MB=("MB", "sum"), ids=("ids", tuple))
+    )
     st.caption(f"The cache holds {rows['MB'].sum():,.1f} MB.")
-    table(rows, "cache", digits=1)
+    table(rows.drop(columns="ids"), "cache", digits=1)
     with st.container(horizontal=True):
         with st.popover("Clear runs and models"):
             st.write("They can be trained again. Datasets, lists, studies and the record stay.")
             if st.button("Clear", type="primary"):
                 api.clear_rebuildable(store)
                 st.rerun()
-        with st.popover("Delete one entry"):
+        with st.popover("Delete one row"):
             st.caption("A dataset goes with all that was derived from it.")
             labels = rows["Kind"] + ": " + (rows["Dataset"] + " " + rows["What"]).str.strip()
-            names = unique_names(dict(zip(entries["id"], labels, strict=True)))
-            chosen = st.selectbox("Entry", list(names), None, names.__getitem__)
+            ids = {" ".join(each): each for each in rows["ids"]}
+            names = unique_names(dict(zip(ids, labels, strict=True)))
+            chosen = st.selectbox("Row", list(names), None, names.__getitem__)
             if st.button("Delete for good", type="primary", disabled=not chosen) and chosen:
-                api.delete_entry(store, chosen)
+                for entry in ids[chosen]:
+                    api.delete_entry(store, entry)
                 st.rerun()

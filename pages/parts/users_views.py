@@ -9,7 +9,6 @@ from pages.widgets.loading import result_of
 from pages.widgets.recommendations import recommendation_list
 from pages.widgets.results import offer_models, pick_record
 from pages.widgets.selection import Selection
-from pages.widgets.uploads import ask_file
 from recunc_core import api
 from recunc_core.present import people
 from recunc_core.present.forecasts import timeline_chart
@@ -126,24 +125,3 @@ def all_users(selection: Selection, result: api.Explorer) -> None:
         # Their history opens in this table's place, and their list above it.
         opened = {"user": chosen, "user_view": None, "place": None}
         st.button("Open", on_click=address.change, kwargs=opened)
-
-
-def segments(selection: Selection, result: api.Explorer) -> None:
-    help_text = "A user column, and any others: country, age, plan."
-    source = ask_file("User attributes", "attributes", help_text)
-    if source is None:
-        st.caption(
-            "Add a table about your users to see which kinds are served well. It is not stored."
-        )
-        return
-    attributes = api.read_user_attributes(source)
-    attribute = attributes[st.selectbox("Attribute", list(attributes))]
-    found = result.segments(attribute, selection.ap)
-    chart(people.segment_accuracy(found, selection.ap, selection.k))
-    names = USER_COLUMNS | {
-        "segment": "Segment",
-        "users": "Users",
-        "hits": f"Hits per {selection.k}",
-    }
-    rows = found.drop(columns="ap_margin").rename(columns=names)
-    table(rows, "segments", ap=selection.ap)

@@ -3,7 +3,7 @@
 Only a visitor's action writes to it, and only once, so each action is one step of the history.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import streamlit as st
@@ -15,7 +15,7 @@ from recunc_core.present.style import unique_names
 View: TypeAlias = dict[str, list[str]]
 
 _CHANGES, _VIEW, _NOTICES = "address changes", "address view", "address notices"
-_COMPLETED = "address completions"
+_COMPLETED, _CHANGED, _FOLLOWED = "address completions", "address changed", "address followed"
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
@@ -24,6 +24,7 @@ def read() -> None:
     asked = {key: st.query_params.get_all(key) for key in st.query_params}
     completed, changes = st.session_state.pop(_COMPLETED, {}), st.session_state.get(_CHANGES)
     st.session_state[_VIEW] = asked if changes is None else _with(asked, completed | changes)
+    st.session_state[_CHANGED] = set(changes or ())
     st.session_state[_NOTICES] = st.container(key="notices")
 
 
@@ -63,23 +64,34 @@ def not_followed(message: str) -> None:
 
 
 def parsed(key: str, label: str, parse: Callable[[list[str]], Any], default: Any) -> Any:
-    """`parse` refuses with a RecuncError that has the cause, or with KeyError or ValueError."""
+    """`parse` refuses with a RecuncError that has the cause, or with KeyError or ValueError.
+
+    A value that worked earlier in the visit, or that another change has outdated, goes quietly.
+    """
     if not (texts := view().get(key)):
         return default
+    followed, changed = st.session_state.setdefault(_FOLLOWED, {}), st.session_state[_CHANGED]
     try:
-        return parse(texts)
+        found = parse(texts)
     except (RecuncError, KeyError, ValueError) as error:
-        changes = st.session_state.get(_CHANGES)
-        if changes is not None and key not in changes:
-            st.session_state[_VIEW] = view(**{key: None})
+        cause = error.message if isinstance(error, RecuncError) else "That is not available here."
+        if key in changed:
+            with st.session_state[_NOTICES]:
+                problem(cause)
+        elif changed or followed.get(key) == texts:
+            complete(**{key: None})
         else:
-            cause = (
-                error.message if isinstance(error, RecuncError) else "That is not available here."
-            )
-            not_followed(
-                f"The link asks for the {label.lower()} '{', '.join(texts)[:80]}'. {cause}"
-            )
+            asked = ", ".join(texts)[:80]
+            not_followed(f"The link asks for the {label.lower()} '{asked}'. {cause}")
         return default
+    followed[key] = texts
+    return found
+
+
+def keep_only(key: str, options: Collection[str]) -> None:
+    """For a choice among stored things, which come and go: even a link drops the gone quietly."""
+    if (asked := view().get(key, [])) != (left := [text for text in asked if text in options]):
+        complete(**{key: left})
 
 
 def linked(

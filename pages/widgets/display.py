@@ -13,7 +13,8 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from pages.widgets import address
-from pages.widgets.problems import explaining_errors, on_page, problem
+from pages.widgets.downloads import file_button
+from pages.widgets.problems import explaining_errors, on_page, problem, warnings_to_show
 from recunc_core import api
 from recunc_core.present.style import Chart
 from recunc_core.present.tables import ON_SCREEN, with_variant, written
@@ -22,15 +23,15 @@ PAGES_FOLDER = Path(__file__).resolve().parent.parent
 ROW_HEIGHT = 35
 MOST_VISIBLE, MOST_CARDS, MOST_ROWS = 16, 30, 500
 PICTURE_WIDTH = 1200
-CARRIED = "carried warnings"
 
 
 def heading(title: str, question: str) -> None:
     with st.container(gap=None):
         st.title(title, anchor=False)
         st.caption(question)
-    for warning in st.session_state.pop(CARRIED, []):
-        problem(warning, "Worth knowing", is_error=False)
+    waiting = warnings_to_show()
+    while waiting:
+        problem(waiting.pop(0), "Worth knowing", is_error=False)
 
 
 def section(title: str, explanation: str | None = None) -> None:
@@ -100,15 +101,7 @@ def charts_in_a_row(charts: Sequence[Chart]) -> None:
 
 def download(label: str, name: str, rows: Callable[[], pd.DataFrame], **more: Any) -> None:
     """The rows are made when the button is pressed."""
-    st.download_button(
-        label,
-        lambda: api.csv_bytes(rows()),
-        f"{name}.csv",
-        "text/csv",
-        icon=":material/download:",
-        on_click="ignore",
-        **more,
-    )
+    file_button(label, f"{name}.csv", lambda: api.csv_bytes(rows()), **more)
 
 
 def table(
@@ -167,7 +160,7 @@ def showing_progress() -> Iterator[api.Reporter]:
 
     def tell(progress: api.Progress) -> None:
         if progress.lasts:
-            st.session_state.setdefault(CARRIED, []).append(progress.stage)
+            warnings_to_show().append(progress.stage)
         words.text(on_page(progress.stage))
         bar.progress(min(progress.fraction or 0.0, 1.0))
 

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from pages.widgets.display import figures
+from pages.widgets.downloads import file_button
 from recunc_core import api
 from recunc_core.present import words
 
@@ -21,11 +22,4 @@ def headline(result: api.Explorer, ap: api.APVariant) -> None:
 
 
 def report_button(result: api.Explorer, ap: api.APVariant) -> None:
-    st.download_button(
-        "Download report",
-        lambda: result.report(ap),
-        "recunc-report.html",
-        "text/html",
-        icon=":material/description:",
-        on_click="ignore",
-    )
+    file_button("Download report", "recunc-report.html", lambda: result.report(ap).encode())

@@ -6,8 +6,8 @@ from typing import TypeAlias
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import CARRIED, panes
-from pages.widgets.problems import CONTROLS
+from pages.widgets.display import panes
+from pages.widgets.problems import CONTROLS, warnings_to_show
 from pages.widgets.uploads import ask_file
 from recunc_core import api
 from recunc_core.present.numbers import counted
@@ -56,7 +56,7 @@ def _ask_ids(result: api.Explorer, name: str, now: "pd.Index[str] | None", use: 
         told: list[api.Progress] = []
         ids = result.read_ids(name, source, told.append, column.strip() or None, yes or None)
         # The stock may need a new run, and then this part of the page is not drawn.
-        st.session_state[CARRIED] = [told[-1].stage] * (name == "only_items")
+        warnings_to_show().extend([told[-1].stage] * (name == "only_items"))
         st.session_state[f"{key}-used"] = asked, ids, told[-1].stage
         use(name, ids)
     used, ids, counts = st.session_state.get(f"{key}-used", (None, None, ""))

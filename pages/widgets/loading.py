@@ -10,6 +10,7 @@ from recunc_core.errors import RecuncError
 
 KEYS: dict[Any, Any] = {
     api.RunSpec: repr,
+    api.Rolling: repr,
     api.Dataset: lambda dataset: f"{dataset.entry} {dataset.edition}",
     api.RunRecord: lambda record: (record.spec.run_id, record.finished),
 }
@@ -38,17 +39,16 @@ def result_of(dataset: api.Dataset, record: api.RunRecord) -> api.Explorer:
 
 
 @st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)
-def checked_horizon(
-    dataset: api.Dataset, target: tuple[str, ...], repeats: bool, until: str | None, horizon: str
-) -> str:
-    api.horizons_of(dataset, target, repeats, until).require(api.duration_of(horizon, "horizon"))
-    return horizon
+def require_horizon(dataset: api.Dataset, target: tuple[str, ...], rolling: api.Rolling) -> None:
+    until = None if rolling.until is None else api.iso(rolling.until)
+    api.horizons_of(dataset, target, rolling.repeats, until).require(rolling.horizon)
 
 
 @st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)
-def workable_horizons(
-    dataset: api.Dataset, target: tuple[str, ...], repeats: bool, until: str | None
-) -> list[str]:
+def horizon_offers(
+    dataset: api.Dataset, target: tuple[str, ...], until: str | None = None
+) -> dict[str, bool]:
+    """The usual horizons that work, each with whether it needs repeats."""
     with suppress(RecuncError):
-        return api.horizons_of(dataset, target, repeats, until).workable()
-    return []
+        return api.horizons_of(dataset, target, False, until).offers()
+    return {}

@@ -51,6 +51,12 @@ def problem(message: str, title: str = "That did not work", *, is_error: bool = 
         st.text(on_page(message))
 
 
+def warnings_to_show() -> list[str]:
+    """What is added here, from any thread, appears under the next heading that is drawn."""
+    waiting: list[str] = st.session_state.setdefault("warnings to show", [])
+    return waiting
+
+
 @contextmanager
 def explaining_errors() -> Iterator[None]:
     try:

@@ -76,6 +76,7 @@ def pick_record(
     """By default the run whose spec is `first`, or else the oldest: a new one changes nothing."""
     by_name = named(sorted(records, key=lambda record: record.spec != first))
     labels = {record.spec.run_id: name for name, record in by_name.items()}
+    address.keep_only(key, labels)
     return by_name[labels[address.select(label, key, labels, default="")]]
 
 

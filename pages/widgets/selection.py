@@ -92,7 +92,7 @@ def address_of(dataset: api.Dataset, spec: api.RunSpec) -> dict[str, Any]:
         "target": split.target,
         "horizon": rolling and api.spelled(rolling.horizon),
         "windows": rolling and rolling.windows,
-        "repeats": (rolling and rolling.repeats) or None,
+        "repeats": rolling and rolling.repeats,
         "active": rolling and rolling.active and api.spelled(rolling.active),
         "until": api.iso(rolling.until) if rolling and rolling.until is not None else None,
         "only_items": rolling and rolling.stock,

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.loading import checked_horizon, workable_horizons
+from pages.widgets.loading import horizon_offers, require_horizon
 from pages.widgets.parameters import parameter
 from pages.widgets.problems import problem
 from pages.widgets.selection import OF_A_CAMPAIGN, OF_A_DATASET, Selection, method_parameters
@@ -23,7 +23,7 @@ PARAMETERS = (
     *("hit_value", "message_cost", "cut", "order", "sort", "item_sort", "popularity", "measure"),
     *("min_chance", "uplift", "max_users", "rank_by", "new_items", "per_category", "wide"),
     *("by_chance", "preview", "campaign", "rest"),
-    *("paper", "paper_models", "published_on", "tuned", "trials", "minutes", "run"),
+    *("paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
     *("user_view", "data_view", "runs_view", "embed", "embed_options"),
 )
 PROTOCOL_HELP = (
@@ -32,9 +32,10 @@ PROTOCOL_HELP = (
     "fifth of all interactions. None of them forecasts; a horizon does."
 )
 HORIZON_HELP = (
-    "How far ahead to forecast. With none, the papers' protocols hide a part of the past. Only "
-    "horizons that this data can carry are offered."
+    "How far ahead to forecast. With none, the papers' protocols hide a part of the past. The list "
+    "has the usual horizons that this data can carry; type any other, such as 10 days."
 )
+REPEATS_HELP = "Also recommend what the user has had before."
 AP_HELP = (
     "Average precision sums the precision at each hit. Papers and libraries divide that sum by "
     "different things, so their MAP figures differ. Changing this retrains nothing."
@@ -75,6 +76,8 @@ def draw_selectors() -> None:
         choice: Any = api.plan_run(
             dataset, split, *_method(dataset, split, main, method_panel), k=k, seed=seed
         )
+        if rolling:
+            require_horizon(dataset, tuple(target), rolling)
     except RecuncError as error:
         choice = error
     st.session_state["selection"] = Selection(dataset, split, k, ap, choice)
@@ -94,8 +97,9 @@ def _dataset() -> api.Dataset:
         problem(error.message)
     names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
     options = {name: name for name in [*names, *api.BUNDLED]}
+    clears = *OF_A_DATASET, "horizon", "repeats"
     name = address.select(
-        "Dataset", "dataset", options, "Bring your own on the Data page.", clears=OF_A_DATASET
+        "Dataset", "dataset", options, "Bring your own on the Data page.", clears=clears
     )
     if name in datasets:
         return datasets[name]
@@ -113,37 +117,33 @@ def _protocol(dataset: api.Dataset) -> str:
 def _rolling(dataset: api.Dataset, target: list[str], above: Any, panel: Any) -> api.Rolling | None:
     if not (dataset.has_times and dataset.log) and not address.value("horizon"):
         return None
-    row = above.container(horizontal=True, vertical_alignment="bottom")
-    horizon_place, repeats, until = row.container(), False, ""
-    if address.value("horizon"):
-        with row:
-            repeats = address.toggle("Repeats", "repeats", False, "Offer items that the user has.")
+    horizon = address.parsed("horizon", "horizon", lambda texts: _horizon(dataset, texts[-1]), "")
+    until = ""
+    if horizon:
         with panel:
-            until_help = "Ignore events from this date on."
             until = address.text(
                 "Until",
                 "until",
                 lambda text: api.time_of(text, "until"),
                 placeholder="2024-01-31",
-                help=until_help,
+                help="Ignore events from this date on.",
             )
-    rules = dataset, tuple(target), repeats, until or None
-
-    def parse(texts: list[str]) -> str:
-        return checked_horizon(*rules, api.spelled(api.duration_of(texts[-1], "horizon")))
-
-    horizon = address.parsed("horizon", "horizon", parse, "")
-    lengths = sorted(
-        {api.duration_of(h, "horizon") for h in [*workable_horizons(*rules), horizon] if h}
-    )
+    offers = horizon_offers(dataset, tuple(target), until or None)
+    lengths = sorted({api.duration_of(each, "horizon") for each in [*offers, horizon] if each})
     labels = {"": "None"} | {api.spelled(length): span(length) for length in lengths}
-    binding = address.linked(
-        "horizon", horizon, "", clears=("protocol", "compare", "shown_run", "user_view")
-    )
-    place = list(labels).index(horizon)
-    horizon_place.selectbox(
-        "Horizon", list(labels), place, format_func=labels.__getitem__, help=HORIZON_HELP, **binding
-    )
+    with above.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox(
+            "Horizon",
+            list(labels),
+            list(labels).index(horizon),
+            format_func=lambda each: labels.get(each, each),
+            help=HORIZON_HELP,
+            accept_new_options=True,
+            **address.linked("horizon", horizon, "", clears=("protocol", "user_view")),
+        )
+        if horizon:
+            usual = offers.get(horizon, bool(offers) and all(offers.values()))
+            repeats = address.toggle("Repeats", "repeats", usual, REPEATS_HELP)
     if not horizon:
         return None
     with panel:
@@ -171,6 +171,14 @@ def _rolling(dataset: api.Dataset, target: list[str], above: Any, panel: Any) ->
         icon=":material/close:",
     )
     return rolling.model_copy(update={"stock": address.value("only_items")})
+
+
+def _horizon(dataset: api.Dataset, typed: str) -> str:
+    """One that the log is too short or too quiet for stays chosen, and the page says why."""
+    if not (length := api.duration_of(typed, "horizon")):
+        raise RecuncError("A horizon must be an hour or more.")
+    api.plan_split(dataset, rolling=api.Rolling(horizon=length))  # refuses data without times
+    return api.spelled(length)
 
 
 def _method(

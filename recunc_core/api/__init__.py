@@ -70,7 +70,13 @@ from recunc_core.store.campaigns import Campaign, IdFile, campaign_names, find_c
 from recunc_core.store.datasets import Dataset, list_datasets, named_dataset
 from recunc_core.store.entries import PROJECT_ROOT, DamagedEntryError, Store
 from recunc_core.store.growing import can_undo
-from recunc_core.store.inventory import clear_rebuildable, delete_dataset, delete_entry, inventory
+from recunc_core.store.inventory import (
+    REBUILDABLE,
+    clear_rebuildable,
+    delete_dataset,
+    delete_entry,
+    inventory,
+)
 from recunc_core.store.lists import lists_for
 from recunc_core.store.logs import store_ids, stored_ids
 from recunc_core.store.runs import (

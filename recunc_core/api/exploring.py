@@ -10,10 +10,8 @@ import pandas as pd
 from recunc_core.api.campaigns import read_ids
 from recunc_core.api.exporting import Destination
 from recunc_core.api.result import Result
-from recunc_core.data.ids import IdIndex, spelled_as
+from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import Split
-from recunc_core.evaluation.metrics import APVariant
-from recunc_core.evaluation.segments import by_segment
 from recunc_core.models.base import Model
 from recunc_core.present.portraits import portrait
 from recunc_core.progress import Reporter, silent
@@ -69,9 +67,8 @@ class Explorer(Result):
     def why_uncertainty(self, user: int, place: int) -> pd.DataFrame:
         return explanations.why_uncertainty(self.run, user, place)
 
-    def segments(self, attribute: "pd.Series[Any]", ap: APVariant) -> pd.DataFrame:
-        attribute = attribute.set_axis(spelled_as(attribute.index, self.index.user_ids))
-        return by_segment(self.users(ap), attribute[~attribute.index.duplicated()])
+    def segments(self, attribute: "pd.Series[Any]") -> pd.DataFrame:
+        return users.user_segments(self.run, self.index, attribute)
 
     def item_index(self, item: str) -> int:
         return item_index(self.index, item)

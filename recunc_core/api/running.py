@@ -47,6 +47,7 @@ def run(
     target: Kinds | None = None,
     lists: Table | Sequence[Table] | None = None,
     heldout: Table | None = None,
+    label: str | None = None,
     device: str | None = None,
     scheduler: str | None = None,
     progress: Reporter = silent,
@@ -54,6 +55,7 @@ def run(
     """The `Result` of training, estimating uncertainty and evaluating; or the same from the cache.
 
     With `horizon`, this is a backtest and a forecast. With `seeds`, a list of results.
+    `label` is what pages, tables and reports call your own model.
     """
     compute = Compute.of(device, scheduler)
     rolling = plan_rolling(horizon, windows, repeats, active, until)
@@ -63,6 +65,8 @@ def run(
         raise RecuncError(f"Lists come from an outside recommender. Use {remedy}.")
     if not isinstance(model, str | Recommender | None):
         raise RecuncError("A model is a name, or an object with the methods fit and recommend.")
+    if label and not isinstance(model, Recommender):
+        raise RecuncError(f"{option('label')} names your own model. The others have their names.")
     if heldout is not None and (protocol or rolling):
         raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
     whole = dataset.events if rolling else dataset.load
@@ -79,9 +83,8 @@ def run(
         data, parts, key = with_own_files(dataset, parts, lists, heldout, progress)
         name, settings = model if isinstance(model, str) else usual_model(parts).name, params or {}
         if isinstance(model, Recommender):
-            key = import_lists_of(
-                model, data, plan_run(data, parts, name, "score", k=k), progress
-            ).key
+            plain = plan_run(data, parts, name, "score", k=k)
+            key = import_lists_of(model, data, plain, progress, label).key
         if key:
             name, settings = External.name, {**settings, "lists": key}
         spec = plan_run(data, parts, name, estimator, settings, k=k, seed=seed)

@@ -1,5 +1,6 @@
 """Which horizons a log can carry, judged in moments and before any training."""
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -64,8 +65,16 @@ class Horizons:
         returns, hits = self.activity(horizon)
         return returns >= FEWEST_RETURNS and found_share * hits >= ENOUGH_HITS
 
-    def workable(self) -> list[str]:
-        return [spelled(horizon) for horizon in USUAL_HORIZONS if self.is_workable(horizon)]
+    def offers(self) -> dict[str, bool]:
+        """The usual horizons that work, each with whether it needs repeats to be switched on."""
+        workable = filter(self._with_repeats.is_workable, USUAL_HORIZONS)
+        return {spelled(horizon): not self.is_workable(horizon) for horizon in workable}
+
+    @cached_property
+    def _with_repeats(self) -> "Horizons":
+        other = copy(self)
+        other.repeats = True
+        return other
 
     def require(self, horizon: int) -> None:
         if horizon <= 0:
@@ -94,9 +103,12 @@ class Horizons:
         for horizon in nearest:
             if (horizon > failed or hits is None) and self.is_workable(horizon, share):
                 return f"This would work: {option('horizon', spelled(horizon))}."
-        repeats = "" if self.repeats else f", or allow {option('repeats', True)}"
+        for horizon in [] if self.repeats else nearest:
+            if self._with_repeats.is_workable(horizon, share):
+                both = f"{option('horizon', spelled(horizon))} with {option('repeats', True)}"
+                return f"This would work: {both}."
         stock = "" if self.in_stock.all() else f", or put more in {option('only_items')}"
-        return f"No other horizon looks workable. Use a longer or busier log{stock}{repeats}."
+        return f"No other horizon looks workable. Use a longer or busier log{stock}."
 
 
 def gaps_in(log: Events, end: int, windows: list[Window]) -> list[str]:

@@ -1,15 +1,23 @@
 """Accuracy and uncertainty for kinds of user."""
 
+import numpy as np
 import pandas as pd
 
+from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
 
 MOST_SEGMENTS = 12
+FEWEST_USERS = 10
+KNOTS = 6
 
 
 def by_segment(users: pd.DataFrame, attribute: "pd.Series[str] | pd.Series[float]") -> pd.DataFrame:
-    """From a run's user table and an attribute indexed by user id. Numbers are cut in quarters."""
-    scored = users[users["held_out"] > 0]
+    """From a run's user table and an attribute indexed by user id. Numbers are cut in quarters.
+
+    Longer histories are easier to hit, so `gap` is how many more hits a segment's lists had than
+    those of the other users with equally long histories. `gap_margin` is half its 95% interval.
+    """
+    scored = users[users["hits"].notna()]
     values = attribute.reindex(scored["user"]).set_axis(scored.index)
     if values.isna().all():
         raise RecuncError(
@@ -31,11 +39,33 @@ def by_segment(users: pd.DataFrame, attribute: "pd.Series[str] | pd.Series[float
     )
     table = labelled.groupby("segment").agg(
         users=("user", "size"),
+        history=("history", "median"),
         hits=("hits", "mean"),
-        ap=("ap", "mean"),
-        ap_margin=("ap", "sem"),
         certainty=("certainty", "mean"),
         order=("order", "min"),
     )
-    table["ap_margin"] *= 1.96
+    members = labelled["segment"].to_numpy()[:, None] == table.index.to_numpy()
+    table["gap"], table["gap_margin"] = _adjusted_gaps(
+        scored["hits"].to_numpy(), members, scored["history"].to_numpy()
+    )
     return table.sort_values("order").drop(columns="order").reset_index()
+
+
+def _adjusted_gaps(hits: Array, members: Array, history: Array) -> tuple[Array, Array]:
+    """Each column of `members` in a regression of its own, beside a linear spline of log history.
+
+    The errors are robust, since hits vary more where there are more. NaN where too few users of
+    similar history are on either side.
+    """
+    length = np.log1p(history)
+    knots = np.quantile(length, np.arange(KNOTS) / KNOTS)
+    spline = np.column_stack([np.ones(len(hits)), np.maximum(length[:, None] - knots, 0)])
+    both = np.column_stack([hits, members])
+    residuals = both - spline @ np.linalg.lstsq(spline, both, rcond=None)[0]
+    outcome, membership = residuals[:, :1], residuals[:, 1:]
+    comparable = (membership**2).sum(axis=0)  # for a small segment, about its number of users
+    comparable[comparable < FEWEST_USERS / 2] = np.nan
+    gaps = (membership * outcome).sum(axis=0) / comparable
+    errors = np.sqrt(((membership * (outcome - gaps * membership)) ** 2).sum(axis=0)) / comparable
+    # A small segment's own spread may be 0 by chance, so the pooled one is a floor.
+    return gaps, 1.96 * np.maximum(errors, outcome.std() / np.sqrt(comparable))

@@ -10,7 +10,7 @@ from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
 from recunc_core.present.protocols import presenter_of
-from recunc_core.present.style import method_name
+from recunc_core.present.style import named
 from recunc_core.store.runs import Run
 
 COLUMNS = ["method", "against", "seed", "measure", "difference", "low", "high", "users", "windows"]
@@ -28,6 +28,8 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
         )
     rows = []
     for first, *others in groups.values():
+        records = named([run.record for run in (first, *others)])
+        labels = {record.spec.run_id: name for name, record in records.items()}
         for run in others:
             gaps = (_by_list(run, variant) - _by_list(first, variant)).dropna()
             if gaps.empty:
@@ -38,7 +40,7 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
                 if any(presenter_of(run.record).fold_starts())
                 else gaps
             )
-            names = method_name(run.record), method_name(first.record), run.spec.seed
+            names = labels[run.spec.run_id], labels[first.spec.run_id], run.spec.seed
             for measure in gaps:
                 rows.append(
                     (*names, measure, *_interval(units[measure].to_numpy()), users, windows)

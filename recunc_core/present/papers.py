@@ -79,6 +79,17 @@ def correlation_layout(sides: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return table[keys + [column for column in columns if column in table]]
 
 
+def index_note(correlations: pd.DataFrame) -> str:
+    """Data without ratings has no columns for their variance."""
+    note = "λ is the eigenvalue index, and length the number of a user's items."
+    if not correlations.columns.str.endswith(INDEX_NAMES["rating-variance"]).any():
+        return note
+    return (
+        f"{note} Variance is that of their ratings, with its sign turned, so that positive always "
+        "means that an index works."
+    )
+
+
 def map_against_indices(records: Sequence[RunRecord]) -> list[Chart]:
     """Its Figures 1 and 2."""
     first = [record for record in records if record.spec.split.seed == 0]

@@ -5,10 +5,8 @@ import pandas as pd
 from scipy.special import expit
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present.numbers import percent, points
-from recunc_core.present.style import BLUE, GREY, ORANGE, RED, Chart, framed, literal
-from recunc_core.present.words import map_label
+from recunc_core.present.style import BLUE, GREY, ORANGE, RED, Chart, framed
 from recunc_core.serving.causes import START
 from recunc_core.store.runs import Run
 
@@ -94,22 +92,4 @@ def member_score_chart(member_scores: Array) -> Chart:
         "How far do the members disagree?",
         figure,
         "Each dot is one member, dropout pass or posterior draw. A tall column is disagreement.",
-    )
-
-
-def segment_accuracy(segments: pd.DataFrame, variant: APVariant, k: int) -> Chart:
-    figure = framed(map_label(variant, k), "", 90 + 32 * len(segments))
-    figure.add_bar(
-        x=segments["ap"],
-        y=segments["segment"].map(literal),
-        error_x={"array": segments["ap_margin"], "color": GREY},
-        orientation="h",
-        marker_color=BLUE,
-        hovertemplate="%{y}: %{x:.3f}<extra></extra>",
-    )
-    figure.update_yaxes(type="category", autorange="reversed")
-    return Chart(
-        "Which kinds of user get the best lists?",
-        figure,
-        "Longer is better. Thin bars are 95% intervals; where they overlap, the gap may be chance.",
     )

@@ -144,7 +144,15 @@ def unique_names(names: Mapping[str, str]) -> dict[str, str]:
 
 
 def named(records: Sequence[RunRecord], *, estimator: bool = True) -> dict[str, RunRecord]:
-    """Runs by a unique name. Without `estimator`, runs that have the same lists appear once."""
+    """Runs by a unique name. Without `estimator`, runs that have the same lists appear once.
+
+    Where different lists share a name, the same tag tells them apart in every table.
+    """
     distinct = {(r.spec.run_id if estimator else r.spec.lists_id): r for r in records}
-    names = unique_names({key: method_name(r, estimator=estimator) for key, r in distinct.items()})
-    return {names[key]: record for key, record in distinct.items()}
+    lists = unique_names({r.spec.lists_id: method_name(r, estimator=False) for r in records})
+    names = {
+        key: method_name(r, estimator=estimator)
+        + lists[r.spec.lists_id].removeprefix(method_name(r, estimator=False))
+        for key, r in distinct.items()
+    }
+    return {name: distinct[key] for key, name in unique_names(names).items()}

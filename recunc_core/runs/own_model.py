@@ -53,7 +53,7 @@ class Recommender(Protocol):
 
 
 def import_lists_of(
-    model: Recommender, dataset: Dataset, spec: RunSpec, tell: Reporter
+    model: Recommender, dataset: Dataset, spec: RunSpec, tell: Reporter, name: str | None
 ) -> OutsideLists:
     """What it lists in each fold of `spec`, as deep as the pools are."""
     protocol, tables, unscored = protocol_of(dataset, spec), [], 0
@@ -79,11 +79,24 @@ def import_lists_of(
             raise RecuncError(f"{cause} Nothing is left: check that its training converges.")
         tell(Progress(cause, is_warning=True))
     notes = {"lists with NaN scores": unscored} if unscored else {}
-    made = import_lists(rows, dataset, type(model).__name__, notes, from_model=True)
+    made = import_lists(
+        rows, dataset, name or _described(model), notes, from_model=True, is_named=bool(name)
+    )
     for earlier in lists_for(dataset, dated=True):
         if earlier.from_model and earlier.data != dataset.fingerprint:
             earlier.entry.delete()
     return made
+
+
+def _described(model: Recommender) -> str:
+    """Its class, with the settings that are not its defaults."""
+    changes = [
+        f"{name.replace('_', ' ')} {value}"
+        for name, parameter in inspect.signature(type(model)).parameters.items()
+        if isinstance(value := getattr(model, name, None), int | float)
+        and value != parameter.default
+    ]
+    return type(model).__name__ + f" ({', '.join(changes)})" * bool(changes)
 
 
 def _ranked(

@@ -1,14 +1,16 @@
 """A run user by user: everybody's figures, and one user's history."""
 
 import random
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.data.events import Events
-from recunc_core.data.ids import IdIndex
+from recunc_core.data.ids import IdIndex, spelled_as
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
+from recunc_core.evaluation.segments import by_segment
 from recunc_core.serving.explanations import described
 from recunc_core.specs import RunSpec
 from recunc_core.store.runs import Run
@@ -43,6 +45,15 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
     if run.lists.chances is not None:
         table["expected_hits"] = np.nansum(run.lists.chances, axis=1)
     return table
+
+
+def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.DataFrame:
+    """`by_segment`, from an attribute by user id. Hits are per list, over all the judged folds."""
+    users, lists = user_table(run, index, "hits"), sum(each.outcomes[2] for each in run.judged)
+    attribute = attribute.set_axis(spelled_as(attribute.index, index.user_ids))
+    return by_segment(
+        users.assign(hits=users["hits"] / lists), attribute[~attribute.index.duplicated()]
+    )
 
 
 def user_list(run: Run, index: IdIndex, user: int) -> pd.DataFrame:

@@ -83,8 +83,12 @@ def import_lists(
     notes: dict[str, int] | None = None,
     *,
     from_model: bool = False,
+    is_named: bool = False,
 ) -> OutsideLists:
-    """From `read_lists`. `notes` count what its maker could not use."""
+    """From `read_lists`. `notes` count what its maker could not use.
+
+    The same lists keep their first name, unless the user chose this one.
+    """
     about: dict[str, Any] = {
         "name": name,
         "data": dataset.fingerprint,
@@ -104,7 +108,8 @@ def import_lists(
         about["pairs"] = len(arrays["order"])
     dropped |= notes or {}
     digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
-    entry = dataset.store.entry(FOLDER, content_key(dataset.fingerprint, digests, dropped))
+    key = content_key(dataset.fingerprint, digests, dropped, *[name] * is_named)
+    entry = dataset.store.entry(FOLDER, key)
     with suppress(RecuncError):
         entry.arrays("lists")  # finds damage, which importing again repairs
         return find_lists(dataset.store, entry.key)

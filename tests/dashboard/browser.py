@@ -88,6 +88,13 @@ def download(page, name):
     return started.value.path()
 
 
+def arrives(page, name, content):
+    """Whether the button's file comes, with that text in it."""
+    with page.expect_download() as started:
+        page.get_by_role("button", name=name).last.click()
+    return not started.value.failure() and content in started.value.path().read_text("utf-8")
+
+
 def cells(page, table=0):
     """The text of a table's cells, which Streamlit keeps beside the canvas for screen readers."""
     grid = page.get_by_test_id("stDataFrame").nth(table)

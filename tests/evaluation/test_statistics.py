@@ -164,20 +164,35 @@ def test_reranking_moves_from_certain_through_relevant_to_uncertain():
 
 
 def test_segments_average_their_scored_users():
-    users = pd.DataFrame(
-        {"user": list("abcde"), "held_out": [1, 1, 1, 1, 0], "ap": [1, 0, 0.2, 0.7, np.nan]}
-    ).assign(hits=1, certainty=0.5)
-    table = by_segment(users, pd.Series({"a": "x", "b": "x", "c": "y", "e": "y", "z": "y"}))
-    assert table[["segment", "users", "ap"]].to_numpy().tolist() == [
+    users = pd.DataFrame({"user": list("abcde"), "hits": [1, 0, 2, 7, np.nan]})
+    attribute = pd.Series({"a": "x", "b": "x", "c": "y", "e": "y", "z": "y"})
+    table = by_segment(users.assign(history=5, certainty=0.5), attribute)
+    assert table[["segment", "users", "hits"]].to_numpy().tolist() == [
         ["x", 2, 0.5],
-        ["y", 1, 0.2],
-        ["(not given)", 1, 0.7],
+        ["y", 1, 2],
+        ["(not given)", 1, 7],
     ]
+    assert table["gap"].isna().all()
 
 
 def test_numeric_attributes_are_cut_in_quarters():
-    users = pd.DataFrame({"user": [str(n) for n in range(40)]}).assign(
-        held_out=1, ap=0, hits=0, certainty=0
+    users = pd.DataFrame({"user": [str(n) for n in range(40)]})
+    table = by_segment(
+        users.assign(history=1, hits=0, certainty=0), pd.Series(range(40), users["user"])
     )
-    table = by_segment(users, pd.Series(range(40), users["user"]))
     assert table["segment"].tolist() == ["0 to 9", "10 to 19", "20 to 29", "30 to 39"]
+
+
+@pytest.mark.parametrize("true_gap", [0, -0.5])
+def test_a_segment_gets_no_credit_for_its_longer_histories(true_gap):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        is_member = random.random(800) < 0.3
+        history = np.ceil(random.lognormal(2.5 + is_member, 0.8))
+        rate = 1 + 5 * history / (history + 40) + true_gap * is_member
+        users = pd.DataFrame({"user": range(800), "history": history, "hits": random.poisson(rate)})
+        plans = pd.Series(np.where(is_member, "gold", "basic"))
+        basic, gold = by_segment(users.assign(certainty=0), plans).itertuples()
+        assert gold.hits > basic.hits
+        covered.append(abs(gold.gap - true_gap) < gold.gap_margin < 0.5)
+    assert 0.9 <= np.mean(covered) < 1

@@ -184,3 +184,17 @@ def test_compare_gives_paired_differences_for_each_seed(dataset, forecast):
         "measure == 'precision'"
     )
     assert (over_windows["windows"].item(), over_windows["low"].item() > 0) == (4, True)
+
+
+def test_own_models_keep_names_that_tell_them_apart(dataset):
+    results = [recunc.run(dataset, als(factors), "score") for factors in (2, 6)]
+    results += [recunc.run(dataset, als(n), "score", label="Ours") for n in (6, 3)]
+    compared = recunc.compare(results).drop_duplicates("method")
+    assert "(factors 2, regularization 5, iterations 5" in compared["against"].iloc[0]
+    tags = [name[-6:] for name in compared["method"][1:]]
+    assert [name[:4] for name in compared["method"]] == ["Alte", "Ours", "Ours"]
+    tables = results[0].tables()
+    for names in (tables["Accuracy"]["Lists"], tables["User by user"]["Method"]):
+        assert {name[-6:] for name in names if name.startswith("Ours")} == set(tags)
+    with pytest.raises(RecuncError, match="label names your own model"):
+        recunc.run(dataset, "itemknn", label="Ours")

@@ -8,6 +8,7 @@ import pandas as pd
 from recunc_core.data.windows import Rolling, iso, spelled
 from recunc_core.evaluation.forecast import Doubt, Forecast, WindowRecord, ratio_over_windows
 from recunc_core.evaluation.metrics import APVariant
+from recunc_core.models.buy_again import BuyAgain
 from recunc_core.models.registry import MODELS
 from recunc_core.present import words
 from recunc_core.present.figures import public_keys
@@ -162,7 +163,9 @@ class BacktestPresenter(Presenter):
         return sentences
 
     def _baselines(self) -> dict[str, Any]:
-        return {n: h for n, h in self.forecast.baselines.items() if n != self.record.spec.model}
+        """With no repeats to offer, buying again is only a copy of trending."""
+        left_out = {self.record.spec.model, *[BuyAgain.name] * (not self.rolling.repeats)}
+        return {n: h for n, h in self.forecast.baselines.items() if n not in left_out}
 
     def _baseline_sentences(self) -> list[str]:
         baselines = self._baselines()
