@@ -7,8 +7,9 @@ run: .venv/.product
 	$(BIN)/streamlit run app.py
 
 # Two files at a time, each on one thread: the tests' arrays are too small to gain from more.
+# They keep their order, since the browser's few long tests would otherwise end up last and alone.
 test: .venv/.tools
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # Installs into new environments, so this one needs the package index.
 test-install: .venv/.tools

@@ -75,15 +75,15 @@ def page():
     if CHROMIUM is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
     expect.set_options(timeout=120_000)
-    outside = []
+    asked = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
-        context = browser.new_context(viewport={"width": 1440, "height": 1600})
-        context.set_default_timeout(120_000)
-        context.route(
-            re.compile(r"^https?://(?!127\.0\.0\.1[:/])"),
-            lambda route: outside.append(route.request.url) or route.abort(),
+        context = browser.new_context(
+            viewport={"width": 1440, "height": 1600}, reduced_motion="reduce"
         )
+        context.set_default_timeout(120_000)
+        # Intercepting requests would switch off the browser's cache, so they are only watched.
+        context.on("request", lambda request: asked.append(request.url))
         yield context.new_page()
         browser.close()
-    assert outside == []
+    assert [url for url in asked if re.match(r"https?://(?!127\.0\.0\.1[:/])", url)] == []

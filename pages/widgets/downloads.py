@@ -1,5 +1,6 @@
 """Buttons whose file is made when they are pressed."""
 
+import logging
 from collections.abc import Callable
 from itertools import cycle
 from pathlib import PurePath
@@ -13,6 +14,10 @@ from recunc_core.errors import RecuncError
 
 HELD_FILES = 4
 _slots = cycle(range(HELD_FILES))
+# A file is held from the thread that makes it, outside any script, which Streamlit warns of.
+logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context").addFilter(
+    lambda record: record.threadName is None or not record.threadName.startswith("asyncio")
+)
 
 
 def file_button(label: str, name: str, content: Callable[[], bytes], **more: Any) -> None:

@@ -83,32 +83,33 @@ def test_each_step_is_one_entry_of_the_history_and_any_browser_sees_the_same(pag
         shows(page, expected)
 
 
-@pytest.mark.parametrize(
-    "link",
-    [
-        "users?dataset=planted&estimator=eigenvalue&k=5&user=u7&user_view=All+users",
-        "decide?dataset=planted&estimator=eigenvalue&appetite=1.0&withhold=users&precision=20",
-        "profile?dataset=planted&picks=i12&popularity=niche&ap=relevant",
-        "forecast?dataset=orders&horizon=7d&repeats=true&until=2024-02-12",
-    ],
-)
-def test_widgets_that_load_after_a_second_run_still_show_the_link(page, server, link):
-    recunc.load(shop_log(7), name="orders")
-    page.goto(f"{server.url}/{link}")
-    expect(page.get_by_role("heading", level=1)).to_be_visible()
-    expected = view(page)
-    expect(page.get_by_text("Part of the link was not followed")).to_have_count(0)
+LINKS = [
+    "users?dataset=planted&estimator=eigenvalue&k=5&user=u7&user_view=All+users",
+    "decide?dataset=planted&estimator=eigenvalue&appetite=1.0&withhold=users&precision=20",
+    "profile?dataset=planted&picks=i12&popularity=niche&ap=relevant",
+    "forecast?dataset=orders&horizon=7d&repeats=true&until=2024-02-12",
+]
 
+
+def test_widgets_that_load_after_a_second_run_still_show_the_link(page, server):
+    recunc.load(shop_log(7), name="orders")
     held = []
-    page.route(WIDGET_SCRIPTS, lambda route: held.append(route))
-    page.reload()
-    expect(page.get_by_role("heading", level=1)).to_be_visible()
-    run_again(page)
-    assert held
-    page.unroute(WIDGET_SCRIPTS)
-    settle(page)
-    run_again(page)
-    shows(page, expected)
+    for link in LINKS:
+        page.goto(f"{server.url}/{link}")
+        expect(page.get_by_role("heading", level=1)).to_be_visible()
+        expected = view(page)
+        expect(page.get_by_text("Part of the link was not followed")).to_have_count(0)
+
+        held.clear()
+        page.route(WIDGET_SCRIPTS, lambda route: held.append(route))
+        page.reload()
+        expect(page.get_by_role("heading", level=1)).to_be_visible()
+        run_again(page)
+        assert held
+        page.unroute(WIDGET_SCRIPTS)
+        settle(page)
+        run_again(page)
+        shows(page, expected)
 
 
 def test_an_optional_number_from_a_link_can_be_changed_and_emptied(page, server):

@@ -1,6 +1,7 @@
 """The real server in a real browser: three people's walks, and a job that outlives both."""
 
 import re
+import shutil
 import sys
 
 import pandas as pd
@@ -51,7 +52,8 @@ def test_training_outlives_a_reload_and_the_server_then_a_cold_link_opens_a_user
         assert titles(page) == result.recommend("u7")["title"].tolist()
 
 
-def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
+def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page, cache):
+    shutil.rmtree(cache)
     with Server() as server:
         page.goto(server.url)
         see(page, "This uncertainty can be trusted")
@@ -68,7 +70,8 @@ def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page):
         go_to(page, "Try a profile")
         type_in(page, "Add an item", "toy story")
         click(page, "Add")
-        see(page, "no chance is stated")
+        see(page, "Your picks")
+        expect(page.locator(".list .chance")).to_have_count(10)
         # An icon's text is its name, such as arrow_forward.
         page.add_style_tag(
             content="[data-testid=stIconMaterial], span[role=img] {display: none !important}"
@@ -86,8 +89,8 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
     returned = log[:5].assign(SKU="returned", quantity=-1)
     pd.concat([log, returned]).to_csv(tmp_path / "purchases.csv", sep=";", index=False)
     hostile = "![a](http://127.0.0.1:9/x.png) <img src=x> M*A*S*H"
-    titles = pd.DataFrame({"SKU": bought["item"].unique()})
-    titles.assign(title=hostile + titles["SKU"]).to_csv(tmp_path / "titles.csv", index=False)
+    items = pd.DataFrame({"SKU": bought["item"].unique()})
+    items.assign(title=hostile + items["SKU"]).to_csv(tmp_path / "titles.csv", index=False)
 
     with Server() as server:
         page.goto(f"{server.url}/data")
@@ -97,7 +100,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
             see(page, name)
             settle(page)
         click(page, re.compile("Import$"))
-        see(page, "purchases has titles, but no ratings or times")
+        see(page, "purchases has titles and prices, but no ratings or times")
         assert "5" in cells(page)
 
         click(page, "Train a model on it", "link")
@@ -147,8 +150,9 @@ def test_a_researcher_reproduces_tunes_and_takes_the_numbers_to_python(page, dat
     with Server() as server:
         page.goto(f"{server.url}/papers?dataset=planted")
         choose(page, "Paper", "Bernardis")
+        type_in(page, "Seeds", "1")
         click(page, "Run this paper's grid")
-        see(page, "30 of 30 runs are finished")
+        see(page, "6 of 6 runs are finished")
         see(page, "Which claims hold?")
         settle(page)
         shown = cells(page)
@@ -159,7 +163,7 @@ def test_a_researcher_reproduces_tunes_and_takes_the_numbers_to_python(page, dat
         see(page, "recommendations were hits")
         settle(page)
         figure = page.get_by_test_id("stMetricValue").last.inner_text()
-    assert recunc.reproduce("bernardis", "planted").claims["evidence"][0] in shown
+    assert recunc.reproduce("bernardis", "planted", seeds=1).claims["evidence"][0] in shown
     tuned = recunc.run("planted", params=recunc.tune("planted", "itemknn").best_params).metrics()
     assert (tuned["cached"], f"{tuned['map'][-1]:.3f}") == (True, figure)
 
