@@ -12,7 +12,9 @@ if str(ROOT) not in sys.path:
 from pages.widgets import address  # noqa: E402
 from pages.widgets.jobs import watch_queue  # noqa: E402
 from pages.widgets.problems import explaining_errors  # noqa: E402
+from pages.widgets.selection import current  # noqa: E402
 from pages.widgets.sidebar import draw_selectors  # noqa: E402
+from pages.widgets.tour import draw_banner  # noqa: E402
 
 GROUPS = {
     "Who gets what?": {
@@ -64,6 +66,7 @@ def main() -> None:
                 row = menu.container(horizontal=True, gap=None)
                 for name in group:
                     row.page_link(pages[name], query_params=address.view())
+        draw_banner(current(), page.url_path or next(iter(PAGES)))
         with st.sidebar:
             watch_queue()
         page.run()

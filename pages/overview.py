@@ -2,16 +2,21 @@
 
 import streamlit as st
 
+from pages.widgets import address
 from pages.widgets.display import chart, charts_in_a_row, heading, link, table
 from pages.widgets.headline import headline, report_button
 from pages.widgets.loading import data_of
 from pages.widgets.results import offer_missing_methods, require_result
 from pages.widgets.selection import current
+from pages.widgets.tour import step_link
 from recunc_core.present import comparisons, tables, verdicts
 from recunc_core.present.datasets import shape_charts
 
 selection = current()
 heading("Overview", "How good are the lists, and can their uncertainty be trusted?")
+if not address.value("tour"):
+    with st.container(key="tour-offer"):
+        step_link(selection, 1, "New here? Take the tour, in six steps on this data", "tour")
 
 
 def show_the_data() -> None:

@@ -162,7 +162,7 @@ def several(
         label,
         list(options),
         current,
-        format_func=options.__getitem__,
+        format_func=lambda option: options.get(option, option),
         help=help_text,
         **binding,
         **more,

@@ -61,11 +61,11 @@ def views(key: str, drawers: Mapping[str, Callable[[], None]]) -> None:
         drawers[current]()
 
 
-def link(page: str, label: str, /, **changes: Any) -> None:
+def link(page: str, label: str, icon: str = "arrow_forward", /, **changes: Any) -> None:
     st.page_link(
         PAGES_FOLDER / f"{page}.py",
         label=label,
-        icon=":material/arrow_forward:",
+        icon=f":material/{icon}:",
         query_params=address.view(**changes),
     )
 

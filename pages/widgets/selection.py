@@ -25,6 +25,7 @@ OF_A_DATASET = (
         "shown_run",
         "calibrated_run",
         "external.lists",
+        "report_users",
     ),
     *("only_items", "only_users", "exclude_items", "until", "target"),
 )

@@ -24,6 +24,7 @@ PARAMETERS = (
     *("min_chance", "uplift", "max_users", "rank_by", "new_items", "per_category", "wide"),
     *("by_chance", "preview", "campaign", "rest"),
     *("paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
+    *("tour", "report_title", "report_runs"),
     *("user_view", "data_view", "runs_view", "embed", "embed_options"),
 )
 PROTOCOL_HELP = (

@@ -38,7 +38,13 @@ from recunc_core.evaluation.metrics import AP_LABELS, LONGEST_LIST, USUAL_K, APV
 from recunc_core.evaluation.reranking import APPETITES
 from recunc_core.jobs.presets import missing_methods, queue_demo
 from recunc_core.jobs.queue import cancel, find_job, forget_ended_jobs, list_jobs, submit
-from recunc_core.jobs.requests import ReproduceRequest, Request, RunRequest, TuneRequest
+from recunc_core.jobs.requests import (
+    ProfilesRequest,
+    ReproduceRequest,
+    Request,
+    RunRequest,
+    TuneRequest,
+)
 from recunc_core.jobs.state import Job
 from recunc_core.models.registry import MODELS
 from recunc_core.progress import Progress, Reporter
@@ -84,6 +90,7 @@ from recunc_core.store.runs import (
     comparable_records,
     find_record,
     finished_records,
+    has_run,
     list_records,
 )
 from recunc_core.store.sent import Sent, list_sent

@@ -7,17 +7,18 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Array, column_counts, row_items
+from recunc_core.arrays import Array, column_counts, row_items, row_lengths
 from recunc_core.cold_start.gaussian import Gaussian, Profiles
 from recunc_core.cold_start.kinds import ANSWERS, BOTH, PICKS
-from recunc_core.cold_start.lists import DAMPINGS, genre_matrix
+from recunc_core.cold_start.lists import DAMPINGS
 from recunc_core.cold_start.model import ProfileModel
 from recunc_core.data.ids import is_in, positions_in
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.badges import BADGES, badge_levels
+from recunc_core.runs.profiles import profile_model
 from recunc_core.serving.search import ItemSearch, item_index
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.profiles import find_profile_model, save_profile_model
+from recunc_core.store.profiles import find_profile_model
 
 Items: TypeAlias = str | int | Iterable[object]
 FEW_USERS = 5
@@ -42,12 +43,7 @@ class NewUsers:
 
     @cached_property
     def model(self) -> ProfileModel:
-        """The first use on a dataset replays held-out users, which takes some seconds."""
-        if model := self._stored:
-            return model
-        genres = genre_matrix(self.data.genres, self.data.shape[1])
-        save_profile_model(self.dataset, model := ProfileModel.fit(self.data.matrix, genres))
-        return model
+        return self._stored or profile_model(self.dataset)
 
     def profile(self, yes: Items, no: Items, k: int, only: "pd.Index[str] | None") -> pd.DataFrame:
         profile = Profiles.of_one(*self.answered(yes, no))
@@ -58,7 +54,7 @@ class NewUsers:
         profile = Profiles.of_one(*self.answered(yes, no))
         allowed = np.ones(self.data.shape[1], bool)
         if among is not None:
-            allowed = is_in(self.data.item_ids, _ids(among))
+            allowed = is_in(self.data.item_ids, as_ids(among))
         if (item := self._question(profile, allowed)) is None:
             raise RecuncError(
                 "Nothing is left to ask about: each item that may be asked about has an answer, "
@@ -75,6 +71,16 @@ class NewUsers:
             asked += self._gaussian.questions(Profiles.of_one(has, asked)).tolist()
         ids, titles = self.data.item_ids[asked], self.data.item_names[asked]
         return pd.DataFrame({"item": ids, "title": titles})
+
+    def ordinary_answers(self, count: int) -> list[tuple[str, str]]:
+        """What a user with a history of median length would answer: item ids, with yes or no."""
+        by_length = np.argsort(row_lengths(self.data.matrix), kind="stable")
+        has = row_items(self.data.matrix, by_length[len(by_length) // 2])
+        asked = np.zeros(0, int)
+        for _ in range(min(count, self.data.shape[1])):
+            profile = Profiles(asked[None], np.isin(asked, has)[None])
+            asked = np.append(asked, self._gaussian.questions(profile))
+        return [(str(self.data.item_ids[item]), "yes" if item in has else "no") for item in asked]
 
     def interview(
         self, picks: Sequence[int], answers: Sequence[tuple[int, str]], k: int, popularity: str
@@ -115,7 +121,7 @@ class NewUsers:
         return affirmed, denied
 
     def _positions(self, items: Items) -> Array:
-        ids = _ids(items)
+        ids = as_ids(items)
         places = positions_in(ids, self.data.item_ids)
         places[places < 0] = [item_index(self.data, title) for title in ids[places < 0]]
         return np.asarray(pd.unique(places))
@@ -146,7 +152,7 @@ class NewUsers:
         return model.ranker.gaussian if model else Gaussian.fit(self.data.matrix)
 
 
-def _ids(items: Items | None) -> "pd.Index[str]":
+def as_ids(items: Items | None) -> "pd.Index[str]":
     items = () if items is None else items
     items = [items] if isinstance(items, str) or not isinstance(items, Iterable) else items
     return pd.Index([str(item).strip() for item in items], dtype="str")

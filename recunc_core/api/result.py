@@ -10,7 +10,7 @@ import pandas as pd
 from recunc_core.api.campaigns import KEYWORDS, Ids, export_options, keep_method, opened, revised
 from recunc_core.api.exporting import Destination, Exporter
 from recunc_core.api.loading import Table
-from recunc_core.api.profiles import Items, NewUsers
+from recunc_core.api.profiles import Items, NewUsers, as_ids
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
@@ -193,7 +193,7 @@ class Result:
         """Every chart as a Plotly figure, under the question that it answers."""
         from recunc_core.present.report import charts_of
 
-        charts = charts_of(self._run, self._comparable, _variant(ap), every=True)
+        charts = charts_of(self._run, self._comparable, _variant(ap))
         return {
             chart.question: chart.figure.update_layout(title=chart.question, margin_t=50)
             for chart in charts
@@ -205,11 +205,24 @@ class Result:
 
         return self._presenter.tables() | comparison_tables(self._comparable, _variant(ap))
 
-    def report(self, ap: APVariant = "hits") -> str:
-        """A self-contained HTML page."""
-        from recunc_core.present.report import html_report
+    def report(
+        self,
+        ap: APVariant = "hits",
+        *,
+        title: str | None = None,
+        against: "Result | Iterable[Result]" = (),
+        users: Items | None = None,
+        segments: Table | None = None,
+    ) -> str:
+        """A self-contained HTML page on this run, compared with those `against`.
 
-        return html_report(self._run, self._dataset, self._index, self._comparable, _variant(ap))
+        It explains the lists of `users`, and splits the results by each column of `segments`.
+        """
+        from recunc_core.api import exploring, reporting  # keeps plotly out of the worker
+
+        others = [each._run for each in ([against] if isinstance(against, Result) else against)]
+        ids = None if users is None else as_ids(users)
+        return reporting.report(exploring.explore(self), _variant(ap), title, others, ids, segments)
 
 
 def _variant(ap: APVariant) -> APVariant:

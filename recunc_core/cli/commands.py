@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from recunc_core import api
-from recunc_core.cli import sending
+from recunc_core.cli import reporting, sending
 from recunc_core.cli.options import (
     MODEL_HELP,
     SOURCE_HELP,
@@ -158,23 +158,7 @@ def recommend(
 commands.command()(sending.export)
 
 
-@commands.command()
-@with_option_groups
-def report(
-    options: RunOptions,
-    evaluation: Evaluation,
-    machines: Machines,
-    reading: Reading,
-    out: Path = Path("report.html"),
-) -> None:
-    """Write one HTML file that opens offline."""
-    api.require_target(out, (".html", ".htm"))
-    with showing_progress() as progress:
-        result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
-    api.write_file(out, result.report(options.ap).encode())
-    print(f"Wrote {out}.")
-
-
+commands.command()(reporting.report)
 commands.command()(sending.check)
 
 

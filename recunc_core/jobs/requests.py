@@ -11,6 +11,7 @@ from recunc_core.runs.members import fit_missing, members_of
 from recunc_core.runs.memory import require_room
 from recunc_core.runs.papers.grids import PAPERS, Grid
 from recunc_core.runs.pipeline import run
+from recunc_core.runs.profiles import profile_model
 from recunc_core.serving.final import final_arrays
 from recunc_core.specs import RunSpec, StudySpec
 from recunc_core.store.datasets import Dataset, find_dataset
@@ -94,6 +95,24 @@ class ReproduceRequest(Work, frozen=True):
         run_grid(dataset, self.grid, compute, tell=tell)
 
 
+class ProfilesRequest(Work, frozen=True):
+    kind: Literal["profiles"] = "profiles"
+    data: str
+
+    def dataset(self, store: Store) -> Dataset:
+        return find_dataset(store, self.data)
+
+    @property
+    def title(self) -> str:
+        return "Questions for new users"
+
+    def check(self, dataset: Dataset) -> None:
+        """Only the fit can tell."""
+
+    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
+        profile_model(dataset)
+
+
 Request: TypeAlias = Annotated[
-    RunRequest | TuneRequest | ReproduceRequest, Field(discriminator="kind")
+    RunRequest | TuneRequest | ReproduceRequest | ProfilesRequest, Field(discriminator="kind")
 ]

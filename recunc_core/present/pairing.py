@@ -9,6 +9,8 @@ from scipy.special import stdtrit
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
+from recunc_core.evaluation.statistics import Interval
+from recunc_core.present.numbers import with_interval
 from recunc_core.present.protocols import presenter_of
 from recunc_core.present.style import named
 from recunc_core.store.runs import Run
@@ -46,6 +48,22 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
                     (*names, measure, *_interval(units[measure].to_numpy()), users, windows)
                 )
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def comparison_with(run: Run, others: Sequence[Run]) -> pd.DataFrame:
+    """For people: each one's hits, and whether it clearly has more than `run`."""
+    records = named([each.record for each in (run, *others)])
+    gaps = paired_differences([run, *others], "hits").query("measure == 'precision'")
+    answers = [("", "")]
+    for value, low, high in run.spec.k * gaps[["difference", "low", "high"]].to_numpy():
+        answer = "More hits" if low > 0 else "Fewer hits" if high < 0 else "No clear difference"
+        ends = {} if np.isnan(low) else {"low": low, "high": high}
+        answers.append((answer, with_interval(Interval(value=value, **ends), "+.2f")))
+    rows = [
+        (name, record.summary.hits_per_list, *answer)
+        for (name, record), answer in zip(records.items(), answers, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["Method", "Hits", "Against the first", "Difference (95%)"])
 
 
 def _by_list(run: Run, variant: APVariant) -> pd.DataFrame:

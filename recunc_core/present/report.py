@@ -4,24 +4,24 @@ import shlex
 from base64 import b64encode
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, FunctionLoader
 from plotly.offline import get_plotlyjs
 
-from recunc_core.data.ids import IdIndex
 from recunc_core.data.windows import iso, spelled
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.present import comparisons, decisions, tables, verdicts, words
+from recunc_core.present.pairing import comparison_with
 from recunc_core.present.protocols import presenter_of
+from recunc_core.present.segments import segment_chart, segment_table
 from recunc_core.present.style import BADGE_COLOURS, GREY, Chart, method_name
 from recunc_core.present.training import validation_curves
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.serving.files import csv_bytes
-from recunc_core.serving.users import pick_user, user_list
 from recunc_core.specs import RunSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run, RunRecord
@@ -33,7 +33,23 @@ COLUMN_NAMES = {
     "chance": "Chance of a hit",
     "repeat": "Had before",
     "hit": "Was a hit",
+    "cause": "Main cause",
 }
+
+
+class UserSection(NamedTuple):
+    heading: str
+    sentences: list[str]
+    rows: pd.DataFrame
+
+
+class Contents(NamedTuple):
+    """What a report holds beside its run."""
+
+    title: str | None
+    against: Sequence[Run]
+    users: Sequence[UserSection]
+    segments: dict[str, pd.DataFrame]
 
 
 def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
@@ -57,21 +73,24 @@ def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
     return shlex.join(["recunc", "run", *flags, *parts])
 
 
-def charts_of(
-    run: Run, others: Sequence[RunRecord], variant: APVariant, *, every: bool = False
-) -> list[Chart]:
+def charts_of(run: Run, others: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
     """`others` are the runs on the same split, this one among them."""
+    record, charts = run.record, _own_charts(run, variant) + _comparison_charts(others, variant)
+    charts += [comparisons.grouped_scatter(record, variant, name) for name in tables.MEASURES]
+    charts += decisions.appetite_effects(record, 0, variant) if record.tradeoffs else []
+    return charts + ([validation_curves(record.member_curves)] if record.curves else [])
+
+
+def _own_charts(run: Run, variant: APVariant) -> list[Chart]:
     record = run.record
     charts = [comparisons.badge_hit_rates(record, variant), comparisons.ten_bins([record], variant)]
     if record.summary.reliability:
         charts.append(comparisons.reliability_diagram(record.summary.reliability))
-    charts = presenter_of(record).charts(run, charts)
-    charts += [comparisons.map_curves(others, variant), comparisons.trust_ranking(others, variant)]
-    if every:
-        charts += [comparisons.grouped_scatter(record, variant, name) for name in tables.MEASURES]
-        charts += decisions.appetite_effects(record, 0, variant) if record.tradeoffs else []
-        charts += [validation_curves(record.member_curves)] if record.curves else []
-    return charts
+    return presenter_of(record).charts(run, charts)
+
+
+def _comparison_charts(records: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
+    return [comparisons.map_curves(records, variant), comparisons.trust_ranking(records, variant)]
 
 
 def comparison_tables(others: Sequence[RunRecord], variant: APVariant) -> dict[str, pd.DataFrame]:
@@ -92,9 +111,7 @@ def html_summary(run: Run, dataset: Dataset) -> str:
     return _rendered("summary.html", **_summary(run.record, dataset, "hits"))
 
 
-def html_report(
-    run: Run, dataset: Dataset, index: IdIndex, others: Sequence[RunRecord], variant: APVariant
-) -> str:
+def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVariant) -> str:
     record, presenter = run.record, presenter_of(run.record)
     trusted = record.summary.distrust(variant) is None
     notes = (
@@ -105,21 +122,35 @@ def html_report(
         verdicts.ties_warning(record),
         record.notes and f"Counted on the way: {words.unused_rows(record.notes)}.",
     )
+    records = [each.record for each in (run, *contents.against)]
+    comparison = contents.against and {
+        "table": _table("Hits per list", comparison_with(run, contents.against), digits=2),
+        "charts": list(map(_drawn, _comparison_charts(records, variant))),
+    }
+    segments = [
+        (_drawn(segment_chart(found)), _table(f"By {name}", segment_table(found), digits=2))
+        for name, found in contents.segments.items()
+    ]
+    users = [
+        (_table(heading, rows.filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)), sentences)
+        for heading, sentences, rows in contents.users
+    ]
     return _rendered(
         "report.html",
         **_summary(record, dataset, variant),
+        title=contents.title or presenter.question,
         source=CATALOGUE.get(dataset.catalogue or ""),
         ap=AP_LABELS[variant],
         notes=[note for note in notes if note],
-        charts=[(chart, _drawn(chart)) for chart in charts_of(run, others, variant)],
+        charts=list(map(_drawn, _own_charts(run, variant))),
         tables=[
-            *(
-                _table(t, rows.rename(columns=tables.ON_SCREEN))
-                for t, rows in presenter.tables().items()
-            ),
-            *(_table(*titled, variant) for titled in comparison_tables(others, variant).items()),
+            _table(title, rows.rename(columns=tables.ON_SCREEN))
+            for title, rows in presenter.tables().items()
         ],
-        users=_example_users(run, index),
+        comparison=comparison,
+        users=users,
+        segments=segments,
+        appendix=[_table(*each, variant) for each in comparison_tables(records, variant).items()],
         badge_colours={badge: c if trusted else GREY for badge, c in BADGE_COLOURS.items()},
         command=command_for(run.spec, dataset, variant),
         plotly=get_plotlyjs(),
@@ -143,29 +174,22 @@ def _rendered(name: str, **values: Any) -> str:
     return Environment(autoescape=True, loader=loader).get_template(name).render(**values)
 
 
-def _drawn(chart: Chart) -> str:
+def _drawn(chart: Chart) -> tuple[Chart, str]:
     figure = chart.figure.update_layout(template="plotly_white")
     config = {"displayModeBar": False, "responsive": True}
-    return str(figure.to_html(full_html=False, include_plotlyjs=False, config=config))
+    return chart, figure.to_html(full_html=False, include_plotlyjs=False, config=config)
 
 
-def _table(title: str, table: pd.DataFrame, variant: APVariant | None = None) -> dict[str, Any]:
+def _table(
+    title: str, table: pd.DataFrame, variant: APVariant | None = None, digits: int = 3
+) -> dict[str, Any]:
     def cell(value: Any, column: str) -> str:
         if pd.isna(value):
             return ""
         if isinstance(value, bool | np.bool_):
             return "Yes" if value else "No"
-        return value if isinstance(value, str) else tables.written(value, column)
+        return value if isinstance(value, str) else tables.written(value, column, digits)
 
     rows = [list(map(cell, row, table.columns)) for row in table.itertuples(index=False)]
     download = b64encode(csv_bytes(tables.with_variant(table, variant))).decode()
     return {"title": title, "columns": list(table), "rows": rows, "csv": download}
-
-
-def _example_users(run: Run, index: IdIndex) -> list[dict[str, Any]]:
-    shown = []
-    for kind in ("most certain", "typical", "least certain"):
-        user = pick_user(run, kind)
-        table = user_list(run, index, user).filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)
-        shown.append(_table(f"The {kind} user: {index.user_ids[user]}", table))
-    return shown

@@ -119,3 +119,13 @@ def test_the_caches_rows_can_be_told_apart_and_deleted(visit, dataset, result):
     box.select_index(int(rows["Entries"].argmax())).run()
     press(app, "Delete for good")
     assert [entry.about()["model"] for entry in store().entries("models")] == ["popular"]
+
+
+def test_the_reports_options_refuse_an_unknown_user_and_forget_a_deleted_run(visit, result):
+    method = {"model": "popular", "estimator": "score", "report_runs": "gone"}
+    app = visit("overview", **method, report_users="u7", report_title="Q3")
+    assert NOTICE not in words(app)
+    assert labelled(app.get("download_button"), "Download report")
+    app = visit("overview", **method, report_users="nobody")
+    assert "'nobody' is unknown" in words(app)
+    assert "Download report" not in [button.label for button in app.get("download_button")]

@@ -1,0 +1,50 @@
+"""A report holds what it was asked to, and nothing else that is in the cache."""
+
+import html
+import re
+
+import pandas as pd
+import pytest
+
+import recunc_core as recunc
+from tests.shortcuts import call
+
+
+def text_of(page):
+    return html.unescape(re.sub(r"(?s)<script.*?</script>|<[^>]+>", " ", page))
+
+
+def test_a_report_has_its_title_runs_users_and_segments(dataset):
+    result, popular, _ = (recunc.run(dataset, name) for name in ("itemknn", "popular", "puresvd"))
+    alone = text_of(result.report())
+    assert ("PureSVD" in alone, "How does it compare?" in alone) == (False, False)
+    assert "The least certain user" in alone
+
+    plans = pd.DataFrame({"user": [f"u{n}" for n in range(200)], "plan": ["<i>a", "b"] * 100})
+    page = result.report(title="<b>Q3</b>", against=popular, users=["u7"], segments=plans)
+    said = text_of(page)
+    assert ("<b>Q3</b>" in said, "<b>Q3" in page, "<i>a" in page) == (True, False, False)
+    assert ("PureSVD" in said, "least certain user" in said) == (False, False)
+    gap = 10 * (popular.metrics()["precision"] - result.metrics()["precision"])
+    assert re.search(rf"Most popular · Calibrated chance\s+\S+\s+Fewer hits\s+{gap:+.2f} ", said)
+    assert result.explain("u7").attrs["summary"] in said
+    assert re.search(r"By plan.*<i>a\s+100 ", said, re.S)
+
+    with pytest.raises(recunc.RecuncError, match="same users can be compared"):
+        result.report(against=[recunc.run(dataset, "popular", "score", k=3)])
+    with pytest.raises(recunc.RecuncError, match="'nobody' is unknown"):
+        result.report(users="nobody")
+
+
+def test_the_command_trains_what_it_is_compared_with(dataset, capsys, tmp_path):
+    (tmp_path / "people.csv").write_text("user,age\n" + "".join(f"u{n},{n}\n" for n in range(200)))
+    status, _, error = call(
+        capsys,
+        *("report", "--data", "planted", "--set", "shrink=7", "--against", "puresvd:eigenvalue"),
+        *("--title", "For the board", "--user", "u3", "--segments", tmp_path / "people.csv"),
+        *("--out", tmp_path / "report.html"),
+    )
+    assert status == 0, error
+    said = text_of((tmp_path / "report.html").read_text("utf-8"))
+    for part in ("For the board", "PureSVD · Eigenvalue index", "User u3", "By age", "0 to 49"):
+        assert part in said
