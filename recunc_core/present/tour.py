@@ -103,8 +103,8 @@ def abstaining(run: Run, counts: ThresholdCounts) -> Finding:
     if not (threshold := counts.threshold(wanted)) or threshold.precision is None:
         return Finding(f"{start}, and no threshold can promise {percent(wanted)} here.", False)
     return Finding(
-        f"{start}. Showing only the surest {percent(threshold.coverage)}, "
-        f"{percent(threshold.precision)} were, for users who played no part in choosing the cut.",
+        f"{start}. Leaving out the least sure {percent(1 - threshold.coverage)} made that "
+        f"{percent(threshold.precision)}, for users who played no part in choosing the threshold.",
         threshold.precision > run.record.summary.precision,
     )
 
