@@ -5,7 +5,7 @@ import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import charts_in_a_row, heading, section, table, warnings
-from pages.widgets.jobs import POLL_SECONDS, job_control
+from pages.widgets.jobs import POLL_SECONDS, active_job, job_control
 from pages.widgets.selection import current
 from recunc_core import api
 from recunc_core.present import papers
@@ -41,10 +41,9 @@ records = api.finished_records(selection.store, specs)
 
 planned = len(grid.model_copy(update={"tuned": False}).specs(selection.dataset))
 request = api.ReproduceRequest(grid=grid)
-is_running = (job := api.find_job(selection.store, request)) is not None and job.is_active
 
 
-@st.fragment(run_every=POLL_SECONDS if is_running else None)
+@st.fragment(run_every=POLL_SECONDS if active_job(request) else None)
 def count_finished() -> None:
     done = len(api.finished_records(selection.store, grid.specs(selection.dataset)))
     progress = f"{done} of {planned} runs are" if done else f"None of the {planned} runs is"

@@ -5,11 +5,13 @@ import streamlit as st
 from pages.parts.profile_questions import ask, linked_answers, linked_picks
 from pages.widgets import address
 from pages.widgets.display import charts_in_a_row, heading, section, warnings
+from pages.widgets.jobs import active_job, live_progress
 from pages.widgets.lists import NATIVE_COLOURS
 from pages.widgets.loading import new_users_of
 from pages.widgets.recommendations import recommendation_list
 from pages.widgets.searching import find_item
 from pages.widgets.selection import current
+from recunc_core import api
 from recunc_core.present import profiles
 from recunc_core.present.numbers import amount
 
@@ -21,6 +23,9 @@ POPULARITY_HELP = (
 
 selection = current()
 heading("Try a profile", "Be a new user. What would you be recommended, and how surely?")
+if job := active_job(api.ProfilesRequest(data=selection.dataset.fingerprint)):
+    live_progress(job)
+    st.stop()
 new_users, k = new_users_of(selection.dataset), selection.k
 search, picks = new_users.search, linked_picks(new_users.search)
 answers = linked_answers(new_users, picks)

@@ -32,6 +32,11 @@ def watch_queue() -> None:
     poll()
 
 
+def active_job(request: api.Request) -> api.Job | None:
+    job = api.find_job(api.Store.default(), request)
+    return job if job and job.is_active else None
+
+
 def start(*requests: api.Request) -> None:
     with explaining_errors():
         for request in requests:

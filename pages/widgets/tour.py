@@ -8,6 +8,7 @@ import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import link
+from pages.widgets.jobs import active_job
 from pages.widgets.loading import horizon_offers, new_users_of, result_of
 from pages.widgets.problems import on_page
 from pages.widgets.selection import Selection
@@ -26,7 +27,7 @@ OF_A_STEP = (
 
 
 class NotReadyError(Exception):
-    """The step's run is not finished."""
+    """What the step shows is still being trained."""
 
 
 def _result(selection: Selection) -> api.Explorer:
@@ -54,6 +55,8 @@ def _least_sure_user(selection: Selection) -> Finding:
 
 
 def _questions(selection: Selection) -> Finding:
+    if active_job(api.ProfilesRequest(data=selection.dataset.fingerprint)):
+        raise NotReadyError
     new_users = new_users_of(selection.dataset)
     if not address.value("popularity"):  # which tells an arrival from answers that were undone
         answers = new_users.ordinary_answers(COMPARED_AT)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import BaseModel, Field
 
 from recunc_core.identity import content_key
-from recunc_core.progress import Reporter
+from recunc_core.progress import Progress, Reporter
 from recunc_core.runs.executors import Compute
 from recunc_core.runs.members import fit_missing, members_of
 from recunc_core.runs.memory import require_room
@@ -110,6 +110,7 @@ class ProfilesRequest(Work, frozen=True):
         """Only the fit can tell."""
 
     def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
+        tell(Progress("Replaying held-out users"))
         profile_model(dataset)
 
 

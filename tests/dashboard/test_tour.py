@@ -56,6 +56,8 @@ def test_on_noise_the_tour_says_that_its_claims_do_not_hold(visit):
     noise = planted()[["user", "item"]]
     noise["item"] = np.random.default_rng(0).integers(120, size=len(noise))
     recunc.run(recunc.load(noise, name="planted"))
+    assert "once its training has finished" in words(visit("profile", tour="3"))
+    worker.main()
     for number in range(1, 6):
         assert DOES_NOT_HOLD in words(visit(STEPS[number].page, tour=str(number))), number
     assert "cannot carry a forecast" in words(visit("forecast", tour="6"))
