@@ -1,5 +1,6 @@
 """A campaign keeps its options, its rules and its control group, and learns what it added."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
