@@ -6,7 +6,7 @@ import sys
 NAMES = (
     *("textbook", "peers", "everyday", "grid", "dashboard", "reading", "growth"),
     *("scale", "million", "memory", "within_lists", "forecasts", "selection", "outside"),
-    *("database", "downloads", "campaign", "effect"),
+    *("database", "downloads", "campaign", "effect", "skill", "buyers"),
     *("profiles", "audiences"),
 )
 

@@ -50,7 +50,7 @@ def truth(finished: Run) -> Row:
     for window, lists in zip(forecast.windows, finished.judged, strict=True):
         assert lists.chances is not None
         assert lists.hits is not None
-        curve = ThresholdCurve.of(lists.chances, window.interval)
+        curve = ThresholdCurve.of(lists.chances, window.interval, items=lists.items)
         in_order = lists.hits[lists.listed][np.argsort(-lists.chances[lists.listed])]
         precisions = in_order.cumsum()[curve.shown - 1] / curve.shown
         for wanted in hits.mean() * np.array(WANTED):

@@ -8,6 +8,7 @@ from pages.widgets.display import chart, charts_in_a_row, heading, link, section
 from pages.widgets.headline import headline, report_button
 from pages.widgets.results import require_result
 from pages.widgets.selection import current
+from recunc_core.present import buyers
 
 selection = current()
 heading("Forecast", "What will these lists bring next, and how often was that right before?")
@@ -27,6 +28,16 @@ else:
     st.info("All these lists have their outcome. Import the next ones to put chances on them.")
     link("data", "Import lists", data_view="Your recommender")
 
+if (forecast := result.record.forecast) and forecast.buyers:
+    section("Who will buy?")
+    st.write(buyers.buyers_sentence(forecast))
+    table(tables["Who will buy"], "statuses")
+    st.caption(buyers.STATUS_NOTE)
+    link("users", "List them by status", user_view="All users", sort="Likeliest to buy")
+if forecast and forecast.current.revenue:
+    chart(charts[3])
+    st.write(buyers.revenue_sentence(forecast))
+
 section(
     "Is it better than a simple rule?", "On the same users and windows, with equally long lists."
 )
@@ -34,7 +45,11 @@ table(tables["Against simple rules"], "baselines")
 if selection.split.rolling.repeats:
     section("Does it only sell what they would buy anyway?")
     table(tables["Repeats and new items"], "repeats")
-for title, name in (("Window by window", "windows"), ("The record, with every item", "record")):
+for title, name in (
+    ("Window by window", "windows"),
+    ("Revenue, window by window", "revenue"),
+    ("The record, with every item", "record"),
+):
     if title in tables:
         with st.expander(title):
             table(tables[title], name)

@@ -34,6 +34,8 @@ class Candidates:
     """Which of the calibration's splines gave each chance."""
     decision: Array | None = None
     """The uncertainty that a guarantee's threshold applies to, where it has one of its own."""
+    spend: Array | None = None
+    """In a backtest with prices: the revenue to expect of a pair if it is a hit."""
 
     hits: Array | None = None
     test_counts: Array | None = None

@@ -22,6 +22,8 @@ from recunc_core.uncertainty.registry import ESTIMATORS
 ENSEMBLE_SIZE = 5
 NEW_PLACES = 10
 MOST_SEED = 2**31 - 1
+FORECAST_REVISION = 2
+"""Raise it when a backtest's chances, ranges, buyers or revenue change, but not its pools."""
 
 
 class Sampling(Settings):
@@ -116,6 +118,7 @@ class RunSpec(ModelSpec, frozen=True):
     estimator_revision: int = later(1)
     features: str | None = later(None)
     """The `features_key` that its chances rest on. None for a run of cache format 1 or 2."""
+    forecast_revision: int = later(1)
 
     @property
     def run_id(self) -> str:
@@ -179,7 +182,11 @@ class RunSpec(ModelSpec, frozen=True):
         return settings.model_dump(exclude_defaults=True) | sampling
 
     def with_current_features(self) -> Self:
-        return self.model_copy(update={"features": features_key() if self.has_chances else None})
+        current = {
+            "features": features_key() if self.has_chances else None,
+            "forecast_revision": FORECAST_REVISION if self.split.rolling else 1,
+        }
+        return self.model_copy(update=current)
 
     def revised(self) -> Self:
         """The same request, for today's model, estimator and features."""
@@ -196,7 +203,8 @@ class RunSpec(ModelSpec, frozen=True):
     def as_released(self) -> Self:
         """Runs from before features had versions still answer, until a feature is corrected."""
         is_corrected = any(each.version > 1 for each in FEATURES.values())
-        return self if is_corrected else self.model_copy(update={"features": None})
+        released = {"features": None, "forecast_revision": 1}
+        return self if is_corrected else self.model_copy(update=released)
 
 
 def usual_members(estimator: Estimator) -> int:

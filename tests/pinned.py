@@ -153,7 +153,7 @@ def describe(dataset):
 
 
 def _rows(table):
-    start = json.loads(table.head(ROWS).to_json(orient="records"))
+    start = json.loads(table.head(ROWS).to_json(orient="records", date_format="iso"))
     return {"length": len(table), "start": start}
 
 

@@ -8,7 +8,7 @@ from pages.widgets.jobs import job_control
 from pages.widgets.lists import badge_legend
 from pages.widgets.recommendations import recommendation_list
 from recunc_core import api
-from recunc_core.present import causes, people, words
+from recunc_core.present import buyers, causes, people, words
 from recunc_core.present.numbers import exactly
 
 ORDERS = {"model": "The model's order", "chance": "By chance"}
@@ -42,6 +42,8 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
         choose = address.segments if len(ranks) <= MOST_BUTTONS else address.select
         place = choose("Recommendation", "place", ranks, label_visibility="collapsed") - 1
         st.text(rows["title"][place])
+        if parts := buyers.chance_in_two(result.run, user, place):
+            st.write(parts)
         if explained is None:
             st.caption(
                 "This estimator gives no chances. The calibrated one does, with their causes."

@@ -10,8 +10,9 @@ from pages.widgets.recommendations import recommendation_list
 from pages.widgets.results import offer_models, pick_record
 from pages.widgets.selection import Selection
 from recunc_core import api
-from recunc_core.present import people
+from recunc_core.present import buyers, people
 from recunc_core.present.forecasts import timeline_chart
+from recunc_core.present.numbers import counted
 from recunc_core.present.style import method_name
 from recunc_core.present.words import standing
 
@@ -24,6 +25,20 @@ USER_COLUMNS = {
     "expected_hits": "Expected hits",
     "hits": "Hits",
     "ap": "AP",
+}
+BUYER_COLUMNS = {
+    "user": "User",
+    "status": "Status",
+    "chance": "Chance of buying",
+    "last": "Last bought",
+    "usual_gap": "Usual gap, days",
+    "expected_hits": "Expected hits",
+    "expected_revenue": "Expected revenue",
+}
+BUYER_ORDERS = {
+    "Likeliest to buy": (["chance"], [False]),
+    "Most revenue expected": (["expected_revenue"], [False]),
+    "Longest away": (["last"], [True]),
 }
 ORDERS = {
     "Served worst": (["ap", "held_out"], [True, False]),
@@ -106,20 +121,31 @@ def all_users(selection: Selection, result: api.Explorer) -> None:
     """Sorted and paged here, so that the browser never holds every user."""
     users = result.users(selection.ap)
     with st.container(horizontal=True):
-        orders = {name: name for name in ORDERS}
-        by, ascending = ORDERS[
-            address.select("Sort all users", "sort", orders, clears=["page"], width=240)
-        ]
-        page = address.number("Page", "page", 1, -(-len(users) // PAGE_ROWS), 1, width=160)
+        orders = {name: each for name, each in BUYER_ORDERS.items() if each[0][0] in users} | ORDERS
+        labels = {name: name for name in orders}
+        order = address.select("Sort all users", "sort", labels, clears=["page"], width=240)
+        by, ascending = orders[order]
+        if "status" in users:
+            statuses = {"": "Any"} | {name: name.capitalize() for name in api.STATUSES}
+            if status := address.select("Status", "status", statuses, clears=["page"], width=180):
+                users = users[users["status"] == status]
+        pages = max(-(-len(users) // PAGE_ROWS), 1)
+        page = address.number("Page", "page", 1, pages, 1, width=160)
     users = users.sort_values(by, ascending=ascending, kind="stable")
-    rows = users.iloc[(page - 1) * PAGE_ROWS : page * PAGE_ROWS].filter(list(USER_COLUMNS))
-    st.caption(
-        f"{len(users):,} users; {api.AP_LABELS[selection.ap]}. Among equally bad lists, those "
-        "with the most items to find come first. The download has every user."
-        + " Hits are summed over the windows tried; expected hits are for the next."
-        * bool(result.record.forecast)
-    )
-    shown = rows.astype({"hits": "Int64"}).rename(columns=USER_COLUMNS)
+    rows = users.iloc[(page - 1) * PAGE_ROWS : page * PAGE_ROWS].astype({"hits": "Int64"})
+    if order in BUYER_ORDERS:
+        columns, note = BUYER_COLUMNS, buyers.STATUS_NOTE
+        rows = rows.assign(last=rows["last"].dt.strftime("%Y-%m-%d"))
+    else:
+        columns = USER_COLUMNS
+        note = (
+            f"{api.AP_LABELS[selection.ap]}. Among equally bad lists, those with the most items to "
+            "find come first."
+        ) + " Hits are summed over the windows tried; expected hits are for the next." * bool(
+            result.record.forecast
+        )
+    st.caption(f"{counted(len(users), 'user')}, all of whom are in the download. {note}")
+    shown = rows.filter(list(columns)).rename(columns=columns)
     table(shown, "users", whole=users, ap=selection.ap)
     if chosen := st.selectbox("Open a user of this page", rows["user"], None, width=240):
         # Their history opens in this table's place, and their list above it.

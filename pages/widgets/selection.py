@@ -27,7 +27,7 @@ OF_A_DATASET = (
         "external.lists",
         "report_users",
     ),
-    *("only_items", "only_users", "exclude_items", "until", "target"),
+    *("only_items", "only_users", "exclude_items", "until", "closed", "target"),
 )
 """The parameters that mean nothing for another dataset."""
 OF_A_CAMPAIGN = "campaign."
@@ -96,6 +96,9 @@ def address_of(dataset: api.Dataset, spec: api.RunSpec) -> dict[str, Any]:
         "repeats": rolling and rolling.repeats,
         "active": rolling and rolling.active and api.spelled(rolling.active),
         "until": api.iso(rolling.until) if rolling and rolling.until is not None else None,
+        "closed": api.spelled_days(rolling.closed)
+        if rolling and rolling.closed is not None
+        else None,
         "only_items": rolling and rolling.stock,
     }
 

@@ -25,7 +25,7 @@ PARAMETERS = (
     *("by_chance", "preview", "campaign", "rest"),
     *("paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
     *("tour", "report_title", "report_runs"),
-    *("user_view", "data_view", "runs_view", "embed", "embed_options"),
+    *("user_view", "data_view", "runs_view", "embed", "embed_options", "status"),
 )
 PROTOCOL_HELP = (
     "How part of the past is hidden, to judge the lists. **Random holdout** hides a fifth of each "
@@ -158,7 +158,15 @@ def _rolling(dataset: api.Dataset, target: list[str], above: Any, panel: Any) ->
             placeholder="Everybody; or 180d",
             help="Only users seen this recently get lists.",
         )
-    rolling = api.plan_rolling(horizon, windows, repeats, active or None, until or None)
+        closed = address.text(
+            "Closed",
+            "closed",
+            lambda text: api.plan_rolling(horizon, closed=text),
+            placeholder="2024-12-24..2025-01-02",
+            help="Days with no trade, between commas. Without any, last year's closures are "
+            "expected again; type none if they will not be.",
+        )
+    rolling = api.plan_rolling(horizon, windows, repeats, active or None, until or None, closed)
     assert rolling is not None
     stock = address.parsed(
         "only_items", "items in stock", lambda texts: api.stored_ids(dataset.store, texts[-1]), None

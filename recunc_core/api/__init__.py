@@ -23,6 +23,7 @@ from recunc_core.api.record import update_track_record
 from recunc_core.api.result import Result
 from recunc_core.api.running import run, split, split_frames, tune, with_own_files
 from recunc_core.api.weekly import export
+from recunc_core.calibration.buyers import STATUSES
 from recunc_core.data.interactions import Interactions
 from recunc_core.data.windows import (
     ROLLING,
@@ -31,6 +32,7 @@ from recunc_core.data.windows import (
     duration_of,
     iso,
     spelled,
+    spelled_days,
     time_of,
 )
 from recunc_core.evaluation.forecast import WindowRecord

@@ -10,7 +10,7 @@ import pandas as pd
 
 from recunc_core.api.loading import Table
 from recunc_core.data.ids import IdIndex
-from recunc_core.data.windows import spelled
+from recunc_core.data.windows import spelled, spelled_days
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.reading.permissions import Side
@@ -40,7 +40,7 @@ FILES = {
 }
 """Each with the keywords that say how to read it."""
 KEYWORDS = (*OPTIONS, *FILES, *(name for names in FILES.values() for name in names))
-ROLLING = ("horizon", "windows", "repeats", "active")
+ROLLING = ("horizon", "windows", "repeats", "active", "closed")
 METHOD = ("model", "estimator", "params", "k", "seed", "split_seed", "target", *ROLLING)
 
 
@@ -106,6 +106,7 @@ def method_of(spec: RunSpec) -> dict[str, Any]:
         "windows": rolling.windows,
         "repeats": rolling.repeats,
         "active": rolling.active and spelled(rolling.active),
+        "closed": None if rolling.closed is None else spelled_days(rolling.closed),
     }
 
 

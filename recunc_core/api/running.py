@@ -9,6 +9,7 @@ import pandas as pd
 from recunc_core.api.loading import Data, Kinds, Table, load
 from recunc_core.api.result import Result
 from recunc_core.data.splits import parts_as_frames
+from recunc_core.data.windows import Days
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.models.external import External
@@ -40,6 +41,7 @@ def run(
     repeats: bool = False,
     active: str | timedelta | None = None,
     until: str | date | None = None,
+    closed: Days | None = None,
     only_items: Table | Iterable[object] | None = None,
     stock_column: str | int | None = None,
     stock_value: str | Sequence[str] | None = None,
@@ -58,7 +60,7 @@ def run(
     `label` is what pages, tables and reports call your own model.
     """
     compute = Compute.of(device, scheduler)
-    rolling = plan_rolling(horizon, windows, repeats, active, until)
+    rolling = plan_rolling(horizon, windows, repeats, active, until, closed)
     dataset = load(data, event_column=event_column, target=target, progress=progress)
     if lists is not None and model not in (None, External.name):
         remedy = option("model", External.name)
@@ -141,6 +143,7 @@ def tune(
     repeats: bool = False,
     active: str | timedelta | None = None,
     until: str | date | None = None,
+    closed: Days | None = None,
     event_column: str | int | None = None,
     target: Kinds | None = None,
     device: str | None = None,
@@ -153,6 +156,7 @@ def tune(
     """
     from recunc_core.runs import tuning  # keeps optuna out of the server
 
+    plan_rolling(horizon, closed=closed)  # checked, but no trial depends on it
     rolling = plan_rolling(horizon, windows, repeats, active, until)
     dataset = load(data, event_column=event_column, target=target, progress=progress)
     parts = plan_split(

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from recunc_core.arrays import Array, Arrays
 from recunc_core.calibration.base import Calibration, Calibrator
@@ -27,6 +27,10 @@ INVERSE_PENALTY = 0.05
 FADING = 0.85
 LEVEL_FADING = 0.5
 """How much people buy changes sooner than what they choose."""
+YIELD_FADING = 0.7
+"""What a visit brings changes more slowly than the number of visits."""
+THIN = 0.25
+LEAST_RATE, MOST_RATE = 1e-9, 0.99
 TREND_DAMPING = 0.8
 FEWEST_OUTCOMES = 5
 ENOUGH_LISTS = 40_000
@@ -68,6 +72,8 @@ class EarlierWindows(Calibrator):
     training_sets: Sequence[Sequence[TrainingSet]]
     """For each earlier window, oldest first: one for each part."""
     users: Array
+    traffic: Array
+    """The shop's visits in each of those windows, and then those expected in this one."""
 
     def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
         by_part = list(zip(self.pool_parts, zip(*self.training_sets, strict=True), strict=True))
@@ -85,11 +91,13 @@ class EarlierWindows(Calibrator):
         ages = np.arange(len(sets))[::-1].repeat([len(s.hits) for s in sets])
         recent = weights * LEVEL_FADING**ages
         rate = (recent @ hits + 0.5) / (recent.sum() + 1)
+        counts, pairs = np.array([(s.hit_count, s.weights.sum()) for s in sets]).T
+        coming = next_rate(counts, pairs, self.traffic)
         if (
             min(hits.sum(), (~hits).sum()) < FEWEST_OUTCOMES
             or not candidates.listed[:, places].any()
         ):
-            return Splines({}, float(logit(rate)))
+            return Splines({}, float(logit(bounded(coming))))
         # With a level for each window, the splines learn only from what differs within one.
         told = features | {"window": ages}
         fitted = Splines.fit(told, hits, weights * FADING**ages, KNOT_QUANTILES, INVERSE_PENALTY)
@@ -97,26 +105,41 @@ class EarlierWindows(Calibrator):
         now = _typical(candidates, places)
         splines = splines.at_rate(features, recent, rate).rescaled(_scales(now))
 
-        # Lists like the last ones, to the same users, are best expected to do as those did. The
+        # Lists like the last ones, to the same users, get the hits a visit that those got. The
         # features get a say in the level only as far as the users or the lengths differ.
         lengths, before = _lengths(candidates, places, self.users), sets[-1].lengths
         alike = (np.minimum(lengths, before).sum() / np.maximum(lengths, before).sum()) ** 2
-        rates = [(s.hit_count + 0.5) / (s.weights.sum() + 1) for s in sets]
-        rate = expit(logit(rate) + trend(logit(rates)))
-        return splines.at_rate(now, None, rate**alike * splines.chances(now).mean() ** (1 - alike))
+        by_features = splines.chances(now).mean() / rate
+        return splines.at_rate(now, None, bounded(coming * by_features ** (1 - alike)))
 
 
-def trend(log_odds: Array) -> float:
-    """How far a steady rise or fall takes the next log-odds from the recent mean.
+def next_rate(counts: Array, trials: Array, traffic: Array) -> float:
+    """What each visit brought in the earlier windows, times the visits that are expected."""
+    exposures, ages = trials * traffic[:-1], np.arange(len(counts))[::-1]
+    if not exposures.any():
+        return 0.5
+    weights = YIELD_FADING**ages
+    recent = (weights @ counts + 0.5) / (weights @ exposures)
+    # A window that was nearly closed has too few visits to bend the line.
+    is_full = exposures >= THIN * np.median(exposures[exposures > 0])
+    lag = 1 + np.average(ages, weights=weights * exposures)
+    slope = trend(ages[is_full], np.log((counts[is_full] + 0.5) / exposures[is_full]))
+    return float(recent * np.exp(slope * lag) * traffic[-1])
+
+
+def bounded(rate: float) -> float:
+    return min(max(rate, LEAST_RATE), MOST_RATE)
+
+
+def trend(ages: Array, values: Array) -> float:
+    """The rise from one window to the next, as far as it is steady.
 
     Following every wobble would add more error than it removes, so only a straight line counts.
     """
-    if len(log_odds) < 3 or not np.ptp(log_odds):
+    if len(values) < 3 or not np.ptp(values):
         return 0
-    ages = np.arange(len(log_odds))[::-1]
-    lag = 1 + np.average(ages, weights=LEVEL_FADING**ages)
-    straightness = np.corrcoef(ages, log_odds)[0, 1] ** 4
-    return float(TREND_DAMPING * straightness * np.polyfit(-ages, log_odds, 1)[0] * lag)
+    straightness = np.corrcoef(ages, values)[0, 1] ** 4
+    return float(TREND_DAMPING * straightness * np.polyfit(-ages, values, 1)[0])
 
 
 def _lengths(candidates: Candidates, places: slice, users: Array) -> Array:

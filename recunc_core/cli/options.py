@@ -104,6 +104,9 @@ class Evaluation:
     repeats: Annotated[bool, forecasting("Offer items that the user has.", "--repeats")] = False
     active: Annotated[str | None, forecasting("Only users seen this recently: 180d.")] = None
     until: Annotated[str | None, forecasting("Ignore events from this date on.")] = None
+    closed: Annotated[
+        list[str] | None, forecasting("Days with no trade: 2024-12-24..2025-01-02; repeatable.")
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class History:
     @cached_property
     def key(self) -> str:
         """Equal wherever the same was known, whatever a longer log holds after it."""
-        rolling = self.rules.rolling.model_dump(exclude={"windows", "until"})
+        rolling = self.rules.rolling.model_dump(exclude={"windows", "until", "closed"})
         filters = [each.model_dump(exclude_none=True) for each in self.rules.filters]
         return content_key(self.known.fingerprint, self.start, rolling, self.rules.target, filters)
 

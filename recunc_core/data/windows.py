@@ -1,13 +1,15 @@
 """Horizons, and the windows of time that they cut a log into. Times are microseconds."""
 
 import re
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 from pydantic import BaseModel, Field
 
 from recunc_core.errors import RecuncError, option
+from recunc_core.identity import later
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
@@ -15,6 +17,9 @@ UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
 DURATION = re.compile(
     r"(\d{1,9}(?:\.\d+)?) ?(h|hrs?|hours?|d|days?|w|wks?|weeks?|y|yrs?|years?)|0+"
 )
+
+MOST_CLOSED_DAYS = 366
+Days: TypeAlias = str | date | Iterable[str | date]
 
 ROLLING = "rolling"
 USUAL_WINDOWS = 8
@@ -45,6 +50,8 @@ class Rolling(BaseModel, frozen=True):
     until: int | None = None
     stock: str | None = None
     """Names the stored ids of the only items that may be listed."""
+    closed: tuple[int, ...] | None = later(None)
+    """The days on which the shop is closed, counted from 1970. Empty says that it never is."""
 
     def end(self, last_event: int) -> int:
         """Where the last window ends and the forecast starts."""
@@ -92,6 +99,37 @@ def time_of(typed: str | date, name: str) -> int:
             f"{option(name)} cannot be {typed!r}. Write a date as 2024-01-31."
         ) from None
     return round(moment.timestamp() * 1e6)
+
+
+def days_of(typed: Days, name: str) -> tuple[int, ...] | None:
+    """From dates and ranges such as 2024-12-24..2025-01-02, which include both ends; or "none"."""
+    entries = [typed] if isinstance(typed, str | date) else typed
+    if (text := ",".join(map(str, entries))).strip().lower() == "none":
+        return ()
+    days: set[int] = set()
+    for part in filter(str.strip, text.split(",")):
+        first, dots, last = part.partition("..")
+        start, end = (time_of(each, name) // DAY for each in (first, last if dots else first))
+        if not 0 <= end - start < MOST_CLOSED_DAYS:
+            raise RecuncError(
+                f"{option(name)} cannot be {part.strip()!r}. Give up to a year, the earlier day "
+                "first: 2024-12-24..2025-01-02."
+            )
+        days.update(range(start, end + 1))
+    return tuple(sorted(days)) or None
+
+
+def ranges_of(days: Sequence[int]) -> list[Window]:
+    """Days that follow each other, joined."""
+    starts = [day for day in days if day - 1 not in days]
+    ends = [day + 1 for day in days if day + 1 not in days]
+    return [Window(start * DAY, end * DAY) for start, end in zip(starts, ends, strict=True)]
+
+
+def spelled_days(days: Sequence[int]) -> str:
+    """As `days_of` reads them."""
+    ends = (dict.fromkeys([iso(start), iso(end - DAY)]) for start, end in ranges_of(days))
+    return ",".join(map("..".join, ends)) or "none"
 
 
 def iso(time: int) -> str:

@@ -1,5 +1,6 @@
 """A forecast, and its backtest: predicted against observed hits, window by window."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -30,6 +31,62 @@ class Count(BaseModel, frozen=True):
             shown=chosen.sum(), predicted=chances[chosen].sum(dtype=float), observed=observed
         )
 
+    @classmethod
+    def total(cls, counts: Iterable["Count"]) -> "Count":
+        shown, predicted, observed = zip(
+            *((c.shown, c.predicted, c.observed) for c in counts), strict=True
+        )
+        known = None if None in observed else sum(observed)
+        return cls(shown=sum(shown), predicted=sum(predicted), observed=known)
+
+
+class Outlook(BaseModel, frozen=True):
+    """The visits to expect in a window: the recent level, and factors on it."""
+
+    usual: float
+    weekdays: float
+    """It is 1 for whole weeks. It includes the time of day."""
+    trend: float
+    last_year: float
+    open_share: float
+    least_open: float
+    """The open share, if every day of `closed` is."""
+    closed: list[int]
+    """The days that may be closed, counted from 1970."""
+    is_named: bool
+    """The user named them. Otherwise they were closed last year."""
+    spread: float
+    """How far such forecasts of whole windows were off on this log, on a log scale."""
+
+    @property
+    def visits(self) -> float:
+        return self.usual * self.weekdays * self.trend * self.last_year * self.open_share
+
+    @property
+    def stretch(self) -> dict[str, float]:
+        """For its range: a closure may be complete, and last year's may not come again."""
+        return {
+            "floor": min(self.least_open / self.open_share, 1),
+            "ceiling": 1 if self.is_named else 1 / self.open_share,
+        }
+
+
+class Revenue(BaseModel, frozen=True):
+    """Of the listed items."""
+
+    predicted: float
+    observed: float | None
+    interval: PredictionInterval
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.interval.ends(self.predicted)
+
+    @property
+    def held(self) -> bool:
+        low, high = self.bounds
+        return low <= (self.observed or 0) <= high
+
 
 class WindowRecord(Count, frozen=True):
     start: int
@@ -40,6 +97,11 @@ class WindowRecord(Count, frozen=True):
     """The part that users already had."""
     baselines: dict[str, int] = {}
     """The hits of the simple models' lists, cut to the same lengths."""
+    outlook: Outlook | None = None
+    """Like the next two, it is missing from runs of an earlier recunc."""
+    buyers: dict[str, Count] = {}
+    """By status: the recipients, and how many of them buy anything. For reported windows."""
+    revenue: Revenue | None = None
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -49,6 +111,14 @@ class WindowRecord(Count, frozen=True):
     def held(self) -> bool:
         low, high = self.bounds
         return low <= (self.observed or 0) <= high
+
+    def as_cautious_as(self, other: "WindowRecord") -> "WindowRecord":
+        revenue = self.revenue
+        if revenue and other.revenue:
+            wider = revenue.interval.at_least(other.revenue.interval)
+            revenue = revenue.model_copy(update={"interval": wider})
+        interval = self.interval.at_least(other.interval)
+        return self.model_copy(update={"interval": interval, "revenue": revenue})
 
 
 class Forecast(BaseModel, frozen=True):
@@ -79,6 +149,32 @@ class Forecast(BaseModel, frozen=True):
     @property
     def held(self) -> int:
         return sum(window.held for window in self.windows)
+
+    @property
+    def errors(self) -> tuple[float, float] | None:
+        """Absolute error ÷ hits: ours, and that of repeating the hit rate of the window before."""
+        ours = repeated = hits = 0.0
+        for window in self.windows:
+            if earlier := [each for each in self.windows if each.end <= window.start]:
+                rate, observed = (
+                    (earlier[-1].observed or 0) / earlier[-1].shown,
+                    window.observed or 0,
+                )
+                ours += abs(window.predicted - observed)
+                repeated += abs(rate * window.shown - observed)
+                hits += observed
+        return (ours / hits, repeated / hits) if hits and repeated else None
+
+    @property
+    def skill(self) -> float | None:
+        """The share of the error of "as last time" that the forecast avoids."""
+        return 1 - self.errors[0] / self.errors[1] if self.errors else None
+
+    @property
+    def buyers(self) -> dict[str, Count]:
+        """By status, over the windows."""
+        statuses = self.windows[-1].buyers
+        return {status: Count.total(w.buyers[status] for w in self.windows) for status in statuses}
 
     @property
     def parts(self) -> dict[str, Count]:

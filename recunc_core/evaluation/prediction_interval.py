@@ -1,23 +1,31 @@
-"""How far a forecast may be off, from how far earlier ones were.
+"""How far a forecast of hits or of revenue may be off, from how far earlier ones were.
 
-log(observed ÷ predicted) has two parts. Whole windows are off together, by `spread`, however many
-lists are sent. Single users add noise of variance `dispersion` ÷ predicted.
-That matters where few are sent.
+log(observed ÷ predicted) has three parts. Whole windows are off together, by `spread`, however many
+lists are sent. Each item is off by `item_spread`, which matters where many lists rest on the same
+few. Single users add noise of variance `dispersion` ÷ predicted, which matters where few are sent.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 from scipy.special import stdtr, stdtrit
 
-from recunc_core.arrays import Array
+from recunc_core.arrays import NO_ITEM, Array
 
 CONFIDENCE = 0.9
 PRIOR_SPREAD = 0.15
-"""It counts as one window, so that a short or a lucky record cannot give a narrow range."""
+"""Before a log has shown how far its forecasts of visits are off."""
+PRIOR_WINDOWS = 6
+"""Those errors count as so many windows, so that a short or a lucky record cannot set the range."""
 PRIOR_DISPERSION = 2.0
+PRIOR_ITEM_SPREAD = 0.3
+FREAK = 3
+"""An error counts for at most so many times the median one."""
+FURTHEST = 4
+"""On a log scale. The noise of a tiny forecast would otherwise lift its upper end without bound."""
 TOP_SHARE, PRIOR_TOP_HITS = 1 / 3, 20
 GUARANTEE_QUANTILE = 0.07
 """Below 1 − CONFIDENCE, because real logs dip further than they rise."""
@@ -27,24 +35,52 @@ class Residual(NamedTuple):
     """How one earlier forecast turned out."""
 
     predicted: float
-    observed: int
+    observed: float
     scatter: float
     """The sum of users' squared errors, once the window's own level is taken out."""
+    item_variance: float
+    """The mean of items' squared relative errors likewise, less what chance explains."""
+    concentration: float
     top_predicted: float
-    top_observed: int
+    top_observed: float
     """Among the likeliest pairs, which hold TOP_SHARE of what was predicted."""
 
     @classmethod
-    def of(cls, chances: Array, hits: Array) -> Self:
-        predicted, observed = np.nansum(chances, axis=1, dtype=float), hits.sum(axis=1)
+    def of(cls, expected: Array, actual: Array, items: Array) -> Self:
+        """From each place's chance and hit, or its expected and actual revenue."""
+        predicted, observed = np.nansum(expected, axis=1, dtype=float), actual.sum(axis=1)
         level = observed.sum() / max(predicted.sum(), 1e-9)
         scatter = np.square(observed - level * predicted).sum()
-        ranked = -np.sort(-chances[~np.isnan(chances)])
-        top = (
-            chances
-            >= ranked[np.searchsorted(ranked.cumsum(dtype=float), TOP_SHARE * predicted.sum())]
+        listed = items != NO_ITEM
+        expected, actual, items = expected[listed], actual[listed], items[listed]
+        errors, by_item = actual - level * expected, level * np.bincount(items, expected)
+        together = np.square(np.bincount(items, errors)).sum() - np.square(errors).sum()
+        ranked = -np.sort(-expected)
+        place = np.searchsorted(ranked.cumsum(dtype=float), TOP_SHARE * predicted.sum())
+        top = expected >= ranked[place]
+        return cls(
+            predicted.sum(),
+            observed.sum(),
+            scatter,
+            together / max(np.square(by_item).sum(), 1e-9),
+            concentration(items, expected),
+            expected[top].sum(),
+            actual[top].sum(),
         )
-        return cls(predicted.sum(), observed.sum(), scatter, chances[top].sum(), hits[top].sum())
+
+
+def concentration(items: Array, expected: Array) -> float:
+    """The sum of the items' squared shares of what is expected: 1 ÷ n for n equal ones."""
+    by_item = np.bincount(pd.factorize(items.ravel())[0], np.nan_to_num(expected.ravel()))
+    return float(np.square(by_item).sum() / max(by_item.sum() ** 2, 1e-18))
+
+
+def running_concentration(items: Array, expected: Array) -> Array:
+    """That of the first pair, of the first two, and so on."""
+    expected = expected.astype(float)
+    so_far = pd.Series(expected).groupby(items).cumsum().to_numpy()
+    squares = (expected * (2 * so_far - expected)).cumsum()
+    return np.asarray(squares / np.square(expected.cumsum()).clip(1e-18))
 
 
 class PredictionInterval(BaseModel, frozen=True):
@@ -54,47 +90,100 @@ class PredictionInterval(BaseModel, frozen=True):
     """The length of the record."""
     top_ratio: float = 1
     """Observed ÷ predicted among the likeliest pairs, which a guarantee rests on; at most 1."""
+    prior_windows: int = 1
+    item_spread: float = 0
+    concentration: float = 0
+    """That of the lists in question. `on` gives the interval of others."""
+    floor: float = 1
+    ceiling: float = 1
+    """Factors on the range's two ends, in a window that may be partly closed."""
 
     @classmethod
-    def of(cls, record: Sequence[Residual]) -> Self:
+    def of(
+        cls, record: Sequence[Residual], visits: float = PRIOR_SPREAD, typical: float = 1
+    ) -> Self:
+        """`visits` is the spread of the forecast of visits, and `typical` what one hit adds."""
         if not record:
-            return cls()
-        predicted, observed, scatter, top_predicted, top_observed = np.array(record).T
-        dispersion = (scatter.sum() + PRIOR_DISPERSION) / (observed.sum() + 1)
+            spread, dispersion = max(visits, PRIOR_SPREAD), PRIOR_DISPERSION * typical
+            return cls(spread=spread, dispersion=dispersion, item_spread=PRIOR_ITEM_SPREAD)
+        past = Residual(*np.array(record).T)
+        predicted, observed = np.array([past.predicted, past.observed]) + typical / 2
+        dispersions = (past.scatter + PRIOR_DISPERSION * typical**2 / 2) / observed
+        dispersion = np.average(
+            dispersions.clip(0, FREAK * np.median(dispersions)), weights=predicted
+        )
+        item_variance = (np.sum(past.item_variance) + PRIOR_ITEM_SPREAD**2) / (len(record) + 1)
+        item_variance = max(item_variance, 0)
         # About 0, not about their mean: a forecast that is always low must widen its range too.
-        squares = np.log((observed + 0.5) / (predicted + 0.5)) ** 2
-        between = max((squares - dispersion / (predicted + 0.5)).sum(), 0)
-        spread = np.sqrt((between + PRIOR_SPREAD**2) / (len(record) + 1))
-        top = min((top_observed.sum() + PRIOR_TOP_HITS) / (top_predicted.sum() + PRIOR_TOP_HITS), 1)
-        return cls(spread=spread, dispersion=dispersion, windows=len(record), top_ratio=top)
+        noise = dispersion / predicted + item_variance * past.concentration
+        squares = without_freaks(np.log(observed / predicted) ** 2, noise + visits**2)
+        between = max((squares - noise).sum(), 0)
+        prior_top = PRIOR_TOP_HITS * typical
+        top = (np.sum(past.top_observed) + prior_top) / (np.sum(past.top_predicted) + prior_top)
+        return cls(
+            spread=np.sqrt((between + PRIOR_WINDOWS * visits**2) / (len(record) + PRIOR_WINDOWS)),
+            dispersion=dispersion,
+            windows=len(record),
+            prior_windows=PRIOR_WINDOWS,
+            top_ratio=min(top, 1),
+            item_spread=np.sqrt(item_variance),
+        )
+
+    def on(self, items: Array, expected: Array) -> Self:
+        """For these pairs: their items, by number or id, and their chances or expected revenue."""
+        return self.model_copy(update={"concentration": concentration(items, expected)})
 
     def at_least(self, other: Self) -> Self:
         """As cautious as both."""
-        return type(self)(
-            spread=max(self.spread, other.spread),
-            dispersion=max(self.dispersion, other.dispersion),
-            windows=min(self.windows, other.windows),
-            top_ratio=min(self.top_ratio, other.top_ratio),
-        )
+        wider = {
+            n: max(getattr(self, n), getattr(other, n))
+            for n in ("spread", "dispersion", "item_spread")
+        }
+        lower = {
+            n: min(getattr(self, n), getattr(other, n))
+            for n in ("windows", "prior_windows", "top_ratio")
+        }
+        return self.model_copy(update=wider | lower)
 
-    def _deviation(self, predicted: Array | float) -> Array:
-        return np.asarray(np.sqrt(self.spread**2 + self.dispersion / (predicted + 0.5)))
+    @property
+    def _freedom(self) -> int:
+        return self.windows + self.prior_windows
 
-    def quantile(self, predicted: Array | float, share: float) -> Array:
-        """The number of hits that is not reached with chance `share`, by Student's t."""
-        factor = np.exp(stdtrit(self.windows + 1, share) * self._deviation(predicted))
-        return np.asarray((predicted + 0.5) * factor - 0.5)
+    def _deviation(self, predicted: Array | float, concentrations: Array | None = None) -> Array:
+        shared = self.concentration if concentrations is None else concentrations
+        noise = self.item_spread**2 * shared + self.dispersion / (predicted + 0.5)
+        return np.asarray(np.sqrt(self.spread**2 + noise))
 
-    def guaranteed_hits(self, predicted: Array) -> Array:
+    def quantile(
+        self, predicted: Array | float, share: float, concentrations: Array | None = None
+    ) -> Array:
+        """What is not reached with chance `share`, by Student's t."""
+        predicted = predicted * (self.floor if share < 0.5 else self.ceiling)
+        distance = stdtrit(self._freedom, share) * self._deviation(predicted, concentrations)
+        return np.asarray((predicted + 0.5) * np.exp(distance.clip(max=FURTHEST)) - 0.5)
+
+    def guaranteed_hits(self, predicted: Array, concentrations: Array | None = None) -> Array:
         """The hits that can be guaranteed of the likeliest pairs."""
-        return self.top_ratio * self.quantile(predicted, GUARANTEE_QUANTILE)
+        return self.top_ratio * self.quantile(predicted, GUARANTEE_QUANTILE, concentrations)
+
+    def ends(self, predicted: float) -> tuple[float, float]:
+        tail = (1 - CONFIDENCE) / 2
+        low, high = (max(float(self.quantile(predicted, share)), 0) for share in (tail, 1 - tail))
+        return low, high
 
     def bounds(self, predicted: float, shown: int) -> tuple[int, int]:
-        tail = (1 - CONFIDENCE) / 2
-        low, high = (round(float(self.quantile(predicted, share))) for share in (tail, 1 - tail))
-        return max(low, 0), min(high, shown)
+        """The ends of a range of hits."""
+        low, high = self.ends(predicted)
+        return round(low), min(round(high), shown)
 
-    def surprise(self, predicted: float, observed: int) -> float:
+    def surprise(self, predicted: float, observed: float) -> float:
         """The chance of a result at least this far off, in either direction."""
-        distance = abs(np.log((observed + 0.5) / (predicted + 0.5))) / self._deviation(predicted)
-        return float(2 * stdtr(self.windows + 1, -distance))
+        nearest = min(max(observed, predicted * self.floor), predicted * self.ceiling)
+        distance = abs(np.log((observed + 0.5) / (nearest + 0.5))) / self._deviation(nearest)
+        return float(2 * stdtr(self._freedom, -distance))
+
+
+def without_freaks(squares: Array, least: Array | float = 0) -> Array:
+    """One wholesale order or one failed week must not set the range for months."""
+    usual = np.median(squares) if len(squares) else 0
+    return np.asarray(np.minimum(squares, FREAK**2 * np.maximum(usual, least)))

@@ -23,9 +23,9 @@ RANGE_COLOUR = "rgba(42, 134, 199, 0.28)"
 class Prediction(NamedTuple):
     start: int
     predicted: float
-    low: int
-    high: int
-    observed: int | None
+    low: float
+    high: float
+    observed: float | None
 
 
 def window_chart(forecast: Forecast, *, is_what_if: bool) -> Chart:
@@ -35,6 +35,15 @@ def window_chart(forecast: Forecast, *, is_what_if: bool) -> Chart:
     return _expected_against_actual(
         rows, what_if if is_what_if else "How often was it right before?"
     )
+
+
+def revenue_chart(forecast: Forecast) -> Chart:
+    rows = [
+        Prediction(window.start, revenue.predicted, *revenue.bounds, revenue.observed)
+        for window in [*forecast.windows, *filter(None, [forecast.upcoming])]
+        if (revenue := window.revenue)
+    ]
+    return _expected_against_actual(rows, "What will the listed items bring in?", "Revenue")
 
 
 def sent_chart(records: Sequence[Sent]) -> Chart:
@@ -48,10 +57,10 @@ def sent_chart(records: Sequence[Sent]) -> Chart:
     return _expected_against_actual(rows, "Did the forecasts that were sent come true?")
 
 
-def _expected_against_actual(rows: list[Prediction], question: str) -> Chart:
+def _expected_against_actual(rows: list[Prediction], question: str, unit: str = "Hits") -> Chart:
     table, places = pd.DataFrame(rows).astype({"observed": float}), list(range(len(rows)))
     outside = (table["observed"] < table["low"]) | (table["observed"] > table["high"])
-    figure = framed("The window that starts on", "Hits", 340, legend_rows=1)
+    figure = framed("The window that starts on", unit, 340, legend_rows=1)
     figure.add_bar(
         x=places,
         y=table["high"] - table["low"],
@@ -60,7 +69,7 @@ def _expected_against_actual(rows: list[Prediction], question: str) -> Chart:
         marker_color=RANGE_COLOUR,
         width=0.5,
         name="90% range",
-        hovertemplate="%{customdata[0]:,} to %{customdata[1]:,}",
+        hovertemplate="%{customdata[0]:,.0f} to %{customdata[1]:,.0f}",
     )
     line = {"symbol": "line-ew", "size": 18, "line": {"width": 3, "color": BLUE}}
     figure.add_scatter(x=places, y=table["predicted"], mode="markers", marker=line, name="Expected")

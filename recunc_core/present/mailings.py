@@ -17,7 +17,7 @@ UNLIKELY_RISE = 0.2
 
 def mailing_sentences(mailing: Mailing) -> list[str]:
     totals, window = mailing.totals, mailing.pool.window
-    low, high = window.interval.bounds(totals.predicted, totals.rows_with_chance)
+    low, high = mailing.interval.bounds(totals.predicted, totals.rows_with_chance)
     sentences = [
         f"That is {counted(totals.rows, 'recommendation')} to {counted(totals.users, 'user')}, for "
         f"{period(window.start, window.end)}.",

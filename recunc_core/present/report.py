@@ -11,7 +11,7 @@ import pandas as pd
 from jinja2 import Environment, FunctionLoader
 from plotly.offline import get_plotlyjs
 
-from recunc_core.data.windows import iso, spelled
+from recunc_core.data.windows import iso, spelled, spelled_days
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.present import comparisons, decisions, tables, verdicts, words
@@ -62,6 +62,7 @@ def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
         options |= {"horizon": spelled(rolling.horizon), "windows": rolling.windows}
         options["active"] = rolling.active and spelled(rolling.active)
         options["until"] = None if rolling.until is None else iso(rolling.until)
+        options["closed"] = None if rolling.closed is None else spelled_days(rolling.closed)
         options["only-items"] = rolling.stock and "YOUR-STOCK-FILE"
         parts += ["--repeats"] * rolling.repeats
     settings = spec.settings | spec.sampling.model_dump(exclude_defaults=True)

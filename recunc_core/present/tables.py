@@ -13,7 +13,16 @@ from recunc_core.store.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
 SHARES = {"Precision", "Promised", "Chance", "Chance of a hit", "Mean chance", "Surer than"}
+SHARES |= {"Chance of buying", "Expected, before", "Bought, before"}
 AMOUNTS = {"Said", "Expected", "Expected hits", "Expected before", "Caused"}
+AMOUNTS |= {
+    "Expected buyers",
+    "Expected revenue",
+    "Actual revenue",
+    "From",
+    "To",
+    "Usual gap, days",
+}
 ON_SCREEN = {"Said": "Expected", "Happened": "Actual"}
 """For columns whose names are public."""
 

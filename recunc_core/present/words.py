@@ -33,7 +33,7 @@ GUARANTEE_ASSUMPTION = (
 )
 FORECAST_ASSUMPTION = (
     "Ranges and promises assume that the next window is off by about as much as the earlier ones "
-    "were. They cannot know of a holiday, a sale or a closure that the log has not shown."
+    "were. They cannot know of a sale, or of a closure that is neither named nor in the log."
 )
 DECISION_CHANCE_NOTE = (
     "The threshold applies to the decision chance, which exports include. It comes from a "

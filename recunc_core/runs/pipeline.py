@@ -101,6 +101,7 @@ def _build(protocol: EvaluationProtocol) -> tuple[Run, Candidates]:
         [each.lists.without_features().reindexed(each.pool.index, ids[1]) for each in reported],
         last.pool.calibration,
         positions_in(ids[0].item_ids[fallback], ids[1].item_ids),
+        protocol.buyers(max(folds), last),
     )
     return finished, last.pool.candidates.without_features().reindexed(*ids)
 
@@ -154,6 +155,7 @@ def _with_chances(protocol: EvaluationProtocol, number: int, pool: Pool) -> Pool
     if not (calibrator := protocol.calibrator(number, pool)):
         return None
     candidates, calibration = calibrator.calibrate(pool.candidates)
+    candidates = replace(candidates, spend=protocol.spend(number, pool))
     pool = replace(pool, candidates=candidates, calibration=calibration)
     if entry:
         about = {"data": protocol.spec.split.data, "dataset": protocol.dataset.name}

@@ -8,7 +8,17 @@ from typing import Any, TypeVar
 from recunc_core.data.events import REPEATED
 from recunc_core.data.kinds import chosen_kinds, purchase_kinds
 from recunc_core.data.splits import PROTOCOLS
-from recunc_core.data.windows import DAY, ROLLING, USUAL_WINDOWS, Rolling, duration_of, iso, time_of
+from recunc_core.data.windows import (
+    DAY,
+    ROLLING,
+    USUAL_WINDOWS,
+    Days,
+    Rolling,
+    days_of,
+    duration_of,
+    iso,
+    time_of,
+)
 from recunc_core.errors import RecuncError, option, readable_validation
 from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.models.base import Model
@@ -31,9 +41,16 @@ def plan_rolling(
     repeats: bool = False,
     active: str | timedelta | None = None,
     until: str | date | None = None,
+    closed: Days | None = None,
 ) -> Rolling | None:
     if horizon is None:
-        given = {"windows": windows, "repeats": repeats or None, "active": active, "until": until}
+        given: dict[str, Any] = {
+            "windows": windows,
+            "repeats": repeats or None,
+            "active": active,
+            "until": until,
+        }
+        given["closed"] = closed or None
         if name := next((name for name, value in given.items() if value is not None), None):
             raise RecuncError(
                 f"{option(name)} applies to a forecast. Add {option('horizon', '7d')}."
@@ -48,6 +65,7 @@ def plan_rolling(
             repeats=repeats,
             active=None if active is None else duration_of(active, "active"),
             until=None if until is None else time_of(until, "until"),
+            closed=days_of(closed or (), "closed"),
         )
 
 

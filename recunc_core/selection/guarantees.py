@@ -52,7 +52,7 @@ class FromInterval(Guarantee):
 
     def curve(self, lists: Recommendations, abstain: Abstain, users: Array) -> ThresholdCurve:
         assert lists.chances is not None
-        return ThresholdCurve.of(lists.chances[users], self.interval, abstain)
+        return ThresholdCurve.of(lists.chances[users], self.interval, abstain, lists.items[users])
 
     def shown(self, lists: Recommendations, cut: Cut, users: Array) -> Array:
         assert lists.chances is not None

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation.prediction_interval import PredictionInterval
+from recunc_core.evaluation.prediction_interval import PredictionInterval, running_concentration
 from recunc_core.selection.learn_then_test import Abstain, compared_values
 
 
@@ -22,7 +22,14 @@ class ThresholdCurve(NamedTuple):
     """The precision that can be guaranteed."""
 
     @classmethod
-    def of(cls, chances: Array, interval: PredictionInterval, abstain: Abstain = "items") -> Self:
+    def of(
+        cls,
+        chances: Array,
+        interval: PredictionInterval,
+        abstain: Abstain = "items",
+        items: Array | None = None,
+    ) -> Self:
+        """With the `items`, a cut that rests on few of them guarantees less."""
         values, listed = compared_values(chances, abstain), ~np.isnan(chances)
         order = np.argsort(-values[listed])
         ranked = values[listed][order]
@@ -32,7 +39,12 @@ class ThresholdCurve(NamedTuple):
         _, firsts = np.unique(np.nonzero(listed)[0][order], return_index=True)
         users = np.searchsorted(np.sort(firsts), shown)
         messages = users if abstain == "users" else shown
-        guaranteed = interval.guaranteed_hits(predicted) / shown
+        shared = (
+            None
+            if items is None
+            else running_concentration(items[listed][order], chances[listed][order])[ends]
+        )
+        guaranteed = interval.guaranteed_hits(predicted, shared) / shown
         return cls(ranked[ends], shown, users, messages, predicted, guaranteed)
 
     def profits(self, hit_value: float, message_cost: float) -> Array:

@@ -14,6 +14,7 @@ from recunc_core.candidates import Recommendations
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.windows import Window
 from recunc_core.errors import RecuncError
+from recunc_core.evaluation.prediction_interval import PredictionInterval
 from recunc_core.identity import content_key
 from recunc_core.selection.guarantees import FromInterval
 from recunc_core.selection.rules import Rules, capped, in_control_group
@@ -102,6 +103,12 @@ class Mailing:
         )
 
     @cached_property
+    def interval(self) -> PredictionInterval:
+        """For the items that are sent."""
+        sent = self.shown & ~self.control[:, None]
+        return self.pool.window.interval.on(self.lists.items[sent], _chances(self.lists)[sent])
+
+    @cached_property
     def costs(self) -> dict[str, float]:
         """The expected hits that each rule takes away, when it is added to those before it."""
         asked, options = self.options, replace(self.options, rules=Rules(), exclude_items=None)
@@ -166,7 +173,7 @@ class Mailing:
             end=window.end,
             shown=self.totals.rows_with_chance,
             predicted=self.totals.predicted,
-            interval=window.interval,
+            interval=self.interval,
             guaranteed=self.options.cut.precision,
             target=run.spec.split.target,
             filters=dataset.require_log().filters,

@@ -11,6 +11,7 @@ from recunc_core.data.ids import IdIndex, spelled_as
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
 from recunc_core.evaluation.segments import by_segment
+from recunc_core.serving.buyers import buyers_table
 from recunc_core.serving.explanations import described
 from recunc_core.specs import RunSpec
 from recunc_core.store.runs import Run
@@ -44,7 +45,11 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
     )
     if run.lists.chances is not None:
         table["expected_hits"] = np.nansum(run.lists.chances, axis=1)
-    return table
+        if run.lists.spend is not None:
+            table["expected_revenue"] = np.nansum(run.lists.chances * run.lists.spend, axis=1)
+    return (
+        table if run.buyers is None else table.join(buyers_table(run, index).drop(columns="user"))
+    )
 
 
 def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.DataFrame:
@@ -58,7 +63,11 @@ def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.D
 
 def user_list(run: Run, index: IdIndex, user: int) -> pd.DataFrame:
     places = np.flatnonzero(run.lists.listed[user])
-    return described(run, index, np.full(len(places), user), places).drop(columns="user")
+    table = described(run, index, np.full(len(places), user), places).drop(columns="user")
+    if run.buyers is not None:
+        table["comes"] = run.buyers.chance[user]
+        table["takes"] = table["chance"] / table["comes"]
+    return table
 
 
 def pick_user(run: Run, kind: str) -> int:

@@ -70,7 +70,8 @@ def load_pool(entry: Entry) -> Pool:
 
 def save_chances(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
     assert pool.calibration is not None
-    chances = {name: getattr(pool.candidates, name) for name in ("chances", "splines_used")}
+    arrays = pool.candidates.to_arrays()
+    chances = {name: arrays[name] for name in arrays.keys() & {"chances", "splines_used", "spend"}}
     entry.write(dict(about), chances=chances, calibration=pool.calibration.to_arrays())
 
 

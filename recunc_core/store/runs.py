@@ -1,9 +1,9 @@
 """Finished runs in the cache."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count, takewhile
 
 import numpy as np
@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from recunc_core.arrays import Array, Arrays, group, grouped
 from recunc_core.calibration.base import Calibration
+from recunc_core.calibration.buyers import Buyers
 from recunc_core.candidates import Candidates, Recommendations
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.forecast import Forecast
@@ -65,6 +66,10 @@ class Run:
     calibration: Calibration | None
     fallback: Array
     """The items for a user of whom nothing is known."""
+    buyers: Buyers | None = None
+    """In a backtest: who will buy anything in the window of `lists`."""
+    load_pool: Callable[[], Recommendations | None] = lambda: None
+    """What `lists` were selected from, once the run is stored."""
 
     @property
     def spec(self) -> RunSpec:
@@ -166,6 +171,8 @@ def load_run(store: Store, spec: RunSpec) -> Run:
             list(map(Recommendations.from_arrays, past)) or [lists],
             Calibration.from_arrays(calibration) if calibration else None,
             arrays.get("fallback", np.zeros(0, int)),
+            Buyers(**buyers) if (buyers := group("buyers", arrays)) else None,
+            partial(load_run_pool, store, spec),
         )
 
 
@@ -180,6 +187,7 @@ def load_run_pool(store: Store, spec: RunSpec) -> Recommendations | None:
 def save_run(store: Store, run: Run, pool: Candidates) -> None:
     arrays = run.lists.to_arrays() | {"fallback": run.fallback}
     arrays |= grouped("calibration", run.calibration.to_arrays() if run.calibration else {})
+    arrays |= grouped("buyers", run.buyers._asdict() if run.buyers else {})
     for number, lists in enumerate(run.judged if run.record.forecast else ()):
         arrays |= grouped(f"past.{number}", lists.to_arrays())
     about = run.record.model_dump(mode="json")

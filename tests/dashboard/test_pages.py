@@ -81,6 +81,22 @@ def test_every_page_draws_under_a_horizon(visit, result):
     assert "cannot be promised" in words(visit("forecast", **link, precision="90"))
 
 
+def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, result):
+    orders = recunc.load(shop_log(6).assign(price=2.0), name="orders")
+    users = recunc.run(orders, "buy-again", horizon="7d", repeats=True, closed="2024-02-13").users()
+    link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
+    link["closed"] = "2024-02-13"
+    said = words(visit("forecast", **link))
+    for part in ("You named 13 Feb 2024 as closed", "should buy something", "should bring in"):
+        assert part in said
+    app = visit("users", **link, user_view="All users", status="lapsing")
+    assert "that they take it if they do" in words(app)
+    lapsing = users[users["status"] == "lapsing"].nlargest(15, "chance")
+    assert app.dataframe[-1].value["User"].tolist() == lapsing["user"].tolist()
+    nobody = visit("users", **link, user_view="All users", status="never bought")
+    assert "0 users" in words(nobody)
+
+
 def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result):
     recunc.run(recunc.load(shop_log(6), name="orders"), "trending", horizon="7d", repeats=True)
     app = visit("forecast", dataset="orders", model="trending", horizon="7d", repeats="true")

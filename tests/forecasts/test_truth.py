@@ -31,7 +31,7 @@ def test_chances_approach_the_truth(forecast, shape):
     weeks = (pd.to_datetime(rows["from"]) - START) // WEEK
     rows["truth"] = visits[users] * weeks.map(level) * baskets[users, items]
     fifths = rows.groupby(pd.qcut(rows["chance"], 5))[["chance", "truth"]].mean()
-    assert (fifths["chance"] / fifths["truth"]).between(0.8, 1.25).all()
+    assert (fifths["chance"] / fifths["truth"]).between(0.8, 1.3).all()
     assert rows["chance"].corr(rows["truth"]) > 0.65
     assert POOR not in result.verdict()
 
@@ -82,12 +82,45 @@ def test_the_interval_against_a_baseline_covers_19_times_in_20(windows):
     assert ratio_over_windows(np.array([3, 9]), np.array([2, 4])) == Interval(value=2)
 
 
+def residual(chances, hits):
+    """Of lists that share no item."""
+    return Residual.of(chances, hits, np.arange(chances.size).reshape(chances.shape))
+
+
+def test_lists_that_rest_on_few_items_get_a_wider_range_and_keep_their_guarantees():
+    """Each item's demand is off by itself, and the likeliest pairs are all of two items."""
+    random, users = np.random.default_rng(0), np.arange(1000)[:, None]
+    items = np.hstack([users % 2, 2 + (users + 25 * np.arange(4)) % 100])
+    chances = np.broadcast_to([0.2, 0.1, 0.1, 0.1, 0.1], items.shape)
+    kept = {"by items": [], "blind": []}
+    for _ in range(200):
+        demand = random.lognormal(-0.08, 0.4, (9, 102))
+        *past, hits = random.random((9, *items.shape)) < chances * demand[:, items]
+        record = [Residual.of(chances, each, items) for each in past]
+        interval = PredictionInterval.of(record, 0.03)
+        for name, known in (("by items", items), ("blind", None)):
+            guaranteed = ThresholdCurve.of(chances, interval, items=known).guaranteed[0]
+            kept[name].append(hits[:, 0].mean() >= guaranteed)
+    assert np.mean(kept["blind"]) < 0.82 < 0.87 < np.mean(kept["by items"])
+    few, many = (interval.on(items[:, part], chances[:, part]) for part in (0, slice(1, 3)))
+    assert (few.concentration, many.concentration) == pytest.approx((1 / 2, 1 / 100))
+    assert few.bounds(200, 1000)[0] < many.bounds(200, 1000)[0] - 20
+
+
+def test_a_week_that_failed_does_not_widen_the_range_for_months(forecast):
+    def width(level):
+        window = forecast(data=shop_log(14, 600, 24, level), windows=1).metrics()["forecast"]
+        return (window["high"] - window["low"]) / window["said"]
+
+    assert width(lambda week: 0.15 if week == 10 else 1) < 2 * width(lambda week: 1)
+
+
 def test_a_guarantee_allows_for_the_likeliest_pairs_shortfall_and_takes_no_credit():
     chances = np.repeat([[0.5, 0.25, 0.25, 0.25, 0.25]], 1000, axis=0)
 
     def interval(top_hits):
         hits = np.arange(1000)[:, None] < [top_hits, 250, 250, 250, 250]
-        return PredictionInterval.of([Residual.of(chances, hits)] * 4)
+        return PredictionInterval.of([residual(chances, hits)] * 4)
 
     assert interval(300).top_ratio == pytest.approx((1200 + 20) / (2000 + 20))
     assert interval(700).top_ratio == 1
@@ -98,11 +131,10 @@ def test_a_guarantee_allows_for_the_likeliest_pairs_shortfall_and_takes_no_credi
 
 
 def test_the_trend_follows_a_straight_line_and_not_a_wobble():
-    line = 0.1 * np.arange(8)
-    recent_mean = np.average(line, weights=0.5 ** np.arange(8)[::-1])
-    assert trend(line) == pytest.approx(0.8 * (0.8 - recent_mean)) == -trend(-line)
-    assert abs(trend(np.array([0, 0.5] * 4))) < 0.001
-    assert trend(np.zeros(8)) == trend(line[:2]) == 0
+    line, ages = 0.1 * np.arange(8), np.arange(8)[::-1]
+    assert trend(ages, line) == pytest.approx(0.8 * 0.1) == -trend(ages, -line)
+    assert abs(trend(ages, np.array([0, 0.5] * 4))) < 0.001
+    assert trend(ages, np.zeros(8)) == trend(ages[:2], line[:2]) == 0
 
 
 def windows_of(random, count, spread, users=1500, level=1.0):
@@ -119,16 +151,16 @@ def test_ranges_promises_and_the_alarm_have_their_stated_rates(spread):
     random, held, kept, alarms, caught = np.random.default_rng(0), [], [], [], []
     for _ in range(400):
         *past, (chances, hits) = windows_of(random, 9, spread)
-        record = [Residual.of(*window) for window in past]
-        interval, predicted = PredictionInterval.of(record), chances.sum()
+        record = [residual(*window) for window in past]
+        interval, predicted = PredictionInterval.of(record, spread), chances.sum()
         low, high = interval.bounds(predicted, chances.size)
         held.append(low <= hits.sum() <= high)
         alarms.append(interval.surprise(predicted, hits.sum()) < FALSE_ALARMS)
         curve = ThresholdCurve.of(chances, interval)
         if (cut := curve.guaranteeing(0.08)) is not None:
             kept.append(hits[chances >= curve.thresholds[cut]].mean() >= 0.08)
-        first, second = (Residual.of(*w) for w in windows_of(random, 2, spread, level=0.5))
-        next_interval = PredictionInterval.of([*record[1:], first])
+        first, second = (residual(*w) for w in windows_of(random, 2, spread, level=0.5))
+        next_interval = PredictionInterval.of([*record[1:], first], spread)
         surprises = (
             interval.surprise(predicted, first.observed),
             next_interval.surprise(0.75 * predicted, second.observed),

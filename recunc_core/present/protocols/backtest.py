@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from recunc_core.data.windows import Rolling, iso, spelled
+from recunc_core.data.windows import DAY, Rolling, iso, spelled
 from recunc_core.evaluation.forecast import Doubt, Forecast, WindowRecord, ratio_over_windows
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.buy_again import BuyAgain
 from recunc_core.models.registry import MODELS
-from recunc_core.present import words
+from recunc_core.present import buyers, words
 from recunc_core.present.figures import public_keys
 from recunc_core.present.numbers import amount, counted, day, percent, period, span, with_interval
+from recunc_core.present.outlook import outlook_sentences, skill_sentence
 from recunc_core.present.protocols.base import Presenter
 from recunc_core.selection.thresholds import ThresholdCurve
 from recunc_core.store.runs import Run
@@ -43,6 +44,7 @@ class BacktestPresenter(Presenter):
 
     def label(self) -> str:
         extras = ["repeats"] * self.rolling.repeats + ["in stock only"] * bool(self.rolling.stock)
+        extras += ["closed days named"] * (self.rolling.closed is not None)
         return ", ".join([f"Forecast for {span(self.rolling.horizon)}", *extras])
 
     def hit_note(self) -> str:
@@ -53,16 +55,17 @@ class BacktestPresenter(Presenter):
         )
 
     def headline(self, variant: APVariant) -> list[str]:
-        sentences = [*self._record_sentences(), *self._baseline_sentences()]
+        comparisons = " ".join([skill_sentence(self.forecast), *self._baseline_sentences()])
+        sentences = [*self._record_sentences(), comparisons]
         if window := self.forecast.upcoming:
             low, high = window.bounds
-            sentences.insert(
-                0,
+            expected = (
                 f"Expect about {amount(window.predicted)} hits in the {span(self.rolling.horizon)} "
                 f"from {period(window.start, window.end)}, and most likely between {low:,} and "
                 f"{high:,}, from {window.shown:,} recommendations to "
-                f"{counted(window.recipients, 'user')}.",
+                f"{counted(window.recipients, 'user')}."
             )
+            sentences.insert(0, " ".join([expected, *self._why()]))
         return sentences
 
     def is_sound(self, variant: APVariant) -> bool:
@@ -73,6 +76,8 @@ class BacktestPresenter(Presenter):
         if window := forecast.upcoming:
             figures["Expected hits"] = amount(window.predicted)
             figures["Likely range"] = "{:,} to {:,}".format(*window.bounds)
+            if window.revenue:
+                figures["Expected revenue"] = amount(window.revenue.predicted)
         what_if = ", what-if" * bool(self.rolling.stock)
         return figures | {
             f"Range held before{what_if}": f"{forecast.held} of {len(forecast.windows)}",
@@ -84,8 +89,10 @@ class BacktestPresenter(Presenter):
 
         charts = [forecasts.window_chart(self.forecast, is_what_if=bool(self.rolling.stock))]
         charts += [forecasts.depth_chart(run), forecasts.customer_chart(run)]
+        if self.forecast.current.revenue:
+            charts.append(forecasts.revenue_chart(self.forecast))
         if (window := self.forecast.upcoming) and run.lists.chances is not None:
-            curve = ThresholdCurve.of(run.lists.chances, window.interval)
+            curve = ThresholdCurve.of(run.lists.chances, window.interval, items=run.lists.items)
             charts.append(forecasts.guarantee_chart(curve, None))
         return charts + common
 
@@ -115,18 +122,27 @@ class BacktestPresenter(Presenter):
                 parts, columns=["Items", "Shown", "Said", "Happened", "Precision"]
             ),
         }
+        if self.forecast.buyers:
+            tables["Who will buy"] = buyers.status_table(self.forecast)
+        if any(window.revenue for window in self.forecast.windows):
+            tables["Revenue, window by window"] = buyers.revenue_table(self.forecast)
         if self.forecast.unrestricted:
             tables["The record, with every item"] = _window_table(self.forecast.unrestricted)
         return tables
 
     def figures(self) -> dict[str, Any]:
         forecast, shown = self.forecast, max(self.forecast.shown.sum(), 1)
+        error, last_time_error = forecast.errors or (None, None)
         return {
             "horizon": spelled(self.rolling.horizon),
             "windows": list(map(_window_figures, forecast.windows)),
             "what_if": bool(self.rolling.stock),
             "unrestricted": list(map(_window_figures, forecast.unrestricted)),
             "forecast": forecast.upcoming and _window_figures(forecast.upcoming),
+            "skill": forecast.skill,
+            "error": error,
+            "last_time_error": last_time_error,
+            "buyers": _buyer_figures(forecast),
             "baselines": {name: float(h.sum() / shown) for name, h in forecast.baselines.items()},
         } | {name: public_keys(part.model_dump()) for name, part in forecast.parts.items()}
 
@@ -134,7 +150,7 @@ class BacktestPresenter(Presenter):
         return {"from": iso(self.forecast.current.start), "until": iso(self.forecast.current.end)}
 
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
-        return [*self._record_sentences(), *self.assumptions]
+        return [*self._why(), *self._record_sentences(), *self.assumptions]
 
     def why_no_list(self, run: Run, user: int) -> str:
         return "This user gets no list: they were not active lately, or nothing is left to offer."
@@ -145,7 +161,11 @@ class BacktestPresenter(Presenter):
             figures[f"Expected hits in {span(self.rolling.horizon)} from {day(window.start)}"] = (
                 expected
             )
-        return figures
+        return figures | buyers.user_figures(run, user)
+
+    def _why(self) -> list[str]:
+        outlook = self.forecast.current.outlook
+        return outlook_sentences(outlook) if outlook else []
 
     def _record_sentences(self) -> list[str]:
         forecast = self.forecast
@@ -203,4 +223,26 @@ def _window_figures(window: WindowRecord) -> dict[str, Any]:
     low, high = window.bounds
     counts = window.model_dump(include={"recipients", "shown", "predicted", "observed"})
     dates = {"start": iso(window.start), "end": iso(window.end)}
-    return dates | public_keys(counts) | {"low": low, "high": high}
+    figures = dates | public_keys(counts) | {"low": low, "high": high}
+    if window.outlook:
+        factors = window.outlook.model_dump(
+            include={"weekdays", "trend", "last_year", "open_share"}
+        )
+        figures["calendar"] = factors | {"closed": [iso(d * DAY) for d in window.outlook.closed]}
+    if revenue := window.revenue:
+        ends = dict(zip(("low", "high"), revenue.bounds, strict=True))
+        figures["revenue"] = {"expected": revenue.predicted, **ends, "actual": revenue.observed}
+    return figures
+
+
+def _buyer_figures(forecast: Forecast) -> dict[str, Any]:
+    """By status: the next window's recipients and buyers, and the record."""
+    coming = forecast.upcoming.buyers if forecast.upcoming else {}
+    return {
+        status: {
+            "users": coming[status].shown if coming else None,
+            "expected": coming[status].predicted if coming else None,
+            "record": public_keys(past.model_dump()),
+        }
+        for status, past in forecast.buyers.items()
+    }

@@ -14,28 +14,29 @@ import pandas as pd
 
 from recunc_core.arrays import Array, Matrix
 from recunc_core.calibration.base import Calibrator
+from recunc_core.calibration.buyers import Buyers
 from recunc_core.calibration.earlier_windows import EarlierWindows, TrainingSet
+from recunc_core.calibration.spending import SpendingSample, spending_level
 from recunc_core.data.folds import Fold
 from recunc_core.data.horizons import Horizons, gaps_in
 from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.windows import RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso, spelled
 from recunc_core.errors import TooLittleDataError
-from recunc_core.evaluation.forecast import Count, Forecast, WindowRecord
-from recunc_core.evaluation.prediction_interval import PredictionInterval, Residual
+from recunc_core.evaluation.forecast import Forecast, WindowRecord
 from recunc_core.identity import content_key
 from recunc_core.progress import Progress
 from recunc_core.runs.auditing import hindsight_in_windows
 from recunc_core.runs.executors import open_executor
 from recunc_core.runs.memory import fits_side_by_side
 from recunc_core.runs.protocols.base import EvaluationProtocol, Selected
+from recunc_core.runs.protocols.records import Recorder
 from recunc_core.runs.protocols.schedule import Schedule, WindowTask
+from recunc_core.runs.protocols.trade import Trade
 from recunc_core.store.entries import DamagedEntryError, Entry
-from recunc_core.store.pools import FOLDER, PLAIN, Pool, delete_outdated, load_pool, save_pool
+from recunc_core.store.pools import FOLDER, Pool, delete_outdated, load_pool, save_pool
 
 FEWEST_HITS = 10
 """In the windows that the forecast learns from."""
-COMPARABLE = 0.5
-"""A residual counts if its forecast followed windows with at least this share of today's hits."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Backtest(EvaluationProtocol):
     pools_in_stock: bool = False
     """Otherwise pools are of all items, so that any stock can be selected from them."""
     _training_sets: dict[int, list[TrainingSet]] = field(default_factory=dict, init=False)
+    _spending: dict[int, SpendingSample] = field(default_factory=dict, init=False)
+    _buyers: dict[int, Buyers] = field(default_factory=dict, init=False)
     scores_everybody = True
 
     @cached_property
@@ -52,6 +55,10 @@ class Backtest(EvaluationProtocol):
     @cached_property
     def schedule(self) -> Schedule:
         return self._requested if self.pools_in_stock else self._requested.without_stock()
+
+    @cached_property
+    def _trade(self) -> Trade:
+        return Trade(self.schedule, self.spec.split.seed)
 
     @property
     def index(self) -> IdIndex:
@@ -95,14 +102,22 @@ class Backtest(EvaluationProtocol):
 
     def chances_entry(self, number: int) -> Entry:
         keys = [self._entries[n].key for n in (*self._earlier(number), number)]
-        return self.dataset.store.entry(FOLDER, self._series + content_key("chances", keys))
+        outlook = self._trade.outlook(number).model_dump()
+        key = content_key("chances", keys, self.spec.forecast_revision, outlook)
+        return self.dataset.store.entry(FOLDER, self._series + key)
+
+    def _buyers_entry(self, number: int) -> Entry:
+        key = content_key("buyers", self.chances_entry(number).key)
+        return self.dataset.store.entry(FOLDER, self._series + key)
 
     def delete_outdated(self) -> None:
         in_use = {*self._entries, *map(self.chances_entry, self.evaluated)}
+        in_use |= {*map(self._buyers_entry, self.evaluated)}
         delete_outdated(self.dataset, self._series, in_use)
 
     def calibrator(self, number: int, pool: Pool) -> Calibrator | None:
-        sets = [found for n in self._earlier(number) if (found := self._training_set(n))]
+        earlier = [n for n in self._earlier(number) if self._training_set(n)]
+        sets = list(map(self._training_set, earlier))
         hits = round(sum(top.hit_count for top, *_ in sets))
         if number == self.evaluated[-1] and hits < FEWEST_HITS:
             horizon = self.schedule.rules.rolling.horizon
@@ -113,7 +128,36 @@ class Backtest(EvaluationProtocol):
             )
         if not sets or not pool.candidates.listed.any():
             return None
-        return EarlierWindows(self.spec.pool_parts, sets, self._rows(pool))
+        traffic = self._trade.traffic(number, earlier)
+        return EarlierWindows(self.spec.pool_parts, sets, self._rows(pool), traffic)
+
+    def spend(self, number: int, pool: Pool) -> Array | None:
+        if not self._trade.has_prices:
+            return None
+        usual = self._trade.usual_spend(number, pool.index, pool.candidates.items)
+        samples = [self._spending[n] for n in self._earlier(number) if self._training_set(n)]
+        return None if usual is None else usual * spending_level(samples)
+
+    def buyers(self, number: int, fold: Selected) -> Buyers:
+        if number not in self._buyers:
+            assert fold.lists.chances is not None
+            likeliest = np.append(np.fmax.reduce(fold.lists.chances, axis=1), np.nan)
+            least = likeliest[self._rows(fold.pool)]
+            self._buyers[number] = self._trade.habits(number).described(self._buying(number), least)
+        return self._buyers[number]
+
+    def _buying(self, number: int) -> Array:
+        entry = self._buyers_entry(number)
+        with suppress(DamagedEntryError):
+            return entry.arrays("buyers")["chances"]
+        chances = self._trade.chances_of_buying(number, self._earlier(number))
+        about = {
+            "data": self.spec.split.data,
+            "dataset": self.dataset.name,
+            "model": self.spec.model,
+        }
+        entry.write(about | {"name": "buyers"}, buyers={"chances": chances})
+        return chances
 
     def findings(
         self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
@@ -122,8 +166,10 @@ class Backtest(EvaluationProtocol):
         as_it_was, records = self._records(unrestricted), self._records(folds)
         # Today's stock is known with hindsight, so a replay under it may not narrow an interval.
         for number in records.keys() & as_it_was.keys():
-            interval = records[number].interval.at_least(as_it_was[number].interval)
-            records[number] = records[number].model_copy(update={"interval": interval})
+            records[number] = records[number].as_cautious_as(as_it_was[number])
+        for number in records.keys() & {*self.reported, last}:
+            counts = self._trade.by_status(number, self.buyers(number, folds[number]))
+            records[number] = records[number].model_copy(update={"buyers": counts})
         forecast = Forecast(
             windows=[records[number] for number in self.reported if number in records],
             upcoming=None if last in self.reported else records.get(last),
@@ -135,29 +181,12 @@ class Backtest(EvaluationProtocol):
         return {"forecast": forecast, "warnings": warnings}
 
     def _records(self, folds: Mapping[int, Selected]) -> dict[int, WindowRecord]:
-        records: dict[int, WindowRecord] = {}
-        residuals: dict[int, tuple[float, Residual]] = {}
-        for number, (lists, baseline_hits, pool) in sorted(folds.items()):
-            assert lists.chances is not None
-            assert lists.repeats is not None
-            assert pool.calibration is not None
-            basis = pool.calibration.recent_hits
-            earlier = [
-                residuals[n] for n in self._earlier(number, RESIDUAL_WINDOWS) if n in residuals
-            ]
-            records[number] = WindowRecord(
-                **vars(Count.of(lists.listed, lists.chances, lists.hits)),
-                **self.schedule.windows[number]._asdict(),
-                recipients=lists.listed[:, 0].sum(),
-                interval=PredictionInterval.of(
-                    [r for then, r in earlier if then >= COMPARABLE * basis]
-                ),
-                repeats=Count.of(lists.repeats, lists.chances, lists.hits),
-                baselines={name: h.sum() for name, h in baseline_hits.items() if name != PLAIN},
-            )
-            if lists.hits is not None and lists.listed.any() and np.any(lists.test_counts):
-                residuals[number] = basis, Residual.of(lists.chances, lists.hits)
-        return records
+        recorder = Recorder(self._trade)
+        return {
+            number: recorder.record(number, fold, self._earlier(number, RESIDUAL_WINDOWS))
+            for number, fold in sorted(folds.items())
+            if fold.lists.listed.any()
+        }
 
     def _earlier(self, number: int, count: int = TRAINING_WINDOWS) -> list[int]:
         """The last windows that had ended when this one started."""
@@ -173,6 +202,9 @@ class Backtest(EvaluationProtocol):
                 TrainingSet.of(pool.candidates, places, self._rows(pool), self.spec.split.seed)
                 for places in (self.spec.pool_parts if np.any(pool.candidates.test_counts) else ())
             ]
+            if self._trade.has_prices:
+                top = self.spec.pool_parts[0]
+                self._spending[number] = self._trade.spending_sample(number, pool, top)
         return self._training_sets[number]
 
     def _rows(self, pool: Pool) -> Array:

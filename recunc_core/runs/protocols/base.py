@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from recunc_core.arrays import Array, Arrays, Matrix, row_lengths
 from recunc_core.calibration.base import Calibrator
+from recunc_core.calibration.buyers import Buyers
 from recunc_core.candidates import Recommendations
 from recunc_core.data.folds import Fold
 from recunc_core.data.ids import IdIndex
@@ -87,6 +88,14 @@ class EvaluationProtocol(ABC):
 
     def delete_outdated(self) -> None:  # noqa: B027
         """What earlier runs of this request stored, and no later one will need."""
+
+    def spend(self, number: int, pool: Pool) -> Array | None:
+        """The revenue to expect of each candidate if it is a hit, where that can be said."""
+        return None
+
+    def buyers(self, number: int, fold: Selected) -> Buyers | None:
+        """Who will buy anything, where that can be said."""
+        return None
 
     def chances_entry(self, number: int) -> Entry | None:
         """Where the fold's chances are kept for other runs."""
