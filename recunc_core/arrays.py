@@ -87,6 +87,14 @@ def as_pairs(items: Array, shape: tuple[int, int]) -> Matrix:
     return ones_at(rows, ordered[rows, places], shape)
 
 
+def in_rows(matrix: Matrix, rows: Array, height: int) -> Matrix:
+    """Its rows, as those rising `rows` of a taller matrix that is otherwise empty."""
+    indptr = np.zeros(height + 1, matrix.indptr.dtype)
+    indptr[rows + 1] = row_lengths(matrix)
+    parts = matrix.data, matrix.indices, indptr.cumsum(dtype=indptr.dtype)
+    return Matrix(parts, shape=(height, matrix.shape[1]))
+
+
 def has_entries(matrix: Matrix, rows: Array, columns: Array) -> Array:
     """Whether each place holds a value."""
     return np.asarray(matrix[rows, columns] != 0) if len(rows) else np.zeros(0, bool)

@@ -1,5 +1,6 @@
 """What flows through the pipeline: candidates, which gain columns step by step."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -22,6 +23,8 @@ class Candidates:
     items: Array
     """A short list ends in NO_ITEM."""
     scores: Array
+    users: Array | None = None
+    """Where only a sample of a run's users have a row: which they are."""
     features: Arrays = field(default_factory=dict)
     """As `features_of` gives them."""
     member_scores: Array | None = None
@@ -50,6 +53,11 @@ class Candidates:
     @cached_property
     def pair_features(self) -> Arrays:
         return for_each_pair(self.features, self.items)
+
+    @property
+    def owners(self) -> Array:
+        """Each row's user."""
+        return np.arange(len(self.items)) if self.users is None else self.users
 
     @property
     def outcomes(self) -> tuple[Array, Array, Array]:
@@ -95,6 +103,26 @@ class Candidates:
             arrays[name][columns if by_item else rows] = values
         return self.from_arrays(arrays)
 
+    def as_sample_of(self, own: IdIndex, whole: IdIndex) -> Self:
+        """`reindexed`, with no empty rows for the other users."""
+        renumbered = self.reindexed(own, replace(own, item_ids=whole.item_ids))
+        return replace(renumbered, users=positions_in(own.user_ids, whole.user_ids))
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """Those of several sets of users, in that order."""
+        by_part, arrays = [part.to_arrays() for part in parts], {}
+        for name, first in by_part[0].items():
+            if len(parts) == 1 or not _is_by_user(name, first):
+                arrays[name] = first
+                continue
+            # A feature can be one column in some parts and a whole list in others.
+            widest = max(each[name].shape[1:] for each in by_part)
+            arrays[name] = np.concatenate(
+                [np.broadcast_to(each[name], (len(each[name]), *widest)) for each in by_part]
+            )
+        return cls.from_arrays(arrays)
+
     def without_features(self) -> Self:
         return replace(self, features={}, member_scores=None, splines_used=None)
 
@@ -110,7 +138,7 @@ class Candidates:
 
 
 def _is_by_user(name: str, values: Array) -> bool:
-    return values.ndim > 1 or name in ("test_counts", "scored")
+    return values.ndim > 1 or name in ("test_counts", "scored", "users")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,7 +158,7 @@ class Recommendations(Candidates):
         items, uncertainty = self.items[rows, places], self.uncertainty[rows, places]
         table = pd.DataFrame(
             {
-                "user": index.user_ids[rows],
+                "user": index.user_ids[self.owners[rows]],
                 "rank": places + 1,
                 "item": index.item_ids[items],
                 "title": index.item_names[items],

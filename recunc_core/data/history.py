@@ -92,13 +92,14 @@ class History:
 
     @cached_property
     def recency(self) -> Recency:
-        return Recency(self._events, self.rules.target, self.start, self.horizon)
+        return Recency(self._events, self.data.matrix, self.rules.target, self.start, self.horizon)
 
     def recency_of(self, users: Array) -> Recency:
         """With a row for each of these users alone."""
         if np.array_equal(users, np.arange(self._events.shape[0])):
             return self.recency
-        return Recency(self._events.of_users(users), self.rules.target, self.start, self.horizon)
+        events = self._events.of_users(users)
+        return Recency(events, events.pairs(), self.rules.target, self.start, self.horizon)
 
     @cached_property
     def owned(self) -> Matrix:
@@ -116,7 +117,8 @@ class History:
     @cached_property
     def recipients(self) -> Array:
         """Marks the users who get a list."""
-        active = self.rules.rolling.active or np.inf
+        if not (active := self.rules.rolling.active):
+            return np.ones(self.data.shape[0], bool)
         recent = self.known.between(self.start - active, self.start)
         seen = np.bincount(recent.users, minlength=self.known.shape[0]) > 0
         return np.asarray(seen[positions_in(self.data.user_ids, self.known.user_ids)])

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recunc_core.arrays import Array, entry_rows, order_of
+from recunc_core.arrays import Array, Matrix, entry_rows, order_of
 from recunc_core.data.events import Events
 from recunc_core.data.windows import DAY
+from recunc_core.threads import spans
 
+BLOCK_PAIRS = 1_000_000
 NEVER = 1000.0
 """The age of what has not happened."""
 
@@ -27,9 +29,11 @@ class Visits(NamedTuple):
 class Recency:
     """An array "for each pair" has a value for each entry of `pattern`."""
 
-    def __init__(self, events: Events, target: tuple[str, ...], now: int, horizon: int) -> None:
+    def __init__(
+        self, events: Events, pattern: Matrix, target: tuple[str, ...], now: int, horizon: int
+    ) -> None:
         assert events.times is not None
-        self.pattern, self.shape, self.users = events.pairs(), events.shape, events.users
+        self.pattern, self.shape, self.users = pattern, events.shape, events.users
         self.pair_of_event = events.starts_pair.cumsum(dtype=np.int32) - 1
         self.ages = ((now - events.times) / horizon).astype(np.float32)
         # Several rows of one order, or several orders of one day, are one visit.
@@ -37,26 +41,33 @@ class Recency:
         self.visit_age = visit / horizon
         self._days = ((now - 1 - events.times) // visit).astype(np.int32)
         self.is_target = events.is_of(target)
-        targets = np.flatnonzero(self.is_target)
+        targets = np.flatnonzero(self.is_target).astype(np.int32)
         is_new = np.ones(len(targets), bool)
         is_new[1:] = (np.diff(self.pair_of_event[targets]) != 0) | (
             np.diff(self._days[targets]) != 0
         )
         self.purchases = targets[is_new]
+        self._buyers: dict[float, Array] = {}
 
     def decayed(self, half_life: float, *, purchases: bool = True) -> Array:
         """For each pair, its purchases or its other events, each halved every `half_life`."""
         chosen = self.purchases if purchases else np.flatnonzero(~self.is_target)
-        weights = np.exp2(-self.ages[chosen] / half_life)
-        return np.bincount(self.pair_of_event[chosen], weights, self.pattern.nnz).astype(np.float32)
+        sums = np.zeros(self.pattern.nnz, np.float32)
+        np.add.at(sums, self.pair_of_event[chosen], np.exp2(-self.ages[chosen] / half_life))
+        return sums
 
     def buyers(self, within: float = np.inf) -> Array:
         """For each item, the users who took it at an age of at most `within`."""
-        return self.by_item(self.since_bought <= min(within, NEVER - 1)).astype(int)
+        if within not in self._buyers:
+            self._buyers[within] = self.by_item(self.since_bought <= min(within, NEVER - 1))
+        return self._buyers[within].astype(int)
 
     def by_item(self, values: Array) -> Array:
         """The sums of a value for each pair."""
-        return np.bincount(self.pattern.indices, values, self.shape[1])
+        sums = np.zeros(self.shape[1])
+        for span in spans(len(values), BLOCK_PAIRS):  # bincount makes 64-bit copies of its inputs
+            sums += np.bincount(self.pattern.indices[span], values[span], len(sums))
+        return sums
 
     def by_pair(self, pick: np.ufunc, values: Array) -> Array:
         """The least or the greatest of a value for each purchase."""
@@ -70,7 +81,9 @@ class Recency:
     @cached_property
     def counts(self) -> Array:
         """Each pair's purchases."""
-        return np.bincount(self.pair_of_event[self.purchases], minlength=self.pattern.nnz)
+        counts = np.zeros(self.pattern.nnz, np.int32)
+        np.add.at(counts, self.pair_of_event[self.purchases], np.int32(1))
+        return counts
 
     @cached_property
     def since_bought(self) -> Array:

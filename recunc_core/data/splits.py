@@ -39,7 +39,8 @@ class Split:
         """What a model fits on. `validated` is for one that is stopped early or tuned."""
         keeps_validation = self.borrows_validation and not validated
         keep = self.parts != TEST if keeps_validation else self.parts == TRAIN
-        return keep_entries(self.data.rated if ratings else self.data.matrix, keep)
+        matrix = self.data.rated if ratings else self.data.matrix
+        return matrix if keep.all() else keep_entries(matrix, keep)
 
     @cached_property
     def validation(self) -> Matrix:
@@ -61,6 +62,23 @@ class Split:
     @cached_property
     def item_support(self) -> Array:
         return column_counts(self.training())
+
+    def of_users(self, rows: Array) -> "Split":
+        """`rows` are in rising order."""
+        if len(rows) == (data := self.data).shape[0]:
+            return self
+        numbered = Matrix(
+            (np.arange(data.matrix.nnz), data.matrix.indices, data.matrix.indptr), shape=data.shape
+        )
+        entries = numbered[rows].data
+        theirs = replace(
+            data,
+            user_ids=data.user_ids[rows],
+            matrix=data.matrix[rows],
+            ratings=None if data.ratings is None else data.ratings[entries],
+            times=None if data.times is None else data.times[entries],
+        )
+        return replace(self, data=theirs, parts=self.parts[entries])
 
     def judged_on(self, targets: Events) -> "Split":
         """Pairs with none of these events are history alone, and are never held out."""

@@ -41,9 +41,11 @@ def mean_ranker(samples: Sequence[Model[Any]]) -> Ranker:
     return MeanProbability(samples)
 
 
-def member_scores(samples: Sequence[ScoresPairs], items: Array, *, probabilities: bool) -> Array:
-    """Users × places × samples."""
-    users = np.arange(len(items))
+def member_scores(
+    samples: Sequence[ScoresPairs], items: Array, *, probabilities: bool, users: Array | None = None
+) -> Array:
+    """Users × places × samples. Without `users`, `items` has a row for everybody."""
+    users = np.arange(len(items)) if users is None else users
     scores = np.stack([sample.score_pairs(users, items.clip(0)) for sample in samples], axis=-1)
     if probabilities:
         return np.asarray(np.exp(-np.logaddexp(0, -scores.astype(np.float64))))

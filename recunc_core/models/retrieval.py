@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array, Matrix, column_counts, row_lengths, with_values
-from recunc_core.data.history import REMEMBERED_WINDOWS, History
+from recunc_core.data.history import History
 from recunc_core.data.recency import Recency, extreme
 from recunc_core.features.registry import Pairs, features_of
 from recunc_core.models.ranking import Lists
@@ -50,7 +50,7 @@ class Retriever:
     def of(cls, history: History, factors: int) -> Self:
         """The next windows train on this one's candidates, and are often fitted at once."""
         make = partial(cls._fit, history, factors)
-        return history.shared("retrievers", REMEMBERED_WINDOWS, (history.start, factors), make)
+        return history.shared("retrievers", 4, (history.start, factors), make)
 
     @classmethod
     def _fit(cls, history: History, factors: int) -> Self:

@@ -72,7 +72,7 @@ def _by_list(run: Run, variant: APVariant) -> pd.DataFrame:
     for lists in run.judged:
         hits, test_counts, scored = lists.outcomes
         measures = user_accuracy(hits, test_counts, variant) | {"precision": hits.mean(axis=1)}
-        tables.append(pd.DataFrame(measures)[scored])
+        tables.append(pd.DataFrame(measures, lists.owners)[scored])
     return pd.concat(tables, keys=starts, names=["window", "user"])
 
 

@@ -1,11 +1,13 @@
 """From a fold and the members that were fitted to it, to a pool of candidates with features."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
-from recunc_core.arrays import Array, Arrays, Matrix, as_pairs, row_lengths
+from recunc_core.arrays import Array, Arrays, Matrix, as_pairs, in_rows, row_lengths
 from recunc_core.candidates import Candidates
 from recunc_core.data.folds import Fold
 from recunc_core.data.ids import IdIndex
@@ -31,9 +33,14 @@ def make_pool(
     fitted: Sequence[Fitted],
     models: Sequence[Model[Any]],
     tell: Reporter = silent,
+    users: Array | None = None,
 ) -> Pool:
-    """The candidates, with the baselines that they will be judged against."""
-    train, index = fold.split.training(), IdIndex(**fold.split.data.id_fields())
+    """The candidates, with the baselines that they will be judged against.
+
+    It has a row for each of `users`, or else for each of the fold's.
+    """
+    train, lister = fold.split.training(), Lister(spec, fold, models)
+    users = np.arange(train.shape[0]) if users is None else users
     baselines: dict[str, Ranker] = {
         name: model.fitted_to(Training(train, history=fold.history))
         for name, model in MODELS.items()
@@ -44,11 +51,11 @@ def make_pool(
     fallback = for_strangers.top_k(np.zeros(1, int), nothing, spec.depth, in_stock=fold.in_stock)
     baselines |= {PLAIN: models[0]} if spec.samples > 1 else {}
     return Pool(
-        index,
-        candidates_of(spec, fold, models, tell),
-        {n: _ranked(b, spec, fold, fold.excluded, spec.depth).items for n, b in baselines.items()},
+        lister.index(users),
+        lister.candidates(users, tell),
+        {n: lister.ranked(b, users, fold.excluded, spec.depth).items for n, b in baselines.items()},
         fallback.items[0],
-        train.shape[1] - row_lengths(fold.excluded),
+        train.shape[1] - row_lengths(fold.excluded)[users],
         models[0].notes(fold.exclusions),
         [member.curve for member in fitted if member.curve],
         [member.epochs for member in fitted],
@@ -58,34 +65,96 @@ def make_pool(
 def candidates_of(
     spec: RunSpec, fold: Fold, models: Sequence[Model[Any]], tell: Reporter = silent
 ) -> Candidates:
-    samples: list[Any] = list(models)
-    if spec.draws:
-        samples = [
+    return Lister(spec, fold, models).candidates(np.arange(fold.excluded.shape[0]), tell)
+
+
+@dataclass(frozen=True, eq=False)
+class Lister:
+    """It makes candidates for any of a fold's `users`, who are rows in rising order."""
+
+    spec: RunSpec
+    fold: Fold
+    models: Sequence[Model[Any]]
+
+    def index(self, users: Array) -> IdIndex:
+        data = self.fold.split.data
+        return IdIndex(**data.id_fields() | {"user_ids": data.user_ids[users]})
+
+    def candidates(self, users: Array, tell: Reporter = silent) -> Candidates:
+        spec, fold = self.spec, self.fold
+        owned = None if fold.owned is None else fold.owned[users]
+        tell(Progress("Ranking", 0))
+        items, scores = self.ranked(self._ranker, users, fold.excluded, spec.depth, tell)
+        if spec.new_places and owned is not None:
+            # Where repeats are allowed, they can fill the whole pool.
+            taken = in_rows(owned + as_pairs(items, owned.shape), users, fold.excluded.shape[0])
+            new = self.ranked(self._ranker, users, taken, spec.new_places)
+            items, scores = np.hstack([items, new.items]), np.hstack([scores, new.scores])
+        outputs = {"score": scores} | self._outputs(users, items)
+        supports = fold.split.user_support[users], fold.split.item_support
+        is_sampled = "member_scores" in outputs
+        return Candidates(
+            items=items,
+            scores=scores,
+            features=features_of(Pairs(users, items, *supports, fold.history, outputs, spec.top)),
+            member_scores=outputs["member_scores"].astype(np.float32) if is_sampled else None,
+            repeats=None if owned is None else find_hits(items, owned),
+        )
+
+    def ranked(
+        self, ranker: Ranker, users: Array, excluded: Matrix, depth: int, tell: Reporter = silent
+    ) -> Lists:
+        """Each of the users has a row, and only the recipients' are filled."""
+        filled, lists = recipients(self.spec, self.fold)[users], Lists.empty(len(users), depth)
+        lists.items[filled], lists.scores[filled] = ranker.top_k(
+            users[filled],
+            excluded,
+            depth,
+            lambda done: tell(Progress("Ranking", done)),
+            self.fold.in_stock,
+        )
+        return lists
+
+    @cached_property
+    def _samples(self) -> list[Any]:
+        spec = self.spec
+        if not spec.draws:
+            return list(self.models)
+        return [
             sample
-            for number, model in enumerate(models)
+            for number, model in enumerate(self.models)
             for sample in cast(Draws, model).draws(spec.draws, seed_for("draws", spec.seed, number))
         ]
-    ranker = mean_ranker(samples)
-    tell(Progress("Ranking", 0))
-    items, scores = _ranked(ranker, spec, fold, fold.excluded, spec.depth, tell)
-    if spec.new_places and fold.owned is not None:
-        # Where repeats are allowed, they can fill the whole pool.
-        taken = fold.owned + as_pairs(items, fold.owned.shape)
-        new = _ranked(ranker, spec, fold, taken, spec.new_places)
-        items, scores = np.hstack([items, new.items]), np.hstack([scores, new.scores])
-    outputs = {"score": scores} | _outputs(spec, models[0], samples, items)
-    if spec.has_chances and not fold.history:
-        # In a backtest they would double the time, and raise low chances above the truth.
-        outputs |= second_opinions(fold.split.training(), fold.excluded, items)
-    supports = fold.split.user_support, fold.split.item_support
-    pairs = Pairs(np.arange(len(items)), items, *supports, fold.history, outputs, spec.top)
-    return Candidates(
-        items=items,
-        scores=scores,
-        features=features_of(pairs),
-        member_scores=outputs["member_scores"].astype(np.float32) if len(samples) > 1 else None,
-        repeats=None if fold.owned is None else find_hits(items, fold.owned),
-    )
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return mean_ranker(self._samples)
+
+    @cached_property
+    def _eigenvalues(self) -> Array:
+        return eigenvalues(self.models[0])
+
+    def _outputs(self, users: Array, items: Array) -> Arrays:
+        """What models say besides their scores. Features name what they need of this."""
+        spec, fold, model, outputs = self.spec, self.fold, self.models[0], {}
+        # Eigenvalues can take seconds, so they are computed only where they are used.
+        if Ability.SIMILARITY in model.can and (
+            spec.has_chances or spec.estimator_type.needs is Ability.SIMILARITY
+        ):
+            outputs["eigenvalue"] = self._eigenvalues[users]
+        if len(self._samples) > 1:
+            scale = spec.sampling.variance_scale
+            squash = scale == "probability" or (scale == "auto" and not isinstance(model, Averages))
+            outputs["member_scores"] = member_scores(
+                self._samples, items, probabilities=squash, users=users
+            )
+        # The next two are only ever asked for all of a fold's users.
+        if isinstance(model, HasUncertainty) and (own := model.own_uncertainty(items)) is not None:
+            outputs["supplied"] = own
+        if spec.has_chances and not fold.history:
+            # In a backtest they would double the time, and raise low chances above the truth.
+            outputs |= second_opinions(fold.split.training(), fold.excluded, items)
+        return outputs
 
 
 def recipients(spec: RunSpec, fold: Fold) -> Array:
@@ -98,31 +167,3 @@ def eigenvalues(model: Model[Any]) -> Array:
     """λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r: the λ that minimises ‖r S − λ r‖²."""
     squares = model.train.power(2).sum(axis=1)
     return np.asarray(cast(ScoresItself, model).self_scores() / np.maximum(squares, 1e-12))
-
-
-def _ranked(
-    ranker: Ranker, spec: RunSpec, fold: Fold, excluded: Matrix, depth: int, tell: Reporter = silent
-) -> Lists:
-    """Every user has a row, and only the recipients' are filled."""
-    users, lists = np.flatnonzero(recipients(spec, fold)), Lists.empty(excluded.shape[0], depth)
-    lists.items[users], lists.scores[users] = ranker.top_k(
-        users, excluded, depth, lambda done: tell(Progress("Ranking", done)), fold.in_stock
-    )
-    return lists
-
-
-def _outputs(spec: RunSpec, model: Model[Any], samples: Sequence[Any], items: Array) -> Arrays:
-    """What models say besides their scores. Features name what they need of this."""
-    outputs = {}
-    # Eigenvalues can take seconds, so they are computed only where they are used.
-    if Ability.SIMILARITY in model.can and (
-        spec.has_chances or spec.estimator_type.needs is Ability.SIMILARITY
-    ):
-        outputs["eigenvalue"] = eigenvalues(model)
-    if len(samples) > 1:
-        scale = spec.sampling.variance_scale
-        squash = scale == "probability" or (scale == "auto" and not isinstance(model, Averages))
-        outputs["member_scores"] = member_scores(samples, items, probabilities=squash)
-    if isinstance(model, HasUncertainty) and (own := model.own_uncertainty(items)) is not None:
-        outputs["supplied"] = own
-    return outputs

@@ -3,7 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Literal, Protocol, Self, TypeAlias, TypeVar
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
@@ -58,16 +61,30 @@ class Executor(Protocol):
     is_local: bool
 
     def map(
-        self, work: Callable[[Task], Result], tasks: Sequence[Task], *, one_core_each: bool
+        self,
+        work: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        *,
+        one_core_each: bool,
+        shared: str | None = None,
     ) -> Iterator[Result]:
-        """Results in any order. Tasks carry all that they need, and read no disk."""
+        """Results in any order. Tasks carry all that they need, and read no disk.
+
+        `shared` names a field that is one object in all of them, in which neighbouring tasks keep
+        work for each other. Each machine gets it once, with a run of neighbours.
+        """
 
 
 class LocalExecutor:
     is_local = True
 
     def map(
-        self, work: Callable[[Task], Result], tasks: Sequence[Task], *, one_core_each: bool
+        self,
+        work: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        *,
+        one_core_each: bool,
+        shared: str | None = None,
     ) -> Iterator[Result]:
         return side_by_side(work, tasks) if one_core_each else map(work, tasks)
 
@@ -79,13 +96,17 @@ class ClusterExecutor:
         self.client = client
 
     def map(
-        self, work: Callable[[Task], Result], tasks: Sequence[Task], *, one_core_each: bool
+        self,
+        work: Callable[[Task], Result],
+        tasks: Sequence[Task],
+        *,
+        one_core_each: bool,
+        shared: str | None = None,
     ) -> Iterator[Result]:
         from distributed import KilledWorker, wait
         from distributed.client import FutureCancelledError
 
-        # The data travels inside each task. Scattered data would be lost with its worker.
-        futures = [self.client.submit(work, task, pure=False) for task in tasks]
+        futures = self._submitted(work, tasks, shared)
         try:
             pending = set(futures)
             while pending:
@@ -109,6 +130,29 @@ class ClusterExecutor:
         finally:
             for future in futures:
                 future.release()
+
+    def _submitted(
+        self, work: Callable[..., Any], tasks: Sequence[Any], shared: str | None
+    ) -> list[Any]:
+        """Data travels inside tasks. Scattered data would be lost with its worker."""
+        submit = partial(self.client.submit, pure=False)
+        if shared is None:
+            return [submit(work, task) for task in tasks]
+        common, workers = submit(copy, getattr(tasks[0], shared)), sorted(self.client.nthreads())
+        return [
+            submit(
+                partial(_with_field, work, replace(task, **{shared: None}), shared),
+                common,
+                workers=workers[number * len(workers) // len(tasks) :][:1] or None,
+                allow_other_workers=bool(workers),
+                priority=-number,
+            )
+            for number, task in enumerate(tasks)
+        ]
+
+
+def _with_field(work: Callable[[Any], Result], task: Any, name: str, value: object) -> Result:
+    return work(replace(task, **{name: value}))
 
 
 @contextmanager

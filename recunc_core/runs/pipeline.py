@@ -10,7 +10,7 @@ import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array
 from recunc_core.candidates import Candidates, Recommendations
-from recunc_core.data.ids import positions_in
+from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.errors import TooLittleDataError
 from recunc_core.evaluation.badges import badge_levels
 from recunc_core.evaluation.metrics import find_hits
@@ -98,12 +98,17 @@ def _build(protocol: EvaluationProtocol) -> tuple[Run, Candidates]:
     finished = Run(
         record,
         last.lists.reindexed(*ids),
-        [each.lists.without_features().reindexed(each.pool.index, ids[1]) for each in reported],
+        [_to_store(each, protocol.index) for each in reported],
         last.pool.calibration,
         positions_in(ids[0].item_ids[fallback], ids[1].item_ids),
         protocol.buyers(max(folds), last),
     )
-    return finished, last.pool.candidates.without_features().reindexed(*ids)
+    return finished, last.pool.candidates.reindexed(*ids)
+
+
+def _to_store(fold: Selected, whole: IdIndex) -> Recommendations:
+    lists, own = fold.lists.without_features(), fold.pool.index
+    return lists.reindexed(own, whole) if fold.pool.share == 1 else lists.as_sample_of(own, whole)
 
 
 def _select_lists(protocol: EvaluationProtocol) -> tuple[dict[int, Selected], dict[int, Selected]]:
@@ -119,24 +124,35 @@ def _select_lists(protocol: EvaluationProtocol) -> tuple[dict[int, Selected], di
             folds[number] = selected
             folds.update({n: each.slimmed() for n, each in folds.items() if n < max(folds)})
 
-    for number, pool in _measured_pools(protocol, protocol.evaluated):
-        if (in_stock := _in_stock(protocol, pool)) is not None:
-            unrestricted[number] = _selected(protocol, number, pool, None).slimmed()
-            pools = pool.candidates.items[:, : protocol.spec.depth], *pool.baselines.values()
-            if any(runs_dry(items, protocol.spec.k, in_stock) for items in pools):
-                dry.append(number)
-                continue
-        keep(number, _selected(protocol, number, pool, in_stock))
-    for number, pool in _measured_pools(protocol.restocked(), dry) if dry else ():
-        keep(number, _selected(protocol, number, pool, None))
+    for number, parts in _measured_pools(protocol, protocol.evaluated):
+        selected, whole, is_dry = {}, {}, False
+        for part, pool in parts:
+            if (in_stock := _in_stock(protocol, pool)) is not None:
+                whole[part] = _selected(protocol, number, pool, None).slimmed()
+                pools = pool.candidates.items[:, : protocol.spec.depth], *pool.baselines.values()
+                is_dry |= any(runs_dry(items, protocol.spec.k, in_stock) for items in pools)
+            if not is_dry:
+                selected[part] = _selected(protocol, number, pool, in_stock)
+        if whole:
+            unrestricted[number] = _joined(whole)
+        if is_dry:
+            dry.append(number)
+        else:
+            keep(number, _joined(selected))
+    for number, parts in _measured_pools(protocol.restocked(), dry) if dry else ():
+        keep(number, _joined({n: _selected(protocol, number, pool, None) for n, pool in parts}))
     return folds, unrestricted
+
+
+def _joined(parts: dict[int, Selected]) -> Selected:
+    """It empties `parts`, to give their memory back."""
+    return Selected.joined([parts.pop(part) for part in sorted(parts)])
 
 
 def _measured_pools(
     protocol: EvaluationProtocol, numbers: Sequence[int]
-) -> Iterator[tuple[int, Pool]]:
-    """With any chances, and their uncertainty. A fold that can have no chances yet is left out."""
-    estimator = protocol.spec.estimator_type
+) -> Iterator[tuple[int, Iterator[tuple[int, Pool]]]]:
+    """Each fold's parts, with any chances. A fold that can have no chances yet is left out."""
     protocol.prepare(numbers)
     for done, number in enumerate(numbers):
         pool: Pool | None = protocol.judged_pool(number)
@@ -144,8 +160,17 @@ def _measured_pools(
         if pool and protocol.spec.has_chances:
             pool = _with_chances(protocol, number, pool)
         if pool:
-            split = protocol.fold(number).split if estimator.needs_ratings else None
-            yield number, replace(pool, candidates=estimator.applied_to(pool.candidates, split))
+            yield number, _with_uncertainty(protocol, number, pool)
+
+
+def _with_uncertainty(
+    protocol: EvaluationProtocol, number: int, pool: Pool
+) -> Iterator[tuple[int, Pool]]:
+    estimator = protocol.spec.estimator_type
+    split = protocol.fold(number).split if estimator.needs_ratings else None
+    for position, part in protocol.parts(number, pool):
+        own = split and split.of_users(positions_in(part.index.user_ids, split.data.user_ids))
+        yield position, replace(part, candidates=estimator.applied_to(part.candidates, own))
 
 
 def _with_chances(protocol: EvaluationProtocol, number: int, pool: Pool) -> Pool | None:
@@ -186,7 +211,8 @@ def _selected(
             hits[name] &= lists.listed & (places != NO_ITEM)
     places = first_places(pool.fallback[None], len(pool.fallback), in_stock)
     fallback = pool.fallback[places[places != NO_ITEM]]
-    return Selected(lists, hits, replace(pool, baselines={}, fallback=fallback))
+    rest = pool.candidates.without_features()
+    return Selected(lists, hits, replace(pool, candidates=rest, baselines={}, fallback=fallback))
 
 
 def _scored_lists(protocol: EvaluationProtocol, fold: Selected) -> ScoredLists:

@@ -83,7 +83,8 @@ class ExportOptions:
         )
 
     def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
-        allowed = True if self.only_users is None else is_in(index.user_ids, self.only_users)
+        users = index.user_ids[lists.owners]
+        allowed = True if self.only_users is None else is_in(users, self.only_users)
         return np.asarray(lists.listed[:, 0] & allowed)
 
 

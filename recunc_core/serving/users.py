@@ -29,7 +29,13 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
     for lists in run.judged:
         hits, counts, scored = lists.outcomes
         accuracy = user_accuracy(hits, counts, variant)
-        totals += [counts, scored, hits.sum(axis=1), accuracy["map"], accuracy["ndcg"]]
+        totals[:, lists.owners] += [
+            counts,
+            scored,
+            hits.sum(axis=1),
+            accuracy["map"],
+            accuracy["ndcg"],
+        ]
     judged = np.where(totals[1] > 0, totals, np.nan)
     table = pd.DataFrame(
         {

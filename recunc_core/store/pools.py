@@ -16,6 +16,7 @@ from recunc_core.store.packing import pack_text, unpack_text
 FOLDER = "windows"
 PLAIN = "plain"
 """The baseline of an ensemble or of dropout: the first member alone."""
+_PLAIN_FIELDS = ("notes", "curves", "epochs", "share")
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,15 @@ class Pool:
     notes: dict[str, int]
     curves: list[list[float]]
     epochs: list[int]
+    share: float = 1
+    """Below 1, its users are a sample: this share of the window's recipients."""
     calibration: Calibration | None = None
 
 
 def save_pool(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
     arrays = pool.candidates.to_arrays() | grouped("baselines", pool.baselines)
     entry.write(
-        {**about, "notes": pool.notes, "curves": pool.curves, "epochs": pool.epochs},
+        {**about, **{name: getattr(pool, name) for name in _PLAIN_FIELDS}},
         pool=arrays | {"fallback": pool.fallback, "eligible": pool.eligible},
         ids=pack_text({"user_ids": pool.index.user_ids, "item_ids": pool.index.item_ids}),
     )
@@ -64,7 +67,7 @@ def load_pool(entry: Entry) -> Pool:
             group("baselines", arrays),
             arrays["fallback"],
             arrays["eligible"],
-            *(about[name] for name in ("notes", "curves", "epochs")),
+            **{name: about[name] for name in _PLAIN_FIELDS if name in about},
         )
 
 

@@ -3,7 +3,7 @@
 The forecast is one more fold, at the log's end.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,11 +30,13 @@ from recunc_core.runs.executors import open_executor
 from recunc_core.runs.memory import fits_side_by_side
 from recunc_core.runs.protocols.base import EvaluationProtocol, Selected
 from recunc_core.runs.protocols.records import Recorder
-from recunc_core.runs.protocols.schedule import Schedule, WindowTask
+from recunc_core.runs.protocols.schedule import PartTask, Schedule, WindowTask
 from recunc_core.runs.protocols.trade import Trade
 from recunc_core.store.entries import DamagedEntryError, Entry
 from recunc_core.store.pools import FOLDER, Pool, delete_outdated, load_pool, save_pool
+from recunc_core.threads import side_by_side
 
+PART_USERS = 20_000
 FEWEST_HITS = 10
 """In the windows that the forecast learns from."""
 
@@ -99,6 +101,28 @@ class Backtest(EvaluationProtocol):
             return load_pool(self._entries[number])
         self._make([number])
         return load_pool(self._entries[number])
+
+    def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
+        """A sample is enough for the past. The forecast is for everybody."""
+        if pool.share == 1 or number != self.evaluated[-1]:
+            yield 0, pool
+            return
+        assert pool.calibration is not None
+        count = max(round(pool.index.shape[0] / pool.share / PART_USERS), 2)
+        about = self.schedule, number, self.spec, self.compute.device
+        tasks = [PartTask(*about, part, count, pool.calibration) for part in range(count)]
+        self.tell(Progress(stage := "Making everybody's lists", 0))
+        together = not self.spec.model_type.uses_device
+        with open_executor(self.compute) as executor:
+            if executor.is_local:
+                tasks[0].lister()  # while all the cores are free
+            made = executor.map(
+                PartTask.candidates, tasks, one_core_each=together, shared="schedule"
+            )
+            for done, (part, index, candidates) in enumerate(made, 1):
+                yield part, replace(pool, index=index, candidates=candidates, baselines={}, share=1)
+                self.tell(Progress(stage, done / count))
+        self.schedule.memos.clear()
 
     def chances_entry(self, number: int) -> Entry:
         keys = [self._entries[n].key for n in (*self._earlier(number), number)]
@@ -222,13 +246,12 @@ class Backtest(EvaluationProtocol):
         spec, tasks = self.spec, [self._task(number) for number in numbers]
         together = not spec.model_type.uses_device and fits_side_by_side(self.dataset, spec)
         with open_executor(self.compute) as executor:
-            made = executor.map(WindowTask.run, tasks, one_core_each=together)
+            made = executor.map(WindowTask.run, tasks, one_core_each=together, shared="schedule")
             for done, (number, pool) in enumerate(made, 1):
                 about = {"data": spec.split.data, "dataset": self.dataset.name, "model": spec.model}
                 about["name"] = iso(self.schedule.windows[number].start)
                 save_pool(self._entries[number], pool, about)
                 self.tell(Progress(stage, done / len(tasks)))
-        self.schedule.memos.clear()
 
     @cached_property
     def _series(self) -> str:
@@ -244,10 +267,12 @@ class Backtest(EvaluationProtocol):
         spec, entries = self.spec, []
         model = {name: value for name, value in spec.fitting.items() if name != "split"}
         making = spec.split.seed, spec.sampling.model_dump(), spec.draws, spec.top, spec.features
-        for window in self.schedule.windows:
+        windows = self.schedule.windows
+        known = list(side_by_side(lambda window: self.schedule.history(window).key, windows))
+        for window, history in zip(windows, known, strict=True):
             if (sent := self.schedule.sent_in(window)) is not None:
                 hashes = pd.util.hash_pandas_object(sent, index=False)
                 model["settings"] = hashes.to_numpy().tobytes().hex()
-            key = content_key(self.schedule.history(window).key, model, making)
+            key = content_key(history, model, making)
             entries.append(self.dataset.store.entry(FOLDER, self._series + key))
         return entries

@@ -1,7 +1,7 @@
 """What the pipeline asks of a protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,6 +11,7 @@ from recunc_core.calibration.buyers import Buyers
 from recunc_core.candidates import Recommendations
 from recunc_core.data.folds import Fold
 from recunc_core.data.ids import IdIndex
+from recunc_core.evaluation.badges import badge_thresholds
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.progress import Reporter
 from recunc_core.runs.executors import Compute
@@ -32,6 +33,20 @@ class Selected(NamedTuple):
         support = {"user_support": self.lists.features["user_support"]}
         lists = replace(self.lists.without_features(), features=support)
         return Selected(lists, self.baseline_hits, replace(self.pool, candidates=lists))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Selected"]) -> "Selected":
+        """The parts of a forecast's users, in order. It has no outcomes, so no baselines' hits."""
+        if len(parts) == 1:
+            return parts[0]
+        lists, pools = Recommendations.stacked([p.lists for p in parts]), [p.pool for p in parts]
+        user_ids = pools[0].index.user_ids.append([pool.index.user_ids for pool in pools[1:]])
+        pool = replace(
+            pools[0],
+            index=replace(pools[0].index, user_ids=user_ids),
+            candidates=type(pools[0].candidates).stacked([pool.candidates for pool in pools]),
+        )
+        return cls(replace(lists, badge_thresholds=badge_thresholds(lists.uncertainty)), {}, pool)
 
 
 @dataclass(frozen=True)
@@ -96,6 +111,10 @@ class EvaluationProtocol(ABC):
     def buyers(self, number: int, fold: Selected) -> Buyers | None:
         """Who will buy anything, where that can be said."""
         return None
+
+    def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
+        """Pools for all the users who need lists, with their positions, in any order."""
+        yield 0, pool
 
     def chances_entry(self, number: int) -> Entry | None:
         """Where the fold's chances are kept for other runs."""

@@ -1,4 +1,4 @@
-"""The windows of a backtest, and the task that makes one window's pool."""
+"""The windows of a backtest, and the tasks that make their pools."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, Matrix
+from recunc_core.calibration.base import Calibration
 from recunc_core.candidates import Candidates
 from recunc_core.data.events import Events
 from recunc_core.data.folds import Fold
 from recunc_core.data.history import BacktestRules, History
 from recunc_core.data.horizons import Horizons
-from recunc_core.data.ids import IdIndex
+from recunc_core.data.ids import IdIndex, positions_in
+from recunc_core.data.sampling import lots_of, sample_size
 from recunc_core.data.windows import RESIDUAL_WINDOWS, TRAINING_WINDOWS, Window, iso, reportable
 from recunc_core.errors import TooLittleDataError, option
+from recunc_core.models.base import Fitted, Model
 from recunc_core.models.external import listed_pairs
 from recunc_core.models.ranking import Lists
-from recunc_core.runs.candidates import make_pool
+from recunc_core.runs.candidates import Lister, make_pool
 from recunc_core.runs.executors import Device
 from recunc_core.runs.fitting import FitTask
 from recunc_core.specs import ModelSpec, RunSpec
@@ -42,6 +45,10 @@ class Schedule:
         key = spec.model_settings.lists_key
         sent = find_lists(dataset.store, key).rows() if key else None
         return cls(*open_log(dataset, spec.split), sent)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It travels to a cluster's workers without what it has computed."""
+        return type(self), (replace(self.log), self.rules, self.sent)
 
     def without_stock(self) -> Self:
         rolling = self.rules.rolling.model_copy(update={"stock": None})
@@ -90,6 +97,18 @@ class Schedule:
         """Lists dated after the log's end are judged by what was known when it ended."""
         return History.of(self.log, min(window.start, self.end), self.rules, self.memos)
 
+    def sample(self, history: History) -> Array | None:
+        """Rows of its data, or None for all. Outside lists were made for everybody anyway."""
+        if self.sent is not None or (size := sample_size(history)) is None:
+            return None
+        users = np.flatnonzero(history.recipients)
+        lots = self._lots[positions_in(history.data.user_ids[users], self.log.user_ids)]
+        return np.sort(users[np.argpartition(lots, size)[:size]])
+
+    @cached_property
+    def _lots(self) -> Array:
+        return lots_of(self.log.user_ids)
+
     def test_pairs(self, window: Window, index: IdIndex) -> Matrix | None:
         """The hits that a list could have had; None until the window has ended."""
         if window.end > self.end:
@@ -130,10 +149,45 @@ class WindowTask:
         if not np.any(fold.recipients):
             nobody = Candidates(**Lists.empty(data.shape[0], spec.depth)._asdict())
             return self.number, Pool(data, nobody, {}, nothing, nothing, {}, [], [])
+        assert fold.history is not None
+        fitted, models, notes = self._fit(fold)
+        sample = self.schedule.sample(fold.history)
+        pool = make_pool(spec, fold, fitted, models, users=sample)
+        share = 1 if sample is None else len(sample) / int(np.count_nonzero(fold.recipients))
+        return self.number, replace(pool, notes=notes | pool.notes, share=share)
+
+    def _fit(self, fold: Fold) -> tuple[list[Fitted], list[Model[Any]], dict[str, int]]:
+        """The members, and counts of the outside lists' rows that could not be used."""
+        spec = self.spec
         task = FitTask.on(fold, spec, self.device, validated=bool(fold.split.validation.nnz))
         task = replace(task, k=spec.top)
         fitted = [replace(task, members=(n,)).fit()[0] for n in range(spec.sampling.members)]
         sent = self.schedule.sent_in(self.schedule.windows[self.number])
-        supplied, notes = ({}, {}) if sent is None else listed_pairs(sent, data)
-        pool = make_pool(spec, fold, fitted, [task.restore(each, supplied) for each in fitted])
-        return self.number, replace(pool, notes=notes | pool.notes)
+        supplied, notes = ({}, {}) if sent is None else listed_pairs(sent, fold.split.data)
+        return fitted, [task.restore(each, supplied) for each in fitted], notes
+
+
+@dataclass(frozen=True)
+class PartTask(WindowTask):
+    """One of `parts` of a window's users, with chances that were learnt on its sample."""
+
+    part: int
+    parts: int
+    calibration: Calibration
+
+    def lister(self) -> Lister:
+        """Each machine fits once, for all the parts that it is given."""
+
+        def fit() -> Lister:
+            fold = self.fold()
+            return Lister(self.spec, fold, self._fit(fold)[1])
+
+        lister: Lister = self.schedule.memos.setdefault("lister", Memo(1)).get(self.number, fit)
+        return lister
+
+    def candidates(self) -> tuple[int, IdIndex, Candidates]:
+        lister = self.lister()
+        users = np.array_split(np.arange(lister.fold.excluded.shape[0]), self.parts)[self.part]
+        parts = [(slice(None), places) for places in self.spec.pool_parts]
+        found = self.calibration.applied_to(lister.candidates(users), parts)
+        return self.part, lister.index(users), found
