@@ -102,6 +102,8 @@ class WindowRecord(Count, frozen=True):
     buyers: dict[str, Count] = {}
     """By status: the recipients, and how many of them buy anything. For reported windows."""
     revenue: Revenue | None = None
+    share: float = 1
+    """Below 1, all its figures are those of a sample: this share of the recipients."""
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -111,6 +113,15 @@ class WindowRecord(Count, frozen=True):
     def held(self) -> bool:
         low, high = self.bounds
         return low <= (self.observed or 0) <= high
+
+    def learnt_from(self, share: float) -> "WindowRecord":
+        """With ranges that allow for chances which were learnt on that share of the recipients."""
+        revenue = self.revenue
+        if revenue:
+            wider = revenue.interval.learnt_from(share, revenue.predicted)
+            revenue = revenue.model_copy(update={"interval": wider})
+        interval = self.interval.learnt_from(share, self.predicted)
+        return self.model_copy(update={"interval": interval, "revenue": revenue})
 
     def as_cautious_as(self, other: "WindowRecord") -> "WindowRecord":
         revenue = self.revenue

@@ -149,6 +149,11 @@ class PredictionInterval(BaseModel, frozen=True):
     def _freedom(self) -> int:
         return self.windows + self.prior_windows
 
+    def learnt_from(self, share: float, predicted: float) -> Self:
+        """A sample's users differ from the rest by chance, and that moves every chance together."""
+        noise = self.dispersion * (1 - share) / (share * predicted + 0.5)
+        return self.model_copy(update={"spread": float(np.sqrt(self.spread**2 + noise))})
+
     def _deviation(self, predicted: Array | float, concentrations: Array | None = None) -> Array:
         shared = self.concentration if concentrations is None else concentrations
         noise = self.item_spread**2 * shared + self.dispersion / (predicted + 0.5)

@@ -26,11 +26,13 @@ class Prediction(NamedTuple):
     low: float
     high: float
     observed: float | None
+    share: float = 1
+    """Of the recipients, where the figures are a sample's."""
 
 
 def window_chart(forecast: Forecast, *, is_what_if: bool) -> Chart:
     windows = [*forecast.windows, *filter(None, [forecast.upcoming])]
-    rows = [Prediction(w.start, w.predicted, *w.bounds, w.observed) for w in windows]
+    rows = [Prediction(w.start, w.predicted, *w.bounds, w.observed, w.share) for w in windows]
     what_if = "What if today's stock had applied before?"
     return _expected_against_actual(
         rows, what_if if is_what_if else "How often was it right before?"
@@ -39,7 +41,7 @@ def window_chart(forecast: Forecast, *, is_what_if: bool) -> Chart:
 
 def revenue_chart(forecast: Forecast) -> Chart:
     rows = [
-        Prediction(window.start, revenue.predicted, *revenue.bounds, revenue.observed)
+        Prediction(window.start, revenue.predicted, *revenue.bounds, revenue.observed, window.share)
         for window in [*forecast.windows, *filter(None, [forecast.upcoming])]
         if (revenue := window.revenue)
     ]
@@ -59,6 +61,9 @@ def sent_chart(records: Sequence[Sent]) -> Chart:
 
 def _expected_against_actual(rows: list[Prediction], question: str, unit: str = "Hits") -> Chart:
     table, places = pd.DataFrame(rows).astype({"observed": float}), list(range(len(rows)))
+    counts = ["predicted", "low", "high", "observed"]
+    table[counts] = table[counts].div(table["share"], axis=0)
+    scaled = " A sample's figures are scaled up to everybody." * bool(table["share"].min() < 1)
     outside = (table["observed"] < table["low"]) | (table["observed"] > table["high"])
     figure = framed("The window that starts on", unit, 340, legend_rows=1)
     figure.add_bar(
@@ -90,7 +95,7 @@ def _expected_against_actual(rows: list[Prediction], question: str, unit: str = 
         question,
         figure,
         "Each range was set before its window began, and should hold its dot about nine times in "
-        "ten. A range without a dot is still to come.",
+        "ten. A range without a dot is still to come." + scaled,
     )
 
 

@@ -10,7 +10,10 @@ import pytest
 from distributed import Client
 
 import recunc_core as recunc
+from recunc_core.data import sampling
+from recunc_core.progress import silent
 from recunc_core.runs import executors
+from recunc_core.runs.protocols import backtest
 from recunc_core.store.entries import PROJECT_ROOT
 from tests.planted import QUICK
 from tests.shops import shop_log
@@ -30,7 +33,9 @@ def cluster(tmp_path_factory):
 
     def start(*arguments):
         command = [sys.executable, "-m", "dask", *arguments, *loopback]
-        return subprocess.Popen(command, env=environment, cwd=folder, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, env=environment, cwd=folder, stderr=subprocess.DEVNULL)
+        process.another = lambda: start(*arguments)
+        return process
 
     scheduler = start("scheduler", "--port", str(port))
     workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
@@ -101,6 +106,33 @@ def test_a_backtest_on_the_cluster_gives_the_local_forecast(cluster, monkeypatch
     local = forecast(None)
     monkeypatch.setattr(executors.LocalExecutor, "map", None)
     pd.testing.assert_frame_equal(local, forecast(cluster[0]))
+
+
+def test_everybodys_lists_are_made_in_parts_and_outlive_a_worker(cluster, monkeypatch):
+    monkeypatch.setattr(sampling, "SMALLEST", 200)
+    monkeypatch.setattr(sampling, "FEWEST_BUYERS", 1)
+    monkeypatch.setattr(backtest, "PART_USERS", 50)
+    log = shop_log(6, 600)
+
+    def forecast(scheduler, progress=silent):
+        options = {"horizon": "7d", "repeats": True, "scheduler": scheduler, "progress": progress}
+        return recunc.run(log, params={"trees": 10}, **options).lists(final=True)
+
+    local = forecast(None)
+    for entry in store().entries("runs"):  # the samples' windows stay: workers lack these patches
+        entry.delete()
+    address, client, workers = cluster
+    had = len(client.nthreads())
+    workers.append(doomed := workers[-1].another())
+    client.wait_for_workers(had + 1, timeout=120)
+
+    def kill_midway(progress):
+        if progress.stage == "Making everybody's lists" and progress.fraction:
+            doomed.kill()
+
+    monkeypatch.setattr(executors.LocalExecutor, "map", None)
+    pd.testing.assert_frame_equal(local, forecast(address, kill_midway))
+    assert doomed.wait(10)
 
 
 def test_losing_the_last_worker_ends_the_run_with_a_message(cluster, dataset, monkeypatch):

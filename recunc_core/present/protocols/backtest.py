@@ -178,6 +178,12 @@ class BacktestPresenter(Presenter):
                 f"As a what-if, with today's stock in those windows, {_totals(forecast.windows)} "
                 "That stock is known with hindsight, so it is no record of what was sent.",
             ]
+        if (last := forecast.windows[-1]).share < 1:
+            sentences[-1] += (
+                f" Past windows' figures are those of a random sample of {last.recipients:,} users, "
+                f"{percent(last.share)} of all. The forecast is for everybody, and its range allows "
+                "for the sample."
+            )
         if forecast.doubt:
             sentences[-1] += f" This record is too poor to rely on: {DOUBTS[forecast.doubt]}."
         return sentences
@@ -221,7 +227,7 @@ def _window_table(windows: list[WindowRecord]) -> pd.DataFrame:
 
 def _window_figures(window: WindowRecord) -> dict[str, Any]:
     low, high = window.bounds
-    counts = window.model_dump(include={"recipients", "shown", "predicted", "observed"})
+    counts = window.model_dump(include={"recipients", "shown", "predicted", "observed", "share"})
     dates = {"start": iso(window.start), "end": iso(window.end)}
     figures = dates | public_keys(counts) | {"low": low, "high": high}
     if window.outlook:

@@ -48,6 +48,7 @@ class Backtest(EvaluationProtocol):
     _training_sets: dict[int, list[TrainingSet]] = field(default_factory=dict, init=False)
     _spending: dict[int, SpendingSample] = field(default_factory=dict, init=False)
     _buyers: dict[int, Buyers] = field(default_factory=dict, init=False)
+    _shares: dict[int, float] = field(default_factory=dict, init=False)
     scores_everybody = True
 
     @cached_property
@@ -108,6 +109,7 @@ class Backtest(EvaluationProtocol):
             yield 0, pool
             return
         assert pool.calibration is not None
+        self._shares[number] = pool.share
         count = max(round(pool.index.shape[0] / pool.share / PART_USERS), 2)
         about = self.schedule, number, self.spec, self.compute.device
         tasks = [PartTask(*about, part, count, pool.calibration) for part in range(count)]
@@ -120,7 +122,9 @@ class Backtest(EvaluationProtocol):
                 PartTask.candidates, tasks, one_core_each=together, shared="schedule"
             )
             for done, (part, index, candidates) in enumerate(made, 1):
-                yield part, replace(pool, index=index, candidates=candidates, baselines={}, share=1)
+                own = replace(pool, index=index, candidates=candidates, baselines={}, share=1)
+                candidates = replace(candidates, spend=self.spend(number, own))
+                yield part, replace(own, candidates=candidates)
                 self.tell(Progress(stage, done / count))
         self.schedule.memos.clear()
 
@@ -194,6 +198,8 @@ class Backtest(EvaluationProtocol):
         for number in records.keys() & {*self.reported, last}:
             counts = self._trade.by_status(number, self.buyers(number, folds[number]))
             records[number] = records[number].model_copy(update={"buyers": counts})
+        for number in records.keys() & self._shares.keys():
+            records[number] = records[number].learnt_from(self._shares[number])
         forecast = Forecast(
             windows=[records[number] for number in self.reported if number in records],
             upcoming=None if last in self.reported else records.get(last),

@@ -73,6 +73,7 @@ class Recorder:
             baselines={name: h.sum() for name, h in baseline_hits.items() if name != PLAIN},
             outlook=outlook,
             revenue=revenue,
+            share=pool.share,
         )
 
     def _comparable(self, number: int, earlier: Sequence[int], basis: float) -> list[Errors]:
