@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from recunc_core.calibration.cross_fitted import GROUPS, MOST_FITTING_PAIRS
+from recunc_core.data import sampling
 from recunc_core.data.windows import reportable
 from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import USUAL_K
@@ -28,6 +29,7 @@ LIBRARIES = 380 * 10**6
 INTERACTION, LISTED_PAIR, MEMBER_SCORE = 22, 135, 16
 EVENT, WINDOW_EVENT, WINDOW_PAIR = 30, 85, 90
 JUDGED_PAIR, REPORTED_PAIR, SUMMED_PAIR = 130, 50, 170
+KEPT_PAIR, SELECTED_PAIR = 40, 160
 TRAINING_SETS, CALIBRATOR, FITTING_PAIR = 280 * 10**6, 190 * 10**6, 1700
 
 
@@ -57,15 +59,18 @@ def _peak(dataset: Dataset, spec: ModelSpec, windows_at_once: int) -> int:
     member_scores = MEMBER_SCORE * samples * (samples > 1)
     finished = (members - 1) * model // 4  # a member keeps its weights, and frees the rest
     if rolling := spec.split.rolling:
-        log, pairs = dataset.require_log(), shape.users * depth
+        log, users = dataset.require_log(), shape.users
+        is_sampled = users > 2 * sampling.SMALLEST and not spec.model_settings.lists_key
+        # A sample grows where few buy, which is not known yet: allow for one doubling.
+        listed = min(users, 2 * sampling.SMALLEST) if is_sampled else users
         fits = len(rolling.windows_of(log.first or 0, log.last or 0))
-        reported = shape.users * k * min(rolling.windows, reportable(fits - 1))
-        window = (
-            WINDOW_EVENT * log.events + (WINDOW_PAIR + member_scores) * pairs + model + finished
-        )
+        reported = listed * k * min(rolling.windows, reportable(fits - 1))
+        pool = (WINDOW_PAIR + member_scores) * listed * depth
+        window = WINDOW_EVENT * log.events + pool + model + finished
         data, fitting = EVENT * log.events, min(windows_at_once, fits) * window
-        judging = TRAINING_SETS + JUDGED_PAIR * pairs + REPORTED_PAIR * reported
+        judging = TRAINING_SETS + JUDGED_PAIR * listed * depth + REPORTED_PAIR * reported
         judging += SUMMED_PAIR * min(reported, MOST_LISTS * k)
+        judging += is_sampled * users * (KEPT_PAIR * depth + (SELECTED_PAIR + member_scores) * k)
     else:
         data = INTERACTION * shape.interactions
         together = min(core_count(), members) if spec.model_type.fits_on_one_core else 1

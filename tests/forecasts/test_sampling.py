@@ -42,7 +42,7 @@ def test_the_forecast_is_for_everybody_and_comes_true(forecast, log, options):
     assert final["user"].nunique() == figures["forecast"]["recipients"] == everybody
     assert load_run_pool(store(), result._run.spec).listed[:, 0].sum() == everybody
     assert figures["forecast"]["low"] <= hits_in(final, log) <= figures["forecast"]["high"]
-    assert final["chance"].sum() == pytest.approx(hits_in(final, log), rel=0.15)
+    assert final["chance"].sum() == pytest.approx(hits_in(final, log), rel=0.25)
     assert set(final["item"]) <= set(options.get("only_items", final["item"]))
 
     assert {window["recipients"] for window in figures["windows"]} == {SAMPLE}

@@ -180,9 +180,9 @@ class BacktestPresenter(Presenter):
             ]
         if (last := forecast.windows[-1]).share < 1:
             sentences[-1] += (
-                f" Past windows' figures are those of a random sample of {last.recipients:,} users, "
-                f"{percent(last.share)} of all. The forecast is for everybody, and its range allows "
-                "for the sample."
+                f" Past windows' figures are those of a random sample of {last.recipients:,} "
+                f"users, {percent(last.share)} of all. The forecast is for everybody, and its "
+                "range allows for the sample."
             )
         if forecast.doubt:
             sentences[-1] += f" This record is too poor to rely on: {DOUBTS[forecast.doubt]}."
