@@ -71,11 +71,11 @@ def usual_spend(lines: Events, now: int, items: Array) -> Array | None:
     return np.where(items == NO_ITEM, np.float32(np.nan), spend)
 
 
-def spent_on(lines: Events, items: Array) -> Array:
-    """What each user paid for their `items`. A line with no price counts as nothing."""
+def paid_by_pair(lines: Events) -> Matrix:
+    """A line with no price counts as nothing."""
     assert lines.revenue is not None
     paid = np.nan_to_num(lines.revenue.astype(float))
-    return values_at(Matrix((paid, (lines.users, lines.items)), shape=lines.shape), items)
+    return Matrix((paid, (lines.users, lines.items)), shape=lines.shape)
 
 
 def spending_level(samples: Sequence[SpendingSample]) -> float:

@@ -6,7 +6,9 @@ import pandas as pd
 from pydantic import BaseModel
 
 from recunc_core.evaluation.effect import Effect
+from recunc_core.evaluation.forecast import Revenue
 from recunc_core.evaluation.prediction_interval import PredictionInterval
+from recunc_core.identity import later
 
 FALSE_ALARMS = 0.05
 """The share of sound forecasts that raise the alarm."""
@@ -43,6 +45,7 @@ class Outcome(BaseModel, frozen=True):
     alarm: bool
     guaranteed: float | None
     lift: Lift | None = None
+    revenue: Revenue | None = later(None)
 
     @classmethod
     def of(

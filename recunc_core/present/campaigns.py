@@ -31,7 +31,7 @@ def campaign_figures(record: CampaignRecord) -> dict[str, Any]:
 
 def _mailing_figures(sent: Sent) -> dict[str, Any]:
     low, high = sent.interval.bounds(sent.predicted, sent.shown)
-    stated = sent.model_dump(include={"shown", "predicted", "guaranteed"})
+    stated = sent.model_dump(include={"shown", "predicted", "guaranteed", "revenue"})
     waiting = Outcome(**stated, low=low, high=high, observed=0, partial=True, alarm=False)
     checked = Checked(sent.window, sent.outcome or waiting, True, {})
     summary = " ".join(sentences_on(checked))

@@ -9,6 +9,7 @@ import pandas as pd
 from recunc_core.data.windows import iso
 from recunc_core.evaluation.effect import Estimate
 from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Outcome
+from recunc_core.present.buyers import revenue_range
 from recunc_core.present.numbers import amount, counted, exactly, percent, period
 from recunc_core.serving.checks import Checked
 from recunc_core.store.sent import Sent
@@ -16,10 +17,11 @@ from recunc_core.store.sent import Sent
 NOT_CAUSED = "A hit is not proof that sending caused it: many would have happened anyway."
 ALARM_RATE = f"A sound forecast raises the alarm about 1 time in {1 / FALSE_ALARMS:.0f}."
 EXTRA = ("extra_hits", "extra_low", "extra_high")
+REVENUE = ("expected_revenue", "actual_revenue")
 RECORD_COLUMNS = [
     *("forecast", "dataset", "method", "from", "until", "shown", "said", "low", "high"),
     *("happened", "verdict", "promised", "precision", "kept", "alarm", *EXTRA),
-    *("campaign", "users", "exported", "replaced"),
+    *("campaign", "users", "exported", "replaced", *REVENUE),
 ]
 
 
@@ -47,6 +49,11 @@ def outcome_sentence(found: Outcome) -> str:
 
 def remarks_on(found: Outcome) -> list[str]:
     remarks = []
+    if (revenue := found.revenue) and revenue.observed is not None:
+        remarks.append(
+            f"The listed items brought in {amount(revenue.observed)}{' so far' * found.partial}, "
+            f"where {amount(revenue.predicted)} was expected ({revenue_range(revenue)})."
+        )
     if found.guaranteed is not None:
         state = {True: "was kept", False: "was broken", None: "is still open"}[found.kept]
         remarks.append(
@@ -89,7 +96,9 @@ def record_table(records: Sequence[Sent]) -> pd.DataFrame:
         row |= {"promised": sent.guaranteed, "alarm": False, "users": sent.users}
         row |= {"campaign": sent.campaign, "replaced": sent.is_replaced}
         row["exported"] = datetime.fromtimestamp(sent.exported, UTC).isoformat(timespec="seconds")
+        row["expected_revenue"] = sent.revenue and sent.revenue.predicted
         if found := sent.outcome:
+            row["actual_revenue"] = found.revenue and found.revenue.observed
             row |= {"happened": found.observed, "verdict": found.verdict, "kept": found.kept}
             row |= {"precision": found.precision, "alarm": found.alarm}
             row["extra_hits"] = (lift := found.lift) and lift.extra_hits
@@ -98,7 +107,7 @@ def record_table(records: Sequence[Sent]) -> pd.DataFrame:
         rows.append(row)
     kinds: dict[str, Any] = {"happened": "Int64", "users": "Int64", "kept": "boolean"}
     kinds |= {"alarm": bool, "replaced": bool} | dict.fromkeys(
-        ["promised", "precision", *EXTRA], float
+        ["promised", "precision", *EXTRA, *REVENUE], float
     )
     return pd.DataFrame(rows, columns=RECORD_COLUMNS).astype(kinds)
 
@@ -122,6 +131,8 @@ def readable_record(records: Sequence[Sent]) -> pd.DataFrame:
             "Expected": rows["said"],
             "Range": rows["low"].map("{:,}".format) + " to " + rows["high"].map("{:,}".format),
             "Actual": rows["happened"],
+            "Expected revenue": rows["expected_revenue"],
+            "Actual revenue": rows["actual_revenue"],
             "Promised": rows["promised"],
             "Precision": rows["precision"],
             "Promise": rows["kept"].map({True: "✓ Kept", False: "✗ Broken"}),

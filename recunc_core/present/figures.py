@@ -4,6 +4,7 @@ from typing import Any
 
 from recunc_core.data.windows import iso
 from recunc_core.errors import worded
+from recunc_core.evaluation.forecast import Revenue
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present import verdicts
 from recunc_core.serving.checks import Checked
@@ -70,11 +71,18 @@ def run_figures(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict
 
 def check_figures(checked: Checked) -> dict[str, Any]:
     found, (start, end) = checked.outcome, checked.window
-    figures = public_keys(found.model_dump(exclude={"guaranteed"}))
+    figures = public_keys(found.model_dump(exclude={"guaranteed", "revenue"}))
+    if found.revenue:
+        figures["revenue"] = revenue_figures(found.revenue)
     figures |= {"precision": found.precision, "verdict": found.verdict}
     if found.guaranteed is not None:
         figures |= {"promised": found.guaranteed, "kept": found.kept}
     return figures | {"from": iso(start), "until": iso(end), "notes": checked.notes}
+
+
+def revenue_figures(revenue: Revenue) -> dict[str, float | None]:
+    low, high = revenue.bounds
+    return {"expected": revenue.predicted, "low": low, "high": high, "actual": revenue.observed}
 
 
 def public_keys(figures: dict[str, Any]) -> dict[str, Any]:

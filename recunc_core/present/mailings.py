@@ -1,6 +1,7 @@
 """What a mailing is expected to bring, what its rules cost, and what it could show."""
 
 from recunc_core.errors import option
+from recunc_core.present.buyers import revenue_range
 from recunc_core.present.numbers import amount, counted, percent, period, series
 from recunc_core.serving.mailing import Mailing
 
@@ -23,6 +24,11 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
         f"{period(window.start, window.end)}.",
         f"Expect about {amount(totals.predicted)} hits, and most likely {low:,} to {high:,}.",
     ]
+    if revenue := mailing.revenue:
+        sentences.append(
+            f"Those items should bring in about {amount(revenue.predicted)}, and most likely "
+            f"{revenue_range(revenue)}, in the log's currency."
+        )
     if totals.strangers:
         sentences.append(
             f"{counted(totals.strangers, 'user')} with no history got the fallback list."

@@ -1,9 +1,8 @@
-"""Who will buy anything in a forecast's window, and what the listed items will bring in."""
+"""Who will buy anything in a forecast's window."""
 
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import Array
 from recunc_core.calibration.buyers import STATUSES
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
@@ -27,16 +26,3 @@ def buyers_table(run: Run, index: IdIndex) -> pd.DataFrame:
         "status": pd.Index(STATUSES)[status],
     }
     return pd.DataFrame(columns, index=rows)
-
-
-def expected_revenue(run: Run, rows: Array, items: Array, chances: Array) -> Array | None:
-    """Of each pair of the pool, at that chance; NaN for another pair. None without prices."""
-    if run.lists.spend is None:
-        return None
-    spend = np.full(len(rows), np.nan)
-    for lists in (lambda: run.lists, run.load_pool):
-        if len(missing := np.flatnonzero(np.isnan(spend))) and (found := lists()):
-            assert found.spend is not None
-            pairs, places = np.nonzero(found.items[rows[missing]] == items[missing, None])
-            spend[missing[pairs]] = found.spend[rows[missing[pairs]], places]
-    return np.asarray(chances * spend)

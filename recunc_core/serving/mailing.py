@@ -13,12 +13,14 @@ from recunc_core.arrays import Array
 from recunc_core.candidates import Recommendations
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.windows import Window
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
+from recunc_core.evaluation.forecast import Revenue
 from recunc_core.evaluation.prediction_interval import PredictionInterval
 from recunc_core.identity import content_key
 from recunc_core.selection.guarantees import FromInterval
 from recunc_core.selection.rules import Rules, capped, in_control_group
 from recunc_core.selection.thresholds import ThresholdCurve
+from recunc_core.serving.buyers import buyers_table
 from recunc_core.serving.customers import detectable_rises, taking_part
 from recunc_core.serving.explanations import reasons
 from recunc_core.serving.export import ExportOptions, in_order
@@ -91,7 +93,7 @@ class Mailing:
 
     @cached_property
     def totals(self) -> Totals:
-        sent = self.shown & ~self.control[:, None]
+        sent = self._sent
         chances, users = _chances(self.lists)[sent], sent.any(axis=1)
         return Totals(
             int(users.sum()),
@@ -105,8 +107,20 @@ class Mailing:
     @cached_property
     def interval(self) -> PredictionInterval:
         """For the items that are sent."""
-        sent = self.shown & ~self.control[:, None]
+        sent = self._sent
         return self.pool.window.interval.on(self.lists.items[sent], _chances(self.lists)[sent])
+
+    @cached_property
+    def revenue(self) -> Revenue | None:
+        """Of the items that are sent. None without prices."""
+        if not (whole := self.pool.window.revenue):
+            return None
+        items, expected = self.lists.items[self._sent], _worth(self.lists, "revenue")[self._sent]
+        return Revenue(
+            predicted=np.nansum(expected, dtype=float),
+            observed=None,
+            interval=whole.interval.on(items, expected),
+        )
 
     @cached_property
     def costs(self) -> dict[str, float]:
@@ -152,7 +166,17 @@ class Mailing:
 
     @cached_property
     def per_user(self) -> pd.DataFrame:
-        raise NotImplementedError
+        """Those who are mailed. One with no history has no chance."""
+        users = np.flatnonzero(self._sent.any(axis=1))
+        table = buyers_table(self.pool.run, self.pool.index).reindex(users)
+        table["user"] = self.names.user_ids[users]
+        worths = {"expected_hits": "hits"} | (
+            {"expected_revenue": "revenue"} if self.revenue else {}
+        )
+        for name, worth in worths.items():
+            expected = pd.DataFrame(_worth(self.lists, worth)).where(self._sent)
+            table[name] = expected.sum(axis=1, min_count=1)
+        return table.reset_index(drop=True)
 
     @cached_property
     def id(self) -> str:
@@ -174,6 +198,7 @@ class Mailing:
             shown=self.totals.rows_with_chance,
             predicted=self.totals.predicted,
             interval=self.interval,
+            revenue=self.revenue,
             guaranteed=self.options.cut.precision,
             target=run.spec.split.target,
             filters=dataset.require_log().filters,
@@ -199,6 +224,10 @@ class Mailing:
                 customers = sent_tables(dataset.store, last).customers
             customers = taking_part(self._rows, self.pool.purchases, start, customers)
         return SentTables(self._rows, log_fingerprint(dataset.events(), start), customers)
+
+    @cached_property
+    def _sent(self) -> Array:
+        return np.asarray(self.shown & ~self.control[:, None])
 
     @property
     def _rows(self) -> pd.DataFrame:
@@ -229,7 +258,7 @@ class Mailing:
         return pd.concat(rows) if rows else pd.DataFrame()
 
     def _capped(self, lists: Recommendations, rules: Rules) -> Array:
-        worth = np.nansum(_chances(lists), axis=1)
+        worth = np.nansum(_worth(lists, rules.rank_by), axis=1)
         return capped(lists.listed[:, 0], self.control, worth, rules.max_users)
 
     def _expected(self, options: ExportOptions) -> float:
@@ -241,6 +270,18 @@ class Mailing:
 def _chances(lists: Recommendations) -> Array:
     assert lists.chances is not None
     return lists.chances
+
+
+def _worth(lists: Recommendations, worth: str) -> Array:
+    """Each pair's expected hits, or its expected revenue."""
+    if worth == "hits":
+        return _chances(lists)
+    if lists.spend is None:
+        raise RecuncError(
+            f"{option('rank_by', worth)} needs prices, and this data has none. Import it with "
+            f"{option('price_column')}."
+        )
+    return np.asarray(_chances(lists) * lists.spend)
 
 
 def _widened(table: pd.DataFrame, k: int) -> pd.DataFrame:

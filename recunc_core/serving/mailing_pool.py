@@ -24,7 +24,7 @@ from recunc_core.store.datasets import Dataset
 from recunc_core.store.logs import open_log
 from recunc_core.store.runs import Run, load_run_pool
 
-_COLUMNS = ("items", "scores", "uncertainty", "chances", "repeats")
+_COLUMNS = ("items", "scores", "uncertainty", "chances", "repeats", "spend")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,9 @@ class MailingPool:
         return rules.hits_among(log)
 
     def can_serve(self, options: ExportOptions) -> bool:
-        return not _goes_deeper(options) or self._deep is not None
+        """A run of an earlier recunc has no pool, buyers or revenue."""
+        asks_more = _goes_deeper(options) or options.per_user or options.rules.rank_by == "revenue"
+        return not asks_more or self.run.buyers is not None
 
     def names(self, options: ExportOptions) -> IdIndex:
         own = IdIndex(**self.index.id_fields())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, has_entries
+from recunc_core.calibration.spending import paid_by_pair
 from recunc_core.data.coverage import covers
 from recunc_core.data.events import Events
 from recunc_core.data.history import BacktestRules
@@ -62,6 +63,15 @@ class Scorer:
         hits = has_entries(bought, users.clip(0), items.clip(0)) & (users >= 0) & (items >= 0)
         return np.asarray(hits | rows["kept_hit"].to_numpy() if "kept_hit" in rows else hits)
 
+    def revenues(self, rows: pd.DataFrame) -> Array:
+        """What each row's user paid for its item."""
+        log, lines = self.log, self.rules.hits_among(self.log.between(*self.window))
+        users, items = positions(rows["user"], log.user_ids), positions(rows["item"], log.item_ids)
+        paid = np.zeros(len(rows))
+        if lines.revenue is not None and (known := (users >= 0) & (items >= 0)).any():
+            paid[known] = paid_by_pair(lines)[users[known], items[known]]
+        return np.asarray(paid + rows.get("kept_revenue", 0))
+
     def outcome(self, rows: pd.DataFrame, guaranteed: float | None) -> Outcome:
         """Of the rows that went out."""
         sent, controls = self.sent, None
@@ -76,9 +86,16 @@ class Scorer:
             controls=controls,
         )
         # Rows that were removed from a file were not removed at random.
-        if sent and found.shown == sent.shown and self.customers is not None:
-            return found.model_copy(update={"lift": Lift.of(Effect.of(self.customers))})
-        return found
+        if not (sent and self.tables and found.shown == sent.shown):
+            return found
+        lift = None if self.customers is None else Lift.of(Effect.of(self.customers))
+        revenue = None
+        if sent.revenue and self.log.prices is not None:
+            forecast = self.tables.rows.query("chance.notna() and not control")
+            revenue = sent.revenue.model_copy(
+                update={"observed": float(self.revenues(forecast).sum())}
+            )
+        return found.model_copy(update={"lift": lift, "revenue": revenue})
 
 
 def kept_hits(rows: pd.DataFrame, recorded: pd.DataFrame) -> Array:

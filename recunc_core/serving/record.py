@@ -6,6 +6,7 @@ from functools import cache
 from itertools import takewhile
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from recunc_core.data.coverage import has_begun
@@ -74,10 +75,11 @@ def anonymised(
             if is_timed and (customers is None or "purchases" not in customers):
                 customers = scorer.customers
             kept = (theirs(rows) & (is_timed and scorer.hits(rows))) | rows.get("kept_hit", False)
-            rows, fingerprint = (
-                renamed(rows).assign(kept_hit=kept),
-                fingerprint[~theirs(fingerprint)],
-            )
+            if is_timed and sent.revenue:
+                paid = np.where(theirs(rows), scorer.revenues(rows), rows.get("kept_revenue", 0))
+                rows = rows.assign(kept_revenue=paid)
+            rows = renamed(rows).assign(kept_hit=kept)
+            fingerprint = fingerprint[~theirs(fingerprint)]
             yield (
                 sent,
                 SentTables(rows, fingerprint, None if customers is None else renamed(customers)),

@@ -1,9 +1,9 @@
 """Finished runs in the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count, takewhile
 
 import numpy as np
@@ -68,8 +68,6 @@ class Run:
     """The items for a user of whom nothing is known."""
     buyers: Buyers | None = None
     """In a backtest: who will buy anything in the window of `lists`."""
-    load_pool: Callable[[], Recommendations | None] = lambda: None
-    """What `lists` were selected from, once the run is stored."""
 
     @property
     def spec(self) -> RunSpec:
@@ -172,7 +170,6 @@ def load_run(store: Store, spec: RunSpec) -> Run:
             Calibration.from_arrays(calibration) if calibration else None,
             arrays.get("fallback", np.zeros(0, int)),
             Buyers(**buyers) if (buyers := group("buyers", arrays)) else None,
-            partial(load_run_pool, store, spec),
         )
 
 

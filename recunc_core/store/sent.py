@@ -13,6 +13,7 @@ from recunc_core.atomic import beside, replace_through
 from recunc_core.data.filters import Filters
 from recunc_core.data.windows import Window
 from recunc_core.errors import RecuncError
+from recunc_core.evaluation.forecast import Revenue
 from recunc_core.evaluation.outcome import Outcome
 from recunc_core.evaluation.prediction_interval import PredictionInterval
 from recunc_core.identity import later
@@ -40,6 +41,7 @@ class Sent(BaseModel, frozen=True):
     filters: tuple[Filters, ...]
     timezone: str | None = later(None)
     """Whose clock `start` and `end` are on."""
+    revenue: Revenue | None = later(None)
     users: int | None = later(None)
     campaign: str | None = later(None)
     control_share: float = later(0)
@@ -64,7 +66,7 @@ class Sent(BaseModel, frozen=True):
 
 class SentTables(NamedTuple):
     rows: pd.DataFrame
-    """`user`, `item`, `chance` and `control`. `kept_hit` marks the hits of forgotten users."""
+    """`user`, `item`, `chance`, `control`; `kept_hit` and `kept_revenue` for forgotten users."""
     fingerprint: pd.DataFrame
     """Some events before the forecast, by which a later log is known."""
     customers: pd.DataFrame | None = None

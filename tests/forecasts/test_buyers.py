@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import recunc_core as recunc
 from recunc_core import api
 from recunc_core.calibration.buyers import STATUSES, Habits
 from recunc_core.data.visits import VisitLog
 from recunc_core.data.windows import DAY
-from recunc_core.serving.buyers import buyers_table, expected_revenue
+from recunc_core.serving.buyers import buyers_table
+from recunc_core.store.runs import load_run_pool
 from tests.shops import START, WEEK, shop_log, true_chances, week
 
 
@@ -86,7 +88,8 @@ def test_only_those_with_a_list_have_a_row_and_without_prices_there_is_no_revenu
     assert list(table) == ["user", "chance", "last", "usual_gap", "status"]
     assert set(table["user"]) == set(result.lists(final=True)["user"])
     assert "revenue" not in result.metrics()["forecast"]
-    assert expected_revenue(result.run, *np.zeros((3, 1), int)) is None
+    with pytest.raises(recunc.RecuncError, match="needs prices"):
+        result.lists(final=True, max_users=5, rank_by="revenue")
 
 
 def test_revenue_comes_true_and_any_pair_of_the_pool_has_its_worth(forecast, priced):
@@ -98,15 +101,43 @@ def test_revenue_comes_true_and_any_pair_of_the_pool_has_its_worth(forecast, pri
     assert revenue["expected"].sum() == pytest.approx(revenue["actual"].sum(), rel=0.1)
     assert revenue["actual"].between(revenue["low"], revenue["high"]).sum() >= 6
 
-    pool = result.run.load_pool()
+    pool = load_run_pool(result.dataset.store, result.run.spec)
     rows, places = np.nonzero(pool.listed)
     items, index = pool.items[rows, places], result.index
-    worth = expected_revenue(result.run, rows, items, np.ones(len(rows)))
+    worth = pool.spend[rows, places]
     quantities = np.where(index.user_ids[rows].str[1:].astype(int) % 3, 1, 4)
     truth = (index.item_ids[items].str[1:].astype(int) + 1) * quantities
     assert np.median(np.abs(np.log(worth / truth))) < 0.2
     coming = result.metrics()["forecast"]["revenue"]["expected"]
     assert result.users()["expected_revenue"].sum() == pytest.approx(coming, rel=1e-4)
+
+
+def test_a_mailing_is_chosen_by_revenue_and_its_record_keeps_what_came_in(forecast, priced):
+    priced = priced.assign(user=priced["user"] + "@example.com")
+    earlier = recunc.load(priced[priced["time"] < week(13)], name="orders")
+    result = forecast(data=earlier, windows=1)
+    everybody = result.lists(final=True, per_user=True, only_users=[*priced["user"], "stranger"])
+    assert list(everybody) == [
+        *("user", "chance", "last", "usual_gap", "status", "expected_hits", "expected_revenue")
+    ]
+    assert everybody.set_index("user").loc["stranger"].isna().all()
+    assert recunc.track_record().empty
+
+    sent = result.lists(final=True, max_users=50, rank_by="revenue")
+    best = everybody.nlargest(50, "expected_revenue")
+    assert set(sent["user"]) == set(best["user"])
+    assert set(sent["user"]) != set(everybody.nlargest(50, "expected_hits")["user"])
+    assert sent["chance"].sum() == pytest.approx(best["expected_hits"].sum(), rel=1e-4)
+
+    recunc.load(priced, extends="orders")
+    paid = sent[["user", "item"]].merge(priced[priced["time"] >= week(13)])
+    actual = (paid["price"] * paid["quantity"]).sum()
+    found = recunc.check(sent, "orders")["revenue"]
+    assert found["expected"] == pytest.approx(best["expected_revenue"].sum(), rel=1e-4)
+    assert found["low"] < found["actual"] == actual < found["high"]
+    for user in paid["user"].unique()[:2]:
+        recunc.forget(user, "orders")
+    assert recunc.track_record()["actual_revenue"].tolist() == [actual]
 
 
 def test_one_wholesale_order_is_counted_and_does_not_wreck_the_next_forecast(forecast, priced):

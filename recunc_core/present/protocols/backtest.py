@@ -11,7 +11,7 @@ from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.buy_again import BuyAgain
 from recunc_core.models.registry import MODELS
 from recunc_core.present import buyers, words
-from recunc_core.present.figures import public_keys
+from recunc_core.present.figures import public_keys, revenue_figures
 from recunc_core.present.numbers import amount, counted, day, percent, period, span, with_interval
 from recunc_core.present.outlook import outlook_sentences, skill_sentence
 from recunc_core.present.protocols.base import Presenter
@@ -235,9 +235,8 @@ def _window_figures(window: WindowRecord) -> dict[str, Any]:
             include={"weekdays", "trend", "last_year", "open_share"}
         )
         figures["calendar"] = factors | {"closed": [iso(d * DAY) for d in window.outlook.closed]}
-    if revenue := window.revenue:
-        ends = dict(zip(("low", "high"), revenue.bounds, strict=True))
-        figures["revenue"] = {"expected": revenue.predicted, **ends, "actual": revenue.observed}
+    if window.revenue:
+        figures["revenue"] = revenue_figures(window.revenue)
     return figures
 
 

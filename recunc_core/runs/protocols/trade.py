@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from recunc_core.arrays import NO_ITEM, Array
+from recunc_core.arrays import NO_ITEM, Array, values_at
 from recunc_core.calibration import spending
 from recunc_core.calibration.buyers import STATUSES, Buyers, BuyerSample, Habits, chances_of_buying
 from recunc_core.calibration.calendar import Calendar
@@ -81,7 +81,9 @@ class Trade:
         return spending.usual_spend(self._lines(-np.inf, now, index), now, items)
 
     def spent(self, number: int, index: IdIndex, items: Array) -> Array:
-        return spending.spent_on(self._lines(*self.schedule.windows[number], index), items)
+        return values_at(
+            spending.paid_by_pair(self._lines(*self.schedule.windows[number], index)), items
+        )
 
     def spending_sample(self, number: int, judged: Pool, places: slice) -> SpendingSample:
         assert judged.candidates.hits is not None
