@@ -15,6 +15,7 @@ from pages.widgets.problems import explaining_errors  # noqa: E402
 from pages.widgets.selection import current  # noqa: E402
 from pages.widgets.sidebar import draw_selectors  # noqa: E402
 from pages.widgets.tour import draw_banner  # noqa: E402
+from pages.widgets.wording import say  # noqa: E402
 
 GROUPS = {
     "Who gets what?": {
@@ -65,7 +66,9 @@ def main() -> None:
                 menu.caption(question)
                 row = menu.container(horizontal=True, gap=None)
                 for name in group:
-                    row.page_link(pages[name], query_params=address.view())
+                    label = say(pages[name].title)
+                    row.page_link(pages[name], label=label, query_params=address.view())
+        st.set_page_config(page_title=say(page.title))
         draw_banner(current(), page.url_path or next(iter(PAGES)))
         with st.sidebar:
             watch_queue()

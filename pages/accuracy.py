@@ -1,8 +1,6 @@
 """Does estimating uncertainty cost accuracy?"""
 
-import streamlit as st
-
-from pages.widgets.display import chart, heading, section, table
+from pages.widgets.display import caption, chart, heading, section, table
 from pages.widgets.results import compared_runs, offer_missing_methods
 from pages.widgets.selection import current
 from recunc_core import api
@@ -14,7 +12,7 @@ records, ap = compared_runs(selection), selection.ap
 
 chart(comparisons.map_curves(records, ap))
 table(tables.accuracy_table(records, ap), "accuracy", ap=ap)
-st.caption(
+caption(
     "Rows with different numbers of users scored are not comparable. "
     * (len({record.summary.scored_users for record in records}) > 1)
     + f"HR is the share of users with at least one hit. MAP ({api.AP_LABELS[ap]}) and NDCG also "
@@ -28,7 +26,7 @@ section(
 )
 differences = tables.difference_table(records, ap)
 if differences.empty:
-    st.caption("No method that changes the lists has been run on this split yet.")
+    caption("No method that changes the lists has been run on this split yet.")
 else:
     table(differences, "differences", ap=ap)
 offer_missing_methods(selection)

@@ -6,16 +6,18 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, charts_in_a_row, figures, heading, link, section
+from pages.widgets.display import caption, chart, charts_in_a_row, figures, heading, link, section
 from pages.widgets.mailing import choose_mailing
 from pages.widgets.orders import add_orders
 from pages.widgets.results import require_result
 from pages.widgets.selection import OF_A_CAMPAIGN, choose, current
 from pages.widgets.sending import offer_file
+from pages.widgets.wording import say, speak
 from recunc_core import api
 from recunc_core.present import campaigns, checks
 from recunc_core.present.effect_charts import effect_charts
 from recunc_core.present.forecasts import sent_chart
+from recunc_core.present.wording import ANY_HORIZON, wording_for
 
 selection = current()
 heading("Campaign", "What did last week's mailing bring, and what goes out next?")
@@ -38,6 +40,7 @@ def forecast_from(longer: api.Dataset) -> None:
     api.submit(longer.store, api.RunRequest(spec=planned))
 
 
+speak(wording_for(dataset, horizon=ANY_HORIZON))
 section("1. Add the orders")
 add_orders(dataset, forecast_from)
 
@@ -45,7 +48,7 @@ section("2. See what came of it")
 record = api.CampaignRecord.of(selection.store, name)
 has_alarm = any(sent.outcome and sent.outcome.alarm for sent in record.mailings[-1:])
 (st.error if has_alarm else st.info)(
-    "\n\n".join(campaigns.campaign_sentences(record)), icon=":material/fact_check:"
+    say("\n\n".join(campaigns.campaign_sentences(record))), icon=":material/fact_check:"
 )
 if any(sent.is_scored for sent in record.mailings):
     figures(checks.record_figures(record.mailings))
@@ -80,4 +83,4 @@ def use(keyword: str, ids: "pd.Index[str] | None") -> None:
 if chosen := choose_mailing(result, campaign, use, record.uplift):
     mailing, keywords = chosen
     offer_file(result, mailing, lambda out, table: api.export(name, out, table=table, **keywords))
-    st.caption("The campaign keeps these options once the mailing is marked as sent.")
+    caption("The campaign keeps these options once the mailing is marked as sent.")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, heading, section, table, warnings
+from pages.widgets.display import caption, chart, heading, section, table, warnings
 from pages.widgets.results import compared_runs, offer_missing_methods, pick_record
 from pages.widgets.selection import current
 from recunc_core.present import comparisons, tables, verdicts, words
@@ -25,7 +25,7 @@ table(tables.user_correlations(records, ap), "user-correlations", ap=ap)
 for kind in ("pearson", "spearman"):
     section(f"Between groups of users: {kind.capitalize()}")
     table(tables.grouped_correlations(records, ap, kind), kind, digits=2, ap=ap)
-st.caption(
+caption(
     "Users are sorted by confidence and averaged in groups, as Bernardis et al. do. Averaging "
     "removes noise, so these tend to be far higher than the per-user figures."
 )

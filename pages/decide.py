@@ -5,12 +5,22 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, charts_in_a_row, download, heading, link, panes, section
+from pages.widgets.display import (
+    caption,
+    chart,
+    charts_in_a_row,
+    download,
+    heading,
+    link,
+    panes,
+    section,
+    warnings,
+)
 from pages.widgets.jobs import job_control
 from pages.widgets.precision import ask_cut
-from pages.widgets.problems import on_page
 from pages.widgets.results import require_result
 from pages.widgets.selection import current
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present import decisions, words
 from recunc_core.present.numbers import percent
@@ -31,7 +41,7 @@ section(
 )
 appetite = 0.0
 if spec.estimator_type.level == "user":
-    st.info("This estimator gives all of a user's items one value, so it cannot re-rank them.")
+    st.info(say("This estimator gives all of a user's items one value, so it cannot re-rank them."))
 else:
     labels = {appetite: words.appetite_word(appetite) for appetite in api.APPETITES}
     appetite = address.select(
@@ -52,16 +62,17 @@ with verdict:
         )
     elif threshold:
         st.success(
-            words.guarantee_sentence(guarantee.judged, cut, threshold), icon=":material/verified:"
+            say(words.guarantee_sentence(guarantee.judged, cut, threshold)),
+            icon=":material/verified:",
         )
         if result.run.calibration:
-            st.caption(words.DECISION_CHANCE_NOTE)
+            caption(words.DECISION_CHANCE_NOTE)
         if not appetite:
             link("users", "See it applied to a user")
     else:
-        st.warning(counts.refusal(cut.precision), icon=":material/warning:")
+        warnings([counts.refusal(cut.precision)])
     chart(decisions.precision_against_coverage(counts, cut.precision, threshold))
-    st.caption(words.GUARANTEE_ASSUMPTION)
+    caption(words.GUARANTEE_ASSUMPTION)
 
 options = api.ExportOptions(cut=cut if threshold else api.Cut(), appetite=appetite)
 ranking = f" Ranking: {words.appetite_word(appetite)}." * bool(appetite)
@@ -69,15 +80,15 @@ section("Export lists", f"With {'the threshold above' if threshold else 'no thre
 left, right = panes(2, 300, border=True)
 with left:
     st.markdown("**To inspect**")
-    st.caption("The lists judged here. Their hits are items that the user already has.")
+    caption("The lists judged here. Their hits are items that the user already has.")
     download("Download evaluated lists", "evaluated-lists", lambda: result.export(options))
 with right:
     st.markdown("**To deploy**")
     if spec.model_settings.lists_key:
-        st.caption("Outside lists cannot be refitted here. Retrain your own recommender.")
+        caption("Outside lists cannot be refitted here. Retrain your own recommender.")
         st.stop()
-    note = on_page(words.not_a_forecast(spec.split))
-    st.caption(f"Refitted on everything, and without each user's whole history. {note}")
+    note = words.not_a_forecast(spec.split)
+    caption(f"Refitted on everything, and without each user's whole history. {note}")
     if result.has_final(appetite):
         final = replace(options, final=True)
         download("Download lists to deploy", "lists-to-deploy", lambda: result.export(final))

@@ -4,10 +4,11 @@ import streamlit as st
 
 from pages.parts.forecast_horizons import offer_horizons
 from pages.parts.forecast_sending import send_once
-from pages.widgets.display import chart, charts_in_a_row, heading, link, section, table
+from pages.widgets.display import caption, chart, charts_in_a_row, heading, link, section, table
 from pages.widgets.headline import headline, report_button
 from pages.widgets.results import require_result
 from pages.widgets.selection import current
+from pages.widgets.wording import say
 from recunc_core.present import buyers
 
 selection = current()
@@ -30,13 +31,13 @@ else:
 
 if (forecast := result.record.forecast) and forecast.buyers:
     section("Who will buy?")
-    st.write(buyers.buyers_sentence(forecast))
+    st.write(say(buyers.buyers_sentence(forecast)))
     table(tables["Who will buy"], "statuses")
-    st.caption(buyers.STATUS_NOTE)
+    caption(buyers.STATUS_NOTE)
     link("users", "List them by status", user_view="All users", sort="Likeliest to buy")
 if forecast and forecast.current.revenue:
     chart(charts[3])
-    st.write(buyers.revenue_sentence(forecast))
+    st.write(say(buyers.revenue_sentence(forecast)))
 
 section(
     "Is it better than a simple rule?", "On the same users and windows, with equally long lists."
@@ -51,6 +52,6 @@ for title, name in (
     ("The record, with every item", "record"),
 ):
     if title in tables:
-        with st.expander(title):
+        with st.expander(say(title)):
             table(tables[title], name)
 report_button(result, selection.ap)

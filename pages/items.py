@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import figures, heading, section, table
+from pages.widgets.display import caption, figures, heading, section, table
 from pages.widgets.lists import badge_column
 from pages.widgets.results import require_result
 from pages.widgets.searching import find_item
@@ -65,12 +65,12 @@ if "badge" in badged:
     badged["badge"] = badged["badge"].map(lambda badge: [badge], "ignore")
 columns = {"Uncertainty": badge_column(result.record, selection.ap)}
 table(badged.rename(columns=AUDIENCE), "audience", columns=columns, whole=rows)
-st.caption(audience_note(rows, result.presenter.chance_note))
+caption(audience_note(rows, result.presenter.chance_note))
 
 section("Which items are we most and least sure about?")
 order = address.segments("Order", "item_sort", ORDERS)
 if order != "expected":
-    st.caption(f"By mean uncertainty, among items in {FEWEST_LISTS} lists or more.")
+    caption(f"By mean uncertainty, among items in {FEWEST_LISTS} lists or more.")
     items = items[items["lists"] >= FEWEST_LISTS].sort_values(
         "uncertainty", ascending=order == "surest"
     )

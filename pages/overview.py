@@ -3,12 +3,13 @@
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, charts_in_a_row, heading, link, table
+from pages.widgets.display import chart, charts_in_a_row, heading, link, section, table
 from pages.widgets.headline import headline, report_button
 from pages.widgets.loading import data_of
 from pages.widgets.results import offer_missing_methods, require_result
 from pages.widgets.selection import current
 from pages.widgets.tour import step_link
+from pages.widgets.wording import say
 from recunc_core.present import comparisons, tables, verdicts
 from recunc_core.present.datasets import shape_charts
 
@@ -29,8 +30,8 @@ record = result.record
 headline(result, ap)
 trust = verdicts.trust_sentence(record, ap)
 if result.presenter.is_sound(ap) and trust not in result.presenter.headline(ap):
-    st.write(trust)
-charts_in_a_row([comparisons.badge_hit_rates(record, ap), comparisons.ten_bins([record], ap, 300)])
+    st.write(say(trust))
+charts_in_a_row(result.presenter.first_charts(ap))
 
 with st.container(horizontal=True, vertical_alignment="center"):
     link("users", "See a user's list")
@@ -39,6 +40,12 @@ with st.container(horizontal=True, vertical_alignment="center"):
     report_button(result, ap)
 
 records = selection.records() or [record]
-chart(comparisons.trust_ranking(records, ap))
-table(tables.leaderboard(records, ap), "leaderboard", digits=2, ap=ap)
+leaderboard = tables.leaderboard(records, ap)
+if result.presenter.speaks_of_map:
+    chart(comparisons.trust_ranking(records, ap))
+    table(leaderboard, "leaderboard", digits=2, ap=ap)
+else:
+    section("Which method deserves trust on this data?", "The Correlations page has the measures.")
+    plain = leaderboard.drop(columns=tables.CORRELATIONS)
+    table(plain, "leaderboard", digits=2, whole=leaderboard, ap=ap)
 offer_missing_methods(selection)

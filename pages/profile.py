@@ -4,13 +4,14 @@ import streamlit as st
 
 from pages.parts.profile_questions import ask, linked_answers, linked_picks
 from pages.widgets import address
-from pages.widgets.display import charts_in_a_row, heading, section, warnings
+from pages.widgets.display import caption, charts_in_a_row, heading, section, warnings
 from pages.widgets.jobs import active_job, live_progress
 from pages.widgets.lists import NATIVE_COLOURS
 from pages.widgets.loading import new_users_of
 from pages.widgets.recommendations import recommendation_list
 from pages.widgets.searching import find_item
 from pages.widgets.selection import current
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present import profiles
 from recunc_core.present.numbers import amount
@@ -54,7 +55,9 @@ with inputs:
         binding = address.linked("picks", ids, [])
         st.multiselect("Your picks", ids, ids, format_func=labels.__getitem__, wrap=True, **binding)
     if interview.rare:
-        st.text(f"Too few users have these to tell us your taste: {'; '.join(interview.rare)}")
+        st.text(
+            say("Too few users have these to tell us your taste: {}", "; ".join(interview.rare))
+        )
     if len(rows):
         top = rows["item"].iloc[0]
         st.button("Add the top recommendation", on_click=add, args=(top,), icon=":material/add:")
@@ -72,4 +75,4 @@ with listed:
 charts_in_a_row(
     [profiles.hits_by_answer(interview.steps, k), profiles.measured_curves(new_users.model.curves)]
 )
-st.caption(f"{profiles.CHANCE_NOTE} This page has a model of its own, fitted on all the data.")
+caption(f"{profiles.CHANCE_NOTE} This page has a model of its own, fitted on all the data.")

@@ -6,12 +6,15 @@ from pages.widgets.display import chart, figures, heading, link, section, table
 from pages.widgets.orders import add_orders
 from pages.widgets.selection import current
 from pages.widgets.uploads import ask_file
+from pages.widgets.wording import say, speak
 from recunc_core import api
 from recunc_core.present import checks
 from recunc_core.present.forecasts import sent_chart
 from recunc_core.present.numbers import period
+from recunc_core.present.wording import ANY_HORIZON, wording_for
 
 selection = current()
+speak(wording_for(selection.dataset, horizon=ANY_HORIZON))
 heading("Track record", "What did each exported forecast expect, and what happened?")
 everything = api.list_sent(selection.store)
 counting = [sent for sent in everything if not sent.is_replaced]
@@ -28,7 +31,7 @@ else:
         sentences = [f"{period(latest.start, latest.end)}: {checks.outcome_sentence(found)}"]
         show = st.error if found.alarm else st.warning if found.kept is False else st.info
         sentences += [*checks.remarks_on(found), checks.lift_sentence(found.lift)]
-        show("\n\n".join(sentences), icon=":material/fact_check:")
+        show(say("\n\n".join(sentences)), icon=":material/fact_check:")
     figures(checks.record_figures(own))
     chart(sent_chart(own))
     section("Every forecast", f"On all datasets, the latest first. {checks.ALARM_RATE}")
@@ -47,4 +50,4 @@ else:
 
 section("Check a sent file", "It is scored against the dataset that the sidebar has.")
 if source := ask_file("Sent file", "sent", "An exported forecast, with or without some rows."):
-    st.info(api.check(source, selection.dataset)["summary"])
+    st.info(say(api.check(source, selection.dataset)["summary"]))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart, heading, section, table, warnings
+from pages.widgets.display import caption, chart, heading, section, table, warnings
 from pages.widgets.results import compared_runs, offer_missing_methods, pick_record
 from pages.widgets.selection import current
 from recunc_core.present import comparisons, tables, verdicts
@@ -34,9 +34,9 @@ if calibrated := [record for record in records if record.summary.reliability]:
         ece_help = "Expected calibration error: the mean gap between stated and observed."
         st.metric("ECE", f"{reliability.ece:.3f}", help=ece_help, border=True)
         st.metric("Brier score", f"{reliability.brier:.3f}", border=True)
-        st.caption(
+        caption(
             "Lower is better for both. One chance for everything would have a Brier score of "
             f"{reliability.constant_brier:.3f}."
         )
-    st.caption(presenter_of(record).chance_note)
+    caption(presenter_of(record).chance_note)
 offer_missing_methods(selection)

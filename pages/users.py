@@ -9,6 +9,7 @@ from pages.widgets.precision import ask_cut
 from pages.widgets.results import require_result
 from pages.widgets.segments import segments
 from pages.widgets.selection import current
+from pages.widgets.wording import say
 from recunc_core import api
 
 selection = current()
@@ -36,7 +37,7 @@ place = None
 if result.run.lists.listed[user, 0]:
     place = users_list.list_and_causes(result, user, cut, selection.ap)
 else:
-    st.info(result.presenter.why_no_list(result.run, user))
+    st.info(say(result.presenter.why_no_list(result.run, user)))
 
 views(
     "user_view",

@@ -5,6 +5,7 @@ import streamlit as st
 from pages.widgets.display import showing_progress
 from pages.widgets.problems import explaining_errors
 from pages.widgets.selection import OF_A_DATASET, choose
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present.words import extension_sentence, forgetting_sentence
 
@@ -21,7 +22,7 @@ def latest_extension(dataset: api.Dataset) -> None:
 
 def erasing(dataset: api.Dataset) -> None:
     with st.container(horizontal=True):
-        with st.popover("Forget a user", icon=":material/person_remove:"):
+        with st.popover(say("Forget a user"), icon=":material/person_remove:"):
             _forget(dataset)
         with st.popover("Delete this dataset", icon=":material/delete:"):
             st.write(
@@ -38,7 +39,7 @@ def _forget(dataset: api.Dataset) -> None:
         "later imports. Its runs and outside lists are deleted. This cannot be undone."
     )
     with st.form("forget", clear_on_submit=True, border=False):
-        user = st.text_input("User to forget", placeholder="Their id or e-mail address")
+        user = st.text_input(say("User to forget"), placeholder="Their id or e-mail address")
         is_asked = st.form_submit_button("Forget for good", type="primary")
     if is_asked and user.strip():
         with explaining_errors(), showing_progress() as tell:

@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import showing_progress, table
+from pages.widgets.display import caption, showing_progress, table
 from pages.widgets.orders import extend
-from pages.widgets.problems import problem
+from pages.widgets.problems import CONTROLS, problem
 from pages.widgets.selection import choose, choose_dataset, current
 from pages.widgets.uploads import ask_database, ask_file, paths_allowed
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.errors import readable_validation
 
@@ -20,7 +21,7 @@ GUESS = "Guess"
 def own_interactions() -> None:
     source, place = _ask_source()
     if source is None:
-        st.caption(
+        caption(
             "A shop's export of orders, a click log or ratings all work. Only user and item are "
             "needed."
         )
@@ -66,10 +67,8 @@ def own_interactions() -> None:
     with st.container(horizontal=True):
         name = st.text_input("Name", placeholder="From the file's name")
         options["min_rating"] = st.number_input("Minimum rating", value=None, step=0.5)
-        for side, things in (("user", "items a user"), ("item", "users an item")):
-            options[f"min_{side}_interactions"] = st.number_input(
-                f"Minimum {things}", 1, value=None
-            )
+        for least in ("min_user_interactions", "min_item_interactions"):
+            options[least] = st.number_input(say(CONTROLS[least]), 1, value=None)
     options["items"] = ask_file("Item titles (optional)", "titles", "Item id, then title.")
     if st.button("Import", type="primary", icon=":material/upload:"):
         with showing_progress() as progress:
@@ -104,7 +103,7 @@ def _ask_rules() -> dict[str, Any]:
         help="Days and forecasts start at this zone's midnight.",
     )
     with st.expander("Overrule what is dropped"):
-        st.caption("Cancelled orders, guests, postage and far-off dates are dropped and counted.")
+        caption("Cancelled orders, guests, postage and far-off dates are dropped and counted.")
         hints = {"keep": "Such as pending, SHIPPING or dates", "drop": "A status, user or item"}
         rules: dict[str, Any] = {
             name: st.multiselect(name.capitalize(), [], placeholder=hint, accept_new_options=True)
@@ -125,7 +124,7 @@ def _corrected_columns(start: api.Preview, source: str) -> dict[str, str | int]:
     with st.container(horizontal=True):
         for role, guess in start.roles.items():
             chosen = st.selectbox(
-                f"{role.capitalize()} column",
+                say(f"{role.capitalize()} column"),
                 columns,
                 index=None if guess is None else columns.index(guess),
                 placeholder="Choose" if role in ("user", "item") else "None",

@@ -6,6 +6,7 @@ from pages.widgets import address
 from pages.widgets.loading import horizon_offers, require_horizon
 from pages.widgets.problems import problem
 from pages.widgets.selection import OF_A_DATASET, Selection
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.errors import RecuncError
 from recunc_core.present.numbers import span
@@ -17,8 +18,10 @@ def offer_horizons(selection: Selection) -> None:
     rules = selection.dataset, selection.split.target
     anew = {"protocol": None, "model": None, "estimator": None}
     st.write(
-        "A forecast says how many of the recommendations will be taken within a set time. It is "
-        "first tried on the log's own past, so you see how often it was right."
+        say(
+            "A forecast says how many of the recommendations will be taken within a set time. It "
+            "is first tried on this data's own past, so you see how often it was right."
+        )
     )
     if horizons := horizon_offers(*rules):
         st.text(f"How far ahead, on {selection.dataset.name}?")

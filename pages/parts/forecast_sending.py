@@ -13,6 +13,7 @@ from pages.widgets.mailing import choose_mailing
 from pages.widgets.problems import explaining_errors, problem
 from pages.widgets.selection import choose
 from pages.widgets.sending import offer_file
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.errors import RecuncError
 from recunc_core.present.mailings import mailing_sentences
@@ -33,14 +34,14 @@ def send_once(result: api.Explorer, under_headline: DeltaGenerator) -> None:
                 files[name] = api.IdFile(api.stored_ids(result.dataset.store, key))
         except RecuncError as error:  # going on without the list would mail everybody
             problem(error.message)
-            st.button(remedy, on_click=address.change, kwargs={name: None})
+            st.button(say(remedy), on_click=address.change, kwargs={name: None})
             return
     with explaining_errors():
         if chosen := choose_mailing(result, api.Campaign("", files=files), partial(_use, result)):
             mailing, keywords = chosen
             if mailing.costs or mailing.totals.rows != mailing.pool.window.shown:
                 sentences = " ".join(mailing_sentences(mailing)[:2])
-                under_headline.info(f"The mailing that you chose below differs. {sentences}")
+                under_headline.info(say(f"The mailing that you chose below differs. {sentences}"))
             with st.container(horizontal=True, vertical_alignment="center"):
                 offer_file(result, mailing, partial(result.export, mailing.options))
                 _offer_campaign(result, keywords | {n: each.ids for n, each in files.items()})

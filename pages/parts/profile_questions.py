@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import section
+from pages.widgets.display import caption, section
 from recunc_core import api
 from recunc_core.errors import RecuncError
 
@@ -46,7 +46,7 @@ def ask(search: api.ItemSearch, question: int | None, answers: Sequence[tuple[in
         if question is None or is_over:
             st.text("There is nothing more to ask.")
         else:
-            st.caption("Have you had this one?")
+            caption("Have you had this one?")
             with st.container(key="question"):
                 st.text(names[question])
         with st.container(horizontal=True, gap="xsmall"):

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, link, section, table
+from pages.widgets.display import caption, chart, link, section, table
 from pages.widgets.jobs import job_control, live_progress, start
 from pages.widgets.parameters import parameter_label
 from pages.widgets.problems import on_page
@@ -39,7 +39,7 @@ KIND_LABELS = {
 def queue(store: api.Store) -> None:
     jobs = [job for job in api.list_jobs(store) if job.state != "done"]
     if not jobs:
-        st.caption("Nothing is running or waiting.")
+        caption("Nothing is running or waiting.")
     for job in sorted(jobs, key=lambda job: (job.state != "running", not job.is_active)):
         if job.state == "running":
             live_progress(job)
@@ -175,7 +175,7 @@ def storage(store: api.Store) -> None:
         .groupby(list(described), sort=False, as_index=False)
         .agg(Entries=("ids", "size"), MB=("MB", "sum"), ids=("ids", tuple))
     )
-    st.caption(f"The cache holds {rows['MB'].sum():,.1f} MB.")
+    caption(f"The cache holds {rows['MB'].sum():,.1f} MB.")
     table(rows.drop(columns="ids"), "cache", digits=1)
     with st.container(horizontal=True):
         with st.popover("Clear runs and models"):
@@ -184,7 +184,7 @@ def storage(store: api.Store) -> None:
                 api.clear_rebuildable(store)
                 st.rerun()
         with st.popover("Delete one row"):
-            st.caption("A dataset goes with all that was derived from it.")
+            caption("A dataset goes with all that was derived from it.")
             labels = rows["Kind"] + ": " + (rows["Dataset"] + " " + rows["What"]).str.strip()
             ids = {" ".join(each): each for each in rows["ids"]}
             names = unique_names(dict(zip(ids, labels, strict=True)))

@@ -3,10 +3,11 @@
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, link, panes, section
+from pages.widgets.display import caption, chart, link, panes, section
 from pages.widgets.jobs import job_control
 from pages.widgets.lists import badge_legend
 from pages.widgets.recommendations import recommendation_list
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present import buyers, causes, people, words
 from recunc_core.present.numbers import exactly
@@ -22,7 +23,7 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
     rows = result.list_of(user)
     explained = result.explanation(user) if "chance" in rows else None
     if explained is not None:
-        st.info(explained.attrs["summary"], icon=":material/lightbulb:")
+        st.info(say(explained.attrs["summary"]), icon=":material/lightbulb:")
         rows["cause"] = rows["item"].map(causes.item_causes(explained)).fillna("")
     shown = result.shown_to(user, cut) if cut.precision else None
     rows = rows.assign(shown=shown) if shown else rows
@@ -43,11 +44,9 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
         place = choose("Recommendation", "place", ranks, label_visibility="collapsed") - 1
         st.text(rows["title"][place])
         if parts := buyers.chance_in_two(result.run, user, place):
-            st.write(parts)
+            st.write(say(parts))
         if explained is None:
-            st.caption(
-                "This estimator gives no chances. The calibrated one does, with their causes."
-            )
+            caption("This estimator gives no chances. The calibrated one does, with their causes.")
             link("users", "Show chances and causes", estimator="calibrated")
         else:
             chart(
@@ -58,16 +57,15 @@ def list_and_causes(result: api.Explorer, user: int, cut: api.Cut, ap: api.APVar
     with list_place:
         recommendation_list(rows, result.record, ap, "list", rows["item"][place])
         if cut.precision and shown is None:
-            st.caption(
+            caption(
                 f"No threshold meets a precision of {exactly(cut.precision)}, so none is applied."
             )
         elif cut.precision and shown:
             note = words.DECISION_CHANCE_NOTE * (result.run.lists.decision is not None)
-            st.caption(
-                f"For a precision of {exactly(cut.precision)}, {sum(shown)} are shown. {note}"
-            )
+            caption(f"For a precision of {exactly(cut.precision)}, {sum(shown)} are shown. {note}")
         badge_legend(result.record, ap)
-        st.caption(words.order_sentence(result.run.within_lists, ap, result.spec.k))
+        variant = ap if result.presenter.speaks_of_map else None
+        caption(words.order_sentence(result.run.within_lists, variant, result.spec.k))
         if (current := result.spec.with_current_features()) != result.spec:
             note = "An earlier recunc made these chances. Today's have more to go on."
             job_control(api.RunRequest(spec=current), "Train again", note)

@@ -3,12 +3,13 @@
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, link, panes, section, table
+from pages.widgets.display import caption, chart, link, panes, section, table
 from pages.widgets.lists import badge_legend
 from pages.widgets.loading import result_of
 from pages.widgets.recommendations import recommendation_list
 from pages.widgets.results import offer_models, pick_record
 from pages.widgets.selection import Selection
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present import buyers, people
 from recunc_core.present.forecasts import timeline_chart
@@ -17,6 +18,7 @@ from recunc_core.present.style import method_name
 from recunc_core.present.words import standing
 
 PAGE_ROWS = 15
+TIES_NOTE = "Among equally bad lists, those with the most items to find come first."
 USER_COLUMNS = {
     "user": "User",
     "history": "History",
@@ -24,7 +26,6 @@ USER_COLUMNS = {
     "certainty": "Surer than",
     "expected_hits": "Expected hits",
     "hits": "Hits",
-    "ap": "AP",
 }
 BUYER_COLUMNS = {
     "user": "User",
@@ -84,11 +85,11 @@ def reasons(result: api.Explorer, user: int, place: int | None) -> None:
 
 def _why_item(result: api.Explorer, user: int, place: int) -> None:
     if result.spec.model_type.is_baseline:
-        st.write("It is popular. This model ignores the user's history.")
+        st.write(say("It is popular. This model ignores the user's history."))
         return
     if offer_models(result):
         rows, exact = result.why_item(user, place)
-        st.caption(
+        caption(
             "The history items that add most to its score. These are exact parts of the score."
             if exact
             else "The history items nearest to it. This is a resemblance, not the model's own sum."
@@ -107,7 +108,7 @@ def side_by_side(selection: Selection, result: api.Explorer, user: int) -> None:
     first = (different or others)[0].spec
     both = result, result_of(result.dataset, pick_record("Compare with", "compare", others, first))
     lists = [each.list_of(user) for each in both]
-    st.caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
+    caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
     for side, (column, shown) in enumerate(zip(panes(2, 340), both, strict=True)):
         with column:
             st.text(method_name(shown.record))
@@ -136,18 +137,17 @@ def all_users(selection: Selection, result: api.Explorer) -> None:
     if order in BUYER_ORDERS:
         columns, note = BUYER_COLUMNS, buyers.STATUS_NOTE
         rows = rows.assign(last=rows["last"].dt.strftime("%Y-%m-%d"))
+    elif result.presenter.speaks_of_map:
+        columns, note = USER_COLUMNS | {"ap": "AP"}, f"{api.AP_LABELS[selection.ap]}. {TIES_NOTE}"
     else:
         columns = USER_COLUMNS
         note = (
-            f"{api.AP_LABELS[selection.ap]}. Among equally bad lists, those with the most items to "
-            "find come first."
-        ) + " Hits are summed over the windows tried; expected hits are for the next." * bool(
-            result.record.forecast
+            f"Hits are summed over the windows tried; expected hits are for the next. {TIES_NOTE}"
         )
-    st.caption(f"{counted(len(users), 'user')}, all of whom are in the download. {note}")
+    caption(f"{counted(len(users), 'user')}, all of whom are in the download. {note}")
     shown = rows.filter(list(columns)).rename(columns=columns)
     table(shown, "users", whole=users, ap=selection.ap)
-    if chosen := st.selectbox("Open a user of this page", rows["user"], None, width=240):
+    if chosen := st.selectbox(say("Open a user of this page"), rows["user"], None, width=240):
         # Their history opens in this table's place, and their list above it.
         opened = {"user": chosen, "user_view": None, "place": None}
         st.button("Open", on_click=address.change, kwargs=opened)

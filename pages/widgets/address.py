@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import streamlit as st
 
 from pages.widgets.problems import problem
+from pages.widgets.wording import say
 from recunc_core.errors import RecuncError
 from recunc_core.present.style import unique_names
 
@@ -82,7 +83,7 @@ def parsed(key: str, label: str, parse: Callable[[list[str]], Any], default: Any
             complete(**{key: None})
         else:
             asked = ", ".join(texts)[:80]
-            not_followed(f"The link asks for the {label.lower()} '{asked}'. {cause}")
+            not_followed(f"The link asks for the {say(label).lower()} '{asked}'. {cause}")
         return default
     followed[key] = texts
     return found
@@ -138,7 +139,10 @@ def select(
     current = choice(key, label, labels, default if default in labels else next(iter(labels)))
     usual = next(iter(labels)) if default is None else default
     binding = linked(key, current, usual, clears)
-    binding |= {"format_func": labels.__getitem__, "help": help_text, **more}
+    if look != "box":  # whose options alone may be the user's own text
+        labels = {option: say(text) for option, text in labels.items()}
+    label = say(label)
+    binding |= {"format_func": labels.__getitem__, **_said(more | {"help": help_text})}
     if look == "segments":
         st.segmented_control(label, list(labels), default=current, required=True, **binding)
     elif look == "slider":
@@ -159,13 +163,12 @@ def several(
     current = parsed(key, label, lambda texts: [by_text[text] for text in dict.fromkeys(texts)], [])
     binding = linked(key, current, [])
     st.multiselect(
-        label,
+        say(label),
         list(options),
         current,
         format_func=lambda option: options.get(option, option),
-        help=help_text,
         **binding,
-        **more,
+        **_said(more | {"help": help_text}),
     )
     return list(current)
 
@@ -185,21 +188,28 @@ def number(
     if start != current:
         # A box that starts with a number cannot be emptied, so this one is told on every run.
         st.session_state[key] = current
-    st.number_input(label, low, high, start, **linked(key, current, default), **more)
+    st.number_input(say(label), low, high, start, **linked(key, current, default), **_said(more))
     return current
 
 
 def text(label: str, key: str, check: Callable[[str], object] = str, **more: Any) -> str:
     """Empty where `check` refuses it."""
     typed = value(key) or ""
-    st.text_input(label, typed, **linked(key, typed, ""), **more)
+    st.text_input(say(label), typed, **linked(key, typed, ""), **_said(more))
     return str(parsed(key, label, lambda texts: (check(texts[-1]), texts[-1].strip())[1], ""))
 
 
 def toggle(label: str, key: str, default: bool = False, help_text: str | None = None) -> bool:
     current = parsed(key, label, lambda texts: TRUTHS[texts[-1].lower()], default)
-    st.toggle(label, current, help=help_text, **linked(key, current, default))
+    st.toggle(
+        say(label), current, help=help_text and say(help_text), **linked(key, current, default)
+    )
     return bool(current)
+
+
+def _said(arguments: dict[str, Any]) -> dict[str, Any]:
+    texts = ("help", "placeholder")
+    return arguments | {name: say(arguments[name]) for name in texts if arguments.get(name)}
 
 
 def complete(**values: Any) -> None:

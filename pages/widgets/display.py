@@ -15,9 +15,10 @@ from streamlit.delta_generator import DeltaGenerator
 from pages.widgets import address
 from pages.widgets.downloads import file_button
 from pages.widgets.problems import explaining_errors, on_page, problem, warnings_to_show
+from pages.widgets.wording import say, spoken
 from recunc_core import api
 from recunc_core.present.style import Chart
-from recunc_core.present.tables import ON_SCREEN, with_variant, written
+from recunc_core.present.tables import ON_SCREEN, in_words, with_variant, written
 
 PAGES_FOLDER = Path(__file__).resolve().parent.parent
 ROW_HEIGHT = 35
@@ -27,36 +28,42 @@ PICTURE_WIDTH = 1200
 
 def heading(title: str, question: str) -> None:
     with st.container(gap=None):
-        st.title(title, anchor=False)
-        st.caption(question)
+        st.title(say(title), anchor=False)
+        caption(question)
     waiting = warnings_to_show()
     while waiting:
         problem(waiting.pop(0), "Worth knowing", is_error=False)
 
 
 def section(title: str, explanation: str | None = None) -> None:
-    st.subheader(title, anchor=False)
+    st.subheader(say(title), anchor=False)
     if explanation:
-        st.caption(explanation)
+        caption(explanation)
+
+
+def caption(text: str) -> None:
+    st.caption(on_page(say(text)))
 
 
 def warnings(sentences: Sequence[str | None]) -> None:
     """Our own sentences, which hold no text from the data."""
     if found := list(dict.fromkeys(filter(None, sentences))):
-        st.warning("\n\n".join(map(on_page, found)), icon=":material/warning:")
+        st.warning(on_page(say("\n\n".join(found))), icon=":material/warning:")
 
 
 def figures(values: Mapping[str, str]) -> None:
     with st.container(horizontal=True):
         for label, value in values.items():
-            st.metric(label, value, border=True)
+            st.metric(say(label), say(value), border=True)
 
 
 def views(key: str, drawers: Mapping[str, Callable[[], None]]) -> None:
     """Tabs, of which only the open one is computed."""
     names = list(drawers)
     current = address.choice(key, "view", {name: name for name in names}, names[0])
-    tabs = st.tabs(names, **address.linked(key, current, names[0]))
+    by_label = {say(name): name for name in names}
+    binding = address.linked(key, say(current), say(names[0]), text=by_label.get)
+    tabs = st.tabs(list(by_label), **binding)
     with tabs[names.index(current)], explaining_errors():
         drawers[current]()
 
@@ -64,7 +71,7 @@ def views(key: str, drawers: Mapping[str, Callable[[], None]]) -> None:
 def link(page: str, label: str, icon: str = "arrow_forward", /, **changes: Any) -> None:
     st.page_link(
         PAGES_FOLDER / f"{page}.py",
-        label=label,
+        label=say(label),
         icon=f":material/{icon}:",
         query_params=address.view(**changes),
     )
@@ -81,9 +88,10 @@ def chart(drawn: Chart, key: str | None = None, *, titled: bool = True) -> None:
         "modeBarButtons": [["toImage"]],
         "toImageButtonOptions": picture,
     }
-    st.plotly_chart(drawn.figure, key=key or drawn.question, config=config, alt=drawn.question)
+    shown = drawn.worded(spoken())
+    st.plotly_chart(shown.figure, key=key or drawn.question, config=config, alt=shown.question)
     with st.container(gap=None):
-        st.caption(drawn.reading)
+        st.caption(shown.reading)
         download("Chart data", name, drawn.numbers, key=f"numbers-{key or name}", type="tertiary")
 
 
@@ -119,15 +127,16 @@ def table(
     """
     shown = rows.head(MOST_ROWS).reset_index(drop=True).rename(columns=ON_SCREEN)
     formats: dict[Any, Any] = {
-        column: partial(written, column=str(column), digits=digits)
+        say(column): partial(written, column=column, digits=digits)
         for column in shown.select_dtypes("number")
     }
+    shown = in_words(shown, spoken())
     has_cards = len(shown) <= MOST_CARDS and len(shown.columns) > 2
     with st.container(key=f"wide-{name}" if has_cards else None):
         st.dataframe(
             shown.style.format(formats, na_rep="–"),
             hide_index=True,
-            column_config=columns,
+            column_config={say(name): look for name, look in (columns or {}).items()},
             height=ROW_HEIGHT * (min(len(rows), MOST_VISIBLE) + 1) + 3,
             placeholder="–",
         )

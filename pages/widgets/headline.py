@@ -3,11 +3,12 @@
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import figures
+from pages.widgets.display import caption, figures
 from pages.widgets.downloads import file_button
 from pages.widgets.problems import explaining_errors
 from pages.widgets.segments import given_attributes
 from pages.widgets.selection import current
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present import words
 from recunc_core.present.style import named
@@ -16,14 +17,14 @@ from recunc_core.present.style import named
 def headline(result: api.Explorer, ap: api.APVariant) -> None:
     presenter, is_sound = result.presenter, result.presenter.is_sound(ap)
     (st.info if is_sound else st.warning)(
-        "\n\n".join(presenter.headline(ap)),
+        say("\n\n".join(presenter.headline(ap))),
         icon=":material/verified:" if is_sound else ":material/warning:",
     )
-    figures(shown := presenter.key_figures(ap))
+    figures(presenter.key_figures(ap))
     variant = f" Accuracy is {words.map_label(ap, result.spec.k)}."
-    st.caption(presenter.hit_note() + variant * any("MAP" in label for label in shown))
+    caption(presenter.hit_note() + variant * presenter.speaks_of_map)
     if result.record.notes:
-        st.text(f"Counted on the way: {words.unused_rows(result.record.notes)}.")
+        st.text(say(f"Counted on the way: {words.unused_rows(result.record.notes)}."))
 
 
 def report_button(result: api.Explorer, ap: api.APVariant) -> None:
@@ -41,7 +42,7 @@ def report_button(result: api.Explorer, ap: api.APVariant) -> None:
             placeholder="Type ids; or the surest, a typical and the least sure",
             accept_new_options=True,
         )
-        st.caption("It has segments once you add a table of users under Users → Segments.")
+        caption("It has segments once you add a table of users under Users → Segments.")
     attributes = given_attributes(result.dataset)
 
     def make() -> bytes:

@@ -9,6 +9,7 @@ import streamlit as st
 from pages.widgets.display import panes
 from pages.widgets.problems import CONTROLS, warnings_to_show
 from pages.widgets.uploads import ask_file
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present.numbers import counted
 
@@ -33,7 +34,7 @@ def show_id_files(campaign: api.Campaign, use: Use) -> None:
         for name, each in campaign.files.items():
             label = IN_USE[name].format(counted(len(each.ids), _side(name)))
             # Two clicks, because one slip would mail people who refused.
-            if st.popover(label).button("Stop using this list", f"without-{name}"):
+            if st.popover(say(label)).button("Stop using this list", f"without-{name}"):
                 use(name, None)
 
 
@@ -52,7 +53,7 @@ def _ask_ids(result: api.Explorer, name: str, now: "pd.Index[str] | None", use: 
         column = st.text_input(f"{subject} column", placeholder="Guess")
         yes = st.multiselect(f"{subject} value", [], placeholder="Guess", accept_new_options=True)
     asked = source, source.stat().st_mtime_ns, column, yes
-    if st.button(f"Use these {side}s" if subject else "Exclude these items"):
+    if st.button(say(f"Use these {side}s" if subject else "Exclude these items")):
         told: list[api.Progress] = []
         ids = result.read_ids(name, source, told.append, column.strip() or None, yes or None)
         # The stock may need a new run, and then this part of the page is not drawn.

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart
+from pages.widgets.display import caption, chart
 from pages.widgets.problems import explaining_errors, on_page, problem
 from recunc_core import api
 from recunc_core.present.numbers import counted, duration
@@ -83,4 +83,4 @@ def live_progress(last_seen: api.Job) -> None:
             if st.button("Cancel", f"cancel-{job.job_id}", icon=":material/close:"):
                 with explaining_errors():
                     api.cancel(job.store, job.job_id)
-            st.caption("This goes on in the background. You can use other pages, or close the tab.")
+            caption("This goes on in the background. You can use other pages, or close the tab.")

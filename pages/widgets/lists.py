@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.widgets.display import warnings
+from pages.widgets.display import caption, warnings
 from recunc_core import api
 from recunc_core.present.numbers import percent
 from recunc_core.present.protocols import presenter_of
@@ -26,9 +26,9 @@ def badge_legend(record: api.RunRecord, variant: api.APVariant) -> None:
         f":{'gray' if reason else NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{percent(rate)}"
         for name, rate in record.summary.badge_rates.items()
     ]
-    st.markdown(f"Measured hit rate: &nbsp; {' &nbsp; '.join(rates)}")
+    st.markdown(f"Hit rate by uncertainty: &nbsp; {' &nbsp; '.join(rates)}")
     warnings([reason])
     if record.spec.estimator_type.level == "user":
-        st.caption("This estimator judges users, not items, so a whole list has one badge.")
+        caption("This estimator judges users, not items, so a whole list has one badge.")
     if record.summary.reliability:
-        st.caption(presenter_of(record).chance_note)
+        caption(presenter_of(record).chance_note)

@@ -6,11 +6,12 @@ from typing import Any
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import chart, warnings
+from pages.widgets.display import caption, chart, warnings
 from pages.widgets.id_files import Use, ask_id_files, show_id_files
 from pages.widgets.precision import ask_abstain, ask_cut
-from pages.widgets.problems import CONTROLS, on_page
+from pages.widgets.problems import CONTROLS
 from pages.widgets.selection import OF_A_CAMPAIGN
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present import forecasts, mailings, words
 from recunc_core.present.numbers import amount, exactly, percent
@@ -54,10 +55,10 @@ def choose_mailing(
     if not chosen.totals.rows:
         warnings(["Nothing is left to send. Allow more users, or relax a rule."])
         return None
-    first, *others = map(on_page, mailings.mailing_sentences(chosen))
-    st.markdown(f"**{first}** {others[0]}")
+    first, *others = mailings.mailing_sentences(chosen)
+    st.markdown(say(f"**{first}** {others[0]}"))
     for sentence in others[1:]:
-        st.caption(sentence)
+        caption(sentence)
     warnings(mailings.mailing_warnings(chosen))
     return chosen, dict.fromkeys(["precision", "min_chance", "withhold"]) | keywords | cut
 
@@ -146,7 +147,7 @@ def _can_promise(result: api.Explorer, mailing: api.Mailing) -> bool:
         if not doubt:
             st.success(
                 f"With 90% confidence, at least {exactly(precision)} of what is sent will be hits. "
-                f"{words.guarantee_history(records)}",
+                f"{say(words.guarantee_history(records))}",
                 icon=":material/verified:",
             )
     return True
@@ -184,7 +185,7 @@ def _best_paying(
         return None
     source = "as this campaign has measured" if stated is None else "as you stated"
     st.success(
-        f"If mail adds {percent(share)} of the expected hits, {source}, the best cut brings "
+        f"If mail adds {percent(share)} of the expected hits, {source}, the mail that pays brings "
         f"{amount(profits[chosen])} more than it costs, in the currency of those prices."
     )
     return {"min_chance": float(curve.thresholds[chosen]), "withhold": abstain}

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
+from pages.widgets.wording import say
 from recunc_core.errors import Option, RecuncError, worded
 
 CONTROLS = {
@@ -12,9 +13,10 @@ CONTROLS = {
     "day_first": "Dates",
     "items": "Item titles",
     "min_rating": "Minimum rating",
-    "min_user_interactions": "Minimum items a user",
-    "min_item_interactions": "Minimum users an item",
+    "min_user_interactions": "Drop users with fewer items than",
+    "min_item_interactions": "Drop items with fewer users than",
     "k": "List length",
+    "repeats": "Offer what they had before",
     "only_items": "Items in stock",
     "only_users": "Users who may be mailed",
     "exclude_items": "Items never to list",
@@ -35,7 +37,7 @@ CHOICES = {
 
 
 def as_control(option: Option) -> str:
-    label = CONTROLS.get(option.name, option.name.replace("_", " ").capitalize())
+    label = say(CONTROLS.get(option.name, option.name.replace("_", " ").capitalize()))
     value = CHOICES.get(option, option.value)
     return f"“{label}”" if value is None or value is True else f"“{label}: {value}”"
 

@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.widgets.display import download
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present.numbers import percent
 
@@ -30,8 +31,10 @@ def _item(row: dict[Any, Any], is_grey: bool, full: float, is_chosen: bool) -> s
         "Had before": row.get("repeat") is True,
         "Left out": row.get("shown") is False,
     }
-    tags = "".join(f'<span class="tag">{text}</span>' for text, applies in marks.items() if applies)
-    cause = escape(row.get("cause") or row.get("reason") or "")
+    tags = "".join(
+        f'<span class="tag">{say(text)}</span>' for text, applies in marks.items() if applies
+    )
+    cause = escape(say(row.get("cause") or row.get("reason") or ""))
     chance = ""
     if pd.notna(value := row.get("chance", float("nan"))):
         bar = f'<span class="bar"><i style="width: {100 * value / full:.0f}%"></i></span>'

@@ -10,6 +10,7 @@ from pages.widgets.jobs import job_control, start
 from pages.widgets.loading import obstacle_to, result_of
 from pages.widgets.problems import explaining_errors, problem
 from pages.widgets.selection import Selection
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.present.numbers import counted
 from recunc_core.present.protocols import presenter_of
@@ -32,7 +33,10 @@ def offer_result(selection: Selection) -> api.Explorer | None:
     if obstacle := obstacle_to(dataset, selection.spec):
         problem(obstacle, "This cannot work on this data")
         return None
-    note = f"{selection.spec.label} has not been trained on this data with these settings."
+    note = (
+        f"There are no results yet for {selection.spec.label} with these settings. Press Train, "
+        "and it learns from this data."
+    )
     job_control(request, "Train", note)
     return None
 
@@ -43,7 +47,8 @@ def require_result(
     if not (result := offer_result(selection)):
         meanwhile()
         st.stop()
-    st.text(f"{method_name(result.record)} on {result.dataset.name}. {result.presenter.label()}.")
+    about = say(result.presenter.label())
+    st.text(f"{method_name(result.record)} on {result.dataset.name}. {about}.")
     warnings(result.presenter.warnings(result.dataset))
     return result
 

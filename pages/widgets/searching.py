@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 import streamlit as st
 
 from pages.widgets import address
+from pages.widgets.display import caption
 from recunc_core import api
 
 MOST_MATCHES = 6
@@ -24,7 +25,7 @@ def find_item(
     if not typed:
         return
     if not len(matches := search.find(typed)):
-        st.caption("No item has those words.")
+        caption("No item has those words.")
     with st.container(gap="xsmall"):
         for item in matches[:MOST_MATCHES]:
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -37,4 +38,4 @@ def find_item(
                 )
                 st.text(search.label(item), width="stretch")
     if len(matches) > MOST_MATCHES:
-        st.caption(f"And {len(matches) - MOST_MATCHES:,} more. Add a word to narrow them down.")
+        caption(f"And {len(matches) - MOST_MATCHES:,} more. Add a word to narrow them down.")

@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from pages.widgets.display import chart, table
+from pages.widgets.display import caption, chart, table
 from pages.widgets.uploads import ask_file
 from recunc_core import api
 from recunc_core.present.segments import segment_chart, segment_table
@@ -25,7 +25,7 @@ def segments(result: api.Explorer) -> None:
     if source := ask_file("User attributes", box, "A user column, and any others: country, age."):
         st.session_state[key] = api.read_user_attributes(source)
     if (attributes := given_attributes(result.dataset)) is None:
-        st.caption(
+        caption(
             "Add a table about your users to see which kinds are served well, here and in the "
             "report. It is kept until you reload or close this tab, and is never stored."
         )

@@ -6,9 +6,10 @@ from typing import TypeAlias
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import download
+from pages.widgets.display import caption, download
 from pages.widgets.problems import explaining_errors
 from pages.widgets.uploads import ask_database, paths_allowed
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.errors import RecuncError
 from recunc_core.present import mailings, words
@@ -30,7 +31,7 @@ def offer_file(result: api.Explorer, mailing: api.Mailing, send: Send) -> None:
 
 @st.dialog("The file to send", width="large", on_dismiss=lambda: address.change(preview=None))
 def _preview(result: api.Explorer, mailing: api.Mailing, send: Send) -> None:
-    st.markdown(" ".join(mailings.mailing_sentences(mailing)[:2]))
+    st.markdown(say(" ".join(mailings.mailing_sentences(mailing)[:2])))
     st.dataframe(mailing.file.head(SHOWN_ROWS), hide_index=True, height=250)
     records = api.list_sent(result.dataset.store)
     is_sent = any(sent.id == mailing.id and not sent.is_replaced for sent in records)
@@ -44,7 +45,7 @@ def _preview(result: api.Explorer, mailing: api.Mailing, send: Send) -> None:
         download("Who will buy", "who-will-buy", lambda: mailing.per_user, type="tertiary")
     if paths_allowed():
         _write_to_database(mailing, send)
-    st.caption(f"Only what is marked as sent enters the track record. {words.FORECAST_ASSUMPTION}")
+    caption(f"Only what is marked as sent enters the track record. {words.FORECAST_ASSUMPTION}")
 
 
 def _write_to_database(mailing: api.Mailing, send: Send) -> None:

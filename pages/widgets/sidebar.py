@@ -6,13 +6,16 @@ from typing import Any
 import streamlit as st
 
 from pages.widgets import address
+from pages.widgets.display import caption
 from pages.widgets.loading import horizon_offers, require_horizon
 from pages.widgets.parameters import parameter
-from pages.widgets.problems import problem
+from pages.widgets.problems import CONTROLS, problem
 from pages.widgets.selection import OF_A_CAMPAIGN, OF_A_DATASET, Selection, method_parameters
+from pages.widgets.wording import say, speak
 from recunc_core import api
 from recunc_core.errors import RecuncError
 from recunc_core.present.numbers import span
+from recunc_core.present.wording import wording_for
 from recunc_core.present.words import PROTOCOL_LABELS
 
 EXTERNAL = "external"
@@ -36,9 +39,9 @@ HORIZON_HELP = (
     "How far ahead to forecast. With none, the papers' protocols hide a part of the past. The list "
     "has the usual horizons that this data can carry; type any other, such as 10 days."
 )
-REPEATS_HELP = "Also recommend what the user has had before."
+REPEATS_HELP = "Without this, a list has only items that are new to its user."
 AP_HELP = (
-    "Average precision sums the precision at each hit. Papers and libraries divide that sum by "
+    "AP sums the share of hits so far, at each hit. Papers and libraries divide that sum by "
     "different things, so their MAP figures differ. Changing this retrains nothing."
 )
 
@@ -55,6 +58,7 @@ def draw_selectors() -> None:
         target = (
             address.several("Hits are", "target", kinds, placeholder="Usual kinds") if kinds else []
         )
+    speak(wording_for(dataset, target))
     rolling = _rolling(dataset, target, above, panel)
     with panel:
         protocol = api.ROLLING if rolling else _protocol(dataset)
@@ -121,6 +125,7 @@ def _rolling(dataset: api.Dataset, target: list[str], above: Any, panel: Any) ->
     horizon = address.parsed("horizon", "horizon", lambda texts: _horizon(dataset, texts[-1]), "")
     until = ""
     if horizon:
+        speak(wording_for(dataset, target, api.duration_of(horizon, "horizon")))
         with panel:
             until = address.text(
                 "Until",
@@ -144,7 +149,7 @@ def _rolling(dataset: api.Dataset, target: list[str], above: Any, panel: Any) ->
         )
         if horizon:
             usual = offers.get(horizon, bool(offers) and all(offers.values()))
-            repeats = address.toggle("Repeats", "repeats", usual, REPEATS_HELP)
+            repeats = address.toggle(CONTROLS["repeats"], "repeats", usual, REPEATS_HELP)
     if not horizon:
         return None
     with panel:
@@ -174,7 +179,7 @@ def _rolling(dataset: api.Dataset, target: list[str], above: Any, panel: Any) ->
     if stock is None:
         return rolling
     above.button(
-        f"Only {len(stock):,} items in stock",
+        say(f"Only {len(stock):,} items in stock"),
         on_click=address.change,
         kwargs={"only_items": None},
         icon=":material/close:",
@@ -229,7 +234,7 @@ def _method(
             field = api.Sampling.model_fields[name]
             params[name] = parameter(f"{estimator}.{name}", name, field, default)
         if model == EXTERNAL or not (params or fields):
-            st.caption("This model has no parameters.")
+            caption("This model has no parameters.")
     return model, estimator, params
 
 

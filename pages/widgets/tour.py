@@ -12,6 +12,7 @@ from pages.widgets.jobs import active_job
 from pages.widgets.loading import horizon_offers, new_users_of, result_of
 from pages.widgets.problems import on_page
 from pages.widgets.selection import Selection
+from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.errors import RecuncError
 from recunc_core.present import tour
@@ -145,13 +146,13 @@ def draw_banner(selection: Selection, page: str) -> None:
         and bool(choice.split.rolling) == (number == LAST and bool(_forecast_settings(selection)))
     )
     with st.container(border=True, key="tour", gap="xsmall"):
-        st.markdown(f"**Step {number} of {LAST}: {step.title}**")
+        st.markdown(say(f"**Step {number} of {LAST}: {step.title}**"))
         if is_on_path:
             _prepare(selection)
             finding = _finding(step, selection)
             if not finding.holds:
                 st.badge("This does not hold on this data", color="orange")
-            st.text(finding.sentence)
+            st.text(say(finding.sentence, *finding.untouched))
         with st.container(horizontal=True, vertical_alignment="center"):
             if not is_on_path:
                 step_link(selection, number, "Return to this step", "undo")
@@ -168,4 +169,4 @@ def _finding(step: Step, selection: Selection) -> Finding:
     except NotReadyError:
         return Finding("This step's figures will appear here once its training has finished.")
     except RecuncError as error:
-        return Finding(on_page(error.message), False)
+        return Finding("{}", False, (on_page(error.message),))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from pages.widgets.wording import say
 from recunc_core import api
 
 
@@ -22,6 +23,7 @@ def ask_database(label: str) -> str | None:
 
 def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> Path | None:
     """An upload is written to a folder that goes when it is replaced, or when the visit ends."""
+    label, help_text = say(label), say(help_text)
     upload = st.file_uploader(label, key=key, help=help_text, max_upload_size=api.MAX_UPLOAD_MB)
     typed = ""
     if or_path and paths_allowed():

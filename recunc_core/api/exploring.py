@@ -14,6 +14,7 @@ from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import Split
 from recunc_core.models.base import Model
 from recunc_core.present.portraits import portrait
+from recunc_core.present.wording import run_wording
 from recunc_core.progress import Reporter, silent
 from recunc_core.runs.executors import Compute
 from recunc_core.selection.guarantees import Cut, FromTestUsers, NoGuaranteeError
@@ -33,7 +34,7 @@ class Explorer(Result):
     def __init__(self, run: Run, cached: bool, dataset: Dataset, compute: Compute) -> None:
         super().__init__(run, cached, dataset, compute)
         self.run, self.record, self.spec, self.dataset = run, run.record, run.spec, dataset
-        self.presenter = self._presenter
+        self.presenter, self.wording = self._presenter, run_wording(run.record, dataset)
 
     @property
     def index(self) -> IdIndex:
@@ -49,7 +50,7 @@ class Explorer(Result):
         """Who this is, from what the model was shown. It holds text from the data."""
         history = self.history(user)
         known = history[history["part"] == "Training"] if "part" in history else history
-        return portrait(self.index.user_ids[user], known)
+        return portrait(self.index.user_ids[user], known, self.wording)
 
     def pick_user(self, kind: str) -> str:
         return str(self.index.user_ids[users.pick_user(self.run, kind)])

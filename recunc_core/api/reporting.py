@@ -24,7 +24,7 @@ def report(
     users: Iterable[str] | None,
     segments: Table | None,
 ) -> str:
-    spec = result.spec
+    spec, say = result.spec, result.wording
     others = list({run.spec.run_id: run for run in against if run.spec != spec}.values())
     if any((other.spec.split, other.spec.k) != (spec.split, spec.k) for other in others):
         raise RecuncError(
@@ -32,9 +32,10 @@ def report(
             "seed and k, so that the same users can be compared."
         )
     if users is None:
-        sections = [_section(result, result.pick_user(k), f"The {k} user") for k in USUAL_USERS]
+        headings = [(result.pick_user(kind), say(f"The {kind} user")) for kind in USUAL_USERS]
     else:
-        sections = [_section(result, user, f"User {user}") for user in dict.fromkeys(users)]
+        headings = [(user, say("User {}", user)) for user in dict.fromkeys(users)]
+    sections = [_section(result, user, heading) for user, heading in headings]
     attributes = pd.DataFrame() if segments is None else read_user_attributes(segments)
     found = {str(name): result.segments(values) for name, values in attributes.items()}
     contents = Contents(title, others, sections, found)
@@ -46,6 +47,6 @@ def _section(result: Explorer, user: str, heading: str) -> UserSection:
     sentences = [result.portrait(result.index.user_index(user))]
     if "chance" in rows:
         explained = result.explain(user)
-        sentences.append(explained.attrs["summary"])
+        sentences.append(result.wording(explained.attrs["summary"]))
         rows["cause"] = rows["item"].map(item_causes(explained))
     return UserSection(heading, sentences, rows)

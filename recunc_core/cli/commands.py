@@ -148,7 +148,7 @@ def recommend(
     if as_json:
         print_json(records(table))
     elif explain:
-        print_explanation(result.recommend(user, order), table)
+        print_explanation(result.recommend(user, order), table, result.wording)
     else:
         print_table(table)
         print()

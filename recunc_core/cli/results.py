@@ -8,6 +8,7 @@ from recunc_core.errors import Option, worded
 from recunc_core.present import verdicts, words
 from recunc_core.present.figures import dataset_figures, sizes
 from recunc_core.present.numbers import number, percent
+from recunc_core.present.wording import Wording, wording_for
 
 
 def print_dataset(dataset: api.Dataset) -> None:
@@ -29,33 +30,45 @@ def print_dataset(dataset: api.Dataset) -> None:
         "Extended": words.extension_sentence(dataset.extension) if dataset.extension else "",
         "Warning": worded(" ".join(filter(None, doubts)), as_flag),
     }
-    print(f"{dataset.name}: {counts}")
+    print(f"{dataset.name}: {wording_for(dataset)(counts)}")
     print(*(printable(f"{name}: {text}") for name, text in lines.items() if text), sep="\n")
 
 
 def print_sentences(result: api.Explorer, sentences: list[str]) -> None:
-    print(worded(" ".join([*sentences, *result.presenter.warnings(result.dataset)]), as_flag))
+    for sentence in [*sentences, *result.presenter.warnings(result.dataset)]:
+        print(worded(result.wording(sentence), as_flag))
 
 
-def print_explanation(recommendations: pd.DataFrame, causes: pd.DataFrame) -> None:
-    print(causes.attrs["summary"])
+def print_explanation(recommendations: pd.DataFrame, causes: pd.DataFrame, say: Wording) -> None:
+    print(say(causes.attrs["summary"]))
     for row in recommendations.to_dict("records"):
         print("", printable(f"{row['rank']}. {row['title']}: {percent(row['chance'])}"), sep="\n")
         for cause in causes[causes["item"] == row["item"]].to_dict("records"):
-            print(f"  {cause['effect']:+6.2f}  {cause['phrase']}")
-    print("\nEffects are in log-odds, and an item's add up to those of its chance.")
+            print(f"  {cause['effect']:+6.2f}  {say(cause['phrase'])}")
+    print(say("\nEffects are in log-odds, and an item's add up to those of its chance."))
 
 
 def print_run(result: api.Explorer, variant: api.APVariant) -> None:
-    from recunc_core.present.tables import ON_SCREEN  # plotly takes a moment to load
+    from recunc_core.present.tables import as_text  # plotly takes a moment to load
 
-    figures, k = result.metrics(variant), result.spec.k
-    print_sentences(result, result.presenter.headline(variant))
+    presenter, say = result.presenter, result.wording
+    print_sentences(result, [*presenter.headline(variant), presenter.hit_note()])
     print()
-    for table in result.presenter.tables().values():
-        print_table(table.rename(columns=ON_SCREEN))
+    for title, table in presenter.tables().items():
+        print(say(title))
+        print_table(as_text(table, say))
         print()
-    lines = {
+    lines = (
+        _measures(result, variant) if presenter.speaks_of_map else presenter.key_figures(variant)
+    )
+    lines["Counted"] = words.unused_rows(result.record.notes)
+    width = max(map(len, lines)) + 2
+    print(*(f"{say(name):<{width}}{value}" for name, value in lines.items() if value), sep="\n")
+
+
+def _measures(result: api.Explorer, variant: api.APVariant) -> dict[str, str]:
+    figures, k = result.metrics(variant), result.spec.k
+    return {
         "Users scored": f"{figures['scored_users']:,} of {figures['users']:,}",
         f"MAP@{k}": f"{figures['map'][-1]:.3f} ({api.AP_LABELS[variant]})",
         f"HR@{k}, NDCG@{k}": f"{figures['hit_rate']:.3f}, {figures['ndcg']:.3f}",
@@ -63,6 +76,4 @@ def print_run(result: api.Explorer, variant: api.APVariant) -> None:
         "Per-user Spearman": f"{number(figures['user_spearman'])} ({figures['verdict']})",
         "Within-list AUC": f"{number(figures['list_auc'], '.3f')}; the order's is "
         f"{number(figures['order_auc'], '.3f')}",
-        "Counted": words.unused_rows(figures["notes"]),
     }
-    print(*(f"{name:<19}{value}" for name, value in lines.items() if value), sep="\n")

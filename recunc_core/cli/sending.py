@@ -31,6 +31,7 @@ from recunc_core.cli.results import print_sentences
 from recunc_core.errors import Option as Keyword
 from recunc_core.errors import RecuncError, worded
 from recunc_core.present.checks import terminal_record
+from recunc_core.present.wording import ANY_HORIZON, Wording, wording_for
 
 
 def mailing(help_text: str, *names: str) -> Any:
@@ -87,7 +88,8 @@ def export(
         every = asdict(options) | asdict(evaluation) | asdict(machines) | asdict(sending)
         given = {name: value for name, value in every.items() if _was_typed(context, name)}
         given |= dict.fromkeys(name.lstrip("-").replace("-", "_") for name in unset or ())
-        _print_written(_send_campaign(campaign, out, table_name, given, reading), place, sending)
+        table = _send_campaign(campaign, out, table_name, given, reading)
+        _print_written(table, place, sending, _wording_of(campaign))
         _print_settings(api.find_campaign(api.Store.default(), campaign))
         return
     if unset:
@@ -107,7 +109,7 @@ def export(
             progress=progress,
             **asdict(sending),
         )
-    _print_written(table, place, sending)
+    _print_written(table, place, sending, result.wording)
     if final:
         print_sentences(result, result.presenter.notes_on_final(table))
 
@@ -132,12 +134,20 @@ def _send_campaign(
         return api.export(name, out, table=table, progress=progress, **given)
 
 
-def _print_written(table: pd.DataFrame, place: str, sending: Sending) -> None:
+def _wording_of(campaign: str | None, dataset: api.Dataset | None = None) -> Wording:
+    if campaign is not None and not dataset:
+        store = api.Store.default()
+        name = api.find_campaign(store, campaign).dataset
+        dataset = next((each for each in api.list_datasets(store) if each.name == name), None)
+    return wording_for(dataset, horizon=ANY_HORIZON)
+
+
+def _print_written(table: pd.DataFrame, place: str, sending: Sending, say: Wording) -> None:
     users = f"{table['user'].nunique():,} users"
     what = f"{len(table):,} recommendations" if "item" in table else "a row each"
-    print(f"Wrote {what} for {users} to {place}.")
+    print(say(f"Wrote {what} for {users} to {{}}.", place))
     if summary := table.attrs.get("summary"):
-        print(summary)
+        print(say(summary))
     if sending.preview:
         print("This is a preview, so it is not in the track record.")
 
@@ -187,7 +197,7 @@ def check(
         if not sent:
             print_table(terminal_record(table))
         if found:
-            print(worded(found["summary"], as_flag))
+            print(worded(_wording_of(campaign, dataset)(found["summary"]), as_flag))
     scored = table[~table["verdict"].isin(["open", "partial"]) & ~table["replaced"]]
     latest = scored[scored["until"] == scored["until"].max()]
     if fail_on_alarm and (found["alarm"] if sent else latest["alarm"].any()):

@@ -8,6 +8,7 @@ from recunc_core.evaluation.forecast import Count, Forecast, Revenue
 from recunc_core.present.numbers import amount, counted, percent, period, roughly
 from recunc_core.store.runs import Run
 
+CURRENCY = "in the currency of the data's prices"
 STATUS_NOTE = (
     "New: one purchase, lately. Due: their usual gap ends before the window does. Lapsing: away "
     f"for over {LAPSING} usual gaps, and quiet: over {QUIET}. A gap counts as at least one horizon."
@@ -49,7 +50,7 @@ def revenue_sentence(forecast: Forecast) -> str:
     if forecast.upcoming and (coming := forecast.upcoming.revenue):
         sentences.append(
             f"The listed items should bring in about {amount(coming.predicted)}, and most likely "
-            f"{revenue_range(coming)}, in the log's currency."
+            f"{revenue_range(coming)}, {CURRENCY}."
         )
     if past := [window.revenue for window in forecast.windows if window.revenue]:
         predicted, observed = np.sum(

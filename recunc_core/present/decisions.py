@@ -22,7 +22,7 @@ def precision_against_coverage(
         y=curve["precision"],
         mode="lines",
         line={"color": BLUE, "width": 3},
-        name="All scored users",
+        name="Everybody who was scored",
         hovertemplate=hover,
     )
     if wanted:
@@ -34,7 +34,7 @@ def precision_against_coverage(
             y=[threshold.precision],
             mode="markers",
             marker={"color": ORANGE, "size": 14, "symbol": "diamond"},
-            name="The threshold, on fresh users",
+            name="The threshold, tested afresh",
             hovertemplate=hover,
         )
     figure.update_layout(xaxis_tickformat=".0%", yaxis_tickformat=".0%", yaxis_rangemode="tozero")

@@ -183,7 +183,7 @@ def profit_chart(curve: ThresholdCurve, profits: Array, chosen: int | None) -> C
         _mark(figure, curve.shown[chosen], profits[chosen])
     figure.update_layout(yaxis_hoverformat=",.0f")
     return Chart(
-        "Which cut pays best?",
+        "How much is it worth sending?",
         figure,
         "Past the peak, a message costs more than it is expected to bring.",
     )
@@ -191,7 +191,7 @@ def profit_chart(curve: ThresholdCurve, profits: Array, chosen: int | None) -> C
 
 def _mark(figure: go.Figure, x: float, y: float) -> None:
     marker = {"color": ORANGE, "size": 14, "symbol": "diamond"}
-    figure.add_scatter(x=[x], y=[y], mode="markers", marker=marker, name="This cut")
+    figure.add_scatter(x=[x], y=[y], mode="markers", marker=marker, name="What is sent")
 
 
 def timeline_chart(events: pd.DataFrame, window: WindowRecord) -> Chart:

@@ -3,20 +3,22 @@
 import pandas as pd
 
 from recunc_core.present.numbers import day, series
+from recunc_core.present.wording import Wording
 
 EXAMPLES = 3
 
 
-def portrait(user_id: str, history: pd.DataFrame) -> str:
+def portrait(user_id: str, history: pd.DataFrame, say: Wording) -> str:
     """From their events, the latest first; or from their items, where there are no times."""
     if history.empty:
-        return f"Nothing is known about user {user_id}."
+        return say("Nothing is known about user {}.", user_id)
+    who = say("User {}", user_id)
     if "time" in history:
         first, last = (
             day(time.normalize().value // 1000) for time in history["time"].iloc[[-1, 0]]
         )
         usual = history["title"].value_counts(sort=False).nlargest(EXAMPLES).index
-        return f"User {user_id}, seen from {first} to {last}. Most often: {'; '.join(usual)}."
+        return f"{who}, seen from {first} to {last}. Most often: {'; '.join(usual)}."
     taste = ""
     if "genres" in history:
         genres = history["genres"].str.split(", ").explode().loc[lambda each: each != ""]
@@ -25,4 +27,4 @@ def portrait(user_id: str, history: pd.DataFrame) -> str:
         )
     is_rated = "rating" in history
     items = (history.nlargest(EXAMPLES, "rating") if is_rated else history[:EXAMPLES])["item"]
-    return f"User {user_id}{taste}. {'Rated highest' if is_rated else 'Has'}: {'; '.join(items)}."
+    return f"{who}{taste}. {'Rated highest' if is_rated else 'Has'}: {'; '.join(items)}."

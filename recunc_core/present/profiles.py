@@ -63,7 +63,7 @@ def hits_by_answer(steps: pd.DataFrame, k: int) -> Chart:
 def measured_curves(curves: Array) -> Chart:
     """From users × (our questions, popular ones) × answers."""
     figure = framed("Answers", f"Actual hits among {K}", 280, legend_rows=1)
-    looks = (("Our questions", BLUE, "solid"), ("The most popular items", GREY, "dash"))
+    looks = (("Our questions", BLUE, "solid"), ("Popular ones", GREY, "dash"))
     for hits, (name, colour, dash) in zip(curves.mean(axis=0), looks, strict=True):
         figure.add_scatter(
             x=np.arange(len(hits)),

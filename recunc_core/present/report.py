@@ -3,10 +3,10 @@
 import shlex
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from jinja2 import Environment, FunctionLoader
 from plotly.offline import get_plotlyjs
@@ -20,6 +20,7 @@ from recunc_core.present.protocols import presenter_of
 from recunc_core.present.segments import segment_chart, segment_table
 from recunc_core.present.style import BADGE_COLOURS, GREY, Chart, method_name
 from recunc_core.present.training import validation_curves
+from recunc_core.present.wording import Wording, run_wording
 from recunc_core.reading.catalogue import CATALOGUE
 from recunc_core.serving.files import csv_bytes
 from recunc_core.specs import RunSpec
@@ -76,15 +77,18 @@ def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
 
 def charts_of(run: Run, others: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
     """`others` are the runs on the same split, this one among them."""
-    record, charts = run.record, _own_charts(run, variant) + _comparison_charts(others, variant)
+    record, own = run.record, _own_charts(run, variant, with_map=True)
+    charts = own + _comparison_charts(others, variant)
     charts += [comparisons.grouped_scatter(record, variant, name) for name in tables.MEASURES]
     charts += decisions.appetite_effects(record, 0, variant) if record.tradeoffs else []
     return charts + ([validation_curves(record.member_curves)] if record.curves else [])
 
 
-def _own_charts(run: Run, variant: APVariant) -> list[Chart]:
+def _own_charts(run: Run, variant: APVariant, *, with_map: bool) -> list[Chart]:
     record = run.record
-    charts = [comparisons.badge_hit_rates(record, variant), comparisons.ten_bins([record], variant)]
+    charts = [comparisons.badge_hit_rates(record, variant)]
+    if with_map:
+        charts.append(comparisons.ten_bins([record], variant))
     if record.summary.reliability:
         charts.append(comparisons.reliability_diagram(record.summary.reliability))
     return presenter_of(record).charts(run, charts)
@@ -113,7 +117,8 @@ def html_summary(run: Run, dataset: Dataset) -> str:
 
 
 def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVariant) -> str:
-    record, presenter = run.record, presenter_of(run.record)
+    record, presenter, say = run.record, presenter_of(run.record), run_wording(run.record, dataset)
+    drawn, table = partial(_drawn, say), partial(_table, say)
     trusted = record.summary.distrust(variant) is None
     notes = (
         presenter.hit_note(),
@@ -124,16 +129,18 @@ def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVaria
         record.notes and f"Counted on the way: {words.unused_rows(record.notes)}.",
     )
     records = [each.record for each in (run, *contents.against)]
-    comparison = contents.against and {
-        "table": _table("Hits per list", comparison_with(run, contents.against), digits=2),
-        "charts": list(map(_drawn, _comparison_charts(records, variant))),
-    }
+    comparison = contents.against and table(
+        "Hits per list", comparison_with(run, contents.against), digits=2
+    )
+    measures = _comparison_charts(records, variant) if contents.against else []
+    if not presenter.speaks_of_map:
+        measures.append(comparisons.ten_bins([record], variant))
     segments = [
-        (_drawn(segment_chart(found)), _table(f"By {name}", segment_table(found), digits=2))
+        (drawn(segment_chart(found)), table(f"By {name}", segment_table(found), digits=2))
         for name, found in contents.segments.items()
     ]
     users = [
-        (_table(heading, rows.filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)), sentences)
+        (table(heading, rows.filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)), sentences)
         for heading, sentences, rows in contents.users
     ]
     return _rendered(
@@ -142,16 +149,17 @@ def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVaria
         title=contents.title or presenter.question,
         source=CATALOGUE.get(dataset.catalogue or ""),
         ap=AP_LABELS[variant],
-        notes=[note for note in notes if note],
-        charts=list(map(_drawn, _own_charts(run, variant))),
-        tables=[
-            _table(title, rows.rename(columns=tables.ON_SCREEN))
-            for title, rows in presenter.tables().items()
-        ],
+        notes=[say(note) for note in notes if note],
+        charts=list(map(drawn, _own_charts(run, variant, with_map=presenter.speaks_of_map))),
+        measures=list(map(drawn, measures)),
+        tables=[table(say(title), rows) for title, rows in presenter.tables().items()],
         comparison=comparison,
         users=users,
         segments=segments,
-        appendix=[_table(*each, variant) for each in comparison_tables(records, variant).items()],
+        appendix=[
+            table(say(title), rows, variant)
+            for title, rows in comparison_tables(records, variant).items()
+        ],
         badge_colours={badge: c if trusted else GREY for badge, c in BADGE_COLOURS.items()},
         command=command_for(run.spec, dataset, variant),
         plotly=get_plotlyjs(),
@@ -165,6 +173,7 @@ def _summary(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[st
         "dataset": dataset,
         "presenter": presenter,
         "variant": variant,
+        "say": run_wording(record, dataset),
         "warnings": map(worded, presenter.warnings(dataset)),
     }
 
@@ -175,22 +184,16 @@ def _rendered(name: str, **values: Any) -> str:
     return Environment(autoescape=True, loader=loader).get_template(name).render(**values)
 
 
-def _drawn(chart: Chart) -> tuple[Chart, str]:
+def _drawn(say: Wording, chart: Chart) -> tuple[Chart, str]:
+    chart = chart.worded(say)
     figure = chart.figure.update_layout(template="plotly_white")
     config = {"displayModeBar": False, "responsive": True}
     return chart, figure.to_html(full_html=False, include_plotlyjs=False, config=config)
 
 
 def _table(
-    title: str, table: pd.DataFrame, variant: APVariant | None = None, digits: int = 3
+    say: Wording, title: str, table: pd.DataFrame, variant: APVariant | None = None, digits: int = 3
 ) -> dict[str, Any]:
-    def cell(value: Any, column: str) -> str:
-        if pd.isna(value):
-            return ""
-        if isinstance(value, bool | np.bool_):
-            return "Yes" if value else "No"
-        return value if isinstance(value, str) else tables.written(value, column, digits)
-
-    rows = [list(map(cell, row, table.columns)) for row in table.itertuples(index=False)]
+    shown = tables.as_text(table, say, digits)
     download = b64encode(csv_bytes(tables.with_variant(table, variant))).decode()
-    return {"title": title, "columns": list(table), "rows": rows, "csv": download}
+    return {"title": title, "columns": list(shown), "rows": shown.to_numpy(), "csv": download}

@@ -9,6 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from recunc_core.models.registry import MODELS
+from recunc_core.present.wording import Wording
 from recunc_core.store.runs import RunRecord
 from recunc_core.uncertainty.registry import ESTIMATORS
 
@@ -34,6 +35,21 @@ class Chart(NamedTuple):
     figure: go.Figure
     reading: str
     """A line on how to read it."""
+
+    def worded(self, say: Wording) -> "Chart":
+        """The names of series and categories are left alone, since they may be the user's."""
+        if say.is_neutral:
+            return self
+        figure = go.Figure(self.figure)
+        for part in (
+            figure.layout.xaxis.title,
+            figure.layout.yaxis.title,
+            *figure.layout.annotations,
+        ):
+            part.text = part.text and say(part.text)
+        for trace in figure.data:
+            trace.hovertemplate = trace.hovertemplate and say(trace.hovertemplate)
+        return Chart(say(self.question), figure, say(self.reading))
 
     def numbers(self) -> pd.DataFrame:
         """What is drawn, as a row for each point."""

@@ -2,29 +2,35 @@
 
 from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.present.numbers import amount, number, percent, with_interval
 from recunc_core.present.style import named
 from recunc_core.present.verdicts import verdict_word
+from recunc_core.present.wording import Wording
 from recunc_core.store.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
 SHARES = {"Precision", "Promised", "Chance", "Chance of a hit", "Mean chance", "Surer than"}
 SHARES |= {"Chance of buying", "Expected, before", "Bought, before"}
-AMOUNTS = {"Said", "Expected", "Expected hits", "Expected before", "Caused"}
-AMOUNTS |= {
-    "Expected buyers",
-    "Expected revenue",
-    "Actual revenue",
-    "From",
-    "To",
-    "Usual gap, days",
+AMOUNTS = {"Expected", "Expected hits", "Expected before", "Expected buyers", "From", "To"}
+AMOUNTS |= {"Expected revenue", "Actual revenue", "Usual gap, days"}
+ON_SCREEN = {
+    "Said": "Expected",
+    "Happened": "Actual",
+    "Low": "From",
+    "High": "To",
+    "Shown": "Recommendations",
+    "Ours ÷ theirs (95%)": "The first has this many times its hits",
 }
-ON_SCREEN = {"Said": "Expected", "Happened": "Actual"}
 """For columns whose names are public."""
+OWN_PHRASES = {"Items", "Feature", "Main cause", "Rests on", "Verdict"}
+"""The columns whose cells are our text, and never the user's."""
+CORRELATIONS = ["Tracks accuracy", "Beyond profile length"]
 
 
 def written(value: float, column: str, digits: int | None = 3) -> str:
@@ -41,6 +47,28 @@ def written(value: float, column: str, digits: int | None = 3) -> str:
     return number(value, ".3g" if digits is None else f",.{digits}f")
 
 
+def in_words(table: pd.DataFrame, say: Wording) -> pd.DataFrame:
+    """To be shown. A file keeps the table's own names."""
+    phrases = table.filter(OWN_PHRASES).select_dtypes("str")
+    table = table.assign(**{str(name): cells.map(say, "ignore") for name, cells in phrases.items()})
+    return table.rename(columns=ON_SCREEN).rename(columns=say)
+
+
+def as_text(table: pd.DataFrame, say: Wording, digits: int = 3) -> pd.DataFrame:
+    """`in_words`, for where nothing is sorted by its numbers."""
+
+    def cell(value: Any, column: str) -> str:
+        if pd.isna(value):
+            return ""
+        if isinstance(value, bool | np.bool_):
+            return "Yes" if value else "No"
+        return value if isinstance(value, str) else written(value, column, digits)
+
+    shown, kinds = in_words(table, say), table.rename(columns=ON_SCREEN).columns
+    rows = [list(map(cell, row, kinds)) for row in shown.itertuples(index=False)]
+    return pd.DataFrame(rows, columns=shown.columns)
+
+
 def with_variant(table: pd.DataFrame, variant: APVariant | None) -> pd.DataFrame:
     """For a file, which leaves the page that names the variant."""
     return table.assign(**{"Variant of MAP": AP_LABELS[variant]}) if variant else table
@@ -50,12 +78,12 @@ def leaderboard(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFram
     rows = []
     for name, record in by_trust(records, variant).items():
         found = record.summary.by_ap[variant]
+        correlations = map(with_interval, (found.user_spearman, found.beyond_support))
         rows.append(
             {
                 "Method": name,
                 "Verdict": verdict_word(record.summary, variant),
-                "Tracks accuracy": with_interval(found.user_spearman),
-                "Beyond profile length": with_interval(found.beyond_support),
+                **dict(zip(CORRELATIONS, correlations, strict=True)),
                 f"Hits per {record.spec.k}": record.summary.hits_per_list,
                 "Users scored": record.summary.scored_users,
             }

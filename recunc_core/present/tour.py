@@ -1,4 +1,4 @@
-"""What each step of the tour finds. The sentences may hold a user's id."""
+"""What each step of the tour finds."""
 
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ WANTED_GAIN = 1.5
 class Finding(NamedTuple):
     sentence: str
     holds: bool = True
+    untouched: tuple[str, ...] = ()
+    """The user's own text, for the places of `{}`."""
 
 
 def forecast_settings(dataset: Dataset, offers: dict[str, bool]) -> tuple[str, bool] | None:
@@ -35,14 +37,14 @@ def forecast_settings(dataset: Dataset, offers: dict[str, bool]) -> tuple[str, b
 
 def surest_user(run: Run, user: int, user_id: str, variant: APVariant) -> Finding:
     history = f"{run.user_support[user]:,} items, where {np.median(run.user_support):,.0f} is usual"
-    start = f"Our surest list is that of user {user_id}, of whom we know {history}"
-    return _unless_distrusted(run, variant, f"{start}: {_outcome(run, user)}.")
+    start = f"Our surest list is that of user {{}}, of whom we know {history}"
+    return _unless_distrusted(run, variant, f"{start}: {_outcome(run, user)}.", user_id)
 
 
 def least_sure_user(run: Run, user: int, user_id: str, variant: APVariant, why: str) -> Finding:
     """`why` is the summary of the user's explanation."""
-    sentence = f"Our least sure list is that of user {user_id}: {_outcome(run, user)}."
-    return _unless_distrusted(run, variant, f"{sentence} {why.partition('. ')[0]}.")
+    sentence = f"Our least sure list is that of user {{}}: {_outcome(run, user)}."
+    return _unless_distrusted(run, variant, f"{sentence} {why.partition('. ')[0]}.", user_id)
 
 
 def _outcome(run: Run, user: int) -> str:
@@ -54,10 +56,12 @@ def _outcome(run: Run, user: int) -> str:
     )
 
 
-def _unless_distrusted(run: Run, variant: APVariant, sentence: str) -> Finding:
+def _unless_distrusted(run: Run, variant: APVariant, sentence: str, *ids: str) -> Finding:
     if cause := run.record.summary.distrust(variant):
-        return Finding(f"{sentence} Do not trust the uncertainty: {DISTRUST[cause][1]}.", False)
-    return Finding(sentence)
+        return Finding(
+            f"{sentence} Do not trust the uncertainty: {DISTRUST[cause][1]}.", False, ids
+        )
+    return Finding(sentence, True, ids)
 
 
 def questions(curves: Array) -> Finding:

@@ -7,7 +7,6 @@ from recunc_core.present.numbers import (
     counted,
     percent,
     series,
-    with_interval,
 )
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import RunRecord
@@ -72,8 +71,7 @@ def grey_badges_reason(summary: Summary, variant: APVariant) -> str | None:
         return None
     return (
         f"The badges are grey because this estimator cannot be trusted here: {DISTRUST[cause][1]}. "
-        "Its per-user correlation with accuracy is "
-        f"{with_interval(summary.by_ap[variant].user_spearman)}. Overview ranks the others."
+        "Overview ranks the others."
     )
 
 

@@ -33,7 +33,7 @@ GUARANTEE_ASSUMPTION = (
 )
 FORECAST_ASSUMPTION = (
     "Ranges and promises assume that the next window is off by about as much as the earlier ones "
-    "were. They cannot know of a sale, or of a closure that is neither named nor in the log."
+    "were. They cannot know of a sale, or of a closure that is neither named nor in the data."
 )
 DECISION_CHANCE_NOTE = (
     "The threshold applies to the decision chance, which exports include. It comes from a "
@@ -82,7 +82,7 @@ def forgetting_sentence(erased: dict[str, Any]) -> str:
     )
 
 
-def order_sentence(found: WithinLists, variant: APVariant, k: int) -> str:
+def order_sentence(found: WithinLists, variant: APVariant | None, k: int) -> str:
     """What the estimator knows within a list, and what ordering by chance gains."""
     model, chance = found.by_model, found.by_chance
     if model.auc is None:
@@ -94,11 +94,14 @@ def order_sentence(found: WithinLists, variant: APVariant, k: int) -> str:
     )
     if not chance:
         return sentence
-    return (
-        f"{sentence} Ordered by chance, the first {min(TOP_PLACES, k)} places had "
-        f"{chance.top_hits:.3g} hits a list against {model.top_hits:.3g}, and "
-        f"{map_label(variant, k)} was {chance.map[variant]:.3f} against {model.map[variant]:.3f}."
+    sentence += (
+        f" Ordered by chance, the first {min(TOP_PLACES, k)} places had {chance.top_hits:.3g} hits "
+        f"a list against {model.top_hits:.3g}"
     )
+    if variant:
+        maps = f"{chance.map[variant]:.3f} against {model.map[variant]:.3f}"
+        sentence += f", and {map_label(variant, k)} was {maps}"
+    return f"{sentence}."
 
 
 def guarantee_doubt(records: Sequence[GuaranteeRecord]) -> str | None:

@@ -36,14 +36,16 @@ class BacktestPresenter(Presenter):
     rolling: Rolling
     question = "What will these lists bring?"
     page = "forecast"
+    speaks_of_map = False
     assumptions = (words.FORECAST_ASSUMPTION,)
     chance_note = (
-        "A chance is learnt from earlier windows alone. It is the chance that the user takes the "
-        "item, whether or not the recommendation is the cause."
+        "A chance is learnt from earlier windows alone. It is the chance that the user takes "
+        "that item, whether or not the recommendation is the cause."
     )
 
     def label(self) -> str:
-        extras = ["repeats"] * self.rolling.repeats + ["in stock only"] * bool(self.rolling.stock)
+        extras = ["with items had before"] * self.rolling.repeats
+        extras += ["in stock only"] * bool(self.rolling.stock)
         extras += ["closed days named"] * (self.rolling.closed is not None)
         return ", ".join([f"Forecast for {span(self.rolling.horizon)}", *extras])
 
@@ -52,7 +54,7 @@ class BacktestPresenter(Presenter):
             "A recommendation is a hit if the user takes that item within "
             f"{span(self.rolling.horizon)}. Everyone who gets a list counts, even if they do "
             "nothing."
-        )
+        ) + f" Revenue is {buyers.CURRENCY}." * bool(self.forecast.current.revenue)
 
     def headline(self, variant: APVariant) -> list[str]:
         comparisons = " ".join([skill_sentence(self.forecast), *self._baseline_sentences()])
@@ -84,11 +86,15 @@ class BacktestPresenter(Presenter):
             f"Hit rate so far{what_if}": percent(self.record.summary.precision),
         }
 
+    def first_charts(self, variant: APVariant) -> "list[Chart]":
+        from recunc_core.present.comparisons import badge_hit_rates
+
+        return [self._window_chart(), badge_hit_rates(self.record, variant)]
+
     def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
         from recunc_core.present import forecasts
 
-        charts = [forecasts.window_chart(self.forecast, is_what_if=bool(self.rolling.stock))]
-        charts += [forecasts.depth_chart(run), forecasts.customer_chart(run)]
+        charts = [self._window_chart(), forecasts.depth_chart(run), forecasts.customer_chart(run)]
         if self.forecast.current.revenue:
             charts.append(forecasts.revenue_chart(self.forecast))
         if (window := self.forecast.upcoming) and run.lists.chances is not None:
@@ -162,6 +168,11 @@ class BacktestPresenter(Presenter):
                 expected
             )
         return figures | buyers.user_figures(run, user)
+
+    def _window_chart(self) -> "Chart":
+        from recunc_core.present.forecasts import window_chart
+
+        return window_chart(self.forecast, is_what_if=bool(self.rolling.stock))
 
     def _why(self) -> list[str]:
         outlook = self.forecast.current.outlook

@@ -27,6 +27,8 @@ class Presenter(ABC):
     assumptions: ClassVar[tuple[str, ...]] = ()
     page: ClassVar[str]
     """Where the dashboard chooses what to show or send."""
+    speaks_of_map: ClassVar[bool]
+    """If not, MAP and correlations are kept for the papers' pages and a report's appendix."""
 
     @abstractmethod
     def label(self) -> str: ...
@@ -43,6 +45,10 @@ class Presenter(ABC):
 
     @abstractmethod
     def key_figures(self, variant: APVariant) -> dict[str, str]: ...
+
+    @abstractmethod
+    def first_charts(self, variant: APVariant) -> "list[Chart]":
+        """The two that back the headline."""
 
     @abstractmethod
     def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":

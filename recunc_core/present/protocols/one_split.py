@@ -21,6 +21,7 @@ FEW_USERS = 100
 class OneSplitPresenter(Presenter):
     question = "Which recommendations can be trusted?"
     page = "decide"
+    speaks_of_map = True
     chance_note = (
         "A chance is that of being among the user's hidden items, learnt from other users. It is "
         "not a forecast, nor a chance of liking: most likes are never recorded."
@@ -55,6 +56,11 @@ class OneSplitPresenter(Presenter):
             "Users scored": f"{summary.scored_users:,}",
             f"MAP@{self.record.spec.k}": number(summary.by_ap[variant].map[-1], ".3f"),
         }
+
+    def first_charts(self, variant: APVariant) -> "list[Chart]":
+        from recunc_core.present.comparisons import badge_hit_rates, ten_bins
+
+        return [badge_hit_rates(self.record, variant), ten_bins([self.record], variant, 300)]
 
     def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
         from recunc_core.present.decisions import precision_against_coverage
