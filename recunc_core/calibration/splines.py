@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from recunc_core.arrays import Array, Arrays
+from recunc_core.calibration.logistic import fit_logistic
 from recunc_core.threads import side_by_side, spans
 
 KNOT_QUANTILES = (0.002, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.998)
@@ -17,7 +18,16 @@ BLOCK_ROWS = 50_000
 
 def ramps(values: Array, knots: Array) -> Array:
     """A column for each two neighbouring knots, which rises from 0 to 1 between them."""
-    return np.asarray(((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1))
+    rows = values - knots[:-1, None]
+    rows /= np.diff(knots)[:, None]
+    return np.asarray(rows.clip(0, 1, out=rows).T)
+
+
+def _knots(values: Array, quantiles: Sequence[float]) -> Array:
+    """One sort is several times quicker than `np.quantile`."""
+    below, share = np.divmod(np.multiply(quantiles, len(values) - 1), 1)
+    low, high = np.sort(values).take([below.astype(int), below.astype(int) + 1], mode="clip")
+    return np.unique((low + share * (high - low)).astype(values.dtype))
 
 
 @dataclass(frozen=True)
@@ -35,23 +45,25 @@ class Splines:
         quantiles: Sequence[float] = KNOT_QUANTILES,
         inverse_penalty: float = INVERSE_PENALTY,
     ) -> "Splines":
-        from sklearn.linear_model import LogisticRegression
-
-        features = {name: x.astype(float) for name, x in features.items()}
-        knots = {name: np.unique(np.quantile(x, quantiles)) for name, x in features.items()}
+        weights = np.ones(len(hits)) if weights is None else weights
+        features = {name: x.astype(np.float32, copy=False) for name, x in features.items()}
+        knots = {name: _knots(x, quantiles) for name, x in features.items()}
         # A weight is the curve's rise between two knots, so the penalty keeps curves smooth.
-        blocks = [ramps(features[name], at) for name, at in knots.items()]
-        design = np.hstack(blocks)
-        model = LogisticRegression(C=inverse_penalty, solver="newton-cholesky").fit(
-            design, hits, weights
-        )
-        rises = np.split(model.coef_[0], np.cumsum([ramp.shape[1] for ramp in blocks])[:-1])
-        curves, intercept = {}, float(model.intercept_[0])
-        for (name, at), ramp, rise in zip(knots.items(), blocks, rises, strict=True):
-            typical = float(np.average(ramp @ rise, weights=weights))
-            curves[name] = np.stack([at, np.concatenate([[0], rise.cumsum()]) - typical])
-            intercept += typical
-        return cls(curves, intercept)
+        ends = np.cumsum([1, *(len(at) - 1 for at in knots.values())])
+        rows = dict(zip(knots, map(slice, ends[:-1], ends[1:]), strict=True))
+        design = np.ones((ends[-1], len(hits)), np.float32)
+        for name, at in knots.items():
+            design[rows[name]] = ramps(features[name], at).T
+        means = design @ (weights / weights.sum()).astype(np.float32)
+        design[1:] -= means[1:, None]
+        rises = fit_logistic(design, hits, weights, 1 / inverse_penalty)
+        curves = {
+            name: np.stack(
+                [knots[name], np.append(0, rises[own].cumsum()) - rises[own] @ means[own]]
+            )
+            for name, own in rows.items()
+        }
+        return cls(curves, float(rises[0]))
 
     def at_rate(self, features: Arrays, weights: Array | None, rate: float) -> "Splines":
         """Shifted so that these pairs' mean chance is `rate`."""

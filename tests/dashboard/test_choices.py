@@ -47,7 +47,7 @@ def test_a_log_of_customers_who_only_rebuy_is_offered_a_forecast(visit, result):
     assert app.toggle("repeats").value
     assert labelled(app.button, "Train")
     said = words(app.toggle("repeats").set_value(False).run())
-    assert "This would work: “Horizon: 7d” with “Repeats”" in said
+    assert "This would work: “Horizon: 7d” with “Offer what they had before”" in said
 
 
 def test_repeats_are_not_advised_where_they_would_not_help(visit, result):

@@ -30,7 +30,7 @@ def test_an_export_is_imported_extended_restored_and_erased_from(visit, dataset)
     assert f"{(~LINES['cancelled'][120:]).sum()} events added" in words(app)
     press(app, "Undo")
     assert recunc.load("orders") == first
-    labelled(app.text_input, "User to forget").input(LINES["user"][0])
+    labelled(app.text_input, "Customer to forget").input(LINES["user"][0])
     press(app, "Forget for good")
     assert "erased from orders" in words(app)
     assert recunc.load("orders").users == first.users - 1

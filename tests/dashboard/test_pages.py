@@ -77,7 +77,9 @@ def test_every_page_draws_under_a_horizon(visit, result):
         assert "not followed" not in said
         assert not re.search(r"--[a-z]|\ufdd0", said)
     assert "Type what you expect it to add" in words(visit("forecast", **link, cut="profit"))
-    assert "the best cut brings" in words(visit("forecast", **link, cut="profit", uplift="80"))
+    assert "the mail that pays brings" in words(
+        visit("forecast", **link, cut="profit", uplift="80")
+    )
     assert "cannot be promised" in words(visit("forecast", **link, precision="90"))
 
 
@@ -90,11 +92,11 @@ def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, result):
     for part in ("You named 13 Feb 2024 as closed", "should buy something", "should bring in"):
         assert part in said
     app = visit("users", **link, user_view="All users", status="lapsing")
-    assert "that they take it if they do" in words(app)
+    assert "that they buy it if they do" in words(app)
     lapsing = users[users["status"] == "lapsing"].nlargest(15, "chance")
-    assert app.dataframe[-1].value["User"].tolist() == lapsing["user"].tolist()
+    assert app.dataframe[-1].value["Customer"].tolist() == lapsing["user"].tolist()
     nobody = visit("users", **link, user_view="All users", status="never bought")
-    assert "0 users" in words(nobody)
+    assert "0 customers" in words(nobody)
 
 
 def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result):
@@ -294,7 +296,7 @@ def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
     press(why, "Train it again")
     assert "exact parts of the score" in words(work_off(why))
     clear_rebuildable(store())
-    assert "has not been trained" in words(app.run())
+    assert "no results yet" in words(app.run())
 
 
 def test_importing_with_corrected_columns(visit, result):

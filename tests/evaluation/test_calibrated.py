@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 import recunc_core as recunc
 from recunc_core.calibration.cross_fitted import FITTING, CrossFitted, user_roles
+from recunc_core.calibration.logistic import fit_logistic
 from recunc_core.calibration.splines import Splines
 from recunc_core.data.folds import Fold
 from recunc_core.evaluation.metrics import find_hits
@@ -79,3 +81,17 @@ def test_chances_learnt_from_shuffled_outcomes_are_seldom_called_informative(can
 def test_too_few_users_get_a_message(frame):
     with pytest.raises(recunc.RecuncError, match=r"too few users or hits.*such as score"):
         recunc.run(frame[frame["user"].str.len() == 2], "itemknn", "calibrated")
+
+
+@pytest.mark.parametrize("slope", [0, 2, 200])
+def test_our_solver_finds_the_weights_of_scikit_learns(slope):
+    """At the steepest slope, one feature all but separates the hits."""
+    random = np.random.default_rng(0)
+    design = np.vstack([np.ones(5000), random.random((6, 5000))]).astype(np.float32)
+    design[2] = design[1]
+    hits = random.random(5000) < expit(slope * (design[1] - 0.9) - 2)
+    weights = np.where(hits, 1, random.uniform(1, 30, 5000))
+    theirs = LogisticRegression(C=0.1, solver="newton-cholesky", tol=1e-10)
+    theirs.fit(design[1:].T.astype(float), hits, weights)
+    expected = np.append(theirs.intercept_, theirs.coef_)
+    assert fit_logistic(design, hits, weights, 10) == pytest.approx(expected, abs=1e-3)

@@ -26,7 +26,7 @@ def test_three_weeks_of_import_export_and_check(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     log, counts = shop_log(8, users=250, items=40), []
     log[log["time"] < week(5)].to_csv("orders.csv", index=False)
-    log.loc[log["time"] < week(5), "user"].drop_duplicates().to_csv("consent.csv", index=False)
+    log.loc[log["time"] < week(5), "user"].drop_duplicates().to_csv("customers.csv", index=False)
     run(once)
     for number in range(5, 8):
         overlapping = log["time"].between(START + (number - 0.3) * WEEK, week(number + 1), "left")
