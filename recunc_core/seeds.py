@@ -6,6 +6,9 @@ import numpy as np
 
 from recunc_core.arrays import Array
 
+MISSES_A_HIT, FEWEST_MISSES = 20, 500
+"""Where hits are few, further misses cost time and teach next to nothing."""
+
 
 def random_for(purpose: str, seed: int, *more: int) -> np.random.Generator:
     """A generator that no other purpose shares, so one step's draws never shift another's."""
@@ -21,6 +24,7 @@ def balanced_sample(
 ) -> tuple[Array, Array]:
     """Some places of each outcome, and how many places each one stands for."""
     chosen, weights = [], []
+    most_misses = min(most_misses, max(MISSES_A_HIT * int(hits.sum()), FEWEST_MISSES))
     for places, most in ((np.flatnonzero(hits), most_hits), (np.flatnonzero(~hits), most_misses)):
         kept = (
             places if len(places) <= most else np.sort(random.choice(places, most, replace=False))
