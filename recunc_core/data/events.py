@@ -13,6 +13,7 @@ from recunc_core.arrays import Array, Matrix, entry_rows, ones_at, order_of
 from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.data.interactions import Interactions, digest
 from recunc_core.data.zones import on_clock
+from recunc_core.threads import side_by_side
 
 REPEATED = "repeated pair (merged)"
 PLAIN_COLUMNS = ("users", "items", "times", "ratings", "kinds")
@@ -99,7 +100,9 @@ class Events(IdIndex):
 
     def in_order(self) -> Self:
         """Sort events that were put together in any order."""
-        by_pair = self.where(order_of(self.users * np.int64(len(self.item_ids)) + self.items))
+        order = order_of(self.users * np.int64(len(self.item_ids)) + self.items)
+        taken = side_by_side(lambda values: values.take(order), list(self.columns.values()))
+        by_pair = replace(self, **dict(zip(self.columns, taken, strict=True)))  # type: ignore[arg-type]
         # Sorting on several keys is slow, and only a repeated pair needs the others.
         alone = by_pair.starts_pair & np.append(by_pair.starts_pair[1:], True)
         shared = np.flatnonzero(~alone)

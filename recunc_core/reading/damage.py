@@ -3,7 +3,6 @@
 import time
 
 import numpy as np
-import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.windows import DAY
@@ -51,8 +50,8 @@ def stray_dates(times: Array, earlier: Array | None) -> tuple[Array, Array]:
     The rest includes the `earlier` times of the same log.
     """
     days = times // DAY
-    counts = pd.Series(days if earlier is None else np.append(days, earlier // DAY)).value_counts()
-    dates, rows = counts.sort_index().index.to_numpy(), counts.sort_index().to_numpy()
+    every = days if earlier is None else np.append(days, earlier // DAY)
+    dates, rows = np.unique_counts(every.astype(np.int32))
     era = np.append(0, np.cumsum(np.diff(dates) > FAR_DAYS))
     is_usual = era == np.bincount(era, rows).argmax()
     if 4 * rows[~is_usual].sum() > rows.sum():

@@ -24,6 +24,7 @@ from recunc_core.reading.options import ReadOptions
 from recunc_core.reading.roles import Roles
 from recunc_core.reading.table import MISSING, NO_ID, Column, Table, encode
 from recunc_core.reading.times import Times, read_times
+from recunc_core.threads import side_by_side
 
 MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 RATING_REMEDY = f"Correct that cell, or ignore the column with {option('rating_column', 'none')}"
@@ -268,8 +269,11 @@ def _load(table: Table, roles: Roles, exclusion: Exclusion | None, tell: Reporte
             excluded = pc.is_in(batch.pop(), pa.array(exclusion.values))
             dropped[exclusion.reason] += excluded.true_count
             batch = [cells.filter(pc.invert(excluded)) for cells in batch]
-        for role, cells in zip(positions, batch, strict=True):
-            parts[role].append(cells if role == "time" else encode(cells))
+        cells = dict(zip(positions, batch, strict=True))
+        coded = [role for role in cells if role != "time"]
+        cells |= zip(coded, side_by_side(encode, [cells[role] for role in coded]), strict=True)
+        for role, part in cells.items():
+            parts[role].append(part)
         if count >= next_check:  # at each doubling, so that a hopeless file is not read to its end
             next_check = 2 * count
             for role in ("user", "item"):

@@ -144,8 +144,8 @@ class Column:
 
     def holds(self, *values: str) -> Array:
         """For each row, whether its cell is one of the values."""
-        rows: Array = self.values.isin(values)[self.codes]
-        return rows
+        marks = self.values.isin(values)
+        return np.asarray(marks[self.codes]) if marks.any() else np.zeros(len(self.codes), bool)
 
     def used_by(self, rows: Array) -> Array:
         """For each value, whether one of the marked rows has it."""
