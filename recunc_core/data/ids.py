@@ -26,8 +26,9 @@ class IdIndex:
     filtered_users: "pd.Index[str] | None" = None
     """Users of the source who were left with no interaction."""
     unsold_ids: "pd.Index[str] | None" = None
-    unsold_texts: "pd.Index[str] | None" = None
-    """The title and genres of items that a table of titles has, and no event."""
+    unsold_titles: "pd.Index[str] | None" = None
+    unsold_genres: "pd.Index[str] | None" = None
+    """Of items that a table of titles has, and no event. A later export may sell them."""
 
     @property
     def item_names(self) -> "pd.Index[str]":
@@ -63,9 +64,13 @@ class IdIndex:
         """A missing title falls back to the id. What the details say nothing about is kept."""
         details = details[~details.index.duplicated()].fillna("")
         if len(unsold := details[~details.index.isin(self.item_ids)]):
-            rows = unsold.filter(["title", "genres"]).to_numpy()
-            texts = pd.Index([" ".join(row).strip() for row in rows], dtype="str")
-            self = replace(self, unsold_ids=pd.Index(unsold.index, dtype="str"), unsold_texts=texts)
+            unsold = pd.concat([self.unsold_details(), unsold]).fillna("")
+            unsold = unsold[~unsold.index.duplicated("last")]
+            ids, titles, genres = (
+                pd.Index(each.array, dtype="str")
+                for each in (unsold.index, unsold["title"], unsold["genres"])
+            )
+            self = replace(self, unsold_ids=ids, unsold_titles=titles, unsold_genres=genres)
         details = details.reindex(self.item_ids).fillna("")
 
         def filled(column: str, fallback: "pd.Index[str] | str") -> "pd.Index[str] | None":
@@ -82,10 +87,13 @@ class IdIndex:
             genres=self.genres if genres is None else genres,
         )
 
+    def unsold_details(self) -> pd.DataFrame:
+        known = {"title": self.unsold_titles, "genres": self.unsold_genres}
+        return pd.DataFrame(known, [] if self.unsold_ids is None else self.unsold_ids, dtype="str")
+
     def unsold_text(self, item_id: str) -> str | None:
-        if self.unsold_ids is None or self.unsold_texts is None:
-            return None
-        return next(iter(self.unsold_texts[self.unsold_ids == item_id]), None)
+        unsold = self.unsold_details()
+        return " ".join(unsold.loc[item_id]).strip() if item_id in unsold.index else None
 
     def id_fields(self) -> dict[str, Any]:
         """These fields, as keywords for another value about the same users and items."""

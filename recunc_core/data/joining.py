@@ -62,7 +62,7 @@ def _all_names(logs: list[Events]) -> Events:
         item_ids=union_of(*(log.item_ids for log in logs)),
     )
     for log in logs:
-        ids = ids.titled(log.details())
+        ids = ids.titled(log.unsold_details()).titled(log.details())
     orders = [log.order_ids for log in logs if log.order_ids is not None]
     return Events(
         **ids.id_fields(),

@@ -158,3 +158,12 @@ def test_a_kill_at_any_step_leaves_the_old_log_or_the_new(newer, cache, tmp_path
         delete_entry(store(), "orders")
         assert not store().entries("datasets") + store().entries("undo")
     assert sizes == {150, 150 + len(newer)}
+
+
+def test_an_item_that_first_sells_later_gets_the_title_and_category_given_before(tmp_path):
+    items = pd.DataFrame({"item": [*BARE["item"].unique(), "launch", "later"], "category": "tea"})
+    items.assign(title="The " + items["item"]).to_csv(tmp_path / "items.csv", index=False)
+    recunc.load(BARE[:-20], name="orders", items=tmp_path / "items.csv")
+    for item, lines in (("launch", BARE[-20:-10]), ("later", BARE[-10:])):
+        longer = recunc.load(pd.concat([lines, lines[:1].assign(item=item)]), extends="orders")
+        assert longer.load().details().loc[item].tolist() == [f"The {item}", "tea"]
