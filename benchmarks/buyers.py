@@ -30,8 +30,8 @@ def bg_nbd(log: Events, window: Window) -> "pd.Series[float]":
     returns = users["size"] - 1
     recency = (users["max"] - users["min"]) / WEEK
     age = (window.start // DAY - users["min"]) / WEEK
-    # The least penalty with which its fit converges in every window.
-    model = BetaGeoFitter(penalizer_coef=1e-4).fit(returns, recency, age)
+    # With no penalty, or its default tolerance, the fit does not converge in every window.
+    model = BetaGeoFitter(penalizer_coef=1e-4).fit(returns, recency, age, tol=1e-5)
     shape, rate = model.params_["r"] + returns, model.params_["alpha"] + age
     length = (window.end - window.start) / DAY / WEEK
     if_alive = 1 - (rate / (rate + length)) ** shape

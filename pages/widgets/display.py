@@ -128,7 +128,7 @@ def table(
     shown = rows.head(MOST_ROWS).reset_index(drop=True).rename(columns=ON_SCREEN)
     formats: dict[Any, Any] = {
         say(column): partial(written, column=column, digits=digits)
-        for column in shown.select_dtypes("number")
+        for column in shown.select_dtypes("number").columns
     }
     shown = in_words(shown, spoken())
     has_cards = len(shown) <= MOST_CARDS and len(shown.columns) > 2

@@ -17,18 +17,13 @@ from recunc_core.store.campaigns import (
     find_campaign,
     save_campaign,
 )
-from recunc_core.store.datasets import (
-    Dataset,
-    changing,
-    list_datasets,
-    named_dataset,
-    replace_dataset,
-)
+from recunc_core.store.datasets import Dataset, list_datasets, named_dataset
 from recunc_core.store.entries import Store
 from recunc_core.store.forgotten import LogSample, forgotten_in, remember_forgotten
 from recunc_core.store.importing import passing
 from recunc_core.store.inventory import delete_derived, delete_unfinished
 from recunc_core.store.logs import remove_from_stored_ids
+from recunc_core.store.saving import changing, replace_dataset
 from recunc_core.store.sent import changing_record, save_sent
 
 

@@ -50,10 +50,3 @@ class HasUncertainty(Protocol):
 
 
 SAMPLED = (Ability.DROPOUT, Ability.POSTERIOR)
-METHODS: dict[Ability, type] = {
-    Ability.SEED: ScoresPairs,
-    Ability.DROPOUT: Draws,
-    Ability.POSTERIOR: Draws,
-    Ability.SIMILARITY: ScoresItself,
-    Ability.OWN_UNCERTAINTY: HasUncertainty,
-}

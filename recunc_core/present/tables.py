@@ -28,7 +28,7 @@ ON_SCREEN = {
     "Ours ÷ theirs (95%)": "The first has this many times its hits",
 }
 """For columns whose names are public."""
-OWN_PHRASES = {"Items", "Feature", "Main cause", "Rests on", "Verdict"}
+OWN_PHRASES = ["Items", "Feature", "Main cause", "Rests on", "Verdict"]
 """The columns whose cells are our text, and never the user's."""
 CORRELATIONS = ["Tracks accuracy", "Beyond profile length"]
 
@@ -49,7 +49,7 @@ def written(value: float, column: str, digits: int | None = 3) -> str:
 
 def in_words(table: pd.DataFrame, say: Wording) -> pd.DataFrame:
     """To be shown. A file keeps the table's own names."""
-    phrases = table.filter(OWN_PHRASES).select_dtypes("str")
+    phrases: pd.DataFrame = table.filter(OWN_PHRASES).select_dtypes("str")
     table = table.assign(**{str(name): cells.map(say, "ignore") for name, cells in phrases.items()})
     return table.rename(columns=ON_SCREEN).rename(columns=say)
 

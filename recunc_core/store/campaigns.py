@@ -10,9 +10,9 @@ import pandas as pd
 from recunc_core.data.ids import folded
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
-from recunc_core.store.datasets import MAX_NAME_LENGTH
 from recunc_core.store.entries import DamagedEntryError, Entry, Store
 from recunc_core.store.packing import pack_text, unpack_text
+from recunc_core.store.saving import MAX_NAME_LENGTH
 
 FOLDER = "campaigns"
 

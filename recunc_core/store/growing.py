@@ -13,18 +13,12 @@ from recunc_core.data.windows import DAY, ROLLING, iso
 from recunc_core.errors import RecuncError
 from recunc_core.progress import Progress, Reporter
 from recunc_core.store import packing
-from recunc_core.store.datasets import (
-    Dataset,
-    Extension,
-    LogRecord,
-    changing,
-    named_entry,
-    replace_dataset,
-)
+from recunc_core.store.datasets import Dataset, Extension, LogRecord, named_entry
 from recunc_core.store.entries import Entry, Store
 from recunc_core.store.forgotten import without_forgotten
 from recunc_core.store.importing import passing, store_events
 from recunc_core.store.inventory import UNDO, delete_unfinished, dependents
+from recunc_core.store.saving import changing, replace_dataset
 
 NOTICEABLE_GAP = 7 * DAY
 FEWEST_TO_COMPARE = 10

@@ -18,16 +18,11 @@ from recunc_core.reading.locating import plain_stem
 from recunc_core.reading.options import FILTERS, GUESS_EVERYTHING, RULES, ReadOptions
 from recunc_core.reading.sources import Source, existing_path, no_such_source, read_source, titled
 from recunc_core.store import stamps
-from recunc_core.store.datasets import (
-    Dataset,
-    list_datasets,
-    named_dataset,
-    named_entry,
-    store_dataset,
-)
+from recunc_core.store.datasets import Dataset, list_datasets, named_dataset, named_entry
 from recunc_core.store.downloads import download
 from recunc_core.store.entries import Store
 from recunc_core.store.forgotten import without_forgotten
+from recunc_core.store.saving import store_dataset
 
 REFINEMENTS = FILTERS | {"items"}
 """The options that can be applied to a dataset without its source."""

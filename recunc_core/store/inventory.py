@@ -8,8 +8,9 @@ import pandas as pd
 
 from recunc_core.data.windows import ROLLING
 from recunc_core.errors import RecuncError
-from recunc_core.store.datasets import Dataset, delete_superseded, list_datasets, named_entry
+from recunc_core.store.datasets import Dataset, list_datasets, named_entry
 from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
+from recunc_core.store.saving import delete_superseded
 from recunc_core.store.sent import changing_record
 
 REBUILDABLE = ("runs", "models", "windows", "final", "profiles")

@@ -15,8 +15,9 @@ from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
 from recunc_core.reading.sources import read_like
 from recunc_core.specs import SplitSpec
-from recunc_core.store.datasets import Dataset, store_dataset
+from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import DamagedEntryError, Store
+from recunc_core.store.saving import store_dataset
 
 GIVEN = "given-"
 """Starts the name of a protocol that tests on the user's own held-out file."""

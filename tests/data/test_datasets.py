@@ -11,15 +11,11 @@ import pytest
 
 from recunc_core.errors import RecuncError
 from recunc_core.reading.options import ReadOptions
-from recunc_core.store.datasets import (
-    find_dataset,
-    list_datasets,
-    named_dataset,
-    store_dataset,
-)
+from recunc_core.store.datasets import find_dataset, list_datasets, named_dataset
 from recunc_core.store.entries import PROJECT_ROOT
 from recunc_core.store.importing import open_dataset
 from recunc_core.store.inventory import delete_entry
+from recunc_core.store.saving import store_dataset
 from tests.data.views import pairs, titles
 from tests.shortcuts import store
 

@@ -8,7 +8,7 @@ import pytest
 
 from recunc_core.arrays import NO_ITEM, Matrix
 from recunc_core.evaluation.validation import Validator
-from recunc_core.models.abilities import METHODS, Ability
+from recunc_core.models.abilities import Ability, Draws, HasUncertainty, ScoresItself, ScoresPairs
 from recunc_core.models.base import LinearModel, Span, Training
 from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
@@ -111,7 +111,14 @@ def test_explanations_cover_the_history_and_exact_ones_add_up(name, model):
 
 
 def test_each_declared_ability_has_its_methods(model):
-    assert all(isinstance(model, METHODS[ability]) for ability in model.can)
+    methods = {
+        Ability.SEED: ScoresPairs,
+        Ability.DROPOUT: Draws,
+        Ability.POSTERIOR: Draws,
+        Ability.SIMILARITY: ScoresItself,
+        Ability.OWN_UNCERTAINTY: HasUncertainty,
+    }
+    assert all(isinstance(model, methods[ability]) for ability in model.can)
 
 
 def test_parameters_have_help_and_tuning_starts_inside_its_ranges(name):
