@@ -42,10 +42,10 @@ def first_chart() -> Row:
     return compared("first chart in a new tab, cached", later, "the first visit", first)
 
 
-def page_times(dataset: str, estimator: str) -> Iterator[Row]:
+def page_times(dataset: str, **link: str) -> Iterator[Row]:
     """Server time to switch page or user, beside that of the first view of the same page."""
     app = AppTest.from_file(PROJECT_ROOT / "tests" / "dashboard" / "entry.py", default_timeout=120)
-    app.query_params.update(dataset=dataset, estimator=estimator)
+    app.query_params.update(dataset=dataset, **link)
     app.run()
 
     def row(work: str, times: list[float]) -> Row:

@@ -1,4 +1,4 @@
-"""The first paper's whole grid on MovieLens 1M, beside the first release. It needs git."""
+"""The first paper's whole grid on MovieLens 1M, beside the last release. It needs git."""
 
 import io
 import subprocess
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row, compared, empty_cache, real_source, timed
 
-FIRST_RELEASE = "879d436"
+RELEASE = "009eb29"
 ROOT = Path(__file__).parents[1]
 PROGRAM = "import sys, recunc_core; recunc_core.reproduce('coscrato-bridge', sys.argv[1])"
 
@@ -24,8 +24,8 @@ def seconds_in(checkout: Path) -> float:
 
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder, filter="data")
         ours = seconds_in(ROOT)
-        yield compared("coscrato-bridge on ml-1m", ours, FIRST_RELEASE, seconds_in(Path(folder)))
+        yield compared("coscrato-bridge on ml-1m", ours, RELEASE, seconds_in(Path(folder)))

@@ -44,6 +44,12 @@ def next_export(out: Path) -> Row:
     return {"CPU seconds": time.process_time()}
 
 
+def browse() -> list[Row]:
+    from benchmarks.dashboard import page_times  # the other children must not load streamlit
+
+    return list(page_times("orders", horizon="7d", repeats="true", until=NEXT_WEEK))
+
+
 def on_workers(count: int) -> tuple[float, pd.DataFrame]:
     from distributed import LocalCluster
 
@@ -68,5 +74,8 @@ def measure() -> Iterator[Row]:
             yield {"work": f"first forecast for {customers:,} customers", **cost, **found}
             seconds, peak, found = in_child(next_export, cache / "lists.csv")
             yield {"work": "the next week's export", "seconds": seconds, "GB": peak, **found}
+            if customers == CUSTOMERS[-1]:
+                _, peak, pages = in_child(browse)
+                yield from [*pages, {"work": "all those pages", "GB": peak}]
     (alone, expected), (seconds, lists) = on_workers(1), on_workers(2)
     yield compared("two Dask workers", seconds, "one", alone, same=lists.equals(expected))

@@ -34,5 +34,5 @@ def measure() -> Iterator[Row]:
 
                 # AppTest replaces __main__, which later children would then run.
                 main = sys.modules["__main__"]
-                yield from page_times(name, "eigenvalue")
+                yield from page_times(name, estimator="eigenvalue")
                 sys.modules["__main__"] = main

@@ -69,5 +69,5 @@ def ask(search: api.ItemSearch, question: int | None, answers: Sequence[tuple[in
             )
         if answers:
             lines = [f"{reply.title()}: {names[item]}" for item, reply in reversed(answers)]
-            with st.container(height=120 if len(lines) > 4 else "content", border=False):
+            with st.container(height=170 if len(lines) > 6 else "content", border=False):
                 st.text("\n".join(lines))

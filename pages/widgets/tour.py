@@ -156,8 +156,10 @@ def draw_banner(selection: Selection, page: str) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             if not is_on_path:
                 step_link(selection, number, "Return to this step", "undo")
-            if is_on_path and number > 1:
+            elif number > 1:
                 step_link(selection, number - 1, "Back", "arrow_back")
+            else:  # so that Next stays under the pointer
+                link("overview", "Back", "arrow_back", tour=None)
             if is_on_path and number < LAST:
                 step_link(selection, number + 1, "Next")
             link(page, "End the tour", "close", tour=None)

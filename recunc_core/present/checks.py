@@ -9,7 +9,7 @@ import pandas as pd
 from recunc_core.data.windows import iso
 from recunc_core.evaluation.effect import Estimate
 from recunc_core.evaluation.outcome import FALSE_ALARMS, Lift, Outcome
-from recunc_core.present.buyers import revenue_range
+from recunc_core.present.buyers import CURRENCY, revenue_range
 from recunc_core.present.numbers import amount, counted, exactly, percent, period
 from recunc_core.serving.checks import Checked
 from recunc_core.store.sent import Sent
@@ -70,7 +70,7 @@ def remarks_on(found: Outcome) -> list[str]:
 def lift_sentence(lift: Lift | None) -> str:
     if lift is None:
         return NOT_CAUSED
-    group = f"{counted(lift.controls, 'recipient')} who were held out"
+    group = f"{counted(lift.controls, 'recipient')} who were not mailed"
     if lift.extra_hits is None or lift.low is None or lift.high is None:
         return f"The control group of {group} is too small to tell what sending caused."
     found = Estimate(estimate=lift.extra_hits, low=lift.low, high=lift.high)
@@ -82,7 +82,7 @@ def added(found: Estimate, what: str) -> str:
     if not found.is_clear:
         return f"there is no clear effect on {what}. Mailing added {between}."
     change = "added" if found.estimate > 0 else "took away"
-    unit = "in revenue, in the log's currency" if what == "revenue" else what
+    unit = f"in revenue, {CURRENCY}" if what == "revenue" else what
     return f"mailing {change} about {amount(abs(found.estimate))} {unit} ({between})."
 
 

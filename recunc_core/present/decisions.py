@@ -39,7 +39,7 @@ def precision_against_coverage(
         )
     figure.update_layout(xaxis_tickformat=".0%", yaxis_tickformat=".0%", yaxis_rangemode="tozero")
     return Chart(
-        "How much does precision gain when the uncertain are withheld?",
+        "How much does precision gain when the uncertain are left out?",
         figure,
         "At the right edge everything is shown. Moving left withholds the most uncertain first.",
     )

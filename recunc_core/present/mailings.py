@@ -1,7 +1,7 @@
 """What a mailing is expected to bring, what its rules cost, and what it could show."""
 
 from recunc_core.errors import option
-from recunc_core.present.buyers import revenue_range
+from recunc_core.present.buyers import CURRENCY, revenue_range
 from recunc_core.present.numbers import amount, counted, percent, period, series
 from recunc_core.serving.mailing import Mailing
 
@@ -27,7 +27,7 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
     if revenue := mailing.revenue:
         sentences.append(
             f"Those items should bring in about {amount(revenue.predicted)}, and most likely "
-            f"{revenue_range(revenue)}, in the log's currency."
+            f"{revenue_range(revenue)}, {CURRENCY}."
         )
     if totals.strangers:
         sentences.append(
@@ -38,7 +38,7 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
     if mailing.options.rules.new_items and (
         mailing.options.cut.precision or mailing.options.cut.min_chance
     ):
-        sentences.append("The cut leaves out whole lists, so that each keeps its new items.")
+        sentences.append("Whole lists are left out, so that each keeps its new items.")
     return sentences + [_power_sentence(mailing)] * (totals.controls > 0)
 
 
