@@ -13,8 +13,9 @@ from recunc_core.api.exporting import Destination
 from recunc_core.api.loading import Data, Table, load
 from recunc_core.api.running import run
 from recunc_core.errors import RecuncError, option
+from recunc_core.present.numbers import series
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.store.campaigns import changing_campaign, find_campaign, save_campaign
+from recunc_core.store.campaigns import Campaign, changing_campaign, find_campaign, save_campaign
 from recunc_core.store.entries import Entry, Store
 from recunc_core.store.logs import ids_entry
 from recunc_core.store.runs import list_records
@@ -63,11 +64,27 @@ def export(
         for warning in result._presenter.warnings(dataset):
             progress(Progress(warning, is_warning=True))
         settings = keep_method(settings, dataset, result._run.spec, has_stock=True)
+        if preview and stored.method and (changed := _changed(stored, settings)):
+            progress(
+                Progress(
+                    f"This preview changed the campaign's {series(list(map(option, changed)))}, "
+                    "also for the mailings to come.",
+                    is_warning=True,
+                )
+            )
         if (former := stored.ids("only_items")) is not None:
             _delete_if_unused(ids_entry(store, former))
         options = export_options(settings, final=True, preview=preview, per_user=per_user)
         rows: pd.DataFrame = result._exporter.export(options, target, progress)
         return rows
+
+
+def _changed(before: Campaign, after: Campaign) -> list[str]:
+    old, new = (
+        each.method | each.options | {name: file.path for name, file in each.files.items()}
+        for each in (before, after)
+    )
+    return [name for name in old | new if old.get(name) != new.get(name)]
 
 
 def _delete_if_unused(stock: Entry) -> None:

@@ -26,6 +26,9 @@ def print_dataset(dataset: api.Dataset) -> None:
         "Kinds of event": words.unused_rows(dataset.kinds),
         "Filters": " ".join(as_flag(Option(*each)) for each in dataset.filters),
         "Dropped or merged": words.unused_rows(dataset.dropped) or "nothing",
+        "Events": f"{dataset.log.events:,}; a forecast uses all, also those that repeat a pair"
+        if dataset.log and dataset.log.events != dataset.interactions and dataset.has_times
+        else "",
         "Kept": words.unused_rows(facts["decisions"]),
         "Extended": words.extension_sentence(dataset.extension) if dataset.extension else "",
         "Warning": worded(" ".join(filter(None, doubts)), as_flag),

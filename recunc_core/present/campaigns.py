@@ -65,7 +65,7 @@ def effect_sentences(record: CampaignRecord) -> list[str]:
     over = f"Over {counted(len(record.pooled), 'mailing')}"
     if not effect.purchases:
         return [f"{over}, the control group of {effect.controls:,} is too small to tell an effect."]
-    against = f"{over} to {counted(effect.mailed, 'user')}, against {effect.controls:,} who were not mailed"
+    against = f"{over} to {counted(effect.mailed, 'user')}, against {effect.controls:,} unmailed"
     sentences = [f"{against}: {added(effect.purchases, 'purchases')}"]
     if effect.revenue:
         money = added(effect.revenue, "revenue")

@@ -52,7 +52,8 @@ def remarks_on(found: Outcome) -> list[str]:
     if (revenue := found.revenue) and revenue.observed is not None:
         remarks.append(
             f"The listed items brought in {amount(revenue.observed)}{' so far' * found.partial}, "
-            f"where {amount(revenue.predicted)} was expected ({revenue_range(revenue)})."
+            f"where {amount(revenue.predicted)} was expected ({revenue_range(revenue)}). That is "
+            "not what the mail added."
         )
     if found.guaranteed is not None:
         state = {True: "was kept", False: "was broken", None: "is still open"}[found.kept]
@@ -80,7 +81,10 @@ def lift_sentence(lift: Lift | None) -> str:
 def added(found: Estimate, what: str) -> str:
     between = f"between {amount(found.low)} and {amount(found.high)}"
     if not found.is_clear:
-        return f"there is no clear effect on {what}. Mailing added {between}."
+        return (
+            f"there is no clear effect on {what} so far. It may be anything from "
+            f"{amount(-found.low)} less to {amount(found.high)} more."
+        )
     change = "added" if found.estimate > 0 else "took away"
     unit = f"in revenue, {CURRENCY}" if what == "revenue" else what
     return f"mailing {change} about {amount(abs(found.estimate))} {unit} ({between})."
@@ -118,6 +122,7 @@ def terminal_record(rows: pd.DataFrame) -> pd.DataFrame:
         verdict=rows["verdict"].mask(rows["replaced"], "replaced"), added=_added(rows)
     )
     table = table.drop(columns=[*EXTRA, "replaced", "exported"])
+    table = table.rename(columns={"said": "expected", "happened": "actual", "shown": "sent"})
     return table.dropna(axis=1, how="all") if len(table) else table
 
 

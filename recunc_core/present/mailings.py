@@ -27,11 +27,12 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
     if revenue := mailing.revenue:
         sentences.append(
             f"Those items should bring in about {amount(revenue.predicted)}, and most likely "
-            f"{revenue_range(revenue)}, {CURRENCY}."
+            f"{revenue_range(revenue)}, {CURRENCY}. Much of it would come without the mail."
         )
     if totals.strangers:
         sentences.append(
-            f"{counted(totals.strangers, 'user')} with no history got the fallback list."
+            f"{counted(totals.strangers, 'user')} with no history got what is trending. Those rows "
+            "have no chance, and are not scored."
         )
     if mailing.costs:
         sentences.append(_cost_sentence(mailing))
@@ -50,6 +51,11 @@ def mailing_warnings(mailing: Mailing) -> list[str]:
         found.append(
             "This control group is unlikely to tell soon whether mailing pays. A larger "
             f"{option('holdout')}, up to a half, tells sooner."
+        )
+    if not mailing.options.preview and (other := mailing.replaces):
+        found.append(
+            f"This takes the place of the mailing {other.id}, for the same days. If that is the "
+            f"one that went out, remove this one, {mailing.id}, from the track record."
         )
     if mailing.overlap:
         last = mailing.earlier[-1]
@@ -72,8 +78,8 @@ def _cost_sentence(mailing: Mailing) -> str:
 
 
 def _power_sentence(mailing: Mailing) -> str:
-    group = f"The control group of {counted(mailing.totals.controls, 'user')}"
+    group = f"control group of {counted(mailing.totals.controls, 'user')}"
     if not (rises := mailing.detectable):
-        return f"{group} is too small to tell what mailing adds."
+        return f"The {group} is too small to tell what mailing adds."
     when = [f"{percent(rise)} after {counted(count, 'mailing')}" for count, rise in rises.items()]
-    return f"{group} would probably detect a rise in all purchases of {series(when)}."
+    return f"For the {group} to show it, mail must raise all purchases by {series(when, 'or')}."

@@ -51,7 +51,7 @@ def skill_sentence(forecast: Forecast) -> str:
         return "There are too few windows to compare it with expecting the same as last time."
     ours, repeated = forecast.errors
     errors = (
-        f"A window's total was off by {percent(ours)} on average, and expecting the same as last "
-        f"time by {percent(repeated)}"
+        f"A window's total was off by {percent(ours)} on average. Expecting the same as last "
+        f"time would have been off by {percent(repeated)}"
     )
-    return f"{errors}." if ours < repeated else f"{errors}, so the total has shown no skill here."
+    return f"{errors}." if ours < repeated else f"{errors}, so ours has shown no skill here."

@@ -25,7 +25,7 @@ ON_SCREEN = {
     "Low": "From",
     "High": "To",
     "Shown": "Recommendations",
-    "Ours ÷ theirs (95%)": "The first has this many times its hits",
+    "Ours ÷ theirs (95%)": "Our hits, as a multiple of its",
 }
 """For columns whose names are public."""
 OWN_PHRASES = ["Items", "Feature", "Main cause", "Rests on", "Verdict"]

@@ -59,6 +59,14 @@ class Mailing:
         own = (sent for sent in self.track_record if name and sent.campaign == name)
         return [sent for sent in own if sent.start < start and not sent.is_replaced]
 
+    @property
+    def replaces(self) -> Sent | None:
+        """The campaign's other mailing for this window, which would no longer count."""
+        name, window = self.options.campaign, self.pool.window
+        own = (sent for sent in self.track_record if name and sent.campaign == name)
+        same = (sent for sent in own if sent.window == window and not sent.is_replaced)
+        return next((sent for sent in same if sent.id != self.id), None)
+
     @cached_property
     def names(self) -> IdIndex:
         return self.pool.names(self.options)

@@ -237,3 +237,17 @@ def test_a_model_of_ones_own_can_run_a_campaign_and_its_lists_do_not_pile_up(cac
     call(capsys, "cache", "clear")
     assert not list((cache / "lists").iterdir())
     assert len(recunc.check(campaign="weekly")["mailings"]) == 2
+
+
+def test_a_preview_that_changes_the_campaign_and_a_mailing_that_replaces_one_say_so(log):
+    def warnings_of(**options):
+        told = []
+        recunc.export("weekly", progress=told.append, **options)
+        return " ".join(each.stage for each in told if each.is_warning)
+
+    warnings_of(data=log, horizon="7d", model="buy-again", repeats=True)
+    (first,) = recunc.track_record()["forecast"]
+    assert "changed" not in warnings_of(preview=True)
+    assert "takes the place" not in warnings_of()
+    assert "max_users" in warnings_of(preview=True, max_users=20)
+    assert f"takes the place of the mailing {first}" in warnings_of()

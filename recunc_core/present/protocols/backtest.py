@@ -78,13 +78,14 @@ class BacktestPresenter(Presenter):
         if window := forecast.upcoming:
             figures["Expected hits"] = amount(window.predicted)
             figures["Likely range"] = "{:,} to {:,}".format(*window.bounds)
-            if window.revenue:
-                figures["Expected revenue"] = amount(window.revenue.predicted)
         what_if = ", what-if" * bool(self.rolling.stock)
-        return figures | {
+        figures |= {
             f"Range held before{what_if}": f"{forecast.held} of {len(forecast.windows)}",
             f"Hit rate so far{what_if}": percent(self.record.summary.precision),
         }
+        if window and window.revenue:
+            figures["Expected revenue"] = amount(window.revenue.predicted)
+        return figures
 
     def first_charts(self, variant: APVariant) -> "list[Chart]":
         from recunc_core.present.comparisons import badge_hit_rates
