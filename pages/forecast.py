@@ -9,7 +9,7 @@ from pages.widgets.headline import headline, report_button
 from pages.widgets.results import require_result
 from pages.widgets.selection import current
 from pages.widgets.wording import say
-from recunc_core.present import buyers
+from recunc_core.present import buyers, forecasts
 
 selection = current()
 heading("Forecast", "What will these lists bring next, and how often was that right before?")
@@ -17,12 +17,12 @@ if not selection.split.rolling:
     offer_horizons(selection)
     st.stop()
 result = require_result(selection)
-tables, charts = result.presenter.tables(), result.presenter.charts(result.run, [])
+tables = result.presenter.tables()
 
 headline(result, selection.ap)
 under_headline = st.container()
-chart(charts[0])
-charts_in_a_row(charts[1:3])
+chart(result.presenter.first_charts(selection.ap)[0])
+charts_in_a_row([forecasts.depth_chart(result.run), forecasts.customer_chart(result.run)])
 if result.record.forecast and result.record.forecast.upcoming:
     send_once(result, under_headline)
 else:
@@ -36,7 +36,7 @@ if (forecast := result.record.forecast) and forecast.buyers:
     caption(buyers.STATUS_NOTE)
     link("users", "List them by status", user_view="All users", sort="Likeliest to buy")
 if forecast and forecast.current.revenue:
-    chart(charts[3])
+    chart(forecasts.revenue_chart(forecast))
     st.write(say(buyers.revenue_sentence(forecast)))
 
 section(

@@ -70,6 +70,10 @@ class Result:
         return audiences.Audiences(run, self._index, protocol.fold(protocol.evaluated[-1]), pool)
 
     @cached_property
+    def _items(self) -> pd.DataFrame:
+        return audiences.item_table(self._run, self._index)
+
+    @cached_property
     def _exporter(self) -> Exporter:
         return Exporter(self._dataset, self._run, self._index, self._compute)
 
@@ -119,7 +123,7 @@ class Result:
 
     def items(self) -> pd.DataFrame:
         """A row for each item that is in a list."""
-        return audiences.item_table(self._run, self._index).reset_index(drop=True)
+        return self._items.reset_index(drop=True)
 
     def audience(
         self, item: str | int, n: int | None = None, *, title: str | None = None

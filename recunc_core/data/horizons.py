@@ -1,5 +1,6 @@
 """Which horizons a log can carry, judged in moments and before any training."""
 
+from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
 
@@ -43,6 +44,10 @@ class Horizons:
 
     def activity(self, horizon: int) -> tuple[int, float]:
         """In the last windows: returning users, and roughly the hits that a simple model gets."""
+        return list(self._running_activity(horizon))[-1]
+
+    def _running_activity(self, horizon: int) -> Iterator[tuple[int, float]]:
+        """One window more each time, so that a busy log is judged from its last alone."""
         events, times = self.targets, self.targets.times
         assert times is not None
         returns, hits = 0, 0.0
@@ -53,22 +58,26 @@ class Horizons:
             inside = (times >= start) & (times < start + horizon) & (self._arrivals < start)
             new = inside & events.starts_pair
             again = inside[1:] & ~events.starts_pair[1:] & (times[:-1] < start) & self.repeats
-            returns += len(np.union1d(events.users[new], events.users[1:][again]))
+            returns += len(pd.unique(np.append(events.users[new], events.users[1:][again])))
             hits += np.isin(events.items[new], best).sum()
             hits += REPEATS_FOUND * self.in_stock[events.items[1:][again]].sum()
-        return returns, hits
+            yield returns, hits
 
     def is_workable(self, horizon: int, found_share: float = 1) -> bool:
         """`found_share` is how much of a simple model's hits the lists in question get."""
-        if not self.fits(horizon):
-            return False
-        returns, hits = self.activity(horizon)
-        return returns >= FEWEST_RETURNS and found_share * hits >= ENOUGH_HITS
+        return self.fits(horizon) and any(
+            returns >= FEWEST_RETURNS and found_share * hits >= ENOUGH_HITS
+            for returns, hits in self._running_activity(horizon)
+        )
 
     def offers(self) -> dict[str, bool]:
         """The usual horizons that work, each with whether it needs repeats to be switched on."""
-        workable = filter(self._with_repeats.is_workable, USUAL_HORIZONS)
-        return {spelled(horizon): not self.is_workable(horizon) for horizon in workable}
+        as_it_is = {horizon: self.is_workable(horizon) for horizon in USUAL_HORIZONS}
+        return {
+            spelled(horizon): not works
+            for horizon, works in as_it_is.items()
+            if works or self._with_repeats.is_workable(horizon)
+        }
 
     @cached_property
     def _with_repeats(self) -> "Horizons":

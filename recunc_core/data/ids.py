@@ -39,7 +39,8 @@ class IdIndex:
         return len(self.user_ids), len(self.item_ids)
 
     def user_index(self, user_id: str) -> int:
-        user_id = spelled_as(pd.Index([str(user_id).strip()], dtype="str"), self.user_ids)[0]
+        if "@" in (user_id := str(user_id).strip()):
+            user_id = spelled_as(pd.Index([user_id], dtype="str"), self.user_ids)[0]
         if len(rows := np.flatnonzero(self.user_ids == user_id)):
             return int(rows[0])
         if self.filtered_users is not None and (self.filtered_users == user_id).any():

@@ -40,7 +40,9 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
         mailing.options.cut.precision or mailing.options.cut.min_chance
     ):
         sentences.append("Whole lists are left out, so that each keeps its new items.")
-    return sentences + [_power_sentence(mailing)] * (totals.controls > 0)
+    if totals.controls:
+        sentences.append(_power_sentence(mailing))
+    return sentences
 
 
 def mailing_warnings(mailing: Mailing) -> list[str]:

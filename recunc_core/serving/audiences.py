@@ -46,37 +46,59 @@ class Audiences:
             raise RecuncError(f"{option('n')} cannot be {count!r}: give a whole number from 1.")
         item, index = item.strip(), self.index
         if item not in index.item_ids and (text := title or index.unsold_text(item)):
-            name, candidates = text, pd.DataFrame()
+            name, place = text, len(index.item_ids)
         else:
             place = item_index(index, item)
             item, name = index.item_ids[place], index.item_names[place]
-            text, candidates = title or self._texts[place], self._candidates(place)
-        others = self._by_affinity(item, text)
-        table = candidates.combine_first(others).loc[others.index]
-        table = table.reindex(columns=[*AUDIENCE_COLUMNS, *table.filter(["reason"])])
+            text = title or self._texts[place]
+        users, affinity, bases = self._by_affinity(item, text)
+        chances = self._chances(place)[users]
+        is_known = ~np.isnan(chances)
+        scale = np.nansum(chances) / affinity[is_known].sum() if np.nansum(chances) else 1
+        worth = np.where(is_known, chances, affinity * scale * NOT_A_CANDIDATE)
+        best = pd.Series(worth).nlargest(count).index.to_numpy()
 
-        chances, affinity = table["chance"].astype(float), others["affinity"]
-        scale = chances.sum() / affinity[chances.notna()].sum() if chances.any() else 1
-        order = chances.fillna(affinity * scale * NOT_A_CANDIDATE).nlargest(count).index
-        table = table.assign(item=item, title=name).loc[order].reset_index()
+        ids = index.user_ids[users[best]].rename("user")
+        table = self._candidates(place, users[best]).reindex(ids)
+        table["basis"] = table["basis"].fillna(pd.Series(np.array(BASES)[bases[best]], ids))
+        reason = ["reason"] * ("reason" in table and place < len(index.item_ids))
+        table = table.reindex(columns=[*AUDIENCE_COLUMNS, *reason])
+        table = table.assign(item=item, title=name).reset_index()
         return table.astype({"chance": float, "badge": "str", "rank": "Int64"})
 
-    def _candidates(self, item: int) -> pd.DataFrame:
-        tables, pool = [audience(self.run, self.index, item).assign(basis=LISTED)], self.pool
+    def _chances(self, item: int) -> Array:
+        """For each user; NaN where it is no candidate of theirs."""
+        chances = np.full(self.index.shape[0], np.nan)
+        for lists in (self.pool, self.run.lists):
+            if lists is not None and lists.chances is not None:
+                entries = np.flatnonzero(lists.items == item)
+                chances[entries // lists.items.shape[1]] = lists.chances.take(entries)
+        return chances
+
+    def _candidates(self, item: int, users: Array) -> pd.DataFrame:
+        def pairs(lists: Recommendations) -> tuple[Array, Array]:
+            rows, places = np.nonzero(lists.items[users] == item)
+            return users[rows], places
+
+        listed = described(self.run, self.index, *pairs(self.run.lists))
+        tables, pool = [listed.assign(basis=LISTED)], self.pool
         if pool is not None and pool.chances is not None:
             pool = replace(pool, badge_thresholds=self.run.lists.badge_thresholds)
-            below = pool.table(self.index, *np.nonzero(pool.items == item))
+            below = pool.table(self.index, *pairs(pool))
             tables.append(below.drop(columns="rank").assign(basis=CANDIDATE))
         return pd.concat(tables).drop_duplicates("user").set_index("user")
 
-    def _by_affinity(self, item: str, text: str) -> pd.DataFrame:
-        """Every user who may be offered the item."""
+    def _by_affinity(self, item: str, text: str) -> tuple[Array, Array, Array]:
+        """Every user who may be offered the item, their affinity, and what that rests on."""
         data, known = self.fold.split.data, self.fold.split.known
         is_item = np.asarray(data.item_ids == item, np.float32)
         scores, bases = self._ranker.affinities(np.flatnonzero(known @ is_item), text)
         is_open = (self.fold.excluded @ is_item == 0) & self.fold.recipients & (scores > 0)
-        table = {"user": data.user_ids, "affinity": scores, "basis": np.array(BASES)[bases]}
-        return pd.DataFrame(table).iloc[np.flatnonzero(is_open)].set_index("user")
+        return self._users[is_open], scores[is_open], bases[is_open]
+
+    @cached_property
+    def _users(self) -> Array:
+        return positions_in(self.fold.split.data.user_ids, self.index.user_ids)
 
     @cached_property
     def _ranker(self) -> UserRanker:

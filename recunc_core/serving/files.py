@@ -1,5 +1,7 @@
 """Writing tables for other programs, with text that stays text."""
 
+import codecs
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,19 +12,27 @@ import pyarrow as pa
 from recunc_core.atomic import replace_file
 from recunc_core.errors import RecuncError
 from recunc_core.reading.formulas import neutralise
+from recunc_core.threads import spans
+
+BLOCK_ROWS = 100_000
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """UTF-8 CSV in which no cell or column name can run as a spreadsheet formula."""
-    safe = frame.copy(deep=False)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind in "OU":
-            safe.isetitem(position, _as_text(frame.iloc[:, position]).array)
-    names = _as_text(pd.Series(frame.columns)).tolist()
-    # Only the characters of the line end get a cell quoted, and a bare CR would start a new row.
-    text = safe.to_csv(index=False, header=names, lineterminator="\r\n")
+    names, file = _as_text(pd.Series(frame.columns)).tolist(), io.BytesIO()
+    is_ascii = True
+    # In blocks, since a million customers' lists as one text take gigabytes.
+    for rows in spans(max(len(frame), 1), BLOCK_ROWS):
+        safe = frame.iloc[rows]
+        for position, dtype in enumerate(frame.dtypes):
+            if dtype.kind in "OU":
+                safe.isetitem(position, _as_text(safe.iloc[:, position]).array)
+        # Only the characters of the line end get a cell quoted, and a bare CR would start a row.
+        text = safe.to_csv(index=False, header=not rows.start and names, lineterminator="\r\n")
+        is_ascii &= text.isascii()
+        file.write(text.encode())
     # Without the mark, Excel garbles accents. Plain text needs none, and other tools prefer that.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    return file.getvalue() if is_ascii else codecs.BOM_UTF8 + file.getvalue()
 
 
 def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet")) -> None:
@@ -61,4 +71,5 @@ def writing_to(path: Path) -> Iterator[None]:
 
 
 def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-    return pd.Series(neutralise(pa.array(cells.astype("str"))), dtype="str")
+    codes, distinct = cells.astype("str").factorize(use_na_sentinel=False)
+    return pd.Series(neutralise(pa.array(distinct.array)).take(codes), dtype="str")

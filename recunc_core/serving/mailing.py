@@ -62,7 +62,7 @@ class Mailing:
     @property
     def replaces(self) -> Sent | None:
         """The campaign's other mailing for this window, which would no longer count."""
-        name, window = self.options.campaign, self.pool.window
+        name, window = self.options.campaign, (self.pool.window.start, self.pool.window.end)
         own = (sent for sent in self.track_record if name and sent.campaign == name)
         same = (sent for sent in own if sent.window == window and not sent.is_replaced)
         return next((sent for sent in same if sent.id != self.id), None)

@@ -75,6 +75,8 @@ class MailingPool:
             allowed &= is_in(names.user_ids, spelled_as(options.only_users, names.user_ids))[
                 :, None
             ]
+        if not _goes_deeper(options) and np.array_equal(allowed, pool.listed):
+            return pool
         if rules.rest and len(resting):
             allowed &= ~_marked(resting, names, pool.items)
         categories = self._categories[pool.items] if rules.per_category else np.zeros(0)
@@ -115,7 +117,8 @@ class MailingPool:
         return replace(pool)
 
     def _offered(self, options: ExportOptions) -> Array:
-        ids, stock = self.index.item_ids, self._log[1].stock
+        ids = self.index.item_ids
+        stock = self._log[1].stock if self.run.spec.split.has_stock else None
         offered = np.ones(len(ids), bool) if stock is None else is_in(ids, stock)
         return (
             offered

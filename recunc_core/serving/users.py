@@ -102,7 +102,7 @@ def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
 
 def timeline(events: Events, user: int, before: int) -> pd.DataFrame:
     """One user's events, the latest first."""
-    own = events.where(slice(*np.searchsorted(events.users, [user, user + 1])))
+    own = events.of_users(np.array([user]))
     own = own.between(-np.inf, before)
     table = own.frame().drop(columns="user")
     table.insert(1, "title", own.item_names[own.items])
