@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 import recunc_core as recunc
 from benchmarks.generated import store_orders
@@ -51,10 +52,14 @@ def browse() -> list[Row]:
 
 
 def on_workers(count: int) -> tuple[float, pd.DataFrame]:
+    """Each is held to one core."""
     from distributed import LocalCluster
 
     loopback = {"host": "127.0.0.1", "dashboard_address": None}
     with empty_cache(), LocalCluster(n_workers=count, threads_per_worker=1, **loopback) as cluster:
+        for core, worker in enumerate(cluster.workers.values()):
+            for thread in psutil.Process(worker.pid).threads():
+                psutil.Process(thread.id).cpu_affinity([core])
         in_child(store_shop, ON_A_CLUSTER)
         seconds, _, lists = in_child(lists_from, cluster.scheduler_address)
     return seconds, lists
