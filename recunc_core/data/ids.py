@@ -94,7 +94,7 @@ class IdIndex:
 
     def unsold_text(self, item_id: str) -> str | None:
         unsold = self.unsold_details()
-        return " ".join(unsold.loc[item_id]).strip() if item_id in unsold.index else None
+        return " ".join(unsold[unsold.index == item_id].to_numpy().ravel()).strip() or None
 
     def id_fields(self) -> dict[str, Any]:
         """These fields, as keywords for another value about the same users and items."""

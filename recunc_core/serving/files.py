@@ -72,4 +72,4 @@ def writing_to(path: Path) -> Iterator[None]:
 
 def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
     codes, distinct = cells.astype("str").factorize(use_na_sentinel=False)
-    return pd.Series(neutralise(pa.array(distinct.array)).take(codes), dtype="str")
+    return pd.Series(neutralise(pa.array(pd.Series(distinct))).take(codes), dtype="str")
