@@ -6,12 +6,13 @@ from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
 from recunc_core.errors import RecuncError, option, readable_validation
-from recunc_core.threads import side_by_side
+from recunc_core.threads import side_by_side, spans
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -106,14 +107,15 @@ class ClusterExecutor:
         from distributed import KilledWorker, wait
         from distributed.client import FutureCancelledError
 
-        futures = self._submitted(work, tasks, shared)
+        queues = self._queues(work, tasks, shared)
+        pending = {future: queue for queue, at_once in queues for future in islice(queue, at_once)}
         try:
-            pending = set(futures)
             while pending:
                 with suppress(TimeoutError):
-                    wait(pending, timeout=CONNECT_SECONDS, return_when="FIRST_COMPLETED")
-                for future in [future for future in futures if future in pending and future.done()]:
-                    pending.remove(future)
+                    wait(list(pending), timeout=CONNECT_SECONDS, return_when="FIRST_COMPLETED")
+                for future in [future for future in pending if future.done()]:
+                    queue = pending.pop(future)
+                    pending |= dict.fromkeys(islice(queue, 1), queue)
                     yield future.result()
                     future.release()
                 if pending:  # a future would wait for ever once the last worker has gone
@@ -128,26 +130,31 @@ class ClusterExecutor:
                 "The connection to the cluster was lost. Finished work is kept; try again."
             ) from None
         finally:
-            for future in futures:
+            for future in pending:
                 future.release()
 
-    def _submitted(
+    def _queues(
         self, work: Callable[..., Any], tasks: Sequence[Any], shared: str | None
-    ) -> list[Any]:
-        """Data travels inside tasks. Scattered data would be lost with its worker."""
-        submit = partial(self.client.submit, pure=False)
-        if shared is None:
-            return [submit(work, task) for task in tasks]
-        common, workers = submit(copy, getattr(tasks[0], shared)), sorted(self.client.nthreads())
+    ) -> list[tuple[Iterator[Any], int]]:
+        """Each submits a task when it is asked for its next future; and how many may run at once.
+
+        Given a worker's whole run, Dask would reorder and move its tasks, and so lose the work
+        that neighbours share. Data travels inside tasks: scattered data is lost with its worker.
+        """
+        submit, threads = partial(self.client.submit, pure=False), self.client.nthreads()
+        if shared is None or not threads:
+            return [((submit(work, task) for task in tasks), len(tasks))]
+        common = submit(copy, getattr(tasks[0], shared))
+
+        def queue(worker: str, own: Sequence[Any]) -> Iterator[Any]:
+            for task in own:
+                bare = partial(_with_field, work, replace(task, **{shared: None}), shared)
+                yield submit(bare, common, workers=[worker], allow_other_workers=True)
+
+        runs = spans(len(tasks), -(-len(tasks) // len(threads)))
         return [
-            submit(
-                partial(_with_field, work, replace(task, **{shared: None}), shared),
-                common,
-                workers=workers[number * len(workers) // len(tasks) :][:1] or None,
-                allow_other_workers=bool(workers),
-                priority=-number,
-            )
-            for number, task in enumerate(tasks)
+            (queue(worker, tasks[run]), threads[worker])
+            for worker, run in zip(sorted(threads), runs, strict=False)
         ]
 
 

@@ -115,12 +115,12 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
         assert compared["Method"].tolist() == ["Matrix factorisation · mean of 5"]
         assert {"Item neighbours", "PureSVD"} <= set(cells(page))
 
-        go_to(page, "Users")
-        click(page, "All users", "tab")
-        see(page, "900 users")
+        go_to(page, "Customers")
+        click(page, "All customers", "tab")
+        see(page, "900 customers")
         worst = pd.read_csv(download(page, "Download CSV"))
         assert (len(worst), worst["ap"].is_monotonic_increasing) == (900, True)
-        type_in(page, "User id", worst["user"][0])
+        type_in(page, "Customer id", worst["user"][0])
         click(page, "Why", "tab")
         expect(page.get_by_test_id("stMain").locator("img")).to_have_count(0)
         assert any(title.startswith(hostile) for title in titles(page))
