@@ -1,38 +1,49 @@
 """Writing tables for other programs, with text that stays text."""
 
 import codecs
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from recunc_core.atomic import replace_file
 from recunc_core.errors import RecuncError
 from recunc_core.reading.formulas import neutralise
-from recunc_core.threads import spans
+from recunc_core.reading.scratch import scratch_folder
+from recunc_core.reading.text_tables import connect
 
-BLOCK_ROWS = 100_000
+WRITE_ROWS = "COPY cells TO $path (FORMAT csv, HEADER false, NEW_LINE '\\r\\n')"
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """UTF-8 CSV in which no cell or column name can run as a spreadsheet formula."""
-    names, file = _as_text(pd.Series(frame.columns)).tolist(), io.BytesIO()
-    is_ascii = True
-    # In blocks, since a million customers' lists as one text take gigabytes.
-    for rows in spans(max(len(frame), 1), BLOCK_ROWS):
-        safe = frame.iloc[rows]
-        for position, dtype in enumerate(frame.dtypes):
-            if dtype.kind in "OU":
-                safe.isetitem(position, _as_text(safe.iloc[:, position]).array)
-        # Only the characters of the line end get a cell quoted, and a bare CR would start a row.
-        text = safe.to_csv(index=False, header=not rows.start and names, lineterminator="\r\n")
-        is_ascii &= text.isascii()
-        file.write(text.encode())
+    names = pd.DataFrame([frame.columns.astype("str")])
+    parts = [_lines(names), _lines(frame)]
     # Without the mark, Excel garbles accents. Plain text needs none, and other tools prefer that.
-    return file.getvalue() if is_ascii else codecs.BOM_UTF8 + file.getvalue()
+    return b"".join(parts if all(map(bytes.isascii, parts)) else [codecs.BOM_UTF8, *parts])
+
+
+def _lines(frame: pd.DataFrame) -> bytes:
+    """By DuckDB, which writes what pandas would, several times as fast."""
+    if frame.empty:
+        return b""
+    cells = pa.table({str(n): _cells(frame.iloc[:, n]) for n in range(frame.shape[1])})
+    with scratch_folder() as folder, connect() as connection, writing_to(Path(folder)):
+        connection.register("cells", cells).execute(WRITE_ROWS, {"path": f"{folder}/rows"})
+        return Path(folder, "rows").read_bytes()
+
+
+def _cells(column: "pd.Series[Any]") -> pa.Array:
+    if column.dtype.kind in "iuf":
+        return pa.array(column)
+    codes, distinct = (column.astype("str") if column.dtype == object else column).factorize()
+    text = neutralise(pa.array(pd.Series(distinct).astype("str"), pa.large_string()))
+    is_empty = np.append(text.to_numpy(zero_copy_only=False) == "", True)[codes]
+    return pa.DictionaryArray.from_arrays(codes, text, mask=is_empty)
 
 
 def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet")) -> None:
@@ -68,8 +79,3 @@ def writing_to(path: Path) -> Iterator[None]:
         raise RecuncError(
             f"{path} cannot be written ({error.strerror or error}). Choose another place."
         ) from error
-
-
-def _as_text(cells: "pd.Series[str]") -> "pd.Series[str]":
-    codes, distinct = cells.astype("str").factorize(use_na_sentinel=False)
-    return pd.Series(neutralise(pa.array(pd.Series(distinct))).take(codes), dtype="str")

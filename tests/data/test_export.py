@@ -23,6 +23,20 @@ def test_formulas_become_text_and_numbers_stay(dtype):
     assert frame.equals(before)
 
 
+def test_cells_are_spelled_as_pandas_spells_them():
+    frame = pd.DataFrame(
+        {
+            "text": ["a,b", 'a "b"', "", None],
+            "chance": pd.array([1, 0.1, 1e-5, None], "float32"),
+            "rank": pd.array([1, 2, 3, None], "Int64"),
+            "hit": pd.array([True, False, True, None], "boolean"),
+            "from": pd.to_datetime(["2024-01-01", "2024-01-08", "2024-01-08", None]),
+        }
+    )
+    for rows in (frame, frame[:0]):
+        assert csv_bytes(rows).decode() == rows.to_csv(index=False, lineterminator="\r\n")
+
+
 def test_parquet_is_left_as_it_is(tmp_path):
     write_table(pd.DataFrame({"title": FORMULAS}), tmp_path / "out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet")["title"].tolist() == FORMULAS
