@@ -9,6 +9,8 @@ import numpy as np
 from recunc_core.arrays import Array, Matrix, column_counts, with_values
 
 RANK = 64
+MOST_USERS = 100_000
+"""Of more, it is fitted to evenly spaced ones."""
 PRIOR_USERS = 10
 """Added to each item's noise as this many users, so that a rare item cannot say much."""
 LISTABLE, ASKABLE, CANDIDATES = 2000, 150, 100
@@ -57,6 +59,7 @@ class Gaussian:
     def fit(cls, matrix: Matrix, seed: int = 0) -> Self:
         from sklearn.utils.extmath import randomized_svd
 
+        matrix = matrix[:: 1 + matrix.shape[0] // MOST_USERS]
         users = matrix.shape[0]
         mean = (column_counts(matrix) / users).astype(np.float32)
         variance, prior = mean * (1 - mean), PRIOR_USERS / users

@@ -35,7 +35,7 @@ def test_a_profile_follows_its_taste_and_keeps_to_the_stock(result):
     assert (tastes(table["item"]) == 2).mean() >= 0.8
     assert table["chance"].is_monotonic_decreasing
     assert not {"i1", "i2", "i6"} & set(table["item"])
-    assert table.equals(result.profile(["i6", "i2", "i2"], "i1"))
+    pd.testing.assert_frame_equal(table, result.profile(["i6", "i2", "i2"], "i1"))
     assert result.profile("i2", only_items=["i2", "i3", "i10"])["item"].tolist() == ["i10", "i3"]
     assert result.profile("i2", only_items=["i2"]).empty
     assert len(result.profile()) == 10
