@@ -14,7 +14,9 @@ CHANGES = ("os.rename", "os.mkdir", "os.utime", "os.rmdir", "shutil.copymode")
 
 
 def _is_change(event, arguments):
-    """A folder is often made sure of, and seldom made."""
+    """Locks and scratch folders hold nothing that lasts. A folder is seldom really made."""
+    if "locks" in str(arguments[0]) or "recunc-of-" in str(arguments[0]):
+        return False
     return event != "os.mkdir" or not os.path.exists(arguments[0])  # noqa: PTH110
 
 
@@ -23,7 +25,7 @@ def _send(out, consent, dies_at):
 
     def count(event, arguments):
         nonlocal changes
-        if event in CHANGES and "locks" not in str(arguments[0]) and _is_change(event, arguments):
+        if event in CHANGES and _is_change(event, arguments):
             changes += 1
             if changes == dies_at:
                 os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))

@@ -31,7 +31,8 @@ def test_three_weeks_of_import_export_and_check(capsys, tmp_path, monkeypatch):
     for number in range(5, 8):
         overlapping = log["time"].between(START + (number - 0.3) * WEEK, week(number + 1), "left")
         log[overlapping].to_csv("new-orders.csv", index=False)
-        counts.append(hits_in(pd.read_csv("sent.csv"), log))
+        sent = pd.read_csv("sent.csv").melt(["user", "from", "until"], value_name="item")
+        counts.append(hits_in(sent[sent["variable"].str.startswith("item_")], log))
         assert f"and {counts[-1]} happened in all" in run(monday)
     assert "Over 3 mailings" in run(has_it_paid)
     exec(python)
