@@ -1,15 +1,19 @@
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),.venv/Scripts,.venv/bin)
+# Two tests at a time, each on one thread: their arrays are too small to gain from more.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
-.PHONY: run test test-install lint bench
+.PHONY: run test test-browser test-install lint bench
 
 run: .venv/.product
 	$(BIN)/streamlit run app.py
 
-# Two files at a time, each on one thread: the tests' arrays are too small to gain from more.
-# They keep their order, since the browser's few long tests would otherwise end up last and alone.
 test: .venv/.tools
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --dist loadfile
+
+# A real server and Chromium: these few take nearly as long as all the others.
+test-browser: .venv/.tools
+	$(PYTEST) -m 'browser and not install'
 
 # Installs into new environments, so this one needs the package index.
 test-install: .venv/.tools

@@ -26,6 +26,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_itemcollected(item):
+    if "page" in item.fixturenames:
+        item.add_marker("browser")
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     folder = tmp_path / "cache"

@@ -1,6 +1,6 @@
 """The manual: its examples run, its links lead somewhere, and what it names exists.
 
-A page's examples run in order, in one folder, on small generated files. Those under a comment that
+A document's examples run in order, in one folder, on small generated files. Those under a comment that
 starts with "Not run" are only parsed.
 """
 
@@ -34,18 +34,18 @@ RECUNC = get_command(commands)
 WEEKS = 6
 
 
-def text_of(page):
-    return (PROJECT_ROOT / page).read_text("utf-8")
+def text_of(document):
+    return (PROJECT_ROOT / document).read_text("utf-8")
 
 
-def prose_of(page):
-    return BLOCK.sub("", text_of(page))
+def prose_of(document):
+    return BLOCK.sub("", text_of(document))
 
 
-def examples_of(page):
+def examples_of(document):
     return [
-        (language, code, not (excuse or page in MEASURED))
-        for excuse, language, code in BLOCK.findall(text_of(page))
+        (language, code, not (excuse or document in MEASURED))
+        for excuse, language, code in BLOCK.findall(text_of(document))
         if language in ("sh", "python")
     ]
 
@@ -106,14 +106,14 @@ def prepared(tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("ignore:Consent, by")
-@pytest.mark.parametrize("page", list(filter(examples_of, PAGES)))
-def test_examples_work(page, prepared, tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("document", list(filter(examples_of, PAGES)))
+def test_examples_work(document, prepared, tmp_path, monkeypatch, capsys):
     shutil.copytree(prepared, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     names, targets = {}, re.findall(r"^([\w-]+):", text_of("Makefile"), re.MULTILINE)
-    for language, code, is_run in examples_of(page):
+    for language, code, is_run in examples_of(document):
         if language == "python":
-            compiled = compile(code, f"an example in {page}", "exec")
+            compiled = compile(code, f"an example in {document}", "exec")
             if is_run:
                 exec(compiled, names)
             continue
@@ -128,26 +128,28 @@ def test_examples_work(page, prepared, tmp_path, monkeypatch, capsys):
                 assert (status, bool(out)) == (0, True), f"{line}\n{err}"
 
 
-def anchors_of(page):
-    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
+def anchors_of(document):
+    headings = re.findall(r"^#+ (.+)", prose_of(document), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
 
 
-def leads_somewhere(link, page):
+def leads_somewhere(link, document):
     _, host, path, _, anchor = urlsplit(link)
-    target = Path(page).parent / path if path else page
+    target = Path(document).parent / path if path else document
     exists = (PROJECT_ROOT / target).exists()
     return host or (exists and (not anchor or anchor in anchors_of(target)))
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)]+)\)", prose_of(page))
-    assert [link for link in links if not leads_somewhere(link, page)] == []
+@pytest.mark.parametrize("document", PAGES)
+def test_links_lead_somewhere(document):
+    links = re.findall(r"\]\(([^)]+)\)", prose_of(document))
+    assert [link for link in links if not leads_somewhere(link, document)] == []
 
 
 def test_the_readme_links_to_every_page():
-    assert [page for page in PAGES[2:] if f"]({page})" not in text_of("README.md")] == []
+    assert [
+        document for document in PAGES[2:] if f"]({document})" not in text_of("README.md")
+    ] == []
 
 
 def test_the_manual_and_the_command_line_have_the_same_options():

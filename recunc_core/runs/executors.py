@@ -168,6 +168,7 @@ def open_executor(compute: Compute) -> Iterator[Executor]:
         yield LocalExecutor()
         return
     try:
+        from dask import config
         from distributed import Client
     except ImportError:
         raise RecuncError(
@@ -181,7 +182,9 @@ def open_executor(compute: Compute) -> Iterator[Executor]:
         ) from None
     with client:
         _require_workers(client)
-        with client.as_current():
+        # Tasks carry their data on purpose, so Dask's advice on large ones does not apply.
+        quiet = config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
+        with client.as_current(), quiet:
             yield ClusterExecutor(client)
 
 
