@@ -1,7 +1,7 @@
 """The manual: its examples run, its links lead somewhere, and what it names exists.
 
-A document's examples run in order, in one folder, on small generated files. Those under a comment that
-starts with "Not run" are only parsed.
+A document's examples run in order, in one folder, on small generated files. Those under a comment
+that starts with "Not run" are only parsed.
 """
 
 import re
