@@ -10,7 +10,7 @@ import venv
 import pytest
 
 from recunc_core.store.entries import PROJECT_ROOT
-from tests.dashboard.browser import Server, go_to, see
+from tests.dashboard.browser import Server, go_to, see, wait_for_jobs
 from tests.shops import shop_log
 
 pytestmark = pytest.mark.install
@@ -32,6 +32,7 @@ def see_the_demo(page, server):
     with server:
         page.goto(server.url)
         see(page, "This uncertainty can be trusted")
+        wait_for_jobs(page)
         go_to(page, "Papers")
         see(page, "Published: does uncertainty cost accuracy?")
         sidebar = page.get_by_test_id("stSidebar")

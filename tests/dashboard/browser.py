@@ -9,7 +9,9 @@ from contextlib import suppress
 
 from playwright.sync_api import expect
 
+from recunc_core.jobs.queue import list_jobs
 from recunc_core.store.entries import PROJECT_ROOT
+from tests.shortcuts import store
 from tests.waiting import free_port, wait_for
 
 CHROMIUM = next(
@@ -57,6 +59,13 @@ def settle(page):
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     expect(page.get_by_test_id("stSkeleton")).to_have_count(0)  # a widget's script is on its way
     expect(page.get_by_test_id("stException")).to_have_count(0)
+
+
+def wait_for_jobs(page):
+    """A job's end draws the page again, and a click at that very moment can be lost."""
+    wait_for(lambda: not any(job.is_active for job in list_jobs(store())))
+    expect(page.get_by_text("to go")).to_have_count(0)
+    settle(page)
 
 
 def see(page, text):

@@ -19,10 +19,10 @@ from tests.dashboard.browser import (
     see,
     settle,
     type_in,
+    wait_for_jobs,
 )
 from tests.planted import pairs, planted
 from tests.shortcuts import store
-from tests.waiting import wait_for
 
 
 def titles(page):
@@ -59,8 +59,7 @@ def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page, cache):
         see(page, "This uncertainty can be trusted")
         see(page, "A recommendation is a hit if")
         expect(page.locator(".js-plotly-plot").first).to_be_visible()
-        wait_for(lambda: not any(job.is_active for job in list_jobs(store())))
-        expect(page.get_by_text("to go")).to_have_count(0)
+        wait_for_jobs(page)
         click(page, "See a user's list", "link")
         click(page, "Most certain")
         see(page, "99% of users")
@@ -107,8 +106,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
         click(page, re.compile("Train$"))
         see(page, "This uncertainty can be trusted")
         click(page, re.compile("Queue .* missing methods"))
-        wait_for(lambda: not any(job.is_active for job in list_jobs(store())))
-        expect(page.get_by_text("to go")).to_have_count(0)
+        wait_for_jobs(page)
         report = download(page, "Download report")
         go_to(page, "Accuracy")
         compared = pd.read_csv(download(page, "Download CSV"))
