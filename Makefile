@@ -3,7 +3,7 @@ BIN := $(if $(filter Windows_NT,$(OS)),.venv/Scripts,.venv/bin)
 # Two tests at a time, each on one thread: their arrays are too small to gain from more.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
-.PHONY: run test test-browser test-install lint bench
+.PHONY: run test test-slow test-install lint bench
 
 run: .venv/.product
 	$(BIN)/streamlit run app.py
@@ -11,9 +11,9 @@ run: .venv/.product
 test: .venv/.tools
 	$(PYTEST) --dist loadfile
 
-# A real server and Chromium: these few take nearly as long as all the others.
-test-browser: .venv/.tools
-	$(PYTEST) -m 'browser and not install'
+# Simulations, real worker processes and Chromium: these few take as long as all the others.
+test-slow: .venv/.tools
+	$(PYTEST) -m 'slow and not install'
 
 # Installs into new environments, so this one needs the package index.
 test-install: .venv/.tools

@@ -28,7 +28,7 @@ settings.load_profile("quick")
 
 def pytest_itemcollected(item):
     if "page" in item.fixturenames:
-        item.add_marker("browser")
+        item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ from recunc_core.cold_start.model import ProfileModel
 from recunc_core.cold_start.replay import Newcomers
 from recunc_core.errors import TooLittleDataError
 
+pytestmark = pytest.mark.slow
 ITEMS = 400
 NO_GENRES = genre_matrix(None, ITEMS)
 

@@ -133,6 +133,7 @@ def use_cache(folder):
     os.environ["RECUNC_CACHE"] = folder
 
 
+@pytest.mark.slow
 def test_ten_processes_agree(write, cache):
     paths = [write(LOG + f"{n % 2},c,4,4\n", f"{n % 4}/log.csv") for n in range(10)]
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")

@@ -135,6 +135,7 @@ def test_extensions_at_the_same_moment_all_arrive():
 
 
 @pytest.mark.parametrize("newer", [ORDERS[150:], ORDERS[:3].assign(order="9")], ids=["new", "same"])
+@pytest.mark.slow
 def test_a_kill_at_any_step_leaves_the_old_log_or_the_new(newer, cache, tmp_path, monkeypatch):
     """A copy of the cache at each step is what a kill at that moment leaves."""
     recunc.load(ORDERS[:150], name="orders")

@@ -13,6 +13,8 @@ from recunc_core.selection.learn_then_test import (
     compared_values,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def simulate(users, seed, signal=1.0):
     """A user's outcomes hang together, through a luck that the uncertainty knows nothing of."""

@@ -208,6 +208,7 @@ def test_only_the_log_and_the_record_grow(cache, monkeypatch):
     assert {name: more for name, more in grown.items() if more} == {"sent": 1, "locks": 1}
 
 
+@pytest.mark.slow
 def test_a_kill_or_a_race_leaves_a_file_with_its_record_or_neither(log, tmp_path):
     users = sorted(set(until(log, 6)["user"]))
     start(log, only_users=users[50:], preview=True)

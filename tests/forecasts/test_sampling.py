@@ -11,6 +11,7 @@ from recunc_core.store.runs import load_run_pool
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import store
 
+pytestmark = pytest.mark.slow
 USERS, SAMPLE = 1200, 300
 
 

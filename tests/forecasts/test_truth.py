@@ -14,6 +14,7 @@ from recunc_core.selection.learn_then_test import ABSTAIN
 from recunc_core.selection.thresholds import ThresholdCurve
 from tests.shops import START, WEEK, shop_log, true_chances
 
+pytestmark = pytest.mark.slow
 LEVELS = {
     "steady": lambda week: 1,
     "growing": lambda week: 0.7 * 1.04**week,

@@ -20,6 +20,8 @@ from tests.shops import shop_log
 from tests.shortcuts import store
 from tests.waiting import free_port, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):

@@ -20,6 +20,7 @@ from recunc_core.store.studies import read_study
 from tests.shortcuts import data_of, planned, store
 from tests.waiting import ended, kill_workers, wait_for
 
+pytestmark = pytest.mark.slow
 SLOW = {"epochs": 250, "patience": 1000}
 ENDLESS = {"epochs": 10_000, "patience": 1000, "dimensions": 1024, "negatives": 100}
 

@@ -109,6 +109,7 @@ def test_the_second_papers_verdicts_flip_with_the_runs(split_spec, slope, outcom
         )
 
 
+@pytest.mark.slow
 def test_lastfm_comes_close_to_the_published_tables(real_data):
     found = recunc.reproduce("bernardis", real_data / "lastfm")
     accuracy = found.results[found.results["measure"].isin(["hit_rate", "map", "ndcg"])]

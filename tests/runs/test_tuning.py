@@ -43,6 +43,7 @@ def test_every_model_can_be_tuned(dataset, model):
     assert trials["value"][0] != trials["value"][1]
 
 
+@pytest.mark.slow
 def test_a_killed_study_resumes_to_the_same_trials(
     dataset, split_spec, frame, monkeypatch, tmp_path
 ):

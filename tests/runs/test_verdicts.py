@@ -16,6 +16,7 @@ from tests.planted import planted
 from tests.shortcuts import store
 
 
+@pytest.mark.slow
 def test_noise_is_trusted_at_most_one_time_in_twenty():
     """Histories differ in length, so some users really do get more hits: by luck."""
     trusted = []
