@@ -1,6 +1,7 @@
 """The dashboard: navigation, and the sidebar that every page shares."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
@@ -10,6 +11,7 @@ if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
 from pages.widgets import address  # noqa: E402
+from pages.widgets.ending import PageEnded  # noqa: E402
 from pages.widgets.jobs import watch_queue  # noqa: E402
 from pages.widgets.problems import explaining_errors  # noqa: E402
 from pages.widgets.selection import current  # noqa: E402
@@ -72,7 +74,8 @@ def main() -> None:
         draw_banner(current(), page.url_path or next(iter(PAGES)))
         with st.sidebar:
             watch_queue()
-        page.run()
+        with suppress(PageEnded):
+            page.run()
 
 
 app = st.App(main)

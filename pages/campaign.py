@@ -7,6 +7,7 @@ import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import caption, chart, charts_in_a_row, figures, heading, link, section
+from pages.widgets.ending import end_page
 from pages.widgets.mailing import choose_mailing
 from pages.widgets.orders import add_orders
 from pages.widgets.results import require_result
@@ -27,7 +28,7 @@ if not (names := api.campaign_names(selection.store)):
         "one, choose what to send on the Forecast page, and press “Send this every week”."
     )
     link("forecast", "Make a forecast")
-    st.stop()
+    end_page()
 edits = [key for key in address.view() if key.startswith(OF_A_CAMPAIGN)]
 name = address.select(
     "Campaign", "campaign", {n: n for n in names}, default="", clears=edits, width=320

@@ -16,6 +16,7 @@ from pages.widgets.display import (
     section,
     warnings,
 )
+from pages.widgets.ending import end_page
 from pages.widgets.jobs import job_control
 from pages.widgets.precision import ask_cut
 from pages.widgets.results import require_result
@@ -30,7 +31,7 @@ heading("Decide", "How well can a threshold pick out the hidden items, and what 
 if selection.split.rolling:
     st.info("With a horizon, that is decided on the Forecast page.")
     link("forecast", "Choose what to send")
-    st.stop()
+    end_page()
 result = require_result(selection)
 spec, cut, verdict = result.spec, ask_cut(result), st.container()
 
@@ -86,7 +87,7 @@ with right:
     st.markdown("**To deploy**")
     if spec.model_settings.lists_key:
         caption("Outside lists cannot be refitted here. Retrain your own recommender.")
-        st.stop()
+        end_page()
     note = words.not_a_forecast(spec.split)
     caption(f"Refitted on everything, and without each user's whole history. {note}")
     if result.has_final(appetite):

@@ -5,6 +5,7 @@ import streamlit as st
 from pages.parts.forecast_horizons import offer_horizons
 from pages.parts.forecast_sending import send_once
 from pages.widgets.display import caption, chart, charts_in_a_row, heading, link, section, table
+from pages.widgets.ending import end_page
 from pages.widgets.headline import headline, report_button
 from pages.widgets.results import require_result
 from pages.widgets.selection import current
@@ -15,7 +16,7 @@ selection = current()
 heading("Forecast", "What will these lists bring next, and how often was that right before?")
 if not selection.split.rolling:
     offer_horizons(selection)
-    st.stop()
+    end_page()
 result = require_result(selection)
 tables = result.presenter.tables()
 

@@ -5,6 +5,7 @@ import streamlit as st
 from pages.parts.profile_questions import ask, linked_answers, linked_picks
 from pages.widgets import address
 from pages.widgets.display import caption, charts_in_a_row, heading, section, warnings
+from pages.widgets.ending import end_page
 from pages.widgets.jobs import active_job, live_progress
 from pages.widgets.lists import NATIVE_COLOURS
 from pages.widgets.loading import new_users_of
@@ -26,7 +27,7 @@ selection = current()
 heading("Try a profile", "Be a new user. What would you be recommended, and how surely?")
 if job := active_job(api.ProfilesRequest(data=selection.dataset.fingerprint)):
     live_progress(job)
-    st.stop()
+    end_page()
 new_users, k = new_users_of(selection.dataset), selection.k
 search, picks = new_users.search, linked_picks(new_users.search)
 answers = linked_answers(new_users, picks)

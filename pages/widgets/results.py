@@ -6,6 +6,7 @@ import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import warnings
+from pages.widgets.ending import end_page
 from pages.widgets.jobs import job_control, start
 from pages.widgets.loading import obstacle_to, result_of
 from pages.widgets.problems import explaining_errors, problem
@@ -46,7 +47,7 @@ def require_result(
 ) -> api.Explorer:
     if not (result := offer_result(selection)):
         meanwhile()
-        st.stop()
+        end_page()
     about = say(result.presenter.label())
     st.text(f"{method_name(result.record)} on {result.dataset.name}. {about}.")
     warnings(result.presenter.warnings(result.dataset))
@@ -69,7 +70,7 @@ def compared_runs(selection: Selection) -> list[api.RunRecord]:
         offer_result(selection)
     records = selection.records()
     if not records:
-        st.stop()
+        end_page()
     own = next((record for record in records if record.spec == selection.choice), records[0])
     warnings(presenter_of(own).warnings(selection.dataset))
     return records
