@@ -134,22 +134,23 @@ def _can_promise(result: api.Explorer, mailing: api.Mailing) -> bool:
     if not len(curve.shown):
         warnings(["None of these users has a list with chances."])
         return False
+    try:
+        _ = mailing.shown
+    except api.NoGuaranteeError as refusal:
+        warnings([refusal.message])
+        return False
     chosen = (
         curve.guaranteeing(precision, mailing.options.cut.min_chance or 0) if precision else None
     )
-    chart(forecasts.guarantee_chart(curve, chosen))
-    if precision and chosen is None:
-        warnings([curve.refusal(precision)])
-        return False
+    forecast = mailing.pool.run.record.forecast
+    if forecast and not forecast.doubt:
+        chart(forecasts.guarantee_chart(curve, chosen))
     if precision:
-        records = result.guarantee_records(mailing.options)
-        warnings([doubt := words.guarantee_doubt(records)])
-        if not doubt:
-            st.success(
-                f"With 90% confidence, at least {exactly(precision)} of what is sent will be hits. "
-                f"{say(words.guarantee_history(records))}",
-                icon=":material/verified:",
-            )
+        st.success(
+            f"With 90% confidence, at least {exactly(precision)} of what is sent will be hits. "
+            f"{say(words.guarantee_history(result.guarantee_records(mailing.options)))}",
+            icon=":material/verified:",
+        )
     return True
 
 

@@ -64,7 +64,7 @@ from recunc_core.runs.papers.comparison import judge_claims, our_results
 from recunc_core.runs.papers.grids import BERNARDIS, PAPERS, Grid, counterpart
 from recunc_core.runs.papers.published import published
 from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, plan_study, usual_model
-from recunc_core.selection.guarantees import Cut
+from recunc_core.selection.guarantees import Cut, NoGuaranteeError
 from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
 from recunc_core.selection.rules import Rules, Worth
 from recunc_core.serving.export import ExportOptions, Order, ordered_by_chance

@@ -103,6 +103,7 @@ class Explorer(Result):
         """Which of their list meets the cut; None if that cannot be guaranteed."""
         lists, guarantee = self.run.lists, self.run.guarantee
         with suppress(NoGuaranteeError):
+            forecasts.require_reliable_guarantee(self.run, self.index, ExportOptions(cut=cut))
             return list(guarantee.shown(lists, cut, lists.listed[:, 0])[user, lists.listed[user]])
         return None
 

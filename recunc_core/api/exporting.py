@@ -11,7 +11,6 @@ from recunc_core.api.record import update_track_record
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, option
 from recunc_core.present.mailings import mailing_sentences, mailing_warnings
-from recunc_core.present.words import guarantee_doubt
 from recunc_core.progress import Progress, Reporter
 from recunc_core.reading.databases import database_url
 from recunc_core.runs import pipeline
@@ -111,9 +110,6 @@ class Exporter:
             target.write(rows := mailing.per_user)
             return rows
         rows, notes = mailing.file, mailing_warnings(mailing)
-        if options.cut.precision:
-            records = forecasts.guarantee_records(mailing.pool.run, self.index, options)
-            notes.append(guarantee_doubt(records) or "")
         for note in filter(None, notes):
             tell(Progress(note, is_warning=True))
         if options.preview:

@@ -16,6 +16,13 @@ MOST_BIAS, WIDEST_RANGE = 4 / 3, 5
 """As ratios: of predicted and observed hits, and of the range's two ends."""
 
 Doubt: TypeAlias = Literal["short", "changed", "biased", "missed", "wide"]
+DOUBTS: dict[Doubt, str] = {
+    "short": "it is too short to tell",
+    "biased": "expected and actual hits are too far apart",
+    "missed": "the range failed too often",
+    "changed": "the last window was far outside its range, so something has changed",
+    "wide": "windows differ so much that the range says little",
+}
 
 
 class Count(BaseModel, frozen=True):

@@ -11,7 +11,7 @@ from recunc_core.data.windows import ROLLING
 from recunc_core.errors import option
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.evaluation.within_lists import TOP_PLACES, WithinLists
-from recunc_core.present.numbers import counted, exactly, percent
+from recunc_core.present.numbers import exactly, percent
 from recunc_core.selection.guarantees import Cut
 from recunc_core.selection.learn_then_test import Threshold, compared_values
 from recunc_core.serving.forecasts import GuaranteeRecord
@@ -104,23 +104,8 @@ def order_sentence(found: WithinLists, variant: APVariant | None, k: int) -> str
     return f"{sentence}."
 
 
-def guarantee_doubt(records: Sequence[GuaranteeRecord]) -> str | None:
-    """A what-if can count against a guarantee, and never for it."""
-    if not (poor := [record for record in records if record.is_poor]):
-        return None
-    return f"Do not rely on this promise: {_kept(poor[0])}."
-
-
 def guarantee_history(records: Sequence[GuaranteeRecord]) -> str:
-    return " ".join(f"{text[0].upper()}{text[1:]}." for text in map(_kept, records))
-
-
-def _kept(record: GuaranteeRecord) -> str:
-    kept = f"kept {'only ' * record.is_poor}{record.kept} of {counted(record.made, 'time')}"
-    kept += ", for lists without these rules" * record.lacks_rules
-    if record.is_what_if:
-        return f"as a what-if, with today's lists and so with hindsight, it would have been {kept}"
-    return f"in past windows it was {kept}"
+    return " ".join(f"{record.in_words.capitalize()}." for record in records)
 
 
 def guarantee_sentence(lists: Recommendations, cut: Cut, threshold: Threshold) -> str:

@@ -15,7 +15,7 @@ from recunc_core.selection.thresholds import ThresholdCurve
 
 
 class NoGuaranteeError(RecuncError):
-    """No threshold reaches the wanted precision."""
+    """No threshold reaches the wanted precision, or the record is too poor to promise it."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from scipy.special import bdtr
 
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.windows import iso
-from recunc_core.evaluation.forecast import WindowRecord
+from recunc_core.errors import option
+from recunc_core.evaluation.forecast import DOUBTS, WindowRecord
 from recunc_core.evaluation.prediction_interval import CONFIDENCE
 from recunc_core.selection.guarantees import FromInterval, NoGuaranteeError
 from recunc_core.serving.export import Batch, ExportOptions
@@ -30,6 +31,38 @@ class GuaranteeRecord(NamedTuple):
     @property
     def is_poor(self) -> bool:
         return bool(self.made and bdtr(self.kept, self.made, CONFIDENCE) < POOR_RECORD)
+
+    @property
+    def in_words(self) -> str:
+        kept = f"kept {self.kept} of {self.made} {'time' if self.made == 1 else 'times'}"
+        if self.lacks_rules:
+            kept += ", for lists without these rules"
+        if self.is_what_if:
+            hindsight = "as a what-if, with today's lists and so with hindsight"
+            return f"{hindsight}, it would have been {kept}"
+        return f"in past windows it was {kept}"
+
+
+def require_reliable_guarantee(run: Run, index: IdIndex, options: ExportOptions) -> None:
+    """Refuses a wanted precision if the forecast's record, or the guarantee's own, is poor.
+
+    A what-if can count against a guarantee, and never for it.
+    """
+    forecast = run.record.forecast
+    if forecast is None or options.cut.precision is None:
+        return
+    if forecast.doubt:
+        cause = DOUBTS[forecast.doubt]
+    else:
+        poor = [record for record in guarantee_records(run, index, options) if record.is_poor]
+        if not poor:
+            return
+        cause = poor[0].in_words
+    raise NoGuaranteeError(
+        f"A precision of {options.cut.precision * 100:g}% cannot be promised, because the record "
+        f"is too poor to rely on: {cause}. To send the likeliest recommendations with no promise, "
+        f"use {option('min_chance')} in place of {option('precision')}."
+    )
 
 
 def past_batches(run: Run, options: ExportOptions) -> Iterator[Batch]:

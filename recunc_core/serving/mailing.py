@@ -24,7 +24,7 @@ from recunc_core.serving.buyers import buyers_table
 from recunc_core.serving.customers import detectable_rises, taking_part
 from recunc_core.serving.explanations import reasons
 from recunc_core.serving.export import ExportOptions, in_order
-from recunc_core.serving.forecasts import period_columns
+from recunc_core.serving.forecasts import period_columns, require_reliable_guarantee
 from recunc_core.serving.mailing_pool import MailingPool
 from recunc_core.serving.outcomes import log_fingerprint
 from recunc_core.store.sent import Sent, SentTables, sent_tables
@@ -93,6 +93,7 @@ class Mailing:
     @cached_property
     def shown(self) -> Array:
         """A row without a chance cannot be part of a guarantee, or reach a least chance."""
+        require_reliable_guarantee(self.pool.run, self.pool.index, self.options)
         cut, shown = self.options.cut, self.lists.listed
         if cut.precision or cut.min_chance:
             guarantee = FromInterval(self.pool.window.interval)

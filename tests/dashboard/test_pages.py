@@ -83,6 +83,16 @@ def test_every_page_draws_under_a_horizon(visit, result):
     assert "cannot be promised" in words(visit("forecast", **link, precision="90"))
 
 
+def test_the_page_promises_nothing_on_a_poor_record(visit, result):
+    orders = recunc.load(shop_log(5), name="orders")
+    recunc.run(orders, "buy-again", horizon="7d", repeats=True)
+    link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
+    page = visit("forecast", **link, precision="1")
+    assert "1% cannot be promised, because the record is too poor" in words(page)
+    assert "With 90% confidence" not in words(page)
+    assert "Start the campaign" not in [button.label for button in page.button]
+
+
 def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, result):
     orders = recunc.load(shop_log(6).assign(price=2.0), name="orders")
     users = recunc.run(orders, "buy-again", horizon="7d", repeats=True, closed="2024-02-13").users()

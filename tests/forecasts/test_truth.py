@@ -42,8 +42,6 @@ def test_after_a_sudden_drop_the_record_is_called_poor_and_the_chances_follow(fo
     assert "something has changed" in forecast(data=log, until=START + 12 * WEEK).verdict()
     later = forecast(data=log)
     assert POOR in later.verdict()
-    with pytest.warns(UserWarning, match="Do not rely on this promise.*kept only"):
-        forecast(data=log, until=START + 12 * WEEK, windows=1).lists(final=True, precision=0.07)
     last = later.metrics()["windows"][-1]
     assert last["said"] == pytest.approx(last["happened"], rel=0.3)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from recunc_core.data.windows import DAY, Rolling, iso, spelled
-from recunc_core.evaluation.forecast import Doubt, Forecast, WindowRecord, ratio_over_windows
+from recunc_core.evaluation.forecast import DOUBTS, Forecast, WindowRecord, ratio_over_windows
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.buy_again import BuyAgain
 from recunc_core.models.registry import MODELS
@@ -20,14 +20,6 @@ from recunc_core.store.runs import Run
 
 if TYPE_CHECKING:
     from recunc_core.present.style import Chart
-
-DOUBTS: dict[Doubt, str] = {
-    "short": "it is too short to tell",
-    "biased": "expected and actual hits are too far apart",
-    "missed": "the range failed too often",
-    "changed": "the last window was far outside its range, so something has changed",
-    "wide": "windows differ so much that the range says little",
-}
 
 
 @dataclass(frozen=True)
@@ -98,7 +90,8 @@ class BacktestPresenter(Presenter):
         charts = [self._window_chart(), forecasts.depth_chart(run), forecasts.customer_chart(run)]
         if self.forecast.current.revenue:
             charts.append(forecasts.revenue_chart(self.forecast))
-        if (window := self.forecast.upcoming) and run.lists.chances is not None:
+        window = self.forecast.upcoming
+        if window and run.lists.chances is not None and not self.forecast.doubt:
             curve = ThresholdCurve.of(run.lists.chances, window.interval, items=run.lists.items)
             charts.append(forecasts.guarantee_chart(curve, None))
         return charts + common
