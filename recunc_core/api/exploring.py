@@ -46,11 +46,11 @@ class Explorer(Result):
     def explanation(self, user: int) -> pd.DataFrame:
         return self.explain(self.index.user_ids[user])
 
-    def portrait(self, user: int) -> str:
+    def portrait(self, user: int, stand_in: str | None = None) -> str:
         """Who this is, from what the model was shown. It holds text from the data."""
         history = self.history(user)
         known = history[history["part"] == "Training"] if "part" in history else history
-        return portrait(self.index.user_ids[user], known, self.wording)
+        return portrait(stand_in or self.index.user_ids[user], known, self.wording)
 
     def pick_user(self, kind: str) -> str:
         return str(self.index.user_ids[users.pick_user(self.run, kind)])

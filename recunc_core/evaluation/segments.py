@@ -7,7 +7,8 @@ from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
 
 MOST_SEGMENTS = 12
-FEWEST_USERS = 10
+FEWEST_USERS = 5
+"""A smaller segment cannot be compared, and its name could point to a person."""
 KNOTS = 6
 
 
@@ -31,11 +32,12 @@ def by_segment(users: pd.DataFrame, attribute: "pd.Series[str] | pd.Series[float
     elif pd.api.types.is_numeric_dtype(values):
         names, order = values.map("{:g}".format), values
     else:
-        commonest = values.value_counts().index[:MOST_SEGMENTS]
-        names = values.where(values.isin(commonest), "(other)")
-        order = -names.map(names.value_counts())
+        names, order = values, -values.map(values.value_counts())
+    sizes = names[values.notna()].value_counts()
+    is_named = names.isin(sizes[sizes >= FEWEST_USERS].index[:MOST_SEGMENTS])
     labelled = scored.assign(
-        segment=names.where(values.notna(), "(not given)"), order=order.where(values.notna())
+        segment=names.where(is_named, "(other)").where(values.notna(), "(not given)"),
+        order=order.where(is_named, np.inf).where(values.notna()),
     )
     table = labelled.groupby("segment").agg(
         users=("user", "size"),
@@ -64,7 +66,7 @@ def _adjusted_gaps(hits: Array, members: Array, history: Array) -> tuple[Array, 
     residuals = both - spline @ np.linalg.lstsq(spline, both, rcond=None)[0]
     outcome, membership = residuals[:, :1], residuals[:, 1:]
     comparable = (membership**2).sum(axis=0)  # for a small segment, about its number of users
-    comparable[comparable < FEWEST_USERS / 2] = np.nan
+    comparable[comparable < FEWEST_USERS] = np.nan
     gaps = (membership * outcome).sum(axis=0) / comparable
     errors = np.sqrt(((membership * (outcome - gaps * membership)) ** 2).sum(axis=0)) / comparable
     # A small segment's own spread may be 0 by chance, so the pooled one is a floor.

@@ -8,11 +8,11 @@ from recunc_core.present.wording import Wording
 EXAMPLES = 3
 
 
-def portrait(user_id: str, history: pd.DataFrame, say: Wording) -> str:
+def portrait(label: str, history: pd.DataFrame, say: Wording) -> str:
     """From their events, the latest first; or from their items, where there are no times."""
     if history.empty:
-        return say("Nothing is known about user {}.", user_id)
-    who = say("User {}", user_id)
+        return say("Nothing is known about user {}.", label)
+    who = say("User {}", label)
     if "time" in history:
         first, last = (
             day(time.normalize().value // 1000) for time in history["time"].iloc[[-1, 0]]

@@ -164,12 +164,12 @@ def test_reranking_moves_from_certain_through_relevant_to_uncertain():
 
 
 def test_segments_average_their_scored_users():
-    users = pd.DataFrame({"user": list("abcde"), "hits": [1, 0, 2, 7, np.nan]})
-    attribute = pd.Series({"a": "x", "b": "x", "c": "y", "e": "y", "z": "y"})
+    users = pd.DataFrame({"user": list("abcdefghi"), "hits": [1, 0, 1, 0, 3, 2, 7, np.nan, 4]})
+    attribute = pd.Series(dict.fromkeys("abcde", "x") | dict.fromkeys("fhz", "y") | {"i": "w"})
     table = by_segment(users.assign(history=5, certainty=0.5), attribute)
     assert table[["segment", "users", "hits"]].to_numpy().tolist() == [
-        ["x", 2, 0.5],
-        ["y", 1, 2],
+        ["x", 5, 1],
+        ["(other)", 2, 3],
         ["(not given)", 1, 7],
     ]
     assert table["gap"].isna().all()

@@ -1,5 +1,6 @@
 """A report holds what it was asked to, and nothing else that is in the cache."""
 
+import base64
 import html
 import re
 
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from tests.shops import shop_log
 from tests.shortcuts import call
 
 
@@ -48,3 +50,37 @@ def test_the_command_trains_what_it_is_compared_with(dataset, capsys, tmp_path):
     said = text_of((tmp_path / "report.html").read_text("utf-8"))
     for part in ("For the board", "PureSVD · Eigenvalue index", "User u3", "By age", "0 to 49"):
         assert part in said
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("ending", ["@example.org", ""])
+@pytest.mark.parametrize(
+    "options", [{}, {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 2}]
+)
+def test_a_report_names_only_those_it_is_asked_to(options, ending, tmp_path):
+    log = shop_log(9)
+    log["user"] = "private-" + log["user"] + ending
+    (folder := tmp_path / "private-folder").mkdir()
+    log.to_csv(folder / "orders.csv", index=False)
+    users = log["user"].drop_duplicates().reset_index(drop=True)
+    segments = pd.DataFrame(
+        {
+            "user": users,
+            "name": "private-name " + users.index.astype("str"),
+            "referred by": users[users.index % 3].to_numpy(),
+            "agent": ["Jo <private-jo@example.org>", "nobody"] * (len(users) // 2),
+            "town": ["private-hamlet"] + ["Leeds"] * (len(users) - 1),
+        }
+    )
+    result = recunc.run(folder / "orders.csv", **options)
+
+    def named_in(page):
+        downloads = re.findall(r"text/csv;base64,([^\"]*)", page)
+        whole = page + "".join(base64.b64decode(each).decode() for each in downloads)
+        return set(re.findall(r"private-[\w@]+(?:\.org)?", whole))
+
+    page = result.report(segments=segments)
+    assert named_in(page + result._repr_html_()) == set()
+    assert re.search(r"(?s)r A\b.*r B\b.*r C\b.*Person 3.*nobody.*Leeds", text_of(page))
+    asked = result.users()["user"].iloc[0]
+    assert named_in(result.report(users=[asked])) == {asked}
