@@ -30,8 +30,8 @@ def read_outside(
     for source in sources:
         table = read_lists(source, dated=bool(rolling), zone=dataset.timezone)
         table["user"] = spelled_as(pd.Index(table["user"]), names.user_ids)
-        users = pd.Index(table["user"].unique())
-        tables.append(table[~table["user"].isin(users[forgotten_in(dataset, users)])])
+        unknown = pd.Index(table["user"]).difference(names.user_ids)
+        tables.append(table[~table["user"].isin(unknown[forgotten_in(dataset, unknown)])])
         usable_pairs(table, names)
     return tables, "lists" if isinstance(sources[0], pd.DataFrame) else Path(sources[0]).stem
 

@@ -16,6 +16,7 @@ from recunc_core.data.ids import folded
 from recunc_core.data.windows import DAY
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
+from recunc_core.progress import Progress, Reporter
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import DamagedEntryError, Entry, Store
 
@@ -57,33 +58,49 @@ def remember_forgotten(store: Store, name: str, user: str, rest: Events) -> None
     entry.write(about, sample=LogSample.of(rest)._asdict())
 
 
-def are_forgotten(
-    store: Store, name: str, ids: "pd.Index[str]", log: Callable[[], Events]
+def forgotten_hashes(store: Store) -> list[str]:
+    return [user for entry in store.entries(FOLDER) for user in _about(entry)["users"]]
+
+
+def forgotten_in(dataset: Dataset, ids: "pd.Index[str]") -> Array:
+    """Marks the ids that must not enter this dataset, nor be mailed from it."""
+    is_public = bool(dataset.catalogue)
+    return _are_forgotten(dataset.store, dataset.name, ids, dataset.events_or_pairs, is_public)
+
+
+def without_forgotten(
+    store: Store, name: str, events: Events, tell: Reporter, *, is_public: bool = False
+) -> Events:
+    """The events that may be stored under this name, after saying how many may not."""
+    ids = events.user_ids
+    ids = ids if events.filtered_users is None else ids.append(events.filtered_users)
+    forgotten = ids[_are_forgotten(store, name, ids, lambda: events, is_public)]
+    if not len(forgotten):
+        return events
+    rest = events.without_users(forgotten)
+    rows = len(events) - len(rest)
+    sentence = (
+        f"Rows left out because their user was forgotten: {rows:,}. A forgotten id stays out of "
+        "every import, even where it means somebody else."
+    )
+    tell(Progress(sentence, is_warning=True))
+    dropped = Counter(events.dropped) + Counter({REASON: rows})
+    warnings = [w for w in rest.warnings if not any(f"'{user}'" in w for user in forgotten)]
+    return replace(rest, dropped=dict(dropped), warnings=tuple(warnings))
+
+
+def _are_forgotten(
+    store: Store, name: str, ids: "pd.Index[str]", log: Callable[[], Events], is_public: bool
 ) -> Array:
-    """Marks the ids that were erased from the dataset of this name, or from this log under any."""
+    """A public dataset's users are not the owner's customers, so it loses only its own."""
     marks = np.zeros(len(ids), bool)
     for entry in store.entries(FOLDER):
         about = _about(entry)
         found = pd.Index(_user_hashes(ids, about["salt"])).isin(about["users"])
-        if found.any() and (
-            about["dataset"] == name or LogSample(**entry.arrays("sample")).is_in(log())
-        ):
+        applies = not is_public or about["dataset"] == name
+        if found.any() and (applies or LogSample(**entry.arrays("sample")).is_in(log())):
             marks |= found
     return marks
-
-
-def forgotten_in(dataset: Dataset, ids: "pd.Index[str]") -> Array:
-    return are_forgotten(dataset.store, dataset.name, ids, dataset.events_or_pairs)
-
-
-def without_forgotten(store: Store, name: str, events: Events) -> Events:
-    ids = events.user_ids
-    ids = ids if events.filtered_users is None else ids.append(events.filtered_users)
-    if not (marks := are_forgotten(store, name, ids, lambda: events)).any():
-        return events
-    rest = events.without_users(ids[marks])
-    dropped = Counter(events.dropped) + Counter({REASON: len(events) - len(rest)})
-    return replace(rest, dropped=dict(dropped))
 
 
 def _about(entry: Entry) -> dict[str, Any]:

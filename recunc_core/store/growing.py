@@ -33,7 +33,7 @@ def extend(
     """
     with changing(store, name) as dataset:
         older, log = dataset.events(), dataset.require_log()
-        newer = without_forgotten(store, name, read(dataset, older)).in_zone(older.timezone)
+        newer = without_forgotten(store, name, read(dataset, older), tell).in_zone(older.timezone)
         _refuse_another_log(dataset, older, newer)
         joined = join(older, newer)
         doubts = (*newer.warnings, *_doubts(older, newer, joined))

@@ -21,7 +21,7 @@ from recunc_core.store import stamps
 from recunc_core.store.datasets import Dataset, list_datasets, named_dataset, named_entry
 from recunc_core.store.downloads import download
 from recunc_core.store.entries import Store
-from recunc_core.store.forgotten import without_forgotten
+from recunc_core.store.forgotten import forgotten_hashes, without_forgotten
 from recunc_core.store.saving import store_dataset
 
 REFINEMENTS = FILTERS | {"items"}
@@ -121,7 +121,9 @@ def _once(
     make: Callable[[], Dataset],
 ) -> Dataset:
     """What the unchanged source gave before. Of several processes, one reads and the rest wait."""
-    stamp = stamps.source_stamp(source, options, name)
+    # A file gives other events once one of its users is forgotten.
+    forgotten = forgotten_hashes(store) if isinstance(source, Path) else []
+    stamp = stamps.source_stamp(source, options, name, forgotten)
 
     def known() -> Dataset | None:
         stored_as, edition = stamps.recall(store, stamp)
@@ -156,7 +158,9 @@ def _import(
     is_part = bool(changes or options.filters)
     usual = catalogue or _usual_name(source, options)
     name_matters, name = bool(name), name or usual + "-filtered" * is_part
-    events = without_forgotten(store, name, events)
+    events = without_forgotten(store, name, events, tell, is_public=bool(catalogue))
+    if not len(events):
+        raise RecuncError("Every user of this source was forgotten, so nothing is left to import.")
     for warning in events.warnings:
         tell(Progress(warning, is_warning=True))
     tell(Progress("Storing the dataset"))

@@ -13,10 +13,12 @@ from recunc_core.data.interactions import Interactions
 from recunc_core.data.splits import PROTOCOLS, Split, given, temporal_as_rated
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
+from recunc_core.progress import Reporter, silent
 from recunc_core.reading.sources import read_like
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import DamagedEntryError, Store
+from recunc_core.store.forgotten import without_forgotten
 from recunc_core.store.saving import store_dataset
 
 GIVEN = "given-"
@@ -51,11 +53,17 @@ def _stored_split(store: Store, data: Interactions, spec: SplitSpec) -> Split:
 
 
 def import_heldout(
-    source: str | Path | pd.DataFrame, dataset: Dataset, name: str | None = None
+    source: str | Path | pd.DataFrame,
+    dataset: Dataset,
+    name: str | None = None,
+    tell: Reporter = silent,
 ) -> tuple[Dataset, str]:
     """Store the data joined with held-out pairs, and name the protocol that tests on them."""
     data = dataset.load()
     held = read_like(source, data, dataset.reading)
+    held = without_forgotten(
+        dataset.store, dataset.name, held, tell, is_public=bool(dataset.catalogue)
+    )
     if dataset.log and dataset.filters:
         held = _passing(held, dataset, data)
     joined, is_test, counts = join_heldout(data, held.interactions())

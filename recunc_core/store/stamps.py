@@ -11,7 +11,9 @@ from recunc_core.reading.options import ReadOptions
 from recunc_core.store.entries import Store
 
 
-def source_stamp(source: str | Path, options: ReadOptions, name: str | None) -> str:
+def source_stamp(
+    source: str | Path, options: ReadOptions, name: str | None, forgotten: list[str]
+) -> str:
     """A key that changes with the options, and with every file that reading could look at."""
     files = [full_path(options.items)] if options.items else []
     with reading_files(Path(source).name):
@@ -24,7 +26,7 @@ def source_stamp(source: str | Path, options: ReadOptions, name: str | None) -> 
             for file in files
             if file.exists() and (state := file.stat())
         ]
-    return content_key(str(source), options.model_dump(mode="json"), name, states)
+    return content_key(str(source), options.model_dump(mode="json"), name, states, *forgotten)
 
 
 def recall(store: Store, stamp: str) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """Erasing a customer."""
 
+import hashlib
 import shutil
 
 import pandas as pd
@@ -10,7 +11,7 @@ from recunc_core import api
 from recunc_core.store.datasets import list_datasets
 from tests import pinned
 from tests.shops import hits_in, shop_log, week
-from tests.shortcuts import as_json, store
+from tests.shortcuts import as_json, call, store
 
 ANN = "ann@example.org"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -60,7 +61,7 @@ def test_the_id_is_nowhere_and_the_track_record_keeps_its_totals(log, forecast, 
     assert files_with(ANN, cache) == []
 
 
-def test_no_import_of_that_log_brings_them_back_and_other_logs_keep_their_own(log, tmp_path):
+def test_no_import_brings_them_back_and_other_stored_logs_keep_their_own(log, tmp_path):
     log.to_csv(tmp_path / "orders.csv", index=False)
     another_shop = shop_log(9, seed=1)
     recunc.load(another_shop, name="another")
@@ -73,7 +74,7 @@ def test_no_import_of_that_log_brings_them_back_and_other_logs_keep_their_own(lo
     recunc.load(log[log["time"] > week(2)], name="under another name")
     recunc.load(shop_log(9, draw=1), name="a third")
     has_them = {d.name: "c7" in d.events().user_ids for d in list_datasets(store())}
-    assert has_them == {"another": True, "a third": True, "under another name": False}
+    assert has_them == {"another": True, "a third": False, "under another name": False}
 
 
 def test_a_mistyped_id_changes_nothing(log):
@@ -101,3 +102,42 @@ def test_a_dataset_of_an_earlier_release_can_forget(cache, release):
     assert recunc.forget(user, "pinned")["events"]
     assert user not in recunc.load("pinned").load().user_ids
     pd.testing.assert_frame_equal(recunc.track_record(), before)
+
+
+def test_a_later_period_under_another_name_lacks_them_and_says_so(log, tmp_path, cache, capsys):
+    later = log[log["time"] >= week(5)].replace({"user": {ANN: ANN.title()}})
+    recunc.load(log[log["time"] < week(4)], name="orders")
+    recunc.forget(ANN, "orders")
+    later.to_csv(tmp_path / "later.csv", index=False)
+    _, _, said = call(capsys, "inspect", tmp_path / "later.csv")
+    assert f"because their user was forgotten: {(later['user'] == ANN.title()).sum()}." in said
+    recunc.run(later, "popular", "score")
+    recunc.run(log[log["time"] < week(4)], "popular", "score", heldout=later)
+    assert files_with(ANN, cache) + files_with(ANN.title(), cache) == []
+    with pytest.raises(recunc.RecuncError, match="Every user of this source was forgotten"):
+        recunc.load(log[log["user"] == ANN])
+
+
+def test_a_file_that_was_read_before_is_read_again_without_them(log, tmp_path):
+    log[log["time"] >= week(5)].to_csv(tmp_path / "later.csv", index=False)
+    assert ANN in recunc.load(tmp_path / "later.csv").load().user_ids
+    recunc.load(log[log["time"] < week(4)], name="orders")
+    recunc.forget(ANN, "orders")
+    assert ANN not in recunc.load(tmp_path / "later.csv").load().user_ids
+
+
+def test_a_public_dataset_loses_only_those_forgotten_in_it(log):
+    recunc.load(log.replace({"user": {ANN: "15"}}), name="orders")
+    recunc.forget(15, "orders")
+    assert "15" in recunc.load("sample").load().user_ids
+    recunc.forget(16, "sample")
+    api.delete_entry(store(), "sample")
+    users = recunc.load("sample", name="films").load().user_ids
+    assert ("15" in users, "16" in users) == (True, False)
+
+
+def test_a_hash_in_the_form_of_format_3_keeps_them_out(log):
+    hashed = hashlib.sha256(f"pepper{ANN}".encode()).hexdigest()
+    about = {"dataset": "deleted since", "salt": "pepper", "users": [hashed]}
+    store().entry("forgotten", "0123").write(about, sample={"hashes": [1], "days": [1]})
+    assert ANN not in recunc.load(log).load().user_ids
