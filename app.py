@@ -5,12 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 ROOT = Path(__file__).resolve().parent
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
 from pages.widgets import address  # noqa: E402
+from pages.widgets.access import allowed_hosts  # noqa: E402
 from pages.widgets.ending import PageEnded  # noqa: E402
 from pages.widgets.jobs import watch_queue  # noqa: E402
 from pages.widgets.problems import explaining_errors  # noqa: E402
@@ -78,4 +81,5 @@ def main() -> None:
             page.run()
 
 
-app = st.App(main)
+# Streamlit's server.allowedHosts guards the WebSocket, but not pages, downloads or uploads.
+app = st.App(main, middleware=[Middleware(TrustedHostMiddleware, sorted(allowed_hosts()))])

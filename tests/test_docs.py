@@ -161,7 +161,7 @@ def test_the_manual_and_the_command_line_have_the_same_options():
         if flag.startswith("--")
     }
     named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", "".join(map(prose_of, PAGES))))
-    assert named - {"--help"} == real - {"--paths"}  # the default, beside --no-paths
+    assert named - {"--help"} == real
 
 
 def test_the_files_that_the_architecture_names_exist():

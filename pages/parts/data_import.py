@@ -6,11 +6,12 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from pages.widgets.access import paths_allowed
 from pages.widgets.display import caption, showing_progress, table
 from pages.widgets.orders import extend
 from pages.widgets.problems import CONTROLS, problem
 from pages.widgets.selection import choose, choose_dataset, current
-from pages.widgets.uploads import ask_database, ask_file, paths_allowed
+from pages.widgets.uploads import ask_database, ask_file
 from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.errors import readable_validation

@@ -6,9 +6,10 @@ from typing import TypeAlias
 import streamlit as st
 
 from pages.widgets import address
+from pages.widgets.access import paths_allowed
 from pages.widgets.display import caption, download
 from pages.widgets.problems import explaining_errors
-from pages.widgets.uploads import ask_database, paths_allowed
+from pages.widgets.uploads import ask_database
 from pages.widgets.wording import say
 from recunc_core import api
 from recunc_core.errors import RecuncError

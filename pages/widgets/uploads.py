@@ -1,16 +1,12 @@
 """Files that a visitor uploads or names."""
 
-import os
 from pathlib import Path
 
 import streamlit as st
 
+from pages.widgets.access import paths_allowed
 from pages.widgets.wording import say
 from recunc_core import api
-
-
-def paths_allowed() -> bool:
-    return os.environ.get("RECUNC_PATHS", "").lower() not in ("off", "0", "false", "no")
 
 
 def ask_database(label: str) -> str | None:

@@ -62,12 +62,19 @@ def app(
     machines: Machines,
     port: int = 8501,
     address: Annotated[str, Option(help="There is no login; keep it on loopback.")] = "127.0.0.1",
-    paths: Annotated[bool, Option(help="Let visitors name files and databases.")] = True,
+    allow_host: Annotated[
+        list[str] | None, Option(help="A host name to answer to, beside localhost; repeatable.")
+    ] = None,
+    paths: Annotated[
+        bool | None, Option(help="Let visitors name files and databases. Default: if local only.")
+    ] = None,
 ) -> None:
     """Start the dashboard."""
     installed = api.PROJECT_ROOT / "recunc_dashboard"
     script = (installed if installed.is_dir() else api.PROJECT_ROOT) / "app.py"
-    settings = {**asdict(machines), "paths": None if paths else "off"}
+    settings = {**asdict(machines), "hosts": ",".join(allow_host or ())}
+    if paths is not None:
+        settings["paths"] = "on" if paths else "off"
     environment = os.environ | {f"RECUNC_{name.upper()}": v for name, v in settings.items() if v}
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(script)]
     command += [f"--server.port={port}", f"--server.address={address}"]

@@ -14,12 +14,13 @@ from typing import Any, Self
 
 import numpy as np
 from filelock import FileLock
-from platformdirs import user_cache_path
+from platformdirs import user_cache_path, user_data_path
 
 from recunc_core.arrays import Arrays
 from recunc_core.atomic import replace_file
 from recunc_core.errors import RecuncError
 from recunc_core.store.migrations import FORMAT, current_about, current_arrays
+from recunc_core.store.moving import move_store
 
 MANIFEST = "manifest.json"
 PROJECT_ROOT = Path(__file__).resolve().parents[2]
@@ -46,9 +47,13 @@ class Store:
             return cls(Path(chosen).expanduser().resolve())
         if (PROJECT_ROOT / "cache" / "README.md").exists():
             return cls(PROJECT_ROOT / "cache")
-        return cls(user_cache_path("recunc"))
+        root = user_data_path("recunc") / "store"  # on Windows, the old store is in this folder too
+        move_store(user_cache_path("recunc").resolve(), root)
+        return cls(root)
 
     def entry(self, folder: str, key: str) -> "Entry":
+        if Path(key).name != key:  # a key may come from a visitor's link
+            raise RecuncError(f"'{key}' is not the id of anything that is stored.")
         return Entry(self, folder, key)
 
     def entries(self, folder: str) -> list["Entry"]:
