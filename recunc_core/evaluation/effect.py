@@ -18,7 +18,7 @@ COVARIATES = ("expected", "bought_lately", "bought", "spent_lately", "spent")
 SCALES = {"purchases": "bought", "revenue": "spent"}
 """The covariate that an outcome's variance grows with."""
 ONE_LOOK = 0.99
-"""An interval of this level at each look holds at all of them about nine times in ten."""
+"""An interval of this level at each look holds at all of twelve about nine times in ten."""
 POWER = 0.8
 FEWEST_CONTROLS = 30
 

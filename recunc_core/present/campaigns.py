@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from recunc_core.evaluation.effect import OUTCOMES
+from recunc_core.evaluation.effect import ONE_LOOK, OUTCOMES
 from recunc_core.evaluation.outcome import Outcome
 from recunc_core.present.checks import added, outcome_sentence, remarks_on, sentences_on
 from recunc_core.present.figures import check_figures
@@ -12,7 +12,7 @@ from recunc_core.serving.record import CampaignRecord
 from recunc_core.store.sent import Sent
 
 EVERY_LOOK = (
-    "The interval allows for looking every week: nine times in ten, it holds at all of them."
+    f"Intervals are at {ONE_LOOK:.0%}, so that twelve weekly ones all hold about nine times in ten."
 )
 
 
@@ -70,6 +70,7 @@ def effect_sentences(record: CampaignRecord) -> list[str]:
     if effect.revenue:
         money = added(effect.revenue, "revenue")
         sentences.append(f"{money[0].upper()}{money[1:]}")
+    sentences.append(EVERY_LOOK)
     if any(sent.is_scored and sent not in record.pooled for sent in record.mailings):
         sentences.append("Mailings with another control group, or none, are left out of this.")
     return sentences

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recunc_core.evaluation.effect import OUTCOMES
+from recunc_core.evaluation.effect import ONE_LOOK, OUTCOMES
 from recunc_core.present.campaigns import EVERY_LOOK
 from recunc_core.present.forecasts import RANGE_COLOUR
 from recunc_core.present.style import BLUE, GREY, Chart, framed
@@ -29,7 +29,7 @@ def effect_charts(record: CampaignRecord) -> list[Chart]:
             customdata=np.column_stack([lows, highs]),
             marker_color=RANGE_COLOUR,
             width=0.5,
-            name="90% interval",
+            name=f"{ONE_LOOK:.0%} interval",
             hovertemplate="%{customdata[0]:,.1f} to %{customdata[1]:,.1f}",
         )
         figure.add_scatter(

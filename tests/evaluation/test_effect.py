@@ -1,12 +1,16 @@
 """The effect of mailing, and the rules that select a mailing's lists, on known answers."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from recunc_core.evaluation.effect import Difference, Effect, detectable_rise
+from recunc_core.present.effect_charts import effect_charts
 from recunc_core.selection.rules import Rules, capped, category_codes, places_under
 
 
@@ -16,6 +20,17 @@ def customers(random, rise=0.0, count=1500):
     usual, extra = random.poisson(rates), random.poisson(rise * rates) * ~control
     table = pd.DataFrame({"user": range(count), "control": control, "purchases": usual + extra})
     return table.assign(bought=random.poisson(10 * rates)), extra.sum()
+
+
+def test_the_chart_names_the_level_that_it_draws():
+    table, _ = customers(np.random.default_rng(0))
+    effect, control = Effect.of(table, adjusted=False), table["control"].to_numpy()
+    record = SimpleNamespace(pooled=[SimpleNamespace(users=effect.mailed)], effects=[effect])
+    (chart,) = effect_charts(record)
+    bar = chart.figure.data[0]
+    error = 100 * Difference.of(table["purchases"].to_numpy(), control).error
+    level = 2 * stats.t.cdf(bar.y[0] / 2 / error, effect.controls - 1) - 1
+    assert bar.name == f"{level:.0%} interval" == "99% interval"
 
 
 @pytest.mark.parametrize("rise", [0, 0.3])

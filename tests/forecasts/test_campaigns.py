@@ -182,6 +182,7 @@ def test_mail_that_moves_purchases_has_no_effect_and_mail_that_works_is_no_drift
     assert found["effect"]["purchases"]["low"] < 0 < found["effect"]["purchases"]["high"]
     assert mailing["lift"]["low"] < 0 < mailing["lift"]["high"]
     assert "no clear effect" in found["summary"]
+    assert "Intervals are at 99%" in found["summary"]
 
 
 def test_a_small_control_group_is_called_so_before_sending(forecast):
