@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, in_child, real_dataset
 from benchmarks.memory import estimated_gb
-from benchmarks.skill import guarantees, totals
+from benchmarks.skill import totals
 from recunc_core.arrays import Array
 from recunc_core.evaluation.forecast import ratio_over_windows
 from recunc_core.features import FEATURES, Pairs
@@ -85,6 +85,6 @@ def measure() -> Iterator[Row]:
                 yield case | {"seconds": seconds, "GB": peak, "estimated GB": estimate}
                 result = run(name, horizon, repeats)
                 windows = pd.DataFrame(result.metrics()["windows"])
-                yield case | truth(result._run) | totals(windows) | guarantees(result)
+                yield case | truth(result._run) | totals(windows)
                 yield case | against_simple_rules(result._run)
         yield without_the_papers(*SHOPS[0])

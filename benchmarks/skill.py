@@ -1,17 +1,18 @@
-"""A forecast's total against "as last time", its range, and its revenue, over many windows.
+"""The default forecast's total, range, guarantees and revenue, over many windows.
 
 No setting was chosen on these windows: Online Retail II's second year, and `shop` from July.
-Only public names are used, so an earlier release can be measured too.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, real_dataset
+from recunc_core.data.windows import USUAL_WINDOWS, iso
+from recunc_core.evaluation.forecast import Forecast
+from recunc_core.serving.forecasts import GuaranteeRecord
 
 CASES = (
     ("online-retail-ii", "7d", 52),
@@ -19,8 +20,6 @@ CASES = (
     ("online-retail-ii", "28d", 13),
     ("shop", "7d", 26),
 )
-LISTS = (("buy-again", True), ("recent-knn", False))
-"""Quick models, since each of several hundred windows is fitted."""
 WANTED = (1.5, 2, 3)
 """Precisions to promise, as multiples of that of all the lists."""
 TAIL = 0.05
@@ -39,25 +38,43 @@ def totals(windows: pd.DataFrame) -> Row:
         "÷ as last time": all_windows["ours"] / all_windows["theirs"],
         "while open": open_ones["ours"] / open_ones["theirs"],
         "range held": f"{actual.between(low, high).sum()} of {len(windows)}",
+        "in the last 8": int(actual.between(low, high)[-8:].sum()),
         "width ÷ hits": (high - low).sum() / actual.sum(),
         "interval score ÷ hits": score.sum() / actual.sum(),
     }
 
 
-def guarantees(result: Any) -> Row:
-    """A window counts once: by the share of its guarantees that were kept, or by all of them."""
-    kept = []
+def as_forecast(result: recunc.Result, count: int) -> list[Forecast]:
+    """Each of the last windows as it was forecast, with the record of the 8 before it."""
+    assert result._run.record.forecast is not None
+    windows = result._run.record.forecast.windows
+    return [
+        Forecast(windows=windows[:number][-USUAL_WINDOWS:], upcoming=windows[number])
+        for number in range(len(windows) - count, len(windows))
+    ]
+
+
+def ranges(forecasts: list[Forecast]) -> Row:
+    held = [forecast.current.held for forecast in forecasts if forecast.gives_range]
+    return {"ranges given": len(held), "of those, held": sum(held)}
+
+
+def guarantees(result: recunc.Result, forecasts: list[Forecast]) -> Row:
+    """A guarantee is made only if the records of the forecast and of that guarantee allow it."""
+    made = []
     for wanted in result.metrics()["precision"] * np.array(WANTED):
         try:
-            kept.append(result.lists(precision=wanted).groupby("from")["hit"].mean() >= wanted)
+            kept = result.lists(precision=wanted).groupby("from")["hit"].mean() >= wanted
         except recunc.RecuncError:
             continue
-    by_window = pd.concat(kept).astype(float).groupby(level=0).mean() if kept else pd.Series()
-    return {
-        "windows with a guarantee": len(by_window),
-        "share kept": float(by_window.mean()),
-        "all kept in": int((by_window == 1).sum()),
-    }
+        for forecast in forecasts:
+            start = iso(forecast.current.start)
+            earlier = kept[kept.index.isin([iso(window.start) for window in forecast.windows])]
+            record = GuaranteeRecord(earlier.sum(), len(earlier), is_what_if=False)
+            if start in kept and not forecast.doubt and not record.is_poor:
+                made.append(kept[start])
+    asked = len(forecasts) * len(WANTED)
+    return {"guarantees asked": asked, "made": len(made), "kept": int(sum(made))}
 
 
 def revenue(windows: pd.DataFrame) -> Row:
@@ -70,11 +87,14 @@ def revenue(windows: pd.DataFrame) -> Row:
     }
 
 
-def judged(name: str, horizon: str, count: int, model: str, repeats: bool) -> Row:
-    result = recunc.run(real_dataset(name), model, horizon=horizon, windows=count, repeats=repeats)
-    windows = pd.DataFrame(result.metrics()["windows"])
-    case = {"data": f"{name}, {horizon}", "model": model, "repeats": repeats}
-    return case | totals(windows) | guarantees(result) | revenue(windows)
+def judged(name: str, horizon: str, count: int, repeats: bool) -> Row:
+    data = real_dataset(name)
+    result = recunc.run(data, horizon=horizon, windows=count + USUAL_WINDOWS, repeats=repeats)
+    windows = pd.DataFrame(result.metrics()["windows"][-count:])
+    case = {"data": f"{name}, {horizon}", "repeats": repeats}
+    forecasts = as_forecast(result, count)
+    claims = ranges(forecasts) | guarantees(result, forecasts)
+    return case | totals(windows) | claims | revenue(windows)
 
 
 def christmas(until: str, model: str = "blend") -> Row:
@@ -88,6 +108,6 @@ def christmas(until: str, model: str = "blend") -> Row:
 def measure() -> Iterator[Row]:
     with empty_cache():
         for case in CASES:
-            for lists in LISTS:
-                yield judged(*case, *lists)
+            for repeats in (True, False):
+                yield judged(*case, repeats)
         yield from map(christmas, ("2010-12-23", "2010-12-24"))

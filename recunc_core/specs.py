@@ -22,7 +22,7 @@ from recunc_core.uncertainty.registry import ESTIMATORS
 ENSEMBLE_SIZE = 5
 NEW_PLACES = 10
 MOST_SEED = 2**31 - 1
-FORECAST_REVISION = 2
+FORECAST_REVISION = 3
 """Raise it when a backtest's chances, ranges, buyers or revenue change, but not its pools."""
 
 
@@ -203,8 +203,7 @@ class RunSpec(ModelSpec, frozen=True):
     def as_released(self) -> Self:
         """Runs from before features had versions still answer, until a feature is corrected."""
         is_corrected = any(each.version > 1 for each in FEATURES.values())
-        released = {"features": None, "forecast_revision": 1}
-        return self if is_corrected else self.model_copy(update=released)
+        return self if is_corrected else self.model_copy(update={"features": None})
 
 
 def usual_members(estimator: Estimator) -> int:

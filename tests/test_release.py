@@ -64,6 +64,9 @@ def release(request, cache):
 
 def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cache, monkeypatch):
     before = contents(cache)
+    # A forecast of an earlier revision answers no new request, so ask for that revision.
+    revision = max(record.spec.forecast_revision for record in api.list_records(store()))
+    monkeypatch.setattr("recunc_core.specs.FORECAST_REVISION", revision)
     for model in MODELS.values():
         monkeypatch.setattr(model, "fit", None)
     assert set(inventory(store())["state"]) == {"ok"}
@@ -111,6 +114,15 @@ def test_a_backtest_from_an_empty_cache_has_the_releases_windows_and_about_its_h
     assert now["precision"] == pytest.approx(then["precision"], rel=0.05)
 
 
+@pytest.mark.parametrize("fixture", ["release-009eb29", "cache-format-3"])
+def test_a_forecast_with_an_earlier_range_opens_and_is_marked_outdated(cache, fixture):
+    shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
+    then = expected(fixture)["weekly"]["metrics"]
+    spec = next(r.spec for r in api.list_records(store()) if r.spec.run_id == then["run_id"])
+    assert_holds(then, api.open_run(recunc.load("weekly"), spec).metrics())
+    assert spec.is_outdated
+
+
 def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(
     cache, capsys, tmp_path
 ):
@@ -118,7 +130,7 @@ def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(
     log, sent = pinned.weekly_log(), tmp_path / "sent.csv"
     log.to_csv(tmp_path / "log.csv", index=False)
     method = "--data", "weekly", "--horizon", "7d", "--repeats", "--set", "trees=10"
-    assert as_json(capsys, "run", *method)["cached"]
+    assert not as_json(capsys, "run", *method)["cached"]
     options = "--final", "--precision", 0.1, "--holdout", 0.3, "--out", sent
     assert call(capsys, "export", *method, *options)[0] == 0
     states = [(row["verdict"] == "open", row["replaced"]) for row in as_json(capsys, "check")]

@@ -210,11 +210,16 @@ class Forecast(BaseModel, frozen=True):
         doubts: dict[Doubt, bool] = {
             "short": len(self.windows) < FEWEST_WINDOWS,
             "changed": last.interval.surprise(last.predicted, last.observed or 0) < 0.01,
-            "biased": max(ratio, 1 / ratio) > MOST_BIAS,
             "missed": bdtr(self.held, len(self.windows), CONFIDENCE) < 0.05,
+            "biased": max(ratio, 1 / ratio) > MOST_BIAS,
             "wide": high > WIDEST_RANGE * low,
         }
         return next((doubt for doubt, applies in doubts.items() if applies), None)
+
+    @property
+    def gives_range(self) -> bool:
+        """The coming window gets no range if its record shows that ranges do not hold."""
+        return self.doubt not in ("changed", "missed")
 
     @property
     def baselines(self) -> dict[str, Array]:

@@ -118,10 +118,14 @@ class PredictionInterval(BaseModel, frozen=True):
         noise = dispersion / predicted + item_variance * past.concentration
         squares = without_freaks(np.log(observed / predicted) ** 2, noise + visits**2)
         between = max((squares - noise).sum(), 0)
+        freedom = len(record) + PRIOR_WINDOWS
+        average = (between + PRIOR_WINDOWS * visits**2) / freedom
+        # Errors come in bursts that an average hides, so the range also covers the record's worst.
+        worst = np.max(squares / stdtrit(freedom, (1 + CONFIDENCE) / 2) ** 2 - noise)
         prior_top = PRIOR_TOP_HITS * typical
         top = (np.sum(past.top_observed) + prior_top) / (np.sum(past.top_predicted) + prior_top)
         return cls(
-            spread=np.sqrt((between + PRIOR_WINDOWS * visits**2) / (len(record) + PRIOR_WINDOWS)),
+            spread=np.sqrt(max(average, worst)),
             dispersion=dispersion,
             windows=len(record),
             prior_windows=PRIOR_WINDOWS,

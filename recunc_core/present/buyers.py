@@ -6,6 +6,7 @@ import pandas as pd
 from recunc_core.calibration.buyers import LAPSING, QUIET, STATUSES
 from recunc_core.evaluation.forecast import Count, Forecast, Revenue
 from recunc_core.present.numbers import amount, counted, percent, period, roughly
+from recunc_core.present.outlook import most_likely
 from recunc_core.store.runs import Run
 
 CURRENCY = "in the currency of the data's prices"
@@ -49,8 +50,8 @@ def revenue_sentence(forecast: Forecast) -> str:
     sentences = []
     if forecast.upcoming and (coming := forecast.upcoming.revenue):
         sentences.append(
-            f"The listed items should bring in about {amount(coming.predicted)}, and most likely "
-            f"{revenue_range(coming)}, {CURRENCY}."
+            f"The listed items should bring in about {amount(coming.predicted)}, "
+            f"{most_likely(forecast, revenue_range(coming))}, {CURRENCY}."
         )
     if past := [window.revenue for window in forecast.windows if window.revenue]:
         predicted, observed = np.sum(

@@ -35,7 +35,7 @@ def window_chart(forecast: Forecast, *, is_what_if: bool) -> Chart:
     rows = [Prediction(w.start, w.predicted, *w.bounds, w.observed, w.share) for w in windows]
     what_if = "What if today's stock had applied before?"
     return _expected_against_actual(
-        rows, what_if if is_what_if else "How often was it right before?"
+        _as_given(rows, forecast), what_if if is_what_if else "How often was it right before?"
     )
 
 
@@ -45,7 +45,15 @@ def revenue_chart(forecast: Forecast) -> Chart:
         for window in [*forecast.windows, *filter(None, [forecast.upcoming])]
         if (revenue := window.revenue)
     ]
-    return _expected_against_actual(rows, "What will the listed items bring in?", "Revenue")
+    question = "What will the listed items bring in?"
+    return _expected_against_actual(_as_given(rows, forecast), question, "Revenue")
+
+
+def _as_given(rows: list[Prediction], forecast: Forecast) -> list[Prediction]:
+    """Without the coming window's range, if none can be given."""
+    if forecast.gives_range:
+        return rows
+    return [row._replace(low=np.nan, high=np.nan) if row.observed is None else row for row in rows]
 
 
 def sent_chart(records: Sequence[Sent]) -> Chart:

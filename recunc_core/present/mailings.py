@@ -1,8 +1,10 @@
 """What a mailing is expected to bring, what its rules cost, and what it could show."""
 
 from recunc_core.errors import option
+from recunc_core.evaluation.forecast import DOUBTS
 from recunc_core.present.buyers import CURRENCY, revenue_range
 from recunc_core.present.numbers import amount, counted, percent, period, series
+from recunc_core.present.outlook import most_likely
 from recunc_core.serving.mailing import Mailing
 
 RULE_NAMES = {
@@ -18,16 +20,22 @@ UNLIKELY_RISE = 0.2
 
 def mailing_sentences(mailing: Mailing) -> list[str]:
     totals, window = mailing.totals, mailing.pool.window
+    forecast = mailing.pool.run.record.forecast
+    assert forecast is not None
     low, high = mailing.interval.bounds(totals.predicted, totals.rows_with_chance)
+    likely = most_likely(forecast, f"{low:,} to {high:,}")
     sentences = [
         f"That is {counted(totals.rows, 'recommendation')} to {counted(totals.users, 'user')}, for "
         f"{period(window.start, window.end)}.",
-        f"Expect about {amount(totals.predicted)} hits, and most likely {low:,} to {high:,}.",
+        f"Expect about {amount(totals.predicted)} hits, {likely}.",
     ]
+    if forecast.doubt:
+        sentences[-1] += f" The forecast's record is too poor to rely on: {DOUBTS[forecast.doubt]}."
     if revenue := mailing.revenue:
         sentences.append(
-            f"Those items should bring in about {amount(revenue.predicted)}, and most likely "
-            f"{revenue_range(revenue)}, {CURRENCY}. Much of it would come without the mail."
+            f"Those items should bring in about {amount(revenue.predicted)}, "
+            f"{most_likely(forecast, revenue_range(revenue))}, {CURRENCY}. Much of it would come "
+            "without the mail."
         )
     if totals.strangers:
         sentences.append(

@@ -55,3 +55,8 @@ def skill_sentence(forecast: Forecast) -> str:
         f"time would have been off by {percent(repeated)}"
     )
     return f"{errors}." if ours < repeated else f"{errors}, so ours has shown no skill here."
+
+
+def most_likely(forecast: Forecast, ends: str) -> str:
+    """The clause that gives the coming window's range, or says that there is none."""
+    return f"and most likely {ends}" if forecast.gives_range else "though no range can be given"

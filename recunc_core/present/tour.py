@@ -10,6 +10,7 @@ from recunc_core.data.events import REPEATED
 from recunc_core.evaluation.badges import BADGES, badge_levels
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present.numbers import amount, number, percent, period, series
+from recunc_core.present.outlook import most_likely
 from recunc_core.present.profiles import COMPARED_AT
 from recunc_core.present.verdicts import DISTRUST
 from recunc_core.selection.learn_then_test import ThresholdCounts
@@ -118,9 +119,10 @@ def forecast(run: Run) -> Finding:
     assert record is not None
     window = record.current
     low, high = window.bounds
+    likely = most_likely(record, f"{low:,} to {high:,}")
     return Finding(
         f"From {period(window.start, window.end)}, expect about {amount(window.predicted)} of "
-        f"the recommendations to be taken, and most likely {low:,} to {high:,}. Tried on the "
-        f"past, such a range held {record.held} of {len(record.windows)} times.",
+        f"the recommendations to be taken, {likely}. Tried on the "
+        f"past, the range held {record.held} of {len(record.windows)} times.",
         not record.doubt,
     )

@@ -139,8 +139,8 @@ def test_a_typed_profile_is_in_the_link_and_lists_fit_a_phone(page, server):
 
 
 def test_a_shopkeeper_forecasts_sends_and_looks_back(page, server):
-    log = shop_log(7)
-    recunc.load(log[log["time"] < "2024-02-12"], name="orders")
+    log = shop_log(9)
+    recunc.load(log[log["time"] < "2024-02-26"], name="orders")
     page.goto(f"{server.url}/forecast?dataset=orders&repeats=true")
     click(page, "7 days")
     choose(page, "Model", "Buy again")

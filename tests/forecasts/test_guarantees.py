@@ -1,9 +1,11 @@
-"""A guarantee is not made on a poor record."""
+"""On a poor record, no guarantee is made, and a range that does not hold is not given."""
 
+import numpy as np
 import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError, api
+from recunc_core.present.forecasts import revenue_chart, window_chart
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import call
 
@@ -16,6 +18,24 @@ def test_a_forecast_with_a_poor_record_promises_nothing(forecast, how):
     assert recunc.track_record().empty
     assert api.explore(result).shown_to(0, api.Cut(0.01)) is None
     assert "promised" not in result.lists(final=True, min_chance=0.1, **how)
+
+
+def test_a_mailings_range_comes_with_the_doubt_on_its_record(forecast):
+    assert "too poor to rely on" in forecast(windows=2).lists(final=True).attrs["summary"]
+    assert "too poor to rely on" not in forecast().lists(final=True).attrs["summary"]
+
+
+def test_no_range_is_given_after_a_window_far_outside_it(forecast):
+    result = forecast(data=shop_log(10, level=lambda week: 0.3 if week == 9 else 1).assign(price=2))
+    for text in (result.verdict(), result.lists(final=True).attrs["summary"]):
+        assert "no range can be given" in text
+        assert "most likely" not in text
+    coming, record = result.metrics()["forecast"], result._run.record.forecast
+    assert coming["low"] is coming["high"] is coming["revenue"]["low"] is None
+    for chart in (window_chart(record, is_what_if=False), revenue_chart(record)):
+        *past, last = chart.figure.data[0].y
+        assert np.isfinite(past).all()
+        assert np.isnan(last)
 
 
 def test_the_command_line_refuses_it_and_writes_nothing(log, tmp_path, capsys):

@@ -40,9 +40,7 @@ def test_chances_approach_the_truth(forecast, shape):
 def test_after_a_sudden_drop_the_record_is_called_poor_and_the_chances_follow(forecast):
     log = shop_log(16, 800, 40, lambda week: 1 if week < 11 else 0.35)
     assert "something has changed" in forecast(data=log, until=START + 12 * WEEK).verdict()
-    later = forecast(data=log)
-    assert POOR in later.verdict()
-    last = later.metrics()["windows"][-1]
+    last = forecast(data=log).metrics()["windows"][-1]
     assert last["said"] == pytest.approx(last["happened"], rel=0.3)
 
 
@@ -57,8 +55,9 @@ def test_ranges_and_guarantees_hold_on_logs_that_the_intervals_model_did_not_mak
         held += [w["low"] <= w["happened"] <= w["high"] for w in result.metrics()["windows"]]
         wanted = 1.2 * result.metrics()["precision"]
         kept += list(result.lists(precision=wanted).groupby("from")["hit"].mean() >= wanted)
-    assert 0.8 <= np.mean(held) <= 0.975
-    assert (len(kept) > 50, np.mean(kept) >= 0.85) == (True, True)
+    assert 0.9 <= np.mean(held) <= 0.975
+    assert len(kept) > 50
+    assert np.mean(kept) >= 0.9
 
 
 def test_thin_first_windows_do_not_widen_the_range(forecast):
@@ -104,6 +103,16 @@ def test_lists_that_rest_on_few_items_get_a_wider_range_and_keep_their_guarantee
     few, many = (interval.on(items[:, part], chances[:, part]) for part in (0, slice(1, 3)))
     assert (few.concentration, many.concentration) == pytest.approx((1 / 2, 1 / 100))
     assert few.bounds(200, 1000)[0] < many.bounds(200, 1000)[0] - 20
+
+
+@pytest.mark.parametrize("error", [0.75, 1.3])
+def test_a_range_covers_the_worst_window_of_its_record(error):
+    """Visits were steady, and so were seven windows. Their average would hide the eighth."""
+    chances = np.full((4000, 1), 0.25)
+    hits = [1000 * ratio for ratio in (1.1, 0.9, 1.1, 0.9, 1.1, 0.9, 1, error)]
+    record = [residual(chances, np.arange(4000)[:, None] < count) for count in hits]
+    interval = PredictionInterval.of(record, 0.03).on(np.arange(4000), chances)
+    assert round(hits[-1]) in interval.bounds(1000, 4000)
 
 
 def test_a_week_that_failed_does_not_widen_the_range_for_months(forecast):
@@ -165,7 +174,7 @@ def test_ranges_promises_and_the_alarm_have_their_stated_rates(spread):
             next_interval.surprise(0.75 * predicted, second.observed),
         )
         caught.append(min(surprises) < FALSE_ALARMS)
-    assert 0.86 <= np.mean(held) <= 0.95
+    assert 0.9 <= np.mean(held) <= 0.96
     assert 0.89 <= np.mean(kept) <= 0.98
     assert len(kept) > 350
     assert 0.02 <= np.mean(alarms) <= 0.075

@@ -13,7 +13,7 @@ from recunc_core.models.registry import MODELS
 from recunc_core.present import buyers, words
 from recunc_core.present.figures import public_keys, revenue_figures
 from recunc_core.present.numbers import amount, counted, day, percent, period, span, with_interval
-from recunc_core.present.outlook import outlook_sentences, skill_sentence
+from recunc_core.present.outlook import most_likely, outlook_sentences, skill_sentence
 from recunc_core.present.protocols.base import Presenter
 from recunc_core.selection.thresholds import ThresholdCurve
 from recunc_core.store.runs import Run
@@ -53,11 +53,11 @@ class BacktestPresenter(Presenter):
         sentences = [*self._record_sentences(), comparisons]
         if window := self.forecast.upcoming:
             low, high = window.bounds
+            likely = most_likely(self.forecast, f"between {low:,} and {high:,}")
             expected = (
                 f"Expect about {amount(window.predicted)} hits in the {span(self.rolling.horizon)} "
-                f"from {period(window.start, window.end)}, and most likely between {low:,} and "
-                f"{high:,}, from {window.shown:,} recommendations to "
-                f"{counted(window.recipients, 'user')}."
+                f"from {period(window.start, window.end)}, {likely}, from {window.shown:,} "
+                f"recommendations to {counted(window.recipients, 'user')}."
             )
             sentences.insert(0, " ".join([expected, *self._why()]))
         return sentences
@@ -69,7 +69,8 @@ class BacktestPresenter(Presenter):
         forecast, figures = self.forecast, {}
         if window := forecast.upcoming:
             figures["Expected hits"] = amount(window.predicted)
-            figures["Likely range"] = "{:,} to {:,}".format(*window.bounds)
+            ends = "{:,} to {:,}".format(*window.bounds)
+            figures["Likely range"] = ends if forecast.gives_range else "Cannot be given"
         what_if = ", what-if" * bool(self.rolling.stock)
         figures |= {
             f"Range held before{what_if}": f"{forecast.held} of {len(forecast.windows)}",
@@ -138,7 +139,7 @@ class BacktestPresenter(Presenter):
             "windows": list(map(_window_figures, forecast.windows)),
             "what_if": bool(self.rolling.stock),
             "unrestricted": list(map(_window_figures, forecast.unrestricted)),
-            "forecast": forecast.upcoming and _window_figures(forecast.upcoming),
+            "forecast": _upcoming_figures(forecast),
             "skill": forecast.skill,
             "error": error,
             "last_time_error": last_time_error,
@@ -242,6 +243,16 @@ def _window_figures(window: WindowRecord) -> dict[str, Any]:
         figures["calendar"] = factors | {"closed": [iso(d * DAY) for d in window.outlook.closed]}
     if window.revenue:
         figures["revenue"] = revenue_figures(window.revenue)
+    return figures
+
+
+def _upcoming_figures(forecast: Forecast) -> dict[str, Any] | None:
+    if not forecast.upcoming:
+        return None
+    figures = _window_figures(forecast.upcoming)
+    if not forecast.gives_range:
+        for part in (figures, figures.get("revenue", {})):
+            part.update(low=None, high=None)
     return figures
 
 
