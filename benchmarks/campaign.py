@@ -86,11 +86,11 @@ def kills() -> Row:
     with empty_cache() as folder:
         users = (log := shop_log(7))["user"].unique().tolist()
         asked = {"data": log, "horizon": "7d", "model": "buy-again", "repeats": True}
-        recunc.export("weekly", only_users=users[50:], preview=True, **asked)
+        recunc.export("weekly", folder / "first.csv", only_users=users, **asked)
         rounds = [[step] for step in range(1, 26)] + [
             [step, None, 30 - step] for step in range(1, 26)
         ]
-        faults, killed = faults_after(rounds, folder, users, users[:50])
+        faults, killed = faults_after(rounds, folder, users)
     return {
         "rounds": len(rounds),
         "kills": len(killed),

@@ -2,19 +2,30 @@
 
 from dataclasses import replace
 
-import pandas as pd
 import streamlit as st
 
 from pages.widgets import address
-from pages.widgets.display import caption, chart, charts_in_a_row, figures, heading, link, section
+from pages.widgets.display import (
+    caption,
+    chart,
+    charts_in_a_row,
+    figures,
+    heading,
+    link,
+    section,
+    warnings,
+)
 from pages.widgets.ending import end_page
+from pages.widgets.id_files import ask_id_lists
 from pages.widgets.mailing import choose_mailing
 from pages.widgets.orders import add_orders
+from pages.widgets.problems import problem
 from pages.widgets.results import require_result
 from pages.widgets.selection import OF_A_CAMPAIGN, choose, current
 from pages.widgets.sending import offer_file
 from pages.widgets.wording import say, speak
 from recunc_core import api
+from recunc_core.errors import RecuncError
 from recunc_core.present import campaigns, checks
 from recunc_core.present.effect_charts import effect_charts
 from recunc_core.present.forecasts import sent_chart
@@ -22,7 +33,9 @@ from recunc_core.present.wording import ANY_HORIZON, wording_for
 
 selection = current()
 heading("Campaign", "What did last week's mailing bring, and what goes out next?")
-if not (names := api.campaign_names(selection.store)):
+names, unreadable = api.campaign_names(selection.store)
+warnings([f"The campaign {key} is damaged. Remove it on the Runs page." for key in unreadable])
+if not names:
     st.info(
         "A campaign keeps a mailing's data, rules and control group from week to week. To start "
         "one, choose what to send on the Forecast page, and press “Send this every week”."
@@ -33,12 +46,12 @@ edits = [key for key in address.view() if key.startswith(OF_A_CAMPAIGN)]
 name = address.select(
     "Campaign", "campaign", {n: n for n in names}, default="", clears=edits, width=320
 )
-dataset = api.named_dataset(selection.store, api.find_campaign(selection.store, name).dataset)
+stored = api.find_campaign(selection.store, name)
+dataset = api.named_dataset(selection.store, stored.dataset)
 
 
 def forecast_from(longer: api.Dataset) -> None:
-    planned = api.plan_campaign(api.current_campaign(name, longer), longer)
-    api.submit(longer.store, api.RunRequest(spec=planned))
+    api.submit(longer.store, api.RunRequest(spec=api.forecast_of(stored, longer)))
 
 
 speak(wording_for(dataset, horizon=ANY_HORIZON))
@@ -59,29 +72,37 @@ if record.mailings:
     link("record", "See or remove single mailings", dataset=dataset.name)
 
 section("3. Send the next", "By the campaign's own method, whatever the sidebar shows.")
-campaign = api.current_campaign(name, dataset)
-spec, other = api.plan_campaign(campaign, dataset), selection.choice
-if (
-    isinstance(other, api.RunSpec)
-    and selection.dataset == dataset
-    and other.split.rolling
-    and api.method_of(other) != api.method_of(spec)
-    and st.button("Use the sidebar's method and horizon from now on", type="tertiary")
-):
-    api.change_campaign(name, dataset, other)
-    st.rerun()
-result = require_result(
-    replace(selection, dataset=dataset, split=spec.split, k=spec.k, choice=spec)
-)
+# Changes wait in the visit, never in the address: an old link must not bring back an old consent.
+last_sent = max((sent.exported for sent in record.mailings), default=0)
+changes = st.session_state.setdefault(f"changes-{name}-{dataset.fingerprint}-{last_sent}", {})
 
 
-def use(keyword: str, ids: "pd.Index[str] | None") -> None:
-    """At once, and never through the address: an old link must not bring back an old consent."""
-    api.change_campaign(name, dataset, **{keyword: ids})  # type: ignore[arg-type]
+def use(keyword: str, value: object) -> None:
+    changes[keyword] = value
     choose()
 
 
-if chosen := choose_mailing(result, campaign, use, record.uplift):
-    mailing, keywords = chosen
-    offer_file(result, mailing, lambda out, table: api.export(name, out, table=table, **keywords))
+is_readable = True
+try:
+    # The stored lists are named, because this page shows their dates and asks for confirmation.
+    spec = api.describe_mailing(stored, stored.id_lists | changes, dataset, lambda news: None)
+except RecuncError as error:
+    problem(error.message)
+    spec, is_readable = stored.with_changes(**changes), False
+spec = spec.with_changes(method=changes.get("method", stored.method))
+sidebar = selection.choice
+if (
+    isinstance(sidebar, api.RunSpec)
+    and selection.dataset == dataset
+    and sidebar.split.rolling
+    and api.method_of(sidebar) != spec.method
+    and st.button("Use the sidebar's method and horizon", type="tertiary")
+):
+    use("method", api.method_of(sidebar))
+if not (ask_id_lists(dataset, spec, use) and is_readable):
+    end_page()
+run = api.forecast_of(spec, dataset)
+result = require_result(replace(selection, dataset=dataset, split=run.split, k=run.k, choice=run))
+if mailing := choose_mailing(result, spec, record.uplift):
+    offer_file(mailing)
     caption("The campaign keeps these options once the mailing is marked as sent.")

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets.display import chart, figures, heading, link, section, table
+from pages.widgets.display import chart, figures, heading, link, section, table, warnings
 from pages.widgets.orders import add_orders
 from pages.widgets.selection import current
 from pages.widgets.uploads import ask_file
@@ -16,15 +16,17 @@ from recunc_core.present.wording import ANY_HORIZON, wording_for
 selection = current()
 speak(wording_for(selection.dataset, horizon=ANY_HORIZON))
 heading("Track record", "What did each exported forecast expect, and what happened?")
-everything = api.list_sent(selection.store)
+track_record = api.read_track_record(selection.store)
+warnings(track_record.warnings)
+everything = track_record.mailings
 counting = [sent for sent in everything if not sent.is_replaced]
 own = [sent for sent in counting if sent.dataset == selection.dataset.name] or counting
 scored = [(sent, found) for sent in own if (found := sent.outcome) and not found.partial]
 
-if not everything:
+if not (everything or track_record.damaged):
     st.info("No forecast has been sent yet. Each one that you export or mark as sent appears here.")
     link("forecast", "Make a forecast")
-else:
+elif everything:
     st.text(f"On {', '.join(dict.fromkeys(sent.dataset for sent in own))}")
     if scored:
         latest, found = scored[-1]

@@ -9,6 +9,8 @@ import sys
 import pandas as pd
 
 import recunc_core as recunc
+from recunc_core.store.campaigns import find_campaign
+from recunc_core.store.entries import Store
 
 CHANGES = ("os.rename", "os.mkdir", "os.utime", "os.rmdir", "shutil.copymode")
 
@@ -31,51 +33,47 @@ def _send(out, consent, dies_at):
                 os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
     sys.addaudithook(count)
-    recunc.export(
-        "weekly", out, **{"only_users": consent} if consent else {}, progress=lambda _: None
-    )
+    recunc.export("weekly", out, only_users=consent, progress=lambda _: None)
 
 
-def faults_after(rounds, folder, users, refused):
+def faults_after(rounds, folder, users):
     """Each round has the steps at which its senders die, or None for one that lives.
 
-    The campaign `weekly` must exist, and lack the `refused`. Returns the faults, and for
-    each sender that was killed whether its file had appeared.
+    The campaign `weekly` must exist. Returns the faults, and for each sender that was killed
+    whether its file had appeared.
     """
     # A server that has loaded recunc once makes the many processes cheap.
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     context.set_forkserver_preload(["recunc_core"])
-    chooser, faults, kills, ids = random.Random(0), [], [], set()
+    chooser, faults, kills, consents = random.Random(0), [], [], {}
     recorded_before = set(recunc.track_record()["forecast"])
     for number, steps in enumerate(rounds):
         senders = []
         for sender, dies_at in enumerate(steps):
-            consent = chooser.sample(sorted(set(users) - set(refused)), len(users) // 2)
+            consent = chooser.sample(users, len(users) // 2)
             out = folder / f"sent-{number}-{sender}.csv"
-            # The last of several leaves the list to the campaign, which the others are replacing.
-            given = consent if sender == 0 or sender < len(steps) - 1 else None
-            senders.append(
-                context.Process(
-                    target=_in_cache, args=(os.environ["RECUNC_CACHE"], out, given, dies_at)
-                )
-            )
-        for process in senders:
+            arguments = os.environ["RECUNC_CACHE"], out, consent, dies_at
+            process = context.Process(target=_in_cache, args=arguments)
             process.start()
-        for sender, (process, dies_at) in enumerate(zip(senders, steps, strict=True)):
+            senders.append((process, out, consent))
+        for process, out, consent in senders:
             process.join()
-            kills += [(folder / f"sent-{number}-{sender}.csv").exists()] * (process.exitcode != 0)
-            faults += [f"round {number}: a sender failed"] * (process.exitcode > 0 and not dies_at)
-        recorded = set(recunc.track_record()["forecast"]) - recorded_before
-        for path in folder.glob(f"sent-{number}-*.csv"):
-            rows = pd.read_csv(path)
-            ids |= set(rows["forecast"])
-            faults += [f"{path.name} mails somebody who refused"] * bool(
-                set(rows["user"]) & set(refused)
-            )
-        faults += [
-            f"round {number}: {each} has only a file or only a record"
-            for each in (ids - recorded_before) ^ recorded
-        ]
+            if process.exitcode > 0:
+                faults.append(f"round {number}: a sender failed")
+            if process.exitcode < 0:
+                kills.append(out.exists())
+            if out.exists():
+                rows = pd.read_csv(out)
+                consents[rows["forecast"][0]] = set(consent)
+                if set(rows["user"]) - set(consent):
+                    faults.append(f"{out.name} mails somebody who refused")
+        record = recunc.track_record()
+        for each in set(consents) ^ (set(record["forecast"]) - recorded_before):
+            faults.append(f"round {number}: {each} has only a file or only a record")
+        (last,) = record.loc[~record["replaced"], "forecast"]
+        stored = set(find_campaign(Store.default(), "weekly").ids("only_users"))
+        if last in consents and stored != consents[last]:
+            faults.append(f"round {number}: the campaign is not that of the last mailing")
         faults += [
             f"{path.name} was left" for path in folder.glob(".*.part") if path.stat().st_size
         ]

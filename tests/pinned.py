@@ -17,6 +17,7 @@ import pandas as pd
 import recunc_core as recunc
 from tests.planted import QUICK, planted
 from tests.shops import shop_log, week
+from tests.shortcuts import sent_file
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EVERY_MODEL = ("calibrated", "score", "user-support", "item-support", "rating-variance")
@@ -115,7 +116,7 @@ def weekly(send=True):
 def _final(result, send, **options):
     """Or everybody's rows, since releases up to 009eb29 drew other control groups."""
     if send:
-        return _rows(result.lists(final=True, **options))
+        return _rows(result.lists(final=True, out=sent_file(), **options))
     return result.lists(final=True, preview=True).set_index(["user", "item"])
 
 
@@ -126,9 +127,16 @@ def campaign(send=True):
         method = {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 1}
         rules = {"holdout": 0.4, "rest": 1, "new_items": 1, "exclude_items": ["p0"]}
         orders = recunc.load(log[log["time"] < week(6)], name="mailed")
-        recunc.export("weekly", data=orders, only_users=log["user"].unique()[5:], **method, **rules)
+        recunc.export(
+            "weekly",
+            sent_file(),
+            data=orders,
+            only_users=log["user"].unique()[5:],
+            **method,
+            **rules,
+        )
         recunc.load(log, extends="mailed")
-        recunc.export("weekly")
+        recunc.export("weekly", sent_file(), only_users=log["user"].unique()[5:])
     found = recunc.check(campaign="weekly")
     counts = [{key: each[key] for key in ("said", "happened")} for each in found["mailings"]]
     return {"mailings": counts, "effect": found["effect"]}
@@ -165,7 +173,7 @@ def observe(name, dataset):
         seen["users"] = _rows(result.users())
         for withhold in ("items", "users"):
             seen[withhold] = _rows(result.lists(precision=PRECISION, withhold=withhold))
-        seen["final"] = _rows(result.lists(final=True))
+        seen["final"] = _rows(result.lists(final=True, out=sent_file()))
     return seen
 
 

@@ -29,6 +29,11 @@ def read_interactions(source, options=GUESS_EVERYTHING):
     return filtered(read_events(source, options).interactions(), options.filters)
 
 
+def sent_file():
+    """A place for a mailing, since only one that is written somewhere is recorded."""
+    return store().root.parent / "mailing.csv"
+
+
 def call(capsys, *arguments):
     capsys.readouterr()
     with (

@@ -1,13 +1,11 @@
 """Choosing what a forecast sends: its rules, its cut, and what that is expected to bring."""
 
-from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 
 from pages.widgets import address
 from pages.widgets.display import caption, chart, warnings
-from pages.widgets.id_files import Use, ask_id_files, show_id_files
 from pages.widgets.precision import ask_abstain, ask_cut
 from pages.widgets.problems import CONTROLS
 from pages.widgets.selection import OF_A_CAMPAIGN
@@ -32,23 +30,17 @@ MOST = 10**9
 
 
 def choose_mailing(
-    result: api.Explorer, campaign: api.Campaign, use: Use, uplift: float | None = None
-) -> tuple[api.Mailing, dict[str, Any]] | None:
-    """With its keywords, which start as the campaign's. None while there is nothing to send."""
-    prefix = OF_A_CAMPAIGN * bool(campaign.name)
-    with st.expander("Stock, consent and exclusions"):
-        is_obeyed = ask_id_files(result, campaign, use)
-    show_id_files(campaign, use)
-    if not is_obeyed:
-        warnings(["A file above is not in use yet. Press its button, or remove it."])
-        return None
-    keywords = _ask_rules(result, campaign, prefix)
+    result: api.Explorer, spec: api.MailingSpec, uplift: float | None = None
+) -> api.Mailing | None:
+    """Ask for the options, starting from those of `spec`. None while there is nothing to send."""
+    prefix = "" if spec.campaign is None else OF_A_CAMPAIGN
+    rules = _ask_rules(result, spec, prefix)
+    uncut = spec.with_changes(**rules, precision=None, min_chance=None, withhold=None)
 
     def mailing(**cut: Any) -> api.Mailing:
-        given = {name: value for name, value in (keywords | cut).items() if value is not None}
-        return result.mailing(api.export_options(replace(campaign, options=given), final=True))
+        return result.mailing(uncut.with_changes(**cut))
 
-    cut = _ask_cut(result, mailing, campaign.options, prefix, uplift)
+    cut = _ask_cut(result, mailing, spec.options, prefix, uplift)
     if cut is None:
         return None
     chosen = mailing(**cut)
@@ -60,12 +52,12 @@ def choose_mailing(
     for sentence in others[1:]:
         caption(sentence)
     warnings(mailings.mailing_warnings(chosen))
-    return chosen, dict.fromkeys(["precision", "min_chance", "withhold"]) | keywords | cut
+    return chosen
 
 
-def _ask_rules(result: api.Explorer, campaign: api.Campaign, prefix: str) -> dict[str, Any]:
-    stored, found = campaign.options, dict[str, Any]()
-    lacking = {"rest": not campaign.name, "per_category": result.index.genres is None}
+def _ask_rules(result: api.Explorer, spec: api.MailingSpec, prefix: str) -> dict[str, Any]:
+    stored, found = spec.options, dict[str, Any]()
+    lacking = {"rest": spec.campaign is None, "per_category": result.index.genres is None}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         help_text = "These get nothing, every week, so that a check can tell what mailing adds."
         usual = round(100.0 * stored.get("holdout", 0), 6)
@@ -130,7 +122,7 @@ def _ask_cut(
 
 
 def _can_promise(result: api.Explorer, mailing: api.Mailing) -> bool:
-    curve, precision = mailing.curve, mailing.options.cut.precision
+    curve, precision = mailing.curve, mailing.spec.cut.precision
     if not len(curve.shown):
         warnings(["None of these users has a list with chances."])
         return False
@@ -139,16 +131,14 @@ def _can_promise(result: api.Explorer, mailing: api.Mailing) -> bool:
     except api.NoGuaranteeError as refusal:
         warnings([refusal.message])
         return False
-    chosen = (
-        curve.guaranteeing(precision, mailing.options.cut.min_chance or 0) if precision else None
-    )
+    chosen = curve.guaranteeing(precision, mailing.spec.cut.min_chance or 0) if precision else None
     forecast = mailing.pool.run.record.forecast
     if forecast and not forecast.doubt:
         chart(forecasts.guarantee_chart(curve, chosen))
     if precision:
         st.success(
             f"With 90% confidence, at least {exactly(precision)} of what is sent will be hits. "
-            f"{say(words.guarantee_history(result.guarantee_records(mailing.options)))}",
+            f"{say(words.guarantee_history(result.guarantee_records(mailing.past_options)))}",
             icon=":material/verified:",
         )
     return True

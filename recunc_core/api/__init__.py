@@ -3,26 +3,20 @@
 What `recunc_core` exports is public. The other names are for the project's own surfaces.
 """
 
-from recunc_core.api.campaigns import (
-    change_campaign,
-    current_campaign,
-    export_options,
-    method_of,
-    plan_campaign,
-    require_options,
-)
+from recunc_core.api.campaigns import campaign_data, export
 from recunc_core.api.checking import check, compare, track_record
 from recunc_core.api.choices import horizons_of, obstacle_to
+from recunc_core.api.destinations import Destination
 from recunc_core.api.exploring import Explorer, explore, open_run
-from recunc_core.api.exporting import Destination
 from recunc_core.api.forgetting import forget
-from recunc_core.api.loading import load, undo
+from recunc_core.api.id_lists import date_of, read_id_list
+from recunc_core.api.loading import Data, load, undo
+from recunc_core.api.mailing import describe_mailing, forecast_of, method_of, send_mailing
 from recunc_core.api.papers import reproduce
 from recunc_core.api.profiles import NewUsers
 from recunc_core.api.record import update_track_record
 from recunc_core.api.result import Result
 from recunc_core.api.running import run, split, split_frames, tune, with_own_files
-from recunc_core.api.weekly import export
 from recunc_core.calibration.buyers import STATUSES
 from recunc_core.data.interactions import Interactions
 from recunc_core.data.windows import (
@@ -66,15 +60,22 @@ from recunc_core.runs.papers.published import published
 from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, plan_study, usual_model
 from recunc_core.selection.guarantees import Cut, NoGuaranteeError
 from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
+from recunc_core.selection.mailing_spec import OPTIONS, IdList, MailingSpec
 from recunc_core.selection.rules import Rules, Worth
 from recunc_core.serving.export import ExportOptions, Order, ordered_by_chance
-from recunc_core.serving.files import csv_bytes, require_target, write_file, write_table
+from recunc_core.serving.files import (
+    csv_bytes,
+    require_not_input,
+    require_target,
+    write_file,
+    write_table,
+)
 from recunc_core.serving.mailing import Mailing
 from recunc_core.serving.record import CampaignRecord
 from recunc_core.serving.search import ItemSearch, item_index
 from recunc_core.serving.users import USER_KINDS
 from recunc_core.specs import MOST_SEED, RunSpec, Sampling, SplitSpec
-from recunc_core.store.campaigns import Campaign, IdFile, campaign_names, find_campaign
+from recunc_core.store.campaigns import campaign_names, find_campaign, stored_campaign
 from recunc_core.store.datasets import Dataset, list_datasets, named_dataset
 from recunc_core.store.entries import PROJECT_ROOT, DamagedEntryError, Store
 from recunc_core.store.growing import can_undo
@@ -86,7 +87,7 @@ from recunc_core.store.inventory import (
     inventory,
 )
 from recunc_core.store.lists import lists_for
-from recunc_core.store.logs import store_ids, stored_ids
+from recunc_core.store.logs import store_ids, stored_id_list, stored_ids
 from recunc_core.store.runs import (
     RunRecord,
     comparable_records,
@@ -95,7 +96,7 @@ from recunc_core.store.runs import (
     has_run,
     list_records,
 )
-from recunc_core.store.sent import Sent, list_sent
+from recunc_core.store.sent import Sent, read_track_record
 from recunc_core.store.splits import given_protocols
 from recunc_core.store.studies import TRIALS, read_study
 from recunc_core.uncertainty.registry import ESTIMATORS

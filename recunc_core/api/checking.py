@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from recunc_core.api.campaigns import campaign_data
 from recunc_core.api.loading import Data, Table, load
 from recunc_core.api.record import update_track_record
 from recunc_core.api.result import Result
@@ -15,13 +16,13 @@ from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present import checks
 from recunc_core.present.campaigns import campaign_figures, campaign_sentences
 from recunc_core.present.figures import check_figures
-from recunc_core.progress import Reporter, silent
+from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.serving.checks import check_file
 from recunc_core.serving.record import CampaignRecord
 from recunc_core.store.campaigns import find_campaign
 from recunc_core.store.datasets import Dataset, named_entry
 from recunc_core.store.entries import Store
-from recunc_core.store.sent import list_sent
+from recunc_core.store.sent import read_track_record
 
 
 def check(
@@ -43,14 +44,15 @@ def check(
         raise RecuncError(f"Check either a file that was sent, or a {option('campaign')}.")
     if campaign is not None:
         own = find_campaign(store, campaign).dataset
-        data = own if data is None and named_entry(store, own) else data
+        if data is not None or named_entry(store, own):
+            data = campaign_data(store, campaign, data)
     elif data is None:
         raise RecuncError(f"Name the log that covers the forecast's window with {option('data')}.")
     if not isinstance(data, Dataset):
         options["day_first"] = day_first
     dataset = None if data is None else load(data, progress=progress, **options)
     if dataset and end is not None:
-        update_track_record(dataset, end)
+        update_track_record(dataset, end, progress)
     if campaign is not None:
         record = CampaignRecord.of(store, campaign)
         return campaign_figures(record) | {"summary": " ".join(campaign_sentences(record))}
@@ -60,9 +62,15 @@ def check(
     return check_figures(checked) | {"summary": worded(" ".join(checks.sentences_on(checked)))}
 
 
-def track_record() -> pd.DataFrame:
-    """A row for every forecast that was exported, with its outcome where a log has it."""
-    return checks.record_table(list_sent(Store.default()))
+def track_record(*, progress: Reporter = silent) -> pd.DataFrame:
+    """Return a row for every forecast that was sent, with its outcome where a log has it.
+
+    A record that cannot be read has only its id and the verdict `damaged`, and gets a warning.
+    """
+    record = read_track_record(Store.default())
+    for warning in record.warnings:
+        progress(Progress(warning, is_warning=True))
+    return checks.record_table(record.mailings, record.damaged)
 
 
 def compare(results: Iterable[Result | Iterable[Result]], ap: APVariant = "hits") -> pd.DataFrame:

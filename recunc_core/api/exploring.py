@@ -2,22 +2,21 @@
 
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from recunc_core.api.campaigns import read_ids
-from recunc_core.api.exporting import Destination
+from recunc_core.api.mailing import plan_mailing
 from recunc_core.api.result import Result
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import Split
 from recunc_core.models.base import Model
 from recunc_core.present.portraits import portrait
 from recunc_core.present.wording import run_wording
-from recunc_core.progress import Reporter, silent
+from recunc_core.progress import silent
 from recunc_core.runs.executors import Compute
 from recunc_core.selection.guarantees import Cut, FromTestUsers, NoGuaranteeError
+from recunc_core.selection.mailing_spec import IdList, MailingSpec
 from recunc_core.serving import explanations, final, forecasts, users
 from recunc_core.serving.export import ExportOptions
 from recunc_core.serving.mailing import Mailing
@@ -31,8 +30,15 @@ from recunc_core.store.splits import open_split
 class Explorer(Result):
     """Users and items are positions in `index` here."""
 
-    def __init__(self, run: Run, cached: bool, dataset: Dataset, compute: Compute) -> None:
-        super().__init__(run, cached, dataset, compute)
+    def __init__(
+        self,
+        run: Run,
+        cached: bool,
+        dataset: Dataset,
+        compute: Compute,
+        stock: IdList | None = None,
+    ) -> None:
+        super().__init__(run, cached, dataset, compute, stock)
         self.run, self.record, self.spec, self.dataset = run, run.record, run.spec, dataset
         self.presenter, self.wording = self._presenter, run_wording(run.record, dataset)
 
@@ -82,18 +88,13 @@ class Explorer(Result):
         """The `item` and `title` of the questions worth asking a user of the data."""
         return self._new_users.questions_for(self.index.user_ids[user], count)
 
-    def export(
-        self, options: ExportOptions, out: str | None = None, table: str | None = None
-    ) -> pd.DataFrame:
-        return self._exporter.export(options, Destination.of(out, table), silent)
+    def export(self, options: ExportOptions) -> pd.DataFrame:
+        """Return the lists that were judged, or those of a refit. They are no mailing."""
+        return self._exporter.rows(options, silent)
 
-    def mailing(self, options: ExportOptions) -> Mailing:
-        """What `export` would send of this forecast."""
-        return self._exporter.mailing(options, silent)
-
-    def read_ids(self, keyword: str, source: Path, tell: Reporter, *how: Any) -> "pd.Index[str]":
-        """Those that a file of stock, consent or exclusions gives."""
-        return read_ids(keyword, source, how, self.dataset, self.index, tell)
+    def mailing(self, spec: MailingSpec) -> Mailing:
+        """Plan a mailing of this forecast."""
+        return plan_mailing(self._exporter, spec, silent)
 
     @property
     def has_revenue(self) -> bool:
@@ -131,7 +132,7 @@ class Explorer(Result):
 
 
 def explore(result: Result) -> Explorer:
-    return Explorer(result._run, result._cached, result._dataset, result._compute)
+    return Explorer(result._run, result._cached, result._dataset, result._compute, result._stock)
 
 
 def open_run(dataset: Dataset, spec: RunSpec) -> Explorer:

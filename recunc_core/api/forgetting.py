@@ -9,14 +9,10 @@ import pandas as pd
 from recunc_core.data.events import Events
 from recunc_core.data.ids import folded
 from recunc_core.errors import RecuncError
+from recunc_core.selection.mailing_spec import MailingSpec
 from recunc_core.serving.customers import FORGOTTEN
 from recunc_core.serving.record import anonymised
-from recunc_core.store.campaigns import (
-    campaign_names,
-    changing_campaign,
-    find_campaign,
-    save_campaign,
-)
+from recunc_core.store.campaigns import campaign_content, campaign_names, find_campaign
 from recunc_core.store.datasets import Dataset, list_datasets, named_dataset
 from recunc_core.store.entries import Store
 from recunc_core.store.forgotten import LogSample, forgotten_in, remember_forgotten
@@ -24,7 +20,8 @@ from recunc_core.store.importing import passing
 from recunc_core.store.inventory import delete_derived, delete_unfinished
 from recunc_core.store.logs import remove_from_stored_ids
 from recunc_core.store.saving import changing, replace_dataset
-from recunc_core.store.sent import changing_record, save_sent
+from recunc_core.store.sending import changing_record
+from recunc_core.store.sent import sent_content
 
 
 def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
@@ -44,28 +41,38 @@ def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
     with changing_record(store):
         alias = f"{FORGOTTEN} {secrets.token_hex(4)}"
         records = list(anonymised(dataset, log, user, alias, names))
-        campaigns = _campaigns_with(store, names, user)
+        campaigns = [each for each in _campaigns_without(store, user) if each.dataset in names]
         if not (len(ids) or records or campaigns or forgotten_in(dataset, pd.Index([user])).any()):
             log.user_index(user)  # says that they are unknown
         if not len(rest := log.without_users(ids)):
             raise RecuncError(f"'{user}' is the only user of '{name}'. Delete the dataset instead.")
         for record in records:
-            save_sent(store, *record)
+            sent_content(store, *record).write()
+        for campaign in campaigns:
+            campaign_content(store, campaign).write()
         for each in names:
             with changing(store, each) as copy:
                 _erase(copy, user)
-    # Last, because a campaign that is being sent may have read them from its file again.
-    for each in campaign_names(store):
-        with changing_campaign(store, each) as campaign:
-            if campaign.dataset in names and (without := campaign.without_user(user)):
-                save_campaign(store, without)
     delete_unfinished(store)
     return {"events": events - len(rest), "datasets": names, "forecasts": len(records)}
 
 
-def _campaigns_with(store: Store, datasets: list[str], user: str) -> bool:
-    campaigns = (find_campaign(store, name) for name in campaign_names(store))
-    return any(each.dataset in datasets and each.without_user(user) for each in campaigns)
+def _campaigns_without(store: Store, user: str) -> list[MailingSpec]:
+    """Return the campaigns whose consent list names the user, with the user taken out of it."""
+    names, unreadable = campaign_names(store)
+    if unreadable:
+        raise RecuncError(
+            f"The campaign {unreadable[0]} may name them, and cannot be read. Remove it with "
+            f"`recunc cache delete {unreadable[0]}`."
+        )
+    changed = []
+    for name in names:
+        campaign = find_campaign(store, name)
+        if consent := campaign.only_users:
+            others = consent.ids[folded(consent.ids) != folded(pd.Index([user]))[0]]
+            if len(others) < len(consent.ids):
+                changed.append(campaign.with_changes(only_users=replace(consent, ids=others)))
+    return changed
 
 
 def _erase(dataset: Dataset, user: str) -> None:

@@ -15,11 +15,12 @@ from recunc_core.present.words import extension_sentence
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.reading.frames import as_frame
 from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import read_like
+from recunc_core.reading.sources import existing_path, read_like
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.entries import Store
 from recunc_core.store.growing import extend, undo_extension
 from recunc_core.store.importing import open_dataset
+from recunc_core.store.stamps import source_files
 
 Table: TypeAlias = str | Path | pd.DataFrame
 Data: TypeAlias = Table | Dataset
@@ -47,6 +48,9 @@ def load(
     else:
         dataset = _extended(store, _name_of(extends), source, reading, progress)
     update_track_record(dataset, tell=progress)
+    path = existing_path(source) if isinstance(source, str | Path) else None
+    read_before = source.inputs if isinstance(source, Dataset) else ()
+    dataset = replace(dataset, inputs=(*read_before, *source_files(path, reading)))
     return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset
 
 

@@ -1,15 +1,18 @@
 """A finished run, as Python sees it."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from recunc_core.api.campaigns import KEYWORDS, Ids, export_options, keep_method, opened, revised
-from recunc_core.api.exporting import Destination, Exporter
+from recunc_core.api.destinations import Destination
+from recunc_core.api.exporting import Exporter
+from recunc_core.api.id_lists import Ids
 from recunc_core.api.loading import Table
+from recunc_core.api.mailing import describe_mailing, export_mailing
 from recunc_core.api.profiles import Items, NewUsers, as_ids
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError, one_of, option, worded
@@ -22,12 +25,15 @@ from recunc_core.runs.executors import Compute
 from recunc_core.runs.outside import permitted_ids
 from recunc_core.runs.protocols import protocol_of
 from recunc_core.selection.learn_then_test import Abstain
+from recunc_core.selection.mailing_spec import IdList, MailingSpec
 from recunc_core.selection.rules import Worth
 from recunc_core.serving import audiences
 from recunc_core.serving.causes import Causes
-from recunc_core.serving.export import Order, in_order
+from recunc_core.serving.export import ExportOptions, Order, in_order
+from recunc_core.serving.files import require_not_input
 from recunc_core.serving.search import item_index
 from recunc_core.serving.users import user_list, user_table
+from recunc_core.store.campaigns import campaign_lock, stored_campaign
 from recunc_core.store.datasets import Dataset
 from recunc_core.store.runs import Run, RunRecord, comparable_records, load_run_pool
 
@@ -38,7 +44,15 @@ if TYPE_CHECKING:
 class Result:
     """A finished run."""
 
-    def __init__(self, finished: Run, cached: bool, dataset: Dataset, compute: Compute) -> None:
+    def __init__(
+        self,
+        finished: Run,
+        cached: bool,
+        dataset: Dataset,
+        compute: Compute,
+        stock: IdList | None = None,
+    ) -> None:
+        self._stock = stock
         self._run, self._cached, self._dataset, self._compute = finished, cached, dataset, compute
         self._presenter = presenter_of(finished.record)
 
@@ -182,16 +196,52 @@ class Result:
         """Everybody's lists: those that were judged, or with `final` those to send.
 
         They are also written to `out`: a file, or a database's URL with a `table`. A forecast's
-        final lists enter the track record, unless they are a `preview`. A `campaign` keeps this
-        run's method and these options, and supplies those that are left out.
+        final lists then enter the track record, unless they are a `preview`. A `campaign` supplies
+        the options that are left out, and keeps this run's method and options once it is sent.
         """
-        given = {n: value for n, value in locals().items() if n in KEYWORDS and value is not None}
-        target, dataset = Destination.of(out, table), self._dataset
-        once = {"final": final or bool(campaign), "preview": preview, "per_user": per_user}
-        with opened(dataset.store, campaign) as stored:
-            settings = revised(stored, given, dataset, self._index, progress)
-            settings = keep_method(settings, dataset, self._run.spec, "only_items" in given)
-            return self._exporter.export(export_options(settings, **once), target, progress)
+        given = {name: value for name, value in locals().items() if value is not None}
+        destination = Destination.of(out, table)
+        store = self._dataset.store
+        if not (self._run.record.forecast and (final or campaign is not None)):
+            return self._export(given, destination, progress)
+        if self._stock:
+            given.setdefault("only_items", self._stock)
+        with nullcontext() if campaign is None else campaign_lock(store, campaign):
+            stored = None if campaign is None else stored_campaign(store, campaign)
+            stored = stored or MailingSpec(campaign=campaign)
+            spec = describe_mailing(stored, given, self._dataset, progress)
+            return export_mailing(
+                self._exporter, spec, destination, progress, preview=preview, per_user=per_user
+            )
+
+    def _export(
+        self, given: dict[str, Any], destination: Destination, tell: Reporter
+    ) -> pd.DataFrame:
+        """Export lists that are no mailing. They take a few of a mailing's options."""
+        start = MailingSpec(campaign=given.get("campaign"))
+        spec = describe_mailing(start, given, self._dataset, tell)
+        allowed = {"precision", "withhold", "order", "only_items", "only_users"}
+        if self._run.record.forecast:
+            allowed.add("min_chance")
+        asked = [name for name in ("campaign", "per_user", "preview") if given.get(name)]
+        for name in (*asked, *spec.options, *spec.id_lists):
+            if name not in allowed:
+                raise RecuncError(
+                    f"{option(name)} applies to a forecast that is sent. Add {option('horizon')} "
+                    f"and {option('final', True)}."
+                )
+        files = [each.path for each in spec.id_lists.values()]
+        require_not_input(destination.path, [*self._dataset.inputs, *files])
+        options = ExportOptions(
+            final=given["final"],
+            cut=spec.cut,
+            only_items=spec.ids("only_items"),
+            only_users=spec.ids("only_users"),
+            order=spec.order,
+        )
+        rows = self._exporter.rows(options, tell)
+        destination.write(rows)
+        return rows
 
     def charts(self, ap: APVariant = "hits") -> "dict[str, go.Figure]":
         """Every chart as a Plotly figure, under the question that it answers."""

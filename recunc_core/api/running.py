@@ -1,11 +1,14 @@
 """Asking for runs, splits and studies."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from recunc_core.api.id_lists import read_id_list
 from recunc_core.api.loading import Data, Kinds, Table, load
 from recunc_core.api.result import Result
 from recunc_core.data.splits import parts_as_frames
@@ -14,9 +17,10 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.models.external import External
 from recunc_core.progress import Reporter, silent
+from recunc_core.reading.formats import full_path
 from recunc_core.runs import pipeline
 from recunc_core.runs.executors import Compute
-from recunc_core.runs.outside import permitted_ids, read_outside, store_outside, with_stock
+from recunc_core.runs.outside import read_outside, store_outside, with_stock
 from recunc_core.runs.own_model import Recommender, import_lists_of
 from recunc_core.runs.planning import plan_rolling, plan_run, plan_split, plan_study, usual_model
 from recunc_core.specs import SplitSpec
@@ -71,17 +75,18 @@ def run(
         raise RecuncError(f"{option('label')} names your own model. The others have their names.")
     if heldout is not None and (protocol or rolling):
         raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
-    whole = dataset.events if rolling else dataset.load
     stock = None
     if only_items is not None:
-        choice = stock_column, stock_value
-        stock = permitted_ids(only_items, "item", dataset, whole(), progress, *choice)
+        stock = read_id_list("only_items", only_items, dataset, progress, stock_column, stock_value)
+
+    given = [*(lists if isinstance(lists, list | tuple) else [lists]), heldout, only_items]
+    inputs = (*dataset.inputs, *(full_path(each) for each in given if isinstance(each, str | Path)))
 
     def one(seed: int) -> Result:
         parts = plan_split(
             dataset, protocol, seed if split_seed is None else split_seed, rolling=rolling
         )
-        parts = parts if stock is None else with_stock(parts, dataset, stock)
+        parts = parts if stock is None else with_stock(parts, dataset, stock.ids)
         data, parts, key = with_own_files(dataset, parts, lists, heldout, progress)
         name, settings = model if isinstance(model, str) else usual_model(parts).name, params or {}
         if isinstance(model, Recommender):
@@ -90,7 +95,8 @@ def run(
         if key:
             name, settings = External.name, {**settings, "lists": key}
         spec = plan_run(data, parts, name, estimator, settings, k=k, seed=seed)
-        return Result(*pipeline.run(data, spec, compute, progress), data, compute)
+        finished, cached = pipeline.run(data, spec, compute, progress)
+        return Result(finished, cached, replace(data, inputs=inputs), compute, stock)
 
     if seeds is None:
         return one(seed)

@@ -180,7 +180,10 @@ def split(
 ) -> None:
     """Write the split, for training an outside recommender."""
     with showing_progress() as progress:
-        parts = api.split(reading.load(data, progress), protocol=protocol or "holdout", seed=seed)
+        dataset = reading.load(data, progress)
+        parts = api.split(dataset, protocol=protocol or "holdout", seed=seed)
+    for name in parts:
+        api.require_not_input(out / f"{name}.csv", dataset.inputs)
     out.mkdir(parents=True, exist_ok=True)
     for name, table in parts.items():
         api.write_table(table, out / f"{name}.csv")

@@ -83,7 +83,7 @@ class Reading:
     name: Annotated[str | None, reading("What to call the dataset.")] = None
     extends: Annotated[str | None, reading("Add its events to this stored dataset.")] = None
 
-    def load(self, source: str, progress: api.Reporter) -> api.Dataset:
+    def load(self, source: api.Data, progress: api.Reporter) -> api.Dataset:
         return api.load(source, progress=progress, **asdict(self))
 
 

@@ -68,6 +68,7 @@ def showing_progress() -> Iterator[Reporter]:
     """On standard error: a bar in a terminal, and a line for each stage in a log."""
     console = Console(stderr=True)
     stage, task = "", None
+    told: set[str] = set()
     with rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
@@ -80,6 +81,10 @@ def showing_progress() -> Iterator[Reporter]:
 
         def tell(progress: Progress) -> None:
             nonlocal stage, task
+            if progress.lasts:
+                if progress.stage in told:
+                    return
+                told.add(progress.stage)
             if task is None or progress.stage != stage:
                 if task is not None:
                     bars.remove_task(task)

@@ -35,6 +35,7 @@ def report(
             plain = replace(options, model=model, assignments=None, lists=None)
             other = replace(plain, estimator=estimator or RunOptions.estimator)
             others.append(other.run(dataset, evaluation, machines, progress))
+    api.require_not_input(out, [*result.dataset.inputs, segments])
     page = result.report(
         options.ap, title=title, against=others, users=user or None, segments=segments
     )

@@ -57,7 +57,7 @@ class Sending:
     per_category: Annotated[int | None, mailing("At most so many of a category.")] = None
     rest: Annotated[int | None, mailing("Nothing from a user's last N mailings.")] = None
     wide: Annotated[bool, mailing("A row for each user, for mail tools.", "--wide")] = False
-    preview: Annotated[bool, mailing("Write the file, and record no mailing.", "--preview")] = False
+    preview: Annotated[bool, mailing("Write the file, and store nothing.", "--preview")] = False
     per_user: Annotated[bool, mailing("Who will buy, in place of lists.", "--per-user")] = False
 
 
@@ -83,14 +83,18 @@ def export(
         reading = replace(reading, table=None)
     # Bad values are refused before any training.
     api.Destination.of(out, table_name)
-    api.require_options(campaign, asdict(sending))
+    values = asdict(sending)
+    api.MailingSpec(campaign=campaign).with_changes(**{name: values[name] for name in api.OPTIONS})
     if campaign is not None:
         every = asdict(options) | asdict(evaluation) | asdict(machines) | asdict(sending)
         given = {name: value for name, value in every.items() if _was_typed(context, name)}
         given |= dict.fromkeys(name.lstrip("-").replace("-", "_") for name in unset or ())
         table = _send_campaign(campaign, out, table_name, given, reading)
-        _print_written(table, place, sending, _wording_of(campaign))
-        _print_settings(api.find_campaign(api.Store.default(), campaign))
+        if sending.preview or sending.per_user:
+            _print_written(table, place, wording_for(None, horizon=ANY_HORIZON))
+        else:
+            _print_written(table, place, _wording_of(campaign))
+            _print_settings(api.find_campaign(api.Store.default(), campaign))
         return
     if unset:
         raise RecuncError("--unset drops a stored option. Add --campaign.")
@@ -109,7 +113,7 @@ def export(
             progress=progress,
             **asdict(sending),
         )
-    _print_written(table, place, sending, result.wording)
+    _print_written(table, place, result.wording)
     if final:
         print_sentences(result, result.presenter.notes_on_final(table))
 
@@ -129,7 +133,7 @@ def _send_campaign(
         given["target"] = reading.target
     with showing_progress() as progress:
         if "data" in given or reading != Reading():
-            source = given.get("data") or api.find_campaign(api.Store.default(), name).dataset
+            source = api.campaign_data(api.Store.default(), name, given.get("data"))
             given["data"] = reading.load(source, progress)
         return api.export(name, out, table=table, progress=progress, **given)
 
@@ -142,22 +146,22 @@ def _wording_of(campaign: str | None, dataset: api.Dataset | None = None) -> Wor
     return wording_for(dataset, horizon=ANY_HORIZON)
 
 
-def _print_written(table: pd.DataFrame, place: str, sending: Sending, say: Wording) -> None:
+def _print_written(table: pd.DataFrame, place: str, say: Wording) -> None:
     users = f"{table['user'].nunique():,} users"
     what = f"{len(table):,} recommendations" if "item" in table else "a row each"
     print(say(f"Wrote {what} for {users} to {{}}.", place))
     if summary := table.attrs.get("summary"):
         print(say(summary))
-    if sending.preview:
-        print("This is a preview, so it is not in the track record.")
 
 
-def _print_settings(campaign: api.Campaign) -> None:
+def _print_settings(campaign: api.MailingSpec) -> None:
     method = {name: campaign.method.get(name) for name in ("model", "horizon", "repeats")}
-    files = {name: each.path or f"({len(each.ids):,} ids)" for name, each in campaign.files.items()}
+    files = {
+        name: each.path or f"({len(each.ids):,} ids)" for name, each in campaign.id_lists.items()
+    }
     settings = {"data": campaign.dataset} | method | campaign.options | files
     flags = " ".join(as_flag(Keyword(name, value)) for name, value in settings.items() if value)
-    print(printable(f"The campaign '{campaign.name}' keeps: {flags}"))
+    print(printable(f"The campaign '{campaign.campaign}' keeps: {flags}"))
 
 
 @with_option_groups
@@ -173,24 +177,29 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Score a sent forecast against a later log; or show a campaign, or the track record."""
-    with showing_progress() as progress:
-        dataset = reading.load(data, progress) if data else None
     found: dict[str, Any] = {}
-    if sent or campaign is not None:
-        found = api.check(
-            sent,
-            dataset,
-            campaign=campaign,
-            until=until,
-            day_first=reading.day_first if sent else None,
-        )
-    elif dataset and until:
-        api.update_track_record(dataset, api.time_of(until, "until"))
-    table = api.track_record()
+    with showing_progress() as progress:
+        source: api.Data | None = data
+        if data and campaign is not None:
+            source = api.campaign_data(api.Store.default(), campaign, data)
+        dataset = None if source is None else reading.load(source, progress)
+        if sent or campaign is not None:
+            day_first = reading.day_first if sent else None
+            found = api.check(
+                sent,
+                dataset,
+                campaign=campaign,
+                until=until,
+                day_first=day_first,
+                progress=progress,
+            )
+        elif dataset and until:
+            api.update_track_record(dataset, api.time_of(until, "until"), progress)
+        table = api.track_record(progress=progress)
     if campaign is not None:
         table = table[(table["campaign"] == campaign) & ~table["replaced"]]
     elif dataset:
-        table = table[table["dataset"] == dataset.name]
+        table = table[(table["dataset"] == dataset.name) | (table["verdict"] == "damaged")]
     if as_json:
         print_json(found or records(table))
     else:
@@ -198,7 +207,7 @@ def check(
             print_table(terminal_record(table))
         if found:
             print(worded(_wording_of(campaign, dataset)(found["summary"]), as_flag))
-    scored = table[~table["verdict"].isin(["open", "partial"]) & ~table["replaced"]]
+    scored = table[~table["verdict"].isin(["open", "partial", "damaged"]) & ~table["replaced"]]
     latest = scored[scored["until"] == scored["until"].max()]
     if fail_on_alarm and (found["alarm"] if sent else latest["alarm"].any()):
         raise typer.Exit(1)

@@ -39,12 +39,12 @@ def _mailing_figures(sent: Sent) -> dict[str, Any]:
 
 
 def campaign_sentences(record: CampaignRecord) -> list[str]:
-    return [*latest_sentences(record), *effect_sentences(record)]
+    return [*latest_sentences(record), *effect_sentences(record), *record.warnings]
 
 
 def latest_sentences(record: CampaignRecord) -> list[str]:
     if not record.mailings:
-        return ["Nothing has been sent yet."]
+        return ["The track record has no mailing of this campaign."]
     sentences = [
         f"The mailing for {period(*sent.window)} is waiting for its orders."
         for sent in record.mailings[-1:]

@@ -90,7 +90,7 @@ def added(found: Estimate, what: str) -> str:
     return f"mailing {change} about {amount(abs(found.estimate))} {unit} ({between})."
 
 
-def record_table(records: Sequence[Sent]) -> pd.DataFrame:
+def record_table(records: Sequence[Sent], damaged: Sequence[str] = ()) -> pd.DataFrame:
     rows = []
     for sent in records:
         low, high = sent.interval.bounds(sent.predicted, sent.shown)
@@ -109,6 +109,10 @@ def record_table(records: Sequence[Sent]) -> pd.DataFrame:
             if lift and lift.counts == "purchases":
                 row |= {"extra_low": lift.low, "extra_high": lift.high}
         rows.append(row)
+    for mailing_id in damaged:
+        rows.append(
+            {"forecast": mailing_id, "verdict": "damaged", "alarm": False, "replaced": False}
+        )
     kinds: dict[str, Any] = {"happened": "Int64", "users": "Int64", "kept": "boolean"}
     kinds |= {"alarm": bool, "replaced": bool} | dict.fromkeys(
         ["promised", "precision", *EXTRA, *REVENUE], float

@@ -44,9 +44,7 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
         )
     if mailing.costs:
         sentences.append(_cost_sentence(mailing))
-    if mailing.options.rules.new_items and (
-        mailing.options.cut.precision or mailing.options.cut.min_chance
-    ):
+    if mailing.spec.new_items and (mailing.spec.precision or mailing.spec.min_chance):
         sentences.append("Whole lists are left out, so that each keeps its new items.")
     if totals.controls:
         sentences.append(_power_sentence(mailing))
@@ -54,18 +52,14 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
 
 
 def mailing_warnings(mailing: Mailing) -> list[str]:
-    found = []
-    share = mailing.options.control_share
+    """Return what to know before sending."""
+    found = list(mailing.track_record.warnings)
+    share = mailing.spec.holdout
     is_new = share and all(sent.control_share != share for sent in mailing.earlier[-1:])
     if is_new and min(mailing.detectable.values(), default=1) > UNLIKELY_RISE:
         found.append(
             "This control group is unlikely to tell soon whether mailing pays. A larger "
             f"{option('holdout')}, up to a half, tells sooner."
-        )
-    if not mailing.options.preview and (other := mailing.replaces):
-        found.append(
-            f"This takes the place of the mailing {other.id}, for the same days. If that is the "
-            f"one that went out, remove this one, {mailing.id}, from the track record."
         )
     if mailing.overlap:
         last = mailing.earlier[-1]
@@ -74,6 +68,16 @@ def mailing_warnings(mailing: Mailing) -> list[str]:
             "Both count. If that one never went out, remove it from the track record."
         )
     return found
+
+
+def sending_warnings(mailing: Mailing) -> list[str]:
+    """Return what sending does to the campaign's other mailings."""
+    if mailing.replaces is None:
+        return []
+    return [
+        f"This takes the place of the mailing {mailing.replaces.id}, for the same days. If that is "
+        f"the one that went out, remove this one, {mailing.id}, from the track record."
+    ]
 
 
 def _cost_sentence(mailing: Mailing) -> str:

@@ -45,7 +45,7 @@ WORDS = {
         r"(e?mails?)?(consent(ed|given)?|opt(ed)?in|subscri(bed|ber|ption)|permission|allowed"
         r"|mailable|(?<=marketing)|(?<=newsletter)|(?<=[ns]email)|(?<=toemail))(status|state)?"
         r"|gdpr(consent)?|emailstatus",
-        no_column=r"(?!.*(sms|phone|call|reason|campaign)).*(unsub|opt(ed)?out|donot|dont|^no(e?mail"
+        no_column=r"(?!.*(sms|phone|call)).*(unsub|opt(ed)?out|donot|dont|^no(e?mail"
         r"|marketing|newsletter)|suppress|bounce|block|blacklist|complain|deleted|erased|withdrawn|revoked).*",
         description=r"(first|last|full|given|family|sur|company|customer|user)?name|phone(number)?|city"
         r"|country|zip|postcode|address\d?|company",
@@ -68,6 +68,18 @@ WORDS = {
         r"|inactive|disabled",
     ),
 }
+REASON_COLUMN = r".*(reason|campaign|suppression).*"
+"""A refusing column of this name says why or when, so anything in it refuses."""
+NOTHING = ("[]", "{}", "-", "no", "false", "0")
+MAY_REFUSE_COLUMN = (
+    r"(?!.*(sms|phone|call)).*(spam|abuse|junk|clean|invalid|deliverab|exclu|den(y|ied)|bann|stop"
+    r"|refus|declin|object|restrict|remov|inactive|disabled|deactivat|anonymi|forgot|erasure|^dnc$"
+    r"|nocontact|abmeld|abgemeld|sperr|widerr|widerspr|d[eé]sinscri|d[eé]sabonn).*"
+)
+MAY_REFUSE_VALUE = (
+    r"unsub|opt(?:ed)?out|suppress|spam|bounce|complain|blacklist|blocklist|undeliverable|withdrew"
+    r"|withdrawn|(?:donot|don'?t|never|^no)(?:e?mail|contact|send|market|newsletter)"
+)
 DATE = r"[1-9]\d{3}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d\d.*"
 SHOWN_VALUES = 6
 
@@ -135,6 +147,8 @@ def read_permissions(
         if column is None and is_exclusion and heading not in known:
             raise _question(table, side, f"seems to list the {side}s to leave out: '{heading}'")
         deciding = _deciding(table, others, side, column, yes)
+        if side == "user":
+            _require_no_hidden_refusal(table, others, deciding)
         # The user's values are for the first column. Any others can only refuse.
         values = [[yes] if isinstance(yes, str) else yes]
         votes = np.array([_votes(c, side, rows, v) for c, v in zip_longest(deciding, values) if c])
@@ -210,9 +224,9 @@ def _deciding(
     yes: str | Sequence[str] | None,
 ) -> list[Column]:
     known = WORDS[side]
-    if is_switched_off(stated):
-        return []
     refusing = [column for column in others if _matches(known.no_column, column.name)]
+    if is_switched_off(stated):
+        return refusing if side == "user" else []
     if stated is not None:
         (chosen,) = table.columns([stated_position(table, stated)])
         return [chosen, *(column for column in refusing if column.position != chosen.position)]
@@ -236,6 +250,25 @@ def _deciding(
         names = listing([column.name for column in unclear[:SHOWN_VALUES]])
         raise _question(table, side, f"has a column that may allow or refuse {side}s: {names}")
     return allowing + refusing
+
+
+def _require_no_hidden_refusal(table: Table, others: list[Column], deciding: list[Column]) -> None:
+    """Stop at a column that did not decide, and whose name or values may be refusals."""
+    decided = [column.position for column in deciding]
+    for column in others:
+        is_other_channel = re.search(OTHER_CHANNELS, column.name.lower())
+        if column.position in decided or is_other_channel or _is_harmless(column, "user"):
+            continue
+        values = column.values[~column.values.str.lower().isin([*MISSING, *NOTHING])]
+        if not _matches(MAY_REFUSE_COLUMN, column.name):
+            is_address = values.str.contains(r"\S@\S+\.|://")
+            values = values[_plain(values).str.contains(MAY_REFUSE_VALUE) & ~is_address]
+        if len(values):
+            raise RecuncError(
+                f"{table.label} has '{values[0][:60]}' in the column '{column.name}', which may "
+                "be a refusal. Take those people out of the file, or remove the column if it is "
+                "none. If anything in it refuses, name it 'Suppression reason'."
+            )
 
 
 def _is_harmless(column: Column, side: Side) -> bool:
@@ -266,6 +299,8 @@ def _votes(column: Column, side: Side, rows: Array, yes: Sequence[str] | None) -
         return np.where(text.isin([str(value).strip().lower() for value in yes]), 1, -1)[
             column.codes
         ]
+    if _matches(known.no_column, column.name) and _matches(REASON_COLUMN, column.name):
+        return np.where(text.isin([*MISSING, *NOTHING]), 1, -1)[column.codes]
     is_reversed, is_status = (
         _matches(known.no_column, column.name),
         "status" in spellings(column.name),
@@ -279,7 +314,7 @@ def _votes(column: Column, side: Side, rows: Array, yes: Sequence[str] | None) -
         numbers[~np.isin(numbers, (0, 1))] = np.nan
     if is_reversed:
         numbers[text.str.fullmatch(DATE)] = 1
-    is_empty = text.isin(MISSING)
+    is_empty = text.isin([*MISSING, "[]"])
     votes = np.select(
         [
             _plain(text).str.fullmatch(known.no),
@@ -299,14 +334,16 @@ def _votes(column: Column, side: Side, rows: Array, yes: Sequence[str] | None) -
         values = listing(column.values[unclear][:SHOWN_VALUES].tolist())
         raise _question(column.table, side, f"has {values} in the column '{column.name}'")
     cells = pd.Series(votes[column.codes])
-    # Shopify writes a product's status on its first variant only.
-    return np.asarray(cells.mask(cells == 0).ffill().fillna(0) if is_status else cells)
+    # Shopify writes a product's status, and whether it is published, on its first variant only.
+    if is_status or "published" in spellings(column.name):
+        cells = cells.mask(cells == 0).ffill().fillna(0)
+    return np.asarray(cells)
 
 
 def _question(table: Table, side: Side, fault: str) -> RecuncError:
     subject = WORDS[side].subject
     return RecuncError(
         f"{table.label} {fault}. Say which column decides with {option(f'{subject}_column')}, and "
-        f"which of its values mean yes with {option(f'{subject}_value')}. To allow every {side} in "
-        f"the file, say {option(f'{subject}_column', NO_COLUMN)}."
+        f"which of its values mean yes with {option(f'{subject}_value')}. If being in the file "
+        f"means yes, say {option(f'{subject}_column', NO_COLUMN)}."
     )

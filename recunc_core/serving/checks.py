@@ -12,7 +12,7 @@ from recunc_core.reading.lists import read_sent, sent_dates
 from recunc_core.reading.side_files import SideSource
 from recunc_core.serving.outcomes import Scorer, kept_hits, positions, recognises
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.sent import list_sent, sent_tables
+from recunc_core.store.sent import damage_sentence, read_track_record, sent_tables
 
 FEWEST_KNOWN = 0.02
 """A log of the window alone has few of the recipients, but not this few."""
@@ -36,7 +36,10 @@ def check_file(
     ids = set(rows["forecast"]) - {""} if "forecast" in rows else set()
     if len(ids) > 1:
         raise RecuncError(f"The file holds {len(ids)} forecasts. Check one at a time.")
-    record = next((sent for sent in list_sent(dataset.store) if sent.id in ids), None)
+    track_record = read_track_record(dataset.store)
+    record = next((sent for sent in track_record.mailings if sent.id in ids), None)
+    if damaged := ids.intersection(track_record.damaged):
+        raise RecuncError(damage_sentence(damaged.pop()))
     if missing := [name for name in ("from", "until", "chance") if name not in rows]:
         what = "chances" if missing == ["chance"] else "dates"
         raise RecuncError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -10,77 +10,26 @@ import pandas as pd
 from recunc_core.arrays import Array
 from recunc_core.candidates import Recommendations
 from recunc_core.data.ids import IdIndex, is_in
-from recunc_core.errors import RecuncError, one_of, option, readable_validation
+from recunc_core.errors import RecuncError, one_of, option
 from recunc_core.selection.guarantees import Cut, Guarantee, NoGuaranteeError
-from recunc_core.selection.learn_then_test import ABSTAIN, Abstain
-from recunc_core.selection.rules import Rules
 
 Order: TypeAlias = Literal["model", "chance"]
 ORDERS: tuple[Order, ...] = get_args(Order)
-LARGEST_CONTROL_GROUP = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class ExportOptions:
+    """Which of a run's lists to export, where they are no mailing."""
+
     final: bool = False
-    """The lists to send. Otherwise those that were judged."""
+    """The lists of a refit on everything. Otherwise those that were judged."""
     cut: Cut = field(default_factory=Cut)
     appetite: float = 0
     only_items: "pd.Index[str] | None" = None
     only_users: "pd.Index[str] | None" = None
-    control_share: float | None = None
-    exclude_items: "pd.Index[str] | None" = None
-    rules: Rules = field(default_factory=Rules)
-    campaign: str | None = None
     order: Order = "model"
-    wide: bool = False
-    per_user: bool = False
-    preview: bool = False
-
-    def __post_init__(self) -> None:
-        if not 0 <= (self.control_share or 0) <= LARGEST_CONTROL_GROUP:
-            raise RecuncError(
-                f"{option('holdout')} is a share from 0 to {LARGEST_CONTROL_GROUP}; not "
-                f"{self.control_share}."
-            )
-        if self.rules.rest and not self.campaign:
-            raise RecuncError(
-                f"{option('rest')} looks at earlier mailings. Add {option('campaign')}."
-            )
-
-    @classmethod
-    def of(
-        cls,
-        *,
-        precision: float | None = None,
-        withhold: Abstain = "items",
-        min_chance: float | None = None,
-        holdout: float | None = None,
-        order: Order = "model",
-        **others: Any,
-    ) -> Self:
-        """From the keywords of `Result.lists`, with ids in place of files."""
-        with readable_validation(options=True):
-            rules = Rules(**{n: others.pop(n) for n in Rules.model_fields if n in others})
-        # New items have the lowest chances, so a cut of single items would take them out again.
-        abstain = "users" if rules.new_items else one_of("withhold", withhold, ABSTAIN)
-        cut, order = Cut(precision, abstain, min_chance), one_of("order", order, ORDERS)
-        return cls(cut=cut, control_share=holdout, rules=rules, order=order, **others)
-
-    @property
-    def for_mailing(self) -> list[str]:
-        """The keywords that were given, of those that only a forecast to send has."""
-        own = {name: getattr(self, name) for name in ("campaign", "wide", "per_user", "preview")}
-        own |= self.rules.model_dump(exclude_defaults=True)
-        own |= {"holdout": self.control_share is not None}
-        own |= {"exclude_items": self.exclude_items is not None}
-        return [name for name, value in own.items() if value]
-
-    @property
-    def has_rules(self) -> bool:
-        return self.exclude_items is not None or any(
-            self.rules.model_dump(exclude={"rank_by"}).values()
-        )
+    has_rules: bool = False
+    """The lists stand for a mailing's, whose rules cannot be applied to them."""
 
     def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
         users = index.user_ids[lists.owners]

@@ -1,7 +1,7 @@
 """Writing tables for other programs, with text that stays text."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from recunc_core.atomic import replace_file
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.reading.formulas import neutralise
 from recunc_core.reading.scratch import scratch_folder
+from recunc_core.reading.sources import existing_path
 from recunc_core.reading.text_tables import connect
 
 WRITE_ROWS = "COPY cells TO $path (FORMAT csv, HEADER false, NEW_LINE '\\r\\n')"
@@ -55,6 +56,19 @@ def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet"))
         raise RecuncError(f"{path} is a folder, so it cannot be written. Name a file.")
     if not path.parent.is_dir():
         raise RecuncError(f"The folder {path.parent} does not exist. Create it, or choose another.")
+
+
+def require_not_input(path: Path | None, inputs: Iterable[object]) -> None:
+    """Refuse to write over a file that was read, under its own name or through a link."""
+    if path is None or not path.exists():
+        return
+    for source in inputs:
+        file = existing_path(source) if isinstance(source, str | Path) else None
+        if file and path.samefile(file):
+            raise RecuncError(
+                f"Writing {path} would overwrite {file}, which is one of its inputs. Choose "
+                f"another {option('out')}."
+            )
 
 
 def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:

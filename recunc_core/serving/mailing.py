@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from recunc_core.evaluation.forecast import Revenue
 from recunc_core.evaluation.prediction_interval import PredictionInterval
 from recunc_core.identity import content_key
 from recunc_core.selection.guarantees import FromInterval
+from recunc_core.selection.mailing_spec import MailingSpec
 from recunc_core.selection.rules import Rules, capped, in_control_group
 from recunc_core.selection.thresholds import ThresholdCurve
 from recunc_core.serving.buyers import buyers_table
@@ -27,7 +28,7 @@ from recunc_core.serving.export import ExportOptions, in_order
 from recunc_core.serving.forecasts import period_columns, require_reliable_guarantee
 from recunc_core.serving.mailing_pool import MailingPool
 from recunc_core.serving.outcomes import log_fingerprint
-from recunc_core.store.sent import Sent, SentTables, sent_tables
+from recunc_core.store.sent import Sent, SentTables, TrackRecord, sent_tables
 
 LIKELIHOODS = {"Low": "more likely", "Medium": "in between", "High": "less likely"}
 """A badge is an uncertainty, so Low marks the best rows. This says it the other way round."""
@@ -49,52 +50,57 @@ class Mailing:
     """A control group gets lists like everybody else. They are recorded, and not sent."""
 
     pool: MailingPool
-    options: ExportOptions
-    track_record: list[Sent]
+    spec: MailingSpec
+    track_record: TrackRecord
 
     @cached_property
     def earlier(self) -> list[Sent]:
-        """The campaign's mailings that count."""
-        name, start = self.options.campaign, self.pool.window.start
-        own = (sent for sent in self.track_record if name and sent.campaign == name)
-        return [sent for sent in own if sent.start < start and not sent.is_replaced]
+        """The campaign's mailings for earlier windows."""
+        own = self.track_record.of_campaign(self.spec.campaign)
+        return [sent for sent in own if sent.start < self.pool.window.start]
 
     @property
     def replaces(self) -> Sent | None:
         """The campaign's other mailing for this window, which would no longer count."""
-        name, window = self.options.campaign, (self.pool.window.start, self.pool.window.end)
-        own = (sent for sent in self.track_record if name and sent.campaign == name)
-        same = (sent for sent in own if sent.window == window and not sent.is_replaced)
-        return next((sent for sent in same if sent.id != self.id), None)
+        window = Window(self.pool.window.start, self.pool.window.end)
+        own = self.track_record.of_campaign(self.spec.campaign)
+        return next((sent for sent in own if sent.window == window and sent.id != self.id), None)
+
+    @property
+    def past_options(self) -> ExportOptions:
+        """As much of this mailing as can be tried on past windows, whose lists had no rules."""
+        spec = self.spec
+        has_rules = spec.needs_pool or spec.max_users > 0
+        return ExportOptions(cut=spec.cut, only_users=spec.ids("only_users"), has_rules=has_rules)
 
     @cached_property
     def names(self) -> IdIndex:
-        return self.pool.names(self.options)
+        return self.pool.names(self.spec)
 
     @cached_property
     def lists(self) -> Recommendations:
-        return self.pool.lists(self.options, self.names, self._resting)
+        return self.pool.lists(self.spec, self.names, self._resting)
 
     @cached_property
     def control(self) -> Array:
-        salt = self.options.campaign or f"seed {self.pool.run.spec.seed}"
-        return in_control_group(self.names.user_ids, salt, self.options.control_share or 0)
+        salt = self.spec.campaign or f"seed {self.pool.run.spec.seed}"
+        return in_control_group(self.names.user_ids, salt, self.spec.holdout)
 
     @cached_property
     def chosen(self) -> Array:
         """Marks the users within the cap, the control group among them."""
-        return self._capped(self.lists, self.options.rules)
+        return self._capped(self.lists, self.spec)
 
     @cached_property
     def curve(self) -> ThresholdCurve:
         guarantee = FromInterval(self.pool.window.interval)
-        return guarantee.curve(self.lists, self.options.cut.abstain, self.chosen & ~self.control)
+        return guarantee.curve(self.lists, self.spec.cut.abstain, self.chosen & ~self.control)
 
     @cached_property
     def shown(self) -> Array:
         """A row without a chance cannot be part of a guarantee, or reach a least chance."""
-        require_reliable_guarantee(self.pool.run, self.pool.index, self.options)
-        cut, shown = self.options.cut, self.lists.listed
+        require_reliable_guarantee(self.pool.run, self.pool.index, self.past_options)
+        cut, shown = self.spec.cut, self.lists.listed
         if cut.precision or cut.min_chance:
             guarantee = FromInterval(self.pool.window.interval)
             shown = guarantee.shown(self.lists, cut, self.chosen & ~self.control)
@@ -134,21 +140,19 @@ class Mailing:
     @cached_property
     def costs(self) -> dict[str, float]:
         """The expected hits that each rule takes away, when it is added to those before it."""
-        asked, options = self.options, replace(self.options, rules=Rules(), exclude_items=None)
-        steps = {"exclude_items": replace(options, exclude_items=asked.exclude_items)}
-        steps = steps if asked.exclude_items is not None else {}
-        for name in ("rest", "new_items", "per_category", "max_users"):
-            if value := getattr(asked.rules, name):
-                last = next(reversed(steps.values()), options)
-                rules = last.rules.model_copy(update={name: value, "rank_by": asked.rules.rank_by})
-                steps[name] = replace(last, rules=rules)
-        expected = [self._expected(each) for each in (options, *steps.values())] if steps else []
-        return dict(zip(steps, -np.diff(expected), strict=True))
+        spec = self.spec.without_rules().with_changes(rank_by=self.spec.rank_by)
+        rules = ("exclude_items", "rest", "new_items", "per_category", "max_users")
+        in_use = [name for name in rules if getattr(self.spec, name)]
+        expected = [self._expected(spec)] if in_use else []
+        for name in in_use:
+            spec = spec.with_changes(**{name: getattr(self.spec, name)})
+            expected.append(self._expected(spec))
+        return dict(zip(in_use, -np.diff(expected), strict=True))
 
     @cached_property
     def unfilled(self) -> tuple[int, int]:
         """How many lists the rules left short, and how many users they left without one."""
-        plain = replace(self.options, rules=Rules(), exclude_items=None)
+        plain = self.spec.without_rules()
         had = self.pool.lists(plain, self.names, self._resting).listed.sum(axis=1)
         has, mailed = self.lists.listed.sum(axis=1), ~self.control
         short = (has < had) & self.shown.any(axis=1) & mailed
@@ -164,12 +168,12 @@ class Mailing:
 
     @cached_property
     def file(self) -> pd.DataFrame:
-        table = in_order(self._table[~self._table["control"]], self.options.order)
+        table = in_order(self._table[~self._table["control"]], self.spec.order)
         table = table.drop(columns="control").reset_index(drop=True)
         period = period_columns(self.pool.window)
-        if self.options.wide:
+        if self.spec.wide:
             return _widened(table, self.pool.run.spec.k).assign(**period, forecast=self.id)
-        marks = {"promised": self.options.cut.precision} if self.options.cut.precision else {}
+        marks = {"promised": self.spec.cut.precision} if self.spec.cut.precision else {}
         likelihood = table["badge"].map(LIKELIHOODS)
         return table.assign(**period, **marks, forecast=self.id, likelihood=likelihood)
 
@@ -191,8 +195,8 @@ class Mailing:
     def id(self) -> str:
         window, hashes = self.pool.window, pd.util.hash_pandas_object(self._rows, index=False)
         parts = [hashlib.sha256(hashes.to_numpy().data).hexdigest(), window.start, window.end]
-        campaign = filter(None, [self.options.campaign])
-        return "F" + content_key(*parts, self.options.cut.precision, *campaign)[:11]
+        campaign = filter(None, [self.spec.campaign])
+        return "F" + content_key(*parts, self.spec.cut.precision, *campaign)[:11]
 
     @property
     def record(self) -> Sent:
@@ -208,13 +212,13 @@ class Mailing:
             predicted=self.totals.predicted,
             interval=self.interval,
             revenue=self.revenue,
-            guaranteed=self.options.cut.precision,
+            guaranteed=self.spec.cut.precision,
             target=run.spec.split.target,
             filters=dataset.require_log().filters,
             timezone=dataset.timezone,
             users=self.totals.users,
-            campaign=self.options.campaign,
-            control_share=self.options.control_share or 0,
+            campaign=self.spec.campaign,
+            control_share=self.spec.holdout,
             overlap=self.overlap,
         )
 
@@ -227,7 +231,7 @@ class Mailing:
     @property
     def tables(self) -> SentTables:
         dataset, start, customers = self.pool.dataset, self.pool.window.start, None
-        if share := self.options.control_share:
+        if share := self.spec.holdout:
             last = next((sent for sent in reversed(self.earlier) if sent.control_share), None)
             if last and last.control_share == share:
                 customers = sent_tables(dataset.store, last).customers
@@ -249,7 +253,7 @@ class Mailing:
         rows, places = np.nonzero(self.shown)
         table, known = self.lists.table(self.names, rows, places), self.pool.index.shape[0]
         has_chance = table["chance"].notna().to_numpy()
-        features = self.pool.reason_features(self.options, self.lists.items[:known])
+        features = self.pool.reason_features(self.spec, self.lists.items[:known])
         why = pd.Series("trending", table.index, "str")
         why[has_chance] = reasons(
             self.pool.run, rows[has_chance], places[has_chance], features
@@ -262,7 +266,7 @@ class Mailing:
 
     @cached_property
     def _resting(self) -> pd.DataFrame:
-        recent = self.earlier[::-1][: self.options.rules.rest]
+        recent = self.earlier[::-1][: self.spec.rest]
         rows = [sent_tables(self.pool.dataset.store, sent).rows for sent in recent]
         return pd.concat(rows) if rows else pd.DataFrame()
 
@@ -270,9 +274,9 @@ class Mailing:
         worth = np.nansum(_worth(lists, rules.rank_by), axis=1)
         return capped(lists.listed[:, 0], self.control, worth, rules.max_users)
 
-    def _expected(self, options: ExportOptions) -> float:
-        lists = self.pool.lists(options, self.names, self._resting)
-        mailed = self._capped(lists, options.rules) & ~self.control
+    def _expected(self, spec: MailingSpec) -> float:
+        lists = self.pool.lists(spec, self.names, self._resting)
+        mailed = self._capped(lists, spec) & ~self.control
         return float(np.nansum(_chances(lists)[mailed], dtype=float))
 
 

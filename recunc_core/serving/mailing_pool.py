@@ -17,10 +17,11 @@ from recunc_core.evaluation.forecast import WindowRecord
 from recunc_core.features import FEATURES, Pairs
 from recunc_core.features.registry import for_each_pair
 from recunc_core.runs.protocols import protocol_of
+from recunc_core.selection.mailing_spec import MailingSpec
 from recunc_core.selection.rules import category_codes, places_under
 from recunc_core.serving.explanations import REASON_FEATURES
-from recunc_core.serving.export import ExportOptions
 from recunc_core.store.datasets import Dataset
+from recunc_core.store.forgotten import forgotten_in
 from recunc_core.store.logs import open_log
 from recunc_core.store.runs import Run, load_run_pool
 
@@ -50,43 +51,38 @@ class MailingPool:
         log, rules = self._log
         return rules.hits_among(log)
 
-    def can_serve(self, options: ExportOptions) -> bool:
-        """A run of an earlier recunc has no pool, buyers or revenue."""
-        asks_more = _goes_deeper(options) or options.per_user or options.rules.rank_by == "revenue"
-        return not asks_more or self.run.buyers is not None
-
-    def names(self, options: ExportOptions) -> IdIndex:
+    def names(self, spec: MailingSpec) -> IdIndex:
+        """Return the log's ids, with any users who agreed and whom the log lacks."""
         own = IdIndex(**self.index.id_fields())
-        if options.only_users is None:
+        if spec.only_users is None:
             return own
-        asked = spelled_as(options.only_users, own.user_ids)
+        asked = spelled_as(spec.only_users.ids, own.user_ids)
         return replace(own, user_ids=own.user_ids.append(asked[~is_in(asked, own.user_ids)]))
 
-    def lists(
-        self, options: ExportOptions, names: IdIndex, resting: pd.DataFrame
-    ) -> Recommendations:
-        """For the recipients alone. `resting` has the `user` and `item` of pairs to leave out."""
-        rules, k = options.rules, self.run.spec.k
-        if rules.new_items > k:
+    def lists(self, spec: MailingSpec, names: IdIndex, resting: pd.DataFrame) -> Recommendations:
+        """Select the recipients' lists. `resting` has the `user` and `item` of pairs to omit."""
+        k = self.run.spec.k
+        if spec.new_items > k:
             raise RecuncError(f"{option('new_items')} cannot be more than the {k} of a list.")
-        pool = self._candidates(options, names)
-        allowed = pool.listed & self._offered(options)[pool.items]
-        if options.only_users is not None:
-            allowed &= is_in(names.user_ids, spelled_as(options.only_users, names.user_ids))[
-                :, None
-            ]
-        if not _goes_deeper(options) and np.array_equal(allowed, pool.listed):
+        pool = self._candidates(spec, names)
+        allowed = pool.listed & self._offered(spec)[pool.items]
+        # Somebody who was erased from another log may still be in this one.
+        allowed &= ~forgotten_in(self.dataset, names.user_ids)[:, None]
+        if spec.only_users is not None:
+            agreed = is_in(names.user_ids, spelled_as(spec.only_users.ids, names.user_ids))
+            allowed &= agreed[:, None]
+        if not spec.needs_pool and np.array_equal(allowed, pool.listed):
             return pool
-        if rules.rest and len(resting):
+        if spec.rest and len(resting):
             allowed &= ~_marked(resting, names, pool.items)
-        categories = self._categories[pool.items] if rules.per_category else np.zeros(0)
+        categories = self._categories[pool.items] if spec.per_category else np.zeros(0)
         assert pool.repeats is not None
-        return pool.take(places_under(rules, k, allowed, ~pool.repeats, categories))
+        return pool.take(places_under(spec, k, allowed, ~pool.repeats, categories))
 
-    def reason_features(self, options: ExportOptions, items: Array) -> Arrays:
+    def reason_features(self, spec: MailingSpec, items: Array) -> Arrays:
         """For lists of the log's users. The stored pool has no features, to keep it small."""
         known = {name: self.run.lists.features[name] for name in REASON_FEATURES}
-        if _goes_deeper(options):
+        if spec.needs_pool:
             own, index = self._fold.split.data, self.index
             rows = positions_in(own.user_ids, index.user_ids)
             columns = np.append(positions_in(index.item_ids, own.item_ids), NO_ITEM)[items[rows]]
@@ -97,16 +93,16 @@ class MailingPool:
                 known[name][rows] = FEATURES[name].compute(pairs)
         return for_each_pair(known, items)
 
-    def _candidates(self, options: ExportOptions, names: IdIndex) -> Recommendations:
+    def _candidates(self, spec: MailingSpec, names: IdIndex) -> Recommendations:
         """A recipient with no history gets what is trending, and no chance: a log has no record of
         strangers who did not buy."""
-        source = self._deep if _goes_deeper(options) else self.run.lists
+        source = self._deep if spec.needs_pool else self.run.lists
         assert source is not None
         slim = Recommendations(
             **{name: getattr(source, name) for name in _COLUMNS},
             badge_thresholds=self.run.lists.badge_thresholds,
         )
-        if options.only_users is None:
+        if spec.only_users is None:
             return slim
         added, width = names.shape[0] - self.index.shape[0], slim.items.shape[1]
         is_stranger = np.append(self.run.user_support == 0, np.ones(added, bool))
@@ -116,15 +112,13 @@ class MailingPool:
         pool.items[is_stranger, : len(fallback)] = fallback
         return replace(pool)
 
-    def _offered(self, options: ExportOptions) -> Array:
+    def _offered(self, spec: MailingSpec) -> Array:
         ids = self.index.item_ids
         stock = self._log[1].stock if self.run.spec.split.has_stock else None
         offered = np.ones(len(ids), bool) if stock is None else is_in(ids, stock)
-        return (
-            offered
-            if options.exclude_items is None
-            else offered & ~is_in(ids, options.exclude_items)
-        )
+        if spec.exclude_items:
+            offered &= ~is_in(ids, spec.exclude_items.ids)
+        return offered
 
     @cached_property
     def _log(self) -> tuple[Events, BacktestRules]:
@@ -148,14 +142,6 @@ class MailingPool:
                 "of item, title and category."
             )
         return category_codes(self.index.genres)
-
-
-def _goes_deeper(options: ExportOptions) -> bool:
-    """Whether lists may need more than the run's own."""
-    rules = options.rules
-    return options.exclude_items is not None or any(
-        (rules.rest, rules.new_items, rules.per_category)
-    )
 
 
 def _marked(pairs: pd.DataFrame, names: IdIndex, items: Array) -> Array:

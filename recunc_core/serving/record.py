@@ -12,11 +12,12 @@ import pandas as pd
 from recunc_core.data.coverage import has_begun
 from recunc_core.data.events import Events
 from recunc_core.data.ids import folded
+from recunc_core.errors import RecuncError
 from recunc_core.evaluation.effect import Effect
 from recunc_core.serving.outcomes import Scorer, recognises
 from recunc_core.store.datasets import Dataset
-from recunc_core.store.entries import DamagedEntryError, Store
-from recunc_core.store.sent import Sent, SentTables, list_sent, mailings_of, sent_tables
+from recunc_core.store.entries import Store
+from recunc_core.store.sent import Sent, SentTables, read_track_record, sent_tables
 
 
 def may_score(dataset: Dataset, sent: Sent) -> bool:
@@ -40,10 +41,7 @@ def rescored(
     """Those that were made from an earlier part of this log, with the outcome that it shows."""
     events, about = cache(lambda zone: dataset.events().in_zone(zone)), dataset.require_log()
     for sent in records:
-        try:
-            tables = sent_tables(dataset.store, sent)
-        except DamagedEntryError:  # the cache's inventory reports it
-            continue
+        tables = sent_tables(dataset.store, sent)
         if not recognises(log := events(sent.timezone), tables.fingerprint):
             continue
         outcome, scorer = None, Scorer(dataset, log, sent.window, sent, tables, until)
@@ -66,7 +64,10 @@ def anonymised(
     def renamed(table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(user=table["user"].mask(theirs(table), alias))
 
-    for sent in list_sent(dataset.store):
+    track_record = read_track_record(dataset.store)
+    if track_record.damaged:
+        raise RecuncError(f"A record that may name them cannot be read. {track_record.warnings[0]}")
+    for sent in track_record.mailings:
         rows, fingerprint, customers = tables = sent_tables(dataset.store, sent)
         if not any(table is not None and theirs(table).any() for table in tables):
             continue
@@ -94,10 +95,13 @@ class CampaignRecord:
     """Those that the effect rests on: scored, and with the latest control group."""
     effects: list[Effect]
     """As it stood after each of those."""
+    warnings: list[str]
+    """They name the damaged records, any of which may be this campaign's."""
 
     @classmethod
     def of(cls, store: Store, campaign: str) -> Self:
-        mailings = mailings_of(store, campaign)
+        track_record = read_track_record(store)
+        mailings = track_record.of_campaign(campaign)
         controlled = [sent for sent in mailings if sent.is_scored and sent.control_share][::-1]
         pooled = list(
             takewhile(lambda s: s.control_share == controlled[0].control_share, controlled)
@@ -106,7 +110,7 @@ class CampaignRecord:
         for sent in reversed(pooled):
             so_far = pd.concat([so_far, sent_tables(store, sent).customers])
             effects.append(Effect.of(so_far))
-        return cls(mailings, pooled[::-1], effects)
+        return cls(mailings, pooled[::-1], effects, track_record.warnings)
 
     @property
     def effect(self) -> Effect | None:

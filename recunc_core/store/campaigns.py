@@ -1,81 +1,64 @@
-"""Campaigns: mailings that recur, stored so that nothing has to be given twice."""
+"""Storing campaigns: mailings that recur, so that nothing has to be given twice."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from contextlib import AbstractContextManager
 
-import pandas as pd
-
-from recunc_core.data.ids import folded
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
-from recunc_core.store.entries import DamagedEntryError, Entry, Store
+from recunc_core.selection.mailing_spec import IdList, MailingSpec
+from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
 from recunc_core.store.packing import pack_text, unpack_text
 from recunc_core.store.saving import MAX_NAME_LENGTH
+from recunc_core.store.sending import Content, settle_killed_send
 
 FOLDER = "campaigns"
 
 
-class IdFile(NamedTuple):
-    """The ids that a file of consent, stock or exclusions gave, and how to read it again."""
-
-    ids: "pd.Index[str]"
-    path: str | None = None
-    column: str | int | None = None
-    values: str | list[str] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Campaign:
-    """Its options go by their keywords in Python."""
-
-    name: str
-    dataset: str = ""
-    method: dict[str, Any] = field(default_factory=dict)
-    """Those of `run`."""
-    options: dict[str, Any] = field(default_factory=dict)
-    """Those of `Result.lists`, but for its files."""
-    files: dict[str, IdFile] = field(default_factory=dict)
-
-    def ids(self, name: str) -> "pd.Index[str] | None":
-        return self.files[name].ids if name in self.files else None
-
-    def without_user(self, user: str) -> Self | None:
-        """None if its consent list does not name them."""
-        if not (consent := self.files.get("only_users")):
-            return None
-        others = consent.ids[folded(consent.ids) != folded(pd.Index([user]))[0]]
-        files = self.files | {"only_users": consent._replace(ids=others)}
-        return replace(self, files=files) if len(others) < len(consent.ids) else None
+def campaign_content(store: Store, spec: MailingSpec) -> Content:
+    """Return the entry that keeps a campaign's mailing for the next one."""
+    assert spec.campaign is not None
+    about = {
+        "name": spec.campaign,
+        "dataset": spec.dataset,
+        "method": spec.method,
+        "options": spec.options,
+        "files": {
+            name: [each.path, each.column, each.values, each.dated]
+            for name, each in spec.id_lists.items()
+        },
+    }
+    ids = pack_text({name: each.ids for name, each in spec.id_lists.items()})
+    return Content(_entry(store, spec.campaign), about, {"ids": ids})
 
 
-def save_campaign(store: Store, campaign: Campaign) -> None:
-    about = vars(campaign) | {"files": {name: each[1:] for name, each in campaign.files.items()}}
-    ids = pack_text({name: each.ids for name, each in campaign.files.items()})
-    _entry(store, campaign.name).write(about, ids=ids)
-
-
-def campaign_names(store: Store) -> list[str]:
-    names = []
+def campaign_names(store: Store) -> tuple[list[str], list[str]]:
+    """Return the campaigns' names, and the ids of the entries whose name cannot be read."""
+    settle_killed_send(store)
+    names, unreadable = [], []
     for entry in store.entries(FOLDER):
-        with suppress(RecuncError):
+        try:
             names.append(entry.about()["name"])
-    return sorted(names)
+        except (DamagedEntryError, NewerFormatError):
+            unreadable.append(entry.key)
+    return sorted(names), unreadable
 
 
-def find_campaign(store: Store, name: str) -> Campaign:
-    if not (entry := _entry(store, name)).exists():
-        known = ", ".join(campaign_names(store))
-        raise RecuncError(
-            f"There is no campaign '{name}'{known and f', only {known}'}. To start one, also give "
-            f"{option('data')} and {option('horizon')} when you export."
-        )
+def stored_campaign(store: Store, name: str) -> MailingSpec | None:
+    """Return a campaign as it was last sent, or None if it never was."""
+    settle_killed_send(store)
+    entry = _entry(store, name)
+    if entry not in store.entries(FOLDER):
+        return None
     try:
         with entry.reading():
-            about, ids = entry.about(), unpack_text(entry.arrays("ids"))
-            files = {name: IdFile(ids[name], *how) for name, how in about.pop("files").items()}
-            return Campaign(**about, files=files)
+            about = entry.about()
+            ids = unpack_text(entry.arrays("ids"))
+            return MailingSpec(
+                campaign=name,
+                dataset=about["dataset"],
+                method=about["method"],
+                **about["options"],
+                **{key: IdList(ids[key], *how) for key, how in about["files"].items()},
+            )
     except DamagedEntryError:
         raise RecuncError(
             f"The campaign '{name}' is damaged, and mailing without its consent list could reach "
@@ -83,13 +66,22 @@ def find_campaign(store: Store, name: str) -> Campaign:
         ) from None
 
 
-@contextmanager
-def changing_campaign(store: Store, name: str) -> Iterator[Campaign]:
-    """As it is stored, or an empty one. Nobody else changes or sends it meanwhile."""
-    entry = _entry(store, name)
-    with store.locked(f"campaign-{entry.key}"):
-        entry.recover()
-        yield find_campaign(store, name) if entry.exists() else Campaign(name)
+def find_campaign(store: Store, name: str) -> MailingSpec:
+    """Return a campaign as it was last sent, or say how to start it."""
+    campaign = stored_campaign(store, name)
+    if campaign is None:
+        names, _ = campaign_names(store)
+        others = f", only {', '.join(names)}" if names else ""
+        raise RecuncError(
+            f"There is no campaign '{name}'{others}. To start one, also give {option('data')} and "
+            f"{option('horizon')} when you export. It is stored once its first file is written."
+        )
+    return campaign
+
+
+def campaign_lock(store: Store, name: str) -> AbstractContextManager[None]:
+    """Make two exports of one campaign take turns."""
+    return store.locked(f"campaign-{_entry(store, name).key}")
 
 
 def _entry(store: Store, name: str) -> Entry:

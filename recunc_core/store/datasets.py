@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -86,6 +87,8 @@ class Dataset:
     """The kinds of event that runs count as hits, unless they are told others."""
     extension: Extension | None = field(default=None, compare=False, repr=False)
     """What the call that returned this dataset added to it, if it extended it."""
+    inputs: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    """The files that the present request has read, which no output may overwrite."""
     version: int = field(default=0, compare=False, repr=False)
     """How often its contents were replaced. A kill may leave two entries; the higher counts."""
 

@@ -11,7 +11,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.store.datasets import Dataset, list_datasets, named_entry
 from recunc_core.store.entries import DamagedEntryError, Entry, NewerFormatError, Store
 from recunc_core.store.saving import delete_superseded
-from recunc_core.store.sent import changing_record
+from recunc_core.store.sending import changing_record
 
 REBUILDABLE = ("runs", "models", "windows", "final", "profiles")
 """Splits stay: they are small, and studies and outside lists depend on them."""

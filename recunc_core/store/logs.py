@@ -1,6 +1,8 @@
 """What a backtest reads: a dataset's events up to a time, and lists of ids, such as the stock."""
 
+import time
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ from recunc_core.data.ids import folded, union_of
 from recunc_core.data.windows import iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
+from recunc_core.selection.mailing_spec import IdList
 from recunc_core.specs import SplitSpec
 from recunc_core.store.datasets import Dataset, list_datasets
 from recunc_core.store.entries import DamagedEntryError, Entry, Store
@@ -35,7 +38,8 @@ def store_ids(dataset: Dataset, ids: "pd.Index[str]", side: str = "item") -> str
     """Under a key, which a job or a link can carry."""
     ids = union_of(ids)
     entry = ids_entry(dataset.store, ids, side)
-    about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": side}
+    about: dict[str, Any] = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": side}
+    about["dated"] = time.time()
     with suppress(DamagedEntryError):
         entry.arrays("ids")
         return entry.key
@@ -53,6 +57,11 @@ def stored_ids(store: Store, key: str) -> "pd.Index[str]":
         raise RecuncError("That list of ids is no longer stored. Give its file again.")
     ids: pd.Index[str] = unpack_text(entry.arrays("ids"))["ids"]
     return ids
+
+
+def stored_id_list(store: Store, key: str) -> IdList:
+    """Return stored ids, with the date on which they were first given."""
+    return IdList(stored_ids(store, key), dated=store.entry(FOLDER, key).about().get("dated"))
 
 
 def remove_from_stored_ids(dataset: Dataset, user: str) -> None:

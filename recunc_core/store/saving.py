@@ -33,7 +33,7 @@ from recunc_core.store.datasets import (
 from recunc_core.store.entries import DamagedEntryError, Entry, Store
 
 MAX_NAME_LENGTH = 48
-NOT_STORED = ("name", "store", "target", "extension")
+NOT_STORED = ("name", "store", "target", "extension", "inputs")
 
 
 def store_dataset(

@@ -11,19 +11,26 @@ from recunc_core.reading.options import ReadOptions
 from recunc_core.store.entries import Store
 
 
+def source_files(source: object, options: ReadOptions) -> list[Path]:
+    """Return every file that reading the source could look at."""
+    files = [full_path(options.items)] if options.items else []
+    if isinstance(source, Path):
+        with reading_files(source.name):
+            if source.is_dir():
+                files += files_under(source)
+            else:
+                files += [source, *([] if is_archive(source) else titles_beside(source))]
+    return files
+
+
 def source_stamp(
     source: str | Path, options: ReadOptions, name: str | None, forgotten: list[str]
 ) -> str:
-    """A key that changes with the options, and with every file that reading could look at."""
-    files = [full_path(options.items)] if options.items else []
+    """Return a key that changes with the options, and with any of the source's files."""
     with reading_files(Path(source).name):
-        if isinstance(source, Path) and source.is_dir():
-            files += files_under(source)
-        elif isinstance(source, Path):
-            files += [source, *([] if is_archive(source) else titles_beside(source))]
         states = [
             (str(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino)
-            for file in files
+            for file in source_files(source, options)
             if file.exists() and (state := file.stat())
         ]
     return content_key(str(source), options.model_dump(mode="json"), name, states, *forgotten)

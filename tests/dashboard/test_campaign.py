@@ -1,10 +1,14 @@
 """Two weeks of a campaign in a real browser, with a restart between them."""
 
+from datetime import date
+
 import pandas as pd
 
 import recunc_core as recunc
-from tests.dashboard.browser import Server, click, download, see, settle, type_in
+from recunc_core.store.campaigns import campaign_names, find_campaign
+from tests.dashboard.browser import Server, click, download, see, settle, type_in, wait_for_jobs
 from tests.shops import hits_in, shop_log, week
+from tests.shortcuts import store
 
 
 def upload(page, label, table, path):
@@ -15,43 +19,57 @@ def upload(page, label, table, path):
     settle(page)
 
 
-def send(page):
-    click(page, "Preview and send")
+def download_preview(page):
     rows = pd.read_csv(download(page, "Download lists to send"))
     see(page, f"{len(rows):,} recommendations to {rows['user'].nunique()} users")
     assert rows["forecast"][0] not in set(recunc.track_record()["forecast"])
-    page.get_by_role("button", name="Mark as sent").click()
-    see(page, f"This is in the track record as {rows['forecast'][0]}")
     return rows
 
 
-def test_two_weeks_with_nothing_given_twice(page, tmp_path):
+def give_consent(page, users, path):
+    page.get_by_text("Stock, consent and exclusions", exact=True).click()
+    upload(page, "who may be mailed", users, path)
+    click(page, "Use these")
+
+
+def test_two_weeks_with_nothing_given_twice_but_the_consent(page, tmp_path):
+    today = date.today()
     log, consent = shop_log(7), pd.Series([f"c{n}" for n in range(50, 300)], name="user")
     recunc.load(log[log["time"] < week(6)], name="orders")
     recunc.run("orders", "buy-again", horizon="7d", repeats=True)
     with Server() as server:
         page.goto(f"{server.url}/forecast?dataset=orders&model=buy-again&horizon=7d&repeats=true")
-        page.get_by_text("Stock, consent and exclusions").click()
-        upload(page, "Users who may be mailed", consent, tmp_path / "consent.csv")
-        click(page, "Use these users")
+        give_consent(page, consent, tmp_path / "consent.csv")
         type_in(page, "Fewest new items", "2")
+        type_in(page, "Control group (%)", "30")
         click(page, "Send this every week")
         page.get_by_role("textbox", name="Campaign").fill("weekly")
-        page.get_by_role("button", name="Start the campaign").click()
-        see(page, "Nothing has been sent yet")
-        type_in(page, "Mailings of rest", "1")
-        page.locator('input[aria-label="Control group (%)"]').fill("30")  # with no Enter
-        first = send(page)
+        page.get_by_role("button", name="Preview its first mailing").click()
+        first = download_preview(page)
+        assert campaign_names(store()) == ([], [])
+        page.get_by_role("button", name="Mark as sent").click()
+        see(page, "is waiting for its orders")
     assert 0.6 < first["user"].nunique() / len(consent) < 0.75
 
+    withdrawn = first["user"][0]
     with Server() as server:
         page.goto(f"{server.url}/campaign?dataset=orders")
         upload(page, "Newer orders", log[log["time"] >= week(6)], tmp_path / "new.csv")
         click(page, "Add its events")
         see(page, f"and {hits_in(first.dropna(subset='chance'), log)} happened in all")
         see(page, "Does mailing add purchases?")
-        second = send(page)
-    assert set(second["user"]) <= set(consent)
+        see(page, f"Nobody has withdrawn since the consent list of {today.day} {today:%b %Y}")
+        assert page.get_by_role("button", name="Preview and send").count() == 0
+        wait_for_jobs(page)
+        give_consent(page, consent[consent != withdrawn], tmp_path / "today.csv")
+        type_in(page, "Mailings of rest", "1")
+        click(page, "Preview and send")
+        second = download_preview(page)
+        assert withdrawn in find_campaign(store(), "weekly").ids("only_users")
+        page.get_by_role("button", name="Mark as sent").click()
+        see(page, f"This is in the track record as {second['forecast'][0]}")
+    assert withdrawn not in find_campaign(store(), "weekly").ids("only_users")
+    assert set(second["user"]) <= set(consent) - {withdrawn}
     assert len(set(second["user"]) & set(first["user"])) > 0.9 * second["user"].nunique()
     assert second.merge(first, on=["user", "item"]).empty
     assert (~second["repeat"]).groupby(second["user"]).sum().min() >= 2

@@ -15,7 +15,7 @@ from recunc_core.store.datasets import list_datasets
 from recunc_core.store.inventory import clear_rebuildable
 from recunc_core.store.runs import list_records
 from tests.shops import shop_log
-from tests.shortcuts import store
+from tests.shortcuts import sent_file, store
 
 USER_VIEWS = ["History", "Why", "Two methods", "All users", "Segments"]
 FAILURE = "That did not work"
@@ -67,7 +67,7 @@ def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
 
 def test_every_page_draws_under_a_horizon(visit, result):
     orders = recunc.load(shop_log(6), name="orders")
-    recunc.run(orders, "buy-again", horizon="7d", repeats=True).lists(final=True)
+    recunc.run(orders, "buy-again", horizon="7d", repeats=True).lists(final=True, out=sent_file())
     link = {"dataset": "orders", "model": "buy-again", "horizon": "1w", "repeats": "true"}
     views = [("users", {"user_view": view}) for view in USER_VIEWS]
     cuts = [{"precision": "9"}, {"cut": "profit", "withhold": "users"}, {"holdout": "20"}]
@@ -121,7 +121,9 @@ def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result
     app.file_uploader[0].upload("stock.csv", b"item\np1\np2\np3\n").run()
     press(app, "Use these items")
     press(app, "Train")
-    assert "9 recommendations to 3 users" in words(work_off(app))
+    (confirmation,) = work_off(app).checkbox  # the upload went while the stock was forecast
+    assert "That is" not in words(app)
+    assert "9 recommendations to 3 users" in words(confirmation.check().run())
     assert {"only_items", "only_users"} <= set(app.query_params)
 
 

@@ -70,6 +70,46 @@ def test_the_answer_is_followed(consent):
     left = "email,Werbung,Unsubscribed\na@x.org,ja,no\nb@x.org,ja,yes\n"
     assert consent(left, "Werbung", "ja").allowed.tolist() == ["a@x.org"]
     assert len(consent(text, "none").allowed) == 3
+    assert consent(left, "none").allowed.tolist() == ["a@x.org"]
+
+
+@pytest.mark.parametrize(
+    ("name", "not_suppressed", "suppressed"),
+    [
+        ("Email Suppression Reason", "", "SPAM_COMPLAINT"),
+        ("Email Suppression Reason", "N/A", "HARD_BOUNCE"),
+        ("Email Suppressions", "[]", """\"[{'reason': 'USER_SUPPRESSED'}]\""""),
+        ("Email Suppression Timestamp", "", "2025-01-31T10:00:00"),
+        ("UNSUB_REASON", "", "Too many"),
+        ("Bounce reason", "", "subscribed"),
+    ],
+)
+@pytest.mark.parametrize("choice", [(), ("Email Marketing Consent", "subscribed"), ("none",)])
+def test_a_suppression_is_a_refusal(consent, name, not_suppressed, suppressed, choice):
+    text = (
+        f"Email,Email Marketing Consent,Email Marketing Consent Timestamp,Source,{name}\n"
+        f"a@x.org,SUBSCRIBED,2024-05-01,Shop,{not_suppressed}\n"
+        f"b@x.org,SUBSCRIBED,2024-05-02,,{suppressed}\n"
+    )
+    assert consent(text, *choice).allowed.tolist() == ["a@x.org"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("Marked as spam", "2025-01-31"),
+        ("Deliverability", "risky"),
+        ("Sperrgrund", "Beschwerde"),
+        ("Tags", "vip; do-not-email"),
+        ("Last event", "HARD_BOUNCE"),
+    ],
+)
+@pytest.mark.parametrize("choice", [(), ("consent", "yes")])
+def test_a_column_that_may_refuse_stops_the_export(consent, name, value, choice):
+    text = f"email,consent,{name}\na@x.org,yes,\nb@x.org,yes,{{}}\n"
+    with pytest.raises(RecuncError, match=f"'{name}', which may be a refusal"):
+        consent(text.format(value), *choice)
+    assert len(consent(text.format(""), *choice).allowed) == 2
 
 
 def test_one_no_is_enough_for_a_person_and_one_warehouse_for_a_product(consent, stock):
@@ -90,6 +130,8 @@ def test_a_shops_own_lists_of_customers_and_products(consent, stock):
         "tea,Tea,A1,0,deny,active\ntea,,B2,5,deny,\nmug,Mug,Z9,2,deny,draft\nmug,,C3,2,deny,\n"
     )
     assert stock(products).allowed.tolist() == ["B2"]
+    hidden = "Variant SKU,Variant Inventory Qty,Published\nA1,5,false\nB2,5,\nC3,5,true\n"
+    assert stock(hidden).allowed.tolist() == ["C3"]
 
 
 @pytest.mark.parametrize(

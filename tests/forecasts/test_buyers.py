@@ -14,6 +14,7 @@ from recunc_core.data.windows import DAY
 from recunc_core.serving.buyers import buyers_table
 from recunc_core.store.runs import load_run_pool
 from tests.shops import START, WEEK, shop_log, true_chances, week
+from tests.shortcuts import sent_file
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +66,7 @@ def test_an_items_chance_is_coming_times_taking(forecast, priced):
     rows, users = result.recommend("c3"), result.users().set_index("user")
     assert (rows["comes"] == users["chance"]["c3"]).all()
     np.testing.assert_allclose(rows["comes"] * rows["takes"], rows["chance"], 1e-5)
-    likeliest = result.lists(final=True).groupby("user")["chance"].max()
+    likeliest = result.lists(final=True, out=sent_file()).groupby("user")["chance"].max()
     assert (likeliest <= users["chance"][likeliest.index]).all()
 
 
@@ -86,10 +87,10 @@ def test_only_those_with_a_list_have_a_row_and_without_prices_there_is_no_revenu
     result = api.explore(forecast(active="7d"))
     table = buyers_table(result.run, result.index)
     assert list(table) == ["user", "chance", "last", "usual_gap", "status"]
-    assert set(table["user"]) == set(result.lists(final=True)["user"])
+    assert set(table["user"]) == set(result.lists(final=True, out=sent_file())["user"])
     assert "revenue" not in result.metrics()["forecast"]
     with pytest.raises(recunc.RecuncError, match="needs prices"):
-        result.lists(final=True, max_users=5, rank_by="revenue")
+        result.lists(final=True, out=sent_file(), max_users=5, rank_by="revenue")
 
 
 def test_revenue_comes_true_and_any_pair_of_the_pool_has_its_worth(forecast, priced):
@@ -116,14 +117,16 @@ def test_a_mailing_is_chosen_by_revenue_and_its_record_keeps_what_came_in(foreca
     priced = priced.assign(user=priced["user"] + "@example.com")
     earlier = recunc.load(priced[priced["time"] < week(13)], name="orders")
     result = forecast(data=earlier, windows=1)
-    everybody = result.lists(final=True, per_user=True, only_users=[*priced["user"], "stranger"])
+    everybody = result.lists(
+        final=True, out=sent_file(), per_user=True, only_users=[*priced["user"], "stranger"]
+    )
     assert list(everybody) == [
         *("user", "chance", "last", "usual_gap", "status", "expected_hits", "expected_revenue")
     ]
     assert everybody.set_index("user").loc["stranger"].isna().all()
     assert recunc.track_record().empty
 
-    sent = result.lists(final=True, max_users=50, rank_by="revenue")
+    sent = result.lists(final=True, out=sent_file(), max_users=50, rank_by="revenue")
     best = everybody.nlargest(50, "expected_revenue")
     assert set(sent["user"]) == set(best["user"])
     assert set(sent["user"]) != set(everybody.nlargest(50, "expected_hits")["user"])

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core import RecuncError
 from tests import audit
 from tests.killing import faults_after
 from tests.shops import shop_log, week
-from tests.shortcuts import as_json, call
+from tests.shortcuts import as_json, call, sent_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 METHOD = {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 1}
@@ -22,7 +21,7 @@ def until(log, number):
 
 def start(log, number=6, **options):
     recunc.load(until(log, number), name="orders")
-    return recunc.export("weekly", data="orders", **METHOD | options)
+    return recunc.export("weekly", sent_file(), data="orders", **METHOD | options)
 
 
 def test_every_rule_holds_week_after_week_and_nothing_is_given_twice(capsys, tmp_path, monkeypatch):
@@ -89,18 +88,16 @@ def test_the_cost_of_the_rules_and_the_unfilled_lists_are_counted(forecast):
     assert recunc.track_record().empty
 
 
-def test_a_changed_consent_file_is_obeyed_and_a_missing_one_is_remembered(log, tmp_path):
+def test_a_changed_consent_file_is_read_as_the_first_one_was(log, tmp_path):
     consent = tmp_path / "consent.csv"
     consent.write_text("user,OK\nc4,ja\nc2,ja\nc3,nein\n")
     first = start(log, only_users=consent, consent_column="OK", consent_value="ja")
     assert set(first["user"]) == {"c4", "c2"}
     consent.write_text("user,OK\nc4,ja\nc2,nein\nc3,nein\n")
-    with pytest.raises(RecuncError, match="cannot be promised"):
-        recunc.export("weekly", precision=0.99)
-    consent.unlink()
-    assert set(recunc.export("weekly", precision=None)["user"]) == {"c4"}
-    assert set(recunc.run("orders", **METHOD).lists(campaign="weekly")["user"]) == {"c4"}
-    assert recunc.export("weekly", only_users=None)["user"].nunique() > 200
+    assert set(recunc.export("weekly", sent_file(), only_users=consent)["user"]) == {"c4"}
+    again = recunc.run("orders", **METHOD).lists(campaign="weekly", out=sent_file())
+    assert set(again["user"]) == {"c4"}
+    assert recunc.export("weekly", sent_file(), only_users=None)["user"].nunique() > 200
 
 
 @pytest.mark.parametrize(
@@ -119,18 +116,18 @@ def test_a_wrong_option_is_refused_before_any_work(capsys, tmp_path, cache, argu
 
 def test_one_mailing_counts_for_a_window_and_can_be_removed(log, forecast, capsys):
     ids = [start(log, max_users=most)["forecast"][0] for most in (50, 60)]
-    recunc.export("weekly", max_users=70, preview=True)
+    recunc.export("weekly", sent_file(), max_users=70, preview=True)
     assert [each["forecast"] for each in recunc.check(campaign="weekly")["mailings"]] == ids[1:]
     call(capsys, "cache", "delete", ids[1])
     assert [each["forecast"] for each in recunc.check(campaign="weekly")["mailings"]] == ids[:1]
 
     result, users = forecast(data="orders", windows=1), [f"c{n}" for n in range(300)]
     for chosen in (users[:100], users[100:], users[:90]):
-        result.lists(final=True, only_users=chosen)
+        result.lists(final=True, out=sent_file(), only_users=chosen)
     assert recunc.track_record()["replaced"].tolist() == [False, True, False, False]
 
 
-def test_the_effect_is_on_all_purchases_pooled_and_survives_forgetting(cache):
+def test_the_effect_is_on_all_purchases_pooled_and_survives_forgetting(cache, tmp_path):
     log = shop_log(9, users=600, items=20).assign(price=2.0, quantity=1)
     log = log.replace({"user": {"c7": "ann@example.com"}})
     sent, added, controls, widths = start(log, holdout=0.3), 0, [], []
@@ -150,12 +147,13 @@ def test_the_effect_is_on_all_purchases_pooled_and_survives_forgetting(cache):
             {k: 2 * v for k, v in effect["purchases"].items()}
         )
         widths.append((effect["purchases"]["high"] - effect["purchases"]["low"]) / added)
-        sent = recunc.export("weekly")
+        sent = recunc.export("weekly", sent_file())
     assert controls[0] == controls[1] == controls[2]
     assert widths[2] < 0.8 * widths[0]
     assert "mailing added about" in found["summary"]
 
-    recunc.export("weekly", only_users=log["user"].unique(), preview=True)
+    log["user"].drop_duplicates().to_csv(consent := tmp_path / "consent.csv", index=False)
+    recunc.export("weekly", sent_file(), only_users=consent)
     recunc.forget("ann@example.com", "orders")
     assert not [f for f in cache.rglob("*") if f.is_file() and b"ann@" in f.read_bytes()]
     after = recunc.check(campaign="weekly")
@@ -163,7 +161,7 @@ def test_the_effect_is_on_all_purchases_pooled_and_survives_forgetting(cache):
     assert [m["happened"] for m in after["mailings"][:3]] == [
         m["happened"] for m in found["mailings"]
     ]
-    assert "ann@example.com" not in set(recunc.export("weekly")["user"])
+    assert "ann@example.com" not in set(recunc.export("weekly", sent_file())["user"])
 
 
 def test_mail_that_moves_purchases_has_no_effect_and_mail_that_works_is_no_drift():
@@ -203,7 +201,7 @@ def test_only_the_log_and_the_record_grow(cache, monkeypatch):
     start(log, 7, only_items=items)
     for number in range(8, 12):
         recunc.load(until(log, number), extends="orders")
-        recunc.export("weekly", only_items=items[: number + 18])
+        recunc.export("weekly", sent_file(), only_items=items[: number + 18])
         counts.append({kind.name: len(list(kind.iterdir())) for kind in cache.iterdir()})
     grown = {name: count - counts[-2][name] for name, count in counts[-1].items()}
     assert {name: more for name, more in grown.items() if more} == {"sent": 1, "locks": 1}
@@ -212,9 +210,9 @@ def test_only_the_log_and_the_record_grow(cache, monkeypatch):
 @pytest.mark.slow
 def test_a_kill_or_a_race_leaves_a_file_with_its_record_or_neither(log, tmp_path):
     users = sorted(set(until(log, 6)["user"]))
-    start(log, only_users=users[50:], preview=True)
+    start(log, only_users=users[50:])
     rounds = [[step] for step in range(4, 20, 2)] + [[9, None, None]]
-    faults, kills = faults_after(rounds, tmp_path, users, users[:50])
+    faults, kills = faults_after(rounds, tmp_path, users)
     assert (faults, set(kills)) == ([], {False, True})
 
 
@@ -231,9 +229,9 @@ def test_a_model_of_ones_own_can_run_a_campaign_and_its_lists_do_not_pile_up(cac
     log = shop_log(6, users=150, items=30)
     recunc.load(until(log, 5), name="orders")
     method = METHOD | {"model": Bestsellers()}
-    first = recunc.run("orders", **method).lists(campaign="weekly", rest=1)
+    first = recunc.run("orders", **method).lists(campaign="weekly", out=sent_file(), rest=1)
     recunc.load(log, extends="orders")
-    second = recunc.run("orders", **method).lists(campaign="weekly")
+    second = recunc.run("orders", **method).lists(campaign="weekly", out=sent_file())
     assert len(second) > 0 == len(second.merge(first, on=["user", "item"]))
     assert len(list((cache / "lists").iterdir())) == 1
     call(capsys, "cache", "clear")
@@ -241,15 +239,12 @@ def test_a_model_of_ones_own_can_run_a_campaign_and_its_lists_do_not_pile_up(cac
     assert len(recunc.check(campaign="weekly")["mailings"]) == 2
 
 
-def test_a_preview_that_changes_the_campaign_and_a_mailing_that_replaces_one_say_so(log):
+def test_a_mailing_that_replaces_one_says_so(log):
     def warnings_of(**options):
         told = []
-        recunc.export("weekly", progress=told.append, **options)
+        recunc.export("weekly", sent_file(), progress=told.append, **options)
         return " ".join(each.stage for each in told if each.is_warning)
 
-    warnings_of(data=log, horizon="7d", model="buy-again", repeats=True)
-    (first,) = recunc.track_record()["forecast"]
-    assert "changed" not in warnings_of(preview=True)
+    first = start(log)["forecast"][0]
     assert "takes the place" not in warnings_of()
-    assert "max_users" in warnings_of(preview=True, max_users=20)
-    assert f"takes the place of the mailing {first}" in warnings_of()
+    assert f"takes the place of the mailing {first}" in warnings_of(max_users=20)

@@ -8,7 +8,7 @@ import pytest
 import recunc_core as recunc
 from recunc_core import RecuncError
 from tests.shops import hits_in, shop_log, week
-from tests.shortcuts import as_json, call
+from tests.shortcuts import as_json, call, sent_file
 
 KEYS = ["shown", "said", "low", "high", "happened", "verdict", "promised", "kept"]
 
@@ -19,7 +19,7 @@ def earlier(forecast, log):
 
 
 def test_a_newer_log_settles_the_record_and_check_agrees(earlier, log, capsys):
-    sent = earlier.lists(final=True, precision=0.1)
+    sent = earlier.lists(final=True, out=sent_file(), precision=0.1)
     assert recunc.track_record()["verdict"].tolist() == ["open"]
     recunc.load(shop_log(8, seed=9))  # another shop with the same ids
     assert recunc.track_record()["verdict"].tolist() == ["open"]
@@ -37,7 +37,11 @@ def test_a_newer_log_settles_the_record_and_check_agrees(earlier, log, capsys):
 
 def test_a_file_is_read_after_a_trip_through_a_spreadsheet(forecast, log, tmp_path, cache):
     log = log.assign(user=log["user"].str[1:].str.zfill(5))
-    sent = forecast(data=log, until=week(7)).lists(final=True, precision=0.1).iloc[::2]
+    sent = (
+        forecast(data=log, until=week(7))
+        .lists(final=True, out=sent_file(), precision=0.1)
+        .iloc[::2]
+    )
     saved = sent.assign(
         user=sent["user"].astype(int),
         chance=sent["chance"].map("{:.1%}".format).str.replace(".", ","),
@@ -64,27 +68,30 @@ def test_a_file_is_read_after_a_trip_through_a_spreadsheet(forecast, log, tmp_pa
 )
 def test_a_wrong_file_gets_its_cause_and_not_a_count(earlier, log, spoil, message):
     with pytest.raises(RecuncError, match=message):
-        recunc.check(spoil(earlier.lists(final=True)), log)
+        recunc.check(spoil(earlier.lists(final=True, out=sent_file())), log)
 
 
 def test_another_shops_log_with_the_same_ids_is_refused(earlier):
     with pytest.raises(RecuncError, match="made for other data"):
-        recunc.check(earlier.lists(final=True), shop_log(8, seed=9))
+        recunc.check(earlier.lists(final=True, out=sent_file()), shop_log(8, seed=9))
 
 
 def test_a_control_group_gets_nothing_and_gives_the_lift(forecast):
     log = shop_log(7, users=1500)
     result = forecast(data=log, until=week(6))
-    everybody, sent = result.lists(final=True), result.lists(final=True, holdout=0.2)
+    everybody, sent = (
+        result.lists(final=True, out=sent_file()),
+        result.lists(final=True, out=sent_file(), holdout=0.2),
+    )
     assert sent["user"].nunique() == pytest.approx(0.8 * everybody["user"].nunique(), 0.05)
-    pd.testing.assert_frame_equal(sent, result.lists(final=True, holdout=0.2))
+    pd.testing.assert_frame_equal(sent, result.lists(final=True, out=sent_file(), holdout=0.2))
     persuaded = (
         sent[["user", "item"]].sample(1500, random_state=0).assign(time=pd.Timestamp(week(6)))
     )
     lift = recunc.check(sent, pd.concat([log, persuaded]))["lift"]
     assert 0 < lift["low"] < len(persuaded) < lift["high"]
     assert recunc.check(sent[:500], pd.concat([log, persuaded]))["lift"] is None
-    tiny = result.lists(final=True, holdout=0.01)
+    tiny = result.lists(final=True, out=sent_file(), holdout=0.01)
     assert "too small to tell" in recunc.check(tiny, log)["summary"]
 
 

@@ -11,7 +11,7 @@ from recunc_core import api
 from recunc_core.store.datasets import list_datasets
 from tests import pinned
 from tests.shops import hits_in, shop_log, week
-from tests.shortcuts import as_json, call, store
+from tests.shortcuts import as_json, call, sent_file, store
 
 ANN = "ann@example.org"
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -32,10 +32,10 @@ def test_the_id_is_nowhere_and_the_track_record_keeps_its_totals(log, forecast, 
     recunc.load(log[log["time"] < week(7)], name="orders")
     recunc.run("orders", estimator="score")  # so that the shorter log is kept
     recunc.load("orders", min_user_interactions=3)
-    closed = forecast(data="orders").lists(final=True)
+    closed = forecast(data="orders").lists(final=True, out=sent_file())
     recunc.load(log[log["time"] < week(8)], extends="orders")
     result = forecast(data="orders")
-    still_open = result.lists(final=True)
+    still_open = result.lists(final=True, out=sent_file())
     consent = api.store_ids(recunc.load("orders"), pd.Index([ANN, "c1"]), "user")
     before = recunc.track_record()
     assert hits_in(closed[closed["user"] == ANN], log)
@@ -57,7 +57,9 @@ def test_the_id_is_nowhere_and_the_track_record_keeps_its_totals(log, forecast, 
         hits_in(still_open, rest),
     ]
     assert recunc.check(closed, "orders")["happened"] == hits_in(closed, log)
-    assert set(forecast(data="orders").lists(final=True, only_users=[ANN, "c1"])["user"]) == {"c1"}
+    assert set(
+        forecast(data="orders").lists(final=True, out=sent_file(), only_users=[ANN, "c1"])["user"]
+    ) == {"c1"}
     assert files_with(ANN, cache) == []
 
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 import recunc_core as recunc
 from tests.shops import hits_in, shop_log, week
+from tests.shortcuts import sent_file
 
 ZONE = "America/Los_Angeles"
 
@@ -21,7 +22,7 @@ def test_windows_and_checks_follow_the_shops_clock_across_daylight_saving(foreca
     assert figures["windows"] == forecast(data=local[known]).metrics()["windows"]
     assert (figures["forecast"]["start"], figures["warnings"]) == (week(11), [])
 
-    sent = result.lists(final=True)
+    sent = result.lists(final=True, out=sent_file())
     for log in (recunc.load(exported, name="in UTC"), recunc.load(exported, extends="orders")):
         checked = recunc.check(sent, log)
         assert (checked["happened"], checked["partial"]) == (hits_in(sent, local), False)
@@ -29,7 +30,9 @@ def test_windows_and_checks_follow_the_shops_clock_across_daylight_saving(foreca
 
 
 def test_undoing_an_extension_reopens_the_forecast_that_it_scored(forecast, log):
-    forecast(data=recunc.load(log[log["time"] < week(7)], name="orders")).lists(final=True)
+    forecast(data=recunc.load(log[log["time"] < week(7)], name="orders")).lists(
+        final=True, out=sent_file()
+    )
     recunc.load(log, extends="orders")
     assert pd.notna(recunc.track_record()["happened"].item())
     recunc.undo("orders")

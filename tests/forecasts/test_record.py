@@ -5,6 +5,7 @@ import pytest
 
 import recunc_core as recunc
 from tests.shops import hits_in, shop_log, week
+from tests.shortcuts import sent_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -15,7 +16,7 @@ def record():
 
 def send(log, forecast):
     recunc.load(log[log["time"] < week(7)], name="orders")
-    return forecast(data="orders", windows=1).lists(final=True)
+    return forecast(data="orders", windows=1).lists(final=True, out=sent_file())
 
 
 def test_late_orders_and_cancellations_change_a_closed_forecast(forecast):
@@ -56,7 +57,7 @@ def test_a_last_day_that_is_cut_off_is_partial_until_the_user_says_otherwise(for
 def test_a_shop_that_closes_at_weekends_is_complete_on_monday(forecast, log):
     log = log[log["time"].dt.day_of_week < 5]
     recunc.load(log[log["time"] < week(7)], name="orders")
-    sent = forecast(data="orders", windows=1, until=week(7)).lists(final=True)
+    sent = forecast(data="orders", windows=1, until=week(7)).lists(final=True, out=sent_file())
     assert recunc.check(sent, log[log["time"] < "2024-02-23"])["partial"]
     recunc.load(log, extends="orders")
     assert record() == ("as forecast", hits_in(sent, log), False)
