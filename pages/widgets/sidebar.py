@@ -25,7 +25,7 @@ PARAMETERS = (
     *("horizon", "windows", "repeats", "active", "precision", "withhold", "appetite", "holdout"),
     *("hit_value", "message_cost", "cut", "order", "sort", "item_sort", "popularity", "measure"),
     *("min_chance", "uplift", "max_users", "rank_by", "new_items", "per_category", "wide"),
-    *("by_chance", "preview", "campaign", "rest"),
+    *("by_chance", "preview", "campaign", "new_campaign", "rest"),
     *("paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
     *("tour", "report_title", "report_runs"),
     *("user_view", "data_view", "runs_view", "embed", "embed_options", "status"),

@@ -47,6 +47,7 @@ def test_two_weeks_with_nothing_given_twice_but_the_consent(page, tmp_path):
         page.get_by_role("button", name="Preview its first mailing").click()
         first = download_preview(page)
         assert campaign_names(store()) == ([], [])
+        assert page.get_by_text("was not followed").count() == 0
         page.get_by_role("button", name="Mark as sent").click()
         see(page, "is waiting for its orders")
     assert 0.6 < first["user"].nunique() / len(consent) < 0.75
