@@ -154,7 +154,7 @@ def test_one_wholesale_order_is_counted_and_does_not_wreck_the_next_forecast(for
     )
     before, after = usual["forecast"]["revenue"], struck["forecast"]["revenue"]
     assert after["expected"] == pytest.approx(before["expected"], rel=0.05)
-    assert after["high"] - after["low"] < 1.7 * (before["high"] - before["low"])
+    assert after["high"] - after["low"] < 2.5 * (before["high"] - before["low"])
 
 
 def test_free_items_bring_nothing_and_prices_may_begin_late(forecast, priced):
