@@ -12,15 +12,14 @@ ROOT = Path(__file__).resolve().parent
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-from pages.widgets import address  # noqa: E402
-from pages.widgets.access import allowed_hosts  # noqa: E402
-from pages.widgets.ending import PageEnded  # noqa: E402
-from pages.widgets.jobs import watch_queue  # noqa: E402
-from pages.widgets.problems import explaining_errors  # noqa: E402
-from pages.widgets.selection import current  # noqa: E402
-from pages.widgets.sidebar import draw_selectors  # noqa: E402
-from pages.widgets.tour import draw_banner  # noqa: E402
-from pages.widgets.wording import say  # noqa: E402
+from pages.common import address
+from pages.common.display import page_path
+from pages.common.messages import PageEnded, explaining_errors, say
+from pages.common.results import watch_queue
+from pages.common.selection import current
+from pages.common.sidebar import draw_selectors
+from pages.common.tour import draw_banner
+from pages.common.uploads import allowed_hosts
 
 GROUPS = {
     "Who gets what?": {
@@ -54,7 +53,7 @@ def main() -> None:
     st.logo(str(ROOT / "pages" / "logo.svg"), size="large")
     st.html(ROOT / "pages" / "style.css")
     pages = {
-        name: st.Page(ROOT / "pages" / f"{name}.py", title=title, icon=f":material/{icon}:")
+        name: st.Page(page_path(name), title=title, icon=f":material/{icon}:")
         for name, (title, icon) in PAGES.items()
     }
     # Streamlit's own menu drops the address's parameters, so we draw links that keep them.

@@ -8,9 +8,9 @@ import pandas as pd
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, real_dataset
 from recunc_core.arrays import Array, column_counts, row_lengths
-from recunc_core.cold_start.audience import UserRanker, descriptions, faded
 from recunc_core.data.events import Events
-from recunc_core.data.windows import DAY
+from recunc_core.data.times import DAY
+from recunc_core.users.audiences import UserRanker, descriptions, faded
 
 AUDIENCE, WINDOW, FEW, SAMPLED = 100, 28 * DAY, 30, 50
 STARTS = pd.date_range("2011-01-03", "2011-11-07", freq="28D", unit="us").astype("int64")

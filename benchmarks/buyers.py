@@ -11,11 +11,11 @@ from benchmarks.harness import Row, empty_cache, real_dataset
 from benchmarks.skill import CASES
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
-from recunc_core.data.windows import DAY, TRAINING_WINDOWS, Window
-from recunc_core.runs.planning import plan_rolling, plan_run, plan_split
-from recunc_core.runs.protocols.schedule import Schedule
-from recunc_core.runs.protocols.trade import Trade
-from recunc_core.store.datasets import Dataset
+from recunc_core.data.times import DAY, TRAINING_WINDOWS, Window
+from recunc_core.pipeline.planning import plan_rolling, plan_run, plan_split
+from recunc_core.shop.forecast.recorder import Trade
+from recunc_core.shop.forecast.schedule import Schedule
+from recunc_core.storage.datasets import Dataset
 
 WEEK = 7
 

@@ -11,8 +11,9 @@ from streamlit.testing.v1 import AppTest
 
 from app import PAGES
 from benchmarks.harness import Row, compared, empty_cache, timed
+from pages.common.display import page_path
 from recunc_core.jobs.queue import list_jobs
-from recunc_core.store.entries import PROJECT_ROOT, Store
+from recunc_core.storage.entries import PROJECT_ROOT, Store
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS, Server
 from tests.waiting import wait_for
 
@@ -54,8 +55,8 @@ def page_times(dataset: str, **link: str) -> Iterator[Row]:
         return compared(f"{work} on {dataset}", median(times[1:]), "its first view", times[0])
 
     for page in PAGES:
-        yield row(page, [timed(app.switch_page(f"../../pages/{page}.py").run)[0] for _ in range(4)])
-    app.switch_page("../../pages/users.py").run()
+        yield row(page, [timed(app.switch_page(str(page_path(page))).run)[0] for _ in range(4)])
+    app.switch_page(str(page_path("users"))).run()
     for view in USER_VIEWS:
         times = []
         for _ in range(4):

@@ -12,7 +12,7 @@ import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache
 from recunc_core.jobs.queue import list_jobs, submit
 from recunc_core.jobs.requests import RunRequest
-from recunc_core.runs.planning import plan_run, plan_split
+from recunc_core.pipeline.planning import plan_run, plan_split
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS, Server, arrives
 from tests.waiting import kill_workers
 

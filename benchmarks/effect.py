@@ -10,10 +10,16 @@ import pandas as pd
 from benchmarks.harness import Row, empty_cache, real_dataset, real_source
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
-from recunc_core.data.windows import DAY, Window, time_of
-from recunc_core.evaluation.effect import OUTCOMES, Difference, Effect
-from recunc_core.selection.rules import in_control_group
-from recunc_core.serving.customers import detectable_rises, taking_part, with_purchases
+from recunc_core.data.times import DAY, Window, time_of
+from recunc_core.shop.mailing.effect import (
+    OUTCOMES,
+    Difference,
+    Effect,
+    detectable_rises,
+    taking_part,
+    with_purchases,
+)
+from recunc_core.shop.mailing.spec import in_control_group
 
 WEEK, WEEKS, ACTIVE, HELD_OUT, PLANTED = 7 * DAY, 12, 180 * DAY, 0.1, 0.2
 Mail = Callable[[Events, Array, np.random.Generator], Events]

@@ -12,10 +12,10 @@ from benchmarks.harness import Row, empty_cache, in_child, real_dataset
 from benchmarks.memory import estimated_gb
 from benchmarks.skill import totals
 from recunc_core.arrays import Array
-from recunc_core.evaluation.forecast import ratio_over_windows
-from recunc_core.features import FEATURES, Pairs
 from recunc_core.present.numbers import with_interval
-from recunc_core.store.runs import Run
+from recunc_core.shop.forecast.record import ratio_over_windows
+from recunc_core.storage.runs import Run
+from recunc_core.uncertainty.features import FEATURES, Pairs
 
 SHOPS = (("online-retail-ii", "14d"), ("shop", "7d"))
 FEWEST_HITS = 100

@@ -13,7 +13,7 @@ from recunc_core.arrays import Matrix
 from recunc_core.models.base import Training
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.models.mf import MF, MFSettings
-from recunc_core.runs.candidates import eigenvalues
+from recunc_core.uncertainty.estimators import eigenvalues
 
 EPOCHS = 5
 

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import psutil
 
 import recunc_core as recunc
-from recunc_core.store.datasets import Dataset
+from recunc_core.storage.datasets import Dataset
 
 Result = TypeVar("Result")
 Row: TypeAlias = dict[str, Any]

@@ -7,7 +7,7 @@ from typing import Any
 import recunc_core as recunc
 from benchmarks.generated import store_orders, store_pairs
 from benchmarks.harness import Row, empty_cache, in_child, real_dataset
-from recunc_core.runs.memory import GB, memory_needed
+from recunc_core.pipeline.memory import GB, memory_needed
 
 PAIRS, ORDERS = (60_000, 8_000, 5_000_000), (30_000, 5_000, 600_000, 8)
 BRIEFLY = {"params": {"epochs": 2}}

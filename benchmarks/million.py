@@ -11,7 +11,7 @@ import recunc_core as recunc
 from benchmarks.generated import store_orders
 from benchmarks.harness import Row, compared, empty_cache, in_child
 from benchmarks.memory import estimated_gb
-from recunc_core.runs.memory import GB
+from recunc_core.pipeline.memory import GB
 
 CUSTOMERS = (300, 20_000, 200_000, 1_000_000)
 MOST_ITEMS, EVENTS_EACH, ON_A_CLUSTER = 20_000, 20, 100_000

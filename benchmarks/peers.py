@@ -15,14 +15,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed, typical_seconds
 from recunc_core.arrays import Array, row_lengths
-from recunc_core.data.folds import Fold
-from recunc_core.data.splits import Split, holdout
+from recunc_core.data.splits import Fold, Split, holdout
 from recunc_core.evaluation.metrics import AP_VARIANTS, USUAL_K, find_hits, user_accuracy
 from recunc_core.models.als import ALS, ALSSettings
 from recunc_core.models.mf import MF, MFLearner, MFSettings
 from recunc_core.models.ranking import Ranker
 from recunc_core.models.registry import MODELS
-from recunc_core.runs.fitting import FitTask
+from recunc_core.pipeline.fitting import FitTask
 from recunc_core.specs import ModelSpec, SplitSpec
 
 TARGET_MAP = 0.525

@@ -13,8 +13,9 @@ import pandas as pd
 import recunc_core as recunc
 from benchmarks.generated import distinct_pairs
 from benchmarks.harness import Row, empty_cache, real_dataset, timed, typical_seconds
-from recunc_core.api import NewUsers, Result
 from recunc_core.arrays import Array
+from recunc_core.result import Result
+from recunc_core.users.profiles.new_users import NewUsers
 
 USERS, FOLDS, LENGTHS, POPULAR = 600, 2, (1, 3, 5, 10), 2000
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from benchmarks.harness import Row, compared, in_child
-from recunc_core.reading.sources import read_events
+from recunc_core.data.reading.sources import read_events
 
 ROWS = 20_000_000
 USERS, ITEMS = 140_000, 27_000

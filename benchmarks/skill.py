@@ -10,9 +10,9 @@ import pandas as pd
 
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, real_dataset
-from recunc_core.data.windows import USUAL_WINDOWS, iso
-from recunc_core.evaluation.forecast import Forecast
-from recunc_core.serving.forecasts import GuaranteeRecord
+from recunc_core.data.times import USUAL_WINDOWS, iso
+from recunc_core.shop.forecast.guarantees import GuaranteeRecord
+from recunc_core.shop.forecast.record import Forecast
 
 CASES = (
     ("online-retail-ii", "7d", 52),

@@ -15,14 +15,14 @@ from torch import Tensor, nn
 from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed, typical_seconds
 from recunc_core.arrays import Matrix, entry_rows
 from recunc_core.data.splits import holdout
-from recunc_core.evaluation.validation import Validator
+from recunc_core.evaluation.metrics import Validator
 from recunc_core.models.base import Training
 from recunc_core.models.mf import MF, MFLearner, MFSettings
 from recunc_core.models.mlp import MLP
 from recunc_core.models.neural.learner import NetworkLearner
 from recunc_core.models.neural.settings import MLPSettings
 from recunc_core.models.ranking import Ranker
-from recunc_core.runs.executors import resolve_device
+from recunc_core.pipeline.executors import resolve_device
 from recunc_core.threads import spans
 
 EPOCHS = 3

@@ -1,10 +1,14 @@
-"""How stored things get their ids, and keep them as their descriptions grow."""
+"""Repeatable identities: the ids of stored things, and the seeds of random streams."""
 
 import hashlib
 import json
+import zlib
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import Field
+
+from recunc_core.arrays import Array
 
 Value = TypeVar("Value")
 
@@ -24,3 +28,31 @@ def later(default: Value, **field: Any) -> Value:
     """
     declared: Value = Field(default, exclude_if=lambda value: value == default, **field)
     return declared
+
+
+MISSES_A_HIT, FEWEST_MISSES = 20, 500
+"""Where hits are few, further misses cost time and teach next to nothing."""
+
+
+def random_for(purpose: str, seed: int, *more: int) -> np.random.Generator:
+    """A generator that no other purpose shares, so one step's draws never shift another's."""
+    return np.random.default_rng([zlib.crc32(purpose.encode()), seed, *more])
+
+
+def seed_for(purpose: str, seed: int, *more: int) -> int:
+    return int(random_for(purpose, seed, *more).integers(2**31 - 1))
+
+
+def balanced_sample(
+    hits: Array, most_hits: int, most_misses: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Some places of each outcome, and how many places each one stands for."""
+    chosen, weights = [], []
+    most_misses = min(most_misses, max(MISSES_A_HIT * int(hits.sum()), FEWEST_MISSES))
+    for places, most in ((np.flatnonzero(hits), most_hits), (np.flatnonzero(~hits), most_misses)):
+        kept = (
+            places if len(places) <= most else np.sort(random.choice(places, most, replace=False))
+        )
+        chosen.append(kept)
+        weights.append(np.full(len(kept), len(places) / max(len(kept), 1)))
+    return np.concatenate(chosen), np.concatenate(weights)

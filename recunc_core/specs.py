@@ -8,16 +8,14 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from recunc_core.data.windows import Rolling
+from recunc_core.data.times import Rolling
 from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K
 from recunc_core.evaluation.reranking import SPARE_PLACES
-from recunc_core.features import FEATURES, features_key
 from recunc_core.identity import content_key, later
-from recunc_core.models.abilities import SAMPLED, Ability
-from recunc_core.models.base import Model, Settings, Span
+from recunc_core.models.base import SAMPLED, Ability, Model, Settings, Span
 from recunc_core.models.registry import MODELS
-from recunc_core.uncertainty.base import Estimator
-from recunc_core.uncertainty.registry import ESTIMATORS
+from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator
+from recunc_core.uncertainty.features import FEATURES, features_key
 
 ENSEMBLE_SIZE = 5
 NEW_PLACES = 10

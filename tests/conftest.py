@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import recunc_core as recunc
 from recunc_core.data.splits import holdout
-from recunc_core.runs.planning import plan_split
+from recunc_core.pipeline.planning import plan_split
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS
 from tests.planted import planted
 from tests.shortcuts import read_interactions

@@ -9,8 +9,8 @@ import sys
 import pandas as pd
 
 import recunc_core as recunc
-from recunc_core.store.campaigns import find_campaign
-from recunc_core.store.entries import Store
+from recunc_core.shop.mailing.storage import find_campaign
+from recunc_core.storage.entries import Store
 
 CHANGES = ("os.rename", "os.mkdir", "os.utime", "os.rmdir", "shutil.copymode")
 

@@ -181,7 +181,7 @@ def _queue_jobs(dataset):
     """One job that ends well and one that fails. The queue has no public name."""
     from recunc_core.jobs.queue import list_jobs, submit
     from recunc_core.jobs.requests import RunRequest
-    from recunc_core.runs.planning import plan_run, plan_split
+    from recunc_core.pipeline.planning import plan_run, plan_split
 
     for data in (dataset, recunc.load(planted(users=12, items=40), name="tiny")):
         submit(

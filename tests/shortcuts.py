@@ -7,12 +7,12 @@ from unittest.mock import patch
 import pytest
 
 from recunc_core.cli import main
-from recunc_core.data.filters import filtered
-from recunc_core.reading.options import GUESS_EVERYTHING
-from recunc_core.reading.sources import read_events
-from recunc_core.runs.planning import plan_run
-from recunc_core.store.datasets import find_dataset
-from recunc_core.store.entries import Store
+from recunc_core.data.events import filtered
+from recunc_core.data.reading.options import GUESS_EVERYTHING
+from recunc_core.data.reading.sources import read_events
+from recunc_core.pipeline.planning import plan_run
+from recunc_core.storage.datasets import find_dataset
+from recunc_core.storage.entries import Store
 
 store = Store.default
 

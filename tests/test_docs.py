@@ -18,8 +18,8 @@ from typer.main import get_command
 
 import recunc_core as recunc
 from recunc_core.cli.commands import commands
-from recunc_core.reading.bundled import BUNDLED
-from recunc_core.store.entries import PROJECT_ROOT
+from recunc_core.data.reading.catalogue import BUNDLED
+from recunc_core.storage.entries import PROJECT_ROOT
 from tests.exports import shopify
 from tests.planted import planted
 from tests.shops import shop_log, week

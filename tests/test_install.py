@@ -9,7 +9,7 @@ import venv
 
 import pytest
 
-from recunc_core.store.entries import PROJECT_ROOT
+from recunc_core.storage.entries import PROJECT_ROOT
 from tests.dashboard.browser import Server, go_to, see, wait_for_jobs
 from tests.shops import shop_log
 

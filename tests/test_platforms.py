@@ -13,8 +13,8 @@ import torch
 import recunc_core as recunc
 from recunc_core.models import kernels, mlp
 from recunc_core.models.ease import EASE
-from recunc_core.runs import memory
-from recunc_core.runs.executors import resolve_device
+from recunc_core.pipeline import memory
+from recunc_core.pipeline.executors import resolve_device
 from recunc_core.threads import side_by_side
 from tests.models.test_contract import fit
 from tests.planted import QUICK

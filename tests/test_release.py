@@ -9,11 +9,13 @@ import pytest
 from scipy.special import expit
 
 import recunc_core as recunc
-from recunc_core import api
-from recunc_core.features import FEATURES
+from recunc_core.export.lists import ExportOptions
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.models.registry import MODELS
-from recunc_core.store.inventory import inventory
+from recunc_core.result import explore, open_run
+from recunc_core.storage.inventory import inventory
+from recunc_core.storage.runs import list_records
+from recunc_core.uncertainty.features import FEATURES
 from tests import pinned
 from tests.planted import QUICK
 from tests.shops import hits_in
@@ -65,7 +67,7 @@ def release(request, cache):
 def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cache, monkeypatch):
     before = contents(cache)
     # A forecast of an earlier revision answers no new request, so ask for that revision.
-    revision = max(record.spec.forecast_revision for record in api.list_records(store()))
+    revision = max(record.spec.forecast_revision for record in list_records(store()))
     monkeypatch.setattr("recunc_core.specs.FORECAST_REVISION", revision)
     for model in MODELS.values():
         monkeypatch.setattr(model, "fit", None)
@@ -118,8 +120,8 @@ def test_a_backtest_from_an_empty_cache_has_the_releases_windows_and_about_its_h
 def test_a_forecast_with_an_earlier_range_opens_and_is_marked_outdated(cache, fixture):
     shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
     then = expected(fixture)["weekly"]["metrics"]
-    spec = next(r.spec for r in api.list_records(store()) if r.spec.run_id == then["run_id"])
-    assert_holds(then, api.open_run(recunc.load("weekly"), spec).metrics())
+    spec = next(r.spec for r in list_records(store()) if r.spec.run_id == then["run_id"])
+    assert_holds(then, open_run(recunc.load("weekly"), spec).metrics())
     assert spec.is_outdated
 
 
@@ -160,7 +162,7 @@ def test_its_runs_have_no_pool_and_can_still_be_selected_from(cache, fixture):
     shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
     result, stock = recunc.run("pinned"), [f"i{n}" for n in range(2, 48)]
     assert set(result.lists(final=True, precision=0.05, only_items=stock)["item"]) <= set(stock)
-    bold = api.explore(result).export(api.ExportOptions(appetite=1))
+    bold = explore(result).export(ExportOptions(appetite=1))
     assert (len(bold), bold["hit"].mean() < result.lists()["hit"].mean()) == (900, True)
 
 

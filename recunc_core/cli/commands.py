@@ -5,15 +5,15 @@ import os
 import signal
 import subprocess
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+import recunc_core as recunc
 from recunc_core import api
-from recunc_core.cli import reporting, sending
 from recunc_core.cli.options import (
     MODEL_HELP,
     SOURCE_HELP,
@@ -32,16 +32,57 @@ from recunc_core.cli.options import (
 )
 from recunc_core.cli.output import (
     as_flag,
+    print_dataset,
+    print_explanation,
     print_json,
+    print_run,
+    print_sentences,
     print_table,
     printable,
     records,
     showing_progress,
 )
-from recunc_core.cli.results import print_dataset, print_explanation, print_run, print_sentences
+from recunc_core.cli.shop import check, export
 from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
-from recunc_core.present.figures import dataset_figures
-from recunc_core.present.words import forgetting_sentence
+from recunc_core.export.files import require_not_input, require_target, write_file, write_table
+from recunc_core.present.verdicts import dataset_figures
+from recunc_core.shop.orders.forgetting import forgetting_sentence
+from recunc_core.storage.entries import PROJECT_ROOT, Store
+from recunc_core.storage.inventory import clear_rebuildable, delete_entry, inventory
+from recunc_core.storage.studies import TRIALS
+
+
+@with_option_groups
+def report(
+    options: RunOptions,
+    evaluation: Evaluation,
+    machines: Machines,
+    reading: Reading,
+    out: Path = Path("report.html"),
+    title: Annotated[str | None, Option(help="The report's heading.")] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL[:ESTIMATOR]", help="A method to compare with; repeatable."),
+    ] = None,
+    user: Annotated[list[str] | None, Option(help="A user to explain; repeatable.")] = None,
+    segments: Annotated[Path | None, Option(help="A file of user attributes.")] = None,
+) -> None:
+    """Write one HTML file that opens offline."""
+    require_target(out, (".html", ".htm"))
+    with showing_progress() as progress:
+        dataset = reading.load(options.data, progress)
+        result, others = options.run(dataset, evaluation, machines, progress), []
+        for model, _, estimator in (method.partition(":") for method in against or ()):
+            plain = replace(options, model=model, assignments=None, lists=None)
+            other = replace(plain, estimator=estimator or RunOptions.estimator)
+            others.append(other.run(dataset, evaluation, machines, progress))
+    require_not_input(out, [*result.dataset.inputs, segments])
+    page = result.report(
+        options.ap, title=title, against=others, users=user or None, segments=segments
+    )
+    write_file(out, page.encode())
+    print(f"Wrote {out}.")
+
 
 commands = typer.Typer(
     help="Which of a recommender's recommendations to trust.",
@@ -70,8 +111,8 @@ def app(
     ] = None,
 ) -> None:
     """Start the dashboard."""
-    installed = api.PROJECT_ROOT / "recunc_dashboard"
-    script = (installed if installed.is_dir() else api.PROJECT_ROOT) / "app.py"
+    installed = PROJECT_ROOT / "recunc_dashboard"
+    script = (installed if installed.is_dir() else PROJECT_ROOT) / "app.py"
     settings = {**asdict(machines), "hosts": ",".join(allow_host or ())}
     if paths is not None:
         settings["paths"] = "on" if paths else "off"
@@ -111,7 +152,7 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase a user from a dataset, all that was made from it, and its track record."""
-    erased = api.forget(user, data)
+    erased = recunc.forget(user, data)
     print_json(erased) if as_json else print(printable(forgetting_sentence(erased)))
 
 
@@ -162,11 +203,11 @@ def recommend(
         print_sentences(result, result.presenter.headline(options.ap))
 
 
-commands.command()(sending.export)
+commands.command()(export)
 
 
-commands.command()(reporting.report)
-commands.command()(sending.check)
+commands.command()(report)
+commands.command()(check)
 
 
 @commands.command()
@@ -183,10 +224,10 @@ def split(
         dataset = reading.load(data, progress)
         parts = api.split(dataset, protocol=protocol or "holdout", seed=seed)
     for name in parts:
-        api.require_not_input(out / f"{name}.csv", dataset.inputs)
+        require_not_input(out / f"{name}.csv", dataset.inputs)
     out.mkdir(parents=True, exist_ok=True)
     for name, table in parts.items():
-        api.write_table(table, out / f"{name}.csv")
+        write_table(table, out / f"{name}.csv")
         print(f"Wrote {len(table):,} pairs to {out / name}.csv.")
 
 
@@ -199,7 +240,7 @@ def tune(
     reading: Reading,
     data: Source = "sample",
     assignments: Assignments = None,
-    trials: Trials = api.TRIALS,
+    trials: Trials = TRIALS,
     minutes: Annotated[float | None, Option(help="Stop after the trial that passes this.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -235,12 +276,12 @@ def reproduce(
     models: Annotated[list[str] | None, Option("--model", help="Only this; repeatable.")] = None,
     seeds: Annotated[int | None, Option(help="Default: 1, or 5 for bernardis.")] = None,
     tuned: Annotated[bool, Option("--tune", help="Tune each model first.")] = False,
-    trials: Trials = api.TRIALS,
+    trials: Trials = TRIALS,
     as_json: AsJson = False,
 ) -> None:
     """Run a paper's grid, and judge its claims. Starting again resumes."""
     with showing_progress() as progress:
-        found = api.reproduce(
+        found = recunc.reproduce(
             paper,
             reading.load(data, progress),
             models=models or (),
@@ -267,8 +308,8 @@ def cache(context: typer.Context, as_json: AsJson = False) -> None:
     """List what is stored."""
     if context.invoked_subcommand:
         return
-    store = api.Store.default()
-    table = api.inventory(store)
+    store = Store.default()
+    table = inventory(store)
     if as_json:
         print_json({"path": str(store.root), "entries": records(table)})
     else:
@@ -279,13 +320,13 @@ def cache(context: typer.Context, as_json: AsJson = False) -> None:
 @cache_commands.command()
 def clear() -> None:
     """Delete runs and models. Datasets, imported lists, studies and the track record stay."""
-    print(f"Deleted {api.clear_rebuildable(api.Store.default())} entries.")
+    print(f"Deleted {clear_rebuildable(Store.default())} entries.")
 
 
 @cache_commands.command()
 def delete(name: Annotated[str, Argument(help="An entry's id, or a dataset's name.")]) -> None:
     """Delete one entry of any kind; a dataset with all that was derived from it."""
-    api.delete_entry(api.Store.default(), name)
+    delete_entry(Store.default(), name)
 
 
 def main() -> None:

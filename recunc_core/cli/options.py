@@ -11,11 +11,20 @@ from typer import Option
 
 from recunc_core import api
 from recunc_core.errors import RecuncError
+from recunc_core.evaluation.metrics import USUAL_K, APVariant
+from recunc_core.export import lists
+from recunc_core.models.registry import MODELS
+from recunc_core.pipeline.executors import Device
+from recunc_core.progress import Reporter
+from recunc_core.result import Explorer, Result, explore
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.importing import Data
+from recunc_core.uncertainty.estimators import ESTIMATORS
 
 SOURCE_HELP = (
     "A catalogue name (sample, shop, ...), a stored dataset, a file, folder or database URL."
 )
-MODEL_HELP = f"One of {', '.join(api.MODELS)}."
+MODEL_HELP = f"One of {', '.join(MODELS)}."
 Source = Annotated[str, Option("--data", help=SOURCE_HELP)]
 ProtocolName = Annotated[
     str | None,
@@ -27,7 +36,7 @@ Seed = Annotated[int, Option(help="Fixes the split and all other randomness.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter; repeatable.")
 ]
-Order = Annotated[api.Order, Option(help="Within each list: the model's, or by chance.")]
+Order = Annotated[lists.Order, Option(help="Within each list: the model's, or by chance.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -83,13 +92,13 @@ class Reading:
     name: Annotated[str | None, reading("What to call the dataset.")] = None
     extends: Annotated[str | None, reading("Add its events to this stored dataset.")] = None
 
-    def load(self, source: api.Data, progress: api.Reporter) -> api.Dataset:
+    def load(self, source: Data, progress: Reporter) -> Dataset:
         return api.load(source, progress=progress, **asdict(self))
 
 
 @dataclass(frozen=True)
 class Machines:
-    device: Annotated[api.Device | None, Option(help="Where networks train. Default: auto.")] = None
+    device: Annotated[Device | None, Option(help="Where networks train. Default: auto.")] = None
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None
 
 
@@ -98,7 +107,7 @@ class Evaluation:
     protocol: ProtocolName = None
     seed: Seed = 0
     split_seed: Annotated[int | None, Option(help="Fixes the split alone. Default: --seed.")] = None
-    k: Annotated[int, Option("--k", help="The length of each list, from 1 to 100.")] = api.USUAL_K
+    k: Annotated[int, Option("--k", help="The length of each list, from 1 to 100.")] = USUAL_K
     horizon: Annotated[str | None, forecasting("Forecast this far: 7d, 4w or 12h.")] = None
     windows: Annotated[int | None, forecasting("Past windows to report. Default: up to 8.")] = None
     repeats: Annotated[bool, forecasting("Offer items that the user has.", "--repeats")] = False
@@ -115,9 +124,9 @@ class RunOptions:
     model: Annotated[
         str | None, Option(help=f"{MODEL_HELP} Default: itemknn, or blend with --horizon.")
     ] = None
-    estimator: Annotated[str, Option(help=f"One of {', '.join(api.ESTIMATORS)}.")] = "calibrated"
+    estimator: Annotated[str, Option(help=f"One of {', '.join(ESTIMATORS)}.")] = "calibrated"
     assignments: Assignments = None
-    ap: Annotated[api.APVariant, Option(help="What average precision is divided by.")] = "hits"
+    ap: Annotated[APVariant, Option(help="What average precision is divided by.")] = "hits"
     lists: Annotated[
         list[Path] | None, Option(help="An outside recommender's lists; repeatable.")
     ] = None
@@ -128,12 +137,12 @@ class RunOptions:
 
     def run(
         self,
-        dataset: api.Dataset,
+        dataset: Dataset,
         evaluation: Evaluation,
         machines: Machines,
-        progress: api.Reporter,
-    ) -> api.Explorer:
-        result: api.Result = api.run(
+        progress: Reporter,
+    ) -> Explorer:
+        result: Result = api.run(
             dataset,
             self.model,
             self.estimator,
@@ -147,7 +156,7 @@ class RunOptions:
             **asdict(evaluation),
             **asdict(machines),
         )
-        return api.explore(result)
+        return explore(result)
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, str]:

@@ -1,19 +1,67 @@
-"""A log as it happened: the one shape that every source is read into."""
+"""A log of events, and the distinct pairs that models fit on."""
 
+import hashlib
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
 
-from recunc_core.arrays import Array, Matrix, entry_rows, ones_at, order_of
+from recunc_core.arrays import (
+    Array,
+    Matrix,
+    column_counts,
+    entry_rows,
+    keep_entries,
+    ones_at,
+    order_of,
+    row_lengths,
+    with_values,
+)
 from recunc_core.data.ids import IdIndex, positions_in
-from recunc_core.data.interactions import Interactions, digest
-from recunc_core.data.zones import on_clock
+from recunc_core.data.times import on_clock
+from recunc_core.errors import RecuncError, option
 from recunc_core.threads import side_by_side
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Interactions(IdIndex):
+    matrix: Matrix
+    """Users × items, float32 ones, int32 indices sorted within each row."""
+    ratings: Array | None = None
+    """float32, one for each entry of `matrix`: the pair's latest."""
+    times: Array | None = None
+    """Microseconds since 1970, one for each entry of `matrix`: the pair's first."""
+    time_problem: str | None = None
+    """Why a time column that the source has cannot be used."""
+    dropped: dict[str, int] = field(default_factory=dict)
+    """Rows of the source that were dropped or merged, by reason."""
+
+    @property
+    def rated(self) -> Matrix:
+        if self.ratings is None:
+            raise RecuncError("This data has no ratings. Choose data with a rating column.")
+        return with_values(self.matrix, self.ratings)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of everything that can change a result. Titles cannot."""
+        return digest(self, self.matrix.indptr, self.matrix.indices, self.ratings, self.times)
+
+
+def digest(names: IdIndex, *arrays: Array | None) -> str:
+    hashed = hashlib.sha256()
+    for ids in (names.user_ids, names.item_ids):
+        hashed.update("\0".join(ids.tolist()).encode() + b"\1")
+    for values in arrays:
+        hashed.update(b"\1" if values is None else np.ascontiguousarray(values).data)
+    return hashed.hexdigest()[:16]
+
 
 REPEATED = "repeated pair (merged)"
 PLAIN_COLUMNS = ("users", "items", "times", "ratings", "kinds")
@@ -211,3 +259,81 @@ class Events(IdIndex):
             time_problem=self.time_problem,
             dropped=dict(Counter(self.dropped) + Counter({REPEATED: repeats})),
         )
+
+
+PURCHASE = re.compile(r"purchased?|purchases|buy|bought|order(s|ed)?|transaction|sales?|paid")
+RETURN = re.compile(r"(order[ _-]?)?(return(s|ed)?|refund(s|ed)?|cancel(s|l?ed|l?ation)?)")
+
+
+def chosen_kinds(wanted: str | Sequence[str], known: Collection[str]) -> tuple[str, ...]:
+    """The kinds that a user named, in any letter case, with or without commas between them."""
+    if not known:
+        raise RecuncError(
+            f"This data has no kinds of event for {option('target')} to choose from. Import its "
+            f"file again, and name their column with {option('event_column')}."
+        )
+    typed = [
+        str(text).strip().lower() for text in ([wanted] if isinstance(wanted, str) else wanted)
+    ]
+    kinds = {part.strip() for t in typed for part in ([t] if t in known else t.split(","))}
+    if unknown := sorted(kinds - set(known)):
+        raise RecuncError(
+            f"No event is of the kind '{unknown[0]}'. For {option('target')}, choose among "
+            f"{', '.join(known)}."
+        )
+    return tuple(sorted(kinds))
+
+
+def purchase_kinds(known: Collection[str]) -> tuple[str, ...]:
+    return tuple(sorted(filter(PURCHASE.fullmatch, known)))
+
+
+class Filters(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    min_rating: float | None = None
+    min_user_interactions: int | None = Field(default=None, ge=0)
+    min_item_interactions: int | None = Field(default=None, ge=0)
+
+    def well_rated(self, ratings: Array | None, count: int) -> Array:
+        if self.min_rating is None:
+            return np.ones(count, bool)
+        if ratings is None:
+            raise RecuncError(
+                "This data has no ratings, so a minimum rating cannot apply. Leave out "
+                f"{option('min_rating')}, or name the column with {option('rating_column')}."
+            )
+        return np.asarray(ratings >= np.float32(np.clip(self.min_rating, -1e38, 1e38)))
+
+    def apply(self, data: Interactions) -> Interactions:
+        keep, dropped = self.well_rated(data.ratings, data.matrix.nnz), Counter(data.dropped)
+        dropped[f"rating below {self.min_rating or 0:g}"] += int(np.count_nonzero(~keep))
+        sides = [
+            ("user", entry_rows(data.matrix), self.min_user_interactions or 0),
+            ("item", data.matrix.indices, self.min_item_interactions or 0),
+        ]
+        # Removing an item can take a user below the minimum, and so on, until both minimums hold.
+        before = None
+        while before != (before := int(np.count_nonzero(keep))):
+            for side, owners, minimum in sides:
+                counts = np.bincount(owners[keep], minlength=max(data.shape))
+                too_few = keep & (counts < minimum)[owners]
+                dropped[f"{side} with fewer than {minimum} interactions"] += int(too_few.sum())
+                keep &= ~too_few
+        matrix = keep_entries(data.matrix, keep)
+        users, items = row_lengths(matrix) > 0, column_counts(matrix) > 0
+        return replace(
+            data,
+            **data.id_fields_of(users, items),
+            matrix=matrix[users][:, items].sorted_indices(),
+            ratings=None if data.ratings is None else data.ratings[keep],
+            times=None if data.times is None else data.times[keep],
+            dropped=dict(+dropped),
+        )
+
+
+def filtered(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
+    """A dataset that was derived from a filtered one has several, which apply in turn."""
+    for each in filters:
+        data = each.apply(data)
+    return data

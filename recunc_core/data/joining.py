@@ -9,7 +9,7 @@ import pandas as pd
 from recunc_core.arrays import Array
 from recunc_core.data.events import NO_ORDER, UNKNOWN, Events
 from recunc_core.data.ids import IdIndex, positions_in, union_of
-from recunc_core.data.windows import DAY, HOUR
+from recunc_core.data.times import DAY, HOUR
 
 SECOND = 1_000_000
 ROUNDINGS = (1, SECOND, 60 * SECOND, HOUR, DAY)

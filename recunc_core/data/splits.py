@@ -1,8 +1,9 @@
-"""The protocols: which interactions train a model, and which judge it."""
+"""The protocols' splits: which interactions train a model, and which judge it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -14,14 +15,15 @@ from recunc_core.arrays import (
     entry_rows,
     has_entries,
     keep_entries,
+    ones_at,
     places_in_rows,
     row_lengths,
 )
-from recunc_core.data.events import Events
-from recunc_core.data.filters import Filters
-from recunc_core.data.interactions import Interactions
+from recunc_core.data.events import Events, Filters, Interactions
+from recunc_core.data.history import History
+from recunc_core.data.ids import union_of
 from recunc_core.errors import RecuncError, TooLittleDataError
-from recunc_core.seeds import random_for
+from recunc_core.identity import random_for
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 POPULAR_SHARE = 0.33
@@ -181,3 +183,98 @@ PROTOCOLS: dict[str, Callable[[Interactions, int], Split]] = {
     "leave-one-out": leave_one_out,
     "temporal": temporal,
 }
+
+
+def join_heldout(
+    data: Interactions, heldout: Interactions
+) -> tuple[Interactions, Array, dict[str, int]]:
+    """Both sets of pairs, a mark on each held-out entry, and counts of what the two disagree on.
+
+    A pair in both stays a training pair: the recommender has seen it, so it tests nothing. But if
+    all of them are in the data, that is the whole log, and they are the part to hold out.
+    If only the data has ratings, held-out pairs get its mean. Times are kept if both have them.
+    """
+    user_ids = union_of(data.user_ids, heldout.user_ids)
+    item_ids = union_of(data.item_ids, heldout.item_ids)
+    known, held = (_pairs(part, user_ids, item_ids) for part in (data, heldout))
+    # Both orders are natural, so renumbering leaves each set of pairs sorted.
+    places = np.searchsorted(known, held)
+    new = known[np.minimum(places, len(known) - 1)] != held
+
+    if not new.any():
+        return data, np.isin(known, held), {}
+
+    def joined(own: Array, added: Array) -> Array:
+        return np.insert(own, places[new], added[new])
+
+    ratings = times = None
+    if data.ratings is not None:
+        mean = np.full(len(held), data.ratings.mean())
+        ratings = joined(data.ratings, mean if heldout.ratings is None else heldout.ratings)
+    if data.times is not None and heldout.times is not None:
+        times = joined(data.times, heldout.times)
+    union = replace(
+        data,
+        user_ids=user_ids,
+        item_ids=item_ids,
+        matrix=ones_at(
+            *np.divmod(joined(known, held), len(item_ids)), (len(user_ids), len(item_ids))
+        ),
+        ratings=ratings,
+        times=times,
+        time_problem=data.time_problem or heldout.time_problem,
+        titles=None,
+        genres=None,
+    )
+    for part in (heldout, data):
+        union = union.titled(part.details())
+    counts = {
+        "held-out pairs that are also in the data": int(np.count_nonzero(~new)),
+        "held-out users that the data lacks": len(user_ids) - len(data.user_ids),
+        "held-out items that the data lacks": len(item_ids) - len(data.item_ids),
+    }
+    return union, joined(np.zeros(len(known), dtype=bool), new), counts
+
+
+def _pairs(part: Interactions, user_ids: "pd.Index[str]", item_ids: "pd.Index[str]") -> Array:
+    users = user_ids.get_indexer(part.user_ids).astype(np.int64)[entry_rows(part.matrix)]
+    pairs: Array = users * len(item_ids) + item_ids.get_indexer(part.item_ids)[part.matrix.indices]
+    return pairs
+
+
+VALIDATE_ONE_IN = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    split: Split
+    """What a model trains and validates on."""
+    excluded: Matrix
+    """The pairs that may not be listed."""
+    recipients: Array | bool = True
+    """Marks the users who get a list."""
+    in_stock: Array | None = None
+    history: History | None = None
+    """Under a horizon: the events behind the split."""
+
+    @classmethod
+    def after(cls, history: History, validation_seed: int | None = None) -> Self:
+        """With a seed, a random part of the past is set aside for early stopping."""
+        data = history.data
+        split = everything(data)
+        if validation_seed is not None:
+            split = given(data, np.zeros(data.matrix.nnz, bool), validation_seed, VALIDATE_ONE_IN)
+        return cls(split, history.excluded, history.recipients, history.in_stock, history)
+
+    @property
+    def exclusions(self) -> dict[str, Matrix]:
+        """`excluded`, by reason."""
+        if self.history:
+            return {"items that the user had": self.excluded}
+        train = self.split.training()
+        return {"training items": train, "validation items": self.excluded - train}
+
+    @cached_property
+    def owned(self) -> Matrix | None:
+        """Under a horizon: what each user already has."""
+        return self.history.owned if self.history else None

@@ -1,10 +1,13 @@
-"""Accuracy of each user's list. Averages come later."""
+"""Accuracy of each user's list, and the validation figure that training watches."""
 
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from recunc_core.arrays import Array, Matrix, values_at
+from recunc_core.arrays import Array, Matrix, row_lengths, values_at
+from recunc_core.errors import TooLittleDataError
+from recunc_core.identity import random_for
+from recunc_core.models.ranking import Ranker
 
 USUAL_K = 10
 LONGEST_LIST = 100
@@ -50,3 +53,26 @@ def user_accuracy(hits: Array, test_counts: Array, variant: APVariant) -> dict[s
         "map": average_precision(hits, test_counts, variant)[:, -1],
         "ndcg": ndcg(hits, test_counts),
     }
+
+
+VALIDATION_K = 5
+
+
+class Validator:
+    """MAP@5 on the validation pairs of a fixed sample of users."""
+
+    def __init__(
+        self, train: Matrix, validation: Matrix, most_users: int, excluded: Matrix | None = None
+    ) -> None:
+        users = np.flatnonzero((row_lengths(validation) > 0) & (row_lengths(train) > 0))
+        if not len(users):
+            raise TooLittleDataError(
+                "The data is too small: no user has an item to validate on, which early stopping "
+                "and tuning need. Use itemknn or puresvd with their defaults, or more data."
+            )
+        self.users = np.sort(random_for("validation users", 0).permutation(users)[:most_users])
+        self.excluded, self.wanted = train if excluded is None else excluded, validation[self.users]
+
+    def __call__(self, ranker: Ranker) -> float:
+        hits = find_hits(ranker.top_k(self.users, self.excluded, VALIDATION_K).items, self.wanted)
+        return float(average_precision(hits, row_lengths(self.wanted))[:, -1].mean())

@@ -1,4 +1,4 @@
-"""Correlations and bootstrap intervals. What is undefined is None, never NaN."""
+"""Statistics of uncertainty against accuracy. What is undefined is None, never NaN."""
 
 from itertools import combinations_with_replacement
 from typing import Literal, TypeAlias
@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from recunc_core.arrays import Array
-from recunc_core.seeds import random_for
+from recunc_core.identity import random_for
 from recunc_core.threads import spans
 
 RESAMPLES = 500
@@ -122,3 +122,59 @@ def spearman_intervals(
         return Interval.of(values[0], values[1:])
 
     return [correlation(given) for given in (None, *range(2, len(ranked)))]
+
+
+BINS = 10
+
+
+def user_uncertainty(uncertainty: Array) -> Array:
+    """The mean over each user's list, and NaN for a user with no list."""
+    top = np.ma.masked_invalid(uncertainty.astype(np.float64))
+    return np.asarray(top.mean(axis=1).filled(np.nan))
+
+
+def group_count(users: int) -> int:
+    """Groups of 200 users; of 50 under 2,000 users; and smaller still to keep ten groups."""
+    return min(max(users // (200 if users >= 2000 else 50), BINS), users)
+
+
+def equal_groups(uncertainty: Array, count: int, seed: int) -> Array:
+    """Each user's group, least uncertain first. Sizes differ by one at most. Ties are random."""
+    shuffled = random_for("ties", seed).permutation(len(uncertainty))
+    order = shuffled[np.argsort(uncertainty[shuffled], kind="stable")]
+    groups = np.empty(len(order), int)
+    groups[order] = np.arange(len(order)) * count // len(order)
+    return groups
+
+
+def group_means(values: Array, groups: Array, count: int) -> Array:
+    sizes = np.bincount(groups, minlength=count)
+    return np.bincount(groups, values, count) / np.where(sizes, sizes, np.nan)
+
+
+def commonest_share(values: Array) -> float:
+    """The share of users that hold the commonest value. Chance alone puts them in groups."""
+    return float(np.unique(values, return_counts=True)[1].max() / len(values))
+
+
+class Reliability(BaseModel, frozen=True):
+    stated: list[float]
+    """The mean chance in each of ten equal-count bins."""
+    observed: list[float]
+    ece: float
+    """The mean gap between the two, weighted by the bins' sizes."""
+    brier: float
+    constant_brier: float
+    """The Brier score of stating the overall hit rate for every pair."""
+
+
+def reliability(chances: Array, hits: Array, seed: int) -> Reliability:
+    bins = equal_groups(chances, BINS, seed)
+    stated, observed = (group_means(values, bins, BINS) for values in (chances, hits))
+    return Reliability(
+        stated=stated.tolist(),
+        observed=observed.tolist(),
+        ece=np.average(np.abs(stated - observed), weights=np.bincount(bins)),
+        brier=np.square(chances - hits).mean(),
+        constant_brier=hits.var(),
+    )

@@ -5,20 +5,67 @@ from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from recunc_core.arrays import Array
-from recunc_core.evaluation import groups, statistics
+from recunc_core.evaluation import statistics
 from recunc_core.evaluation.badges import BADGES
-from recunc_core.evaluation.metrics import (
-    AP_VARIANTS,
-    APVariant,
-    average_precision,
-    user_accuracy,
+from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant, average_precision, user_accuracy
+from recunc_core.evaluation.statistics import (
+    BINS,
+    Interval,
+    Reliability,
+    Verdict,
+    commonest_share,
+    equal_groups,
+    finite,
+    group_count,
+    group_means,
+    reliability,
+    user_uncertainty,
 )
-from recunc_core.evaluation.reliability import Reliability, reliability
-from recunc_core.evaluation.statistics import Interval, Verdict, finite
-from recunc_core.evaluation.within_lists import WithinLists, within_lists
+
+TOP_PLACES = 3
+
+
+class Ordering(BaseModel, frozen=True):
+    """How the same lists do in one order."""
+
+    auc: float | None
+    """The share of pairs of a hit and a miss, from one list, with the hit first. Ties are half."""
+    top_hits: float
+    """Hits per list, in the first TOP_PLACES."""
+    map: dict[APVariant, float]
+
+
+class WithinLists(BaseModel, frozen=True):
+    by_model: Ordering
+    by_estimator: Ordering
+    by_chance: Ordering | None
+
+
+def within_lists(
+    hits: Array, test_counts: Array, uncertainty: Array, chances: Array | None
+) -> WithinLists:
+    def ordering(values: Array) -> Ordering:
+        """The least value first. NaN is after a list's end."""
+        found, places = hits.sum(axis=1), pd.DataFrame(-values).rank(axis=1).to_numpy()
+        pairs = found @ (np.isfinite(values).sum(axis=1) - found)
+        wins = places[hits].sum() - found @ (found + 1) / 2
+        in_order = np.take_along_axis(hits, np.argsort(values, axis=1, kind="stable"), 1)
+        return Ordering(
+            auc=wins / pairs if pairs else None,
+            top_hits=in_order[:, :TOP_PLACES].sum(axis=1).mean(),
+            map={v: average_precision(in_order, test_counts, v)[:, -1].mean() for v in AP_VARIANTS},
+        )
+
+    return WithinLists(
+        by_model=ordering(np.where(np.isnan(uncertainty), np.nan, np.arange(hits.shape[1]))),
+        by_estimator=ordering(uncertainty),
+        by_chance=None if chances is None else ordering(-chances),
+    )
+
 
 MANY_TIES = 0.2
 MATTERS = 1.25
@@ -157,7 +204,7 @@ def summarise(judged: ScoredLists, seed: int, *, cross_fitted: bool = False) -> 
     hits, uncertainty = judged.hits[listed], judged.uncertainty[listed].astype(np.float64)
     accuracy = user_accuracy(judged.hits, judged.test_counts, "hits")
     levels, chances = judged.levels[listed], judged.chances
-    rates = groups.group_means(hits, levels, len(BADGES))
+    rates = group_means(hits, levels, len(BADGES))
     by_luck = listed.sum(axis=1) * judged.test_counts / np.maximum(judged.candidates, 1)
     gains = [judged.hits.sum(axis=1) - by_luck]
     return Summary(
@@ -171,7 +218,7 @@ def summarise(judged: ScoredLists, seed: int, *, cross_fitted: bool = False) -> 
         popular_hits_per_list=judged.popular_hits.sum(axis=1).mean(),
         precision=hits.mean(),
         pair_auc=statistics.auc(-uncertainty, hits),
-        tie_share=groups.commonest_share(groups.user_uncertainty(judged.uncertainty)),
+        tie_share=commonest_share(user_uncertainty(judged.uncertainty)),
         badges={
             badge: BadgeRecord(pairs=int((levels == level).sum()), hit_rate=finite(rates[level]))
             for level, badge in enumerate(BADGES)
@@ -193,20 +240,20 @@ def findings(
         average_precision(hits, judged.test_counts, variant)
         for hits in (judged.hits, judged.popular_hits, judged.plain_hits)
     )
-    ap, uncertainty = own[:, -1], groups.user_uncertainty(judged.uncertainty)
+    ap, uncertainty = own[:, -1], user_uncertainty(judged.uncertainty)
     over_popular, over_plain = statistics.mean_intervals(
         [ap - popular[:, -1], ap - plain[:, -1]], seed, judged.owners
     )
     spearman, partial, beyond_support = statistics.spearman_intervals(
         -uncertainty, ap, [judged.test_counts, judged.support], seed, judged.owners
     )
-    bins = groups.equal_groups(uncertainty, groups.BINS, seed)
+    bins = equal_groups(uncertainty, BINS, seed)
 
-    count = groups.group_count(len(ap))
-    membership = groups.equal_groups(uncertainty, count, seed)
+    count = group_count(len(ap))
+    membership = equal_groups(uncertainty, count, seed)
     accuracy = user_accuracy(judged.hits, judged.test_counts, variant)
-    confidence = groups.group_means(-uncertainty, membership, count)
-    means = {name: groups.group_means(v, membership, count) for name, v in accuracy.items()}
+    confidence = group_means(-uncertainty, membership, count)
+    means = {name: group_means(v, membership, count) for name, v in accuracy.items()}
     # Groups of one repeated value must tie exactly, whatever their sizes do to the last bits.
     confidence = confidence.astype(np.float32).astype(np.float64)
     # Cross-fitting pushes a null correlation below 0, so that is no evidence of inversion.
@@ -216,7 +263,7 @@ def findings(
         popular_map=popular.mean(axis=0).tolist(),
         over_popular=over_popular,
         over_plain=over_plain,
-        bins=[finite(mean) for mean in groups.group_means(ap, bins, groups.BINS)],
+        bins=[finite(mean) for mean in group_means(ap, bins, BINS)],
         groups={name: v.tolist() for name, v in {"confidence": confidence, **means}.items()},
         correlation={
             name: Correlation(

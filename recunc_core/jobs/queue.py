@@ -1,19 +1,99 @@
 """Asking for background work, and learning how it stands."""
 
+import json
 import os
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
+from typing import Literal
 
 from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import BaseModel, Field
 
 from recunc_core.errors import RecuncError
-from recunc_core.jobs.requests import Request
-from recunc_core.jobs.state import Job, jobs_folder, read_job, read_jobs
-from recunc_core.runs.executors import Compute
-from recunc_core.store.entries import PROJECT_ROOT, Store
+from recunc_core.jobs.requests import Request, RunRequest
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.planning import Configured, plan_run, plan_split
+from recunc_core.specs import RunSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.entries import PROJECT_ROOT, Store
+from recunc_core.storage.importing import open_dataset
+from recunc_core.storage.runs import FOLDER, has_run
+
+SPARE_BYTES = 64 * 1024
+ESTIMATE_AFTER = 0.03
+
+
+class Job(BaseModel):
+    store: Store = Field(exclude=True)
+    request: Request
+    compute: Compute
+    state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
+    queued_at: float = Field(default_factory=time.time)
+    stage: str = ""
+    fraction: float | None = None
+    stage_started: float = 0
+    updated: float = 0
+    curves: dict[str, list[float]] = {}
+    reason: str = ""
+    is_hopeless: bool = False
+    """Trying again would fail in the same way."""
+
+    @property
+    def job_id(self) -> str:
+        return self.request.job_id
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("queued", "running")
+
+    @property
+    def seconds_left(self) -> float | None:
+        """In this stage, at the pace so far."""
+        if self.state != "running" or (self.fraction or 0) < ESTIMATE_AFTER:
+            return None
+        return (self.updated - self.stage_started) * (1 / (self.fraction or 1) - 1)
+
+    def file(self, suffix: str) -> Path:
+        return jobs_folder(self.store) / f"{self.job_id}.{suffix}"
+
+    def enqueue(self) -> None:
+        with self.store.writing():
+            jobs_folder(self.store).mkdir(parents=True, exist_ok=True)
+            self.file("cancel").unlink(missing_ok=True)
+            # Given up at the end, so that even a full disk has room for the reason.
+            self.file("spare").write_bytes(bytes(SPARE_BYTES))
+        self.save()
+
+    def save(self) -> None:
+        self.updated = time.time()
+        self.store.write_text(self.file("json"), self.model_dump_json())
+
+    def end(self, state: Literal["done", "failed", "cancelled"], reason: str = "") -> None:
+        self.state, self.reason = state, reason
+        with self.store.writing():
+            self.file("spare").unlink(missing_ok=True)
+        self.save()
+
+
+def jobs_folder(store: Store) -> Path:
+    return store.root / "jobs"
+
+
+def read_job(store: Store, job_id: str) -> Job | None:
+    """A record that cannot be read counts as none: asking again costs nothing that is finished."""
+    with suppress(OSError, ValueError, TypeError):
+        return Job(**json.loads((jobs_folder(store) / f"{job_id}.json").read_bytes()), store=store)
+    return None
+
+
+def read_jobs(store: Store) -> list[Job]:
+    jobs = (read_job(store, path.stem) for path in jobs_folder(store).glob("*.json"))
+    return sorted((job for job in jobs if job), key=lambda job: job.queued_at)
+
 
 STARTING_SECONDS = 60
 NEVER_STARTED = "The background worker did not start. jobs/worker.log in the cache says why."
@@ -125,3 +205,35 @@ def _worker_lives(store: Store) -> bool:
         return True
     except OSError:
         return False
+
+
+OPENING = ("itemknn", "calibrated")
+REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]
+FORECASTERS = [(model, "calibrated") for model in ("blend", "recent-knn", "itemknn")]
+DEMO = [
+    OPENING,
+    *(("itemknn", estimator) for estimator in ("user-support", "item-support", "score")),
+    *REFERENCES,
+]
+
+
+def queue_demo(store: Store) -> None:
+    """On a cache where nothing was ever run, give the first visitor something to look at."""
+    if jobs_folder(store).exists() or store.entries(FOLDER):
+        return
+    sample = open_dataset(store, "sample")
+    for model, estimator in DEMO:
+        submit(store, RunRequest(spec=plan_run(sample, plan_split(sample), model, estimator)))
+
+
+def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
+    """Every estimator of the chosen model, and the papers' quick methods, on the same split."""
+    suitable = Configured.of(dataset, chosen.model, chosen.settings).estimators
+    methods = [(chosen.model, estimator, chosen.settings) for estimator in suitable]
+    references = FORECASTERS if chosen.split.rolling else REFERENCES
+    methods += [(m, estimator, {}) for m, estimator in references if m != chosen.model]
+    specs = [
+        plan_run(dataset, chosen.split, *method, k=chosen.k, seed=chosen.seed) for method in methods
+    ]
+    missing = [spec for spec in specs if not has_run(dataset.store, spec)]
+    return sorted(missing, key=lambda spec: (spec.model_type.effort, spec.samples))

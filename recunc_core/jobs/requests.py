@@ -4,20 +4,20 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
+from recunc_core.export.lists import final_arrays
 from recunc_core.identity import content_key
+from recunc_core.papers.grids import PAPERS, Grid
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.fitting import fit_missing, members_of
+from recunc_core.pipeline.memory import require_room
+from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.progress import Progress, Reporter
-from recunc_core.runs.executors import Compute
-from recunc_core.runs.members import fit_missing, members_of
-from recunc_core.runs.memory import require_room
-from recunc_core.runs.papers.grids import PAPERS, Grid
-from recunc_core.runs.pipeline import run
-from recunc_core.runs.profiles import profile_model
-from recunc_core.serving.final import final_arrays
 from recunc_core.specs import RunSpec, StudySpec
-from recunc_core.store.datasets import Dataset, find_dataset
-from recunc_core.store.entries import Store
-from recunc_core.store.splits import open_split
-from recunc_core.store.studies import TRIALS
+from recunc_core.storage.datasets import Dataset, find_dataset
+from recunc_core.storage.entries import Store
+from recunc_core.storage.outside import open_split
+from recunc_core.storage.studies import TRIALS
+from recunc_core.users.profiles.new_users import profile_model
 
 
 class Work(BaseModel, frozen=True):
@@ -44,7 +44,7 @@ class RunRequest(Work, frozen=True):
         require_room(dataset, self.spec)
 
     def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
-        result, _ = run(dataset, self.spec, compute, tell)
+        result, _ = load_or_make_run(dataset, self.spec, compute, tell)
         if self.then == "final":
             final_arrays(dataset, result, compute, tell)
         elif self.then == "models":
@@ -69,7 +69,7 @@ class TuneRequest(Work, frozen=True):
         require_room(dataset, self.spec)
 
     def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
-        from recunc_core.runs.tuning import tune  # keeps optuna out of the server
+        from recunc_core.pipeline.tuning import tune  # keeps optuna out of the server
 
         tune(dataset, self.spec, compute, self.trials, self.minutes, tell)
 
@@ -90,7 +90,7 @@ class ReproduceRequest(Work, frozen=True):
             require_room(dataset, spec)
 
     def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
-        from recunc_core.runs.papers.reproduce import run_grid  # keeps optuna out of the server
+        from recunc_core.papers.reproduce import run_grid  # keeps optuna out of the server
 
         run_grid(dataset, self.grid, compute, tell=tell)
 

@@ -10,10 +10,9 @@ import psutil
 from filelock import BaseFileLock, Timeout
 
 from recunc_core.errors import OUT_OF_MEMORY, RecuncError, TooLittleDataError, is_out_of_memory
-from recunc_core.jobs.queue import STOPPED, start_worker, worker_lock
-from recunc_core.jobs.state import Job, jobs_folder, read_jobs
+from recunc_core.jobs.queue import STOPPED, Job, jobs_folder, read_jobs, start_worker, worker_lock
 from recunc_core.progress import Progress
-from recunc_core.store.entries import Store
+from recunc_core.storage.entries import Store
 
 SAVE_SECONDS = 0.25
 LOCK_WAIT_SECONDS = 1  # a page that asks whether the worker lives holds the lock for a moment

@@ -4,12 +4,17 @@ import numpy as np
 from pydantic import Field
 
 from recunc_core.arrays import column_counts
-from recunc_core.models.abilities import Ability
-from recunc_core.models.base import Fitted, Settings, Shape, Span, Training
-from recunc_core.models.blocks import Blocks, is_sound, padded
+from recunc_core.identity import random_for
+from recunc_core.models.base import Ability, Fitted, Settings, Shape, Span, Training
 from recunc_core.models.factors import FactorModel
-from recunc_core.models.training import Dimensions, DivergedError, LearningRate
-from recunc_core.seeds import random_for
+from recunc_core.models.training import (
+    Blocks,
+    Dimensions,
+    DivergedError,
+    LearningRate,
+    is_sound,
+    padded,
+)
 
 
 class BPRSettings(Settings):

@@ -6,8 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.models.abilities import Averages, ScoresPairs
-from recunc_core.models.base import Model
+from recunc_core.models.base import Averages, Model, ScoresPairs
 from recunc_core.models.ranking import Ranker
 
 LARGEST_LOG_ODDS = 80  # exp() of more overflows float32

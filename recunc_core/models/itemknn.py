@@ -24,7 +24,7 @@ from recunc_core.models.base import (
     Span,
     Training,
 )
-from recunc_core.models.sparse_product import SparseProduct, for_kernel
+from recunc_core.models.ranking import SparseProduct, for_kernel
 from recunc_core.threads import side_by_side, spans
 
 LONG_HISTORY, MOST_GIANTS = 3000, 16

@@ -3,13 +3,13 @@
 import numpy as np
 
 from recunc_core.arrays import Arrays, Matrix
-from recunc_core.models.abilities import Ability
-from recunc_core.models.base import Fitted, Shape, Span, Training
-from recunc_core.models.blocks import Blocks, is_sound, padded
+from recunc_core.identity import random_for
+from recunc_core.models.als import Start, rough_vectors
+from recunc_core.models.base import Ability, Fitted, Shape, Span, Training
 from recunc_core.models.factors import FactorModel
-from recunc_core.models.start import Start, rough_vectors
 from recunc_core.models.training import (
     Averaging,
+    Blocks,
     Decay,
     Dimensions,
     EpochSettings,
@@ -18,9 +18,10 @@ from recunc_core.models.training import (
     Negatives,
     Patience,
     averaging_share,
+    is_sound,
+    padded,
     train_members,
 )
-from recunc_core.seeds import random_for
 
 START_SWEEPS = 3
 START_GAIN, START_OFFSET = 2.8, 2.0

@@ -7,8 +7,9 @@ import numpy as np
 
 from recunc_core.arrays import Array, Arrays, row_items
 from recunc_core.errors import RecuncError, option
-from recunc_core.models.abilities import Ability
+from recunc_core.identity import random_for
 from recunc_core.models.base import (
+    Ability,
     Contributions,
     Fitted,
     Model,
@@ -19,10 +20,9 @@ from recunc_core.models.base import (
 )
 from recunc_core.models.neural.settings import BayesianMLPSettings, MLPSettings, NetworkSettings
 from recunc_core.models.training import train_members
-from recunc_core.seeds import random_for
 
 if TYPE_CHECKING:
-    from recunc_core.models.neural.scoring import Scorer
+    from recunc_core.models.neural.network import Scorer
 
 NetworkSettingsType = TypeVar("NetworkSettingsType", bound=NetworkSettings)
 PYTORCH = 250 * 10**6
@@ -63,7 +63,7 @@ class Network(Model[NetworkSettingsType]):
 
     @cached_property
     def scorer(self) -> "Scorer":
-        from recunc_core.models.neural.scoring import Scorer
+        from recunc_core.models.neural.network import Scorer
 
         return Scorer(self.arrays, self.device)
 

@@ -4,9 +4,7 @@ from typing import Any
 
 from recunc_core.models.als import ALS
 from recunc_core.models.base import Model
-from recunc_core.models.blend import Blend
 from recunc_core.models.bpr import BPR
-from recunc_core.models.buy_again import BuyAgain
 from recunc_core.models.ease import EASE
 from recunc_core.models.external import External
 from recunc_core.models.itemknn import ItemKNN
@@ -14,8 +12,6 @@ from recunc_core.models.mf import MF
 from recunc_core.models.mlp import MLP, BayesianMLP
 from recunc_core.models.popular import Popular
 from recunc_core.models.puresvd import PureSVD
-from recunc_core.models.recent_knn import RecentKNN
-from recunc_core.models.trending import Trending
 
 _ALL: list[type[Model[Any]]] = [
     ItemKNN,
@@ -28,9 +24,6 @@ _ALL: list[type[Model[Any]]] = [
     BayesianMLP,
     Popular,
     External,
-    Blend,
-    BuyAgain,
-    RecentKNN,
-    Trending,
 ]
 MODELS = {model.name: model for model in _ALL}
+"""The shop adds the models that read times."""

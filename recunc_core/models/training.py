@@ -1,14 +1,17 @@
-"""The one training loop, with early stopping."""
+"""Training by epochs: the loop with early stopping, and SGD's share-out among cores."""
 
 from collections.abc import Callable
-from typing import Annotated, Protocol
+from functools import partial
+from typing import Annotated, Any, Protocol
 
+import numpy as np
 from pydantic import Field
 
-from recunc_core.arrays import Arrays
+from recunc_core.arrays import Array, Arrays, Matrix
 from recunc_core.errors import RecuncError
 from recunc_core.models.base import Fitted, Settings, Training
 from recunc_core.models.ranking import Ranker
+from recunc_core.threads import side_by_side
 
 # Gradient models first learn popularity and rest there before they learn taste. Until a model
 # is this far above popularity, it gets the longer patience.
@@ -109,3 +112,60 @@ def train_members(
         if not active:
             break
     return [best[member] for member in sorted(best)]
+
+
+FEWEST_PAIRS, FEWEST_ITEMS, MOST_BLOCKS = 8_000, 64, 64
+LARGEST_SOUND_WEIGHT = 1e3
+CACHE_LINE = 64
+
+
+class Blocks:
+    def __init__(self, matrix: Matrix, random: np.random.Generator) -> None:
+        self.matrix, self.random = matrix, random
+        most = min((matrix.nnz / FEWEST_PAIRS) ** 0.5, matrix.shape[1] / FEWEST_ITEMS, MOST_BLOCKS)
+        self.count = 1 << int(np.log2(max(most, 1)))
+
+    def run_epoch(
+        self, steps: Callable[..., None], users: Array, items: Array, *settings: Any
+    ) -> None:
+        """Apply a kernel to each cell. The vectors must be `padded`."""
+        from recunc_core.models.kernels.sgd import LANES, deal
+
+        matrix, count, lanes = self.matrix, self.count, (0,) * (users.shape[1] // LANES)
+        user_order = self.random.permutation(len(users))
+        # An item's rank gives its block, and its place in that block's stock.
+        ranks = self.random.permutation(len(items)).astype(np.uint32)
+        places, block_of = np.divmod(ranks, np.uint32(count))
+        order = ranks.argsort().astype(np.uint32)
+        stocks = [order[block::count].copy() for block in range(count)]
+        states = self.random.integers(2**63, size=(count, count + 1), dtype=np.uint64)
+
+        def deal_row(row: int) -> tuple[Array, Array]:
+            own = user_order[row::count].copy()
+            return deal(own, matrix.indptr, matrix.indices, block_of, count, states[row, -1])
+
+        def run_cell(shift: int, row: int) -> None:
+            (pairs, starts), block = rows[row], (row + shift) % count
+            cell = pairs[starts[block] : starts[block + 1]]
+            steps(users, items, lanes, cell, stocks[block], places, states[row, block], *settings)
+
+        rows = list(side_by_side(deal_row, range(count)))
+        for shift in range(count):
+            list(side_by_side(partial(run_cell, shift), range(count)))
+
+
+def padded(vectors: Array) -> Array:
+    """With columns of 0, which stay 0, to fill the kernels' lanes; and starting a cache line."""
+    from recunc_core.models.kernels.sgd import LANES
+
+    rows, width = vectors.shape
+    size = rows * (width + -width % LANES)
+    room = np.zeros(size + CACHE_LINE, np.float32)
+    start = -room.ctypes.data % CACHE_LINE // room.itemsize
+    aligned = room[start : start + size].reshape(rows, -1)
+    aligned[:, :width] = vectors
+    return aligned
+
+
+def is_sound(*sides: Array) -> bool:
+    return all(max(side.max(), -side.min()) < LARGEST_SOUND_WEIGHT for side in sides)

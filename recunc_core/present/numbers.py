@@ -4,7 +4,7 @@ import math
 
 import pandas as pd
 
-from recunc_core.data.windows import DAY, HOUR
+from recunc_core.data.times import DAY, HOUR
 from recunc_core.evaluation.statistics import Interval
 
 

@@ -11,9 +11,9 @@ from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.present.numbers import with_interval
-from recunc_core.present.protocols import presenter_of
+from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import named
-from recunc_core.store.runs import Run
+from recunc_core.storage.runs import Run
 
 COLUMNS = ["method", "against", "seed", "measure", "difference", "low", "high", "users", "windows"]
 

@@ -10,8 +10,8 @@ import plotly.graph_objects as go
 
 from recunc_core.models.registry import MODELS
 from recunc_core.present.wording import Wording
-from recunc_core.store.runs import RunRecord
-from recunc_core.uncertainty.registry import ESTIMATORS
+from recunc_core.storage.runs import RunRecord
+from recunc_core.uncertainty.estimators import ESTIMATORS
 
 # Mostly Okabe and Ito's colours, which colour-blind readers tell apart, at strengths that show on
 # light and dark pages. Methods differ in marker and dash too.

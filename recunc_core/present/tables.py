@@ -12,7 +12,7 @@ from recunc_core.present.numbers import amount, number, percent, with_interval
 from recunc_core.present.style import named
 from recunc_core.present.verdicts import verdict_word
 from recunc_core.present.wording import Wording
-from recunc_core.store.runs import RunRecord
+from recunc_core.storage.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
 SHARES = {"Precision", "Promised", "Chance", "Chance of a hit", "Mean chance", "Surer than"}

@@ -1,15 +1,15 @@
-"""Whether a run can be trusted, in sentences computed from it. None holds the user's own text."""
+"""A run's verdict in sentences, and its figures as JSON values."""
+
+from typing import Any
 
 from recunc_core.data.events import REPEATED
+from recunc_core.data.times import iso
+from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.summary import Distrust, Summary
-from recunc_core.present.numbers import (
-    counted,
-    percent,
-    series,
-)
-from recunc_core.store.datasets import Dataset
-from recunc_core.store.runs import RunRecord
+from recunc_core.present.numbers import counted, percent, series
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.runs import RunRecord
 
 NOTABLE_LOSS = 0.2
 DISTRUST: dict[Distrust, tuple[str, str]] = {
@@ -94,3 +94,58 @@ def ties_warning(record: RunRecord) -> str | None:
         f"{percent(record.summary.tie_share)} of users have exactly the same uncertainty under "
         f"{record.spec.label}. Chance decides their bins and groups, so read those with care."
     )
+
+
+def sizes(dataset: Dataset) -> dict[str, int]:
+    return {"users": dataset.users, "items": dataset.items, "interactions": dataset.interactions}
+
+
+def dataset_figures(dataset: Dataset) -> dict[str, Any]:
+    details = "name fingerprint has_ratings has_times time_problem dropped columns kinds timezone"
+    log = dataset.log
+    first, last = (
+        None if t is None else iso(t) for t in ((log.first, log.last) if log else [None] * 2)
+    )
+    warnings = dropped_warning(dataset), *map(worded, log.warnings if log else ())
+    return (
+        sizes(dataset)
+        | {name: getattr(dataset, name) for name in details.split()}
+        | {
+            "events": log and log.events,
+            "first": first,
+            "last": last,
+            "decisions": log.decisions if log else {},
+            "has_prices": bool(log and "prices" in log.line_columns),
+            "extension": dataset.extension and dataset.extension.model_dump(),
+            "filters": dict(dataset.filters),
+            "warnings": list(filter(None, warnings)),
+        }
+    )
+
+
+def run_figures(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
+    spec, summary, found = record.spec, record.summary, record.summary.by_ap[variant]
+    return {
+        "model": spec.model,
+        "estimator": spec.estimator,
+        "params": spec.settings | spec.sampling.model_dump(),
+        "k": spec.k,
+        **sizes(dataset),
+        "scored_users": summary.scored_users,
+        "ap": variant,
+        "map": found.map,
+        "popular_map": found.popular_map,
+        "hit_rate": summary.hit_rate,
+        "ndcg": summary.ndcg,
+        "precision": summary.precision,
+        "bins": found.bins,
+        "correlation": {name: pair.model_dump() for name, pair in found.correlation.items()},
+        "user_spearman": found.user_spearman.value,
+        "user_spearman_interval": [found.user_spearman.low, found.user_spearman.high],
+        "partial_spearman": found.partial_spearman.value,
+        "verdict": summary.verdict(variant),
+        "pair_auc": summary.pair_auc,
+        "ece": summary.reliability and summary.reliability.ece,
+        "brier": summary.reliability and summary.reliability.brier,
+        "notes": record.notes,
+    }

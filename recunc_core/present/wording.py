@@ -1,18 +1,24 @@
-"""Our sentences are written once, in the field's words, and put into the reader's when shown.
-
-Only our own text may pass through here. Titles, ids and names are filled in afterwards, and the
-columns and keys of files, JSON and Python never pass.
-"""
+"""Labels and standing sentences, in the words that suit a dataset."""
 
 import re
 from collections.abc import Mapping, Sequence
 
-from recunc_core.data.kinds import purchase_kinds
-from recunc_core.data.windows import DAY
+import numpy as np
+
+from recunc_core.arrays import Array
+from recunc_core.data.events import purchase_kinds
+from recunc_core.data.times import DAY, ROLLING
+from recunc_core.errors import option
+from recunc_core.evaluation.metrics import AP_LABELS, APVariant
+from recunc_core.evaluation.summary import TOP_PLACES, WithinLists
 from recunc_core.models.registry import MODELS
-from recunc_core.store.datasets import Dataset
-from recunc_core.store.runs import RunRecord
-from recunc_core.uncertainty.registry import ESTIMATORS
+from recunc_core.present.numbers import exactly, percent
+from recunc_core.specs import SplitSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.runs import RunRecord
+from recunc_core.uncertainty.candidates import Recommendations
+from recunc_core.uncertainty.estimators import ESTIMATORS
+from recunc_core.uncertainty.guarantees import Cut, Threshold, compared_values
 
 OF_A_SHOP = {
     "user": "customer",
@@ -36,14 +42,14 @@ OF_A_SHOP = {
 PERIODS = {DAY: "day", 7 * DAY: "week"}
 ANY_HORIZON = -1
 """For text on sent forecasts, whose horizons may differ."""
-METHOD_NAMES = [method.label for methods in (MODELS, ESTIMATORS) for method in methods.values()]
 
 
 class Wording:
     def __init__(self, phrases: Mapping[str, str]) -> None:
         self.is_neutral = not phrases
+        methods = [each.label for known in (MODELS, ESTIMATORS) for each in known.values()]
         capitalized = {old.capitalize(): new.capitalize() for old, new in phrases.items()}
-        self._phrases = {**phrases, **capitalized} | {name: name for name in METHOD_NAMES}
+        self._phrases = {**phrases, **capitalized} | {name: name for name in methods}
         longest_first = "|".join(map(re.escape, sorted(self._phrases, key=len, reverse=True)))
         # A word in a flag, a keyword or quotes is an option's name or value.
         self._pattern = re.compile(rf"(?<![-\w'\"])(?:{longest_first})(?![-\w=])")
@@ -71,3 +77,105 @@ def _has_orders(dataset: Dataset, target: Sequence[str]) -> bool:
     if target:  # where views are hits too, nothing may be said of buying
         return set(purchase_kinds(target)) == set(target)
     return bool(dataset.log and dataset.log.line_columns) or bool(purchase_kinds(dataset.kinds))
+
+
+PROTOCOL_LABELS = {
+    "holdout": "Random holdout",
+    "leave-one-out": "Leave one out",
+    "temporal": "By time",
+    ROLLING: "Forecast",
+}
+GUARANTEE_ASSUMPTION = (
+    "A third of the users fix the thresholds, a third test them, and a third show the result. "
+    "The promise is about the hidden part of the past, for users like those held out here. It is "
+    "not a forecast. It is about the share of hits among everything shown, not about any one list. "
+    "The 90% holds for a precision that you name beforehand; trying many methods and keeping the "
+    "luckiest weakens it."
+)
+DECISION_CHANCE_NOTE = (
+    "The threshold applies to the decision chance, which exports include. It comes from a "
+    "calibrator that saw only a third of the users, so it differs a little from the chance shown."
+)
+
+
+def not_a_forecast(split: SplitSpec) -> str:
+    """For final lists under the papers' protocols."""
+    carried = "Their badges, chances and any promise are carried over from finding hidden items"
+    if not split.chances_carry_over:
+        carried = "Chances of being the one hidden item are left out. Their badges are carried over"
+    return (
+        f"These lists are not forecasts. {carried}, and say nothing of how many will be taken in "
+        f"any period: usually far fewer. For that, use {option('horizon', '7d')}."
+    )
+
+
+def map_label(variant: APVariant, k: int | str) -> str:
+    return f"MAP@{k} ({AP_LABELS[variant]})"
+
+
+def standing(share: float) -> str:
+    if share >= 0.5:
+        return f"higher than {percent(min(share, 0.99))}"
+    return f"lower than {percent(min(1 - share, 0.99))}"
+
+
+def unused_rows(counts: dict[str, int]) -> str:
+    return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def order_sentence(found: WithinLists, variant: APVariant | None, k: int) -> str:
+    """What the estimator knows within a list, and what ordering by chance gains."""
+    model, chance = found.by_model, found.by_chance
+    if model.auc is None:
+        return "No list had both a hit and a miss, so their order cannot be judged."
+    sentence = (
+        f"Given a hit and a miss from one list, this estimator picks the hit "
+        f"{percent(found.by_estimator.auc)} of the time, and the model's order "
+        f"{percent(model.auc)}."
+    )
+    if not chance:
+        return sentence
+    sentence += (
+        f" Ordered by chance, the first {min(TOP_PLACES, k)} places had {chance.top_hits:.3g} hits "
+        f"a list against {model.top_hits:.3g}"
+    )
+    if variant:
+        maps = f"{chance.map[variant]:.3f} against {model.map[variant]:.3f}"
+        sentence += f", and {map_label(variant, k)} was {maps}"
+    return f"{sentence}."
+
+
+def guarantee_sentence(lists: Recommendations, cut: Cut, threshold: Threshold) -> str:
+    whose = "a recommendation if its" if cut.abstain == "items" else "a user's list if its mean"
+    values = compared_values(lists.deciding, cut.abstain)
+    if threshold.value == float("inf"):
+        rule = "Show everything"
+    elif lists.chances is not None:
+        least = dividing_number(1 - values, values <= threshold.value)
+        rule = f"Show {whose} decision chance is at least {least}"
+    else:
+        most = -float(dividing_number(-values, values <= threshold.value))
+        rule = f"Show {whose} uncertainty is at most {most + 0!r}"
+    return (
+        f"**{rule}.** With 90% confidence, at least {exactly(cut.precision or 0)} of what is shown "
+        "are hidden items of its user. On users who played no part in choosing it, this shows "
+        f"{percent(threshold.coverage)} of recommendations, and {percent(threshold.precision)} of "
+        "those were hits."
+    )
+
+
+def dividing_number(values: Array, chosen: Array) -> str:
+    """The shortest number that the chosen values reach and the others do not."""
+    least = values[chosen].min()
+    below = np.nanmax(values[~chosen], initial=-np.inf)
+    for digits in range(2, 17):
+        step = 10.0 ** (np.floor(np.log10(abs(least) or 1)) - digits + 1)
+        if below < float(text := f"{np.floor(least / step) * step:.{digits}g}") <= least:
+            return text
+    return repr(float(least))
+
+
+def appetite_word(appetite: float) -> str:
+    if appetite == 0:
+        return "As ranked"
+    return f"{'Safe' if appetite < 0 else 'Adventurous'} {percent(abs(appetite))}"

@@ -5,13 +5,17 @@ import pandas as pd
 import pytest
 
 from recunc_core.arrays import Matrix
-from recunc_core.cold_start.audience import BASES, UserRanker, faded
-from recunc_core.cold_start.gaussian import Gaussian, Profiles
-from recunc_core.cold_start.kinds import ANSWERS, BOTH, PICKS, likely_kinds
-from recunc_core.cold_start.lists import genre_matrix
-from recunc_core.cold_start.model import ProfileModel
-from recunc_core.cold_start.replay import Newcomers
 from recunc_core.errors import TooLittleDataError
+from recunc_core.users.audiences import BASES, UserRanker, faded
+from recunc_core.users.profiles.gaussian import Gaussian, Profiles, genre_matrix
+from recunc_core.users.profiles.model import (
+    ANSWERS,
+    BOTH,
+    PICKS,
+    Newcomers,
+    ProfileModel,
+    likely_kinds,
+)
 
 pytestmark = pytest.mark.slow
 ITEMS = 400

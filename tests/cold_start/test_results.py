@@ -4,8 +4,11 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core import RecuncError, api
-from recunc_core.cold_start.model import ProfileModel
+from recunc_core import RecuncError
+from recunc_core.result import explore
+from recunc_core.storage.inventory import clear_rebuildable
+from recunc_core.users.profiles.model import ProfileModel
+from recunc_core.users.profiles.new_users import NewUsers
 from tests.planted import pairs, planted
 from tests.shops import shop_log
 from tests.shortcuts import store
@@ -22,7 +25,7 @@ def result(dataset):
 def films(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RECUNC_CACHE", str(tmp_path_factory.mktemp("films")))
-        return api.NewUsers(recunc.load("sample"))
+        return NewUsers(recunc.load("sample"))
 
 
 def tastes(ids):
@@ -65,12 +68,12 @@ def test_runs_share_one_stored_model_which_is_rebuilt_if_damaged(dataset, result
     assert recunc.run(dataset, "popular", "score").profile(["i4"]).equals(table)
     monkeypatch.delattr(ProfileModel, "fit")
     assert recunc.run(dataset, "popular", "score").profile(["i4"]).equals(table)
-    api.clear_rebuildable(store())
+    clear_rebuildable(store())
     assert not store().entries("profiles")
 
 
 def test_a_real_user_is_asked_about_items_that_they_lack(result, frame):
-    explorer = api.explore(result)
+    explorer = explore(result)
     asked = set(explorer.questions_for(explorer.index.user_index("u5"))["item"])
     assert len(asked) == 3
     assert not asked & set(frame.loc[frame["user"] == "u5", "item"])

@@ -10,7 +10,7 @@ from contextlib import suppress
 from playwright.sync_api import expect
 
 from recunc_core.jobs.queue import list_jobs
-from recunc_core.store.entries import PROJECT_ROOT
+from recunc_core.storage.entries import PROJECT_ROOT
 from tests.shortcuts import store
 from tests.waiting import free_port, wait_for
 

@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 import recunc_core as recunc
+from pages.common.display import page_path
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +35,7 @@ def visit(no_worker, monkeypatch):
 
     def open_page(page, **link):
         app = AppTest.from_file(Path(__file__).with_name("entry.py"), default_timeout=60)
-        app.switch_page(f"../../pages/{page}.py")
+        app.switch_page(str(page_path(page)))
         app.query_params.update({"dataset": "planted"} | link)
         assert not app.run().exception
         return app

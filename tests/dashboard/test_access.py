@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import recunc_core as recunc
-from recunc_core import api
+from recunc_core.shop.forecast.storage import stored_ids
 from tests.dashboard.browser import Server
 from tests.shortcuts import call, store
 
@@ -104,4 +104,4 @@ def test_the_command_passes_on_only_what_the_owner_chose(capsys, monkeypatch, fl
 
 def test_an_id_from_a_link_cannot_be_a_path():
     with pytest.raises(recunc.RecuncError, match="is not the id of anything"):
-        api.stored_ids(store(), "../../elsewhere")
+        stored_ids(store(), "../../elsewhere")

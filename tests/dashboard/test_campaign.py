@@ -5,7 +5,7 @@ from datetime import date
 import pandas as pd
 
 import recunc_core as recunc
-from recunc_core.store.campaigns import campaign_names, find_campaign
+from recunc_core.shop.mailing.storage import campaign_names, find_campaign
 from tests.dashboard.browser import Server, click, download, see, settle, type_in, wait_for_jobs
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import store
@@ -21,7 +21,7 @@ def upload(page, label, table, path):
 
 def download_preview(page):
     rows = pd.read_csv(download(page, "Download lists to send"))
-    see(page, f"{len(rows):,} recommendations to {rows['user'].nunique()} users")
+    see(page, f"{len(rows):,} recommendations to {rows['user'].nunique():,} ")
     assert rows["forecast"][0] not in set(recunc.track_record()["forecast"])
     return rows
 

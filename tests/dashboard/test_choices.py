@@ -5,8 +5,8 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core.jobs.queue import list_jobs
-from recunc_core.store.inventory import clear_rebuildable
-from recunc_core.store.runs import list_records
+from recunc_core.storage.inventory import clear_rebuildable
+from recunc_core.storage.runs import list_records
 from tests.dashboard.test_pages import FAILURE, labelled, listed, press, words, work_off
 from tests.shops import START, shop_log
 from tests.shortcuts import store

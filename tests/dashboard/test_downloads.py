@@ -1,12 +1,11 @@
 """In a real browser: files arrive while a job runs, and a failure says why."""
 
 import recunc_core as recunc
-from recunc_core.jobs.queue import worker_lock
+from recunc_core.jobs.queue import Job, worker_lock
 from recunc_core.jobs.requests import RunRequest
-from recunc_core.jobs.state import Job
-from recunc_core.runs.executors import Compute
-from recunc_core.runs.planning import plan_split
-from recunc_core.store.inventory import clear_rebuildable
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.planning import plan_split
+from recunc_core.storage.inventory import clear_rebuildable
 from tests.dashboard.browser import Server, arrives, go_to, see
 from tests.shortcuts import planned, store
 

@@ -11,9 +11,9 @@ from recunc_core.identity import later
 from recunc_core.jobs import worker
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.models.itemknn import ItemKNN, ItemKNNSettings
-from recunc_core.store.datasets import list_datasets
-from recunc_core.store.inventory import clear_rebuildable
-from recunc_core.store.runs import list_records
+from recunc_core.storage.datasets import list_datasets
+from recunc_core.storage.inventory import clear_rebuildable
+from recunc_core.storage.runs import list_records
 from tests.shops import shop_log
 from tests.shortcuts import sent_file, store
 

@@ -74,7 +74,7 @@ def test_answers_survive_a_reload_and_back(page, dataset):
 def test_a_real_users_questions_are_drawn_as_plain_text(visit, dataset):
     def script():
         import recunc_core as recunc
-        from pages.parts.users_list import questions_worth_asking
+        from pages.users.users import questions_worth_asking
 
         questions_worth_asking(recunc.api.explore(recunc.run("planted")), 5)
 

@@ -6,7 +6,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 import recunc_core as recunc
-from pages.widgets.tour import STEPS
+from pages.common.tour import STEPS
 from recunc_core.jobs import worker
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.present.numbers import amount, percent

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.reading.options import ReadOptions
+from recunc_core.data.reading.catalogue import CATALOGUE
+from recunc_core.data.reading.options import ReadOptions
 from tests.shortcuts import read_interactions
 
 

@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
+from recunc_core.data.reading.options import ReadOptions
+from recunc_core.data.reading.sources import preview
 from recunc_core.errors import RecuncError, readable_validation
-from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import preview
 from tests.data.views import pairs, ratings
 from tests.shortcuts import read_interactions
 

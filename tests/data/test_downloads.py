@@ -10,11 +10,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from recunc_core.data.reading.catalogue import CATALOGUE, Download
 from recunc_core.errors import RecuncError
-from recunc_core.reading.catalogue import CATALOGUE, Download
-from recunc_core.store.datasets import list_datasets
-from recunc_core.store.importing import open_dataset
-from recunc_core.store.inventory import inventory
+from recunc_core.storage.datasets import list_datasets
+from recunc_core.storage.importing import open_dataset
+from recunc_core.storage.inventory import inventory
 from tests.data.views import pairs
 from tests.shortcuts import store
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recunc_core as recunc
-from recunc_core.reading.sources import read_events
+from recunc_core.data.reading.sources import read_events
 from tests.planted import pairs
 
 DAY = 86_400

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.joining import join
-from recunc_core.reading.sources import read_events
-from recunc_core.store.datasets import list_datasets
-from recunc_core.store.inventory import delete_entry
+from recunc_core.data.reading.sources import read_events
+from recunc_core.storage.datasets import list_datasets
+from recunc_core.storage.inventory import delete_entry
 from tests import exports
 from tests.shortcuts import store
 

@@ -1,4 +1,4 @@
-from recunc_core.data.heldout import join_heldout
+from recunc_core.data.splits import join_heldout
 from tests.data.views import pairs, ratings, titles
 
 HEADER = "user,item,rating,time\n"

@@ -4,12 +4,11 @@ import shutil
 
 import pytest
 
+from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE
+from recunc_core.data.reading.options import ReadOptions
+from recunc_core.data.reading.sources import preview
 from recunc_core.errors import RecuncError
-from recunc_core.reading.bundled import BUNDLED
-from recunc_core.reading.catalogue import CATALOGUE
-from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import preview
-from recunc_core.store.importing import open_dataset
+from recunc_core.storage.importing import open_dataset
 from tests.data.views import pairs, ratings, titles
 from tests.shortcuts import read_interactions, store
 

@@ -6,17 +6,19 @@ import zipfile
 import pytest
 
 import recunc_core as recunc
+from recunc_core.data.reading import options as limits
+from recunc_core.data.reading import table
+from recunc_core.data.reading.archives import unpack
+from recunc_core.data.reading.catalogue import CATALOGUE
+from recunc_core.data.reading.options import MAX_ITEMS, MAX_ROWS, MAX_USERS
 from recunc_core.errors import RecuncError
-from recunc_core.reading import limits, table
-from recunc_core.reading.archives import unpack
-from recunc_core.reading.catalogue import CATALOGUE
 
 
 def test_the_catalogue_fits_within_the_limits():
     for entry in CATALOGUE.values():
-        assert entry.users < limits.MAX_USERS
-        assert entry.items < limits.MAX_ITEMS
-        assert entry.interactions < limits.MAX_ROWS
+        assert entry.users < MAX_USERS
+        assert entry.items < MAX_ITEMS
+        assert entry.interactions < MAX_ROWS
 
 
 @pytest.mark.parametrize("things", ["users", "items", "rows"])

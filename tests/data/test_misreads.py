@@ -16,10 +16,11 @@ from scipy.sparse import csr_array
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.reading import limits, sources
-from recunc_core.reading.lists import read_lists
-from recunc_core.reading.sources import read_events
-from recunc_core.serving.files import write_table
+from recunc_core.data.reading import options as limits
+from recunc_core.data.reading import sources
+from recunc_core.data.reading.lists import read_lists
+from recunc_core.data.reading.sources import read_events
+from recunc_core.export.files import write_table
 from tests.data.views import pairs, titles
 from tests.shortcuts import as_json, call, store
 

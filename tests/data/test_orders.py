@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.reading.numerals import amounts
-from recunc_core.reading.options import ReadOptions
-from recunc_core.reading.sources import read_events
+from recunc_core.data.reading.options import ReadOptions
+from recunc_core.data.reading.sources import read_events
+from recunc_core.data.reading.table import amounts
 from tests import exports
 
 LINES = exports.order_lines()

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from recunc_core import RecuncError
-from recunc_core.reading.permissions import read_permissions
+from recunc_core.shop.mailing.permissions import read_permissions
 
 USERS = pd.Index(["a@x.org", "b@x.org", "c@x.org"], dtype="str")
 ITEMS = pd.Index(["A1", "B2", "C3"], dtype="str")

@@ -8,14 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recunc_core import RecuncError
-from recunc_core.data.windows import duration_of, time_of
-from recunc_core.reading import table
-from recunc_core.reading.lists import read_lists, read_sent
-from recunc_core.reading.permissions import read_permissions
-from recunc_core.reading.side_files import read_user_attributes
-from recunc_core.reading.sources import read_events
-from recunc_core.reading.titles import read_titles
-from recunc_core.serving.files import write_table
+from recunc_core.data.reading import table
+from recunc_core.data.reading.lists import read_lists, read_sent
+from recunc_core.data.reading.side_files import read_titles, read_user_attributes
+from recunc_core.data.reading.sources import read_events
+from recunc_core.data.times import duration_of, time_of
+from recunc_core.export.files import write_table
+from recunc_core.shop.mailing.permissions import read_permissions
 from tests.data.views import pairs, ratings
 from tests.shortcuts import read_interactions
 

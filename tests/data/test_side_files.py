@@ -1,9 +1,9 @@
 import pandas as pd
 import pytest
 
+from recunc_core.data.reading.lists import read_lists
+from recunc_core.data.reading.side_files import read_user_attributes
 from recunc_core.errors import RecuncError
-from recunc_core.reading.lists import read_lists
-from recunc_core.reading.side_files import read_user_attributes
 
 
 def test_lists_keep_ids_as_text_with_both_score_and_rank(write):

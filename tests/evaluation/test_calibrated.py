@@ -6,13 +6,12 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import recunc_core as recunc
-from recunc_core.calibration.cross_fitted import FITTING, CrossFitted, user_roles
-from recunc_core.calibration.logistic import fit_logistic
-from recunc_core.calibration.splines import Splines
-from recunc_core.data.folds import Fold
+from recunc_core.data.splits import Fold
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.summary import findings
-from recunc_core.runs.candidates import candidates_of
+from recunc_core.pipeline.pools import candidates_of
+from recunc_core.uncertainty.calibration import FITTING, CrossFitted, user_roles
+from recunc_core.uncertainty.splines import Splines, fit_logistic
 from tests.evaluation.test_statistics import judged
 from tests.models.test_contract import fitted_on
 from tests.shortcuts import planned

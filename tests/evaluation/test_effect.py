@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from recunc_core.evaluation.effect import Difference, Effect, detectable_rise
-from recunc_core.present.effect_charts import effect_charts
-from recunc_core.selection.rules import Rules, capped, category_codes, places_under
+from recunc_core.shop.mailing.effect import Difference, Effect, detectable_rise
+from recunc_core.shop.mailing.results import effect_charts
+from recunc_core.shop.mailing.spec import Rules, capped, category_codes, places_under
 
 
 def customers(random, rise=0.0, count=1500):

@@ -4,14 +4,8 @@ import numpy as np
 import pytest
 
 from recunc_core import RecuncError
-from recunc_core.calibration.cross_fitted import user_roles
-from recunc_core.selection.guarantees import Cut
-from recunc_core.selection.learn_then_test import (
-    ABSTAIN,
-    SHOWING,
-    ThresholdCounts,
-    compared_values,
-)
+from recunc_core.uncertainty.calibration import SHOWING, user_roles
+from recunc_core.uncertainty.guarantees import ABSTAIN, Cut, ThresholdCounts, compared_values
 
 pytestmark = pytest.mark.slow
 

@@ -4,14 +4,13 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from recunc_core.evaluation import groups, statistics
+from recunc_core.evaluation import statistics
 from recunc_core.evaluation.badges import badge_levels, badge_thresholds
-from recunc_core.evaluation.reliability import reliability
 from recunc_core.evaluation.reranking import rerank, standardised, tradeoffs
-from recunc_core.evaluation.segments import by_segment
-from recunc_core.evaluation.statistics import Interval
+from recunc_core.evaluation.statistics import Interval, equal_groups, group_count, reliability
 from recunc_core.evaluation.summary import ScoredLists, findings
 from recunc_core.models.ranking import Lists
+from recunc_core.users.segments import by_segment
 
 
 @pytest.fixture
@@ -108,15 +107,15 @@ def test_an_echo_of_profile_length_is_recognised(random):
     ("users", "count"), [(6040, 30), (2000, 10), (1892, 37), (120, 10), (4, 4)]
 )
 def test_group_counts(users, count):
-    assert groups.group_count(users) == count
+    assert group_count(users) == count
 
 
 def test_groups_are_even_and_ordered_and_break_ties_by_seed(random):
     uncertainty = random.random(103)
-    bins = groups.equal_groups(uncertainty, 10, 0)
+    bins = equal_groups(uncertainty, 10, 0)
     assert set(np.bincount(bins)) == {10, 11}
     assert (np.diff(bins[np.argsort(uncertainty)]) >= 0).all()
-    tied = [groups.equal_groups(np.ones(1000), 10, seed) for seed in (0, 0, 1)]
+    tied = [equal_groups(np.ones(1000), 10, seed) for seed in (0, 0, 1)]
     assert (tied[0] == tied[1]).all()
     assert (tied[0] != tied[2]).any()
     assert abs(np.corrcoef(tied[0], np.arange(1000))[0, 1]) < 0.1

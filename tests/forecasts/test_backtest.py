@@ -8,13 +8,17 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core import RecuncError, api
-from recunc_core.calibration.splines import Splines
+from recunc_core import RecuncError
+from recunc_core.export.lists import ExportOptions
 from recunc_core.models.registry import MODELS
-from recunc_core.runs import memory, pipeline
-from recunc_core.runs.methods import Configured
-from recunc_core.runs.protocols.schedule import WindowTask
-from recunc_core.store.runs import load_run_pool
+from recunc_core.pipeline import memory
+from recunc_core.pipeline import run as pipeline
+from recunc_core.pipeline.planning import Configured
+from recunc_core.result import explore
+from recunc_core.shop.forecast.schedule import WindowTask
+from recunc_core.storage.runs import load_run_pool
+from recunc_core.uncertainty.guarantees import Cut
+from recunc_core.uncertainty.splines import Splines
 from tests.planted import pairs
 from tests.shops import START, WEEK, hits_in, shop_log, week
 from tests.shortcuts import store
@@ -181,10 +185,10 @@ def test_a_stock_is_a_what_if_beside_the_record_and_never_narrows_the_range(fore
 
 
 def test_a_guarantees_record_is_for_everybody_and_todays_recipients_are_a_what_if(forecast, log):
-    result, cut = api.explore(forecast()), api.Cut(0.08)
+    result, cut = explore(forecast()), Cut(0.08)
     lately = pd.Index(log.loc[log["time"] >= week(6), "user"].unique())
-    (everybody,) = result.guarantee_records(api.ExportOptions(cut=cut))
-    record, what_if = result.guarantee_records(api.ExportOptions(cut=cut, only_users=lately))
+    (everybody,) = result.guarantee_records(ExportOptions(cut=cut))
+    record, what_if = result.guarantee_records(ExportOptions(cut=cut, only_users=lately))
     assert (record, record.is_what_if, what_if.is_what_if) == (everybody, False, True)
 
 

@@ -9,11 +9,9 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.calibration.calendar import Calendar
-from recunc_core.calibration.closures import a_year_before
-from recunc_core.data.visits import VisitLog
-from recunc_core.data.windows import DAY, HOUR, Window, days_of, spelled_days
-from recunc_core.present.report import command_for
+from recunc_core.data.times import DAY, HOUR, Window, days_of, spelled_days
+from recunc_core.report.html import command_for
+from recunc_core.shop.forecast.calendar import Calendar, VisitLog, a_year_before
 from tests.shops import START, WEEK, shop_log, week
 from tests.shortcuts import call
 
@@ -119,7 +117,7 @@ def test_a_shop_that_closed_last_year_gets_a_low_forecast_its_reason_and_no_guar
 
 def test_named_days_lower_the_forecast_fit_nothing_and_leave_the_past_alone(forecast, monkeypatch):
     usual = forecast().metrics()
-    monkeypatch.setattr("recunc_core.models.buy_again.BuyAgain.fit", None)
+    monkeypatch.setattr("recunc_core.shop.forecast.models.BuyAgain.fit", None)
     days = f"{week(8)}..{(START + 8 * WEEK + pd.Timedelta(days=3)).date()}"
     result = forecast(closed=days)
     closed = result.metrics()

@@ -196,7 +196,7 @@ def test_a_small_control_group_is_called_so_before_sending(forecast):
 
 def test_only_the_log_and_the_record_grow(cache, monkeypatch):
     for name in ("TRAINING_WINDOWS", "RESIDUAL_WINDOWS"):
-        monkeypatch.setattr(f"recunc_core.data.windows.{name}", 2)
+        monkeypatch.setattr(f"recunc_core.data.times.{name}", 2)
     log, counts, items = shop_log(11, users=150, items=30), [], [f"p{n}" for n in range(30)]
     start(log, 7, only_items=items)
     for number in range(8, 12):

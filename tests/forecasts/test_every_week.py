@@ -6,7 +6,7 @@ import shlex
 import pandas as pd
 
 import recunc_core as recunc
-from recunc_core.store.entries import PROJECT_ROOT
+from recunc_core.storage.entries import PROJECT_ROOT
 from tests.shops import START, WEEK, hits_in, shop_log, week
 from tests.shortcuts import call
 

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core import api
-from recunc_core.store.datasets import list_datasets
+from recunc_core.shop.forecast.storage import store_ids, stored_ids
+from recunc_core.storage.datasets import list_datasets
+from recunc_core.storage.inventory import delete_entry
 from tests import pinned
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import as_json, call, sent_file, store
@@ -36,7 +37,7 @@ def test_the_id_is_nowhere_and_the_track_record_keeps_its_totals(log, forecast, 
     recunc.load(log[log["time"] < week(8)], extends="orders")
     result = forecast(data="orders")
     still_open = result.lists(final=True, out=sent_file())
-    consent = api.store_ids(recunc.load("orders"), pd.Index([ANN, "c1"]), "user")
+    consent = store_ids(recunc.load("orders"), pd.Index([ANN, "c1"]), "user")
     before = recunc.track_record()
     assert hits_in(closed[closed["user"] == ANN], log)
     assert len({file.parts[-3] for file in files_with(ANN, cache)}) >= 5
@@ -46,7 +47,7 @@ def test_the_id_is_nowhere_and_the_track_record_keeps_its_totals(log, forecast, 
     assert erased["events"] == ((log["user"] == ANN) & (log["time"] < week(8))).sum()
     assert (len(erased["datasets"]), erased["forecasts"]) == (3, 2)
     pd.testing.assert_frame_equal(recunc.track_record(), before)
-    assert api.stored_ids(store(), consent).tolist() == ["c1"]
+    assert stored_ids(store(), consent).tolist() == ["c1"]
     with pytest.raises(recunc.RecuncError, match="Nothing can be undone"):
         recunc.undo("orders")
 
@@ -72,7 +73,7 @@ def test_no_import_brings_them_back_and_other_stored_logs_keep_their_own(log, tm
     assert recunc.forget("c7", "orders")["events"] == 0
     theirs = (log["user"] == "c7").sum()
     assert recunc.load(tmp_path / "orders.csv").dropped["forgotten user"] == theirs
-    api.delete_entry(store(), "orders")
+    delete_entry(store(), "orders")
     recunc.load(log[log["time"] > week(2)], name="under another name")
     recunc.load(shop_log(9, draw=1), name="a third")
     has_them = {d.name: "c7" in d.events().user_ids for d in list_datasets(store())}
@@ -133,7 +134,7 @@ def test_a_public_dataset_loses_only_those_forgotten_in_it(log):
     recunc.forget(15, "orders")
     assert "15" in recunc.load("sample").load().user_ids
     recunc.forget(16, "sample")
-    api.delete_entry(store(), "sample")
+    delete_entry(store(), "sample")
     users = recunc.load("sample", name="films").load().user_ids
     assert ("15" in users, "16" in users) == (True, False)
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import recunc_core as recunc
-from recunc_core import RecuncError, api
-from recunc_core.present.forecasts import revenue_chart, window_chart
+from recunc_core import RecuncError
+from recunc_core.result import explore
+from recunc_core.shop.forecast.charts import revenue_chart, window_chart
+from recunc_core.uncertainty.guarantees import Cut
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import call
 
@@ -16,7 +18,7 @@ def test_a_forecast_with_a_poor_record_promises_nothing(forecast, how):
     with pytest.raises(RecuncError, match=r"too poor to rely on: it is too short.*min_chance"):
         result.lists(final=True, precision=0.01, **how)
     assert recunc.track_record().empty
-    assert api.explore(result).shown_to(0, api.Cut(0.01)) is None
+    assert explore(result).shown_to(0, Cut(0.01)) is None
     assert "promised" not in result.lists(final=True, min_chance=0.1, **how)
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recunc_core.data import sampling
-from recunc_core.runs.protocols import backtest
-from recunc_core.runs.protocols.schedule import WindowTask
-from recunc_core.store.runs import load_run_pool
+from recunc_core.shop.forecast import backtest
+from recunc_core.shop.forecast import horizons as sampling
+from recunc_core.shop.forecast.schedule import WindowTask
+from recunc_core.storage.runs import load_run_pool
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import store
 

@@ -10,8 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import recunc_core as recunc
-from recunc_core import RecuncError, api
-from recunc_core.store.campaigns import find_campaign
+from recunc_core import RecuncError
+from recunc_core.export.files import Destination
+from recunc_core.result import explore
+from recunc_core.shop.mailing.sending import send_mailing
+from recunc_core.shop.mailing.storage import find_campaign
+from recunc_core.storage.datasets import list_datasets
 from tests.shops import shop_log, week
 from tests.shortcuts import as_json, call, store
 
@@ -111,14 +115,14 @@ def test_the_stock_of_a_run_is_read_again_by_its_campaign(first):
 
 @pytest.mark.parametrize("change", ["The file", "The campaign"])
 def test_a_plan_that_has_gone_stale_is_not_sent(first, change):
-    result = api.explore(recunc.run("orders", **METHOD))
+    result = explore(recunc.run("orders", **METHOD))
     mailing = result.mailing(find_campaign(store(), "weekly"))
     if change == "The file":
         write_ids("agreed.csv", AGREED[1:])
     else:
         recunc.export("weekly", "sent.csv", only_users=AGREED[1:])
     with pytest.raises(RecuncError, match=f"{change}.* changed while"):
-        api.send_mailing(mailing, api.Destination(Path("stale.csv")))
+        send_mailing(mailing, Destination(Path("stale.csv")))
     assert not Path("stale.csv").exists()
 
 
@@ -129,7 +133,7 @@ def test_a_campaign_keeps_its_dataset_whatever_the_folder_holds(first, capsys):
         assert call(capsys, "export", "--campaign", "weekly", "--out", "sent.csv", *data)[0] == 0
         assert pd.read_csv("sent.csv")["item"].tolist() == first["item"].tolist()
         as_json(capsys, "check", "--campaign", "weekly", *data)
-    assert [dataset.name for dataset in api.list_datasets(store())] == ["orders"]
+    assert [dataset.name for dataset in list_datasets(store())] == ["orders"]
     with pytest.raises(RecuncError, match="lacks the orders that the mailings"):
         recunc.export("weekly", "sent.csv", data="./orders")
 
@@ -209,7 +213,7 @@ def test_a_record_that_cannot_be_updated_is_reported(first, monkeypatch):
     def full_disk(content):
         raise RecuncError("The disk is full.")
 
-    monkeypatch.setattr("recunc_core.store.sending.Content.write", full_disk)
+    monkeypatch.setattr("recunc_core.storage.sending.Content.write", full_disk)
     with pytest.warns(UserWarning, match="was not updated. The disk is full"):
         recunc.load(LOG, extends="orders")
 

@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 
 from recunc_core import RecuncError
-from recunc_core.calibration.earlier_windows import trend
-from recunc_core.evaluation.forecast import ratio_over_windows
-from recunc_core.evaluation.outcome import FALSE_ALARMS, Outcome
-from recunc_core.evaluation.prediction_interval import PredictionInterval, Residual
 from recunc_core.evaluation.statistics import Interval
-from recunc_core.selection.learn_then_test import ABSTAIN
-from recunc_core.selection.thresholds import ThresholdCurve
+from recunc_core.shop.forecast.calibration import trend
+from recunc_core.shop.forecast.intervals import PredictionInterval, Residual, ThresholdCurve
+from recunc_core.shop.forecast.record import ratio_over_windows
+from recunc_core.shop.mailing.outcomes import FALSE_ALARMS, Outcome
+from recunc_core.uncertainty.guarantees import ABSTAIN
 from tests.shops import START, WEEK, shop_log, true_chances
 
 pytestmark = pytest.mark.slow

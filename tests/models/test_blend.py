@@ -9,9 +9,9 @@ from sklearn.metrics import log_loss
 
 import recunc_core as recunc
 from recunc_core.data.history import BacktestRules, History
-from recunc_core.data.windows import DAY, Rolling
-from recunc_core.models.boosting import Trees
-from recunc_core.models.retrieval import SOURCES, Retriever
+from recunc_core.data.times import DAY, Rolling
+from recunc_core.shop.forecast.blend import Trees
+from recunc_core.shop.forecast.retrieval import SOURCES, Retriever
 from tests.shops import shop_log
 
 

@@ -7,9 +7,17 @@ import numpy as np
 import pytest
 
 from recunc_core.arrays import NO_ITEM, Matrix
-from recunc_core.evaluation.validation import Validator
-from recunc_core.models.abilities import Ability, Draws, HasUncertainty, ScoresItself, ScoresPairs
-from recunc_core.models.base import LinearModel, Span, Training
+from recunc_core.evaluation.metrics import Validator
+from recunc_core.models.base import (
+    Ability,
+    Draws,
+    HasUncertainty,
+    LinearModel,
+    ScoresItself,
+    ScoresPairs,
+    Span,
+    Training,
+)
 from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
 from tests.planted import QUICK

@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from recunc_core.arrays import Matrix
 from recunc_core.models import itemknn
 from recunc_core.models.factors import RIDGE
-from recunc_core.runs.candidates import eigenvalues
+from recunc_core.uncertainty.estimators import eigenvalues
 from tests.models.test_contract import fit
 
 

@@ -8,12 +8,16 @@ from scipy.special import expit
 from recunc_core.models.base import Training
 from recunc_core.models.ensemble import MeanProbability, mean_ranker, member_scores
 from recunc_core.models.mlp import MLP, BayesianMLP
-from recunc_core.models.neural import gradients
-from recunc_core.models.neural.batches import Batches
-from recunc_core.models.neural.learner import NetworkLearner
-from recunc_core.models.neural.network import LATER_LAYERS, WIDTHS, initial_weights
-from recunc_core.models.neural.posterior import INITIAL_SPREAD, kl_estimate
-from recunc_core.models.neural.scoring import Scorer
+from recunc_core.models.neural import learner as gradients
+from recunc_core.models.neural.learner import Batch, Batches, Dropout, NetworkLearner, add_gradients
+from recunc_core.models.neural.network import (
+    INITIAL_SPREAD,
+    LATER_LAYERS,
+    WIDTHS,
+    Scorer,
+    initial_weights,
+    kl_estimate,
+)
 from recunc_core.models.neural.settings import BayesianMLPSettings
 from tests.models.test_contract import fit, fitted_on
 from tests.planted import QUICK
@@ -36,7 +40,7 @@ def plain_network(weights, users, items, masks=(1, 1, 1)):
 
 
 def test_the_split_network_scores_as_the_plain_one(monkeypatch):
-    monkeypatch.setattr("recunc_core.models.neural.scoring.BLOCK_PAIRS", {"cpu": 20})
+    monkeypatch.setattr("recunc_core.models.neural.network.BLOCK_PAIRS", {"cpu": 20})
     arrays = random_weights()
     weights = {name: torch.tensor(values) for name, values in arrays.items()}
     expected = plain_network(weights, torch.arange(12), torch.arange(30).expand(12, -1))
@@ -64,10 +68,10 @@ def test_the_written_backward_pass_is_autograds_on_the_plain_network(monkeypatch
 
     stacked = {name: weight.detach()[None] for name, weight in weights.items()}
     found = {name: torch.zeros_like(weight) for name, weight in stacked.items()}
-    batch = gradients.Batch(users[None], items[None], shares[None])
-    dropout = gradients.Dropout(rate, lambda hidden: hidden.mul_(masks[hidden.shape[-1]]))
-    assert gradients.add_gradients(
-        stacked, batch, gradients.Dropout(rate, lambda vectors: vectors.mul_(kept)), dropout, found
+    batch = Batch(users[None], items[None], shares[None])
+    dropout = Dropout(rate, lambda hidden: hidden.mul_(masks[hidden.shape[-1]]))
+    assert add_gradients(
+        stacked, batch, Dropout(rate, lambda vectors: vectors.mul_(kept)), dropout, found
     ) == pytest.approx(loss.item(), 1e-4)
     for name, weight in weights.items():
         torch.testing.assert_close(found[name][0], weight.grad, atol=1e-3, rtol=1e-3)

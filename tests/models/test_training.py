@@ -8,12 +8,12 @@ from scipy.stats import chisquare
 
 from recunc_core import threads
 from recunc_core.arrays import Matrix
-from recunc_core.evaluation.validation import Validator
-from recunc_core.models import blocks
+from recunc_core.evaluation.metrics import Validator
+from recunc_core.models import training as blocks
 from recunc_core.models.base import Training
 from recunc_core.models.kernels import sgd
 from recunc_core.models.popular import Popular
-from recunc_core.models.training import DivergedError, EpochSettings, train_members
+from recunc_core.models.training import Blocks, DivergedError, EpochSettings, padded, train_members
 from tests.models.test_contract import fit
 
 
@@ -51,10 +51,10 @@ def test_each_pair_has_one_step_and_negatives_are_uniform_over_the_rest(
     """With all vectors near 0, a step moves an item by half the rate times the user's vector."""
     monkeypatch.setattr(threads, "core_count", lambda: 1)
     matrix = Matrix(np.stack([np.isin(np.arange(40), own), np.ones(40)]), dtype=np.float32)
-    grid, moves, rate = blocks.Blocks(matrix, np.random.default_rng(0)), np.zeros(40), 1e-4
+    grid, moves, rate = Blocks(matrix, np.random.default_rng(0)), np.zeros(40), 1e-4
     assert grid.count == 4
     for _ in range(200):
-        users, items = blocks.padded(np.array([[1.0], [0]])), blocks.padded(np.zeros((40, 1)))
+        users, items = padded(np.array([[1.0], [0]])), padded(np.zeros((40, 1)))
         grid.run_epoch(sgd.logistic_steps, users, items, 1, np.float32(rate), np.float32(0))
         moves += np.rint(items[:, 0] / (rate / 2))
     assert set(moves[own]) == {200}

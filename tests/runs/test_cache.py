@@ -10,17 +10,17 @@ import pytest
 from filelock import FileLock
 
 import recunc_core as recunc
+from recunc_core.export.lists import has_final
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.requests import RunRequest
-from recunc_core.selection.guarantees import FromTestUsers
-from recunc_core.serving.explanations import load_models
-from recunc_core.serving.final import has_final
 from recunc_core.specs import StudySpec
-from recunc_core.store.datasets import find_dataset, list_datasets
-from recunc_core.store.inventory import clear_rebuildable, inventory
-from recunc_core.store.runs import list_records, load_run
-from recunc_core.store.splits import open_split
-from recunc_core.store.studies import read_study
+from recunc_core.storage.datasets import find_dataset, list_datasets
+from recunc_core.storage.inventory import clear_rebuildable, inventory
+from recunc_core.storage.outside import open_split
+from recunc_core.storage.runs import list_records, load_run
+from recunc_core.storage.studies import read_study
+from recunc_core.uncertainty.guarantees import FromTestUsers
+from recunc_core.users.lists import load_models
 from tests.shortcuts import planned, store
 
 FOLDERS_OF_FORMAT_1 = {

@@ -9,8 +9,8 @@ from scipy.special import logit
 
 import recunc_core as recunc
 from recunc_core.arrays import Matrix
-from recunc_core.evaluation.within_lists import within_lists
-from recunc_core.models import second_opinions
+from recunc_core.evaluation.summary import within_lists
+from recunc_core.uncertainty import second_opinions
 from tests.planted import planted
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import as_json, call

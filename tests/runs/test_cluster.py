@@ -10,11 +10,11 @@ import pytest
 from distributed import Client
 
 import recunc_core as recunc
-from recunc_core.data import sampling
+from recunc_core.pipeline import executors
 from recunc_core.progress import silent
-from recunc_core.runs import executors
-from recunc_core.runs.protocols import backtest
-from recunc_core.store.entries import PROJECT_ROOT
+from recunc_core.shop.forecast import backtest
+from recunc_core.shop.forecast import horizons as sampling
+from recunc_core.storage.entries import PROJECT_ROOT
 from tests.planted import QUICK
 from tests.shops import shop_log
 from tests.shortcuts import store

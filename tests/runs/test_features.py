@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 import recunc_core as recunc
-from recunc_core.features import FEATURES
-from recunc_core.features.registry import Feature
 from recunc_core.present.style import method_name
-from recunc_core.store.runs import list_records
+from recunc_core.storage.runs import list_records
+from recunc_core.uncertainty.features import FEATURES, Feature
 from tests.shops import shop_log
 from tests.shortcuts import store
 

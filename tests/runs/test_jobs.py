@@ -9,14 +9,13 @@ from pathlib import Path
 import pytest
 
 import recunc_core as recunc
-from recunc_core.jobs import presets, worker
-from recunc_core.jobs.queue import cancel, find_job, list_jobs, submit
+from recunc_core.jobs import worker
+from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, queue_demo, submit
 from recunc_core.jobs.requests import RunRequest, TuneRequest
-from recunc_core.jobs.state import Job
-from recunc_core.runs.executors import Compute
-from recunc_core.runs.planning import plan_study
-from recunc_core.store.runs import has_run, load_run
-from recunc_core.store.studies import read_study
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.planning import plan_study
+from recunc_core.storage.runs import has_run, load_run
+from recunc_core.storage.studies import read_study
 from tests.shortcuts import data_of, planned, store
 from tests.waiting import ended, kill_workers, wait_for
 
@@ -154,13 +153,13 @@ def test_time_left_follows_the_pace_so_far(request_for):
 
 
 def test_the_demo_is_queued_once_quickest_first(no_worker):
-    presets.queue_demo(store())
+    queue_demo(store())
     specs = [job.request.spec for job in list_jobs(store())]
     assert (specs[0].model, specs[0].estimator) == ("itemknn", "calibrated")
     efforts = [spec.model_type.effort for spec in specs]
     assert efforts == sorted(efforts)
     cancel(store(), list_jobs(store())[0].job_id)
-    presets.queue_demo(store())
+    queue_demo(store())
     assert list_jobs(store())[0].state == "cancelled"
 
 

@@ -11,9 +11,8 @@ from pathlib import Path
 import pytest
 
 import recunc_core as recunc
-from recunc_core.store import entries
-from recunc_core.store.entries import Store
-from recunc_core.store.moving import move_store
+from recunc_core.storage import entries
+from recunc_core.storage.entries import Store, move_store
 from tests import pinned
 
 FILES = {"datasets/a/manifest.json": b"1", "datasets/a/pairs.npz": b"2", "sent/b/rows.npz": b"3"}

@@ -6,10 +6,9 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core.evaluation.summary import ScoredLists, summarise
-from recunc_core.runs.papers.comparison import judge_claims
-from recunc_core.runs.papers.grids import PAPERS, Grid, counterpart
-from recunc_core.runs.papers.published import published
-from recunc_core.store.runs import RunRecord, list_records
+from recunc_core.papers.comparison import judge_claims
+from recunc_core.papers.grids import PAPERS, Grid, counterpart, published
+from recunc_core.storage.runs import RunRecord, list_records
 from tests.shortcuts import planned, store
 
 

@@ -8,11 +8,10 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.models.mf import MF
-from recunc_core.runs.memory import require_room
-from recunc_core.runs.methods import Configured
-from recunc_core.runs.planning import plan_run, plan_split
-from recunc_core.store.runs import load_run
-from recunc_core.store.splits import open_split
+from recunc_core.pipeline.memory import require_room
+from recunc_core.pipeline.planning import Configured, plan_run, plan_split
+from recunc_core.storage.outside import open_split
+from recunc_core.storage.runs import load_run
 from tests.models.test_contract import TRAINED
 from tests.planted import QUICK, pairs
 from tests.shortcuts import planned, store

@@ -11,9 +11,8 @@ from recunc_core.models.base import Fitted, Model, Settings
 from recunc_core.models.itemknn import ItemKNN, ItemKNNSettings
 from recunc_core.models.registry import MODELS
 from recunc_core.present.style import method_name
-from recunc_core.store.runs import list_records
-from recunc_core.uncertainty.base import Estimator
-from recunc_core.uncertainty.registry import ESTIMATORS
+from recunc_core.storage.runs import list_records
+from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator
 from tests.planted import QUICK, pairs
 from tests.shortcuts import store
 

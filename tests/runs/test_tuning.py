@@ -11,13 +11,13 @@ import recunc_core as recunc
 from recunc_core.data.splits import TEST
 from recunc_core.models.base import Fitted, Span
 from recunc_core.models.mf import MF
-from recunc_core.runs import tuning
-from recunc_core.runs.planning import plan_study
-from recunc_core.runs.tuning import TrialTask, run_trial
-from recunc_core.store.inventory import clear_rebuildable, delete_entry
-from recunc_core.store.runs import load_run
-from recunc_core.store.splits import open_split
-from recunc_core.store.studies import read_study
+from recunc_core.pipeline import tuning
+from recunc_core.pipeline.planning import plan_study
+from recunc_core.pipeline.tuning import TrialTask, run_trial
+from recunc_core.storage.inventory import clear_rebuildable, delete_entry
+from recunc_core.storage.outside import open_split
+from recunc_core.storage.runs import load_run
+from recunc_core.storage.studies import read_study
 from tests.planted import QUICK
 from tests.shortcuts import data_of, planned, store
 from tests.waiting import wait_for

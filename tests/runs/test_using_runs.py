@@ -10,20 +10,22 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core import api
+from recunc_core.export.lists import ExportOptions
 from recunc_core.models.mf import MF
-from recunc_core.runs import pipeline
-from recunc_core.runs.executors import Compute
-from recunc_core.serving.explanations import load_models, why_item, why_uncertainty
-from recunc_core.store.inventory import delete_entry
-from recunc_core.store.splits import open_split
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.run import load_or_make_run
+from recunc_core.result import explore
+from recunc_core.storage.inventory import delete_entry
+from recunc_core.storage.outside import open_split
+from recunc_core.uncertainty.guarantees import Cut
+from recunc_core.users.lists import load_models, why_item, why_uncertainty
 from tests.planted import QUICK, pairs, planted
 from tests.shortcuts import as_json, data_of, planned, store
 
 
 def opened(split_spec, model, estimator):
     spec = planned(split_spec, model, estimator, QUICK.get(model))
-    run, _ = pipeline.run(data_of(split_spec), spec, Compute())
+    run, _ = load_or_make_run(data_of(split_spec), spec, Compute())
     split = open_split(data_of(split_spec), split_spec)
     return run, load_models(store(), spec, split), split
 
@@ -83,8 +85,8 @@ def test_a_guarantee_under_a_stock_is_tested_on_that_stock_and_holds_or_is_refus
 
 
 def test_an_appetite_reaches_the_guarantee_and_both_downloads():
-    result = api.explore(recunc.run(planted(users=1500)))
-    options = api.ExportOptions(cut=api.Cut(0.13), appetite=0.5)
+    result = explore(recunc.run(planted(users=1500)))
+    options = ExportOptions(cut=Cut(0.13), appetite=0.5)
     stated = result.tested_guarantee(0.5).counts("items").threshold(0.13)
     judged, final = (result.export(replace(options, final=final)) for final in (False, True))
     assert 0.05 < stated.coverage < 0.9
@@ -118,7 +120,7 @@ def test_a_precision_withholds_the_uncertain():
     everything, kept = result.lists(), result.lists(precision=0.2)
     assert everything["hit"].mean() < 0.2 <= kept["hit"].mean()
     assert kept["decision_chance"].min() == pytest.approx(
-        1 - api.explore(result).tested_guarantee(0).counts("items").threshold(0.2).value
+        1 - explore(result).tested_guarantee(0).counts("items").threshold(0.2).value
     )
     assert set(result.lists(precision=0.2, withhold="users")["user"].value_counts()) == {10}
     with pytest.raises(recunc.RecuncError, match=r"No threshold.*highest that does is \d+%"):

@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core import api
-from recunc_core.present import comparisons, words
+from recunc_core.export.files import csv_bytes
+from recunc_core.export.lists import ExportOptions
+from recunc_core.present.charts import map_curves, ten_bins
 from recunc_core.present.numbers import number, percent
-from recunc_core.serving.files import csv_bytes
-from recunc_core.store.runs import list_records
+from recunc_core.present.wording import guarantee_sentence
+from recunc_core.result import explore
+from recunc_core.storage.runs import list_records
+from recunc_core.uncertainty.guarantees import Cut
 from tests.planted import planted
 from tests.shortcuts import store
 
@@ -45,11 +48,9 @@ def test_numbers_are_rounded_once_and_never_to_nothing():
 @pytest.mark.parametrize("estimator", ["calibrated", "score"])
 def test_the_threshold_as_it_is_shown_gives_the_exported_rows(estimator):
     result = recunc.run(planted(users=900), estimator=estimator)
-    guarantee = api.explore(result).tested_guarantee(0).counts("items").threshold(0.2)
+    guarantee = explore(result).tested_guarantee(0).counts("items").threshold(0.2)
     shown = float(
-        words.guarantee_sentence(result._run.lists, api.Cut(0.2), guarantee)
-        .split(".**")[0]
-        .split()[-1]
+        guarantee_sentence(result._run.lists, Cut(0.2), guarantee).split(".**")[0].split()[-1]
     )
     wider, kept = result.lists(precision=0.01), result.lists(precision=0.2)
     passing = (
@@ -61,9 +62,7 @@ def test_the_threshold_as_it_is_shown_gives_the_exported_rows(estimator):
 def test_the_appetite_reaches_the_lists_to_deploy(dataset):
     result = recunc.run(dataset)
     plain = result.lists(final=True)
-    safe, bold = (
-        api.explore(result).export(api.ExportOptions(final=True, appetite=a)) for a in (-1, 1)
-    )
+    safe, bold = (explore(result).export(ExportOptions(final=True, appetite=a)) for a in (-1, 1))
     assert (
         safe["decision_chance"].mean()
         > plain["decision_chance"].mean()
@@ -76,7 +75,7 @@ def test_charts_give_their_numbers_and_tuned_runs_look_different(dataset):
         recunc.run(dataset, estimator="score", params=p).metrics() for p in ({}, {"shrink": 5})
     ]
     records = list_records(store())
-    for chart, key in ((comparisons.ten_bins, "bins"), (comparisons.map_curves, "map")):
+    for chart, key in ((ten_bins, "bins"), (map_curves, "map")):
         drawn = chart(records, "hits")
         numbers = pd.read_csv(io.BytesIO(csv_bytes(drawn.numbers())))
         assert numbers.iloc[:20, 2].tolist() == pytest.approx(figures[0][key] + figures[1][key])

@@ -1,27 +1,177 @@
 """Training any number of networks as one batched model."""
 
 import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from recunc_core.arrays import Arrays
+from recunc_core.arrays import Arrays, entry_rows, lacking_below
+from recunc_core.identity import random_for, seed_for
 from recunc_core.models.base import Training
-from recunc_core.models.neural.batches import Batches
-from recunc_core.models.neural.gradients import Batch, Dropout, add_gradients
 from recunc_core.models.neural.network import (
     EMBEDDINGS,
+    INITIAL_SPREAD,
+    LATER_LAYERS,
     WIDTHS,
     Weights,
     initial_weights,
+    kl_estimate,
     start_from_als,
 )
-from recunc_core.models.neural.posterior import INITIAL_SPREAD, kl_estimate
 from recunc_core.models.neural.settings import BayesianMLPSettings, MLPSettings, NetworkSettings
 from recunc_core.models.training import averaging_share
-from recunc_core.seeds import random_for
+from recunc_core.threads import spans
+
+CHUNK_PAIRS = {"cpu": 3072, "cuda": 1_000_000}
+
+
+class Batch(NamedTuple):
+    users: Tensor
+    """Members × batch."""
+    items: Tensor
+    """Members × batch × pairs. Each user's first item is observed, the others are not."""
+    shares: Tensor
+    """Like `items`: each pair's weight in the loss."""
+
+
+class Dropout(NamedTuple):
+    rate: float = 0.0
+    apply: Callable[[Tensor], None] = lambda hidden: None
+    """Zeroes units in place."""
+
+    def scaled_mask(self, like: Tensor) -> Tensor:
+        if not self.rate:
+            return like.new_ones(())
+        mask = torch.full_like(like, 1 / (1 - self.rate))
+        self.apply(mask)
+        return mask
+
+
+def add_gradients(
+    weights: Weights, batch: Batch, vector_dropout: Dropout, dropout: Dropout, gradients: Weights
+) -> Tensor:
+    """Add the loss's gradients to `gradients`, and return the loss.
+
+    The first layer W [p; q] is computed as W₁ p + W₂ q: once a user, and once an item.
+    """
+    members, size, pairs = batch.items.shape
+    users = _take(weights["users"], batch.users)
+    items, places = weights["items"], batch.items
+    named = None
+    if items.shape[1] > size * pairs:  # a large catalogue: take only the items that are named
+        named = batch.items.flatten(1)
+        items = _take(items, named)
+        places = torch.arange(size * pairs, device=items.device).view(size, pairs)
+        places = places.expand(members, -1, -1)
+    user_mask, item_mask = vector_dropout.scaled_mask(users), vector_dropout.scaled_mask(items)
+    users, items = users * user_mask, items * item_mask
+    left = torch.baddbmm(weights["first_bias"], users, weights["first_users"])
+    right = items @ weights["first_items"]
+
+    left_slope, right_slope = torch.empty_like(left), torch.zeros_like(right)
+    scale = 1 / (1 - dropout.rate)
+    layers = [(name, weights[name] * scale) for name in LATER_LAYERS]
+    loss = torch.zeros((), device=left.device)
+    for chunk in spans(size, CHUNK_PAIRS[left.device.type] // pairs):
+        rows = places[:, chunk].flatten(1)
+        hidden = _take(right, rows)
+        hidden.view(members, -1, pairs, hidden.shape[-1]).add_(left[:, chunk, None])
+        inputs = []
+        for name, weight in layers:
+            dropout.apply(hidden)
+            inputs.append(hidden.relu_())
+            hidden = (hidden @ weight).add_(weights[f"{name}_bias"])
+
+        scores, shares = hidden.view(members, -1, pairs), batch.shares[:, chunk]
+        observed = torch.zeros_like(scores)
+        observed[..., 0] = 1
+        loss += binary_cross_entropy_with_logits(scores, observed, shares, reduction="sum")
+        slope = ((scores.sigmoid() - observed) * shares).view_as(hidden)
+        for (name, weight), active in zip(reversed(layers), reversed(inputs), strict=True):
+            gradients[name].baddbmm_(active.mT, slope, alpha=scale)
+            gradients[f"{name}_bias"] += slope.sum(dim=1, keepdim=True)
+            # A unit that was dropped, or below 0, passes nothing back.
+            slope = (slope @ weight.mT).mul_(active.sign_())
+        left_slope[:, chunk] = slope.view(members, -1, pairs, slope.shape[-1]).sum(dim=2)
+        _add_at(right_slope, rows, slope)
+
+    gradients["first_bias"] += left_slope.sum(dim=1, keepdim=True)
+    gradients["first_users"].baddbmm_(users.mT, left_slope)
+    gradients["first_items"].baddbmm_(items.mT, right_slope)
+    _add_at(
+        gradients["users"], batch.users, (left_slope @ weights["first_users"].mT).mul_(user_mask)
+    )
+    item_slope = (right_slope @ weights["first_items"].mT).mul_(item_mask)
+    if named is None:
+        gradients["items"] += item_slope
+    else:
+        _add_at(gradients["items"], named, item_slope)
+    return loss
+
+
+def _flat_rows(table: Tensor, rows: Tensor) -> Tensor:
+    starts = torch.arange(len(table), device=rows.device) * table.shape[1]
+    return (rows + starts[:, None]).flatten()
+
+
+def _take(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[m, rows[m]]` for each member m."""
+    return table.flatten(0, 1).index_select(0, _flat_rows(table, rows)).view(*rows.shape, -1)
+
+
+def _add_at(table: Tensor, rows: Tensor, values: Tensor) -> None:
+    flat, places = table.flatten(0, 1), _flat_rows(table, rows)
+    if table.is_cuda:  # there, index_add_ sums in an order that changes from run to run
+        flat.index_put_((places,), values.flatten(0, 1), accumulate=True)
+    else:
+        flat.index_add_(0, places, values.flatten(0, 1))
+
+
+FEWEST_STEPS = 100
+
+
+class Batches:
+    def __init__(self, settings: NetworkSettings, training: Training) -> None:
+        matrix, device, seeds = training.matrix, training.device, training.seeds
+        self.negatives, self.negative_weight = settings.negatives, settings.negative_weight
+        self.device, self.item_count = device, matrix.shape[1]
+        self.size = min(settings.batch_size, max(matrix.nnz // FEWEST_STEPS, 16), matrix.nnz)
+        self.steps = -(-matrix.nnz // self.size)
+        self.streams = [torch.Generator(device).manual_seed(seed_for("batches", s)) for s in seeds]
+        self.users, self.items, self.indptr, gaps = (
+            torch.as_tensor(values, dtype=torch.int64, device=device)
+            for values in (entry_rows(matrix), matrix.indices, matrix.indptr, lacking_below(matrix))
+        )
+        self.gap_keys = self.users * self.item_count + gaps
+        self.lacking = self.item_count - self.indptr.diff()
+
+    def draw(self, sampler: Callable[..., Tensor], *shape: int) -> Tensor:
+        """`sampler(*shape)` from each member's stream, stacked."""
+        return torch.stack([sampler(*shape, generator=s, device=self.device) for s in self.streams])
+
+    def epoch(self) -> Iterator[Batch]:
+        for entries in self.draw(torch.randperm, len(self.users)).split(self.size, dim=1):
+            entries = entries.sort().values  # neighbouring users make the search below faster
+            users = self.users[entries]
+            lacking = self.lacking[users][..., None]
+            nth = (self.draw(torch.rand, users.shape[1], self.negatives) * lacking).long()
+            # The nth item that a user lacks is n plus the number of their own items below it.
+            keys = users[..., None] * self.item_count + nth
+            below = torch.searchsorted(self.gap_keys, keys, right=True)
+            negatives = (nth + below - self.indptr[users][..., None]).clamp_(
+                max=self.item_count - 1
+            )
+            items = torch.cat([self.items[entries][..., None], negatives], dim=2)
+            shares = torch.full(items.shape, 1 / items[0].numel(), device=self.device)
+            shares[..., 1:] *= self.negative_weight * (
+                lacking > 0
+            )  # a user who has every item has no negatives
+            yield Batch(users, items, shares)
+
 
 LARGEST_SOUND_LOSS = 10  # guessing gives ln 2
 AVERAGING_STRIDE = 4

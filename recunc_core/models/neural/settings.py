@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from recunc_core.models.start import Start
+from recunc_core.models.als import Start
 from recunc_core.models.training import (
     Averaging,
     Decay,

@@ -1,0 +1,175 @@
+"""Bring data in, and see what was read."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from pages.admin.importing import own_interactions, public_datasets
+from pages.common.display import (
+    charts_in_a_row,
+    download,
+    figures,
+    heading,
+    link,
+    panes,
+    section,
+    showing_progress,
+    table,
+    views,
+    warnings,
+)
+from pages.common.messages import explaining_errors, on_page, problem, say
+from pages.common.selection import OF_A_DATASET, Selection, address_of, choose, current, data_of
+from pages.common.uploads import ask_file
+from recunc_core import api
+from recunc_core.data.reading.catalogue import CATALOGUE
+from recunc_core.jobs.queue import submit
+from recunc_core.jobs.requests import RunRequest
+from recunc_core.pipeline.planning import plan_run
+from recunc_core.present.charts import contents_sentence, reading_table, shape_charts
+from recunc_core.present.numbers import percent
+from recunc_core.present.verdicts import dropped_warning
+from recunc_core.progress import Progress
+from recunc_core.shop.orders.extending import can_undo, extension_sentence
+from recunc_core.shop.orders.forgetting import forget, forgetting_sentence
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.inventory import delete_dataset
+
+
+def latest_extension(dataset: Dataset) -> None:
+    if not (dataset.log and dataset.log.extension):
+        return
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.text(f"The latest export: {extension_sentence(dataset.log.extension)}")
+        if can_undo(dataset) and st.button("Undo", icon=":material/undo:"):
+            api.undo(dataset)
+            st.rerun()
+
+
+def erasing(dataset: Dataset) -> None:
+    with st.container(horizontal=True):
+        with st.popover(say("Forget a user"), icon=":material/person_remove:"):
+            _forget(dataset)
+        with st.popover("Delete this dataset", icon=":material/delete:"):
+            st.write(
+                "Its runs, studies and outside lists go too. The track record and your file stay."
+            )
+            if st.button("Delete for good", type="primary"):
+                delete_dataset(dataset.entry)
+                choose(**dict.fromkeys([*OF_A_DATASET, "dataset"]))
+
+
+def _forget(dataset: Dataset) -> None:
+    st.write(
+        "Erases them from this dataset, its copies and its track record, and keeps them out of "
+        "later imports. Its runs and outside lists are deleted. This cannot be undone."
+    )
+    with st.form("forget", clear_on_submit=True, border=False):
+        user = st.text_input(say("User to forget"), placeholder="Their id or e-mail address")
+        is_asked = st.form_submit_button("Forget for good", type="primary")
+    if is_asked and user.strip():
+        with explaining_errors(), showing_progress() as tell:
+            tell(Progress(forgetting_sentence(forget(user, dataset)), is_warning=True))
+            st.cache_resource.clear()  # the server's memory still has them
+            choose(user=None)
+
+
+def outside_recommender(selection: Selection) -> None:
+    dataset, split, heldout = selection.dataset, selection.split, None
+    if split.rolling:
+        section(
+            "Bring the lists that you sent",
+            "Columns: date, user and item; optionally score or rank. Each date starts a window. "
+            "Lists with no date are the next ones to send, and join those imported before.",
+        )
+        lists = ask_file("Lists", "outside-lists", "The recommender's output.")
+    else:
+        _offer_split(selection)
+        section(
+            "2. Bring its lists back",
+            "Columns: user and item; optionally score or rank, member or uncertainty. Thirty items "
+            "a user or more leave room for those that the user already has.",
+        )
+        left, right = panes(2, 280)
+        with left:
+            lists = ask_file("Lists", "outside-lists", "The recommender's output.")
+        with right:
+            help_text = "Judge the lists against these, with the dataset as the training data."
+            heldout = ask_file("Your own held-out pairs (optional)", "heldout", help_text)
+    if st.button("Import and evaluate", type="primary", disabled=lists is None) and lists:
+        with showing_progress() as tell:
+            dataset, split, key = api.with_own_files(dataset, split, lists, heldout, tell)
+        spec = plan_run(dataset, split, "external", "calibrated", {"lists": key}, k=selection.k)
+        submit(dataset.store, RunRequest(spec=spec))
+        opened = address_of(dataset, spec) | {"data_view": None}
+        choose("forecast" if split.rolling else "overview", **opened)
+
+
+def _offer_split(selection: Selection) -> None:
+    section(
+        "1. Train it on our split",
+        "These are the parts for the sidebar's dataset, protocol and seed. Keep the test part away "
+        "from your recommender. Skip this step if you held data out yourself. For a history of "
+        "dated lists, choose a horizon in the sidebar first.",
+    )
+
+    def rows(part: str) -> pd.DataFrame:
+        return api.split_frames(selection.dataset, selection.split)[part]
+
+    with st.container(horizontal=True):
+        for part in ("train", "validation", "test"):
+            download(f"{part}.csv", part, partial(rows, part))
+
+
+selection = current()
+heading("Data", "Bring your own interactions or recommender, and see what was read.")
+
+
+def this_dataset() -> None:
+    dataset, data = selection.dataset, data_of(selection.dataset)
+    st.text(on_page(contents_sentence(dataset, has_titles=data.titles is not None)))
+    warnings([dropped_warning(dataset)])
+    for doubt in dataset.log.warnings if dataset.log else ():
+        problem(doubt, "Check this", is_error=False)
+    latest_extension(dataset)
+    sizes = {
+        name.capitalize(): f"{getattr(dataset, name):,}"
+        for name in ("users", "items", "interactions")
+    }
+    figures(sizes | {"Density": percent(dataset.interactions / dataset.users / dataset.items)})
+    with st.container(horizontal=True):
+        link("overview", "Train a model on it")
+        if dataset.has_times:
+            link("forecast", "Forecast with it")
+    charts_in_a_row(shape_charts(data))
+    section(
+        "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
+    )
+    if dataset.dropped:
+        table(pd.DataFrame(dataset.dropped.items(), columns=["Reason", "Rows"]), "dropped")
+    if dataset.log and dataset.log.decisions:
+        section("What was decided about the rest?", "Import again to overrule any of this.")
+        table(pd.DataFrame(dataset.log.decisions.items(), columns=["Decision", "Rows"]), "decided")
+    if len(roles := reading_table(dataset)):
+        section("How was it read?")
+        table(roles, "columns")
+    if dataset.kinds:
+        section(
+            "Which kinds of event are there?", "All are history. The sidebar says which are hits."
+        )
+        table(pd.DataFrame(dataset.kinds.items(), columns=["Kind", "Events"]), "kinds")
+    if source := CATALOGUE.get(dataset.catalogue or ""):
+        st.caption(f"{source.label}: {source.credit}. {source.terms}")
+    erasing(dataset)
+
+
+views(
+    "data_view",
+    {
+        "This dataset": this_dataset,
+        "Import": own_interactions,
+        "Public datasets": public_datasets,
+        "Your recommender": lambda: outside_recommender(selection),
+    },
+)

@@ -1,0 +1,172 @@
+"""The Data page's forms: one's own interactions, and public datasets."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from pages.common.display import caption, showing_progress, table
+from pages.common.messages import CONTROLS, problem, say
+from pages.common.selection import choose, choose_dataset, current
+from pages.common.uploads import ask_database, ask_file, extend, paths_allowed
+from recunc_core import api
+from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE
+from recunc_core.data.reading.databases import database_url
+from recunc_core.data.reading.options import NO_COLUMN, ReadOptions, known_zones
+from recunc_core.data.reading.sources import Preview, preview
+from recunc_core.errors import readable_validation
+from recunc_core.storage.datasets import Dataset, list_datasets
+from recunc_core.storage.entries import Store
+
+GUESS = "Guess"
+
+
+def own_interactions() -> None:
+    source, place = _ask_source()
+    if source is None:
+        caption(
+            "A shop's export of orders, a click log or ratings all work. Only user and item are "
+            "needed."
+        )
+        return
+    with st.expander("If the preview looks wrong"), st.container(horizontal=True):
+        options: dict[str, Any] = place | {
+            "separator": st.text_input(
+                "Separator", placeholder="Guess; or ; or :: or tab or space"
+            ),
+            "header": _either("First row", {"Column names": True, "Data": False}),
+            "day_first": _either("Dates", {"Day first": True, "Month first": False}),
+            "layout": _either(
+                "Layout", {e.label: n for n, e in CATALOGUE.items() if n not in BUNDLED}
+            ),
+        }
+    with readable_validation(options=True):
+        start = preview(source, ReadOptions(**options))
+    st.dataframe(start.rows.head(6), hide_index=True)
+    options |= _corrected_columns(start, str(hash(str(source))))  # a URL may hold a password
+    start = preview(source, ReadOptions(**options))
+    if start.problem:
+        problem(start.problem, "Choose the columns")
+    if start.kinds:
+        st.text(
+            f"Kinds of event so far: {', '.join(start.kinds)}. The sidebar will offer them all."
+        )
+    options |= _ask_rules()
+    before = {
+        dataset.name: dataset
+        for dataset in list_datasets(Store.default())
+        if dataset.has_times and dataset.log and not dataset.catalogue
+    }
+    help_text = "For next week's file, whole or only its new days. Days in both count once."
+    if before and (
+        older := st.selectbox("Add to", before, None, placeholder="A new dataset", help=help_text)
+    ):
+        if st.button("Add its events", type="primary", icon=":material/upload:"):
+            dataset = extend(before[older], source, **options)
+            if older == current().dataset.name:  # whose stock and recipients still apply
+                choose(data_view=None)
+            _show(dataset)
+        return
+    with st.container(horizontal=True):
+        name = st.text_input("Name", placeholder="From the file's name")
+        options["min_rating"] = st.number_input("Minimum rating", value=None, step=0.5)
+        for least in ("min_user_interactions", "min_item_interactions"):
+            options[least] = st.number_input(say(CONTROLS[least]), 1, value=None)
+    options["items"] = ask_file("Item titles (optional)", "titles", "Item id, then title.")
+    if st.button("Import", type="primary", icon=":material/upload:"):
+        with showing_progress() as progress:
+            dataset = api.load(source, name=name or None, progress=progress, **options)
+        _show(dataset)
+
+
+def _ask_source() -> tuple[Path | str | None, dict[str, Any]]:
+    """A file or a database's URL, and where in a database the rows are."""
+    source: Path | str | None = ask_file(
+        "Interactions",
+        "interactions",
+        "A row for each user and item: CSV or other delimited text, Excel, Parquet, JSON Lines or "
+        "SQLite; or a public dataset's archive.",
+    )
+    if source is None:
+        source = ask_database("Or a database URL")
+    if not database_url(source):
+        return source, {}
+    place = {"table": st.text_input("Table").strip() or None}
+    if paths_allowed():
+        place["query"] = st.text_input("Query", placeholder="Or a SELECT").strip() or None
+    return source, place
+
+
+def _ask_rules() -> dict[str, Any]:
+    zone = st.selectbox(
+        "Timezone",
+        known_zones().values(),
+        None,
+        placeholder="UTC, or that of the dataset added to",
+        help="Days and forecasts start at this zone's midnight.",
+    )
+    with st.expander("Overrule what is dropped"):
+        caption("Cancelled orders, guests, postage and far-off dates are dropped and counted.")
+        hints = {"keep": "Such as pending, SHIPPING or dates", "drop": "A status, user or item"}
+        rules: dict[str, Any] = {
+            name: st.multiselect(name.capitalize(), [], placeholder=hint, accept_new_options=True)
+            for name, hint in hints.items()
+        }
+        rules["keep_case"] = st.checkbox("Tell e-mail addresses apart by letter case") or None
+    return rules | {"timezone": zone}
+
+
+def _either(label: str, choices: dict[str, Any]) -> Any:
+    return choices.get(st.selectbox(label, [GUESS, *choices]))
+
+
+def _corrected_columns(start: Preview, source: str) -> dict[str, str | int]:
+    """Only what the visitor changed is stated, so the reader's other rules still apply."""
+    stated: dict[str, str | int] = {}
+    columns = list(start.rows)
+    with st.container(horizontal=True):
+        for role, guess in start.roles.items():
+            chosen = st.selectbox(
+                say(f"{role.capitalize()} column"),
+                columns,
+                index=None if guess is None else columns.index(guess),
+                placeholder="Choose" if role in ("user", "item") else "None",
+                width=165,
+                key=f"{role}-{source}-{columns}",
+            )
+            if chosen != guess:
+                stated[f"{role}_column"] = columns.index(chosen) + 1 if chosen else NO_COLUMN
+    return stated
+
+
+def public_datasets() -> None:
+    stored = {dataset.catalogue for dataset in list_datasets(Store.default())} | set(BUNDLED)
+    rows = [
+        {
+            "Dataset": entry.label,
+            "Users": entry.users,
+            "Items": entry.items,
+            "Interactions": entry.interactions,
+            "Status": "Stored"
+            if n in stored
+            else "Download"
+            if entry.downloadable
+            else "You supply it",
+        }
+        for n, entry in CATALOGUE.items()
+    ]
+    table(pd.DataFrame(rows), "catalogue")
+    name = st.selectbox("Public dataset", list(CATALOGUE), 1, lambda n: CATALOGUE[n].label)
+    entry = CATALOGUE[name]
+    st.caption(f"{entry.credit}. {entry.terms} {entry.address}")
+    if name not in stored and not entry.downloadable:
+        st.info("Get its files from the address above, then bring them in under Import.")
+    elif st.button("Open" if name in stored else "Download", type="primary"):
+        with showing_progress() as progress:
+            dataset = api.load(name, progress=progress)
+        _show(dataset)
+
+
+def _show(dataset: Dataset) -> None:
+    choose_dataset(dataset, data_view=None)

@@ -1,0 +1,246 @@
+"""Getting the runs that a page shows, or offering to make them."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from pages.common import address
+from pages.common.display import caption, chart, figures, file_button, warnings
+from pages.common.messages import end_page, explaining_errors, on_page, problem, say
+from pages.common.selection import Selection, current, obstacle_to, result_of
+from pages.common.uploads import given_attributes
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, missing_methods, submit
+from recunc_core.jobs.requests import Request, RunRequest
+from recunc_core.present.charts import validation_curves
+from recunc_core.present.numbers import counted, duration, percent
+from recunc_core.present.presenter import presenter_of
+from recunc_core.present.style import method_name, named
+from recunc_core.present.wording import map_label, unused_rows
+from recunc_core.result import Explorer, open_run
+from recunc_core.storage.entries import DamagedEntryError, Store
+from recunc_core.storage.runs import RunRecord, find_record
+from recunc_core.uncertainty.guarantees import ABSTAIN, Abstain, Cut
+
+POLL_SECONDS = 1
+
+
+def watch_queue() -> None:
+    """Say in the sidebar what is running, and draw the page again whenever a job starts or ends."""
+    waiting = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
+
+    @st.fragment(run_every=POLL_SECONDS if waiting else None)
+    def poll() -> None:
+        active = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
+        if active != waiting:
+            st.rerun()
+        if active:
+            st.badge(
+                f"Working: {counted(len(active), 'job')} to go", icon=":material/hourglass_top:"
+            )
+
+    poll()
+
+
+def active_job(request: Request) -> Job | None:
+    job = find_job(Store.default(), request)
+    return job if job and job.is_active else None
+
+
+def start(*requests: Request) -> None:
+    with explaining_errors():
+        for request in requests:
+            submit(Store.default(), request)
+        st.rerun()
+
+
+def job_control(request: Request, action: str, note: str | None = None) -> None:
+    """The button that starts a job, or its progress, or why it failed and a retry."""
+    job = find_job(Store.default(), request)
+    if job and job.is_active:
+        live_progress(job)
+        return
+    failed = job is not None and job.state == "failed"
+    if job and failed:
+        problem(job.reason, "This job failed")
+        if job.is_hopeless:
+            return
+    elif note:
+        st.info(note, icon=":material/info:")
+    icon = ":material/refresh:" if failed else ":material/play_arrow:"
+    if st.button(
+        "Retry" if failed else action, f"start-{request.job_id}", type="primary", icon=icon
+    ):
+        start(request)
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def live_progress(last_seen: Job) -> None:
+    job = find_job(last_seen.store, last_seen.request)
+    if job is None or not job.is_active:
+        st.rerun()
+    with st.container(border=True):
+        st.markdown(f"**{job.request.title}**")
+        status = "Waiting for its turn" if job.state == "queued" else on_page(job.stage)
+        if job.curves and status.startswith("Training"):
+            status += f", epoch {len(list(job.curves.values())[-1])}"
+        if left := job.seconds_left:
+            status += f": about {duration(left)} left in this stage"
+        st.progress(min(job.fraction or 0.0, 1.0), status)
+        if any(job.curves.values()):
+            chart(validation_curves(job.curves), key=f"curve-{job.job_id}")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button("Cancel", f"cancel-{job.job_id}", icon=":material/close:"):
+                with explaining_errors():
+                    cancel(job.store, job.job_id)
+            caption("This goes on in the background. You can use other pages, or close the tab.")
+
+
+OUTDATED = "This run was made before its method was corrected. New runs use the correction."
+
+
+def offer_result(selection: Selection) -> Explorer | None:
+    request, dataset = RunRequest(spec=selection.spec), selection.dataset
+    try:
+        if record := find_record(dataset.store, selection.spec):
+            return result_of(dataset, record)
+    except DamagedEntryError:
+        job_control(request, "Rebuild", "The stored run is damaged. Rebuilding gives it back.")
+        return None
+    if earlier := [r for r in selection.records() if r.spec.revised() == selection.spec]:
+        job_control(request, "Train again", OUTDATED)
+        return result_of(dataset, earlier[-1])
+    if obstacle := obstacle_to(dataset, selection.spec):
+        problem(obstacle, "This cannot work on this data")
+        return None
+    note = (
+        f"There are no results yet for {selection.spec.label} with these settings. Press Train, "
+        "and it learns from this data."
+    )
+    job_control(request, "Train", note)
+    return None
+
+
+def require_result(selection: Selection, meanwhile: Callable[[], None] = lambda: None) -> Explorer:
+    if not (result := offer_result(selection)):
+        meanwhile()
+        end_page()
+    about = say(result.presenter.label())
+    st.text(f"{method_name(result.record)} on {result.dataset.name}. {about}.")
+    warnings(result.presenter.warnings(result.dataset))
+    return result
+
+
+def offer_models(result: Explorer) -> bool:
+    """Whether the run's model is at hand. If it is not, this offers to train it."""
+    try:
+        return bool(result.models)
+    except DamagedEntryError:
+        request = RunRequest(spec=result.spec, then="models")
+        job_control(request, "Train it again", "This run's model is no longer in the cache.")
+        return False
+
+
+def compared_runs(selection: Selection) -> list[RunRecord]:
+    """Every finished run on the selected data and split."""
+    with explaining_errors():
+        offer_result(selection)
+    records = selection.records()
+    if not records:
+        end_page()
+    own = next((record for record in records if record.spec == selection.choice), records[0])
+    warnings(presenter_of(own).warnings(selection.dataset))
+    return records
+
+
+def pick_record(
+    label: str, key: str, records: Sequence[RunRecord], first: object = None
+) -> RunRecord:
+    """By default the run whose spec is `first`, or else the oldest: a new one changes nothing."""
+    by_name = named(sorted(records, key=lambda record: record.spec != first))
+    labels = {record.spec.run_id: name for name, record in by_name.items()}
+    address.keep_only(key, labels)
+    return by_name[labels[address.select(label, key, labels, default="")]]
+
+
+def offer_missing_methods(selection: Selection) -> None:
+    tried = {
+        job.job_id for job in list_jobs(selection.store) if job.is_active or job.state == "failed"
+    }
+    specs = missing_methods(selection.dataset, selection.spec)
+    specs = [spec for spec in specs if not obstacle_to(selection.dataset, spec)]
+    requests = [r for spec in specs if (r := RunRequest(spec=spec)).job_id not in tried]
+    label = f"Queue {counted(len(requests), 'missing method')}"
+    listed = "\n".join(f"- {request.title}" for request in requests)
+    if requests and st.button(label, icon=":material/playlist_add:", help=listed):
+        start(*requests)
+
+
+def headline(result: Explorer, ap: APVariant) -> None:
+    presenter, is_sound = result.presenter, result.presenter.is_sound(ap)
+    (st.info if is_sound else st.warning)(
+        say("\n\n".join(presenter.headline(ap))),
+        icon=":material/verified:" if is_sound else ":material/warning:",
+    )
+    figures(presenter.key_figures(ap))
+    variant = f" Accuracy is {map_label(ap, result.spec.k)}."
+    caption(presenter.hit_note() + variant * presenter.speaks_of_map)
+    if result.record.notes:
+        st.text(say(f"Counted on the way: {unused_rows(result.record.notes)}."))
+
+
+def report_button(result: Explorer, ap: APVariant) -> None:
+    others = named([record for record in current().records() if record.spec != result.spec])
+    labels = {record.spec.run_id: name for name, record in others.items()}
+    address.keep_only("report_runs", labels)
+    row = st.container(horizontal=True, width="content")
+    with row.popover("Report options", icon=":material/tune:"):
+        title = address.text("Title", "report_title", placeholder=result.presenter.question)
+        runs = address.several("Compare with", "report_runs", labels, placeholder="No other run")
+        users = address.several(
+            "Users to explain",
+            "report_users",
+            {user: user for user in address.view().get("report_users", [])},
+            placeholder="Type ids; or the surest, a typical and the least sure",
+            accept_new_options=True,
+        )
+        caption("It has segments once you add a table of users under Users → Segments.")
+    attributes = given_attributes(result.dataset)
+
+    def make() -> bytes:
+        return result.report(
+            ap,
+            title=title,
+            against=[open_run(result.dataset, others[labels[run]].spec) for run in runs],
+            users=users or None,
+            segments=None if attributes is None else attributes.reset_index(),
+        ).encode()
+
+    with row, explaining_errors():
+        for user in users:
+            result.recommend(user)  # an unknown user is refused here, where the cause can be shown
+        file_button("Download report", "recunc-report.html", make)
+
+
+def ask_cut(result: Explorer, prefix: str = "", usual: Cut | None = None) -> Cut:
+    usual = usual or Cut()
+    with st.container(horizontal=True):
+        wanted = address.number(
+            "Wanted precision (%)",
+            f"{prefix}precision",
+            0.1,
+            99.0,
+            usual.precision and round(100 * usual.precision, 6),
+            step=1.0,
+            format="%g",
+            placeholder=f"Now {percent(result.record.summary.precision)}",
+            help="The share of shown recommendations that should be hits.",
+            width=200,
+        )
+        return Cut(wanted and round(wanted / 100, 6), ask_abstain(prefix, usual.abstain))
+
+
+def ask_abstain(prefix: str, usual: Abstain) -> Abstain:
+    sides = {side: f"Uncertain {side}" for side in ABSTAIN}
+    abstain: Abstain = address.segments("Leave out", f"{prefix}withhold", sides, default=usual)
+    return abstain

@@ -1,0 +1,172 @@
+"""What the sidebar has chosen, and the address of any other choice."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from pages.common import address
+from pages.common.display import page_path
+from recunc_core.data.events import Interactions
+from recunc_core.data.times import Rolling, iso, spelled, spelled_days
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.metrics import USUAL_K, APVariant
+from recunc_core.models.registry import MODELS
+from recunc_core.pipeline import protocols
+from recunc_core.result import Explorer, open_run
+from recunc_core.shop.forecast.horizons import horizons_of
+from recunc_core.specs import RunSpec, Sampling, SplitSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.entries import Store
+from recunc_core.storage.runs import RunRecord, comparable_records
+from recunc_core.uncertainty.estimators import ESTIMATORS
+from recunc_core.users.profiles.new_users import NewUsers
+
+OF_A_DATASET = (
+    *(
+        "user",
+        "item",
+        "picks",
+        "answers",
+        "new_item",
+        "audience",
+        "search",
+        "page",
+        "place",
+        "compare",
+        "shown_run",
+        "calibrated_run",
+        "external.lists",
+        "report_users",
+    ),
+    *("only_items", "only_users", "exclude_items", "until", "closed", "target"),
+)
+"""The parameters that mean nothing for another dataset."""
+OF_A_CAMPAIGN = "campaign."
+"""Starts a campaign's parameters, so that those of a one-off mailing cannot change it."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    dataset: Dataset
+    split: SplitSpec
+    k: int
+    ap: APVariant
+    choice: RunSpec | RecuncError
+
+    @property
+    def store(self) -> Store:
+        return self.dataset.store
+
+    def records(self) -> list[RunRecord]:
+        """The finished runs that can be compared with the chosen one."""
+        return comparable_records(self.store, self.split, self.k)
+
+    @property
+    def spec(self) -> RunSpec:
+        """Pages that need no method still work while the parameters are wrong."""
+        if isinstance(self.choice, RecuncError):
+            raise self.choice
+        return self.choice
+
+
+def current() -> Selection:
+    selection: Selection = st.session_state["selection"]
+    return selection
+
+
+def method_parameters() -> list[str]:
+    return [
+        *(
+            f"{name}.{field}"
+            for name, m in MODELS.items()
+            for field in m.settings_type.model_fields
+        ),
+        *(f"{name}.{field}" for name in ESTIMATORS for field in Sampling.model_fields),
+    ]
+
+
+def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
+    """The changes that make the present address open this run."""
+    split, rolling, is_other = spec.split, spec.split.rolling, dataset != current().dataset
+    changes: dict[str, Any] = dict.fromkeys([*method_parameters(), *OF_A_DATASET * is_other])
+    for name, chosen in spec.changed_params.items():
+        changes[f"{spec.estimator if name in Sampling.model_fields else spec.model}.{name}"] = (
+            chosen
+        )
+    return changes | {
+        "dataset": dataset.name,
+        "model": spec.model,
+        "estimator": spec.estimator,
+        "protocol": None if rolling else split.protocol,
+        "seed": spec.seed or None,
+        "split_seed": None if spec.model_seed is None else split.seed,
+        "k": None if spec.k == USUAL_K else spec.k,
+        "target": split.target,
+        "horizon": rolling and spelled(rolling.horizon),
+        "windows": rolling and rolling.windows,
+        "repeats": rolling and rolling.repeats,
+        "active": rolling and rolling.active and spelled(rolling.active),
+        "until": iso(rolling.until) if rolling and rolling.until is not None else None,
+        "closed": spelled_days(rolling.closed) if rolling and rolling.closed is not None else None,
+        "only_items": rolling and rolling.stock,
+    }
+
+
+def choose(page: str | None = None, /, **changes: Any) -> None:
+    """Change the address, and draw this page again or go to another."""
+    if page:
+        st.switch_page(page_path(page), query_params=address.view(**changes))
+    address.change(**changes)
+    st.rerun()
+
+
+def choose_dataset(dataset: Dataset, **changes: Any) -> None:
+    choose(**dict.fromkeys(OF_A_DATASET) | {"dataset": dataset.name} | changes)
+
+
+KEYS: dict[Any, Any] = {
+    RunSpec: repr,
+    Rolling: repr,
+    Dataset: lambda dataset: f"{dataset.entry} {dataset.edition}",
+    RunRecord: lambda record: (record.spec.run_id, record.finished),
+}
+obstacle_to = st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)(
+    protocols.obstacle_to
+)
+
+
+@st.cache_resource(max_entries=3, show_spinner="Opening the data", hash_funcs=KEYS)
+def data_of(dataset: Dataset) -> Interactions:
+    return dataset.load()
+
+
+@st.cache_resource(
+    max_entries=2, show_spinner="Replaying held-out users, once for this data", hash_funcs=KEYS
+)
+def new_users_of(dataset: Dataset) -> NewUsers:
+    new_users = NewUsers(dataset)
+    _ = new_users.model
+    return new_users
+
+
+@st.cache_resource(max_entries=4, show_spinner=False, hash_funcs=KEYS)
+def result_of(dataset: Dataset, record: RunRecord) -> Explorer:
+    return open_run(dataset, record.spec)
+
+
+@st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)
+def require_horizon(dataset: Dataset, target: tuple[str, ...], rolling: Rolling) -> None:
+    until = None if rolling.until is None else iso(rolling.until)
+    horizons_of(dataset, target, rolling.repeats, until).require(rolling.horizon)
+
+
+@st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)
+def horizon_offers(
+    dataset: Dataset, target: tuple[str, ...], until: str | None = None
+) -> dict[str, bool]:
+    """The usual horizons that work, each with whether it needs repeats."""
+    with suppress(RecuncError):
+        return horizons_of(dataset, target, False, until).offers()
+    return {}

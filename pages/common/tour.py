@@ -1,0 +1,177 @@
+"""A path through six pages. The step is in the address, and its banner is above the page."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from pages.common import address
+from pages.common.display import link
+from pages.common.messages import on_page, say
+from pages.common.results import active_job
+from pages.common.selection import Selection, horizon_offers, new_users_of, result_of
+from recunc_core.errors import RecuncError
+from recunc_core.jobs.queue import find_job, submit
+from recunc_core.jobs.requests import ProfilesRequest, Request, RunRequest
+from recunc_core.pipeline.planning import plan_rolling, plan_run, plan_split, usual_model
+from recunc_core.report import tour
+from recunc_core.report.tour import Finding
+from recunc_core.result import Explorer
+from recunc_core.specs import RunSpec
+from recunc_core.storage.runs import finished_records, has_run
+from recunc_core.users.profiles.new_users import COMPARED_AT
+
+OF_A_STEP = (
+    *("estimator", "horizon", "repeats", "until", "active", "windows", "only_items"),
+    *("user", "place", "user_view", "picks", "answers", "search", "popularity"),
+    *("precision", "withhold", "appetite"),
+)
+"""The parameters that a step sets for itself, or that would change what it shows."""
+
+
+class NotReadyError(Exception):
+    """What the step shows is still being trained."""
+
+
+def _result(selection: Selection) -> Explorer:
+    if not (records := finished_records(selection.store, [selection.spec])):
+        raise NotReadyError
+    return result_of(selection.dataset, records[0])
+
+
+def _open_with(**values: Any) -> None:
+    """A link to a step is made before its run is, so these are filled in on arrival."""
+    address.complete(**{key: new for key, new in values.items() if not address.value(key)})
+
+
+def _surest_user(selection: Selection) -> Finding:
+    result = _result(selection)
+    _open_with(user=(user := result.pick_user("most certain")))
+    return tour.surest_user(result.run, result.index.user_index(user), user, selection.ap)
+
+
+def _least_sure_user(selection: Selection) -> Finding:
+    result = _result(selection)
+    _open_with(user=(user := result.pick_user("least certain")))
+    why = result.explain(user).attrs["summary"]
+    return tour.least_sure_user(result.run, result.index.user_index(user), user, selection.ap, why)
+
+
+def _questions(selection: Selection) -> Finding:
+    if active_job(ProfilesRequest(data=selection.dataset.fingerprint)):
+        raise NotReadyError
+    new_users = new_users_of(selection.dataset)
+    if not address.value("popularity"):  # which tells an arrival from answers that were undone
+        answers = new_users.ordinary_answers(COMPARED_AT)
+        _open_with(popularity="model", answers=[f"{reply}:{item}" for item, reply in answers])
+    return tour.questions(new_users.model.curves)
+
+
+def _badges(selection: Selection) -> Finding:
+    return tour.badges(_result(selection).run, selection.ap)
+
+
+def _abstaining(selection: Selection) -> Finding:
+    result = _result(selection)
+    counts, wanted = result.tested_guarantee(0).counts("items"), tour.wanted_precision(result.run)
+    if counts.threshold(wanted):
+        _open_with(precision=f"{100 * wanted:g}")
+    return tour.abstaining(result.run, counts)
+
+
+def _forecast(selection: Selection) -> Finding:
+    if selection.split.rolling:
+        return tour.forecast(_result(selection).run)
+    lack = "too few users come back that soon" if selection.dataset.has_times else "it has no times"
+    return Finding(f"This data cannot carry a forecast for the next weeks: {lack}.")
+
+
+class Step(NamedTuple):
+    title: str
+    page: str
+    find: Callable[[Selection], Finding]
+
+
+STEPS = {
+    1: Step("A user whom we are sure of", "users", _surest_user),
+    2: Step("One whom we are not, and why", "users", _least_sure_user),
+    3: Step("A few questions get to know a stranger", "profile", _questions),
+    4: Step("The badges come true", "overview", _badges),
+    5: Step("Showing only the surer pays", "decide", _abstaining),
+    6: Step("What will happen next", "forecast", _forecast),
+}
+LAST = max(STEPS)
+
+
+def _forecast_settings(selection: Selection) -> tuple[str, bool] | None:
+    offers = horizon_offers(selection.dataset, selection.split.target)
+    return tour.forecast_settings(selection.dataset, offers)
+
+
+def step_link(selection: Selection, number: int, label: str, icon: str = "arrow_forward") -> None:
+    changes: dict[str, Any] = dict.fromkeys(OF_A_STEP) | {"tour": number}
+    if selection.split.rolling:
+        changes["model"] = None
+    if number == LAST and (settings := _forecast_settings(selection)):
+        changes |= {"horizon": settings[0], "repeats": settings[1], "model": None, "protocol": None}
+    link(STEPS[number].page, label, icon, **changes)
+
+
+def _prepare(selection: Selection) -> None:
+    """Queue what the steps need, in their order. The pages say why one cannot be made."""
+    dataset, store, spec = selection.dataset, selection.store, selection.spec
+    requests: list[Request] = [RunRequest(spec=spec)]
+    requests.append(ProfilesRequest(data=dataset.fingerprint))
+    if not spec.split.rolling and (settings := _forecast_settings(selection)):
+        rolling = plan_rolling(settings[0], repeats=settings[1])
+        split = plan_split(
+            dataset, None, spec.split.seed, target=spec.split.target, rolling=rolling
+        )
+        model = usual_model(split).name
+        later = plan_run(dataset, split, model, spec.estimator, k=spec.k, seed=spec.seed)
+        requests.append(RunRequest(spec=later))
+    for request in requests:
+        is_done = isinstance(request, RunRequest) and has_run(store, request.spec)
+        if not is_done and not find_job(store, request):
+            with suppress(RecuncError):
+                submit(store, request)
+
+
+def draw_banner(selection: Selection, page: str) -> None:
+    if not (number := address.choice("tour", "step of the tour", {n: str(n) for n in STEPS}, 0)):
+        return
+    step, choice = STEPS[number], selection.choice
+    is_on_path = (
+        page == step.page
+        and isinstance(choice, RunSpec)
+        and choice.estimator == "calibrated"
+        and bool(choice.split.rolling) == (number == LAST and bool(_forecast_settings(selection)))
+    )
+    with st.container(border=True, key="tour", gap="xsmall"):
+        st.markdown(say(f"**Step {number} of {LAST}: {step.title}**"))
+        if is_on_path:
+            _prepare(selection)
+            finding = _finding(step, selection)
+            if not finding.holds:
+                st.badge("This does not hold on this data", color="orange")
+            st.text(say(finding.sentence, *finding.untouched))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if not is_on_path:
+                step_link(selection, number, "Return to this step", "undo")
+            elif number > 1:
+                step_link(selection, number - 1, "Back", "arrow_back")
+            else:  # so that Next stays under the pointer
+                link("overview", "Back", "arrow_back", tour=None)
+            if is_on_path and number < LAST:
+                step_link(selection, number + 1, "Next")
+            link(page, "End the tour", "close", tour=None)
+
+
+def _finding(step: Step, selection: Selection) -> Finding:
+    try:
+        return step.find(selection)
+    except NotReadyError:
+        return Finding("This step's figures will appear here once its training has finished.")
+    except RecuncError as error:
+        return Finding("{}", False, (on_page(error.message),))

@@ -1,1 +1,0 @@
-"""The parts of single pages. Each name starts with that of its page."""

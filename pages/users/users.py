@@ -1,0 +1,146 @@
+"""One user: their list, how far to trust each item, and why."""
+
+import streamlit as st
+
+from pages.common import address
+from pages.common.display import (
+    badge_legend,
+    caption,
+    chart,
+    figures,
+    heading,
+    link,
+    panes,
+    section,
+    views,
+)
+from pages.common.messages import say
+from pages.common.results import ask_cut, job_control, require_result
+from pages.common.selection import current
+from pages.common.uploads import segments
+from pages.users.views import all_users, history, reasons, side_by_side
+from pages.users.widgets import recommendation_list
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.export.lists import ordered_by_chance
+from recunc_core.jobs.requests import RunRequest
+from recunc_core.present.numbers import exactly
+from recunc_core.present.wording import DECISION_CHANCE_NOTE, order_sentence
+from recunc_core.result import Explorer
+from recunc_core.shop.forecast.sentences import chance_in_two
+from recunc_core.uncertainty.guarantees import Cut
+from recunc_core.users import causes
+from recunc_core.users.charts import cause_chart, user_among_all
+from recunc_core.users.lists import USER_KINDS
+
+ORDERS = {"model": "The model's order", "chance": "By chance"}
+MOST_BUTTONS = 10
+QUICK_DATA = 2_000_000
+"""With more interactions, the first questions would hold the page up."""
+
+
+def list_and_causes(result: Explorer, user: int, cut: Cut, ap: APVariant) -> int:
+    """Returns the place of the chosen item in the model's order."""
+    rows = result.list_of(user)
+    explained = result.explanation(user) if "chance" in rows else None
+    if explained is not None:
+        st.info(say(explained.attrs["summary"]), icon=":material/lightbulb:")
+        rows["cause"] = rows["item"].map(causes.item_causes(explained)).fillna("")
+    shown = result.shown_to(user, cut) if cut.precision else None
+    rows = rows.assign(shown=shown) if shown else rows
+
+    left, right = panes(2, 380)
+    with left:
+        section("What is recommended?")
+        if (
+            explained is not None
+            and address.segments("Order", "order", ORDERS, label_visibility="collapsed") == "chance"
+        ):
+            rows = ordered_by_chance(rows)
+        list_place = st.container()
+    with right:
+        section("Why this chance?" if explained is not None else "Choose a recommendation")
+        ranks = dict(zip(rows.index + 1, rows["rank"].astype(str), strict=True))
+        choose = address.segments if len(ranks) <= MOST_BUTTONS else address.select
+        place = choose("Recommendation", "place", ranks, label_visibility="collapsed") - 1
+        st.text(rows["title"][place])
+        if parts := chance_in_two(result.run, user, place):
+            st.write(say(parts))
+        if explained is None:
+            caption("This estimator gives no chances. The calibrated one does, with their causes.")
+            link("users", "Show chances and causes", estimator="calibrated")
+        else:
+            chart(
+                cause_chart(explained[explained["item"] == rows["item"][place]]),
+                titled=False,
+            )
+        chart(user_among_all(result.run, user))
+    with list_place:
+        recommendation_list(rows, result.record, ap, "list", rows["item"][place])
+        if cut.precision and shown is None:
+            caption(
+                f"No threshold meets a precision of {exactly(cut.precision)}, so none is applied."
+            )
+        elif cut.precision and shown:
+            note = DECISION_CHANCE_NOTE * (result.run.lists.decision is not None)
+            caption(f"For a precision of {exactly(cut.precision)}, {sum(shown)} are shown. {note}")
+        badge_legend(result.record, ap)
+        variant = ap if result.presenter.speaks_of_map else None
+        caption(order_sentence(result.run.within_lists, variant, result.spec.k))
+        if (current := result.spec.with_current_features()) != result.spec:
+            note = "An earlier recunc made these chances. Today's have more to go on."
+            job_control(RunRequest(spec=current), "Train again", note)
+    with right:  # last, since the first questions on a dataset take a moment
+        questions_worth_asking(result, user)
+    return int(place)
+
+
+def questions_worth_asking(result: Explorer, user: int) -> None:
+    if result.dataset.interactions > QUICK_DATA and not st.button("Find questions to ask them"):
+        return
+    questions = result.questions_for(user)
+    if len(questions):
+        section(
+            "What should we ask this user?",
+            "Whether they have had these items. The answers would best tell their likeliest items "
+            "apart.",
+        )
+        st.text("\n".join(f"{n}. {title}" for n, title in enumerate(questions["title"], 1)))
+
+
+selection = current()
+heading("Users", "What is one user recommended, how far can each item be trusted, and why?")
+result = require_result(selection)
+
+
+def jump(kind: str) -> None:
+    address.change(user=result.pick_user(kind), place=None)
+
+
+if not address.value("user"):  # so that another method shows the same user
+    address.complete(user=result.pick_user("typical"))
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    typed = address.text("User id", "user", width=180)
+    for kind in USER_KINDS:
+        st.button(kind.capitalize(), on_click=jump, args=(kind,))
+    with st.popover("Threshold", icon=":material/rule:"):
+        cut = ask_cut(result)
+
+user = result.index.user_index(typed)
+st.text(result.portrait(user))
+figures(result.presenter.user_figures(result.run, user))
+place = None
+if result.run.lists.listed[user, 0]:
+    place = list_and_causes(result, user, cut, selection.ap)
+else:
+    st.info(say(result.presenter.why_no_list(result.run, user)))
+
+views(
+    "user_view",
+    {
+        "History": lambda: history(result, user),
+        "Why": lambda: reasons(result, user, place),
+        "Two methods": lambda: side_by_side(selection, result, user),
+        "All users": lambda: all_users(selection, result),
+        "Segments": lambda: segments(result),
+    },
+)

@@ -1,0 +1,154 @@
+"""The Users page's views, below the list."""
+
+import streamlit as st
+
+from pages.common import address
+from pages.common.display import badge_legend, caption, chart, link, panes, section, table
+from pages.common.messages import say
+from pages.common.results import offer_models, pick_record
+from pages.common.selection import Selection, result_of
+from pages.users.widgets import recommendation_list
+from recunc_core.evaluation.metrics import AP_LABELS
+from recunc_core.present.numbers import counted
+from recunc_core.present.style import method_name
+from recunc_core.present.wording import standing
+from recunc_core.result import Explorer
+from recunc_core.shop.forecast.buyers import STATUSES
+from recunc_core.shop.forecast.charts import timeline_chart
+from recunc_core.shop.forecast.sentences import STATUS_NOTE
+from recunc_core.users.charts import member_score_chart
+
+PAGE_ROWS = 15
+TIES_NOTE = "Among equally bad lists, those with the most items to find come first."
+USER_COLUMNS = {
+    "user": "User",
+    "history": "History",
+    "held_out": "Items to find",
+    "certainty": "Surer than",
+    "expected_hits": "Expected hits",
+    "hits": "Hits",
+}
+BUYER_COLUMNS = {
+    "user": "User",
+    "status": "Status",
+    "chance": "Chance of buying",
+    "last": "Last bought",
+    "usual_gap": "Usual gap, days",
+    "expected_hits": "Expected hits",
+    "expected_revenue": "Expected revenue",
+}
+BUYER_ORDERS = {
+    "Likeliest to buy": (["chance"], [False]),
+    "Most revenue expected": (["expected_revenue"], [False]),
+    "Longest away": (["last"], [True]),
+}
+ORDERS = {
+    "Served worst": (["ap", "held_out"], [True, False]),
+    "Served best": (["ap", "hits"], [False, False]),
+    "Least certain": (["certainty"], [True]),
+    "Most certain": (["certainty"], [False]),
+    "Shortest history": (["history"], [True]),
+    "Longest history": (["history"], [False]),
+}
+
+
+def history(result: Explorer, user: int) -> None:
+    rows, wide = result.history(user), {"Item": st.column_config.TextColumn(width=360)}
+    if not (forecast := result.record.forecast):
+        section("What does this user have?", "Only the training items were shown to the model.")
+        table(rows.rename(columns=str.capitalize), "history", digits=1, columns=wide)
+        return
+    chart(timeline_chart(rows, forecast.current))
+    section("What did this user do, and when?")
+    shown = rows.drop(columns="item").rename(columns={"title": "item"})
+    shown["time"] = shown["time"].dt.strftime("%Y-%m-%d %H:%M")
+    table(shown.rename(columns=str.capitalize), "history", digits=1, columns=wide, whole=rows)
+
+
+def reasons(result: Explorer, user: int, place: int | None) -> None:
+    """What lies under the causes: the model's own reasons, and every single feature."""
+    if place is None:
+        return
+    rows = result.list_of(user)
+    section("Why was it recommended?")
+    st.text(rows["title"][place])
+    if "reason" in rows:
+        st.write(f"{rows['reason'][place].capitalize()}.")
+    else:
+        _why_item(result, user, place)
+    section("What else is known about it?", "Its features, against all other recommendations'.")
+    features = result.why_uncertainty(user, place)
+    features["standing"] = features["standing"].map(standing)
+    table(features.rename(columns=str.capitalize), "features", digits=None)
+    if (member_scores := result.run.lists.member_scores) is not None:
+        chart(member_score_chart(member_scores[user, : len(rows)]))
+
+
+def _why_item(result: Explorer, user: int, place: int) -> None:
+    if result.spec.model_type.is_baseline:
+        st.write(say("It is popular. This model ignores the user's history."))
+        return
+    if offer_models(result):
+        rows, exact = result.why_item(user, place)
+        caption(
+            "The history items that add most to its score. These are exact parts of the score."
+            if exact
+            else "The history items nearest to it. This is a resemblance, not the model's own sum."
+        )
+        weight = "Adds to the score" if exact else "Similarity"
+        table(rows.set_axis(["From the history", weight], axis=1), "reasons")
+
+
+def side_by_side(selection: Selection, result: Explorer, user: int) -> None:
+    others = [record for record in selection.records() if record.spec != result.spec]
+    if not others:
+        st.info("There is no other run on this split yet. Train a second method to compare.")
+        link("accuracy", "Queue more methods")
+        return
+    different = [record for record in others if record.spec.lists_id != result.spec.lists_id]
+    first = (different or others)[0].spec
+    both = result, result_of(result.dataset, pick_record("Compare with", "compare", others, first))
+    lists = [each.list_of(user) for each in both]
+    caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
+    for side, (column, shown) in enumerate(zip(panes(2, 340), both, strict=True)):
+        with column:
+            st.text(method_name(shown.record))
+            is_shared = lists[side]["item"].isin(lists[1 - side]["item"])
+            rows = lists[side].assign(cause=is_shared.map({True: "in both", False: "only here"}))
+            recommendation_list(rows, shown.record, selection.ap, f"list-{side + 1}")
+            badge_legend(shown.record, selection.ap)
+
+
+def all_users(selection: Selection, result: Explorer) -> None:
+    """Sorted and paged here, so that the browser never holds every user."""
+    users = result.users(selection.ap)
+    with st.container(horizontal=True):
+        orders = {name: each for name, each in BUYER_ORDERS.items() if each[0][0] in users} | ORDERS
+        labels = {name: name for name in orders}
+        order = address.select("Sort all users", "sort", labels, clears=["page"], width=240)
+        by, ascending = orders[order]
+        if "status" in users:
+            statuses = {"": "Any"} | {name: name.capitalize() for name in STATUSES}
+            if status := address.select("Status", "status", statuses, clears=["page"], width=180):
+                users = users[users["status"] == status]
+        pages = max(-(-len(users) // PAGE_ROWS), 1)
+        page = address.number("Page", "page", 1, pages, 1, width=160)
+    users = users.sort_values(by, ascending=ascending, kind="stable")
+    rows = users.iloc[(page - 1) * PAGE_ROWS : page * PAGE_ROWS].astype({"hits": "Int64"})
+    if order in BUYER_ORDERS:
+        columns, note = BUYER_COLUMNS, STATUS_NOTE
+        rows = rows.assign(last=rows["last"].dt.strftime("%Y-%m-%d"))
+    elif result.presenter.speaks_of_map:
+        columns, note = USER_COLUMNS | {"ap": "AP"}, f"{AP_LABELS[selection.ap]}. {TIES_NOTE}"
+    else:
+        columns = USER_COLUMNS
+        note = (
+            f"Hits are summed over the windows tried; expected hits are for the next. {TIES_NOTE}"
+        )
+    caption(f"{counted(len(users), 'user')}, all of whom are in the download. {note}")
+    shown = rows.filter(list(columns)).rename(columns=columns)
+    table(shown, "users", whole=users, ap=selection.ap)
+    if chosen := st.selectbox(say("Open a user of this page"), rows["user"], None, width=240):
+        # Their history opens in this table's place, and their list above it.
+        opened = {"user": chosen, "user_view": None, "place": None}
+        st.button("Open", on_click=address.change, kwargs=opened)

@@ -1,1 +1,0 @@
-"""From features to the chance of a hit."""

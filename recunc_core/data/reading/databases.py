@@ -1,0 +1,187 @@
+"""A database's table or query as a table of ours. Its address may hold a password."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import pyarrow as pa
+
+from recunc_core.data.reading.headers import listing
+from recunc_core.data.reading.options import ReadOptions, check_count, full_path
+from recunc_core.data.reading.table import HEAD_ROWS, Table, as_text, objects_text
+from recunc_core.errors import RecuncError, option
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection
+
+SQLITE_START = b"SQLite format 3\0"
+POSTGRES = "postgresql+psycopg"
+BATCH_ROWS = 20_000
+CONNECT_SECONDS = 15
+PLAIN = str, int, float, date
+"""What Arrow turns into text faster than Python does."""
+EXAMPLES = "postgresql://USER@HOST/DATABASE or sqlite:///shop.db"
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and "://" in source and not os.path.exists(source)  # noqa: PTH110
+
+
+def database_url(source: object) -> "URL | None":
+    """For a URL, or the path of a SQLite file."""
+    if not is_url(source) and not (isinstance(source, str | Path) and _is_sqlite(source)):
+        return None
+    from sqlalchemy import URL, exc, make_url
+
+    if not is_url(source):
+        return URL.create("sqlite", database=str(full_path(str(source))))
+    try:
+        url = make_url(str(source).strip())
+    except (exc.ArgumentError, ValueError):
+        url = None
+    # A stray @ leaves a part of the password among the names, which messages quote.
+    if url is None or (url.host and "@" in f"{url.host}{url.database}"):
+        raise RecuncError(
+            f"That is not a database URL. Write it as {EXAMPLES}, with %40 for each @ in "
+            "the password."
+        )
+    is_postgres = url.drivername in ("postgres", "postgresql")
+    return url.set(drivername=POSTGRES) if is_postgres else url
+
+
+def _is_sqlite(path: str | Path) -> bool:
+    if not os.path.isfile(path := full_path(path)):  # noqa: PTH113 - pathlib raises for a long name
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(len(SQLITE_START)) == SQLITE_START
+    except OSError:  # reading it as a file will say why
+        return False
+
+
+def database_name(url: "URL") -> str:
+    return Path(url.database or "").stem or url.get_backend_name()
+
+
+@contextmanager
+def connected(url: "URL", *, writing: bool = False) -> Iterator["Connection"]:
+    """One transaction, which the caller commits if it writes. No error shows the password."""
+    import sqlalchemy as sql
+
+    backend, name = url.get_backend_name(), database_name(url)
+    settings: dict[str, Any] = {}
+    if backend == "sqlite":
+        path = full_path(url.database or "")
+        if not url.database or not (path.parent.is_dir() if writing else path.is_file()):
+            raise RecuncError(f"There is no database at {path}. Check the path.")
+        mode = {"mode": "rwc" if writing else "ro", "uri": "true"}
+        url = sql.URL.create("sqlite", database=f"file:{quote(path.as_posix())}", query=mode)
+    elif backend == "postgresql":
+        url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS), **url.query})
+        settings = {"postgresql_readonly": not writing}
+    try:
+        engine = sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True)
+    except ImportError as error:
+        driver = "'recunc[postgres]'" if url.drivername == POSTGRES else f"what has {error.name}"
+        raise RecuncError(f"This database needs a driver. With pip, install {driver}.") from None
+    except (sql.exc.ArgumentError, ValueError):
+        raise RecuncError(
+            f"'{backend}' is no database that SQLAlchemy knows. Write the URL as {EXAMPLES}."
+        ) from None
+    cause = f"The database '{name}' cannot be reached", "Check the URL and the password"
+    try:
+        with engine.connect() as connection:
+            failed = f"The database '{name}' could not be {'written' if writing else 'read'}"
+            cause = failed, "Nothing was changed"
+            if backend == "sqlite":  # its driver would begin only after the tables have changed
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+            yield connection.execution_options(**settings)
+    except (sql.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
+        said = _without_password(str(getattr(error, "orig", error)), url)
+        raise RecuncError(f"{cause[0]}: {said}. {cause[1]}.") from None
+
+
+def _without_password(message: str, url: "URL") -> str:
+    for secret in filter(None, [url.password, *url.normalized_query.get("password", ())]):
+        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
+    return " ".join(message.strip().partition("\n")[0].split()).rstrip(".")
+
+
+def table_name(connection: "Connection", typed: str) -> tuple[str | None, str]:
+    """The schema and the table. A dot parts them only after the name of a schema."""
+    from sqlalchemy import inspect
+
+    schema, _, name = typed.partition(".")
+    is_qualified = name and schema in inspect(connection).get_schema_names()
+    return (schema, name) if is_qualified else (None, typed)
+
+
+def database_table(url: "URL", options: ReadOptions, scratch: Path, *, start_only: bool) -> Table:
+    """Copied once, batch by batch, so that every pass over it sees the same rows."""
+    copy, count = scratch / "rows.arrow", 0
+    with connected(url) as connection:
+        streaming = connection.execution_options(stream_results=True, no_parameters=True)
+        statement, label = _statement(connection, options, database_name(url))
+        result = streaming.exec_driver_sql(statement)
+        names = list(result.keys())
+        schema = pa.schema([(name, pa.string()) for name in names])
+        with pa.ipc.new_stream(str(copy), schema) as writer:
+            for rows in result.partitions(HEAD_ROWS if start_only else BATCH_ROWS):
+                check_count(label, "rows", count := count + len(rows))
+                writer.write_batch(
+                    pa.record_batch(list(map(_text, zip(*rows, strict=True))), schema)
+                )
+                if start_only:
+                    break
+        result.close()
+    if not count:
+        raise RecuncError(f"There are no rows in {label}. Check that it is the right one.")
+
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        with pa.OSFile(str(copy)) as file:
+            for batch in pa.ipc.open_stream(file):
+                yield [batch.column(p)[: size if first_only else None] for p in positions]
+
+    return Table(label, len(names), scan, lambda row: row + 1, names)
+
+
+def _statement(connection: "Connection", options: ReadOptions, database: str) -> tuple[str, str]:
+    """The SQL, and what messages call its result."""
+    from sqlalchemy import inspect
+
+    if options.query and options.table:
+        raise RecuncError(f"Give {option('table')} or {option('query')}, not both.")
+    if options.query:
+        return options.query, "the query's result"
+    inspector = inspect(connection)
+    tables = sorted(inspector.get_table_names() + inspector.get_view_names())
+    typed = options.table or (tables[0] if len(tables) == 1 else "")
+    schema, name = table_name(connection, typed)
+    if not name or not inspector.has_table(name, schema):
+        fault = f"has no table '{typed}'" if typed else "does not have just one table"
+        raise RecuncError(
+            f"The database '{database}' {fault}. Its tables: {listing(tables[:40]) or 'none'}. "
+            f"Choose one with {option('table')}, or give a {option('query')}."
+        )
+    quoted = map(
+        connection.dialect.identifier_preparer.quote_identifier, filter(None, [schema, name])
+    )
+    # The driver is given no parameters, so a % must not be doubled for it.
+    source = ".".join(quoted)
+    if "format" in connection.dialect.paramstyle:
+        source = source.replace("%%", "%")
+    return f"SELECT * FROM {source}", f"the table '{typed}'"
+
+
+def _text(cells: Sequence[Any]) -> pa.Array:
+    if not isinstance(next((cell for cell in cells if cell is not None), None), PLAIN):
+        return objects_text(list(cells))
+    try:
+        return as_text(pa.array(cells))
+    except (pa.ArrowException, OverflowError):  # SQLite lets a column hold several types
+        return objects_text(list(cells))

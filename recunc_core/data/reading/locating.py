@@ -1,0 +1,147 @@
+"""Finding the files of interactions and of titles in what a user named."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from recunc_core.data.reading import archives
+from recunc_core.data.reading.formats import TABLE_ENDINGS
+from recunc_core.data.reading.headers import listing
+from recunc_core.data.reading.layouts import LAYOUTS, is_xing
+from recunc_core.data.reading.options import check_count
+from recunc_core.data.reading.text import plain_name
+from recunc_core.errors import RecuncError, option
+
+MAX_DEPTH = 3
+INTERACTIONS = re.compile(r"(interactions?|ratings?|events|transactions|purchases|orders)\.\w+")
+TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+")
+NOTES = re.compile(r"(readme|licen[cs]e|notes|changelog).*")
+SERIAL = re.compile(
+    r"\d+|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"(uary|ruary|ch|il|e|y|ust|tember|ober|ember)?(?![a-z])"
+)
+"""Files whose names differ only in this are parts of one log."""
+PART = re.compile(r"part[-_.]\d+.*")
+
+
+@dataclass(frozen=True)
+class Located:
+    files: list[Path]
+    titles: Path | None = None
+    layout: str | None = None
+    """The catalogue layout by which the files are read."""
+    catalogue: str | None = None
+    """The catalogue dataset that they are taken to be."""
+
+    @property
+    def may_overlap(self) -> bool:
+        """Exports may; the parts that a program has cut one table into do not."""
+        return not self.layout and not any(PART.fullmatch(plain_name(file)) for file in self.files)
+
+
+def plain_stem(path: Path) -> str:
+    """The name without the endings of its format."""
+    if path.is_dir():
+        return path.name
+    name = archives.ARCHIVE_ENDING.sub("", path.name)
+    return Path(name[: len(plain_name(Path(name)))]).stem if name == path.name else name
+
+
+def locate(path: Path, layout: str | None, scratch: Path, start_only: bool) -> Located:
+    if archives.is_archive(path):
+        folder = scratch / "unpacked"
+        archives.unpack(path, folder, start_only)
+        for inner in list(folder.glob("**/training_set.tar")):  # as in Netflix's own archive
+            archives.unpack(inner, inner.parent)
+        return _in_folder(path, files_under(folder), layout)
+    if path.is_dir():
+        return _in_folder(path, files_under(path), layout)
+    return _one_file(path, layout)
+
+
+def files_under(folder: Path) -> list[Path]:
+    files: list[Path] = []
+    for parent, folders, names in os.walk(folder):
+        deepest = len(Path(parent).relative_to(folder).parts) >= MAX_DEPTH
+        folders[:] = [] if deepest else [name for name in folders if not _is_hidden(name)]
+        files += [Path(parent, name) for name in names if not _is_hidden(name)]
+        check_count(folder.name, "files", len(files))
+    return sorted(file for file in files if file.is_file())
+
+
+def titles_beside(path: Path) -> list[Path]:
+    """The files next to this one that a public dataset would keep its titles in."""
+    names = {name for layout in LAYOUTS.values() for name in layout.titles}
+    return sorted(file for name in names if (file := path.with_name(name)).is_file())
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX", "~$"))
+
+
+def _one_file(path: Path, forced: str | None) -> Located:
+    layout = forced or _recognise([path], [path.parent.name])
+    if layout is None:
+        titles = _titles("ml-20m", titles_beside(path)) if LAYOUTS["ml-20m"].matches(path) else None
+        return Located([path], titles)
+    is_whole = forced or not LAYOUTS[layout].in_parts or layout == "xing"
+    return Located(
+        [path], _titles(layout, titles_beside(path)), layout, layout if is_whole else None
+    )
+
+
+def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
+    hints = [plain_stem(source), *{file.parent.name for file in files}]
+    layout = forced or _recognise(files, hints)
+    if layout and (found := [file for file in files if LAYOUTS[layout].matches(file)]):
+        if len({file.parent for file in found}) > 1 or (found[1:] and not LAYOUTS[layout].in_parts):
+            raise _several(source, found)
+        return Located(found, _titles(layout, files), layout, layout)
+    # A public dataset that somebody has saved again as an ordinary table keeps its name and titles.
+    catalogue = forced or next((name for name in LAYOUTS if name == hints[0].lower()), None)
+    tables = [file for file in files if plain_name(file).endswith(TABLE_ENDINGS)]
+    tables = [file for file in tables if not NOTES.fullmatch(plain_name(file))]
+    titles = _titles(catalogue, files) if catalogue else None
+    titles = titles or next((file for file in tables if TITLES.fullmatch(plain_name(file))), None)
+    tables = [file for file in tables if file != titles]
+    tables = [file for file in tables if INTERACTIONS.fullmatch(plain_name(file))] or tables
+    if not tables:
+        raise RecuncError(
+            f"No table of interactions was found in {source.name}. Name the file itself, or give "
+            "it an ending such as .csv, .parquet, .jsonl or .xlsx."
+        )
+    series = {SERIAL.sub("", plain_name(file)) for file in tables}
+    if len(series) > 1 and not all(PART.fullmatch(plain_name(file)) for file in tables):
+        raise _several(source, tables)
+    return Located(tables, titles, None, catalogue)
+
+
+def _recognise(files: list[Path], folder_names: list[str]) -> str | None:
+    hints = " ".join(folder_names).lower()
+    found = []
+    for name, layout in LAYOUTS.items():
+        matching = [file for file in files if layout.matches(file)]
+        if name == "xing":
+            matching = [file for file in matching if is_xing(file)]
+        elif layout.common_name and name not in hints:
+            continue
+        if matching:
+            found.append((name, matching[0]))
+    if len({file for _, file in found}) != 1:
+        return None
+    name, file = found[0]
+    if name == "ml-1m" and ("10m" in hints or file.with_name("tags.dat").exists()):
+        return "ml-10m"
+    return name
+
+
+def _titles(layout: str, files: list[Path]) -> Path | None:
+    return next((file for file in files if plain_name(file) in LAYOUTS[layout].titles), None)
+
+
+def _several(source: Path, files: list[Path]) -> RecuncError:
+    return RecuncError(
+        f"{source.name} holds several tables ({listing([file.name for file in files])}). "
+        f"Name the file of interactions itself, and the file of titles with {option('items')}."
+    )

@@ -1,0 +1,171 @@
+"""What a user can say about how a source is read, and how much data is accepted."""
+
+import os
+import re
+import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
+from zoneinfo import available_timezones
+
+import psutil
+from pydantic import field_validator
+
+from recunc_core.data.events import Filters
+from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE
+from recunc_core.errors import RecuncError
+
+NO_COLUMN = "none"
+SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+FILTERS = frozenset(Filters.model_fields)
+PLACE = frozenset({"table", "query"})
+"""Where in a database the rows are. Like its address, this is never stored."""
+RULES = frozenset({"timezone", "keep", "drop", "keep_case"})
+"""What holds for a shop's files, whatever their columns are called."""
+
+
+def is_switched_off(column: str | int | None) -> bool:
+    return isinstance(column, str) and column.lower() == NO_COLUMN
+
+
+@cache
+def known_zones() -> dict[str, str]:
+    """The names of the time zones, by their lower case."""
+    return {name.lower(): name for name in sorted(available_timezones() - {"localtime"})}
+
+
+class ReadOptions(Filters):
+    """Whatever is left as None is guessed. A column is a name, or a position counted from 1."""
+
+    user_column: str | int | None = None
+    item_column: str | int | None = None
+    rating_column: str | int | None = None
+    """Or "none", to ignore ratings and 0/1 columns."""
+    time_column: str | int | None = None
+    """Or "none", to ignore times."""
+    event_column: str | int | None = None
+    """The kind of each event, or "none"."""
+    quantity_column: str | int | None = None
+    """Rows with 0 or less are not purchases. Or "none"."""
+    price_column: str | int | None = None
+    order_column: str | int | None = None
+    status_column: str | int | None = None
+    """Or "none", to count every order as a purchase."""
+    category_column: str | int | None = None
+    keep: tuple[str, ...] | None = None
+    """Statuses, users and items that would be dropped; or "dates", for those far from the rest."""
+    drop: tuple[str, ...] | None = None
+    """Further statuses, users and items to drop."""
+    keep_case: bool | None = None
+    """Whether e-mail addresses that differ in letter case are different users."""
+    timezone: str | None = None
+    table: str | None = None
+    query: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    day_first: bool | None = None
+    items: Path | None = None
+    """A file of item titles."""
+    layout: str | None = None
+    """The catalogue name of the dataset whose files the source holds."""
+
+    @property
+    def stated(self) -> set[str]:
+        """The names of the options that were given."""
+        return set(self.model_dump(exclude_none=True))
+
+    @property
+    def filters(self) -> tuple[Filters, ...]:
+        stated = self.model_dump(include=set(FILTERS), exclude_none=True)
+        return (Filters(**stated),) if stated else ()
+
+    @field_validator("separator")
+    @classmethod
+    def _spell_out_separator(cls, typed: str | None) -> str | None:
+        if not typed:
+            return None
+        separator = SEPARATOR_WORDS.get(typed.lower(), typed)
+        if len(separator.encode()) > 4 or set(separator) & set('"\r\n\0'):
+            raise ValueError("give up to four characters other than a quote, or tab or space")
+        return separator
+
+    @field_validator("keep", "drop", mode="before")
+    @classmethod
+    def _list_values(cls, given: object) -> tuple[str, ...] | None:
+        values = given if isinstance(given, list | tuple | set) else [given] * (given is not None)
+        return tuple(sorted({str(value).strip().lower() for value in values} - {""})) or None
+
+    @field_validator("timezone")
+    @classmethod
+    def _know_zone(cls, typed: str | None) -> str | None:
+        if typed and (zone := known_zones().get(typed.strip().lower().replace(" ", "_"))):
+            return zone
+        if typed:
+            raise ValueError("give a zone's name, such as Europe/Berlin or America/Los_Angeles")
+        return None
+
+    @field_validator("layout")
+    @classmethod
+    def _know_layout(cls, layout: str | None) -> str | None:
+        known = [name for name in CATALOGUE if name not in BUNDLED]
+        if layout is not None and layout not in known:
+            raise ValueError(f"choose one of {', '.join(known)}")
+        return layout
+
+
+GUESS_EVERYTHING = ReadOptions()
+
+
+MAX_UPLOAD_MB = 500
+MAX_UNPACKED_GB = 32
+MAX_EXPANSION = 200
+"""Real tables compress 3 to 30 times; this refuses a compression bomb before the disk fills."""
+ALWAYS_UNPACKED_MB = 100
+MAX_FILES = 50_000
+MAX_USERS = 10_000_000
+MAX_ITEMS = 10_000_000
+MAX_ROWS = 1_000_000_000
+MAX_KINDS = 1_000
+
+
+def check_unpacked(label: str, size: int, packed_size: int) -> None:
+    if size > MAX_UNPACKED_GB * 10**9:
+        raise RecuncError(
+            f"{label} holds more than the limit of {MAX_UNPACKED_GB} GB. "
+            "Use a part of the data, or leave out the columns that are not needed."
+        )
+    if size > max(ALWAYS_UNPACKED_MB * 10**6, MAX_EXPANSION * packed_size):
+        raise RecuncError(
+            f"{label} unpacks to more than the limit of {MAX_EXPANSION} times its size. "
+            "If you trust it, unpack it yourself or save it as plain CSV, and name the result."
+        )
+
+
+def check_count(label: str, things: str, count: int) -> None:
+    limits = {"users": MAX_USERS, "items": MAX_ITEMS, "rows": MAX_ROWS, "files": MAX_FILES}
+    if count > (limit := (limits | {"kinds of event": MAX_KINDS})[things]):
+        raise RecuncError(
+            f"{label} has more than the limit of {limit:,} {things}. Use a part of the data."
+        )
+
+
+def out_of_memory(label: str) -> RecuncError:
+    return RecuncError(
+        f"The machine ran out of memory while reading {label}. Close other programs, or use a "
+        "part of the data."
+    )
+
+
+def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    for folder in Path(tempfile.gettempdir()).glob("recunc-*"):
+        owner = re.fullmatch(r"recunc-of-(\d{1,9})-\w+", folder.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(folder, ignore_errors=True)
+    return tempfile.TemporaryDirectory(
+        prefix=f"recunc-of-{os.getpid()}-", ignore_cleanup_errors=True
+    )
+
+
+def full_path(path: str | Path) -> Path:
+    # pathlib would raise for a name such as `~data.csv`, and resolving would rename a link.
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111

@@ -1,0 +1,234 @@
+"""One pass from a file, a folder, an archive, a database or a data frame to events."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+from urllib.parse import unquote
+
+import pandas as pd
+import pyarrow as pa
+
+from recunc_core.data.events import Events
+from recunc_core.data.ids import IdIndex, is_in
+from recunc_core.data.reading.catalogue import CATALOGUE, RESERVED_NAMES
+from recunc_core.data.reading.databases import database_table, database_url, is_url
+from recunc_core.data.reading.formats import open_table, reading_files
+from recunc_core.data.reading.layouts import LAYOUTS, exclusion, netflix_as_csv
+from recunc_core.data.reading.locating import MAX_DEPTH, Located, locate
+from recunc_core.data.reading.merging import as_events, exports_as_events
+from recunc_core.data.reading.nesting import unnested
+from recunc_core.data.reading.options import (
+    FILTERS,
+    GUESS_EVERYTHING,
+    PLACE,
+    RULES,
+    ReadOptions,
+    check_count,
+    full_path,
+)
+from recunc_core.data.reading.roles import CHOSEN, assign_roles, starts_binary, with_header
+from recunc_core.data.reading.rows import read_rows
+from recunc_core.data.reading.side_files import read_titles
+from recunc_core.data.reading.table import Table
+from recunc_core.data.reading.text import delimited_table, write_blocks
+from recunc_core.errors import RecuncError, option
+from recunc_core.progress import Progress, Reporter, silent
+
+Source: TypeAlias = Path | pd.DataFrame
+Named = TypeVar("Named", bound=IdIndex)
+
+PREVIEW_ROWS = 20
+SAME_TIME = f"Every interaction has the same time. Choose another with {option('time_column')}."
+
+
+@dataclass(frozen=True)
+class Preview:
+    """The start of a source."""
+
+    rows: pd.DataFrame
+    roles: dict[str, str | None]
+    """The column that was taken for each role that has an option, if any."""
+    kinds: list[str]
+    problem: str | None
+    """What must be settled before the source can be read."""
+
+
+@dataclass(frozen=True)
+class _Opened:
+    tables: Iterator[Table]
+    options: ReadOptions
+    located: Located
+
+
+def read_events(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -> Events:
+    """Read a source without storing it. The filters are not applied."""
+    return read_source(source, options)[0]
+
+
+def read_source(
+    source: Source | str,
+    options: ReadOptions,
+    tell: Reporter = silent,
+    extended: Events | None = None,
+) -> tuple[Events, str | None]:
+    """The events, and the name of the catalogue dataset that they were recognised as.
+
+    `extended` is the log that they will be added to.
+    """
+    label = _label(source)
+    tell(Progress(f"Reading {label}"))
+    with reading_files(label) as scratch:
+        opened = _open(source, options, scratch)
+        parts = [
+            read_rows(
+                table,
+                assign_roles(table, opened.options),
+                options,
+                exclusion(opened.located.layout, table),
+                tell,
+                extended,
+            )
+            for table in opened.tables
+        ]
+        pa.default_memory_pool().release_unused()  # the text is gone, and sorting needs the room
+        tell(Progress("Sorting the events"))
+        events = exports_as_events(parts) if opened.located.may_overlap else as_events(parts)
+        if not extended and events.times is not None and events.times.min() == events.times.max():
+            events = replace(events, times=None, time_problem=SAME_TIME, cancelled=None)
+        check_count(label, "users", len(events.user_ids))
+        check_count(label, "items", len(events.item_ids))
+        if details := [part.details for part in parts if part.details is not None]:
+            events = events.titled(pd.concat(details))
+        if opened.located.titles and not options.items:
+            beside = read_titles(opened.located.titles, scratch)
+            events = events.titled(beside)
+            if not is_in(beside.index, events.item_ids).any():
+                warning = f"No id in {opened.located.titles.name} is an item, so it gave no titles."
+                events = replace(events, warnings=(*events.warnings, warning))
+    unkept = {*FILTERS, *PLACE, "items", "layout"}
+    stated = options.model_dump(mode="json", exclude=unkept, exclude_none=True)
+    return titled(replace(events, options=stated), options), opened.located.catalogue
+
+
+def read_like(
+    source: Source | str,
+    known: IdIndex,
+    earlier: ReadOptions,
+    options: ReadOptions = GUESS_EVERYTHING,
+    tell: Reporter = silent,
+) -> Events:
+    """A file that goes with a dataset, which was read with the `earlier` options.
+
+    It may be laid out the same or plainly. The reading that names more known ids is the right one.
+    If `known` is a log, the file is read as more of it.
+    """
+    stated = options.model_dump(exclude_none=True)
+    plain = ReadOptions(**earlier.model_dump(include=set(RULES)) | stated)
+    extended = known if isinstance(known, Events) else None
+    found, errors = [], []
+    for attempt in dict.fromkeys([earlier.model_copy(update=stated), plain]):
+        try:
+            found.append(read_source(source, attempt, tell, extended)[0])
+        except RecuncError as error:
+            errors.append(error)
+            continue
+        if 2 * len(found[-1].reindexed(known)) >= len(found[-1]):
+            return found[-1]
+    if not found:
+        raise errors[0]
+    return found[0]
+
+
+def titled(data: Named, options: ReadOptions) -> Named:
+    """With the titles of the file that the options name, if any."""
+    if not options.items:
+        return data
+    with reading_files(options.items.name) as scratch:
+        details = read_titles(full_path(options.items), scratch)
+    if not is_in(details.index, data.item_ids).any():
+        raise RecuncError(
+            f"No id in {options.items.name} is an item of this data, whose ids look like "
+            f"'{data.item_ids[0]}'. Check that the two files belong together."
+        )
+    return data.titled(details)
+
+
+def preview(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
+    with reading_files(_label(source)) as scratch:
+        opened = _open(source, options, scratch, start_only=True)
+        table = next(opened.tables)
+        roles = assign_roles(table, opened.options)
+        positions = roles.positions
+        # A 0/1 column is chosen and switched off as the rating is, so it is shown in that place.
+        if "flag" in positions and starts_binary(table, positions["flag"]):
+            positions.setdefault("rating", positions["flag"])
+        if "payment" in positions:
+            positions.setdefault("status", positions["payment"])
+        event = positions.get("event")
+        kinds = [] if event is None else sorted({row[event].lower() for row in table.head})
+        rows = [row for row in table.head if any(row)][:PREVIEW_ROWS]
+    names = table.distinct_names
+    return Preview(
+        pd.DataFrame(rows, columns=names, dtype="str"),
+        {role: names[positions[role]] if role in positions else None for role in CHOSEN},
+        kinds,
+        next(iter(roles.doubts), None),
+    )
+
+
+def existing_path(source: str | Path) -> Path | None:
+    """The file or folder that a source names. A catalogue name is never taken for one."""
+    if isinstance(source, str) and (source in RESERVED_NAMES or not source.strip()):
+        return None
+    path = full_path(source)
+    return path if os.path.exists(path) else None  # noqa: PTH110 - pathlib raises for a long name
+
+
+def no_such_source(source: str | Path) -> RecuncError:
+    return RecuncError(
+        f"There is no file, folder or dataset called '{source}'. Check the path, or choose one "
+        f"of {', '.join(CATALOGUE)}."
+    )
+
+
+def _label(source: Source | str) -> str:
+    if is_url(source):
+        return "the database"
+    return "the data frame" if isinstance(source, pd.DataFrame) else Path(source).name
+
+
+def _open(
+    source: Source | str, options: ReadOptions, scratch: Path, *, start_only: bool = False
+) -> _Opened:
+    if url := database_url(source):
+        table = database_table(url, options, scratch, start_only=start_only)
+        return _Opened(iter([unnested(table)]), options, Located([]))
+    if misplaced := sorted(options.stated & PLACE):
+        raise RecuncError(f"{option(misplaced[0])} needs a database, and {_label(source)} is none.")
+    if isinstance(source, pd.DataFrame):
+        table = with_header(open_table(source, scratch), options)
+        return _Opened(iter([unnested(table)]), options, Located([]))
+    if not (path := existing_path(source)):
+        raise no_such_source(source)
+    located = locate(path, options.layout, scratch, start_only)
+    if located.layout:
+        options = LAYOUTS[located.layout].fill(options)
+    return _Opened(_tables(located, options, scratch, start_only), options, located)
+
+
+def _tables(
+    located: Located, options: ReadOptions, scratch: Path, start_only: bool
+) -> Iterator[Table]:
+    if located.layout == "netflix":
+        copy = write_blocks(netflix_as_csv(located.files, start_only), scratch)
+        yield with_header(delimited_table("the Netflix ratings", copy, ","), GUESS_EVERYTHING)
+        return
+    for file in located.files:
+        table = open_table(file, scratch, options.separator, start_only=start_only)
+        # Spark and its kin keep a column's value in the name of each part's folder.
+        folders = (unquote(name).partition("=") for name in file.parent.parts[-MAX_DEPTH:])
+        table = unnested(with_header(table, options))
+        constants = {k: v for k, has_value, v in folders if has_value and k not in table.names}
+        yield table.with_constants(constants) if constants and any(table.header or []) else table

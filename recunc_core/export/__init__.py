@@ -1,0 +1,1 @@
+"""Lists that leave as files or tables."""

@@ -1,0 +1,204 @@
+"""Writing tables to files and databases, whole or not at all, with text that stays text."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from recunc_core.data.reading.databases import BATCH_ROWS, connected, database_url, table_name
+from recunc_core.data.reading.options import scratch_folder
+from recunc_core.data.reading.sources import existing_path
+from recunc_core.data.reading.table import neutralise
+from recunc_core.data.reading.text import connect
+from recunc_core.errors import RecuncError, option
+from recunc_core.identity import content_key
+from recunc_core.storage.atomic import replace_file
+
+WRITE_ROWS = "COPY cells TO $path (FORMAT csv, HEADER false, NEW_LINE '\\r\\n')"
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """UTF-8 CSV in which no cell or column name can run as a spreadsheet formula."""
+    names = pd.DataFrame([frame.columns.astype("str")])
+    parts = [_lines(names), _lines(frame)]
+    # Without the mark, Excel garbles accents. Plain text needs none, and other tools prefer that.
+    return b"".join(parts if all(map(bytes.isascii, parts)) else [codecs.BOM_UTF8, *parts])
+
+
+def _lines(frame: pd.DataFrame) -> bytes:
+    """By DuckDB, which writes what pandas would, several times as fast."""
+    if frame.empty:
+        return b""
+    cells = pa.table({str(n): _cells(frame.iloc[:, n]) for n in range(frame.shape[1])})
+    with scratch_folder() as folder, connect() as connection, writing_to(Path(folder)):
+        connection.register("cells", cells).execute(WRITE_ROWS, {"path": f"{folder}/rows"})
+        return Path(folder, "rows").read_bytes()
+
+
+def _cells(column: "pd.Series[Any]") -> pa.Array:
+    if column.dtype.kind in "iuf":
+        return pa.array(column)
+    codes, distinct = (column.astype("str") if column.dtype == object else column).factorize()
+    text = neutralise(pa.array(pd.Series(distinct).astype("str"), pa.large_string()))
+    is_empty = np.append(text.to_numpy(zero_copy_only=False) == "", True)[codes]
+    return pa.DictionaryArray.from_arrays(codes, text, mask=is_empty)
+
+
+def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet")) -> None:
+    """Callers with long work ahead ask before it, not after."""
+    if path.suffix.lower() not in suffixes:
+        endings = " or ".join(suffixes)
+        raise RecuncError(f"{path.name} has no known format. End the name with {endings}.")
+    if path.is_dir():
+        raise RecuncError(f"{path} is a folder, so it cannot be written. Name a file.")
+    if not path.parent.is_dir():
+        raise RecuncError(f"The folder {path.parent} does not exist. Create it, or choose another.")
+
+
+def require_not_input(path: Path | None, inputs: Iterable[object]) -> None:
+    """Refuse to write over a file that was read, under its own name or through a link."""
+    if path is None or not path.exists():
+        return
+    for source in inputs:
+        file = existing_path(source) if isinstance(source, str | Path) else None
+        if file and path.samefile(file):
+            raise RecuncError(
+                f"Writing {path} would overwrite {file}, which is one of its inputs. Choose "
+                f"another {option('out')}."
+            )
+
+
+def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
+    require_target(path)
+    return csv_bytes(frame) if path.suffix.lower() == ".csv" else frame.to_parquet(index=False)
+
+
+def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    write_file(Path(path), table_bytes(frame, Path(path)))
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with writing_to(path):
+        replace_file(path, content)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RecuncError(
+            f"{path} cannot be written ({error.strerror or error}). Choose another place."
+        ) from error
+
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection
+
+LONGEST_NAME = 63
+"""In bytes. PostgreSQL would cut a longer one, which could then be another table's."""
+
+
+def require_table(address: str, table: str | None) -> None:
+    """Callers with long work ahead ask before it, not after."""
+    url, typed = _target(address, table)
+    with connected(url, writing=True) as connection:
+        _is_ours(connection, typed)
+
+
+def write_database(frame: pd.DataFrame, address: str, table: str | None) -> None:
+    """Make the table, or replace the rows of one that an earlier export made."""
+    import sqlalchemy as sql
+
+    url, typed = _target(address, table)
+    types: dict[str, Any] = {"b": sql.Boolean, "i": sql.BigInteger, "f": sql.Double}
+    with connected(url, writing=True) as connection:
+        schema, name = table_name(connection, typed)
+        made = sql.Table(
+            name,
+            sql.MetaData(),
+            *(sql.Column(str(n), types.get(t.kind, sql.Text)) for n, t in frame.dtypes.items()),
+            sql.CheckConstraint("1 = 1", name=_mark(name)),
+            schema=schema,
+            quote=True,
+        )
+        if not _is_ours(connection, typed):
+            made.create(connection)
+        elif [c["name"] for c in sql.inspect(connection).get_columns(name, schema)] == list(frame):
+            if url.get_backend_name() == "postgresql":  # or two exports at once would both stay
+                quoted = connection.dialect.identifier_preparer.format_table(made)
+                connection.exec_driver_sql(f"LOCK TABLE {quoted} IN EXCLUSIVE MODE")
+            connection.execute(made.delete())  # its grants and views stay
+        else:
+            made.drop(connection)
+            made.create(connection)
+        for start in range(0, len(frame), BATCH_ROWS):
+            rows = frame[start : start + BATCH_ROWS].astype(object)
+            connection.execute(made.insert(), rows.where(rows.notna(), None).to_dict("records"))  # type: ignore[arg-type]
+        connection.commit()
+
+
+def _target(address: str, table: str | None) -> tuple["URL", str]:
+    url = database_url(address)
+    if url is None or url.get_backend_name() not in ("sqlite", "postgresql"):
+        raise RecuncError(
+            "Lists can be written to SQLite and PostgreSQL, which can replace a table in one "
+            "transaction. For another database, export a file."
+        )
+    if not table or len(table.encode()) > LONGEST_NAME or not table.isprintable():
+        raise RecuncError(
+            f"Name the table to write with {option('table')}, in at most {LONGEST_NAME} letters."
+        )
+    return url, table
+
+
+def _mark(name: str) -> str:
+    """A constraint's name. It goes when the table does, and does not fit a copy of it."""
+    return f"made_by_recunc_{content_key(name)}"
+
+
+def _is_ours(connection: "Connection", typed: str) -> bool:
+    """False if there is no such table. Somebody else's is refused."""
+    from sqlalchemy import inspect
+
+    inspector, (schema, name) = inspect(connection), table_name(connection, typed)
+    if not inspector.has_table(name, schema):
+        return False
+    is_table = name in inspector.get_table_names(schema)
+    checks = inspector.get_check_constraints(name, schema) if is_table else []
+    if _mark(name) not in [check["name"] for check in checks]:
+        raise RecuncError(
+            f"The database has a table '{typed}' that recunc did not make, so it is left alone. "
+            f"Choose another name with {option('table')}."
+        )
+    return True
+
+
+class Destination(NamedTuple):
+    """A file, a database's table, or neither, for a caller that takes the rows itself."""
+
+    path: Path | None = None
+    url: str | None = None
+    table: str | None = None
+
+    @classmethod
+    def of(cls, out: str | Path | None, table: str | None) -> Self:
+        """Check a file's path or a database's URL now, before any long work."""
+        if out is None:
+            return cls()
+        if database_url(out):
+            require_table(str(out), table)
+            return cls(url=str(out), table=table)
+        require_target(Path(out))
+        return cls(Path(out))
+
+    def write(self, rows: pd.DataFrame) -> None:
+        if self.path:
+            write_table(rows, self.path)
+        elif self.url:
+            write_database(rows, self.url, self.table)

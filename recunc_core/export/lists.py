@@ -1,0 +1,251 @@
+"""Everybody's lists as rows: those that were judged, or those of a refit on everything."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, Arrays
+from recunc_core.data.ids import IdIndex, is_in
+from recunc_core.data.splits import Fold, Split, everything
+from recunc_core.errors import RecuncError, one_of, option
+from recunc_core.identity import content_key
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.fitting import Member, fit_missing, restore
+from recunc_core.pipeline.memory import require_room
+from recunc_core.pipeline.pools import candidates_of
+from recunc_core.pipeline.protocols import protocol_of
+from recunc_core.progress import Reporter
+from recunc_core.specs import RunSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.entries import DamagedEntryError, Entry
+from recunc_core.storage.runs import Run, load_run_pool
+from recunc_core.uncertainty.candidates import Candidates, Recommendations, runs_dry, select
+from recunc_core.uncertainty.guarantees import (
+    Cut,
+    FromTestUsers,
+    Guarantee,
+    NoGuaranteeError,
+    compared_values,
+)
+
+Order: TypeAlias = Literal["model", "chance"]
+ORDERS: tuple[Order, ...] = get_args(Order)
+
+
+@dataclass(frozen=True, eq=False)
+class ExportOptions:
+    """Which of a run's lists to export, where they are no mailing."""
+
+    final: bool = False
+    """The lists of a refit on everything. Otherwise those that were judged."""
+    cut: Cut = field(default_factory=Cut)
+    appetite: float = 0
+    only_items: "pd.Index[str] | None" = None
+    only_users: "pd.Index[str] | None" = None
+    order: Order = "model"
+    has_rules: bool = False
+    """The lists stand for a mailing's, whose rules cannot be applied to them."""
+
+    def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
+        users = index.user_ids[lists.owners]
+        allowed = True if self.only_users is None else is_in(users, self.only_users)
+        return np.asarray(lists.listed[:, 0] & allowed)
+
+
+class Batch(NamedTuple):
+    """Lists that are cut at one threshold."""
+
+    lists: Recommendations
+    guarantee: Guarantee
+    columns: Callable[[Array, Array], dict[str, Any]]
+    """Further ones, for the pairs at some rows and places."""
+
+    def shown(self, index: IdIndex, options: ExportOptions) -> Array:
+        """The threshold is chosen for those who get a list."""
+        users = options.recipients(self.lists, index)
+        return np.asarray(self.guarantee.shown(self.lists, options.cut, users) & users[:, None])
+
+
+def in_order(table: pd.DataFrame, order: Order) -> pd.DataFrame:
+    by_chance = one_of("order", order, ORDERS) == "chance"
+    return ordered_by_chance(table).reset_index(drop=True) if by_chance else table
+
+
+def ordered_by_chance(table: pd.DataFrame) -> pd.DataFrame:
+    """The same rows with new ranks. Each list keeps its position, and each row its label."""
+    if "chance" not in table:
+        raise RecuncError(
+            f"These lists have no chances to order by. Use {option('estimator', 'calibrated')}."
+        )
+    keys = [name for name in ("from", "user") if name in table]
+    lists = table.groupby(keys, sort=False).ngroup().to_numpy() if keys else np.zeros(len(table))
+    order = np.lexsort((-table["chance"].to_numpy(float), lists))
+    return table.iloc[order].assign(rank=lambda rows: rows.groupby(lists[order]).cumcount() + 1)
+
+
+def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions) -> pd.DataFrame:
+    """A batch that cannot meet the precision gives no rows. If none can, that is refused."""
+    tables, refusals = [], []
+    for batch in batches:
+        try:
+            rows, places = np.nonzero(batch.shown(index, options))
+        except NoGuaranteeError as refusal:
+            refusals.append(refusal)
+            continue
+        tables.append(batch.lists.table(index, rows, places).assign(**batch.columns(rows, places)))
+    if not tables:
+        raise refusals[-1]
+    return in_order(pd.concat(tables, ignore_index=True), options.order)
+
+
+def judged_batch(dataset: Dataset, run: Run, index: IdIndex, options: ExportOptions) -> Batch:
+    """Selected as the final lists will be, so that a guarantee is tested on such lists."""
+    lists, cut = run.lists, options.cut
+    is_tested = cut.precision is not None or not options.final
+    if is_tested and (options.appetite or options.only_items is not None):
+        pool = load_run_pool(dataset.store, run.spec) or _ranked_again(dataset, run)
+        lists = select(pool, run.spec.k, _in_stock(index, options), options.appetite)
+
+    def columns(rows: Array, places: Array) -> dict[str, Any]:
+        return {} if cut.precision is None else _decision_chances(lists, options, rows, places)
+
+    return Batch(lists, FromTestUsers(lists, run.spec.seed), columns)
+
+
+def final_batch(
+    dataset: Dataset,
+    run: Run,
+    index: IdIndex,
+    options: ExportOptions,
+    compute: Compute,
+    tell: Reporter,
+) -> Batch:
+    if run.spec.model_settings.lists_key:
+        raise RecuncError(
+            f"Outside lists cannot be refitted here. Export them without {option('final', True)}."
+        )
+    judged, k, in_stock = (
+        judged_batch(dataset, run, index, options),
+        run.spec.k,
+        _in_stock(index, options),
+    )
+    judged.shown(index, options)  # refuses before a long refit
+    deep = bool(options.appetite) or in_stock is not None
+    pool = _on_the_runs_scale(dataset, run, final_arrays(dataset, run, compute, tell, deep=deep))
+    if options.cut.precision is None and in_stock is not None and runs_dry(pool.items, k, in_stock):
+        # Nothing so far down was ever judged, so these lists state no chance.
+        arrays = _refitted(dataset, run, compute, tell, in_stock)
+        pool = Recommendations.from_arrays(arrays)
+    lists = select(pool, k, in_stock, options.appetite)
+
+    def columns(rows: Array, places: Array) -> dict[str, Any]:
+        chances = _decision_chances(lists, options, rows, places)
+        if chances and not run.spec.split.chances_carry_over:
+            chances = dict.fromkeys(["chance", *chances], np.nan)
+        return {"basis": "extrapolated"} | chances
+
+    return Batch(lists, judged.guarantee, columns)
+
+
+def has_final(dataset: Dataset, spec: RunSpec, *, deep: bool = False) -> bool:
+    """Those of cache format 1 are not `deep`: they have no spare places to select from."""
+    with suppress(DamagedEntryError):
+        return bool(_entry(dataset, spec).about().get("deep", not deep))
+    return False
+
+
+def final_arrays(
+    dataset: Dataset, run: Run, compute: Compute, tell: Reporter, *, deep: bool = True
+) -> Arrays:
+    """The refit's pool, from the cache or made now."""
+    entry = _entry(dataset, run.spec)
+    with suppress(DamagedEntryError):
+        if has_final(dataset, run.spec, deep=deep):
+            return entry.arrays("lists")
+    with dataset.store.locked(f"final-{run.spec.run_id}"):
+        arrays = _refitted(dataset, run, compute, tell)
+        entry.write(
+            {"data": run.spec.split.data, "method": run.spec.label, "deep": True}, lists=arrays
+        )
+    return arrays
+
+
+def _ranked_again(dataset: Dataset, run: Run) -> Recommendations:
+    """The pool of a run that was stored without it."""
+    protocol = protocol_of(dataset, run.spec)
+    return _measured(run, protocol.judged_pool(0).candidates, protocol.fold(0).split)
+
+
+def _measured(run: Run, candidates: Candidates, split: Split) -> Recommendations:
+    if run.calibration:
+        candidates = run.calibration.applied_to(candidates)
+    return run.spec.estimator_type.applied_to(candidates, split)
+
+
+def _entry(dataset: Dataset, spec: RunSpec) -> Entry:
+    # Filters hide pairs that the lists must leave out too, and only the events tell which.
+    events = [dataset.log.fingerprint] if dataset.log and dataset.filters else []
+    return dataset.store.entry("final", content_key("final", spec.run_id, *events))
+
+
+def _in_stock(index: IdIndex, options: ExportOptions) -> Array | None:
+    return None if options.only_items is None else is_in(index.item_ids, options.only_items)
+
+
+def _decision_chances(
+    lists: Recommendations, options: ExportOptions, rows: Array, places: Array
+) -> dict[str, Any]:
+    if lists.chances is None:
+        return {}
+    return {
+        "decision_chance": 1 - compared_values(lists.deciding, options.cut.abstain)[rows, places]
+    }
+
+
+def _refitted(
+    dataset: Dataset, run: Run, compute: Compute, tell: Reporter, in_stock: Array | None = None
+) -> Arrays:
+    """With the run's settings and epochs on all the data, and without each user's whole history."""
+    require_room(dataset, run.spec)
+    split = everything(dataset.load())
+    members = [
+        Member(dataset.store, run.spec, split, number, epochs)
+        for number, epochs in enumerate(run.record.epochs)
+    ]
+    history = dataset.events().reindexed(split.data).pairs() if dataset.filters else split.known
+    models = restore(members, fit_missing(members, compute, tell), compute)
+    candidates = candidates_of(run.spec, Fold(split, history, in_stock=in_stock), models, tell)
+    measured = _measured(run, candidates, split).to_arrays()
+    return {
+        n: v for n, v in measured.items() if n in ("items", "scores", "uncertainty", "decision")
+    }
+
+
+def _on_the_runs_scale(dataset: Dataset, run: Run, arrays: Arrays) -> Recommendations:
+    """Scores and supports grow with the data, which the splines would take for better chances."""
+    pool = Recommendations.from_arrays(arrays)
+    if run.lists.chances is None:
+        return pool
+    like, k = load_run_pool(dataset.store, run.spec) or run.lists, run.spec.k
+    uncertainty = _quantile_mapped(pool.uncertainty, like.uncertainty, k)
+    decision = _quantile_mapped(pool.deciding, like.deciding, k)
+    return replace(pool, uncertainty=uncertainty, decision=decision, chances=1 - uncertainty)
+
+
+def _quantile_mapped(values: Array, like: Array, k: int) -> Array:
+    """Each value becomes the quantile of `like` that it holds: the top k, then the spare places."""
+    mapped = np.full(values.shape, np.nan, np.float32)
+    for places in (slice(k), slice(k, None)):
+        reference = places if np.isfinite(like[:, places]).any() else slice(k)
+        own, known = (
+            np.sort(x[np.isfinite(x)]) for x in (values[:, reference], like[:, reference])
+        )
+        ranks = sum(np.searchsorted(own, values[:, places], side) for side in ("left", "right"))
+        mapped[:, places] = np.interp(
+            ranks / max(2 * len(own), 1), np.linspace(0, 1, len(known)), known
+        )
+    return np.where(np.isnan(values), np.float32(np.nan), mapped)

@@ -1,0 +1,91 @@
+"""Running a paper's grid. Everything that finishes is cached, so starting again resumes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from recunc_core.api import load
+from recunc_core.papers.comparison import KEYS, Claim, judge_claims, our_results
+from recunc_core.papers.grids import Grid, counterpart, published
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.fitting import fit_missing, members_of
+from recunc_core.pipeline.memory import require_room
+from recunc_core.pipeline.run import load_or_make_run
+from recunc_core.progress import Progress, Reporter, silent
+from recunc_core.specs import RunSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.importing import Data
+from recunc_core.storage.outside import open_split
+from recunc_core.storage.runs import RunRecord, has_run
+from recunc_core.storage.studies import TRIALS
+
+
+def run_grid(
+    dataset: Dataset, grid: Grid, compute: Compute, trials: int = TRIALS, tell: Reporter = silent
+) -> list[RunRecord]:
+    from recunc_core.pipeline.tuning import tune  # keeps optuna out of the server
+
+    specs = grid.specs(dataset, lambda study: tune(dataset, study, compute, trials, tell=tell))
+    missing = [spec for spec in specs if not has_run(dataset.store, spec)]
+    for spec in missing:
+        require_room(dataset, spec)
+    if compute.scheduler:
+        _fit_together(dataset, missing, compute, tell)
+    records = []
+    for number, spec in enumerate(specs, 1):
+
+        def tell_which(
+            progress: Progress, name: str = f"{spec.model}, run {number} of {len(specs)}"
+        ) -> None:
+            tell(progress._replace(stage=f"{progress.stage} ({name})"))
+
+        records.append(load_or_make_run(dataset, spec, compute, tell_which)[0].record)
+    return records
+
+
+def _fit_together(dataset: Dataset, specs: list[RunSpec], compute: Compute, tell: Reporter) -> None:
+    """Hand a cluster all of the grid's models at once, where run by run would leave it idle."""
+    splits = {split: open_split(dataset, split) for split in {spec.split for spec in specs}}
+    members = [
+        member for spec in specs for member in members_of(dataset.store, spec, splits[spec.split])
+    ]
+    fit_missing(members, compute, tell)
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    results: pd.DataFrame
+    """Columns: model, estimator, measure, position, ours, published."""
+    claims: pd.DataFrame
+    caveat: str | None
+    """Why the data is not the paper's own, where it is not."""
+
+
+def reproduce(
+    paper: str,
+    data: Data,
+    *,
+    models: Sequence[str] = (),
+    seeds: int | None = None,
+    tune: bool = False,
+    trials: int = TRIALS,
+    device: str | None = None,
+    scheduler: str | None = None,
+    progress: Reporter = silent,
+) -> Reproduction:
+    """Run a paper's grid under its protocol, and judge its claims."""
+
+    dataset = load(data, progress=progress)
+    grid = Grid.of(paper, dataset, models=models, seeds=seeds, tuned=tune)
+    records = run_grid(dataset, grid, Compute.of(device, scheduler), trials, progress)
+    name, caveat = counterpart(paper, dataset)
+    theirs = published(paper)
+    ours = our_results(records)
+    results = ours[ours["measure"].isin(theirs["measure"])].rename(columns={"value": "ours"})
+    theirs = theirs[theirs["dataset"] == name].rename(columns={"value": "published"})
+    return Reproduction(
+        results.merge(theirs[[*KEYS, "published"]], how="left", on=KEYS),
+        pd.DataFrame(judge_claims(paper, records), columns=Claim._fields),
+        caveat,
+    )

@@ -1,0 +1,221 @@
+"""Fitting a model's members, and keeping them for the runs that share them."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import mean
+from typing import Any, Self
+
+from recunc_core.arrays import Arrays, Matrix
+from recunc_core.data.history import History
+from recunc_core.data.splits import Fold, Split
+from recunc_core.evaluation.metrics import USUAL_K, Validator
+from recunc_core.identity import content_key
+from recunc_core.models.base import Fitted, Model, Settings, Training
+from recunc_core.models.popular import Popular
+from recunc_core.models.training import EpochSettings
+from recunc_core.pipeline.executors import Compute, Device, Executor, open_executor, resolve_device
+from recunc_core.progress import Progress, Reporter
+from recunc_core.specs import ModelSpec, RunSpec
+from recunc_core.storage.entries import DamagedEntryError, Entry, Store
+from recunc_core.storage.outside import find_lists
+
+VALIDATION_USERS = 10_000
+
+
+def ignore_epoch(member: int, curve: list[float]) -> None:
+    """For a task that nobody can watch."""
+
+
+@dataclass(frozen=True)
+class FitTask:
+    model: type[Model[Any]]
+    settings: Settings
+    train: Matrix
+    validation: Matrix | None
+    seed: int
+    device: Device
+    members: tuple[int, ...] = (0,)
+    on_epoch: Callable[[int, list[float]], None] = ignore_epoch
+    history: History | None = None
+    k: int = USUAL_K
+    excluded: Matrix | None = None
+    """What validation may not list, where that is not the training pairs."""
+
+    @classmethod
+    def on(cls, fold: Fold, spec: ModelSpec, device: Device, *, validated: bool) -> Self:
+        split, settings = fold.split, spec.model_settings
+        train = split.training(validated=validated, ratings=settings.uses_ratings)
+        validation = split.validation if validated else None
+        return cls(
+            spec.model_type, settings, train, validation, spec.seed, device, history=fold.history
+        )
+
+    def resolved_device(self) -> str:
+        return resolve_device(self.device) if self.model.uses_device else "cpu"
+
+    def validator(self) -> Validator:
+        users = getattr(self.settings, "validation_users", VALIDATION_USERS)
+        return Validator(self.train, self.validation, users, self.excluded)
+
+    def popularity(self) -> float:
+        """How well the most popular items validate, where training watches that."""
+        watches = self.validation is not None and self.model.stops_early
+        return self.validator()(Popular.on(self.train)) if watches else 0.0
+
+    def fit(self) -> list[Fitted]:
+        validate = self.validator() if self.validation is not None else None
+        training = Training(
+            self.train,
+            self.members,
+            self.seed,
+            self.resolved_device(),
+            validate,
+            self.popularity(),
+            self.on_epoch,
+            self.history,
+            self.k,
+        )
+        return self.model.fit(self.settings, training)
+
+    def restore(self, fitted: Fitted, supplied: Arrays | None = None) -> Model[Any]:
+        """`supplied` are an outside recommender's lists."""
+        arrays = (supplied or {}) | fitted.arrays
+        return self.model(self.settings, self.train, arrays, self.resolved_device(), self.history)
+
+
+TYPICAL_EPOCHS = 25
+
+
+@dataclass(frozen=True)
+class Member:
+    store: Store
+    spec: RunSpec
+    split: Split
+    number: int
+    final_epochs: int | None = None
+    """Set for a refit on everything, which has nothing to stop on and so repeats this count."""
+
+    @property
+    def entry(self) -> Entry:
+        key = content_key(self.spec.fitting, self.number, self.final_epochs)
+        return self.store.entry("models", key)
+
+    def task(self, compute: Compute) -> FitTask:
+        validated = self.spec.model_type.stops_early and self.final_epochs is None
+        fold = Fold(self.split, self.split.known)
+        task = FitTask.on(fold, self.spec, compute.device, validated=validated)
+        epochs = {"epochs": self.final_epochs} if self.final_epochs else {}
+        return replace(
+            task, settings=task.settings.model_copy(update=epochs), members=(self.number,)
+        )
+
+    def stored(self) -> Fitted:
+        with self.entry.reading():
+            about = self.entry.about()
+            return Fitted(self.entry.arrays("model"), about["curve"], about["epochs"])
+
+    def save(self, fitted: Fitted) -> None:
+        about = {"curve": fitted.curve, "epochs": fitted.epochs}
+        self.entry.write(about | self.spec.fitting, model=fitted.arrays)
+
+
+def members_of(store: Store, spec: RunSpec, split: Split) -> list[Member]:
+    return [Member(store, spec, split, number) for number in range(spec.sampling.members)]
+
+
+def fit_missing(members: Sequence[Member], compute: Compute, tell: Reporter) -> list[Fitted]:
+    """Each member's arrays, from the cache or fitted now. A member is stored as soon as it ends."""
+    fitted: dict[str, Fitted] = {}
+    missing: dict[str, Member] = {}
+    for key, member in {member.entry.key: member for member in members}.items():
+        with suppress(DamagedEntryError):
+            fitted[key] = member.stored()
+            continue
+        if member.entry.exists():
+            tell(Progress("A stored model is damaged and will be trained again", is_warning=True))
+        missing[key] = member
+    if missing:
+        with open_executor(compute) as executor:
+            fitted |= _fit(missing, compute, executor, tell)
+    return [fitted[member.entry.key] for member in members]
+
+
+def restore(
+    members: Sequence[Member], fitted: Sequence[Fitted], compute: Compute
+) -> list[Model[Any]]:
+    task = members[0].task(compute)  # one run's members share their training matrix
+    key = task.settings.lists_key
+    supplied = find_lists(members[0].store, key).arrays if key else {}
+    return [task.restore(one, supplied) for one in fitted]
+
+
+def _fit(
+    missing: dict[str, Member], compute: Compute, executor: Executor, tell: Reporter
+) -> dict[str, Fitted]:
+    meter = _Meter(len(missing), tell)
+    tasks: list[tuple[list[str], FitTask]] = []
+    for batch in _by_settings(list(missing.values())):
+        task = batch[0].task(compute)
+        if executor.is_local:
+            task = replace(task, on_epoch=partial(meter.on_epoch, task.settings))
+        together = executor.is_local and task.resolved_device() == "cuda"
+        for group in [batch] if together else [[member] for member in batch]:
+            numbers = tuple(member.number for member in group)
+            tasks.append(([member.entry.key for member in group], replace(task, members=numbers)))
+
+    fitted: dict[str, Fitted] = {}
+    one_core_each = all(task.model.fits_on_one_core for _, task in tasks)
+    for finished in executor.map(_run, tasks, one_core_each=one_core_each):
+        for key, result in finished.items():
+            missing[key].save(result)
+            meter.on_finish(missing[key].number, result)
+        fitted |= finished
+    return fitted
+
+
+def _by_settings(members: list[Member]) -> list[list[Member]]:
+    batches: dict[str, list[Member]] = {}
+    for member in members:
+        batches.setdefault(replace(member, number=0).entry.key, []).append(member)
+    return list(batches.values())
+
+
+def _run(keyed: tuple[list[str], FitTask]) -> dict[str, Fitted]:
+    keys, task = keyed
+    return dict(zip(keys, task.fit(), strict=True))
+
+
+class _Meter:
+    """Turns epochs into a share of the work. Early stopping makes their number a guess."""
+
+    def __init__(self, total: int, tell: Reporter) -> None:
+        self.total, self.tell = total, tell
+        self.lock = threading.Lock()
+        self.running: dict[int, tuple[int, float]] = {}
+        self.finished: list[int] = []
+        tell(Progress("Training", 0))
+
+    def on_epoch(self, settings: Settings, member: int, curve: list[float]) -> None:
+        assert isinstance(settings, EpochSettings)
+        with self.lock:
+            epoch = self.running.get(member, (0, 0))[0] + 1
+            expected: float = settings.epochs
+            if curve:
+                usual = mean(self.finished or [TYPICAL_EPOCHS])
+                soonest = max(curve.index(max(curve)) + 1 + settings.patience, epoch + 1)
+                expected = min(max(usual, soonest), expected)
+            self.running[member] = epoch, epoch / expected
+            self._tell(member, curve)
+
+    def on_finish(self, member: int, fitted: Fitted) -> None:
+        with self.lock:
+            self.finished.append(self.running.pop(member, (0, 0))[0])
+            self._tell(member, fitted.curve)
+
+    def _tell(self, member: int, curve: list[float]) -> None:
+        done = len(self.finished) + sum(share for _, share in self.running.values())
+        series = (f"Member {member + 1}", list(curve)) if curve else None
+        self.tell(Progress("Training", done / self.total, series))

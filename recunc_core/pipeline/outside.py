@@ -1,0 +1,112 @@
+"""An outside recommender's lists: taking them in, and checking that they were made fairly."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import unpack
+from recunc_core.data.ids import spelled_as
+from recunc_core.data.reading.lists import read_lists
+from recunc_core.data.reading.side_files import SideSource
+from recunc_core.data.splits import Split
+from recunc_core.data.times import Rolling
+from recunc_core.errors import RecuncError, option
+from recunc_core.evaluation.metrics import find_hits
+from recunc_core.models.base import Training
+from recunc_core.models.itemknn import ItemKNN
+from recunc_core.progress import Progress, Reporter
+from recunc_core.shop.forecast.schedule import Schedule
+from recunc_core.shop.forecast.storage import open_log
+from recunc_core.specs import SplitSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.forgotten import forgotten_in
+from recunc_core.storage.outside import OutsideLists, import_lists, lists_for, usable_pairs
+from recunc_core.uncertainty.candidates import Recommendations
+
+
+def read_outside(
+    sources: SideSource | Sequence[SideSource], dataset: Dataset, rolling: Rolling | None
+) -> tuple[list[pd.DataFrame], str]:
+    """The files' rows, checked against the data, and a name for them."""
+    sources = [sources] if isinstance(sources, SideSource) else sources
+    names, tables = dataset.events() if rolling else dataset.load(), []
+    for source in sources:
+        table = read_lists(source, dated=bool(rolling), zone=dataset.timezone)
+        table["user"] = spelled_as(pd.Index(table["user"]), names.user_ids)
+        unknown = pd.Index(table["user"]).difference(names.user_ids)
+        tables.append(table[~table["user"].isin(unknown[forgotten_in(dataset, unknown)])])
+        usable_pairs(table, names)
+    return tables, "lists" if isinstance(sources[0], pd.DataFrame) else Path(sources[0]).stem
+
+
+def store_outside(
+    tables: list[pd.DataFrame], name: str, dataset: Dataset, split: SplitSpec, tell: Reporter
+) -> OutsideLists:
+    """Under a horizon, lists without a date are the next ones to send.
+
+    If those are all there is, they join the history that was last imported for the dataset.
+    """
+    continued = None
+    if split.rolling:
+        end = Schedule(*open_log(dataset, split)).end
+        tables = [table if "date" in table else table.assign(date=end) for table in tables]
+        soonest = min(table["date"].min() for table in tables)
+        if soonest + split.rolling.horizon > end:
+            if not (earlier := lists_for(dataset, dated=True)):
+                raise RecuncError(
+                    "These lists have no outcome yet, and there are no earlier ones to learn "
+                    f"chances from. Give {option('lists')} a file of earlier lists too, with a "
+                    "date column."
+                )
+            continued = earlier[-1]
+            name, history = continued.name, continued.rows()
+            tables.insert(0, history[history["date"] < soonest])
+            tell(Progress(f"Chances are learnt from the earlier lists '{name}'.", is_warning=True))
+        if len({_has_scores(table) for table in tables}) > 1:
+            tables = [_by_rank(table) for table in tables]
+    rows = pd.concat(tables, join="inner", ignore_index=True)
+    stored = import_lists(rows, dataset, name)
+    if continued and continued.data != dataset.fingerprint:  # the new entry has its rows
+        continued.entry.delete()
+    return stored
+
+
+def _has_scores(table: pd.DataFrame) -> bool:
+    """Lists that came without are scored by minus their rank."""
+    return "rank" in table or not ((table["score"] < 0) & (table["score"] % 1 == 0)).all()
+
+
+def _by_rank(table: pd.DataFrame) -> pd.DataFrame:
+    order = table["rank"] if "rank" in table else -table["score"]
+    ranks = order.groupby([table["date"], table["user"]]).rank(method="first")
+    return table.assign(score=-ranks).drop(columns="rank", errors="ignore")
+
+
+NOTICEABLE = 0.01
+CHANCE_HITS = 30
+# Good models are ahead of these references by tens of per cent, not by such factors.
+OVER_NEIGHBOURS = 1.75
+SEEN = "These lists look as if they had seen the answers"
+
+
+def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendations) -> list[str]:
+    assert lists.hits is not None
+    found, train = [], split.training()
+    pairs = unpack("pattern", outside.arrays, train.shape[1])
+    if (share := pairs.multiply(train).nnz / pairs.nnz) > NOTICEABLE:
+        found.append(
+            f"{share:.0%} of the listed items are in their user's training data. If the "
+            "recommender leaves out what it was trained on, these lists were made for another "
+            "split or seed, and these figures are wrong."
+        )
+    users = np.flatnonzero(lists.listed[:, 0])
+    top = ItemKNN.fitted_to(Training(train)).top_k(users, split.known, lists.items.shape[1])
+    usual = (find_hits(top.items, split.test[users]) & lists.listed[users]).sum()
+    if (hits := lists.hits.sum()) > OVER_NEIGHBOURS * usual + CHANCE_HITS:
+        found.append(
+            f"{SEEN}: they have {hits:,} hits, where item neighbours trained on this split get "
+            f"{usual:,}. Check that the test pairs were kept from the recommender."
+        )
+    return found

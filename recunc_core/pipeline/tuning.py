@@ -1,0 +1,172 @@
+"""Searching a model's parameters with Optuna, on validation data alone.
+
+Trials are proposed in waves, each from the earlier waves' results and its own seed. So a study
+has the same trials on one core or on a cluster, and whether or not it was interrupted.
+"""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from recunc_core.data.splits import Fold
+from recunc_core.errors import RecuncError
+from recunc_core.identity import seed_for
+from recunc_core.models.base import Span
+from recunc_core.models.training import DivergedError, is_on_plateau
+from recunc_core.pipeline.executors import Compute, Device, open_executor
+from recunc_core.pipeline.fitting import FitTask
+from recunc_core.pipeline.memory import require_room
+from recunc_core.progress import Progress, Reporter, silent
+from recunc_core.shop.forecast.schedule import Schedule
+from recunc_core.specs import StudySpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.outside import open_split
+from recunc_core.storage.studies import StudyResult, open_study, read_study
+
+WAVE = 4
+RANDOM_TRIALS = 8
+EPOCHS_BEFORE_PRUNING = 10
+
+
+@dataclass(frozen=True)
+class TrialTask:
+    number: int
+    params: dict[str, Any]
+    distributions: dict[str, BaseDistribution]
+    earlier: list[FrozenTrial]
+    fit: FitTask
+
+
+def tune(
+    dataset: Dataset,
+    spec: StudySpec,
+    compute: Compute,
+    trials: int,
+    minutes: float | None = None,
+    tell: Reporter = silent,
+) -> StudyResult:
+    """Bring the study up to `trials` trials. Once `minutes` have passed, no more are waited for."""
+    if trials < 1 or (minutes is not None and not minutes > 0):
+        raise RecuncError("The number of trials and the time budget must be above 0.")
+    deadline = time.monotonic() + 60 * (minutes or float("inf"))
+    model, store = spec.model_type, dataset.store
+    require_room(dataset, spec)
+    fit = _validated_task(dataset, spec, compute.device)
+    fit.validator()  # data with nothing to validate on is refused before a study is stored
+
+    with (
+        store.locked(f"study-{spec.study_id}"),
+        open_study(store, spec) as study,
+        open_executor(compute) as executor,
+    ):
+        done = {trial.user_attrs["number"]: trial for trial in study.trials}
+        for first in range(0, trials, WAVE):
+            earlier = [done[number] for number in range(first)]
+            wave = _propose(spec, earlier, fit)
+            tasks = [task for task in wave if task.number < trials and task.number not in done]
+            tell(_progress(done, trials))
+            for trial in executor.map(run_trial, tasks, one_core_each=model.fits_on_one_core):
+                study.add_trial(trial)
+                done[trial.user_attrs["number"]] = trial
+                tell(_progress(done, trials))
+                if time.monotonic() > deadline:
+                    return read_study(store, spec)
+    return read_study(store, spec)
+
+
+def _validated_task(dataset: Dataset, spec: StudySpec, device: Device) -> FitTask:
+    """Under a horizon, trials are judged on the last window before the reported ones."""
+    if not spec.split.rolling:
+        split = open_split(dataset, spec.split)
+        return FitTask.on(Fold(split, split.known), spec, device, validated=True)
+    schedule = Schedule.of(dataset, spec)
+    schedule.require_workable()
+    window = schedule.windows[schedule.windows.index(schedule.reported[0]) - 1]
+    fold = Fold.after(schedule.history(window))
+    bought = schedule.rules.outcomes(schedule.log, window, fold.split.data)
+    task = FitTask.on(fold, spec, device, validated=False)
+    return replace(task, validation=bought, excluded=fold.excluded)
+
+
+def run_trial(task: TrialTask) -> FrozenTrial:
+    pruner = optuna.pruners.MedianPruner(WAVE, n_warmup_steps=EPOCHS_BEFORE_PRUNING, n_min_trials=2)
+    watched = _study_of(task.earlier, pruner=pruner).ask()
+    values: dict[int, float] = {}
+    popularity = task.fit.popularity()
+
+    def on_epoch(member: int, curve: list[float]) -> None:
+        values[len(curve)] = max(curve)
+        watched.report(max(curve), len(curve))
+        # A slow starter may end best. One that never leaves the plateau is stopped by its patience.
+        if not is_on_plateau(curve, popularity) and watched.should_prune():
+            raise optuna.TrialPruned
+
+    state, value, reason = TrialState.COMPLETE, None, ""
+    try:
+        (fitted,) = replace(task.fit, on_epoch=on_epoch).fit()
+        value = max(fitted.curve or [task.fit.validator()(task.fit.restore(fitted))])
+    except optuna.TrialPruned:
+        state, value = TrialState.PRUNED, max(values.values())
+    except DivergedError as error:
+        state, reason = TrialState.FAIL, str(error)
+    return create_trial(
+        state=state,
+        value=value,
+        params=task.params,
+        distributions=task.distributions,
+        intermediate_values=values,
+        user_attrs={"number": task.number, "reason": reason},
+    )
+
+
+def _propose(spec: StudySpec, earlier: list[FrozenTrial], fit: FitTask) -> list[TrialTask]:
+    sampler = optuna.samplers.TPESampler(
+        n_startup_trials=RANDOM_TRIALS,
+        constant_liar=True,
+        seed=seed_for("trials", spec.seed, len(earlier)),
+    )
+    study = _study_of(earlier, sampler=sampler)
+    if not earlier:  # the defaults go first, so tuning cannot end below them
+        study.enqueue_trial({name: spec.settings[name] for name in spec.searched})
+    distributions = {name: _distribution(choices) for name, choices in spec.space.items()}
+    tasks = []
+    for number in range(len(earlier), len(earlier) + WAVE):
+        # Three digits are plenty, and can be read and typed.
+        params = {
+            name: float(f"{value:.3g}") if isinstance(value, float) else value
+            for name, value in study.ask(distributions).params.items()
+        }
+        settings = fit.model.settings_type(**spec.settings | params)
+        tasks.append(
+            TrialTask(number, params, distributions, earlier, replace(fit, settings=settings))
+        )
+    return tasks
+
+
+def _study_of(trials: list[FrozenTrial], **parts: Any) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", **parts)
+    study.add_trials(trials)
+    return study
+
+
+def _distribution(choices: Span | tuple[Any, ...]) -> BaseDistribution:
+    if not isinstance(choices, Span):
+        return CategoricalDistribution(choices)
+    if isinstance(choices.low, int):
+        return IntDistribution(choices.low, int(choices.high), log=choices.log)
+    return FloatDistribution(choices.low, choices.high, log=choices.log)
+
+
+def _progress(done: dict[int, FrozenTrial], trials: int) -> Progress:
+    values = [value for _, trial in sorted(done.items()) if (value := trial.value) is not None]
+    return Progress("Tuning", min(len(done) / trials, 1), ("Trials", values))

@@ -1,0 +1,371 @@
+"""Charts of runs, of datasets and of training."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from recunc_core.arrays import Array, column_counts, row_lengths
+from recunc_core.data.events import Interactions
+from recunc_core.data.times import DAY
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.evaluation.statistics import BINS, Reliability
+from recunc_core.models.popular import Popular
+from recunc_core.present.numbers import day, percent, series
+from recunc_core.present.style import (
+    BADGE_COLOURS,
+    BLUE,
+    GREY,
+    ORANGE,
+    SERIES_COLOURS,
+    VERDICT_COLOURS,
+    Chart,
+    Looks,
+    framed,
+    line_style,
+    literal,
+    named,
+)
+from recunc_core.present.tables import MEASURES, by_trust
+from recunc_core.present.wording import map_label
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.runs import RunRecord
+from recunc_core.uncertainty.guarantees import Threshold, ThresholdCounts
+
+BIN_AXIS = "Users in ten bins, from least to most uncertain"
+
+
+def badge_hit_rates(record: RunRecord, variant: APVariant) -> Chart:
+    badges = {name: badge for name, badge in record.summary.badges.items() if badge.pairs}
+    trusted = not record.summary.distrust(variant)
+    figure = framed("Uncertainty badge", "Recommendations that were hits", height=300)
+    figure.add_bar(
+        x=list(badges),
+        y=[badge.hit_rate for badge in badges.values()],
+        marker_color=[BADGE_COLOURS[name] if trusted else GREY for name in badges],
+        customdata=[badge.pairs for badge in badges.values()],
+        text=[percent(badge.hit_rate) for badge in badges.values()],
+        textposition="outside",
+        cliponaxis=False,
+        hovertemplate="%{y:.1%} of %{customdata:,} recommendations<extra></extra>",
+    )
+    figure.update_layout(yaxis_tickformat=".1~%", margin_t=24, bargap=0.35)
+    return Chart(
+        "How often was each badge a hit?",
+        figure,
+        "If the badges work, the bars fall from left to right.",
+    )
+
+
+def map_curves(records: Sequence[RunRecord], variant: APVariant) -> Chart:
+    lists = named([r for r in records if r.spec.model_type is not Popular], estimator=False)
+    figure = framed("List length K", map_label(variant, "K"), legend_rows=len(lists) // 2 + 1)
+    ks = list(range(1, records[0].spec.k + 1))
+    looks = Looks()
+    for name, record in lists.items():
+        spec = record.spec
+        style = looks.of(spec.model, spec.estimator if spec.samples > 1 else "")
+        figure.add_scatter(x=ks, y=record.summary.by_ap[variant].map, name=literal(name), **style)
+    figure.add_scatter(
+        x=ks,
+        y=records[0].summary.by_ap[variant].popular_map,
+        name="Most popular (baseline)",
+        mode="lines",
+        line={"color": GREY, "dash": "dot"},
+    )
+    figure.update_layout(yaxis_hoverformat=".3f", hovermode="x unified")
+    figure.update_xaxes(dtick=1 if len(ks) <= 20 else 10)
+    return Chart(
+        "How accurate are the first K recommendations?",
+        figure,
+        "Higher is better. MAP rewards lists that have their hits near the top. A model that does "
+        "not clear the grey line adds nothing to popularity.",
+    )
+
+
+def ten_bins(records: Sequence[RunRecord], variant: APVariant, height: int = 400) -> Chart:
+    rows = (len(records) + 1) // 2 if len(records) > 1 else 0
+    figure = framed(BIN_AXIS, map_label(variant, records[0].spec.k), height, legend_rows=rows)
+    looks = Looks()
+    for name, record in named(records).items():
+        figure.add_scatter(
+            x=list(range(1, BINS + 1)),
+            y=record.summary.by_ap[variant].bins,
+            name=literal(name),
+            **looks.of(record.spec.model, record.spec.estimator),
+        )
+    figure.update_layout(xaxis_dtick=1, yaxis_hoverformat=".3f", hovermode="x unified")
+    return Chart(
+        "Does accuracy fall as uncertainty rises?",
+        figure,
+        "Each point is a tenth of the users. A falling line works, a flat one says nothing, and a "
+        "rising one misleads.",
+    )
+
+
+def trust_ranking(records: Sequence[RunRecord], variant: APVariant) -> Chart:
+    ranked = by_trust(records, variant)
+    figure = framed("Per-user Spearman", "", height=90 + 30 * len(ranked))
+    for name, record in ranked.items():
+        found = record.summary.by_ap[variant]
+        value, low, high = (end or 0.0 for _, end in found.user_spearman)
+        figure.add_scatter(
+            x=[value],
+            y=[literal(name)],
+            error_x={
+                "array": [max(high - value, 0)],
+                "arrayminus": [max(value - low, 0)],
+                "width": 0,
+            },
+            marker={
+                "color": VERDICT_COLOURS[record.summary.verdict(variant)],
+                "size": 11,
+                "symbol": "circle-open" if found.restates_support else "circle",
+            },
+            hovertemplate="%{y}: %{x:.2f}<extra></extra>",
+        )
+    figure.add_vline(0, line={"color": GREY, "width": 1})
+    figure.update_yaxes(type="category", autorange="reversed")
+    return Chart(
+        "Which estimator deserves trust on this data?",
+        figure,
+        "Further right is better: 0 is no link between confidence and accuracy, and left of it is "
+        "backwards. Bars are 95% intervals. A hollow dot only restates profile length.",
+    )
+
+
+def grouped_scatter(record: RunRecord, variant: APVariant, measure: str) -> Chart:
+    groups, label = record.summary.by_ap[variant].groups, MEASURES[measure]
+    axis = map_label(variant, record.spec.k) if measure == "map" else f"{label}@{record.spec.k}"
+    figure = framed("The group's mean confidence (minus uncertainty)", axis, height=340)
+    style = line_style(record.spec.model, record.spec.estimator)
+    figure.add_scatter(
+        x=groups["confidence"],
+        y=groups[measure],
+        mode="markers",
+        marker=style["marker"] | {"color": style["line"]["color"], "size": 9},
+        hovertemplate="%{x:.3g}, %{y:.3f}<extra></extra>",
+    )
+    size = record.summary.scored_users / len(groups[measure])
+    return Chart(
+        f"Do more confident groups have a higher {label}?",
+        figure,
+        f"Each point is a group of about {size:.0f} users. Points that climb to the right give a "
+        "positive correlation.",
+    )
+
+
+def reliability_diagram(reliability: Reliability) -> Chart:
+    figure: go.Figure = framed("Stated chance of a hit", "Share that were hits", 340, legend_rows=1)
+    top = 1.08 * max(*reliability.stated, *reliability.observed)
+    line = {"color": GREY, "dash": "dot"}
+    figure.add_scatter(x=[0, top], y=[0, top], mode="lines", line=line, name="Perfect")
+    figure.add_scatter(
+        x=reliability.stated,
+        y=reliability.observed,
+        mode="lines+markers",
+        line_color=BLUE,
+        name="This run",
+        hovertemplate="stated %{x:.1%}, observed %{y:.1%}<extra></extra>",
+    )
+    figure.update_layout(xaxis_tickformat=".1~%", yaxis_tickformat=".1~%")
+    return Chart(
+        "Do the stated chances come true?",
+        figure,
+        "Each point is a tenth of the recommendations. On the dotted line, a stated 30% means that "
+        "30% were hits.",
+    )
+
+
+def precision_against_coverage(
+    counts: ThresholdCounts, wanted: float | None = None, threshold: Threshold | None = None
+) -> Chart:
+    curve = counts.curve()
+    figure = framed("Recommendations shown (coverage)", "Shown that were hits (precision)", 360, 1)
+    hover = "showing %{x:.0%}: %{y:.1%} hits<extra></extra>"
+    figure.add_scatter(
+        x=curve["coverage"],
+        y=curve["precision"],
+        mode="lines",
+        line={"color": BLUE, "width": 3},
+        name="Everybody who was scored",
+        hovertemplate=hover,
+    )
+    if wanted:
+        line = {"color": GREY, "dash": "dot"}
+        figure.add_scatter(x=[0, 1], y=[wanted] * 2, mode="lines", line=line, name="Wanted")
+    if threshold:
+        figure.add_scatter(
+            x=[threshold.coverage],
+            y=[threshold.precision],
+            mode="markers",
+            marker={"color": ORANGE, "size": 14, "symbol": "diamond"},
+            name="The threshold, tested afresh",
+            hovertemplate=hover,
+        )
+    figure.update_layout(xaxis_tickformat=".0%", yaxis_tickformat=".0%", yaxis_rangemode="tozero")
+    return Chart(
+        "How much does precision gain when the uncertain are left out?",
+        figure,
+        "At the right edge everything is shown. Moving left withholds the most uncertain first.",
+    )
+
+
+def _by_appetite(values: Mapping[float, float], chosen: float, axis: str, form: str) -> go.Figure:
+    """One measure at each position of the slider."""
+    figure = framed("Appetite for uncertainty", axis, 240)
+    figure.add_scatter(
+        x=list(values),
+        y=list(values.values()),
+        mode="lines+markers",
+        line_color=BLUE,
+        marker={
+            "color": [ORANGE if appetite == chosen else BLUE for appetite in values],
+            "size": [15 if appetite == chosen else 6 for appetite in values],
+            "opacity": 1,
+        },
+        hovertemplate=f"%{{y:{form}}}<extra></extra>",
+    )
+    figure.update_xaxes(tickvals=[-1, 0, 1], ticktext=["Safe", "", "Adventurous"], tickangle=0)
+    figure.update_xaxes(ticklabeloverflow="allow")
+    figure.update_layout(yaxis_tickformat=form, margin_r=40)
+    return figure
+
+
+def appetite_effects(record: RunRecord, chosen: float, variant: APVariant) -> list[Chart]:
+    tradeoffs = record.tradeoffs
+    measures = [
+        (
+            "How accurate?",
+            map_label(variant, record.spec.k),
+            ".3f",
+            [t.map[variant] for t in tradeoffs],
+        ),
+        ("How novel?", "Bits; higher is less popular", ".2f", [t.novelty for t in tradeoffs]),
+        ("How varied?", "Catalogue coverage", ".1%", [t.coverage for t in tradeoffs]),
+    ]
+    charts = []
+    for question, axis, form, values in measures:
+        by_appetite = dict(zip((t.appetite for t in tradeoffs), values, strict=True))
+        now, usual = by_appetite[chosen], by_appetite[0]
+        reading = f"{now:{form}} at this position, against {usual:{form}} as ranked."
+        charts.append(Chart(question, _by_appetite(by_appetite, chosen, axis, form), reading))
+    return charts
+
+
+POINTS = 300
+
+
+def shape_charts(data: Interactions) -> list[Chart]:
+    return [long_tail(column_counts(data.matrix)), profile_lengths(row_lengths(data.matrix))]
+
+
+def long_tail(item_counts: Array) -> Chart:
+    counts = np.sort(item_counts)[::-1]
+    places = np.unique(np.geomspace(1, len(counts), POINTS).round().astype(int))
+    figure = framed("Items, most popular first (log scale)", "Users who have the item", 280)
+    figure.add_scatter(
+        x=places,
+        y=counts[places - 1],
+        fill="tozeroy",
+        mode="lines",
+        line_color=BLUE,
+        hovertemplate="item %{x:,}: %{y:,} users<extra></extra>",
+    )
+    figure.update_xaxes(type="log", dtick=1)
+    head = counts[: max(len(counts) // 10, 1)].sum() / counts.sum()
+    return Chart(
+        "How long is the tail?",
+        figure,
+        f"The most popular tenth of the items has {percent(head)} of all interactions.",
+    )
+
+
+def profile_lengths(lengths: Array) -> Chart:
+    counts = np.bincount(np.log2(lengths).astype(int))
+    bands = [f"{2**n:,}–{2 ** (n + 1) - 1:,}" if n else "1" for n in range(len(counts))]
+    first = int(np.flatnonzero(counts)[0])
+    figure = framed("Items in the user's history", "Users", 280)
+    figure.add_bar(
+        x=bands[first:],
+        y=counts[first:],
+        marker_color=BLUE,
+        hovertemplate="%{x} items: %{y:,} users<extra></extra>",
+    )
+    figure.update_xaxes(type="category")
+    return Chart(
+        "How much is known about each user?",
+        figure,
+        f"The typical user has {np.median(lengths):,.0f} items. {percent((lengths >= 3).mean())} "
+        "have the three that the random holdout needs in order to score them.",
+    )
+
+
+def contents_sentence(dataset: Dataset, *, has_titles: bool) -> str:
+    holds = {"ratings": dataset.has_ratings, "times": dataset.has_times, "titles": has_titles}
+    if dataset.log and "prices" in dataset.log.line_columns:
+        holds["prices"] = True
+    present, absent = ([name for name in holds if holds[name] is state] for state in (True, False))
+    parts = [series(present)] * bool(present) + [f"no {series(absent, 'or')}"] * bool(absent)
+    sentence = f"{dataset.name} has {', but '.join(parts)}."
+    if dataset.log and dataset.log.first is not None and dataset.log.last is not None:
+        days = (day(time // DAY * DAY) for time in (dataset.log.first, dataset.log.last))
+        sentence += f" Its {dataset.log.events:,} events run from {' to '.join(days)}"
+        sentence += f", in {dataset.timezone}." if dataset.timezone else "."
+    return f"{sentence} {dataset.time_fault or ''}".strip()
+
+
+def reading_table(dataset: Dataset) -> pd.DataFrame:
+    columns = [(name, role or "not used") for name, role in dataset.columns.items()]
+    filters = [(name.replace("_", " "), f"{least:g}") for name, least in dataset.filters]
+    return pd.DataFrame(columns + filters, columns=["Column or filter", "Taken as"])
+
+
+VALIDATION_AXIS = "Validation MAP@5 (AP divided by hits)"
+
+
+def validation_curves(curves: Mapping[str, list[float]]) -> Chart:
+    step = "Trial" if set(curves) == {"Trials"} else "Epoch"
+    figure = framed(step, VALIDATION_AXIS, 300, legend_rows=len(curves) > 1)
+    for place, (name, curve) in enumerate(sorted(curves.items())):
+        figure.add_scatter(
+            x=list(range(1, len(curve) + 1)),
+            y=curve,
+            name=name,
+            mode="lines+markers",
+            marker_size=4,
+            line_color=SERIES_COLOURS[place % len(SERIES_COLOURS)],
+        )
+    figure.update_layout(yaxis_hoverformat=".3f")
+    return Chart(
+        "Is the model still improving?",
+        figure,
+        f"Accuracy on validation data after each {step.lower()}. The best one is kept.",
+    )
+
+
+def tuning_history(trials: pd.DataFrame) -> Chart:
+    figure = framed("Trial", VALIDATION_AXIS, 320, legend_rows=1)
+    complete, pruned = (trials[trials["state"] == state] for state in ("complete", "pruned"))
+    figure.add_scatter(
+        x=complete["trial"],
+        y=complete["value"].cummax(),
+        name="Best so far",
+        mode="lines",
+        line={"color": ORANGE, "shape": "hv"},
+    )
+    for name, part, marker in (
+        ("Complete", complete, {"color": BLUE, "size": 9}),
+        ("Pruned", pruned, {"color": GREY, "size": 9, "symbol": "x"}),
+    ):
+        figure.add_scatter(
+            x=part["trial"], y=part["value"], name=name, mode="markers", marker=marker
+        )
+    figure.update_layout(yaxis_hoverformat=".3f", xaxis_dtick=max(len(trials) // 10, 1))
+    return Chart(
+        "Did tuning find better settings?",
+        figure,
+        "Trial 1 has the default settings. A pruned trial was stopped for lagging. No trial sees "
+        "the test data.",
+    )

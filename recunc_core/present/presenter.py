@@ -1,0 +1,184 @@
+"""What is said and shown of a run, which differs by protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.evaluation.metrics import APVariant
+from recunc_core.present import verdicts
+from recunc_core.present.numbers import amount, counted, number, percent
+from recunc_core.present.verdicts import dropped_warning
+from recunc_core.present.wording import PROTOCOL_LABELS, not_a_forecast
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.runs import Run, RunRecord
+from recunc_core.uncertainty.guarantees import FromTestUsers
+
+if TYPE_CHECKING:
+    from recunc_core.present.style import Chart
+
+MISREAD = "Reading the data left a doubt, which inspecting it shows."
+
+
+@dataclass(frozen=True)
+class Presenter(ABC):
+    record: RunRecord
+    question: ClassVar[str]
+    chance_note: ClassVar[str]
+    assumptions: ClassVar[tuple[str, ...]] = ()
+    page: ClassVar[str]
+    """Where the dashboard chooses what to show or send."""
+    speaks_of_map: ClassVar[bool]
+    """If not, MAP and correlations are kept for the papers' pages and a report's appendix."""
+
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @abstractmethod
+    def hit_note(self) -> str: ...
+
+    @abstractmethod
+    def headline(self, variant: APVariant) -> list[str]: ...
+
+    @abstractmethod
+    def is_sound(self, variant: APVariant) -> bool:
+        """Whether the headline is good news."""
+
+    @abstractmethod
+    def key_figures(self, variant: APVariant) -> dict[str, str]: ...
+
+    @abstractmethod
+    def first_charts(self, variant: APVariant) -> "list[Chart]":
+        """The two that back the headline."""
+
+    @abstractmethod
+    def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
+        """Its own and the `common` ones, in the order to read them."""
+
+    @abstractmethod
+    def notes_on_final(self, rows: pd.DataFrame) -> list[str]: ...
+
+    @abstractmethod
+    def why_no_list(self, run: Run, user: int) -> str: ...
+
+    def user_figures(self, run: Run, user: int) -> dict[str, str]:
+        figures = {"Items known": f"{run.user_support[user]:,}"}
+        if run.lists.listed[user, 0]:
+            figures["Surer list than"] = f"{percent(min(run.certainty[user], 0.99))} of users"
+            if run.lists.chances is not None:
+                figures["Expected hits"] = amount(np.nansum(run.lists.chances[user]))
+        return figures
+
+    def fold_starts(self) -> list[int | None]:
+        """When each reported fold began. With times, windows are what a comparison rests on."""
+        return [None]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def figures(self) -> dict[str, Any]:
+        """Its own keys of the run's JSON."""
+        return {}
+
+    def period(self) -> dict[str, str]:
+        """The columns that date a user's list."""
+        return {}
+
+    def warnings(self, dataset: Dataset) -> list[str]:
+        doubts = MISREAD if dataset.log and dataset.log.warnings else None
+        return [*filter(None, [dropped_warning(dataset), doubts]), *self.record.warnings]
+
+
+if TYPE_CHECKING:
+    from recunc_core.present.style import Chart
+
+FEW_USERS = 100
+
+
+class OneSplitPresenter(Presenter):
+    question = "Which recommendations can be trusted?"
+    page = "decide"
+    speaks_of_map = True
+    chance_note = (
+        "A chance is that of being among the user's hidden items, learnt from other users. It is "
+        "not a forecast, nor a chance of liking: most likes are never recorded."
+    )
+
+    def label(self) -> str:
+        split = self.record.spec.split
+        return f"{PROTOCOL_LABELS.get(split.protocol, 'Own held-out file')}, seed {split.seed}"
+
+    def hit_note(self) -> str:
+        return (
+            "Part of each user's history was hidden from the model. A recommendation is a hit if "
+            "it is one of those hidden items."
+        )
+
+    def headline(self, variant: APVariant) -> list[str]:
+        return [
+            say(self.record, variant)
+            for say in (verdicts.accuracy_sentence, verdicts.trust_sentence)
+        ]
+
+    def is_sound(self, variant: APVariant) -> bool:
+        return not self.record.summary.distrust(variant)
+
+    def key_figures(self, variant: APVariant) -> dict[str, str]:
+        summary = self.record.summary
+        return {
+            "Hits per list": number(summary.hits_per_list),
+            "Lift over popular": f"{number(summary.lift, '.1f')} ×",
+            "Users scored": f"{summary.scored_users:,}",
+            f"MAP@{self.record.spec.k}": number(summary.by_ap[variant].map[-1], ".3f"),
+        }
+
+    def first_charts(self, variant: APVariant) -> "list[Chart]":
+        from recunc_core.present.charts import badge_hit_rates, ten_bins
+
+        return [badge_hit_rates(self.record, variant), ten_bins([self.record], variant, 300)]
+
+    def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
+        from recunc_core.present.charts import precision_against_coverage
+
+        return [
+            *common,
+            precision_against_coverage(FromTestUsers(run.lists, run.spec.seed).counts("items")),
+        ]
+
+    def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
+        return [not_a_forecast(self.record.spec.split)]
+
+    def why_no_list(self, run: Run, user: int) -> str:
+        if run.user_support[user]:
+            return "This user has no list: nothing is left to recommend."
+        return "This user has no list: none of their items is for training."
+
+    def user_figures(self, run: Run, user: int) -> dict[str, str]:
+        hits, hidden, scored = (values[user] for values in run.lists.outcomes)
+        actual = f"{hits.sum()} of {hidden:,} hidden" if scored else "Not scored"
+        return super().user_figures(run, user) | {"Actual hits": actual}
+
+    def warnings(self, dataset: Dataset) -> list[str]:
+        scored, found = self.record.summary.scored_users, super().warnings(dataset)
+        if scored > 0.95 * dataset.users:
+            return found
+        is_temporal = self.record.spec.split.protocol == "temporal"
+        who = "came back after the cut-off" if is_temporal else "had an item to find"
+        few = f" That is just {counted(scored, 'user')}, so every figure is rough."
+        return [
+            *found,
+            f"Only the {percent(scored / dataset.users)} of users who {who} are scored."
+            f"{few * (scored < FEW_USERS)} Accuracy, chances and promises describe them, and not "
+            "the others.",
+        ]
+
+
+PRESENTERS: dict[str, Callable[[RunRecord], Presenter]] = {}
+"""By protocol, for those that are not one split. The shop adds its backtest's."""
+
+
+def presenter_of(record: RunRecord) -> Presenter:
+    return PRESENTERS.get(record.spec.split.protocol, OneSplitPresenter)(record)

@@ -1,0 +1,1 @@
+"""Telling a run's story: the HTML report, and the tour."""

@@ -1,0 +1,208 @@
+"""A run's charts and tables, and the one HTML file that holds them and opens offline."""
+
+import shlex
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import partial
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import pandas as pd
+from jinja2 import Environment, FunctionLoader
+from plotly.offline import get_plotlyjs
+
+from recunc_core.data.reading.catalogue import CATALOGUE
+from recunc_core.data.times import iso, spelled, spelled_days
+from recunc_core.errors import worded
+from recunc_core.evaluation.metrics import AP_LABELS, APVariant
+from recunc_core.export.files import csv_bytes
+from recunc_core.present import tables, verdicts
+from recunc_core.present.charts import (
+    appetite_effects,
+    badge_hit_rates,
+    grouped_scatter,
+    map_curves,
+    reliability_diagram,
+    ten_bins,
+    trust_ranking,
+    validation_curves,
+)
+from recunc_core.present.pairing import comparison_with
+from recunc_core.present.presenter import presenter_of
+from recunc_core.present.style import BADGE_COLOURS, GREY, Chart, method_name
+from recunc_core.present.wording import Wording, run_wording, unused_rows
+from recunc_core.specs import RunSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.runs import Run, RunRecord
+from recunc_core.users.segments import segment_chart, segment_table
+
+COLUMN_NAMES = {
+    "rank": "#",
+    "title": "Item",
+    "badge": "Uncertainty",
+    "chance": "Chance of a hit",
+    "repeat": "Had before",
+    "hit": "Was a hit",
+    "cause": "Main cause",
+}
+
+
+class UserSection(NamedTuple):
+    heading: str
+    sentences: list[str]
+    rows: pd.DataFrame
+
+
+class Contents(NamedTuple):
+    """What a report holds beside its run."""
+
+    title: str | None
+    against: Sequence[Run]
+    users: Sequence[UserSection]
+    segments: dict[str, pd.DataFrame]
+
+
+def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
+    """The command that reproduces a run's figures, whatever the defaults become."""
+    options: dict[str, Any] = {"data": dataset.name, "model": spec.model}
+    options |= {"estimator": spec.estimator, "protocol": spec.split.protocol, "seed": spec.seed}
+    options |= {"split-seed": spec.split.seed, "k": spec.k, "ap": variant}
+    parts = []
+    if rolling := spec.split.rolling:
+        options |= {"horizon": spelled(rolling.horizon), "windows": rolling.windows}
+        options["active"] = rolling.active and spelled(rolling.active)
+        options["until"] = None if rolling.until is None else iso(rolling.until)
+        options["closed"] = None if rolling.closed is None else spelled_days(rolling.closed)
+        options["only-items"] = rolling.stock and "YOUR-STOCK-FILE"
+        parts += ["--repeats"] * rolling.repeats
+    settings = spec.settings | spec.sampling.model_dump(exclude_defaults=True)
+    pairs = [*options.items(), *(("target", kind) for kind in spec.split.target)]
+    pairs += [("set", f"{name}={value}") for name, value in settings.items()]
+    flags = [
+        part for name, value in pairs if value is not None for part in (f"--{name}", str(value))
+    ]
+    return shlex.join(["recunc", "run", *flags, *parts])
+
+
+def charts_of(run: Run, others: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
+    """`others` are the runs on the same split, this one among them."""
+    record, own = run.record, _own_charts(run, variant, with_map=True)
+    charts = own + _comparison_charts(others, variant)
+    charts += [grouped_scatter(record, variant, name) for name in tables.MEASURES]
+    charts += appetite_effects(record, 0, variant) if record.tradeoffs else []
+    return charts + ([validation_curves(record.member_curves)] if record.curves else [])
+
+
+def _own_charts(run: Run, variant: APVariant, *, with_map: bool) -> list[Chart]:
+    record = run.record
+    charts = [badge_hit_rates(record, variant)]
+    if with_map:
+        charts.append(ten_bins([record], variant))
+    if record.summary.reliability:
+        charts.append(reliability_diagram(record.summary.reliability))
+    return presenter_of(record).charts(run, charts)
+
+
+def _comparison_charts(records: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
+    return [map_curves(records, variant), trust_ranking(records, variant)]
+
+
+def comparison_tables(others: Sequence[RunRecord], variant: APVariant) -> dict[str, pd.DataFrame]:
+    found = {
+        "Estimators, most trustworthy first": tables.leaderboard(others, variant),
+        "Accuracy": tables.accuracy_table(others, variant),
+        "Change from the plain model": tables.difference_table(others, variant),
+        "User by user": tables.user_correlations(others, variant),
+        "Grouped Pearson correlation": tables.grouped_correlations(others, variant, "pearson"),
+        "Grouped Spearman correlation": tables.grouped_correlations(others, variant, "spearman"),
+        "Single recommendations": tables.pair_table(others, variant),
+    }
+    return {title: table for title, table in found.items() if len(table)}
+
+
+def html_summary(run: Run, dataset: Dataset) -> str:
+    """For a notebook: no script, and no style that would reach outside it."""
+    return _rendered("summary.html", **_summary(run.record, dataset, "hits"))
+
+
+def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVariant) -> str:
+    record, presenter, say = run.record, presenter_of(run.record), run_wording(run.record, dataset)
+    drawn, table = partial(_drawn, say), partial(_table, say)
+    trusted = record.summary.distrust(variant) is None
+    notes = (
+        presenter.hit_note(),
+        run.calibration and presenter.chance_note,
+        *presenter.assumptions,
+        verdicts.grey_badges_reason(record.summary, variant),
+        verdicts.ties_warning(record),
+        record.notes and f"Counted on the way: {unused_rows(record.notes)}.",
+    )
+    records = [each.record for each in (run, *contents.against)]
+    comparison = contents.against and table(
+        "Hits per list", comparison_with(run, contents.against), digits=2
+    )
+    measures = _comparison_charts(records, variant) if contents.against else []
+    if not presenter.speaks_of_map:
+        measures.append(ten_bins([record], variant))
+    segments = [
+        (drawn(segment_chart(found)), table(f"By {name}", segment_table(found), digits=2))
+        for name, found in contents.segments.items()
+    ]
+    users = [
+        (table(heading, rows.filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)), sentences)
+        for heading, sentences, rows in contents.users
+    ]
+    return _rendered(
+        "report.html",
+        **_summary(record, dataset, variant),
+        title=contents.title or presenter.question,
+        source=CATALOGUE.get(dataset.catalogue or ""),
+        ap=AP_LABELS[variant],
+        notes=[say(note) for note in notes if note],
+        charts=list(map(drawn, _own_charts(run, variant, with_map=presenter.speaks_of_map))),
+        measures=list(map(drawn, measures)),
+        tables=[table(say(title), rows) for title, rows in presenter.tables().items()],
+        comparison=comparison,
+        users=users,
+        segments=segments,
+        appendix=[
+            table(say(title), rows, variant)
+            for title, rows in comparison_tables(records, variant).items()
+        ],
+        badge_colours={badge: c if trusted else GREY for badge, c in BADGE_COLOURS.items()},
+        command=command_for(run.spec, dataset, variant),
+        plotly=get_plotlyjs(),
+    )
+
+
+def _summary(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
+    presenter = presenter_of(record)
+    return {
+        "method": method_name(record),
+        "dataset": dataset,
+        "presenter": presenter,
+        "variant": variant,
+        "say": run_wording(record, dataset),
+        "warnings": map(worded, presenter.warnings(dataset)),
+    }
+
+
+def _rendered(name: str, **values: Any) -> str:
+    folder = files(__package__)
+    loader = FunctionLoader(lambda template: (folder / template).read_text("utf-8"))
+    return Environment(autoescape=True, loader=loader).get_template(name).render(**values)
+
+
+def _drawn(say: Wording, chart: Chart) -> tuple[Chart, str]:
+    chart = chart.worded(say)
+    figure = chart.figure.update_layout(template="plotly_white")
+    config = {"displayModeBar": False, "responsive": True}
+    return chart, figure.to_html(full_html=False, include_plotlyjs=False, config=config)
+
+
+def _table(
+    say: Wording, title: str, table: pd.DataFrame, variant: APVariant | None = None, digits: int = 3
+) -> dict[str, Any]:
+    shown = tables.as_text(table, say, digits)
+    download = b64encode(csv_bytes(tables.with_variant(table, variant))).decode()
+    return {"title": title, "columns": list(shown), "rows": shown.to_numpy(), "csv": download}

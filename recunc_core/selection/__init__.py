@@ -1,1 +1,0 @@
-"""From a pool of candidates to lists, and from lists to what meets a precision guarantee."""

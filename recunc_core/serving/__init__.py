@@ -1,1 +1,0 @@
-"""What leaves: lists to send, typed profiles, explanations and files."""

@@ -1,0 +1,1 @@
+"""A shop's orders, forecast and mailing. The rest of recunc works without them."""

@@ -1,0 +1,303 @@
+"""How many visits a window will have, from weekdays, trend, last year and closures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import uniform_filter1d
+
+from recunc_core.arrays import Array, order_of
+from recunc_core.data.events import Events
+from recunc_core.data.times import DAY, HOUR, Window
+from recunc_core.shop.forecast.intervals import PRIOR_SPREAD, without_freaks
+from recunc_core.shop.forecast.record import Outlook
+
+YEAR = 364
+"""In days: whole weeks, so that weekdays match."""
+PROFILE_WEEKS = 13
+NEARLY_EMPTY, FEWEST_MISSING = 0.25, 12
+"""A closure is a run of days with at most this share of their visits, and so many missing."""
+RECURS, PRIOR_DAYS = 0.85, 5
+"""Last year's closed days are taken to lose this share of their visits, as so many days' record."""
+NAMED_LOSS = 0.98
+
+
+@dataclass(frozen=True)
+class OpeningDays:
+    times: Array
+    """Of all the visits before `now`, in order."""
+    first: int
+    """The log's first day."""
+    now: int
+    named: tuple[int, ...] | None = None
+    """The days on which the user says that the shop is closed."""
+
+    @cached_property
+    def counts(self) -> Array:
+        """For each whole day from the first."""
+        return np.diff(self.times.searchsorted(np.arange(self.first, self.now // DAY + 1) * DAY))
+
+    @cached_property
+    def usual(self) -> Array:
+        """For each of those, the mean of its weekday in the weeks around it."""
+        days = len(self.counts)
+        weeks = np.pad([self.counts, np.ones(days)], [(0, 0), (0, -days % 7)]).reshape(2, -1, 7)
+        sums, known = uniform_filter1d(weeks, PROFILE_WEEKS, axis=1, mode="constant")
+        return np.asarray(sums.ravel()[:days].clip(0) / known.ravel()[:days])
+
+    @cached_property
+    def closed(self) -> Array:
+        """Marks those of closures. A weekday on which the shop never opens is not one."""
+        is_empty = self.counts <= NEARLY_EMPTY * self.usual + 1e-6
+        runs = np.cumsum(~is_empty)
+        return np.asarray(
+            is_empty & (np.bincount(runs, self.usual * is_empty) >= FEWEST_MISSING)[runs]
+        )
+
+    @cached_property
+    def weekdays(self) -> Array:
+        """Each weekday's visits ÷ an average day's, as far as the weeks agree. 0 is a Thursday."""
+        days = np.flatnonzero(~self.closed)[-7 * PROFILE_WEEKS :]
+        weekday, counts = (self.first + days) % 7, self.counts[days]
+        seen = np.bincount(weekday, minlength=7)
+        if seen.min() < 2 or not counts.any():
+            return np.ones(7)
+        means = np.bincount(weekday, counts) / seen
+        noise = np.square(counts - means[weekday]).sum() / (len(days) - 7) / seen.mean()
+        trust = max(1 - noise / max(means.var(ddof=1), 1e-9), 0)
+        return np.asarray(1 + trust * (means / means.mean() - 1))
+
+    @cached_property
+    def _by_hour(self) -> Array:
+        """The share of a day's visits that come before each hour."""
+        recent = self.times[self.times.searchsorted(self.now - 7 * PROFILE_WEEKS * DAY) :]
+        counts = np.bincount(recent % DAY // HOUR, minlength=24) + 1
+        return np.append(0, counts.cumsum() / counts.sum())
+
+    def in_days(self, times: Array) -> Array:
+        """Days since the first, with the part of a day measured by its visits."""
+        part = np.interp(times % DAY / HOUR, range(25), self._by_hour)
+        return np.asarray(times // DAY - self.first + part)
+
+    def were_closed(self, days: Array) -> Array:
+        places = days - self.first
+        is_known = (places >= 0) & (places < len(self.closed))
+        return np.asarray(np.append(self.closed, False)[np.where(is_known, places, -1)])
+
+    def closed_last_year(self, days: Array) -> Array:
+        """Some holidays keep their weekday and some their date, so each counts half."""
+        by_weekday = a_year_before(days)
+        dates = pd.to_datetime(days, unit="D") - pd.DateOffset(years=1)
+        by_date = by_weekday + dates.to_numpy("datetime64[D]").astype(int) - (days - YEAR)
+        return np.asarray(self.were_closed(by_weekday) / 2 + self.were_closed(by_date) / 2)
+
+    @cached_property
+    def recurring_loss(self) -> float:
+        """How far last year's closures have come again."""
+        return self._loss(self.closed_last_year(self._days) == 1, RECURS)
+
+    @cached_property
+    def named_loss(self) -> float:
+        """A web shop may take orders while it is closed."""
+        return self._loss(np.isin(self._days, self.named or ()), NAMED_LOSS)
+
+    @property
+    def _days(self) -> Array:
+        return self.first + np.arange(len(self.counts))
+
+    def _loss(self, marked: Array, prior: float) -> float:
+        weights = self.weekdays[self._days[marked] % 7]
+        lost = (1 - self.counts[marked] / self.usual[marked].clip(1e-9)).clip(0)
+        return float((weights @ lost + PRIOR_DAYS * prior) / (weights.sum() + PRIOR_DAYS))
+
+
+def a_year_before(days: Array) -> Array:
+    """The same weekday. Easter moves, so its week changes places with the one that it falls in."""
+    before = days - YEAR
+    for year in np.unique(days.astype("datetime64[D]").astype("datetime64[Y]")):
+        then, now = _easter(year - 1), _easter(year)
+        shift = then - (now - YEAR)
+        before += shift * (abs(days - now + 1) <= 3) - shift * (abs(days - YEAR - then + 1) <= 3)
+    return before
+
+
+def _easter(year: np.datetime64) -> int:
+    return int((pd.Timestamp(year) + pd.offsets.Easter()).timestamp() // 86_400)
+
+
+@dataclass(frozen=True, eq=False)
+class VisitLog:
+    """Sorted by user and time. A visit has its first event's time, which no later event changes."""
+
+    users: Array
+    times: Array
+    arrivals: Array
+    """For each user, when they were first seen, with an event of any kind."""
+    horizon: int
+
+    @classmethod
+    def of(cls, log: Events, targets: Events, horizon: int) -> Self:
+        """Under a horizon of less than a day, a visit is that short."""
+        assert log.times is not None
+        assert targets.times is not None
+        arrivals = np.full(log.shape[0], np.iinfo(np.int64).max)
+        np.minimum.at(arrivals, log.users, log.times)
+        days = targets.times // min(DAY, horizon)
+        days -= days.min(initial=0)
+        order = order_of(targets.users * (days.max(initial=0) + 1) + days)
+        is_first = (np.diff(targets.users, prepend=-1) != 0) | (
+            np.diff(days[order], prepend=-1) != 0
+        )
+        times = np.minimum.reduceat(targets.times[order], np.flatnonzero(is_first))
+        return cls(targets.users[is_first], times, arrivals, horizon)
+
+    @cached_property
+    def sorted_times(self) -> Array:
+        return np.sort(self.times)
+
+    def came(self, window: Window) -> Array:
+        """Marks the users who had a visit in it."""
+        inside = (self.times >= window.start) & (self.times < window.end)
+        return np.bincount(self.users[inside], minlength=len(self.arrivals)) > 0
+
+
+WEEK = 7 * DAY
+QUICK, RECENT, SLOW = 0.35, 1, 4
+"""Half-lives of three levels, in horizons; in weeks, under a shorter horizon."""
+STEPS, LOOK_BACK = 7, 12
+"""A level is taken in so many steps a horizon, over so many horizons."""
+REPLAYS = 52
+PRIOR_WEIGHTS = np.array([0, 0.3, 0.55])
+"""Of the trend's two signs and of last year's, if visits vary by much more than chance."""
+PENALTIES = np.array([5, 5, 10])
+"""One over the prior variance of each weight."""
+LARGEST_CHANGE = 1
+"""On a log scale. One freak week must not set a weight."""
+ERROR_FADING = 0.9
+THIN = 0.5
+"""A window with less than this share of its visits says nothing of the usual error."""
+LEAST_OPEN = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Calendar:
+    """What is known at `days.now`."""
+
+    days: OpeningDays
+    horizon: int
+
+    @classmethod
+    def of(cls, visits: VisitLog, now: int, closed: tuple[int, ...] | None) -> Self:
+        times, first = visits.sorted_times, int(min(visits.arrivals.min(), now) // DAY)
+        return cls(
+            OpeningDays(times[: times.searchsorted(now)], first, now, closed), visits.horizon
+        )
+
+    def visits_in(self, window: Window) -> float:
+        return float(self._visits(np.array(window))[0] + 0.5)
+
+    def outlook(self, window: Window) -> Outlook:
+        days, (dates, weights) = self.days, self._days_of(window)
+        named = np.isin(dates, days.named or ())
+        # Whoever names a window's closed days knows better than last year does.
+        is_named = bool(named.any()) or days.named == ()
+        closed = named if is_named else days.closed_last_year(dates)
+        loss = days.named_loss if is_named else days.recurring_loss
+        open_share = float(np.average(1 - loss * closed, weights=weights))
+        level, trend, last_year, spread = self._level_and_changes(window)
+        return Outlook(
+            usual=level * self.horizon / DAY,
+            weekdays=weights.sum() * DAY / self.horizon,
+            trend=np.exp(trend),
+            last_year=np.exp(last_year),
+            open_share=max(open_share, LEAST_OPEN),
+            least_open=np.average(closed == 0, weights=weights),
+            closed=dates[closed > 0].tolist(),
+            is_named=is_named,
+            spread=spread,
+        )
+
+    def _days_of(self, window: Window) -> tuple[Array, Array]:
+        """Its days, and how many average days each one is worth."""
+        dates = np.arange(window.start // DAY, (window.end - 1) // DAY + 1)
+        edges = (np.append(dates, dates[-1] + 1) * DAY).clip(*window)
+        parts = np.diff(self.days.in_days(edges))
+        return dates, (parts * self.days.weekdays[dates % 7]).clip(LEAST_OPEN)
+
+    def _level_and_changes(self, window: Window) -> tuple[float, float, float, float]:
+        """An open day's recent visits; on a log scale, the trend, last year and the usual error."""
+        now, horizon = self.days.now, self.horizon
+        step = max(min(horizon, WEEK), horizon // 4)
+        past = now - horizon - step * np.arange(REPLAYS)
+        past = past[past >= self.days.first * DAY + horizon]
+        origins = np.append(past, now)
+        quick, recent, slow = (
+            self._level(origins, half_life) for half_life in (QUICK, RECENT, SLOW)
+        )
+        last_year = self._last_year(origins, np.append(past, window.start))
+        signs = np.column_stack([np.log(quick / recent), np.log(recent / slow), last_year])
+        signs = signs.clip(-LARGEST_CHANGE, LARGEST_CHANGE)
+
+        edges = np.column_stack([past, past + horizon])
+        open_days = np.diff(self._open_days(edges))[:, 0]
+        expected = open_days * recent[:-1] + 0.5
+        actual = self._visits(edges)[:, 0] + 0.5
+        changes = np.log(actual / expected).clip(-LARGEST_CHANGE, LARGEST_CHANGE)
+        # Replays that overlap share their evidence, and a closed one has none.
+        shares = open_days * DAY / horizon * step / horizon
+        beyond_chance = 1 - shares @ (1 / expected) / max(shares @ changes**2, 1e-9)
+        prior = PRIOR_WEIGHTS * max(beyond_chance, 0)
+        errors = changes - signs[:-1] @ prior
+        noise = (shares @ errors**2 + 0.01) / (shares.sum() + 1)
+        weighted = signs[:-1].T * shares
+        weights = prior + np.linalg.solve(
+            weighted @ signs[:-1] + noise * np.diag(PENALTIES), weighted @ errors
+        )
+        effects = signs[-1] * weights.clip([-1, -1, 0], 1)
+        is_thin = (actual < THIN * expected) | (slow[:-1] < THIN * recent[-1])
+        lately = shares * ~is_thin * ERROR_FADING ** (np.arange(len(past)) * step / self._unit)
+        squares = without_freaks((changes - signs[:-1] @ weights) ** 2, 1 / expected) - 1 / expected
+        variance = (max(lately @ squares, 0) + PRIOR_SPREAD**2) / (lately.sum() + 1)
+        return recent[-1], effects[:2].sum(), effects[2], np.sqrt(variance)
+
+    def _last_year(self, origins: Array, starts: Array) -> Array:
+        """How the level changed from each origin to its window a year before; 0 if not known."""
+        first = self.days.first * DAY
+        then = origins - YEAR * DAY
+        middles = (starts + self.horizon // 2) // DAY
+        starts = starts + DAY * (a_year_before(middles) - middles)
+        edges = np.column_stack([starts, starts + self.horizon])
+        open_days = np.diff(self._open_days(edges))[:, 0]
+        before = self._level(then, RECENT)
+        change = np.log((self._visits(edges)[:, 0] + 0.5) / (open_days * before + 0.5))
+        is_known = (then >= first + self._unit // 2) & (edges[:, 1] <= origins)
+        return np.asarray(change * is_known * (open_days * DAY / self.horizon).clip(0, 1))
+
+    def _level(self, origins: Array, half_life: float) -> Array:
+        """The visits of an open day before each origin, the latest counting most."""
+        ages = np.arange(STEPS * LOOK_BACK, -1, -1)
+        edges = origins[:, None] - self._unit * ages // STEPS
+        open_days, weights = np.diff(self._open_days(edges)), 0.5 ** (ages[1:] / STEPS / half_life)
+        counts = self._visits(edges) * (open_days > 0)
+        # After a long closure little weight is left, and the plain mean takes over.
+        plain = (counts.sum(axis=1) + 0.5) / open_days.sum(axis=1).clip(1)
+        return np.asarray((counts @ weights + 0.5) / (open_days @ weights + 0.5 / plain))
+
+    @property
+    def _unit(self) -> int:
+        return max(self.horizon, WEEK)
+
+    def _visits(self, edges: Array) -> Array:
+        return np.diff(self.days.times.searchsorted(edges))
+
+    def _open_days(self, times: Array) -> Array:
+        """Since the log began, counted in average days."""
+        return np.asarray(np.interp(self.days.in_days(times), *self._running_total))
+
+    @cached_property
+    def _running_total(self) -> tuple[Array, Array]:
+        dates = self.days.first + np.arange(len(self.days.counts) + 1)
+        weights = self.days.weekdays[dates % 7] * ~self.days.were_closed(dates)
+        return np.arange(len(dates) + 1), np.append(0, weights.cumsum())

@@ -1,0 +1,107 @@
+"""A backtest's past windows as an export, and how a guarantee would have done in them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from scipy.special import bdtr
+
+from recunc_core.data.ids import IdIndex
+from recunc_core.data.times import iso
+from recunc_core.errors import option
+from recunc_core.export.lists import Batch, ExportOptions
+from recunc_core.shop.forecast.intervals import CONFIDENCE, FromInterval
+from recunc_core.shop.forecast.record import DOUBTS, WindowRecord
+from recunc_core.storage.runs import Run
+from recunc_core.uncertainty.guarantees import NoGuaranteeError
+
+POOR_RECORD = 0.2
+"""A sound guarantee would be kept so seldom with no more than this chance."""
+
+
+class GuaranteeRecord(NamedTuple):
+    kept: int
+    made: int
+    is_what_if: bool
+    """It applies today's stock or recipients to the past, and those are known with hindsight."""
+    lacks_rules: bool = False
+    """The mailing has rules, which past windows' lists did not."""
+
+    @property
+    def is_poor(self) -> bool:
+        return bool(self.made and bdtr(self.kept, self.made, CONFIDENCE) < POOR_RECORD)
+
+    @property
+    def in_words(self) -> str:
+        kept = f"kept {self.kept} of {self.made} {'time' if self.made == 1 else 'times'}"
+        if self.lacks_rules:
+            kept += ", for lists without these rules"
+        if self.is_what_if:
+            hindsight = "as a what-if, with today's lists and so with hindsight"
+            return f"{hindsight}, it would have been {kept}"
+        return f"in past windows it was {kept}"
+
+
+def require_reliable_guarantee(run: Run, index: IdIndex, options: ExportOptions) -> None:
+    """Refuses a wanted precision if the forecast's record, or the guarantee's own, is poor.
+
+    A what-if can count against a guarantee, and never for it.
+    """
+    forecast = run.record.forecast
+    if forecast is None or options.cut.precision is None:
+        return
+    if forecast.doubt:
+        cause = DOUBTS[forecast.doubt]
+    else:
+        poor = [record for record in guarantee_records(run, index, options) if record.is_poor]
+        if not poor:
+            return
+        cause = poor[0].in_words
+    raise NoGuaranteeError(
+        f"A precision of {options.cut.precision * 100:g}% cannot be promised, because the record "
+        f"is too poor to rely on: {cause}. To send the likeliest recommendations with no promise, "
+        f"use {option('min_chance')} in place of {option('precision')}."
+    )
+
+
+def past_batches(run: Run, options: ExportOptions) -> Iterator[Batch]:
+    """Each reported window is cut as it would have been at the time."""
+    assert run.record.forecast is not None
+    marks = {"what_if": True} if _is_what_if(run, options) else {}
+    for window, lists in zip(run.record.forecast.windows, run.judged, strict=True):
+        columns = {"basis": "backtest"} | period_columns(window) | marks
+        yield Batch(lists, FromInterval(window.interval), lambda rows, places, own=columns: own)  # type: ignore[misc]
+
+
+def guarantee_records(run: Run, index: IdIndex, options: ExportOptions) -> list[GuaranteeRecord]:
+    """How the same guarantee did in the reported windows: for everybody, then for these users."""
+    records = []
+    for users in (None, options.only_users)[: 1 + (options.only_users is not None)]:
+        asked, rates = replace(options, only_users=users), []
+        for batch in past_batches(run, asked):
+            with suppress(NoGuaranteeError):
+                rates.append(batch.lists.outcomes[0][batch.shown(index, asked)].mean())
+        kept = sum(rate >= options.cut.precision for rate in rates)
+        records.append(
+            GuaranteeRecord(kept, len(rates), _is_what_if(run, asked), options.has_rules)
+        )
+    return records
+
+
+def _is_what_if(run: Run, options: ExportOptions) -> bool:
+    return run.spec.split.has_stock or options.only_users is not None
+
+
+def period_columns(window: WindowRecord) -> dict[str, Any]:
+    return {"from": iso(window.start), "until": iso(window.end)}
+
+
+FORECAST_ASSUMPTION = (
+    "Ranges and promises assume that the next window is off by about as much as the earlier ones "
+    "were. They cannot know of a sale, or of a closure that is neither named nor in the data."
+)
+
+
+def guarantee_history(records: Sequence[GuaranteeRecord]) -> str:
+    return " ".join(f"{record.in_words.capitalize()}." for record in records)

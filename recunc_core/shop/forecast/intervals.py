@@ -1,0 +1,282 @@
+"""How far a forecast of hits or of revenue may be off, from how far earlier ones were.
+
+log(observed ÷ predicted) has three parts. Whole windows are off together, by `spread`, however many
+lists are sent. Each item is off by `item_spread`, which matters where many lists rest on the same
+few. Single users add noise of variance `dispersion` ÷ predicted, which matters where few are sent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+from scipy.special import stdtr, stdtrit
+
+from recunc_core.arrays import NO_ITEM, Array
+from recunc_core.uncertainty.candidates import Recommendations
+from recunc_core.uncertainty.guarantees import (
+    Abstain,
+    Cut,
+    Guarantee,
+    NoGuaranteeError,
+    compared_values,
+)
+
+CONFIDENCE = 0.9
+PRIOR_SPREAD = 0.15
+"""Before a log has shown how far its forecasts of visits are off."""
+PRIOR_WINDOWS = 6
+"""Those errors count as so many windows, so that a short or a lucky record cannot set the range."""
+PRIOR_DISPERSION = 2.0
+PRIOR_ITEM_SPREAD = 0.3
+FREAK = 3
+"""An error counts for at most so many times the median one."""
+FURTHEST = 4
+"""On a log scale. The noise of a tiny forecast would otherwise lift its upper end without bound."""
+TOP_SHARE, PRIOR_TOP_HITS = 1 / 3, 20
+GUARANTEE_QUANTILE = 0.07
+"""Below 1 − CONFIDENCE, because real logs dip further than they rise."""
+
+
+class Residual(NamedTuple):
+    """How one earlier forecast turned out."""
+
+    predicted: float
+    observed: float
+    scatter: float
+    """The sum of users' squared errors, once the window's own level is taken out."""
+    item_variance: float
+    """The mean of items' squared relative errors likewise, less what chance explains."""
+    concentration: float
+    top_predicted: float
+    top_observed: float
+    """Among the likeliest pairs, which hold TOP_SHARE of what was predicted."""
+
+    @classmethod
+    def of(cls, expected: Array, actual: Array, items: Array) -> Self:
+        """From each place's chance and hit, or its expected and actual revenue."""
+        predicted, observed = np.nansum(expected, axis=1, dtype=float), actual.sum(axis=1)
+        level = observed.sum() / max(predicted.sum(), 1e-9)
+        scatter = np.square(observed - level * predicted).sum()
+        listed = items != NO_ITEM
+        expected, actual, items = expected[listed], actual[listed], items[listed]
+        errors, by_item = actual - level * expected, level * np.bincount(items, expected)
+        together = np.square(np.bincount(items, errors)).sum() - np.square(errors).sum()
+        ranked = -np.sort(-expected)
+        place = np.searchsorted(ranked.cumsum(dtype=float), TOP_SHARE * predicted.sum())
+        top = expected >= ranked[place]
+        return cls(
+            predicted.sum(),
+            observed.sum(),
+            scatter,
+            together / max(np.square(by_item).sum(), 1e-9),
+            concentration(items, expected),
+            expected[top].sum(),
+            actual[top].sum(),
+        )
+
+
+def concentration(items: Array, expected: Array) -> float:
+    """The sum of the items' squared shares of what is expected: 1 ÷ n for n equal ones."""
+    by_item = np.bincount(pd.factorize(items.ravel())[0], np.nan_to_num(expected.ravel()))
+    return float(np.square(by_item).sum() / max(by_item.sum() ** 2, 1e-18))
+
+
+def running_concentration(items: Array, expected: Array) -> Array:
+    """That of the first pair, of the first two, and so on."""
+    expected = expected.astype(float)
+    so_far = pd.Series(expected).groupby(items).cumsum().to_numpy()
+    squares = (expected * (2 * so_far - expected)).cumsum()
+    return np.asarray(squares / np.square(expected.cumsum()).clip(1e-18))
+
+
+class PredictionInterval(BaseModel, frozen=True):
+    spread: float = PRIOR_SPREAD
+    dispersion: float = PRIOR_DISPERSION
+    windows: int = 0
+    """The length of the record."""
+    top_ratio: float = 1
+    """Observed ÷ predicted among the likeliest pairs, which a guarantee rests on; at most 1."""
+    prior_windows: int = 1
+    item_spread: float = 0
+    concentration: float = 0
+    """That of the lists in question. `on` gives the interval of others."""
+    floor: float = 1
+    ceiling: float = 1
+    """Factors on the range's two ends, in a window that may be partly closed."""
+
+    @classmethod
+    def of(
+        cls, record: Sequence[Residual], visits: float = PRIOR_SPREAD, typical: float = 1
+    ) -> Self:
+        """`visits` is the spread of the forecast of visits, and `typical` what one hit adds."""
+        if not record:
+            spread, dispersion = max(visits, PRIOR_SPREAD), PRIOR_DISPERSION * typical
+            return cls(spread=spread, dispersion=dispersion, item_spread=PRIOR_ITEM_SPREAD)
+        past = Residual(*np.array(record).T)
+        predicted, observed = np.array([past.predicted, past.observed]) + typical / 2
+        dispersions = (past.scatter + PRIOR_DISPERSION * typical**2 / 2) / observed
+        dispersion = np.average(
+            dispersions.clip(0, FREAK * np.median(dispersions)), weights=predicted
+        )
+        item_variance = (np.sum(past.item_variance) + PRIOR_ITEM_SPREAD**2) / (len(record) + 1)
+        item_variance = max(item_variance, 0)
+        # About 0, not about their mean: a forecast that is always low must widen its range too.
+        noise = dispersion / predicted + item_variance * past.concentration
+        squares = without_freaks(np.log(observed / predicted) ** 2, noise + visits**2)
+        between = max((squares - noise).sum(), 0)
+        freedom = len(record) + PRIOR_WINDOWS
+        average = (between + PRIOR_WINDOWS * visits**2) / freedom
+        # Errors come in bursts that an average hides, so the range also covers the record's worst.
+        worst = np.max(squares / stdtrit(freedom, (1 + CONFIDENCE) / 2) ** 2 - noise)
+        prior_top = PRIOR_TOP_HITS * typical
+        top = (np.sum(past.top_observed) + prior_top) / (np.sum(past.top_predicted) + prior_top)
+        return cls(
+            spread=np.sqrt(max(average, worst)),
+            dispersion=dispersion,
+            windows=len(record),
+            prior_windows=PRIOR_WINDOWS,
+            top_ratio=min(top, 1),
+            item_spread=np.sqrt(item_variance),
+        )
+
+    def on(self, items: Array, expected: Array) -> Self:
+        """For these pairs: their items, by number or id, and their chances or expected revenue."""
+        return self.model_copy(update={"concentration": concentration(items, expected)})
+
+    def at_least(self, other: Self) -> Self:
+        """As cautious as both."""
+        wider = {
+            n: max(getattr(self, n), getattr(other, n))
+            for n in ("spread", "dispersion", "item_spread")
+        }
+        lower = {
+            n: min(getattr(self, n), getattr(other, n))
+            for n in ("windows", "prior_windows", "top_ratio")
+        }
+        return self.model_copy(update=wider | lower)
+
+    @property
+    def _freedom(self) -> int:
+        return self.windows + self.prior_windows
+
+    def learnt_from(self, share: float, predicted: float) -> Self:
+        """A sample's users differ from the rest by chance, and that moves every chance together."""
+        noise = self.dispersion * (1 - share) / (share * predicted + 0.5)
+        return self.model_copy(update={"spread": float(np.sqrt(self.spread**2 + noise))})
+
+    def _deviation(self, predicted: Array | float, concentrations: Array | None = None) -> Array:
+        shared = self.concentration if concentrations is None else concentrations
+        noise = self.item_spread**2 * shared + self.dispersion / (predicted + 0.5)
+        return np.asarray(np.sqrt(self.spread**2 + noise))
+
+    def quantile(
+        self, predicted: Array | float, share: float, concentrations: Array | None = None
+    ) -> Array:
+        """What is not reached with chance `share`, by Student's t."""
+        predicted = predicted * (self.floor if share < 0.5 else self.ceiling)
+        distance = stdtrit(self._freedom, share) * self._deviation(predicted, concentrations)
+        return np.asarray((predicted + 0.5) * np.exp(distance.clip(max=FURTHEST)) - 0.5)
+
+    def guaranteed_hits(self, predicted: Array, concentrations: Array | None = None) -> Array:
+        """The hits that can be guaranteed of the likeliest pairs."""
+        return self.top_ratio * self.quantile(predicted, GUARANTEE_QUANTILE, concentrations)
+
+    def ends(self, predicted: float) -> tuple[float, float]:
+        tail = (1 - CONFIDENCE) / 2
+        low, high = (max(float(self.quantile(predicted, share)), 0) for share in (tail, 1 - tail))
+        return low, high
+
+    def bounds(self, predicted: float, shown: int) -> tuple[int, int]:
+        """The ends of a range of hits."""
+        low, high = self.ends(predicted)
+        return round(low), min(round(high), shown)
+
+    def surprise(self, predicted: float, observed: float) -> float:
+        """The chance of a result at least this far off, in either direction."""
+        nearest = min(max(observed, predicted * self.floor), predicted * self.ceiling)
+        distance = abs(np.log((observed + 0.5) / (nearest + 0.5))) / self._deviation(nearest)
+        return float(2 * stdtr(self._freedom, -distance))
+
+
+def without_freaks(squares: Array, least: Array | float = 0) -> Array:
+    """One wholesale order or one failed week must not set the range for months."""
+    usual = np.median(squares) if len(squares) else 0
+    return np.asarray(np.minimum(squares, FREAK**2 * np.maximum(usual, least)))
+
+
+class ThresholdCurve(NamedTuple):
+    """An entry for every threshold, from the strictest to the one that shows everything."""
+
+    thresholds: Array
+    shown: Array
+    users: Array
+    messages: Array
+    """A message is one recommendation; where whole users are left out, it is a user's list."""
+    predicted: Array
+    guaranteed: Array
+    """The precision that can be guaranteed."""
+
+    @classmethod
+    def of(
+        cls,
+        chances: Array,
+        interval: PredictionInterval,
+        abstain: Abstain = "items",
+        items: Array | None = None,
+    ) -> Self:
+        """With the `items`, a cut that rests on few of them guarantees less."""
+        values, listed = compared_values(chances, abstain), ~np.isnan(chances)
+        order = np.argsort(-values[listed])
+        ranked = values[listed][order]
+        ends = np.flatnonzero(np.diff(ranked, append=-1))
+        shown, predicted = ends + 1, ranked.cumsum()[ends]
+        # A user is reached with the first of their pairs.
+        _, firsts = np.unique(np.nonzero(listed)[0][order], return_index=True)
+        users = np.searchsorted(np.sort(firsts), shown)
+        messages = users if abstain == "users" else shown
+        shared = (
+            None
+            if items is None
+            else running_concentration(items[listed][order], chances[listed][order])[ends]
+        )
+        guaranteed = interval.guaranteed_hits(predicted, shared) / shown
+        return cls(ranked[ends], shown, users, messages, predicted, guaranteed)
+
+    def profits(self, hit_value: float, message_cost: float) -> Array:
+        return np.asarray(hit_value * self.predicted - message_cost * self.messages)
+
+    def guaranteeing(self, precision: float, min_chance: float = 0) -> int | None:
+        """The most lenient entry with this precision. Wanting more never shows more."""
+        enough = np.flatnonzero((self.guaranteed >= precision) & (self.thresholds >= min_chance))
+        return int(enough[-1]) if len(enough) else None
+
+    def refusal(self, precision: float) -> str:
+        best = np.floor(self.guaranteed.max(initial=0) * 1000) / 10
+        remedy = f"The highest that can be is {best:g}%." if best > 0 else "None can be."
+        return (
+            f"A precision of {precision * 100:g}% cannot be promised with 90% confidence. {remedy}"
+        )
+
+
+@dataclass(frozen=True)
+class FromInterval(Guarantee):
+    """For a forecast: even a poor window, by its prediction interval, reaches the precision."""
+
+    interval: PredictionInterval
+
+    def curve(self, lists: Recommendations, abstain: Abstain, users: Array) -> ThresholdCurve:
+        assert lists.chances is not None
+        return ThresholdCurve.of(lists.chances[users], self.interval, abstain, lists.items[users])
+
+    def shown(self, lists: Recommendations, cut: Cut, users: Array) -> Array:
+        assert lists.chances is not None
+        threshold = cut.min_chance or 0.0
+        if cut.precision is not None:
+            curve = self.curve(lists, cut.abstain, users)
+            if (entry := curve.guaranteeing(cut.precision, threshold)) is None:
+                raise NoGuaranteeError(curve.refusal(cut.precision))
+            threshold = curve.thresholds[entry]
+        return np.asarray(compared_values(lists.chances, cut.abstain) >= threshold)

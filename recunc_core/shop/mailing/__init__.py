@@ -1,0 +1,1 @@
+"""Mailings, campaigns and their track record."""

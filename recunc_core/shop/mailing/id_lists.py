@@ -1,0 +1,148 @@
+"""Reading the lists of consent, stock and exclusions that a mailing obeys."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from recunc_core.data.ids import IdIndex
+from recunc_core.data.reading.options import NO_COLUMN, full_path
+from recunc_core.data.reading.side_files import SideSource
+from recunc_core.data.reading.sources import existing_path
+from recunc_core.errors import RecuncError, option
+from recunc_core.progress import Progress, Reporter
+from recunc_core.shop.mailing.permissions import Side, read_permissions
+from recunc_core.shop.mailing.spec import IdList, MailingSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.forgotten import forgotten_in
+from recunc_core.storage.importing import Table
+
+
+def permitted_ids(
+    source: SideSource | Iterable[object],
+    side: Side,
+    dataset: Dataset,
+    index: IdIndex,
+    tell: Reporter,
+    column: str | int | None = None,
+    yes: str | Sequence[str] | None = None,
+) -> "pd.Index[str]":
+    """The ids that a consent or stock file allows, after saying how many it does and does not."""
+    known = index.user_ids if side == "user" else index.item_ids
+    found = read_permissions(source, side, known, column, yes)
+    if side == "user":
+        found = found.refusing(found.unknown[forgotten_in(dataset, found.unknown)])
+    if isinstance(source, SideSource) or found.refused or len(found.unknown):
+        tell(Progress(found.sentence, is_warning=True))
+    return found.allowed
+
+
+def excluded_ids(
+    source: SideSource | Iterable[object], index: IdIndex, tell: Reporter
+) -> "pd.Index[str]":
+    """Every item that a file names, whatever its other columns say."""
+    found = read_permissions(source, "item", index.item_ids, NO_COLUMN, keyword="exclude_items")
+    counts = f"{found.counts['allowed']:,} items, and {len(found.unknown):,} unknown in the data"
+    tell(Progress(f"Never listed: {counts}.", is_news=True))
+    return found.allowed
+
+
+Ids: TypeAlias = Table | Iterable[object] | IdList
+
+READING_KEYWORDS = {
+    "only_items": ("stock_column", "stock_value"),
+    "only_users": ("consent_column", "consent_value"),
+    "exclude_items": (),
+}
+"""For each list, the keywords that say which column decides, and which of its values mean yes."""
+
+
+def read_id_list(
+    keyword: str,
+    source: Ids,
+    dataset: Dataset,
+    tell: Reporter,
+    column: Any = None,
+    values: Any = None,
+) -> IdList:
+    """Read a file, a frame or plain ids. A list that came from a file is read from it again."""
+    if isinstance(source, IdList):
+        if source.path is None:
+            return source
+        return read_id_list(keyword, source.path, dataset, tell, source.column, source.values)
+    path, dated = None, time.time()
+    if isinstance(source, str | Path):
+        # A link is not resolved, because it may point to a newer file next week.
+        source = full_path(source)
+        if not existing_path(source):
+            raise RecuncError(
+                f"The file {source} is missing. Put it back, or give today's with "
+                f"{option(keyword)}."
+            )
+        path, dated = str(source), source.stat().st_mtime
+    log = dataset.events_or_pairs()
+    if keyword == "exclude_items":
+        ids = excluded_ids(source, log, tell)
+    elif keyword == "only_users":
+        ids = permitted_ids(source, "user", dataset, log, tell, column, values)
+    else:
+        ids = permitted_ids(source, "item", dataset, log, tell, column, values)
+    if not isinstance(values, str | None):
+        values = list(values)
+    return IdList(ids, path, column, values, dated)
+
+
+def todays_id_lists(
+    stored: MailingSpec, changes: Mapping[str, Any], dataset: Dataset, tell: Reporter
+) -> dict[str, IdList | None]:
+    """Read each list afresh: the one in `changes`, or else the stored one's file."""
+    lists: dict[str, IdList | None] = {}
+    for keyword, reading_keywords in READING_KEYWORDS.items():
+        former = stored.id_lists.get(keyword)
+        source = changes.get(keyword, former)
+        how = [changes.get(name) for name in reading_keywords]
+        if isinstance(source, IdList) and source.path and any(how):
+            source = source.path
+        elif former and not any(how) and _is_file_of(former, source):
+            source = former
+        if any(how) and (source is None or isinstance(source, IdList)):
+            raise RecuncError(f"Give the file that has that column with {option(keyword)}.")
+        if former and former.path is None and keyword not in changes:
+            _require_may_be_reused(keyword, former, tell)
+        if source is None:
+            lists[keyword] = None
+        else:
+            lists[keyword] = read_id_list(keyword, source, dataset, tell, *how)
+    return lists
+
+
+def without_forgotten(consent: IdList, dataset: Dataset) -> IdList:
+    """Return the list without anybody who has been forgotten since it was read."""
+    return replace(consent, ids=consent.ids[~forgotten_in(dataset, consent.ids)])
+
+
+def date_of(id_list: IdList) -> str:
+    """Say how old a list is."""
+    if id_list.dated is None:
+        return "an unknown date"
+    day = date.fromtimestamp(id_list.dated)
+    return f"{day.day} {day:%b %Y}"
+
+
+def _is_file_of(former: IdList, source: object) -> bool:
+    return isinstance(source, str | Path) and str(full_path(source)) == former.path
+
+
+def _require_may_be_reused(keyword: str, former: IdList, tell: Reporter) -> None:
+    """Refuse stored consent that has no file. Of other such lists, say how old they are."""
+    stored = f"The campaign has {option(keyword)} only as a list from {date_of(former)}"
+    if keyword == "only_users":
+        raise RecuncError(
+            f"{stored}, and people may have withdrawn since. Give today's list. If you give it as "
+            "a file, every later mailing reads that file again."
+        )
+    tell(Progress(f"{stored}, which is used again.", is_warning=True))

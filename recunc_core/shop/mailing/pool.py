@@ -1,0 +1,151 @@
+"""All that a forecast could list for each user, and the lists that a mailing's rules select."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, has_entries
+from recunc_core.data.events import Events
+from recunc_core.data.history import BacktestRules
+from recunc_core.data.ids import IdIndex, is_in, positions_in, spelled_as
+from recunc_core.data.splits import Fold
+from recunc_core.errors import RecuncError, option
+from recunc_core.pipeline.protocols import protocol_of
+from recunc_core.shop.forecast.record import WindowRecord
+from recunc_core.shop.forecast.storage import open_log
+from recunc_core.shop.mailing.spec import MailingSpec, category_codes, places_under
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.forgotten import forgotten_in
+from recunc_core.storage.runs import Run, load_run_pool
+from recunc_core.uncertainty.candidates import Recommendations
+from recunc_core.uncertainty.features import FEATURES, Pairs, for_each_pair
+from recunc_core.users.lists import REASON_FEATURES
+
+_COLUMNS = ("items", "scores", "uncertainty", "chances", "repeats", "spend")
+
+
+@dataclass(frozen=True, eq=False)
+class MailingPool:
+    """Its rows are the log's users, and after them any recipients whom the log lacks."""
+
+    dataset: Dataset
+    run: Run
+    index: IdIndex
+
+    @property
+    def window(self) -> WindowRecord:
+        assert self.run.record.forecast is not None
+        if not (window := self.run.record.forecast.upcoming):
+            raise RecuncError(
+                "All these lists have their outcome already. Add the next ones with "
+                f"{option('lists')}."
+            )
+        return window
+
+    @cached_property
+    def purchases(self) -> Events:
+        log, rules = self._log
+        return rules.hits_among(log)
+
+    def names(self, spec: MailingSpec) -> IdIndex:
+        """Return the log's ids, with any users who agreed and whom the log lacks."""
+        own = IdIndex(**self.index.id_fields())
+        if spec.only_users is None:
+            return own
+        asked = spelled_as(spec.only_users.ids, own.user_ids)
+        return replace(own, user_ids=own.user_ids.append(asked[~is_in(asked, own.user_ids)]))
+
+    def lists(self, spec: MailingSpec, names: IdIndex, resting: pd.DataFrame) -> Recommendations:
+        """Select the recipients' lists. `resting` has the `user` and `item` of pairs to omit."""
+        k = self.run.spec.k
+        if spec.new_items > k:
+            raise RecuncError(f"{option('new_items')} cannot be more than the {k} of a list.")
+        pool = self._candidates(spec, names)
+        allowed = pool.listed & self._offered(spec)[pool.items]
+        # Somebody who was erased from another log may still be in this one.
+        allowed &= ~forgotten_in(self.dataset, names.user_ids)[:, None]
+        if spec.only_users is not None:
+            agreed = is_in(names.user_ids, spelled_as(spec.only_users.ids, names.user_ids))
+            allowed &= agreed[:, None]
+        if not spec.needs_pool and np.array_equal(allowed, pool.listed):
+            return pool
+        if spec.rest and len(resting):
+            allowed &= ~_marked(resting, names, pool.items)
+        categories = self._categories[pool.items] if spec.per_category else np.zeros(0)
+        assert pool.repeats is not None
+        return pool.take(places_under(spec, k, allowed, ~pool.repeats, categories))
+
+    def reason_features(self, spec: MailingSpec, items: Array) -> Arrays:
+        """For lists of the log's users. The stored pool has no features, to keep it small."""
+        known = {name: self.run.lists.features[name] for name in REASON_FEATURES}
+        if spec.needs_pool:
+            own, index = self._fold.split.data, self.index
+            rows = positions_in(own.user_ids, index.user_ids)
+            columns = np.append(positions_in(index.item_ids, own.item_ids), NO_ITEM)[items[rows]]
+            supports = self._fold.split.user_support, self._fold.split.item_support
+            pairs = Pairs(np.arange(len(rows)), columns, *supports, self._fold.history)
+            for name in (name for name in known if FEATURES[name].per == "pair"):
+                known[name] = np.zeros(items.shape, np.float32)
+                known[name][rows] = FEATURES[name].compute(pairs)
+        return for_each_pair(known, items)
+
+    def _candidates(self, spec: MailingSpec, names: IdIndex) -> Recommendations:
+        """A recipient with no history gets what is trending, and no chance: a log has no record of
+        strangers who did not buy."""
+        source = self._deep if spec.needs_pool else self.run.lists
+        assert source is not None
+        slim = Recommendations(
+            **{name: getattr(source, name) for name in _COLUMNS},
+            badge_thresholds=self.run.lists.badge_thresholds,
+        )
+        if spec.only_users is None:
+            return slim
+        added, width = names.shape[0] - self.index.shape[0], slim.items.shape[1]
+        is_stranger = np.append(self.run.user_support == 0, np.ones(added, bool))
+        pool = slim.rows(np.arange(names.shape[0]).clip(max=self.index.shape[0] - 1))
+        pool = pool.take(np.where(is_stranger[:, None], NO_ITEM, np.arange(width)))
+        fallback = self.run.fallback[:width]
+        pool.items[is_stranger, : len(fallback)] = fallback
+        return replace(pool)
+
+    def _offered(self, spec: MailingSpec) -> Array:
+        ids = self.index.item_ids
+        stock = self._log[1].stock if self.run.spec.split.has_stock else None
+        offered = np.ones(len(ids), bool) if stock is None else is_in(ids, stock)
+        if spec.exclude_items:
+            offered &= ~is_in(ids, spec.exclude_items.ids)
+        return offered
+
+    @cached_property
+    def _log(self) -> tuple[Events, BacktestRules]:
+        return open_log(self.dataset, self.run.spec.split)
+
+    @cached_property
+    def _deep(self) -> Recommendations | None:
+        return load_run_pool(self.dataset.store, self.run.spec)
+
+    @cached_property
+    def _fold(self) -> Fold:
+        protocol = protocol_of(self.dataset, self.run.spec)
+        return protocol.fold(protocol.evaluated[-1])
+
+    @cached_property
+    def _categories(self) -> Array:
+        if self.index.genres is None:
+            raise RecuncError(
+                f"{option('per_category')} needs each item's category, and this data has none. "
+                f"Import it with {option('category_column')}, or with {option('items')} and a file "
+                "of item, title and category."
+            )
+        return category_codes(self.index.genres)
+
+
+def _marked(pairs: pd.DataFrame, names: IdIndex, items: Array) -> Array:
+    rows = positions_in(spelled_as(pd.Index(pairs["user"]), names.user_ids), names.user_ids)
+    columns = positions_in(pd.Index(pairs["item"]), names.item_ids)
+    known = (rows >= 0) & (columns >= 0)
+    matrix = Matrix((np.ones(known.sum()), (rows[known], columns[known])), shape=names.shape)
+    owners = np.arange(len(items)).repeat(items.shape[1])
+    return has_entries(matrix, owners, items.ravel().clip(0)).reshape(items.shape)

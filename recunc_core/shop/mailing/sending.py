@@ -1,0 +1,204 @@
+"""The three steps of every mailing: describe it, plan it, send it. Only the last one writes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from recunc_core.data.times import spelled, spelled_days
+from recunc_core.errors import RecuncError, option
+from recunc_core.export.exporter import Exporter
+from recunc_core.export.files import Destination, require_not_input, table_bytes, writing_to
+from recunc_core.pipeline.planning import plan_rolling, plan_run, plan_split
+from recunc_core.progress import Progress, Reporter
+from recunc_core.shop.forecast.storage import ids_entry, with_stock
+from recunc_core.shop.mailing.id_lists import todays_id_lists, without_forgotten
+from recunc_core.shop.mailing.plan import Mailing
+from recunc_core.shop.mailing.record import update_track_record
+from recunc_core.shop.mailing.scoring import recognises
+from recunc_core.shop.mailing.sentences import mailing_sentences, mailing_warnings, sending_warnings
+from recunc_core.shop.mailing.spec import OPTIONS, MailingSpec
+from recunc_core.shop.mailing.storage import (
+    campaign_content,
+    read_track_record,
+    sent_content,
+    sent_tables,
+    stored_campaign,
+)
+from recunc_core.specs import RunSpec
+from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.forgotten import forgotten_in
+from recunc_core.storage.runs import list_records
+from recunc_core.storage.sending import changing_record, write_together
+
+ROLLING = ("horizon", "windows", "repeats", "active", "closed")
+METHOD = ("model", "estimator", "params", "k", "seed", "split_seed", "target", *ROLLING)
+"""The keywords of `run` that a campaign keeps."""
+NOT_SENT = "This is a preview, so nothing was stored, and it is not in the track record."
+
+
+def describe_mailing(
+    stored: MailingSpec, changes: Mapping[str, Any], dataset: Dataset, tell: Reporter
+) -> MailingSpec:
+    """Apply keywords to a campaign, and read its lists afresh. None unsets a keyword."""
+    spec = stored.with_changes(**{name: changes[name] for name in OPTIONS if name in changes})
+    _require_own_log(stored, dataset)
+    return spec.with_changes(**todays_id_lists(stored, changes, dataset, tell))
+
+
+def plan_mailing(exporter: Exporter, spec: MailingSpec, tell: Reporter) -> Mailing:
+    """Work out who would get what from a forecast. No campaign or record changes."""
+    if spec.only_items or exporter.run.buyers is None:
+        exporter = exporter.for_stock(spec.ids("only_items"), tell)
+    dataset = exporter.dataset
+    spec = spec.with_changes(
+        dataset=dataset.name,
+        method=method_of(exporter.run.spec),
+        only_users=spec.only_users and without_forgotten(spec.only_users, dataset),
+    )
+    track_record = read_track_record(dataset.store)
+    if spec.rest and track_record.damaged:
+        raise RecuncError(f"{option('rest')} cannot be kept. {track_record.warnings[0]}")
+    return Mailing(exporter.pool, spec, track_record)
+
+
+def send_mailing(mailing: Mailing, destination: Destination) -> None:
+    """Write a mailing's file, its record and its campaign together.
+
+    The dashboard gives an empty destination, because its visitor has downloaded the file.
+    """
+    dataset = mailing.pool.dataset
+    store = dataset.store
+    contents = [sent_content(store, mailing.record, mailing.tables)]
+    if mailing.spec.campaign is not None:
+        # First, so that no kill leaves a recorded mailing with the options of the one before.
+        contents.insert(0, campaign_content(store, mailing.spec))
+    with changing_record(store):
+        _require_current(mailing)
+        if destination.path:
+            file = table_bytes(mailing.file, destination.path)
+            with writing_to(destination.path):
+                write_together(store, contents, destination.path, file)
+        else:
+            destination.write(mailing.file)
+            for content in contents:
+                content.write()
+    update_track_record(dataset)  # a forecast from an earlier date may have its outcome
+
+
+def export_mailing(
+    exporter: Exporter,
+    spec: MailingSpec,
+    destination: Destination,
+    tell: Reporter,
+    *,
+    preview: bool,
+    per_user: bool,
+) -> pd.DataFrame:
+    """Plan a mailing and return its rows. It is sent only if it has a place and is no preview."""
+    store = exporter.dataset.store
+    former = None if spec.campaign is None else stored_campaign(store, spec.campaign)
+    id_lists = [*spec.id_lists.values(), *(former.id_lists.values() if former else ())]
+    inputs = [*exporter.dataset.inputs, *(Path(each.path) for each in id_lists if each.path)]
+    require_not_input(destination.path, inputs)
+
+    mailing = plan_mailing(exporter, spec, tell)
+    if per_user:
+        destination.write(mailing.per_user)
+        return mailing.per_user
+    rows = mailing.file
+    has_place = destination != Destination()
+    warnings = mailing_warnings(mailing)
+    summary = mailing_sentences(mailing)
+    if has_place and not preview:
+        send_mailing(mailing, destination)
+        warnings += sending_warnings(mailing)
+        if former and former.only_items:
+            _delete_unused_stock(exporter.dataset, former.only_items.ids)
+    else:
+        destination.write(rows)
+        summary.append(NOT_SENT)
+        if spec.campaign is not None and not preview:
+            warnings.append(f"Nothing was stored. To send the mailing, give {option('out')}.")
+    for warning in warnings:
+        tell(Progress(warning, is_warning=True))
+    rows.attrs["summary"] = " ".join(summary)
+    return rows
+
+
+def method_of(spec: RunSpec) -> dict[str, Any]:
+    """Return the keywords of `run` that would make this forecast from a longer log."""
+    rolling = spec.split.rolling
+    assert rolling is not None
+    return {
+        "model": spec.model,
+        "estimator": spec.estimator,
+        "params": spec.changed_params,
+        "k": spec.k,
+        "seed": spec.seed,
+        "split_seed": None if spec.model_seed is None else spec.split.seed,
+        "target": list(spec.split.target) or None,
+        "horizon": spelled(rolling.horizon),
+        "windows": rolling.windows,
+        "repeats": rolling.repeats,
+        "active": rolling.active and spelled(rolling.active),
+        "closed": None if rolling.closed is None else spelled_days(rolling.closed),
+    }
+
+
+def forecast_of(spec: MailingSpec, dataset: Dataset) -> RunSpec:
+    """Return the run that a campaign's next mailing is selected from."""
+    method = spec.method
+    rolling = plan_rolling(**{name: method[name] for name in ROLLING if name in method})
+    seed = method["seed"] if method["split_seed"] is None else method["split_seed"]
+    split = plan_split(dataset, None, seed, target=method["target"], rolling=rolling)
+    if spec.only_items:
+        split = with_stock(split, dataset, spec.only_items.ids)
+    names = method["model"], method["estimator"], method["params"]
+    return plan_run(dataset, split, *names, k=method["k"], seed=method["seed"])
+
+
+def _require_own_log(campaign: MailingSpec, dataset: Dataset) -> None:
+    """Refuse a log that has none of the orders which the campaign's mailings were made from."""
+    if not (campaign.method and dataset.has_times):
+        return
+    mailings = read_track_record(dataset.store).of_campaign(campaign.campaign)
+    for sent in reversed(mailings):
+        fingerprint = sent_tables(dataset.store, sent).fingerprint
+        if recognises(dataset.events().in_zone(sent.timezone), fingerprint) is not False:
+            return
+    if mailings:
+        raise RecuncError(
+            f"'{dataset.name}' lacks the orders that the mailings of the campaign "
+            f"'{campaign.campaign}' were made from. Give that shop's log as {option('data')}, "
+            "start a campaign of another name, or remove those mailings if they never went out."
+        )
+
+
+def _require_current(mailing: Mailing) -> None:
+    """Refuse a plan whose log, campaign or files have changed since it was made."""
+    dataset, spec = mailing.pool.dataset, mailing.spec
+    changed = []
+    if not dataset.entry.exists():
+        changed.append("The log")
+    sent_now = read_track_record(dataset.store).of_campaign(spec.campaign)
+    sent_then = mailing.track_record.of_campaign(spec.campaign)
+    if [sent.exported for sent in sent_now] != [sent.exported for sent in sent_then]:
+        changed.append("The campaign")
+    if spec.only_users and forgotten_in(dataset, spec.only_users.ids).any():
+        changed.append("The list of forgotten users")
+    for each in spec.id_lists.values():
+        file = each.path and Path(each.path)
+        if file and not (file.exists() and file.stat().st_mtime == each.dated):
+            changed.append(f"The file {file}")
+    if changed:
+        raise RecuncError(f"{changed[0]} changed while these lists were made. Export again.")
+
+
+def _delete_unused_stock(dataset: Dataset, ids: "pd.Index[str]") -> None:
+    """Delete a stored stock that no run has, so that each week's does not stay."""
+    stock = ids_entry(dataset.store, ids)
+    splits = (record.spec.split for record in list_records(dataset.store))
+    if stock.key not in (split.rolling.stock for split in splits if split.rolling):
+        stock.delete()

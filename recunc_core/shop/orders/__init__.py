@@ -1,0 +1,1 @@
+"""A shop's log: its order lines, newer exports, and forgetting a customer."""

@@ -1,0 +1,160 @@
+"""Extending a stored log with a newer export, and taking that back."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from recunc_core.data.events import Events
+from recunc_core.data.ids import is_in
+from recunc_core.data.joining import Joined, join
+from recunc_core.data.times import DAY, ROLLING, iso
+from recunc_core.errors import RecuncError
+from recunc_core.present.wording import unused_rows
+from recunc_core.progress import Progress, Reporter
+from recunc_core.storage.datasets import (
+    Dataset,
+    Extension,
+    LogRecord,
+    named_entry,
+    pack_events,
+    unpack_events,
+)
+from recunc_core.storage.entries import Entry, Store
+from recunc_core.storage.forgotten import without_forgotten
+from recunc_core.storage.importing import passing, store_events
+from recunc_core.storage.inventory import UNDO, delete_unfinished, dependents
+from recunc_core.storage.saving import changing, replace_dataset
+
+NOTICEABLE_GAP = 7 * DAY
+FEWEST_TO_COMPARE = 10
+
+
+def extend(
+    store: Store, name: str, read: Callable[[Dataset, Events], Events], tell: Reporter
+) -> Dataset:
+    """`read` gives the newer events, knowing the dataset and its own.
+
+    The shorter log stays, under a name with its last day, if more than backtests depend on it.
+    """
+    with changing(store, name) as dataset:
+        older, log = dataset.events(), dataset.require_log()
+        newer = without_forgotten(store, name, read(dataset, older), tell).in_zone(older.timezone)
+        _refuse_another_log(dataset, older, newer)
+        joined = join(older, newer)
+        doubts = (*newer.warnings, *_doubts(older, newer, joined))
+        for doubt in doubts:
+            tell(Progress(doubt, is_warning=True))
+        extension = Extension(
+            added=joined.added,
+            repeated=joined.repeated,
+            corrected=joined.corrected,
+            cancelled=joined.cancelled,
+            dropped=newer.dropped,
+        )
+        if not (joined.added or joined.corrected or joined.cancelled):
+            return replace(dataset, extension=extension)
+        events = replace(joined.events, warnings=doubts)
+        data = passing(events.interactions(), log.filters)
+        derived = [pair for pair in dependents(store, dataset) if pair[0].folder != UNDO]
+        is_needed = any(e.folder != "windows" and protocol != ROLLING for e, protocol in derived)
+        shorter = None
+        if is_needed:
+            dated = f"{name[:32]} to {iso((log.last or 0) // DAY * DAY)}"
+            shorter = store_events(store, older, log.filters, dated, name_matters=True).name
+        about = {"dataset": name, "log": log.model_dump(mode="json"), "shorter": shorter}
+        _undo_entry(dataset, 1).write(about, events=pack_events(older))
+        longer = replace_dataset(dataset, data, events, extension)
+        for entry in store.entries(UNDO):  # with any that a kill has left
+            if entry.key.partition("-")[2] == name and entry != _undo_entry(longer):
+                entry.delete()
+        for entry, _ in derived:
+            if entry.folder == "runs" and not is_needed:
+                entry.delete()
+        delete_unfinished(store)
+        store.sweep_locks()
+        return replace(longer, extension=extension)
+
+
+def can_undo(dataset: Dataset) -> bool:
+    return bool(dataset.log and dataset.log.extension) and _undo_entry(dataset).exists()
+
+
+def undo_extension(store: Store, name: str) -> Dataset:
+    with changing(store, name) as dataset:
+        if not can_undo(dataset):
+            raise RecuncError(
+                f"Nothing can be undone in '{name}'. Only the latest extension can, and not after "
+                "a user was forgotten."
+            )
+        entry = _undo_entry(dataset)
+        with entry.reading():
+            about = entry.about()
+            log = LogRecord.model_validate(about["log"])
+            events = unpack_events(entry.arrays("events"), **log.event_fields())
+        derived = dependents(store, dataset)
+        data = passing(events.interactions(), log.filters)
+        restored = replace_dataset(dataset, data, events, log.extension)
+        copy = about["shorter"] and named_entry(store, about["shorter"])
+        if copy and copy.key.startswith(restored.fingerprint):
+            copy.delete()
+        for stale, _ in derived:
+            if stale.folder == "runs" and restored.fingerprint != dataset.fingerprint:
+                with suppress(RecuncError):
+                    stale.delete()
+        entry.delete()
+        return restored
+
+
+def _undo_entry(dataset: Dataset, ahead: int = 0) -> Entry:
+    """Holds the log as it was before this version, or before one that is still to come."""
+    return dataset.store.entry(UNDO, f"{dataset.version + ahead}-{dataset.name}")
+
+
+def _refuse_another_log(dataset: Dataset, older: Events, newer: Events) -> None:
+    if older.times is None or newer.times is None:
+        cause = newer.time_problem or dataset.time_fault or "Check their time columns."
+        raise RecuncError(f"Only logs with times can be joined. {cause}")
+    if differing := (older.columns.keys() ^ newer.columns.keys()) & {"ratings", "kinds"}:
+        raise RecuncError(
+            f"Only one of {dataset.name} and the new file has {differing.pop()}. Read both with "
+            "the same columns."
+        )
+    if not len(newer):
+        return
+    has_users = is_in(newer.user_ids, older.user_ids).any()
+    has_items = is_in(newer.item_ids, older.item_ids).any()
+    # A quiet day's few orders may all be new customers', or all of a new product.
+    is_small = len(newer) < FEWEST_TO_COMPARE
+    if not (has_users or has_items if is_small else has_users and has_items):
+        raise RecuncError(
+            f"The new file shares no user or no item with {dataset.name}: its ids look like "
+            f"'{newer.user_ids[0]}' and '{newer.item_ids[0]}'. Check that it is the same log."
+        )
+
+
+def _doubts(older: Events, newer: Events, joined: Joined) -> list[str]:
+    assert older.times is not None
+    assert newer.times is not None
+    if not len(newer):
+        return []
+    last, first_new = int(older.times.max()), int(newer.times.min())
+    if first_new > last + NOTICEABLE_GAP:
+        return [f"The log has no events from {iso(last)} to {iso(first_new)}. Is a file missing?"]
+    inside = int(np.count_nonzero((newer.times > older.times.min()) & (newer.times < last)))
+    if inside >= FEWEST_TO_COMPARE and 2 * joined.repeated < inside:
+        return [
+            f"{inside:,} of the new events fall in days that the log already had, and only "
+            f"{joined.repeated:,} were in it. If the two exports differ in their time zone or "
+            "their ids, the rest now count twice: undo this extension."
+        ]
+    return []
+
+
+def extension_sentence(found: Extension) -> str:
+    left_out = f" Left out: {unused_rows(found.dropped)}." if found.dropped else ""
+    return (
+        f"{found.added:,} events added, {found.repeated:,} already there, {found.corrected:,} "
+        f"corrected, and {found.cancelled:,} removed as cancelled or refunded.{left_out}"
+    )

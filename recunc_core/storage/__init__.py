@@ -1,0 +1,1 @@
+"""The store: what it holds, and where."""

@@ -1,0 +1,323 @@
+"""The stored datasets. Each is kept under its fingerprint and its name."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from recunc_core.arrays import Arrays, Matrix
+from recunc_core.data.events import COLUMNS, Events, Filters, Interactions
+from recunc_core.data.reading.options import ReadOptions
+from recunc_core.errors import RecuncError, worded
+from recunc_core.identity import later
+from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
+
+
+def pack_text(texts: "Mapping[str, pd.Index[str] | None]") -> Arrays:
+    """As JSON bytes: numpy's own strings would pad every title to the longest."""
+    return {
+        name: np.frombuffer(json.dumps(text.tolist()).encode(), dtype=np.uint8)
+        for name, text in texts.items()
+        if text is not None
+    }
+
+
+def unpack_text(arrays: Arrays) -> dict[str, Any]:
+    return {
+        name: pd.Index(json.loads(text.tobytes()), dtype="str") for name, text in arrays.items()
+    }
+
+
+def pack_pairs(data: Interactions) -> Arrays:
+    arrays = {"indptr": data.matrix.indptr, "indices": data.matrix.indices}
+    arrays |= {"ratings": data.ratings, "times": data.times}
+    return {name: values for name, values in arrays.items() if values is not None}
+
+
+def unpack_interactions(pairs: Arrays, labels: Arrays, **fields: Any) -> Interactions:
+    text = unpack_text(labels)
+    ones = np.ones(len(pairs["indices"]), dtype=np.float32)
+    shape = len(text["user_ids"]), len(text["item_ids"])
+    matrix = Matrix((ones, pairs["indices"], pairs["indptr"]), shape=shape)
+    return Interactions(
+        matrix=matrix, ratings=pairs.get("ratings"), times=pairs.get("times"), **text, **fields
+    )
+
+
+def pack_events(events: Events) -> Arrays:
+    return events.columns | pack_text(events.id_fields() | {"order_ids": events.order_ids})
+
+
+def unpack_events(arrays: Arrays, **fields: Any) -> Events:
+    columns: dict[str, Any] = {name: arrays.pop(name) for name in COLUMNS if name in arrays}
+    return Events(**columns, **unpack_text(arrays), **fields)
+
+
+def pack_table(table: pd.DataFrame) -> Arrays:
+    """Columns of text, numbers or truth values."""
+    arrays: Arrays = {}
+    for name, column in table.items():
+        if pd.api.types.is_string_dtype(column):
+            codes, texts = pd.factorize(column)
+            arrays |= pack_text({f"{name}.text": pd.Index(texts)})
+        arrays[str(name)] = (
+            codes.astype(np.int32) if f"{name}.text" in arrays else column.to_numpy()
+        )
+    return arrays
+
+
+def unpack_table(arrays: Arrays) -> pd.DataFrame:
+    texts = unpack_text({name: arrays.pop(name) for name in list(arrays) if name.endswith(".text")})
+    columns = {n: texts[f"{n}.text"][v] if f"{n}.text" in texts else v for n, v in arrays.items()}
+    return pd.DataFrame(columns)
+
+
+Value = TypeVar("Value")
+
+FOLDER = "datasets"
+
+
+class Extension(BaseModel, frozen=True):
+    """What a newer export did to a log, in lines."""
+
+    added: int
+    repeated: int
+    """The log had them already."""
+    corrected: int
+    cancelled: int
+    dropped: dict[str, int]
+    """The export's rows that are not events, by reason."""
+
+
+class LogRecord(BaseModel, frozen=True):
+    """What is known about a dataset's events without loading them."""
+
+    fingerprint: str
+    """Of the events, the filters and any time zone that the user named."""
+    events: int
+    filters: tuple[Filters, ...]
+    """The events are stored without them, so that they can be applied as of any time."""
+    kinds: dict[str, int]
+    first: int | None
+    last: int | None
+    dropped: dict[str, int]
+    roles: dict[str, str | None]
+    warnings: tuple[str, ...]
+    options: dict[str, Any]
+    is_pairs: bool
+    """Each pair is one event and no more, so the events are not stored a second time."""
+    decisions: dict[str, int] = later({})
+    timezone: str | None = later(None)
+    line_columns: tuple[str, ...] = later(())
+    """Those of `prices`, `quantities` and `orders` that the events have."""
+    extension: Extension | None = later(None)
+    """The latest."""
+
+    def event_fields(self) -> dict[str, Any]:
+        shared = {"dropped", "decisions", "roles", "warnings", "options", "timezone"}
+        return {name: getattr(self, name) for name in shared} | {"kind_names": tuple(self.kinds)}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    fingerprint: str
+    users: int
+    items: int
+    interactions: int
+    has_ratings: bool
+    has_times: bool
+    time_fault: str | None
+    dropped: dict[str, int] = field(hash=False)
+    catalogue: str | None
+    """The public dataset that the source was recognised as."""
+    filtered: bool
+    """Whether options left out a part of the source."""
+    edition: str
+    """A hash of what the fingerprint leaves out, such as the titles."""
+    log: LogRecord | None = field(hash=False, repr=False)
+    """None for a dataset that was stored without its events."""
+    store: Store = field(repr=False)
+    target: tuple[str, ...] = ()
+    """The kinds of event that runs count as hits, unless they are told others."""
+    extension: Extension | None = field(default=None, compare=False, repr=False)
+    """What the call that returned this dataset added to it, if it extended it."""
+    inputs: tuple[Path, ...] = field(default=(), compare=False, repr=False)
+    """The files that the present request has read, which no output may overwrite."""
+    version: int = field(default=0, compare=False, repr=False)
+    """How often its contents were replaced. A kill may leave two entries; the higher counts."""
+
+    @property
+    def time_problem(self) -> str | None:
+        """Why a time column that the source has cannot be used."""
+        return self.time_fault and worded(self.time_fault)
+
+    @property
+    def timezone(self) -> str | None:
+        """The zone whose clock its times are on. None if they were taken as written."""
+        return self.log.timezone if self.log else None
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        return self.log.kinds if self.log else {}
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        """What each column of the source was taken for; None for those that were not used."""
+        return self.log.roles if self.log else {}
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**self.log.options if self.log else {})
+
+    @property
+    def filters(self) -> list[tuple[str, float]]:
+        """In the order that they were applied."""
+        applied = self.log.filters if self.log else ()
+        return [pair for each in applied for pair in each.model_dump(exclude_none=True).items()]
+
+    @property
+    def entry(self) -> Entry:
+        # The folder's own name holds the fingerprint and the name, so both outlive damage.
+        return self.store.entry(FOLDER, f"{self.fingerprint}-{self.name}")
+
+    def load(self) -> Interactions:
+        def read() -> Interactions:
+            data = unpack_interactions(
+                self.entry.arrays("pairs"),
+                self.entry.arrays("labels"),
+                time_problem=self.time_fault,
+                dropped=dict(self.dropped),
+            )
+            vars(data)["fingerprint"] = self.fingerprint  # fills the cached property
+            return data
+
+        return _patiently(self.entry, read)
+
+    def require_log(self) -> LogRecord:
+        if self.log is None:
+            raise RecuncError(
+                f"The dataset '{self.name}' was stored without its single events, which this "
+                "needs. Import its file again; its runs are kept."
+            )
+        return self.log
+
+    def events(self) -> Events:
+        """Before the filters."""
+        log = self.require_log()
+        fields = log.event_fields()
+        if log.is_pairs:
+            return replace(Events.of_pairs(self.load()), **fields)
+        return _patiently(
+            self.entry,
+            lambda: unpack_events(
+                self.entry.arrays("events"), time_problem=self.time_fault, **fields
+            ),
+        )
+
+    def events_or_pairs(self) -> Events:
+        """For a dataset that was stored without its events, one for each pair."""
+        return self.events() if self.log else Events.of_pairs(self.load())
+
+    def is_sound(self) -> bool:
+        """Reading the arrays checks their checksums, which finds damage that sizes do not show."""
+        try:
+            for archive in ("pairs", "labels", *(["events"] if self.log else [])):
+                self.entry.arrays(archive)
+        except DamagedEntryError:
+            return False
+        return True
+
+
+def current_entries(store: Store) -> list[Entry]:
+    """One for each name."""
+    by_name: dict[str, list[Entry]] = {}
+    for entry in store.entries(FOLDER):
+        by_name.setdefault(name_of(entry), []).append(entry)
+    return [max(same, key=_version) if same[1:] else same[0] for same in by_name.values()]
+
+
+def _version(entry: Entry) -> int:
+    with suppress(DamagedEntryError):
+        return record_of(entry).version
+    return -1
+
+
+def list_datasets(store: Store) -> list[Dataset]:
+    """The readable datasets, by name."""
+    datasets = []
+    for entry in current_entries(store):
+        with suppress(DamagedEntryError, NewerFormatError):
+            datasets.append(record_of(entry))
+    return sorted(datasets, key=lambda dataset: dataset.name.casefold())
+
+
+def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Dataset:
+    """Any dataset with these pairs, and with these events where they matter."""
+    entries = [entry for entry in current_entries(store) if fingerprint_of(entry) == fingerprint]
+    for dataset in (_read_record(entry) for entry in entries):
+        if log is None or (dataset.log and dataset.log.fingerprint == log):
+            return dataset
+    raise not_stored(fingerprint)
+
+
+def named_entry(store: Store, name: str) -> Entry | None:
+    return next((entry for entry in current_entries(store) if name_of(entry) == name), None)
+
+
+def named_dataset(store: Store, name: str) -> Dataset:
+    with suppress(DamagedEntryError):
+        if entry := named_entry(store, name):
+            return record_of(entry)
+    with store.locked(FOLDER):  # its contents may be being replaced at this moment
+        entry = named_entry(store, name)
+    if entry:
+        return _read_record(entry)
+    raise not_stored(name)
+
+
+def fingerprint_of(entry: Entry) -> str:
+    return entry.key.partition("-")[0]
+
+
+def name_of(entry: Entry) -> str:
+    return entry.key.partition("-")[2]
+
+
+def record_of(entry: Entry) -> Dataset:
+    with entry.reading():
+        about = entry.about()
+        about["log"] = about["log"] and LogRecord.model_validate(about["log"])
+        about["name"] = name_of(entry)
+        return Dataset(**about, store=entry.store)
+
+
+def _read_record(entry: Entry) -> Dataset:
+    return _patiently(entry, lambda: record_of(entry))
+
+
+def _patiently(entry: Entry, read: Callable[[], Value]) -> Value:
+    """What looks like damage may be an import that is replacing the entry at this moment."""
+    with suppress(DamagedEntryError), entry.reading():
+        return read()
+    with entry.store.locked(FOLDER):
+        if entry not in entry.store.entries(FOLDER):
+            raise not_stored(name_of(entry))
+        try:
+            with entry.reading():
+                return read()
+        except DamagedEntryError as error:
+            raise DamagedEntryError(
+                f"The stored dataset '{name_of(entry)}' is damaged. Import its source again to "
+                "repair it."
+            ) from error
+
+
+def not_stored(name: str) -> RecuncError:
+    return RecuncError(f"The dataset '{name}' is not stored. Import its source again.")

@@ -1,0 +1,342 @@
+"""From what a user names to a stored dataset. A source is read only if it is new or has changed."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from recunc_core.data.events import Events, Filters, Interactions, filtered
+from recunc_core.data.reading.archives import is_archive
+from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE, RESERVED_NAMES
+from recunc_core.data.reading.databases import database_name, database_url
+from recunc_core.data.reading.formats import reading_files
+from recunc_core.data.reading.locating import files_under, plain_stem, titles_beside
+from recunc_core.data.reading.options import (
+    FILTERS,
+    GUESS_EVERYTHING,
+    RULES,
+    ReadOptions,
+    full_path,
+)
+from recunc_core.data.reading.sources import (
+    Source,
+    existing_path,
+    no_such_source,
+    read_source,
+    titled,
+)
+from recunc_core.errors import RecuncError, option
+from recunc_core.identity import content_key
+from recunc_core.progress import Progress, Reporter, silent
+from recunc_core.storage.datasets import Dataset, list_datasets, named_dataset, named_entry
+from recunc_core.storage.entries import Store
+from recunc_core.storage.forgotten import forgotten_hashes, without_forgotten
+from recunc_core.storage.saving import store_dataset
+
+TIMEOUT_SECONDS = 20
+CHUNK_BYTES = 1 << 18
+
+
+@dataclass
+class _ProgressBar:
+    """The part of tqdm's interface that pooch drives."""
+
+    stage: str
+    tell: Reporter
+    total: int = 0
+    done: int = 0
+
+    def update(self, size: int) -> None:
+        self.done += size
+        self.tell(Progress(self.stage, min(self.done / self.total, 1) if self.total else None))
+
+    def reset(self) -> None:
+        self.done = 0
+
+    def close(self) -> None:
+        """There is no terminal line to finish."""
+
+
+def download(store: Store, name: str, tell: Reporter) -> Path:
+    """The dataset's archive, or the folder of its files. A file is kept only when it is whole."""
+    import pooch
+    import requests
+
+    entry = CATALOGUE[name]
+    supply = f"give the path of your copy in place of the name, with {option('layout', name)}"
+    if not entry.downloadable:
+        raise RecuncError(
+            f"{entry.label} cannot be downloaded automatically. Get it from its publisher "
+            f"({entry.address}), then {supply}."
+        )
+    pooch.get_logger().setLevel("WARNING")
+    folder = store.root / "downloads" / name
+    with store.locked(f"download-{name}"), store.writing():
+        for file in entry.downloads:
+            mirror = os.environ.get("RECUNC_MIRROR")
+            url = f"{mirror.rstrip('/')}/{Path(file.url).name}" if mirror else file.url
+            bar = _ProgressBar(f"Downloading {entry.label}", tell)
+            fetch = pooch.HTTPDownloader(bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
+            try:
+                path = pooch.retrieve(
+                    url, file.checksum, Path(file.url).name, folder, downloader=fetch
+                )
+            except (requests.RequestException, ValueError) as error:
+                raise RecuncError(
+                    f"{entry.label} could not be downloaded from {url}: {_cause(error)}. "
+                    f"Try again, set RECUNC_MIRROR, or fetch it yourself and {supply}."
+                ) from error
+    return Path(path) if len(entry.downloads) == 1 else folder
+
+
+def _cause(error: Exception) -> str:
+    import requests
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return f"the server answered with status {error.response.status_code}"
+    if isinstance(error, requests.exceptions.SSLError):
+        return "its certificate was not accepted (behind a proxy, set REQUESTS_CA_BUNDLE)"
+    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+        return "the connection was cut"
+    if isinstance(error, requests.RequestException):
+        return "the server could not be reached"
+    return "the file does not have the published checksum"
+
+
+def source_files(source: object, options: ReadOptions) -> list[Path]:
+    """Return every file that reading the source could look at."""
+    files = [full_path(options.items)] if options.items else []
+    if isinstance(source, Path):
+        with reading_files(source.name):
+            if source.is_dir():
+                files += files_under(source)
+            else:
+                files += [source, *([] if is_archive(source) else titles_beside(source))]
+    return files
+
+
+def source_stamp(
+    source: str | Path, options: ReadOptions, name: str | None, forgotten: list[str]
+) -> str:
+    """Return a key that changes with the options, and with any of the source's files."""
+    with reading_files(Path(source).name):
+        states = [
+            (str(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino)
+            for file in source_files(source, options)
+            if file.exists() and (state := file.stat())
+        ]
+    return content_key(str(source), options.model_dump(mode="json"), name, states, *forgotten)
+
+
+def recall(store: Store, stamp: str) -> tuple[str, str]:
+    """The name and the edition of the dataset that the source last gave; empty for none."""
+    try:
+        name, edition = json.loads(_path(store, stamp).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return "", ""
+    return name, edition
+
+
+def remember(store: Store, stamp: str, name: str, edition: str) -> None:
+    store.write_text(_path(store, stamp), json.dumps([name, edition]))
+
+
+def _path(store: Store, stamp: str) -> Path:
+    return store.root / "sources" / f"{stamp}.json"
+
+
+REFINEMENTS = FILTERS | {"items"}
+"""The options that can be applied to a dataset without its source."""
+
+
+def open_dataset(
+    store: Store,
+    source: Source | str | Dataset,
+    options: ReadOptions = GUESS_EVERYTHING,
+    name: str | None = None,
+    tell: Reporter = silent,
+) -> Dataset:
+    """A string is tried as a catalogue name, then as a path, then as a stored dataset's name."""
+    if isinstance(source, Dataset):
+        return _refined(source, options, name)
+    if isinstance(source, pd.DataFrame) or database_url(source):  # neither shows when it changes
+        return _import(store, source, options, name, tell)
+    typed = source if isinstance(source, str) else ""
+    stored = named_entry(store, typed)
+    if path := existing_path(source):
+        dataset = _once(
+            store, path, options, name, lambda: _import(store, path, options, name, tell)
+        )
+        if stored and dataset.entry != stored:
+            warning = f"Read the path {path}, not the stored dataset of the same name."
+            tell(Progress(warning, is_warning=True))
+        return dataset
+    if typed in RESERVED_NAMES:
+        return _open_catalogue(store, typed, options, name, tell)
+    if stored:
+        return _refined(named_dataset(store, typed), options, name)
+    if typed in CATALOGUE:
+        return _open_catalogue(store, typed, options, name, tell)
+    raise no_such_source(source)
+
+
+def _open_catalogue(
+    store: Store, source: str, options: ReadOptions, name: str | None, tell: Reporter
+) -> Dataset:
+    """A copy that the user supplied, or an earlier download, comes before a new download."""
+    whole = [d for d in list_datasets(store) if d.catalogue == source and not d.filtered]
+    whole = [dataset for dataset in whole if dataset.log or source not in BUNDLED]
+    whole.sort(key=lambda dataset: dataset.name != source)
+    if whole and options.stated <= REFINEMENTS | {"layout"} and whole[0].is_sound():
+        return _refined(whole[0], options, name)
+    if source not in BUNDLED and not CATALOGUE[source].downloadable and named_entry(store, source):
+        supplied = named_dataset(store, source)
+        supplied.load()  # reports damage, which only the user's own copy can repair
+        return _refined(supplied, options, name)
+
+    def fetch() -> Dataset:
+        if source in BUNDLED:
+            return _import(store, BUNDLED[source](), options, name, tell, source)
+        laid_out = options.model_copy(update={"layout": source})
+        path = download(store, source, tell)
+        try:
+            return _import(store, path, laid_out, name, tell, source)
+        except RecuncError:
+            if not options.stated:  # a file with no checksum may be a proxy's page of errors
+                store.entry("downloads", source).delete()
+            raise
+
+    return _once(store, source, options, name, fetch)
+
+
+def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
+    as_before = {n for n in RULES if getattr(options, n) == getattr(base.reading, n)}
+    if unusable := sorted(options.stated - REFINEMENTS - as_before - {"layout"}):
+        raise RecuncError(
+            f"'{base.name}' has already been read, so {option(unusable[0])} cannot apply. Give "
+            "the path of its file in place of its name."
+        )
+    if not options.stated & REFINEMENTS:
+        return base
+
+    def derive() -> Dataset:
+        return store_dataset(
+            base.store,
+            passing(titled(base.load(), options), options.filters),
+            name or (f"{base.name}-filtered" if options.filters else base.name),
+            events=titled(base.events(), options) if base.log else None,
+            filters=(base.log.filters if base.log else ()) + options.filters,
+            name_matters=bool(name) or not options.filters,
+            catalogue=base.catalogue,
+            filtered=base.filtered or bool(options.filters),
+        )
+
+    return _once(base.store, f"{base.entry.key}-{base.edition}", options, name, derive)
+
+
+def _once(
+    store: Store,
+    source: str | Path,
+    options: ReadOptions,
+    name: str | None,
+    make: Callable[[], Dataset],
+) -> Dataset:
+    """What the unchanged source gave before. Of several processes, one reads and the rest wait."""
+    # A file gives other events once one of its users is forgotten.
+    forgotten = forgotten_hashes(store) if isinstance(source, Path) else []
+    stamp = source_stamp(source, options, name, forgotten)
+
+    def known() -> Dataset | None:
+        stored_as, edition = recall(store, stamp)
+        with suppress(RecuncError):
+            dataset = named_dataset(store, stored_as)
+            if (dataset.fingerprint + dataset.edition) == edition and dataset.is_sound():
+                return dataset
+        return None
+
+    if dataset := known():
+        return dataset
+    with store.locked(f"source-{stamp}"):
+        if dataset := known():
+            return dataset
+        dataset = make()
+        remember(store, stamp, dataset.name, dataset.fingerprint + dataset.edition)
+        return dataset
+
+
+def _import(
+    store: Store,
+    source: Source | str,
+    options: ReadOptions,
+    name: str | None,
+    tell: Reporter,
+    asked_for: str | None = None,
+) -> Dataset:
+    events, recognised = read_source(source, options, tell)
+    catalogue = asked_for or recognised
+    # A catalogue name that was read with other columns must not stand in for the plain one.
+    changes = options.stated - {"items", "layout"} if asked_for else set()
+    is_part = bool(changes or options.filters)
+    usual = catalogue or _usual_name(source, options)
+    name_matters, name = bool(name), name or usual + "-filtered" * is_part
+    events = without_forgotten(store, name, events, tell, is_public=bool(catalogue))
+    if not len(events):
+        raise RecuncError("Every user of this source was forgotten, so nothing is left to import.")
+    for warning in events.warnings:
+        tell(Progress(warning, is_warning=True))
+    tell(Progress("Storing the dataset"))
+    return store_events(
+        store,
+        events,
+        options.filters,
+        name,
+        name_matters=name_matters,
+        catalogue=catalogue,
+        filtered=is_part,
+    )
+
+
+def _usual_name(source: Source | str, options: ReadOptions) -> str:
+    if url := database_url(source):
+        return options.table or database_name(url)
+    return plain_stem(source) if isinstance(source, Path) else "data"
+
+
+def store_events(
+    store: Store,
+    events: Events,
+    filters: tuple[Filters, ...],
+    name: str,
+    *,
+    name_matters: bool,
+    catalogue: str | None = None,
+    filtered: bool = False,
+) -> Dataset:
+    return store_dataset(
+        store,
+        passing(events.interactions(), filters),
+        name,
+        events=events,
+        filters=filters,
+        name_matters=name_matters,
+        catalogue=catalogue,
+        filtered=filtered,
+    )
+
+
+def passing(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
+    data = filtered(data, filters)
+    if not data.matrix.nnz:
+        names = ", ".join(map(option, Filters.model_fields))
+        raise RecuncError(f"No interaction passes the filters. Lower one of {names}.")
+    return data
+
+
+Table: TypeAlias = str | Path | pd.DataFrame
+Data: TypeAlias = Table | Dataset
+Kinds: TypeAlias = str | Sequence[str]

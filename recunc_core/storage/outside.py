@@ -1,0 +1,235 @@
+"""Stored splits, and what users made for one: held-out pairs and outside lists."""
+
+import hashlib
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Arrays
+from recunc_core.data.events import Events, Interactions
+from recunc_core.data.ids import IdIndex, is_in
+from recunc_core.data.reading.sources import read_like
+from recunc_core.data.splits import PROTOCOLS, Split, given, join_heldout, temporal_as_rated
+from recunc_core.errors import RecuncError
+from recunc_core.identity import content_key
+from recunc_core.models.base import Ability
+from recunc_core.models.external import listed_pairs
+from recunc_core.progress import Reporter, silent
+from recunc_core.specs import SplitSpec
+from recunc_core.storage.datasets import Dataset, pack_table, unpack_table
+from recunc_core.storage.entries import DamagedEntryError, Entry, Store
+from recunc_core.storage.forgotten import without_forgotten
+from recunc_core.storage.saving import store_dataset
+
+GIVEN = "given-"
+"""Starts the name of a protocol that tests on the user's own held-out file."""
+
+
+def open_split(dataset: Dataset, spec: SplitSpec) -> Split:
+    split = _stored_split(dataset.store, dataset.load(), spec)
+    if spec.events is None:
+        return split
+    events = dataset.events()
+    if spec.protocol == "temporal":
+        split = temporal_as_rated(split.data, events, dataset.require_log().filters)
+    return split.judged_on(events.of_kinds(spec.target)) if spec.target else split
+
+
+def _stored_split(store: Store, data: Interactions, spec: SplitSpec) -> Split:
+    entry = store.entry("splits", content_key(data.fingerprint, spec.protocol, spec.seed))
+    with suppress(DamagedEntryError):
+        borrows_validation = entry.about()["borrows_validation"]
+        return Split(data, entry.arrays("split")["parts"], borrows_validation)
+    if spec.protocol in PROTOCOLS:
+        split = PROTOCOLS[spec.protocol](data, spec.seed)
+    else:
+        is_test = store.entry("heldout", spec.protocol).arrays("heldout")["held_out"]
+        split = given(data, is_test, spec.seed)
+    about = {"data": data.fingerprint, "protocol": spec.protocol}
+    entry.write(
+        about | {"borrows_validation": split.borrows_validation}, split={"parts": split.parts}
+    )
+    return split
+
+
+def import_heldout(
+    source: str | Path | pd.DataFrame,
+    dataset: Dataset,
+    name: str | None = None,
+    tell: Reporter = silent,
+) -> tuple[Dataset, str]:
+    """Store the data joined with held-out pairs, and name the protocol that tests on them."""
+    data = dataset.load()
+    held = read_like(source, data, dataset.reading)
+    held = without_forgotten(
+        dataset.store, dataset.name, held, tell, is_public=bool(dataset.catalogue)
+    )
+    if dataset.log and dataset.filters:
+        held = _passing(held, dataset, data)
+    joined, is_test, counts = join_heldout(data, held.interactions())
+    if joined.fingerprint != dataset.fingerprint:
+        dataset = store_dataset(dataset.store, joined, f"{dataset.name}-with-heldout")
+    protocol = GIVEN + content_key(joined.fingerprint, hashlib.sha256(is_test.data).hexdigest())
+    if protocol not in given_protocols(dataset):
+        name = name or ("heldout" if isinstance(source, pd.DataFrame) else Path(source).stem)
+        about = {"data": joined.fingerprint, "name": name, "counts": counts}
+        dataset.store.entry("heldout", protocol).write(about, heldout={"held_out": is_test})
+    return dataset, protocol
+
+
+def _passing(held: Events, dataset: Dataset, data: Interactions) -> Events:
+    """Without low ratings, and without the users and items that were too rare in the data."""
+    held, whole = Events.of_pairs(held.interactions()), dataset.events()
+    for each in dataset.require_log().filters:
+        if held.ratings is not None:
+            held = held.where(each.well_rated(held.ratings, len(held)))
+        if each.min_user_interactions:
+            held = held.where(
+                ~is_in(held.user_ids, whole.user_ids.difference(data.user_ids))[held.users]
+            )
+        if each.min_item_interactions:
+            held = held.where(
+                ~is_in(held.item_ids, whole.item_ids.difference(data.item_ids))[held.items]
+            )
+    if not len(held):
+        raise RecuncError("No held-out pair passes the data's filters. Lower them.")
+    return held.compact()
+
+
+def given_protocols(dataset: Dataset) -> dict[str, str]:
+    """The name of each held-out file imported for this dataset, by protocol."""
+    names = {}
+    for entry in dataset.store.entries("heldout"):
+        with suppress(RecuncError):
+            if (about := entry.about())["data"] == dataset.fingerprint:
+                names[entry.key] = about["name"]
+    return names
+
+
+def heldout_counts(store: Store, protocol: str) -> dict[str, int]:
+    return {} if protocol in PROTOCOLS else dict(store.entry("heldout", protocol).about()["counts"])
+
+
+FOLDER = "lists"
+
+
+@dataclass(frozen=True)
+class OutsideLists:
+    entry: Entry
+    name: str
+    data: str
+    """The fingerprint of the dataset that they were imported for."""
+    items: int
+    pairs: int
+    members: int
+    has_uncertainty: bool
+    dropped: dict[str, int]
+    dates: tuple[int, ...] = ()
+    """Dated lists are kept as rows with their own ids, so they outlast a log that grows."""
+    dataset: str = ""
+    imported: float = 0
+    from_model: bool = False
+    """A model in Python made them, and makes them again whenever it is run."""
+
+    @property
+    def key(self) -> str:
+        return self.entry.key
+
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        has = {Ability.SEED: self.members > 1, Ability.OWN_UNCERTAINTY: self.has_uncertainty}
+        return frozenset(ability for ability, present in has.items() if present)
+
+    @property
+    def arrays(self) -> Arrays:
+        """Of lists without dates: those of `listed_pairs`."""
+        return _stored_arrays(self.entry)
+
+    def rows(self) -> pd.DataFrame:
+        """Of dated lists."""
+        return unpack_table(self.entry.arrays("lists"))
+
+
+@lru_cache(maxsize=1)  # all members of an ensemble share one copy
+def _stored_arrays(entry: Entry) -> Arrays:
+    return entry.arrays("lists")
+
+
+def usable_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str, int]]:
+    arrays, dropped = listed_pairs(table, names)
+    if not len(arrays["order"]):
+        raise RecuncError(
+            f"No row of the lists names both a user and an item of this data, whose ids look like "
+            f"'{names.user_ids[0]}' and '{names.item_ids[0]}'. Write the lists with the data's "
+            "original ids, not with matrix indices."
+        )
+    return arrays, dropped
+
+
+def import_lists(
+    table: pd.DataFrame,
+    dataset: Dataset,
+    name: str,
+    notes: dict[str, int] | None = None,
+    *,
+    from_model: bool = False,
+    is_named: bool = False,
+) -> OutsideLists:
+    """From `read_lists`. `notes` count what its maker could not use.
+
+    The same lists keep their first name, unless the user chose this one.
+    """
+    about: dict[str, Any] = {
+        "name": name,
+        "data": dataset.fingerprint,
+        "items": dataset.items,
+        "members": table["member"].nunique() if "member" in table else 1,
+        "has_uncertainty": "uncertainty" in table,
+        "imported": time.time(),
+        "from_model": from_model,
+    }
+    if "date" in table:
+        usable_pairs(table, dataset.events())
+        arrays, dropped = pack_table(table), dict[str, int]()
+        about |= {"pairs": len(table), "dates": np.unique(table["date"]).tolist()}
+        about["dataset"] = dataset.name
+    else:
+        arrays, dropped = usable_pairs(table, dataset.load())
+        about["pairs"] = len(arrays["order"])
+    dropped |= notes or {}
+    digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
+    key = content_key(dataset.fingerprint, digests, dropped, *[name] * is_named)
+    entry = dataset.store.entry(FOLDER, key)
+    with suppress(RecuncError):
+        entry.arrays("lists")  # finds damage, which importing again repairs
+        return find_lists(dataset.store, entry.key)
+    entry.write(about | {"dropped": dropped}, lists=arrays)
+    return find_lists(dataset.store, entry.key)
+
+
+def find_lists(store: Store, key: str) -> OutsideLists:
+    entry = store.entry(FOLDER, key)
+    if not entry.exists():
+        raise RecuncError("Those outside lists are no longer in the cache. Import them again.")
+    with entry.reading():
+        about = entry.about()
+        about["dates"] = tuple(about.get("dates", ()))
+        return OutsideLists(entry, **about)
+
+
+def lists_for(dataset: Dataset, *, dated: bool) -> list[OutsideLists]:
+    """Oldest first."""
+    found = []
+    for entry in dataset.store.entries(FOLDER):
+        with suppress(RecuncError):
+            found.append(find_lists(dataset.store, entry.key))
+    own = [
+        each for each in found if dataset.fingerprint == each.data or dataset.name == each.dataset
+    ]
+    return sorted((each for each in own if bool(each.dates) == dated), key=lambda e: e.imported)

@@ -1,0 +1,203 @@
+"""Finished runs in the cache."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, takewhile
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from recunc_core.arrays import Array, Arrays, group, grouped
+from recunc_core.errors import RecuncError
+from recunc_core.evaluation.reranking import Tradeoff
+from recunc_core.evaluation.statistics import ranks, user_uncertainty
+from recunc_core.evaluation.summary import Summary, WithinLists, within_lists
+from recunc_core.shop.forecast.buyers import Buyers
+from recunc_core.shop.forecast.intervals import FromInterval
+from recunc_core.shop.forecast.record import Forecast
+from recunc_core.specs import RunSpec, SplitSpec
+from recunc_core.storage.entries import Entry, Store
+from recunc_core.storage.outside import find_lists
+from recunc_core.uncertainty.calibration import Calibration
+from recunc_core.uncertainty.candidates import Candidates, Recommendations
+from recunc_core.uncertainty.guarantees import FromTestUsers, Guarantee
+
+FOLDER = "runs"
+ENOUGH_LISTS = 20_000
+
+
+class RunRecord(BaseModel, frozen=True):
+    """What the comparison pages need. It is the entry's manifest, so reading it is quick."""
+
+    spec: RunSpec
+    summary: Summary
+    forecast: Forecast | None = None
+    """Under a horizon."""
+    tradeoffs: list[Tradeoff] = []
+    notes: dict[str, int]
+    """Counts of what could not be used, by reason."""
+    warnings: list[str] = []
+    curves: list[list[float]]
+    """Each member's validation MAP@5 by epoch."""
+    epochs: list[int]
+    """The epoch that each member's weights come from."""
+    seconds: float
+    finished: float
+    lists_name: str | None = Field(None, exclude=True)
+    """What the outside lists are called, if they are still stored. Filled in on reading."""
+
+    @property
+    def member_curves(self) -> dict[str, list[float]]:
+        return {f"Member {number}": curve for number, curve in enumerate(self.curves, 1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A run with its lists. Browsing it loads no model."""
+
+    record: RunRecord
+    lists: Recommendations
+    """The last fold's: the forecast, if there is one."""
+    judged: Sequence[Recommendations]
+    """Those of each reported fold, with their hits."""
+    calibration: Calibration | None
+    fallback: Array
+    """The items for a user of whom nothing is known."""
+    buyers: Buyers | None = None
+    """In a backtest: who will buy anything in the window of `lists`."""
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.record.spec
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """For `lists`."""
+        if forecast := self.record.forecast:
+            return FromInterval(forecast.current.interval)
+        return FromTestUsers(self.lists, self.spec.seed)
+
+    @cached_property
+    def user_support(self) -> Array:
+        return self.lists.features["user_support"][:, 0].astype(int)
+
+    @cached_property
+    def item_support(self) -> Array:
+        return self.lists.features["item_support"].astype(int)
+
+    @cached_property
+    def user_uncertainty(self) -> Array:
+        return user_uncertainty(self.lists.uncertainty)
+
+    @cached_property
+    def certainty(self) -> Array:
+        """The share of users who are less certain, counting equals as half."""
+        return np.asarray((ranks(-self.user_uncertainty) - 0.5) / self.lists.listed[:, 0].sum())
+
+    @cached_property
+    def users_by_certainty(self) -> Array:
+        """Those who are scored, or will be."""
+        users = np.flatnonzero(
+            self.lists.listed[:, 0] if self.lists.scored is None else self.lists.scored
+        )
+        return users[np.argsort(self.user_uncertainty[users], kind="stable")]
+
+    @cached_property
+    def percentiles(self) -> Arrays:
+        """Each feature's, over the listed pairs."""
+        some = self.sample(ENOUGH_LISTS)
+        return {n: np.percentile(x[some.listed], range(101)) for n, x in some.pair_features.items()}
+
+    def sample(self, most: int) -> Recommendations:
+        """Some of the lists, evenly spaced."""
+        users = np.flatnonzero(self.lists.listed[:, 0])
+        return self.lists.rows(users[:: 1 + len(users) // most])
+
+    @cached_property
+    def within_lists(self) -> WithinLists:
+        if stored := self.record.summary.within_lists:
+            return stored
+        scored = [lists.rows(lists.outcomes[2]).to_arrays() for lists in self.judged]
+        pooled = {name: np.concatenate([each[name] for each in scored]) for name in scored[0]}
+        return within_lists(
+            pooled["hits"], pooled["test_counts"], pooled["uncertainty"], pooled.get("chances")
+        )
+
+
+def run_entry(store: Store, spec: RunSpec) -> Entry:
+    return store.entry(FOLDER, spec.run_id)
+
+
+def read_record(entry: Entry) -> RunRecord:
+    with entry.reading():
+        record = RunRecord.model_validate(entry.about())
+        key = record.spec.model_settings.lists_key
+    with suppress(RecuncError):
+        if key:
+            return record.model_copy(update={"lists_name": find_lists(entry.store, key).name})
+    return record
+
+
+def find_record(store: Store, spec: RunSpec) -> RunRecord | None:
+    """None where there is no such run; an error where it is damaged or of a newer format."""
+    entry = run_entry(store, spec)
+    return read_record(entry) if entry.exists() else None
+
+
+def has_run(store: Store, spec: RunSpec) -> bool:
+    with suppress(RecuncError):
+        return find_record(store, spec) is not None
+    return False
+
+
+def finished_records(store: Store, specs: list[RunSpec]) -> list[RunRecord]:
+    return [read_record(run_entry(store, spec)) for spec in specs if has_run(store, spec)]
+
+
+def load_run(store: Store, spec: RunSpec) -> Run:
+    entry = run_entry(store, spec)
+    with entry.reading():
+        record, arrays = read_record(entry), entry.arrays("run")
+        lists, calibration = Recommendations.from_arrays(arrays), group("calibration", arrays)
+        past = takewhile(bool, (group(f"past.{number}", arrays) for number in count()))
+        return Run(
+            record,
+            lists,
+            list(map(Recommendations.from_arrays, past)) or [lists],
+            Calibration.from_arrays(calibration) if calibration else None,
+            arrays.get("fallback", np.zeros(0, int)),
+            Buyers(**buyers) if (buyers := group("buyers", arrays)) else None,
+        )
+
+
+def load_run_pool(store: Store, spec: RunSpec) -> Recommendations | None:
+    """What its lists were selected from. Runs of cache formats 1 and 2 did not keep that."""
+    entry = run_entry(store, spec)
+    if not (entry.path / "pool.npz").exists():
+        return None
+    return Recommendations.from_arrays(entry.arrays("pool"))
+
+
+def save_run(store: Store, run: Run, pool: Candidates) -> None:
+    arrays = run.lists.to_arrays() | {"fallback": run.fallback}
+    arrays |= grouped("calibration", run.calibration.to_arrays() if run.calibration else {})
+    arrays |= grouped("buyers", run.buyers._asdict() if run.buyers else {})
+    for number, lists in enumerate(run.judged if run.record.forecast else ()):
+        arrays |= grouped(f"past.{number}", lists.to_arrays())
+    about = run.record.model_dump(mode="json")
+    run_entry(store, run.spec).write(about, run=arrays, pool=pool.to_arrays())
+
+
+def list_records(store: Store) -> list[RunRecord]:
+    """The readable runs, oldest first."""
+    records = []
+    for entry in store.entries(FOLDER):
+        with suppress(RecuncError):
+            records.append(read_record(entry))
+    return sorted(records, key=lambda record: record.finished)
+
+
+def comparable_records(store: Store, split: SplitSpec, k: int) -> list[RunRecord]:
+    return [r for r in list_records(store) if (r.spec.split, r.spec.k) == (split, k)]

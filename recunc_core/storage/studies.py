@@ -1,0 +1,90 @@
+"""Tuning studies in the cache: one SQLite file each, holding finished trials only."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from recunc_core.errors import RecuncError
+from recunc_core.specs import StudySpec
+from recunc_core.storage.entries import Entry, Store
+
+if TYPE_CHECKING:
+    import optuna
+
+FOLDER = "studies"
+DATABASE = "study.db"
+TRIALS = 20
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    spec: StudySpec
+    trials: pd.DataFrame
+    """Columns: trial (from 1), state, value (validation MAP@5), reason, then the parameters."""
+    best_params: dict[str, Any] | None
+    """All of the model's settings at the best trial."""
+    best_value: float | None
+
+
+def study_entry(store: Store, spec: StudySpec) -> Entry:
+    return store.entry(FOLDER, spec.study_id)
+
+
+@contextmanager
+def open_study(store: Store, spec: StudySpec) -> Iterator["optuna.Study"]:
+    import optuna
+    from sqlalchemy import URL
+    from sqlalchemy.exc import DBAPIError
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+    def connect(folder: Path) -> optuna.storages.RDBStorage:
+        url = URL.create("sqlite", database=str(folder / DATABASE))
+        return optuna.storages.RDBStorage(url.render_as_string())
+
+    entry = study_entry(store, spec)
+    try:
+        if not entry.exists():
+            with entry.writing(spec.model_dump(), growing=DATABASE) as folder:
+                storage = connect(folder)
+                optuna.create_study(storage=storage, study_name=FOLDER, direction="maximize")
+                storage.engine.dispose()
+        entry.about()
+        storage = connect(entry.path)
+        try:
+            yield optuna.load_study(study_name=FOLDER, storage=storage)
+        finally:
+            storage.engine.dispose()
+    except (DBAPIError, optuna.exceptions.StorageInternalError, KeyError) as error:
+        raise RecuncError(
+            f"The tuning study {entry.key} cannot be read or written. Check the disk's space and "
+            f"permissions; if it is damaged, delete it from the cache."
+        ) from error
+
+
+def read_study(store: Store, spec: StudySpec) -> StudyResult:
+    trials = []
+    if study_entry(store, spec).exists():
+        with open_study(store, spec) as study:
+            trials = sorted(study.trials, key=lambda trial: trial.user_attrs["number"])
+    states = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
+    rows = [
+        (
+            t.user_attrs["number"] + 1,
+            states[t.state.name],
+            t.value,
+            t.user_attrs["reason"],
+            *(t.params[name] for name in spec.searched),
+        )
+        for t in trials
+    ]
+    table = pd.DataFrame(rows, columns=["trial", "state", "value", "reason", *spec.searched])
+    complete = [trial for trial in trials if trial.state.name == "COMPLETE"]
+    if not complete:
+        return StudyResult(spec, table, None, None)
+    best = max(complete, key=lambda trial: trial.value or 0.0)
+    return StudyResult(spec, table, spec.settings | best.params, best.value)

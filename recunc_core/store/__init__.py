@@ -1,1 +1,0 @@
-"""The only part that knows what the cache holds, and where."""

@@ -1,0 +1,207 @@
+"""Each user's candidates, which gain columns step by step, and the list selected from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import NO_ITEM, Array, Arrays, group, grouped
+from recunc_core.data.ids import IdIndex, positions_in
+from recunc_core.evaluation.badges import BADGES, badge_levels, badge_thresholds
+from recunc_core.evaluation.reranking import rerank, standardised
+from recunc_core.uncertainty.features import for_each_pair
+
+_NOTHING = {"i": NO_ITEM, "f": np.nan, "b": False}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Candidates:
+    """A row for each user, best first. Arrays are users × places, unless they say otherwise."""
+
+    items: Array
+    """A short list ends in NO_ITEM."""
+    scores: Array
+    users: Array | None = None
+    """Where only a sample of a run's users have a row: which they are."""
+    features: Arrays = field(default_factory=dict)
+    """As `features_of` gives them."""
+    member_scores: Array | None = None
+    """Users × places × samples, where several members, passes or draws made the lists."""
+    repeats: Array | None = None
+    """Marks the items that the user already has."""
+
+    chances: Array | None = None
+    splines_used: Array | None = None
+    """Which of the calibration's splines gave each chance."""
+    decision: Array | None = None
+    """The uncertainty that a guarantee's threshold applies to, where it has one of its own."""
+    spend: Array | None = None
+    """In a backtest with prices: the revenue to expect of a pair if it is a hit."""
+
+    hits: Array | None = None
+    test_counts: Array | None = None
+    """For each user, how many items there were to find."""
+    scored: Array | None = None
+    """For each user, whether `hits` means anything."""
+
+    @cached_property
+    def listed(self) -> Array:
+        return np.asarray(self.items != NO_ITEM)
+
+    @cached_property
+    def pair_features(self) -> Arrays:
+        return for_each_pair(self.features, self.items)
+
+    @property
+    def owners(self) -> Array:
+        """Each row's user."""
+        return np.arange(len(self.items)) if self.users is None else self.users
+
+    @property
+    def outcomes(self) -> tuple[Array, Array, Array]:
+        """`hits`, `test_counts` and `scored`, of lists that have them."""
+        assert self.hits is not None
+        assert self.test_counts is not None
+        assert self.scored is not None
+        return self.hits, self.test_counts, self.scored
+
+    def rows(self, users: Array | slice) -> Self:
+        arrays = self.to_arrays().items()
+        return self.from_arrays({n: v[users] if _is_by_user(n, v) else v for n, v in arrays})
+
+    def on_listed(self, values: Array) -> Array:
+        """A value for each place, and NaN after a list's end."""
+        return np.where(self.listed, values, np.nan).astype(np.float32)
+
+    def take(self, places: Array) -> Self:
+        """Each user's `places`, in that order. NO_ITEM among them ends a list."""
+        rows, is_gone = np.arange(len(places))[:, None], places == NO_ITEM
+
+        def taken(values: Array) -> Array:
+            if values.shape[1:2] != self.items.shape[1:]:
+                return values
+            values = values[rows, places]
+            values[is_gone] = _NOTHING[values.dtype.kind]
+            return values
+
+        return self.from_arrays({name: taken(v) for name, v in self.to_arrays().items()})
+
+    def reindexed(self, own: IdIndex, whole: IdIndex) -> Self:
+        """From its `own` rows and columns to those of more ids, whose other users have no list."""
+        if own.shape == whole.shape:
+            return self
+        rows = positions_in(own.user_ids, whole.user_ids)
+        columns = positions_in(own.item_ids, whole.item_ids)
+        arrays = self.to_arrays() | {"items": np.append(columns, np.int32(NO_ITEM))[self.items]}
+        for name in arrays.keys() - {"badge_thresholds"}:
+            values, is_feature = arrays[name], name.startswith("features.")
+            by_item = not _is_by_user(name, values)
+            nothing = 0 if is_feature or name == "test_counts" else _NOTHING[values.dtype.kind]
+            arrays[name] = np.full((whole.shape[by_item], *values.shape[1:]), nothing, values.dtype)
+            arrays[name][columns if by_item else rows] = values
+        return self.from_arrays(arrays)
+
+    def as_sample_of(self, own: IdIndex, whole: IdIndex) -> Self:
+        """`reindexed`, with no empty rows for the other users."""
+        renumbered = self.reindexed(own, replace(own, item_ids=whole.item_ids))
+        return replace(renumbered, users=positions_in(own.user_ids, whole.user_ids))
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """Those of several sets of users, in that order."""
+        by_part, arrays = [part.to_arrays() for part in parts], {}
+        for name, first in by_part[0].items():
+            if len(parts) == 1 or not _is_by_user(name, first):
+                arrays[name] = first
+                continue
+            # A feature can be one column in some parts and a whole list in others.
+            widest = max(each[name].shape[1:] for each in by_part)
+            arrays[name] = np.concatenate(
+                [np.broadcast_to(each[name], (len(each[name]), *widest)) for each in by_part]
+            )
+        return cls.from_arrays(arrays)
+
+    def without_features(self) -> Self:
+        return replace(self, features={}, member_scores=None, splines_used=None)
+
+    def to_arrays(self) -> Arrays:
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
+        features = grouped("features", arrays.pop("features"))
+        return {name: values for name, values in arrays.items() if values is not None} | features
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        own: dict[str, Any] = {f.name: arrays[f.name] for f in fields(cls) if f.name in arrays}
+        return cls(**own, features=group("features", arrays))
+
+
+def _is_by_user(name: str, values: Array) -> bool:
+    return values.ndim > 1 or name in ("test_counts", "scored", "users")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Recommendations(Candidates):
+    """Candidates that an estimator has measured."""
+
+    uncertainty: Array
+    badge_thresholds: Array = field(default_factory=lambda: np.zeros(0))
+    """The least uncertainty that is Medium, and that is High. Selecting the lists sets them."""
+
+    @property
+    def deciding(self) -> Array:
+        return self.uncertainty if self.decision is None else self.decision
+
+    def table(self, index: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
+        """The pairs at (`rows`, `places`)."""
+        items, uncertainty = self.items[rows, places], self.uncertainty[rows, places]
+        table = pd.DataFrame(
+            {
+                "user": index.user_ids[self.owners[rows]],
+                "rank": places + 1,
+                "item": index.item_ids[items],
+                "title": index.item_names[items],
+                "score": self.scores[rows, places],
+                "uncertainty": uncertainty + 0,  # adding 0 turns −0 into 0
+                "badge": pd.Index(BADGES)[badge_levels(uncertainty, self.badge_thresholds)],
+            }
+        )
+        if self.chances is not None:
+            table["chance"] = self.chances[rows, places]
+        if self.repeats is not None:
+            table["repeat"] = self.repeats[rows, places]
+        if self.hits is not None and self.scored is not None:
+            table["hit"] = pd.arrays.BooleanArray(self.hits[rows, places], ~self.scored[rows])
+        return table
+
+
+def select(
+    pool: Recommendations, k: int, in_stock: Array | None = None, appetite: float = 0
+) -> Recommendations:
+    """The best k that are in stock. Badges are thirds of those, before any re-ranking."""
+    places = first_places(pool.items, k, in_stock)
+    lists = pool.take(places)
+    thresholds = badge_thresholds(lists.uncertainty)
+    if appetite:
+        allowed = _allowed(pool.items, in_stock)
+        order = rerank(allowed, standardised(pool.scores), standardised(pool.uncertainty), appetite)
+        lists = pool.take(np.where(places == NO_ITEM, NO_ITEM, order[:, :k]))
+    return replace(lists, badge_thresholds=thresholds)
+
+
+def first_places(items: Array, k: int, in_stock: Array | None) -> Array:
+    """Of each row's first k items that are in stock; NO_ITEM where it has no more."""
+    allowed = _allowed(items, in_stock)
+    places = np.argsort(~allowed, axis=1, kind="stable")[:, :k]
+    return np.where(np.take_along_axis(allowed, places, 1), places, NO_ITEM)
+
+
+def runs_dry(items: Array, k: int, in_stock: Array | None) -> bool:
+    """Whether a pool that could have been deeper has too few in stock to fill somebody's list."""
+    return bool(((items[:, -1] != NO_ITEM) & (_allowed(items, in_stock).sum(axis=1) < k)).any())
+
+
+def _allowed(items: Array, in_stock: Array | None) -> Array:
+    return np.asarray((items != NO_ITEM) & (True if in_stock is None else in_stock[items]))

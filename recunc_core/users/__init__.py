@@ -1,0 +1,1 @@
+"""One user: their list, its causes, profiles and audiences."""

@@ -1,0 +1,213 @@
+"""One user's list, history and reasons, and a table of all users."""
+
+import random
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recunc_core.arrays import Array, Arrays
+from recunc_core.data.events import Events
+from recunc_core.data.ids import IdIndex, spelled_as
+from recunc_core.data.splits import TRAIN, VALIDATION, Split
+from recunc_core.data.times import DAY
+from recunc_core.evaluation.metrics import APVariant, user_accuracy
+from recunc_core.models.base import Model
+from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.fitting import members_of, restore
+from recunc_core.present.numbers import day, series
+from recunc_core.present.wording import Wording
+from recunc_core.shop.forecast.sentences import buyers_table
+from recunc_core.specs import RunSpec
+from recunc_core.storage.entries import Store
+from recunc_core.storage.runs import Run
+from recunc_core.uncertainty.features import FEATURES
+from recunc_core.users.segments import by_segment
+
+SHOWN_REASONS = 6
+RISING, FEWEST_RISING = 1.5, 5
+LOOKED_LATELY = 0.5
+REASON_FEATURES = ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
+PERIODS = {DAY: "today", 7 * DAY: "this week", 28 * DAY: "this month"}
+
+
+def load_models(store: Store, spec: RunSpec, split: Split) -> list[Model[Any]]:
+    """A finished run's members. Raises DamagedEntryError for one that has left the cache."""
+    members = members_of(store, spec, split)
+    return restore(members, [member.stored() for member in members], Compute(device="cpu"))
+
+
+def why_item(model: Model[Any], data: IdIndex, user: int, item: int) -> tuple[pd.DataFrame, bool]:
+    """The history items that weigh most, and whether their weights are exact parts of the score."""
+    history, weights, exact = model.explain(user, item)
+    order = np.argsort(-weights, kind="stable")[:SHOWN_REASONS]
+    order = order[weights[order] > 0]
+    return pd.DataFrame({"title": data.item_names[history[order]], "weight": weights[order]}), exact
+
+
+def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
+    """Each feature of a listed pair, and its standing among all of them."""
+    features = run.lists.rows(slice(user, user + 1)).pair_features
+    own = {name: values[0, place] for name, values in features.items() if name in FEATURES}
+    return pd.DataFrame(
+        {
+            "feature": [FEATURES[name].phrase for name in own],
+            "value": np.array(list(own.values()), float),
+            "standing": [np.mean(np.sign(v - run.percentiles[n]) + 1) / 2 for n, v in own.items()],
+        }
+    )
+
+
+def described(run: Run, index: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
+    """Pairs of the run's own lists; with their reasons, where times are known."""
+    table = run.lists.table(index, rows, places)
+    return (
+        table.assign(reason=reasons(run, rows, places).array)
+        if "times_bought" in run.lists.features
+        else table
+    )
+
+
+def reasons(
+    run: Run, rows: Array, places: Array, features: Arrays | None = None
+) -> "pd.Series[str]":
+    """For pairs of a forecast, in a person's words: "bought 4 times, last 9 days ago".
+
+    `features` are those of other lists than the run's own.
+    """
+    horizon, features = run.spec.split.horizon, features or run.lists.pair_features
+    times, since, seen, rising, share = (
+        pd.Series(features[name][rows, places], dtype=float) for name in REASON_FEATURES
+    )
+    days = np.ceil(since * horizon / DAY - 1e-3).astype(int)
+    ago = (days.astype(str) + " days ago").where(days > 1, "in the last day")
+    often = "bought " + times.astype(int).astype(str) + " times, last "
+    period = PERIODS.get(horizon, "lately")
+    # Shares are stored in single precision, so a count made from one may fall just short.
+    is_selling = (share * int(np.count_nonzero(run.user_support))).round() >= FEWEST_RISING
+    causes = [
+        (times > 0, often.where(times > 1, "bought once, ") + ago),
+        (seen > LOOKED_LATELY, f"looked at {period}"),
+        (is_selling & (rising >= RISING), f"rising {period}"),
+        (is_selling & (share >= run.percentiles["share_1"][75]), f"selling well {period}"),
+    ]
+    return pd.Series("suggested by the model", times.index, "str").case_when(causes)
+
+
+USER_KINDS = ("most certain", "typical", "least certain", "random")
+PART_NAMES = np.array(["Training", "Validation", "Hidden"])
+
+
+def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
+    """A row for every user. Accuracy is missing for those who are not scored.
+
+    Over several windows, hits are summed, and AP and NDCG are averaged.
+    """
+    totals = np.zeros((5, index.shape[0]))
+    for lists in run.judged:
+        hits, counts, scored = lists.outcomes
+        accuracy = user_accuracy(hits, counts, variant)
+        totals[:, lists.owners] += [
+            counts,
+            scored,
+            hits.sum(axis=1),
+            accuracy["map"],
+            accuracy["ndcg"],
+        ]
+    judged = np.where(totals[1] > 0, totals, np.nan)
+    table = pd.DataFrame(
+        {
+            "user": index.user_ids,
+            "history": run.user_support,
+            "held_out": totals[0].astype(int),
+            "uncertainty": run.user_uncertainty,
+            "certainty": run.certainty,
+            "hits": judged[2],
+            "ap": judged[3] / judged[1],
+            "ndcg": judged[4] / judged[1],
+        }
+    )
+    if run.lists.chances is not None:
+        table["expected_hits"] = np.nansum(run.lists.chances, axis=1)
+        if run.lists.spend is not None:
+            table["expected_revenue"] = np.nansum(run.lists.chances * run.lists.spend, axis=1)
+    return (
+        table if run.buyers is None else table.join(buyers_table(run, index).drop(columns="user"))
+    )
+
+
+def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.DataFrame:
+    """`by_segment`, from an attribute by user id. Hits are per list, over all the judged folds."""
+    users, lists = user_table(run, index, "hits"), sum(each.outcomes[2] for each in run.judged)
+    attribute = attribute.set_axis(spelled_as(attribute.index, index.user_ids))
+    return by_segment(
+        users.assign(hits=users["hits"] / lists), attribute[~attribute.index.duplicated()]
+    )
+
+
+def user_list(run: Run, index: IdIndex, user: int) -> pd.DataFrame:
+    places = np.flatnonzero(run.lists.listed[user])
+    table = described(run, index, np.full(len(places), user), places).drop(columns="user")
+    if run.buyers is not None:
+        table["comes"] = run.buyers.chance[user]
+        table["takes"] = table["chance"] / table["comes"]
+    return table
+
+
+def pick_user(run: Run, kind: str) -> int:
+    """A scored user, chosen by certainty alone: never by how well their list did."""
+    order = run.users_by_certainty
+    places = {"most certain": 0, "typical": len(order) // 2, "least certain": -1}
+    return int(order[places[kind] if kind in places else random.randrange(len(order))])
+
+
+def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
+    """All of a user's items, training first; the latest first where there are times."""
+    data = split.data
+    entries = np.arange(*data.matrix.indptr[user : user + 2])
+    age = entries if data.times is None else -data.times[entries]
+    entries = entries[np.lexsort((age, split.parts[entries]))]
+    items, parts = data.matrix.indices[entries], split.parts[entries]
+    if split.borrows_validation and not spec.model_type.stops_early:
+        parts = np.where(parts == VALIDATION, TRAIN, parts)
+    table = pd.DataFrame({"item": data.item_names[items], "part": PART_NAMES[parts]})
+    if data.ratings is not None:
+        table["rating"] = data.ratings[entries]
+    if data.genres is not None:
+        table["genres"] = data.genres[items].str.replace("|", ", ")
+    return table
+
+
+def timeline(events: Events, user: int, before: int) -> pd.DataFrame:
+    """One user's events, the latest first."""
+    own = events.of_users(np.array([user]))
+    own = own.between(-np.inf, before)
+    table = own.frame().drop(columns="user")
+    table.insert(1, "title", own.item_names[own.items])
+    table.insert(0, "time", table.pop("time"))
+    return table.sort_values("time", ascending=False, kind="stable")
+
+
+EXAMPLES = 3
+
+
+def portrait(label: str, history: pd.DataFrame, say: Wording) -> str:
+    """From their events, the latest first; or from their items, where there are no times."""
+    if history.empty:
+        return say("Nothing is known about user {}.", label)
+    who = say("User {}", label)
+    if "time" in history:
+        first, last = (
+            day(time.normalize().value // 1000) for time in history["time"].iloc[[-1, 0]]
+        )
+        usual = history["title"].value_counts(sort=False).nlargest(EXAMPLES).index
+        return f"{who}, seen from {first} to {last}. Most often: {'; '.join(usual)}."
+    taste = ""
+    if "genres" in history:
+        genres = history["genres"].str.split(", ").explode().loc[lambda each: each != ""]
+        taste = f", mostly into {series(list(genres.value_counts().index[:EXAMPLES]))}" * bool(
+            len(genres)
+        )
+    is_rated = "rating" in history
+    items = (history.nlargest(EXAMPLES, "rating") if is_rated else history[:EXAMPLES])["item"]
+    return f"{who}{taste}. {'Rated highest' if is_rated else 'Has'}: {'; '.join(items)}."

@@ -1,0 +1,1 @@
+"""Lists and questions for somebody new."""
