@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from recunc_core.data.events import Events, chosen_kinds
+from recunc_core.data.reading.files import full_path
 from recunc_core.data.reading.formats import as_frame
-from recunc_core.data.reading.options import ReadOptions, full_path
+from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.sources import existing_path, read_like
 from recunc_core.data.splits import parts_as_frames
 from recunc_core.data.times import Days, time_of

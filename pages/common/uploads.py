@@ -11,7 +11,8 @@ import streamlit as st
 from pages.common.display import caption, chart, link, showing_progress, table
 from pages.common.messages import explaining_errors, say
 from recunc_core import api
-from recunc_core.data.reading.options import MAX_UPLOAD_MB, scratch_folder
+from recunc_core.data.reading.files import scratch_folder
+from recunc_core.data.reading.options import MAX_UPLOAD_MB
 from recunc_core.data.reading.side_files import read_user_attributes
 from recunc_core.data.reading.sources import existing_path, no_such_source
 from recunc_core.result import Explorer

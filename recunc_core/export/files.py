@@ -11,13 +11,13 @@ import pandas as pd
 import pyarrow as pa
 
 from recunc_core.data.reading.databases import BATCH_ROWS, connected, database_url, table_name
-from recunc_core.data.reading.options import scratch_folder
+from recunc_core.data.reading.files import scratch_folder
+from recunc_core.data.reading.formats import connect
 from recunc_core.data.reading.sources import existing_path
 from recunc_core.data.reading.table import neutralise
-from recunc_core.data.reading.text import connect
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
-from recunc_core.storage.atomic import replace_file
+from recunc_core.storage.entries import replace_file
 
 WRITE_ROWS = "COPY cells TO $path (FORMAT csv, HEADER false, NEW_LINE '\\r\\n')"
 

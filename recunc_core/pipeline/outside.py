@@ -8,8 +8,7 @@ import pandas as pd
 
 from recunc_core.arrays import unpack
 from recunc_core.data.ids import spelled_as
-from recunc_core.data.reading.lists import read_lists
-from recunc_core.data.reading.side_files import SideSource
+from recunc_core.data.reading.side_files import SideSource, read_lists
 from recunc_core.data.splits import Split
 from recunc_core.data.times import Rolling
 from recunc_core.errors import RecuncError, option

@@ -11,18 +11,11 @@ from typing import TypeAlias
 import pandas as pd
 
 from recunc_core.data.events import Events, Filters, Interactions, filtered
-from recunc_core.data.reading.archives import is_archive
 from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE, RESERVED_NAMES
 from recunc_core.data.reading.databases import database_name, database_url
-from recunc_core.data.reading.formats import reading_files
+from recunc_core.data.reading.files import full_path, is_archive, reading_files
 from recunc_core.data.reading.locating import files_under, plain_stem, titles_beside
-from recunc_core.data.reading.options import (
-    FILTERS,
-    GUESS_EVERYTHING,
-    RULES,
-    ReadOptions,
-    full_path,
-)
+from recunc_core.data.reading.options import FILTERS, GUESS_EVERYTHING, RULES, ReadOptions
 from recunc_core.data.reading.sources import (
     Source,
     existing_path,

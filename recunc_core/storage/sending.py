@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from recunc_core.arrays import Arrays
-from recunc_core.storage.atomic import beside, replace_through
-from recunc_core.storage.entries import DamagedEntryError, Entry, Store
+from recunc_core.storage.entries import DamagedEntryError, Entry, Store, beside, replace_through
 
 PENDING = "sending"
 RECORD = "sent"

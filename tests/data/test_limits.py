@@ -8,8 +8,8 @@ import pytest
 import recunc_core as recunc
 from recunc_core.data.reading import options as limits
 from recunc_core.data.reading import table
-from recunc_core.data.reading.archives import unpack
 from recunc_core.data.reading.catalogue import CATALOGUE
+from recunc_core.data.reading.files import unpack
 from recunc_core.data.reading.options import MAX_ITEMS, MAX_ROWS, MAX_USERS
 from recunc_core.errors import RecuncError
 

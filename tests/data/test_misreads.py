@@ -18,7 +18,7 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.reading import options as limits
 from recunc_core.data.reading import sources
-from recunc_core.data.reading.lists import read_lists
+from recunc_core.data.reading.side_files import read_lists
 from recunc_core.data.reading.sources import read_events
 from recunc_core.export.files import write_table
 from tests.data.views import pairs, titles

@@ -9,8 +9,12 @@ from hypothesis import strategies as st
 
 from recunc_core import RecuncError
 from recunc_core.data.reading import table
-from recunc_core.data.reading.lists import read_lists, read_sent
-from recunc_core.data.reading.side_files import read_titles, read_user_attributes
+from recunc_core.data.reading.side_files import (
+    read_lists,
+    read_sent,
+    read_titles,
+    read_user_attributes,
+)
 from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import duration_of, time_of
 from recunc_core.export.files import write_table

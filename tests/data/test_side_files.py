@@ -1,8 +1,7 @@
 import pandas as pd
 import pytest
 
-from recunc_core.data.reading.lists import read_lists
-from recunc_core.data.reading.side_files import read_user_attributes
+from recunc_core.data.reading.side_files import read_lists, read_user_attributes
 from recunc_core.errors import RecuncError
 
 

@@ -11,8 +11,9 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
+from recunc_core.data.reading.files import full_path
 from recunc_core.data.reading.headers import listing
-from recunc_core.data.reading.options import ReadOptions, check_count, full_path
+from recunc_core.data.reading.options import ReadOptions, check_count
 from recunc_core.data.reading.table import HEAD_ROWS, Table, as_text, objects_text
 from recunc_core.errors import RecuncError, option
 

@@ -1,34 +1,192 @@
 """Opening files and other libraries' frames as tables."""
 
+import glob
+import itertools
 import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import issparse
 
-from recunc_core.data.reading import archives
-from recunc_core.data.reading.options import (
-    check_count,
-    check_unpacked,
+from recunc_core.data.reading.files import (
+    check_zip_size,
     out_of_memory,
-    scratch_folder,
-)
-from recunc_core.data.reading.table import Table, as_text, objects_text
-from recunc_core.data.reading.text import (
-    delimited_table,
-    json_table,
     plain_name,
     text_blocks,
-    with_numbers_as_typed,
     write_blocks,
 )
-from recunc_core.errors import RecuncError
+from recunc_core.data.reading.options import check_count, check_unpacked
+from recunc_core.data.reading.table import Table, as_text, objects_text, restore
+from recunc_core.errors import RecuncError, option
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+# The sniffer would also skip rows that are irregular or begin with "#", so it reads none.
+SNIFF = """
+SELECT Delimiter, Escape, len(Columns) FROM sniff_csv($path, header = false, all_varchar = true,
+    comment = '', quote = '"', null_padding = true, parallel = false {separator})
+"""
+# Read as plain objects, because DuckDB's own columns lose keys that differ only in case.
+ALL_KEYS = "SELECT DISTINCT json_keys(json) FROM read_json_objects($path)"
+RESPELLED_NUMBER = re.compile(r'"(?<=\w")\s*:\s*(\d+\.\d+0|\d{19,})(?=\s*[,}])')
+END_MARK = "\ufeff"
+"""An added last row. A quote that is never closed swallows it, with no other sign."""
+CSV_REMEDY = f"Look for a stray quote or an extra cell, or state the {option('separator')}"
+JSON_REMEDY = "Write one whole JSON object on each line"
+
+
+def connect() -> "DuckDBPyConnection":
+    connection = _database().cursor()
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return connection
+
+
+@cache
+def _database() -> "DuckDBPyConnection":
+    import duckdb
+
+    # Rows are only streamed through, and without a limit DuckDB keeps the whole file buffered.
+    streaming = {"memory_limit": "512MB", "temp_directory": ""}
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, **streaming})
+
+
+def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
+    path = glob.escape(str(copy))
+    with _querying(label, CSV_REMEDY) as connection:
+        query = SNIFF.format(separator=", sep = $separator" if separator else "")
+        arguments = {"path": path} | ({"separator": separator} if separator else {})
+        [(separator, escape, width)] = connection.execute(query, arguments).fetchall()
+    with copy.open("rb") as raw:
+        lines = sum(block.count(b"\n") for block in iter(partial(raw.read, 1 << 24), b""))
+        raw.seek(-1, 2)
+        lines += raw.read() != b"\n"
+    with copy.open("a", encoding="utf-8", newline="") as file:
+        file.write(f"\n{END_MARK}\n")
+
+    def read(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        count, last = 0, None
+        with _querying(label, CSV_REMEDY) as connection:
+            rows = connection.read_csv(
+                path,
+                auto_detect=False,
+                header=False,
+                columns={f"cell{place}": "VARCHAR" for place in range(width)},
+                sep=separator,
+                quotechar='"',
+                escapechar="\\" if escape == "\\" else '"',
+                null_padding=True,
+                parallel=False,
+            )
+            for first, *columns in _batches(rows, [0, *positions], size, first_only):
+                count, last = count + len(first), first[-1].as_py()
+                end = len(first) - (last == END_MARK)
+                yield [restore(cells[:end]) for cells in columns]
+        if last != END_MARK and not first_only:
+            raise RecuncError(
+                f"A quote near row {_line_number(copy, max(count - 1, 0))} of {label} is never "
+                "closed. Close it, or remove it."
+            )
+
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        count = 0
+        for columns in read(positions, size, first_only):
+            count += len(columns[0])
+            yield columns
+        if not first_only and count < lines:  # blank lines, or cells of several lines
+            for columns in read(list(range(width)), size, False):
+                _refuse_swallowed_rows(label, columns, separator or ",")
+
+    return Table(label, width, scan, partial(_line_number, copy), can_shift=True)
+
+
+def _refuse_swallowed_rows(label: str, columns: list[pa.Array], separator: str) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for cells in columns:
+        for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
+            first, *between, last = (line.count(separator) for line in cell.split("\n"))
+            rows = [count == len(columns) - 1 for count in between or [first + last]]
+            if 2 * sum(rows) > len(rows) and len(columns) > 2 - bool(between):
+                raise RecuncError(
+                    f"In {label}, the quote before '{cell.partition(chr(10))[0][:40]}' makes one "
+                    f"cell of {len(between) + 2:,} lines that look like rows. Remove that quote, "
+                    "or put the value in quotes and double it."
+                )
+
+
+def with_numbers_as_typed(json_text: str) -> str:
+    """A parser would make one id of 90.750 and 90.75."""
+    return RESPELLED_NUMBER.sub(r'":"\1"', json_text)
+
+
+def json_table(label: str, copy: Path) -> Table:
+    from duckdb import ColumnExpression, ConstantExpression, FunctionExpression
+
+    path = glob.escape(str(copy))
+    spellings: dict[str, dict[str, str]] = {}
+    with _querying(label, JSON_REMEDY) as connection:
+        for (keys,) in connection.execute(ALL_KEYS, {"path": path}).fetchall():
+            for key in keys or ():
+                pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+                spellings.setdefault(key.lower(), {})[key] = pointer
+    if not spellings:
+        raise RecuncError(f"{label} is not a regular table. {JSON_REMEDY}.")
+    columns = list(spellings.values())
+
+    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
+        pointers = [pointer for place in positions for pointer in columns[place].values()]
+        with _querying(label, JSON_REMEDY) as connection:
+            # Constants, because a query with parameters is not streamed.
+            cell, wanted = ColumnExpression("json"), ConstantExpression(pointers)
+            rows = connection.table_function("read_json_objects", [path]).project(
+                FunctionExpression("json_extract_string", cell, wanted)
+            )
+            for batch in (rows.limit(size) if first_only else rows).to_arrow_reader(size):
+                cells = (pc.list_element(batch.column(0), n) for n in range(len(pointers)))
+                yield [pc.coalesce(*itertools.islice(cells, len(columns[p]))) for p in positions]
+
+    names = [next(iter(column)) for column in columns]
+    return Table(label, len(names), scan, partial(_line_number, copy), names)
+
+
+def _batches(
+    rows: "DuckDBPyRelation", positions: list[int], size: int, first_only: bool
+) -> Iterator[list[pa.Array]]:
+    rows = rows.project(", ".join(f"#{position + 1}" for position in positions))
+    for batch in (rows.limit(size) if first_only else rows).to_arrow_reader(size):
+        yield batch.columns
+
+
+@contextmanager
+def _querying(label: str, remedy: str) -> Iterator["DuckDBPyConnection"]:
+    import duckdb
+
+    try:
+        with connect() as connection:
+            yield connection
+    except (duckdb.Error, OSError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError) or "Out of Memory" in str(error):
+            raise out_of_memory(label) from error
+        if re.search("maximum.(line|object).size", str(error), re.IGNORECASE):
+            remedy = "One of its lines is megabytes long: shorten it, or look for a stray quote"
+        line = re.search(r"line:? (\d+)", str(error), re.IGNORECASE)
+        where = f" near row {line[1]}" if line else ""
+        raise RecuncError(f"{label} is not a regular table{where}. {remedy}.") from error
+
+
+def _line_number(copy: Path, row: int) -> int:
+    """DuckDB passes over blank lines; an editor counts them."""
+    with copy.open("rb") as file:
+        numbers = (number for number, line in enumerate(file, 1) if line != b"\n")
+        return next(itertools.islice(numbers, row, None), row + 1)
+
 
 BYTES_A_VALUE = 8
 
@@ -80,7 +238,7 @@ def workbook_table(path: Path) -> Table:
     from python_calamine import CalamineError
 
     if path.suffix.lower() != ".xls":
-        archives.check_zip_size(path)
+        check_zip_size(path)
     try:
         sheets = _cell_by_cell(path) if _has_far_cells(path) else _whole(path)
     except (CalamineError, KeyError, SyntaxError, ValueError) as error:
@@ -228,19 +386,3 @@ def as_frame(data: Any) -> pd.DataFrame:
         f"A {type(data).__name__} cannot be read as data. Give a name, a path, a DataFrame, an "
         "Arrow table or a sparse matrix."
     )
-
-
-@contextmanager
-def reading_files(label: str) -> Iterator[Path]:
-    """Yield a scratch folder, and explain any failure to get at the user's bytes."""
-    try:
-        with scratch_folder() as scratch:
-            yield Path(scratch)
-    except MemoryError as error:
-        raise out_of_memory(label) from error
-    except (OSError, pa.ArrowException, *archives.UNPACKING_ERRORS) as error:
-        if isinstance(error, OSError) and error.strerror:
-            cause = f"{error.strerror}. Check the path, its permissions and the free disk space"
-        else:
-            cause = "it is damaged, cut short or not what its ending says. Save or fetch it again"
-        raise RecuncError(f"{label} cannot be read: {cause}.") from error

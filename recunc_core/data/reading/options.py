@@ -1,14 +1,9 @@
 """What a user can say about how a source is read, and how much data is accepted."""
 
-import os
-import re
-import shutil
-import tempfile
 from functools import cache
 from pathlib import Path
 from zoneinfo import available_timezones
 
-import psutil
 from pydantic import field_validator
 
 from recunc_core.data.events import Filters
@@ -147,25 +142,3 @@ def check_count(label: str, things: str, count: int) -> None:
         raise RecuncError(
             f"{label} has more than the limit of {limit:,} {things}. Use a part of the data."
         )
-
-
-def out_of_memory(label: str) -> RecuncError:
-    return RecuncError(
-        f"The machine ran out of memory while reading {label}. Close other programs, or use a "
-        "part of the data."
-    )
-
-
-def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
-    for folder in Path(tempfile.gettempdir()).glob("recunc-*"):
-        owner = re.fullmatch(r"recunc-of-(\d{1,9})-\w+", folder.name)
-        if owner and not psutil.pid_exists(int(owner[1])):
-            shutil.rmtree(folder, ignore_errors=True)
-    return tempfile.TemporaryDirectory(
-        prefix=f"recunc-of-{os.getpid()}-", ignore_cleanup_errors=True
-    )
-
-
-def full_path(path: str | Path) -> Path:
-    # pathlib would raise for a name such as `~data.csv`, and resolving would rename a link.
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111

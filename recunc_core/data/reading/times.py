@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
+from recunc_core.data.reading.formats import connect
 from recunc_core.data.reading.table import Table, to_floats
-from recunc_core.data.reading.text import connect
 from recunc_core.data.times import HOUR, UTC, on_clock
 from recunc_core.errors import option
 

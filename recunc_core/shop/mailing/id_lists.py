@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from recunc_core.data.ids import IdIndex
-from recunc_core.data.reading.options import NO_COLUMN, full_path
+from recunc_core.data.reading.files import full_path
+from recunc_core.data.reading.options import NO_COLUMN
 from recunc_core.data.reading.side_files import SideSource
 from recunc_core.data.reading.sources import existing_path
 from recunc_core.errors import RecuncError, option

@@ -1,0 +1,201 @@
+"""Unpacking zip and tar archives within the limits, and only into the given folder."""
+
+import bz2
+import gzip
+import io
+import lzma
+import math
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+import uuid
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import psutil
+import pyarrow as pa
+from charset_normalizer import from_bytes
+
+from recunc_core.data.reading.options import check_count, check_unpacked
+from recunc_core.errors import RecuncError
+
+ARCHIVE_ENDING = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
+START_BYTES = 16 << 20
+"""More than a preview ever reads of a text file."""
+UNPACKING_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
+
+
+def is_archive(path: Path) -> bool:
+    return path.is_file() and bool(ARCHIVE_ENDING.search(path.name))
+
+
+def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
+    """Write the archive's regular files under the folder. Links and devices are left out."""
+    size, packed_size = 0, archive.stat().st_size
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        for count, (name, member_size, open_member) in enumerate(_members(archive), 1):
+            size += member_size
+            check_unpacked(archive.name, size, packed_size)
+            check_count(archive.name, "files", count)
+            target = folder / PurePosixPath(name.replace("\\", "/"))
+            if not target.resolve().is_relative_to(folder.resolve()):
+                raise RecuncError(
+                    f"{archive.name} holds a file that would land outside its folder ({name}). "
+                    "Pack the data again without it."
+                )
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source := open_member():
+                with source, target.open("wb") as copy:
+                    if start_only and target.suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
+                        copy.write(source.read(START_BYTES))
+                    else:
+                        shutil.copyfileobj(source, copy)
+    # zipfile raises RuntimeError for a password or an unknown compression method.
+    except (*UNPACKING_ERRORS, RuntimeError) as error:
+        raise RecuncError(
+            f"{archive.name} cannot be unpacked: it is damaged, cut short or has a password. "
+            "Fetch it again, or unpack it yourself and name the folder."
+        ) from error
+
+
+def check_zip_size(path: Path) -> None:
+    """Refuse from the table of contents, before anything is unpacked."""
+    with zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+    check_count(path.name, "files", len(members))
+    size = sum(member.file_size for member in members)
+    check_unpacked(path.name, size, path.stat().st_size)
+
+
+def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
+    if path.suffix.lower() == ".zip":
+        check_zip_size(path)
+        with zipfile.ZipFile(path) as zipped:
+            for info in zipped.infolist():
+                if not info.is_dir():
+                    yield info.filename, info.file_size, partial(zipped.open, info)
+    else:
+        with tarfile.open(path) as tarred:
+            for member in tarred:
+                if member.isfile():
+                    yield member.name, member.size, partial(tarred.extractfile, member)
+
+
+def out_of_memory(label: str) -> RecuncError:
+    return RecuncError(
+        f"The machine ran out of memory while reading {label}. Close other programs, or use a "
+        "part of the data."
+    )
+
+
+def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    for folder in Path(tempfile.gettempdir()).glob("recunc-*"):
+        owner = re.fullmatch(r"recunc-of-(\d{1,9})-\w+", folder.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(folder, ignore_errors=True)
+    return tempfile.TemporaryDirectory(
+        prefix=f"recunc-of-{os.getpid()}-", ignore_cleanup_errors=True
+    )
+
+
+def full_path(path: str | Path) -> Path:
+    # pathlib would raise for a name such as `~data.csv`, and resolving would rename a link.
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+@contextmanager
+def reading_files(label: str) -> Iterator[Path]:
+    """Yield a scratch folder, and explain any failure to get at the user's bytes."""
+    try:
+        with scratch_folder() as scratch:
+            yield Path(scratch)
+    except MemoryError as error:
+        raise out_of_memory(label) from error
+    except (OSError, pa.ArrowException, *UNPACKING_ERRORS) as error:
+        if isinstance(error, OSError) and error.strerror:
+            cause = f"{error.strerror}. Check the path, its permissions and the free disk space"
+        else:
+            cause = "it is damaged, cut short or not what its ending says. Save or fetch it again"
+        raise RecuncError(f"{label} cannot be read: {cause}.") from error
+
+
+BLOCK = 1 << 20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+
+
+def plain_name(path: Path) -> str:
+    """The file's name in lower case, without the ending of its compression."""
+    return (path.stem if path.suffix.lower() in DECOMPRESSORS else path.name).lower()
+
+
+def text_blocks(path: Path, *, start_only: bool = False) -> Iterator[str]:
+    """The file's text in pieces that end with a line."""
+    size, packed_size = 0, path.stat().st_size
+    check_unpacked(path.name, packed_size, packed_size)
+    encoding = _encoding(path, start_only)
+    try:
+        with io.TextIOWrapper(_open(path), encoding) as file:
+            while block := file.read(BLOCK) + file.readline(BLOCK):
+                size += len(block)
+                check_unpacked(path.name, size, packed_size)
+                if "\0" in block:
+                    raise _not_text(path)
+                yield block.replace("\ufeff", "")
+                if start_only:
+                    return
+    except UnicodeError as error:
+        raise RecuncError(
+            f"{path.name} mixes text encodings or is cut short. Save it again as UTF-8."
+        ) from error
+
+
+def write_blocks(blocks: Iterator[str], scratch: Path) -> Path:
+    """A copy under a name of ours, which no reader can take for a pattern or an address."""
+    copy = scratch / uuid.uuid4().hex
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(blocks)
+    return copy
+
+
+def _open(path: Path) -> Any:
+    return DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def _encoding(path: Path, start_only: bool) -> str:
+    # Plain ASCII says nothing, and the first accent may be millions of rows down.
+    with _open(path) as file:
+        while (block := file.read(2 * BLOCK)).isascii():
+            if not block or start_only:
+                return "utf_8"
+            check_unpacked(path.name, file.tell(), path.stat().st_size)
+        for _ in range(BLOCK):  # so that the block does not end inside a character
+            if block[-1] < 0x80 or not (more := file.read(2)):
+                break
+            block += more
+    # Tables are not prose, so none is ruled out for looking untidy.
+    matches = from_bytes(
+        block, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not matches:
+        raise _not_text(path)
+    return min((match.encoding for match in matches), key=ENCODINGS.index)
+
+
+def _not_text(path: Path) -> RecuncError:
+    return RecuncError(
+        f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or "
+        "give it the ending of its format (.parquet, .xlsx, .zip, .gz)."
+    )
