@@ -12,7 +12,8 @@ from benchmarks.skill import CASES
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
 from recunc_core.data.times import DAY, TRAINING_WINDOWS, Window
-from recunc_core.pipeline.planning import plan_rolling, plan_run, plan_split
+from recunc_core.pipeline.planning import plan_run
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.shop.forecast.recorder import Trade
 from recunc_core.shop.forecast.schedule import Schedule
 from recunc_core.storage.datasets import Dataset
@@ -43,7 +44,7 @@ def bg_nbd(log: Events, window: Window) -> "pd.Series[float]":
 
 def compared(dataset: Dataset, horizon: str, windows: int) -> Row:
     """Buyers are forecast from the log alone, so no lists are made."""
-    split = plan_split(dataset, rolling=plan_rolling(horizon, windows))
+    split = RunRequest.of(horizon=horizon, windows=windows).split(dataset)
     schedule = Schedule.of(dataset, plan_run(dataset, split, "popular", "calibrated"))
     trade, log = Trade(schedule, split.seed), schedule.log
     parts: list[tuple[Array, Array, Array]] = []

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache
 from recunc_core.jobs.queue import list_jobs, submit
-from recunc_core.jobs.requests import RunRequest
+from recunc_core.jobs.work import RunWork
 from recunc_core.pipeline.planning import plan_run, plan_split
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS, Server, arrives
 from tests.waiting import kill_workers
@@ -24,7 +24,7 @@ def measure() -> Iterator[Row]:
     with empty_cache() as cache, ExitStack() as stack:
         recunc.run(dataset := recunc.load("sample"), "popular", "score")
         spec = plan_run(dataset, plan_split(dataset), "mf", "score", ENDLESS)
-        submit(dataset.store, RunRequest(spec=spec))
+        submit(dataset.store, RunWork(spec=spec))
         stack.callback(kill_workers, cache)
         server, playwright = stack.enter_context(Server()), stack.enter_context(sync_playwright())
         page = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS).new_page()

@@ -61,13 +61,13 @@ def constant(pairs: Pairs) -> Array:
 
 def without_the_papers(name: str, horizon: str) -> Row:
     """The same `itemknn` lists, with a calibrator that lacks the papers' features."""
-    finished = run(name, horizon, True, "itemknn")._run
+    finished = run(name, horizon, True, "itemknn").run
     blind = {
         feature: FEATURES[feature]._replace(compute=constant, per="pair", version=0)
         for feature in PAPERS_FEATURES
     }
     with patch.dict(FEATURES, blind):
-        lacking = run(name, horizon, True, "itemknn")._run
+        lacking = run(name, horizon, True, "itemknn").run
     row: Row = {"data": f"{name}, {horizon}"}
     for label, each in (("with the papers' features", finished), ("without", lacking)):
         loss = log_loss(pooled(each, "hits"), pooled(each, "chances"))
@@ -85,6 +85,6 @@ def measure() -> Iterator[Row]:
                 yield case | {"seconds": seconds, "GB": peak, "estimated GB": estimate}
                 result = run(name, horizon, repeats)
                 windows = pd.DataFrame(result.metrics()["windows"])
-                yield case | truth(result._run) | totals(windows)
-                yield case | against_simple_rules(result._run)
+                yield case | truth(result.run) | totals(windows)
+                yield case | against_simple_rules(result.run)
         yield without_the_papers(*SHOPS[0])

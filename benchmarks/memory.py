@@ -26,7 +26,7 @@ CASES: tuple[tuple[str, str, dict[str, Any]], ...] = (
 
 
 def estimated_gb(name: str, result: recunc.Result) -> float:
-    return memory_needed(recunc.load(name), result._run.spec) / GB
+    return memory_needed(recunc.load(name), result.run.spec) / GB
 
 
 def run_and_estimate(name: str, model: str, options: dict[str, Any]) -> float:

@@ -31,7 +31,7 @@ def forecast(until: str, scheduler: str | None = None) -> recunc.Result:
 
 def first_forecast() -> Row:
     result = forecast(THIS_WEEK)
-    seconds, record = time.process_time(), result._run.record.forecast
+    seconds, record = time.process_time(), result.run.record.forecast
     assert record is not None
     return {
         "CPU seconds": seconds,

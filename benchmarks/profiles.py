@@ -3,7 +3,7 @@
 The settings were chosen on the users of even rows, so only those of odd rows are measured.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -87,7 +87,7 @@ def speed() -> Iterator[Row]:
         first, _ = timed(result.profile)
         yes, no, among, stock = ids[:5], ids[5:10], ids[::2], ids[1::2]
         replies = [(item, ("yes", "no")[item % 2]) for item in range(10)]
-        works = {
+        works: dict[str, Callable[[], object]] = {
             "profile": partial(result.profile, yes, no),
             "with half in stock": partial(result.profile, yes, no, stock),
             "question": partial(result.next_question, yes, no, among),

@@ -46,8 +46,8 @@ def totals(windows: pd.DataFrame) -> Row:
 
 def as_forecast(result: recunc.Result, count: int) -> list[Forecast]:
     """Each of the last windows as it was forecast, with the record of the 8 before it."""
-    assert result._run.record.forecast is not None
-    windows = result._run.record.forecast.windows
+    assert result.run.record.forecast is not None
+    windows = result.run.record.forecast.windows
     return [
         Forecast(windows=windows[:number][-USUAL_WINDOWS:], upcoming=windows[number])
         for number in range(len(windows) - count, len(windows))

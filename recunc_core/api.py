@@ -1,62 +1,39 @@
 """The public functions. Each checks its keywords, and hands over to a subject's code."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import pandas as pd
 
-from recunc_core.data.events import Events, chosen_kinds
+from recunc_core.data.events import chosen_kinds
 from recunc_core.data.reading.files import full_path
 from recunc_core.data.reading.formats import as_frame
 from recunc_core.data.reading.options import ReadOptions
-from recunc_core.data.reading.sources import existing_path, read_like
+from recunc_core.data.reading.sources import existing_path
 from recunc_core.data.splits import parts_as_frames
-from recunc_core.data.times import Days, time_of
-from recunc_core.errors import RecuncError, option, readable_validation, worded
-from recunc_core.evaluation.metrics import USUAL_K, APVariant
-from recunc_core.export.files import Destination
+from recunc_core.errors import RecuncError, option, readable_validation
+from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.external import External
+from recunc_core.papers.grids import Grid
+from recunc_core.papers.reproduce import Reproduction, reproduction_of, run_grid
 from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.outside import read_outside, store_outside
+from recunc_core.pipeline.outside import with_own_files
 from recunc_core.pipeline.own_model import Recommender, import_lists_of
-from recunc_core.pipeline.planning import (
-    plan_rolling,
-    plan_run,
-    plan_split,
-    plan_study,
-    usual_model,
-)
+from recunc_core.pipeline.request import FitRequest, RunRequest
 from recunc_core.pipeline.run import load_or_make_run
-from recunc_core.progress import Progress, Reporter, silent
+from recunc_core.present.pairing import paired_differences
+from recunc_core.progress import Reporter, silent
 from recunc_core.result import Result
 from recunc_core.shop.forecast.storage import with_stock
-from recunc_core.shop.mailing.id_lists import READING_KEYWORDS, read_id_list
+from recunc_core.shop.mailing.id_lists import read_id_list
 from recunc_core.shop.mailing.record import update_track_record
-from recunc_core.shop.mailing.results import (
-    campaign_figures,
-    campaign_sentences,
-    check_figures,
-    record_table,
-    sentences_on,
-)
-from recunc_core.shop.mailing.scoring import CampaignRecord, check_file
-from recunc_core.shop.mailing.sending import METHOD, describe_mailing, export_mailing
-from recunc_core.shop.mailing.spec import ID_LISTS, OPTIONS, MailingSpec
-from recunc_core.shop.mailing.storage import (
-    campaign_lock,
-    find_campaign,
-    read_track_record,
-    stored_campaign,
-)
-from recunc_core.shop.orders.extending import extend, extension_sentence, undo_extension
-from recunc_core.specs import SplitSpec
-from recunc_core.storage.datasets import Dataset, named_dataset, named_entry
+from recunc_core.shop.orders.extending import extend_with
+from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
 from recunc_core.storage.importing import Data, Kinds, Table, open_dataset, source_files
-from recunc_core.storage.outside import import_heldout, open_split
+from recunc_core.storage.outside import open_split
 from recunc_core.storage.studies import TRIALS, StudyResult
 
 
@@ -69,52 +46,65 @@ def load(
     progress: Reporter = silent,
     **options: Any,
 ) -> Dataset:
-    """Read and store a catalogue name, file, folder, archive, database, table or sparse matrix.
+    """Read interactions, and store them as a dataset.
 
-    With `extends`, its events are added to that stored dataset.
+    Parameters
+    ----------
+    data : a public or stored dataset's name, a file, a folder, an archive, a database's URL, a
+        DataFrame or a sparse matrix.
+    name : what to call the dataset. By default it is named after its source.
+    extends : a stored dataset to add these events to.
+    target : the kinds of event that runs on the returned dataset count as hits.
+    progress : a function that is given each stage and warning.
+    **options : how to read the source, such as `user_column` or `min_rating`. See docs/data.md.
+
+    Returns
+    -------
+    The dataset, with its `name`, its numbers of `users`, `items` and `interactions`, and the rows
+    that were `dropped`, by reason.
+
+    Examples
+    --------
+    >>> recunc.load("sample").users
+    671
     """
     with readable_validation(options=True):
         reading = ReadOptions(**options)
-    store, source = Store.default(), data if isinstance(data, Data) else as_frame(data)
+    store = Store.default()
+    source = data if isinstance(data, Data) else as_frame(data)
     if extends is None:
         dataset = open_dataset(store, source, reading, name, progress)
     else:
-        dataset = _extended(store, _name_of(extends), source, reading, progress)
+        extended = extends if isinstance(extends, str) else extends.name
+        dataset = extend_with(store, extended, source, reading, progress)
     update_track_record(dataset, tell=progress)
+
     path = existing_path(source) if isinstance(source, str | Path) else None
     read_before = source.inputs if isinstance(source, Dataset) else ()
     dataset = replace(dataset, inputs=(*read_before, *source_files(path, reading)))
     return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset
 
 
-def undo(data: str | Dataset) -> Dataset:
-    """Take back the latest extension of a stored dataset."""
-    dataset = undo_extension(Store.default(), _name_of(data))
-    update_track_record(dataset)
-    return dataset
+@overload
+def run(
+    data: Data = ...,
+    model: str | Recommender | None = ...,
+    estimator: str = ...,
+    *,
+    seeds: None = ...,
+    **options: Any,
+) -> Result: ...
 
 
-def _name_of(data: str | Dataset) -> str:
-    return data if isinstance(data, str) else data.name
-
-
-def _extended(
-    store: Store, name: str, source: Data, options: ReadOptions, tell: Reporter
-) -> Dataset:
-    def read(dataset: Dataset, older: Events) -> Events:
-        if options.timezone not in (None, dataset.timezone):
-            raise RecuncError(
-                f"The times of '{name}' are in {dataset.timezone or 'no named zone'}, and so must "
-                f"the new ones be. Leave out {option('timezone')}, or import the whole log with it."
-            )
-        if isinstance(source, Dataset):
-            return source.events()
-        return read_like(source, older, dataset.reading, options, tell)
-
-    dataset = extend(store, name, read, tell)
-    assert dataset.extension is not None
-    tell(Progress(extension_sentence(dataset.extension), is_news=True))
-    return dataset
+@overload
+def run(
+    data: Data = ...,
+    model: str | Recommender | None = ...,
+    estimator: str = ...,
+    *,
+    seeds: int | Sequence[int],
+    **options: Any,
+) -> list[Result]: ...
 
 
 def run(
@@ -122,103 +112,138 @@ def run(
     model: str | Recommender | None = None,
     estimator: str = "calibrated",
     *,
-    protocol: str | None = None,
-    seed: int = 0,
     seeds: int | Sequence[int] | None = None,
-    split_seed: int | None = None,
-    k: int = USUAL_K,
-    params: Mapping[str, Any] | None = None,
-    horizon: str | timedelta | None = None,
-    windows: int | None = None,
-    repeats: bool = False,
-    active: str | timedelta | None = None,
-    until: str | date | None = None,
-    closed: Days | None = None,
-    only_items: Table | Iterable[object] | None = None,
-    stock_column: str | int | None = None,
-    stock_value: str | Sequence[str] | None = None,
-    event_column: str | int | None = None,
-    target: Kinds | None = None,
     lists: Table | Sequence[Table] | None = None,
     heldout: Table | None = None,
     label: str | None = None,
+    event_column: str | int | None = None,
+    only_items: Table | Iterable[object] | None = None,
+    stock_column: str | int | None = None,
+    stock_value: str | Sequence[str] | None = None,
     device: str | None = None,
     scheduler: str | None = None,
     progress: Reporter = silent,
-) -> Any:
-    """The `Result` of training, estimating uncertainty and evaluating; or the same from the cache.
+    **options: Any,
+) -> Result | list[Result]:
+    """Train a model, estimate the uncertainty of its lists, and evaluate both.
 
-    With `horizon`, this is a backtest and a forecast. With `seeds`, a list of results.
-    `label` is what pages, tables and reports call your own model.
+    A run that was made before comes from the cache.
+
+    Parameters
+    ----------
+    data : anything that `load` takes or returns.
+    model : a model's name, or an object with `fit` and `recommend`, such as one of `implicit`.
+        The default is "itemknn", or "blend" with a horizon.
+    estimator : the name of what says how far to trust each recommendation.
+    **options : those of the next entries that the signature does not name.
+    params : the model's parameters, and the estimator's `members`, `samples` or `variance_scale`.
+    protocol : "holdout" (the default), "leave-one-out" or "temporal".
+    seed, split_seed : the first fixes all randomness, and the second the split alone.
+    seeds : several seeds, or how many from `seed` on.
+    k : the length of each list, from 1 to 100.
+    event_column, target : the column that has kinds of event, and the kinds that are hits.
+    lists : an outside recommender's lists, in place of a model.
+    heldout : the pairs to test on, in place of a protocol.
+    label : what pages, tables and reports call your own model.
+    horizon : such as "7d", for a backtest and a forecast. The next two entries need it.
+    windows, repeats, active, until, closed : see docs/forecasting.md.
+    only_items, stock_column, stock_value : the items in stock, and how to read their file.
+    device, scheduler : "auto", "cpu" or "cuda"; and the address of a Dask scheduler.
+    progress : a function that is given each stage and warning.
+
+    Returns
+    -------
+    A `Result`. With `seeds`, a list of them.
+
+    Examples
+    --------
+    >>> recunc.run("sample", "puresvd", "eigenvalue", params={"factors": 20})
+    <Result: PureSVD · Eigenvalue index on sample>
     """
-    compute = Compute.of(device, scheduler)
-    rolling = plan_rolling(horizon, windows, repeats, active, until, closed)
-    dataset = load(data, event_column=event_column, target=target, progress=progress)
+    own_model = model if isinstance(model, Recommender) else None
+    if not (own_model or isinstance(model, str | None)):
+        raise RecuncError("A model is a name, or an object with the methods fit and recommend.")
     if lists is not None and model not in (None, External.name):
         remedy = option("model", External.name)
         raise RecuncError(f"Lists come from an outside recommender. Use {remedy}.")
-    if not isinstance(model, str | Recommender | None):
-        raise RecuncError("A model is a name, or an object with the methods fit and recommend.")
-    if label and not isinstance(model, Recommender):
+    if label and not own_model:
         raise RecuncError(f"{option('label')} names your own model. The others have their names.")
-    if heldout is not None and (protocol or rolling):
+    request = RunRequest.of(model=None if own_model else model, estimator=estimator, **options)
+    if heldout is not None and (request.protocol or request.horizon):
         raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
+    compute = Compute.of(device, scheduler)
+
+    dataset = load(data, event_column=event_column, target=request.target, progress=progress)
     stock = None
     if only_items is not None:
         stock = read_id_list("only_items", only_items, dataset, progress, stock_column, stock_value)
+    sources = [*(lists if isinstance(lists, list | tuple) else [lists]), heldout, only_items]
+    inputs = (*dataset.inputs, *(full_path(s) for s in sources if isinstance(s, str | Path)))
 
-    given = [*(lists if isinstance(lists, list | tuple) else [lists]), heldout, only_items]
-    inputs = (*dataset.inputs, *(full_path(each) for each in given if isinstance(each, str | Path)))
-
-    def one(seed: int) -> Result:
-        parts = plan_split(
-            dataset, protocol, seed if split_seed is None else split_seed, rolling=rolling
-        )
-        parts = parts if stock is None else with_stock(parts, dataset, stock.ids)
-        data, parts, key = with_own_files(dataset, parts, lists, heldout, progress)
-        name, settings = model if isinstance(model, str) else usual_model(parts).name, params or {}
-        if isinstance(model, Recommender):
-            plain = plan_run(data, parts, name, "score", k=k)
-            key = import_lists_of(model, data, plain, progress, label).key
-        if key:
-            name, settings = External.name, {**settings, "lists": key}
-        spec = plan_run(data, parts, name, estimator, settings, k=k, seed=seed)
-        finished, cached = load_or_make_run(data, spec, compute, progress)
-        return Result(finished, cached, replace(data, inputs=inputs), compute, stock)
+    def run_one(request: RunRequest) -> Result:
+        split = request.split(dataset)
+        if stock:
+            split = with_stock(split, dataset, stock.ids)
+        joined, split, lists_key = with_own_files(dataset, split, lists, heldout, progress)
+        if own_model:
+            folds = request.with_changes(estimator="score", params=None, seed=split.seed)
+            lists_key = import_lists_of(
+                own_model, joined, folds.plan(joined, split), progress, label
+            ).key
+        if lists_key:
+            params = request.params | {"lists": lists_key}
+            request = request.with_changes(model=External.name, params=params)
+        finished, cached = load_or_make_run(joined, request.plan(joined, split), compute, progress)
+        return Result(finished, replace(joined, inputs=inputs), cached, compute, stock)
 
     if seeds is None:
-        return one(seed)
-    return [one(each) for each in (range(seed, seed + seeds) if isinstance(seeds, int) else seeds)]
+        return run_one(request)
+    if isinstance(seeds, int):
+        seeds = range(request.seed, request.seed + seeds)
+    return [run_one(request.with_changes(seed=seed)) for seed in seeds]
 
 
-def with_own_files(
-    dataset: Dataset,
-    split: SplitSpec,
-    lists: Table | Sequence[Table] | None,
-    heldout: Table | None,
-    progress: Reporter,
-) -> tuple[Dataset, SplitSpec, str | None]:
-    """The data and split once any test pairs have joined them, and the key of any outside lists."""
-    # Read first, so that a bad file leaves nothing behind.
-    outside = None if lists is None else read_outside(lists, dataset, split.rolling)
-    if heldout is not None:
-        dataset, protocol = import_heldout(heldout, dataset, tell=progress)
-        split = plan_split(dataset, protocol, split.seed)
-    return (
-        dataset,
-        split,
-        store_outside(*outside, dataset, split, progress).key if outside else None,
-    )
+def compare(results: Iterable[Result | Iterable[Result]], ap: APVariant = "hits") -> pd.DataFrame:
+    """Compare each result with the first on its split, user by user or window by window.
+
+    Parameters
+    ----------
+    results : what `run` returned, also for several seeds.
+    ap : what average precision is divided by: "hits", "relevant" or "none".
+
+    Returns
+    -------
+    The paired differences, with 95% intervals.
+
+    Examples
+    --------
+    >>> table = recunc.compare([recunc.run("sample"), recunc.run("sample", "popular", "score")])
+    """
+    runs = []
+    for each in results:
+        runs += [each.run] if isinstance(each, Result) else [result.run for result in each]
+    return paired_differences(runs, ap)
 
 
 def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, pd.DataFrame]:
-    """The train, validation and test parts that `run` uses, with the original ids."""
+    """Return the parts that `run` uses, so that an outside recommender can be trained on them.
+
+    Parameters
+    ----------
+    data, protocol, seed : as for `run`.
+
+    Returns
+    -------
+    Under "train", "validation" and "test": pairs with their own ids, and any ratings and times.
+
+    Examples
+    --------
+    >>> list(recunc.split("sample"))
+    ['train', 'validation', 'test']
+    """
+    request = FitRequest.of(protocol=protocol, seed=seed)
     dataset = load(data)
-    return split_frames(dataset, plan_split(dataset, protocol, seed))
-
-
-def split_frames(dataset: Dataset, spec: SplitSpec) -> dict[str, pd.DataFrame]:
-    return parts_as_frames(open_split(dataset, spec))
+    return parts_as_frames(open_split(dataset, request.split(dataset)))
 
 
 def tune(
@@ -227,164 +252,70 @@ def tune(
     *,
     trials: int = TRIALS,
     minutes: float | None = None,
-    protocol: str | None = None,
-    seed: int = 0,
-    split_seed: int | None = None,
-    k: int = USUAL_K,
-    params: Mapping[str, Any] | None = None,
-    horizon: str | timedelta | None = None,
-    windows: int | None = None,
-    repeats: bool = False,
-    active: str | timedelta | None = None,
-    until: str | date | None = None,
-    closed: Days | None = None,
     event_column: str | int | None = None,
-    target: Kinds | None = None,
     device: str | None = None,
     scheduler: str | None = None,
     progress: Reporter = silent,
+    **options: Any,
 ) -> StudyResult:
-    """Search the model's parameters on validation data, holding `params` fixed. Resumes.
+    """Search a model's parameters for the best MAP@5 on validation data.
 
-    Trials are judged by MAP@5, so runs of every `k` share one study.
+    Parameters
+    ----------
+    data, model, event_column, device, scheduler, progress : as for `run`.
+    trials : how many the study should end with, so that asking again resumes it.
+    minutes : stop after the trial that passes this time.
+    **options : those of `run` that set the protocol, seeds and horizon. `params` are held fixed.
+
+    Returns
+    -------
+    The study: `best_params`, `best_value`, and a DataFrame of `trials`.
+
+    Examples
+    --------
+    >>> study = recunc.tune("sample", "itemknn", trials=2)
+    >>> tuned = recunc.run("sample", "itemknn", "score", params=study.best_params)
     """
     from recunc_core.pipeline import tuning  # keeps optuna out of the server
 
-    plan_rolling(horizon, closed=closed)  # checked, but no trial depends on it
-    rolling = plan_rolling(horizon, windows, repeats, active, until)
-    dataset = load(data, event_column=event_column, target=target, progress=progress)
-    parts = plan_split(
-        dataset, protocol, seed if split_seed is None else split_seed, rolling=rolling
-    )
-    spec = plan_study(dataset, parts, model, params, seed=seed)
-    return tuning.tune(dataset, spec, Compute.of(device, scheduler), trials, minutes, progress)
+    request = FitRequest.of(model=model, **options)
+    compute = Compute.of(device, scheduler)
+    dataset = load(data, event_column=event_column, target=request.target, progress=progress)
+    return tuning.tune(dataset, request.study(dataset), compute, trials, minutes, progress)
 
 
-def export(
-    campaign: str,
-    out: str | Path | None = None,
+def reproduce(
+    paper: str,
+    data: Data,
     *,
-    data: Data | None = None,
-    table: str | None = None,
-    preview: bool = False,
-    per_user: bool = False,
-    until: str | date | None = None,
-    lists: Table | Sequence[Table] | None = None,
+    models: Sequence[str] = (),
+    seeds: int | None = None,
+    tune: bool = False,
+    trials: int = TRIALS,
     device: str | None = None,
     scheduler: str | None = None,
     progress: Reporter = silent,
-    **changes: Any,
-) -> pd.DataFrame:
-    """Forecast the campaign's next window, and write the mailing to `out`.
+) -> Reproduction:
+    """Run a paper's models and estimators under its protocol, and judge its claims.
 
-    `changes` are keywords of `run` and of `Result.lists`. They replace the stored values, and None
-    unsets one. The first use needs `data` and `horizon`. Without `out`, nothing is stored.
+    Parameters
+    ----------
+    paper : "coscrato-bridge" or "bernardis".
+    data, device, scheduler, progress : as for `run`.
+    models : only these of the paper's.
+    seeds : how many. The default is the paper's: 1 or 5.
+    tune, trials : whether to tune each model first, and for how many trials.
+
+    Returns
+    -------
+    `results`, with ours beside the published; `claims`; and a `caveat` where the data is not the
+    paper's own.
+
+    Examples
+    --------
+    >>> claims = recunc.reproduce("bernardis", "sample", models=["itemknn"], seeds=1).claims
     """
-    reading = [name for names in READING_KEYWORDS.values() for name in names]
-    unknown = sorted(changes.keys() - {*METHOD, *OPTIONS, *ID_LISTS, *reading})
-    if unknown:
-        raise RecuncError(f"A campaign has no {option(unknown[0])}.")
-    store = Store.default()
-    destination = Destination.of(out, table)
-    with campaign_lock(store, campaign):
-        if data is None or not changes.get("horizon"):
-            find_campaign(store, campaign)  # refuses a new one that lacks what it needs
-        stored = stored_campaign(store, campaign) or MailingSpec(campaign=campaign)
-        dataset = load(campaign_data(store, campaign, data), progress=progress)
-        spec = describe_mailing(stored, changes, dataset, progress)
-        if lists is not None:
-            changes["model"] = None
-        result = run(
-            dataset,
-            **_changed_method(stored.method, changes),
-            only_items=spec.ids("only_items"),
-            until=until,
-            lists=lists,
-            device=device,
-            scheduler=scheduler,
-            progress=progress,
-        )
-        for warning in result._presenter.warnings(dataset):
-            progress(Progress(warning, is_warning=True))
-        return export_mailing(
-            result._exporter, spec, destination, progress, preview=preview, per_user=per_user
-        )
-
-
-def campaign_data(store: Store, campaign: str, data: Data | None) -> Data:
-    """Return the campaign's stored dataset, unless `data` is another.
-
-    Its name is never taken for a path, whatever the current folder holds.
-    """
-    stored = stored_campaign(store, campaign)
-    if data is None or (stored and isinstance(data, str) and data == stored.dataset):
-        return named_dataset(store, find_campaign(store, campaign).dataset)
-    return data
-
-
-def _changed_method(stored: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    """Return `run`'s keywords. New parameters add to the stored ones of the same method."""
-    method = stored | {name: changes[name] for name in METHOD if name in changes}
-    if stored and all(method[name] == stored[name] for name in ("model", "estimator")):
-        method["params"] = method["params"] and stored["params"] | method["params"]
-    else:
-        method["params"] = changes.get("params")
-    if not method.get("horizon"):
-        raise RecuncError(f"A campaign sends forecasts, so it needs its {option('horizon')}.")
-    return {name: value for name, value in method.items() if value is not None}
-
-
-def check(
-    sent: Table | None = None,
-    data: Data | None = None,
-    *,
-    campaign: str | None = None,
-    until: str | date | None = None,
-    day_first: bool | None = None,
-    progress: Reporter = silent,
-    **options: Any,
-) -> dict[str, Any]:
-    """Score an exported forecast against a later log, which `options` say how to read.
-
-    With `campaign` in place of `sent`: its `mailings`, and their `effect`.
-    """
-    store, end = Store.default(), None if until is None else time_of(until, "until")
-    if (sent is None) == (campaign is None):
-        raise RecuncError(f"Check either a file that was sent, or a {option('campaign')}.")
-    if campaign is not None:
-        own = find_campaign(store, campaign).dataset
-        if data is not None or named_entry(store, own):
-            data = campaign_data(store, campaign, data)
-    elif data is None:
-        raise RecuncError(f"Name the log that covers the forecast's window with {option('data')}.")
-    if not isinstance(data, Dataset):
-        options["day_first"] = day_first
-    dataset = None if data is None else load(data, progress=progress, **options)
-    if dataset and end is not None:
-        update_track_record(dataset, end, progress)
-    if campaign is not None:
-        record = CampaignRecord.of(store, campaign)
-        return campaign_figures(record) | {"summary": " ".join(campaign_sentences(record))}
-    assert sent is not None
-    assert dataset is not None
-    checked = check_file(sent, dataset, day_first, end)
-    return check_figures(checked) | {"summary": worded(" ".join(sentences_on(checked)))}
-
-
-def track_record(*, progress: Reporter = silent) -> pd.DataFrame:
-    """Return a row for every forecast that was sent, with its outcome where a log has it.
-
-    A record that cannot be read has only its id and the verdict `damaged`, and gets a warning.
-    """
-    record = read_track_record(Store.default())
-    for warning in record.warnings:
-        progress(Progress(warning, is_warning=True))
-    return record_table(record.mailings, record.damaged)
-
-
-def compare(results: Iterable[Result | Iterable[Result]], ap: APVariant = "hits") -> pd.DataFrame:
-    """Each result against the first on its split: paired differences, with 95% intervals."""
-    from recunc_core.present.pairing import paired_differences  # keeps plotly out of the worker
-
-    flat = [one for each in results for one in ([each] if isinstance(each, Result) else each)]
-    return paired_differences([result._run for result in flat], ap)
+    dataset = load(data, progress=progress)
+    grid = Grid.of(paper, dataset, models=models, seeds=seeds, tuned=tune)
+    records = run_grid(dataset, grid, Compute.of(device, scheduler), trials, progress)
+    return reproduction_of(paper, dataset, records)

@@ -1,45 +1,43 @@
 """A finished run, as Python, the command line and the pages see it."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+import plotly.graph_objects as go
 
-from recunc_core.data.ids import EMAIL, IdIndex
+from recunc_core.data.ids import IdIndex
 from recunc_core.data.reading.side_files import read_user_attributes
 from recunc_core.data.splits import Split
 from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
-from recunc_core.export.exporter import Exporter
 from recunc_core.export.files import Destination, require_not_input
-from recunc_core.export.lists import ExportOptions, Order, has_final, in_order, judged_batch
+from recunc_core.export.lists import ExportOptions, Order, export_rows, in_order, split_rows
 from recunc_core.models.base import Model
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.protocols import protocol_of
+from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.verdicts import run_figures
 from recunc_core.present.wording import run_wording
 from recunc_core.progress import Reporter, silent
-from recunc_core.report.html import Contents, UserSection, html_report
-from recunc_core.shop.forecast.guarantees import (
-    GuaranteeRecord,
-    guarantee_records,
-    require_reliable_guarantee,
-)
+from recunc_core.report import html
+from recunc_core.shop.forecast.guarantees import past_batches
+from recunc_core.shop.forecast.sentences import buyers_table
+from recunc_core.shop.forecast.storage import with_stock
 from recunc_core.shop.mailing.id_lists import Ids, permitted_ids
-from recunc_core.shop.mailing.plan import Mailing
-from recunc_core.shop.mailing.sending import describe_mailing, export_mailing, plan_mailing
+from recunc_core.shop.mailing.pool import MailingPool
+from recunc_core.shop.mailing.sending import describe_mailing, export_mailing
 from recunc_core.shop.mailing.spec import IdList, MailingSpec, Worth
 from recunc_core.shop.mailing.storage import campaign_lock, stored_campaign
-from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.importing import Table
 from recunc_core.storage.outside import open_split
-from recunc_core.storage.runs import Run, RunRecord, comparable_records, load_run, load_run_pool
-from recunc_core.uncertainty.guarantees import Abstain, Cut, FromTestUsers, NoGuaranteeError
+from recunc_core.storage.runs import Run, RunRecord, comparable_records, load_run_pool
+from recunc_core.uncertainty.guarantees import Abstain
 from recunc_core.users import audiences
 from recunc_core.users.causes import Causes, explanation, item_causes
 from recunc_core.users.lists import (
@@ -51,138 +49,201 @@ from recunc_core.users.lists import (
     user_list,
     user_segments,
     user_table,
-    why_item,
-    why_uncertainty,
 )
 from recunc_core.users.profiles.new_users import Items, NewUsers, as_ids
 from recunc_core.users.search import ItemSearch, item_index
+from recunc_core.users.segments import without_people
 
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
+STAND_INS = {"most certain": "A", "typical": "B", "least certain": "C"}
+"""The users whom a report shows unless it is given others, and what it calls them."""
 
 
 class Result:
-    """A finished run."""
+    """A finished run: its figures, each user's list, and the causes of each chance.
+
+    `recunc.run` returns one. Its methods are public, and its attributes are not. Wherever a method
+    takes `ap`, that is what average precision is divided by: `"hits"`, `"relevant"` or `"none"`.
+
+    Examples
+    --------
+    >>> result = recunc.run("sample")
+    >>> result
+    <Result: Item neighbours · Calibrated chance on sample>
+    """
 
     def __init__(
         self,
-        finished: Run,
-        cached: bool,
+        run: Run,
         dataset: Dataset,
-        compute: Compute,
+        cached: bool = True,
+        compute: Compute | None = None,
         stock: IdList | None = None,
     ) -> None:
+        self.run = run
+        self.record = run.record
+        self.spec = run.spec
+        self.dataset = dataset
+        self.presenter = presenter_of(run.record)
+        self.wording = run_wording(run.record, dataset)
+        self._cached = cached
+        self._compute = compute or Compute()
         self._stock = stock
-        self._run, self._cached, self._dataset, self._compute = finished, cached, dataset, compute
-        self._presenter = presenter_of(finished.record)
 
     def __repr__(self) -> str:
-        return f"<Result: {self._run.spec.label} on {self._dataset.name}>"
+        return f"<Result: {self.spec.label} on {self.dataset.name}>"
 
     def _repr_html_(self) -> str:
-        from recunc_core.report.html import html_summary  # keeps plotly out of the worker
-
-        return html_summary(self._run, self._dataset)
-
-    @cached_property
-    def _index(self) -> IdIndex:
-        """A backtest's users and items include those that the filters drop in the end."""
-        return self._dataset.events() if self._run.record.forecast else self._dataset.load()
-
-    @cached_property
-    def _causes(self) -> Causes:
-        return Causes(self._run)
-
-    @cached_property
-    def _new_users(self) -> NewUsers:
-        return NewUsers(self._dataset)
-
-    @cached_property
-    def _audiences(self) -> audiences.Audiences:
-        run, protocol = self._run, protocol_of(self._dataset, self._run.spec)
-        pool = load_run_pool(self._dataset.store, run.spec)
-        return audiences.Audiences(run, self._index, protocol.fold(protocol.evaluated[-1]), pool)
-
-    @cached_property
-    def _items(self) -> pd.DataFrame:
-        return audiences.item_table(self._run, self._index)
-
-    @cached_property
-    def _exporter(self) -> Exporter:
-        return Exporter(self._dataset, self._run, self._index, self._compute)
-
-    @property
-    def _comparable(self) -> list[RunRecord]:
-        spec = self._run.spec
-        return comparable_records(self._dataset.store, spec.split, spec.k) or [self._run.record]
+        return html.html_summary(self.run, self.dataset)
 
     def metrics(self, ap: APVariant = "hits") -> dict[str, Any]:
-        """The run's figures, as the command line prints them in JSON."""
-        figures = run_figures(self._run.record, self._dataset, _variant(ap))
-        figures["warnings"] = list(map(worded, self._presenter.warnings(self._dataset)))
-        within = self._run.within_lists
-        figures |= {"list_auc": within.by_estimator.auc, "order_auc": within.by_model.auc}
-        figures["map_by_chance"] = within.by_chance and within.by_chance.map[ap]
-        ids = {"run_id": self._run.spec.run_id, "cached": self._cached}
-        return ids | figures | self._presenter.figures()
+        """Return the run's figures, as the command `run` prints them in JSON.
+
+        >>> len(result.metrics()["map"])  # MAP@1 to MAP@10
+        10
+        """
+        within = self.run.within_lists
+        return {
+            "run_id": self.spec.run_id,
+            "cached": self._cached,
+            **run_figures(self.record, self.dataset, _checked(ap)),
+            "warnings": list(map(worded, self.presenter.warnings(self.dataset))),
+            "list_auc": within.by_estimator.auc,
+            "order_auc": within.by_model.auc,
+            "map_by_chance": within.by_chance and within.by_chance.map[ap],
+            **self.presenter.figures(),
+        }
 
     def verdict(self, ap: APVariant = "hits") -> str:
-        """In plain words: how good the lists are, and whether their uncertainty can be trusted."""
-        headline = self._presenter.headline(_variant(ap))
-        return worded(" ".join([*headline, *self._presenter.warnings(self._dataset)]))
+        """Return sentences on how good the lists are, and whether to trust their uncertainty.
+
+        >>> sentences = result.verdict()
+        """
+        headline = self.presenter.headline(_checked(ap))
+        return worded(" ".join([*headline, *self.presenter.warnings(self.dataset)]))
 
     def recommend(self, user: str | int, order: Order = "model") -> pd.DataFrame:
-        """One user's list; under a horizon, for the next window."""
-        table = user_list(self._run, self._index, self._with_list(user))
-        return in_order(table.assign(**self._presenter.period()), order)
+        """Return one user's list. Under a horizon, it is for the next window.
+
+        Parameters
+        ----------
+        user : their id, as in the data.
+        order : "model" for the model's order, or "chance" for the likeliest first.
+
+        Returns
+        -------
+        A row for each item: `rank`, `item`, `title`, `score`, `uncertainty`, `badge`, and on
+        calibrated runs `chance`.
+
+        Examples
+        --------
+        >>> result.recommend(15, order="chance")["chance"].is_monotonic_decreasing
+        True
+        """
+        table = user_list(self.run, self.index, self._row_with_list(user))
+        return in_order(table.assign(**self.presenter.period()), order)
 
     def explain(self, user: str | int) -> pd.DataFrame:
-        """The causes of each chance in the user's list. An item's effects add up to its log-odds.
+        """Return the causes of each chance in the list of `user`.
 
-        `attrs["summary"]` has a sentence on the list's main cause, and on what would help.
+        Returns
+        -------
+        A row for each item and `cause`, with its `effect` and a `phrase`. An item's effects add up
+        to its log-odds. `attrs["summary"]` has a sentence on the list's main cause.
+
+        Examples
+        --------
+        >>> list(result.explain(15))
+        ['rank', 'item', 'title', 'cause', 'effect', 'phrase']
         """
-        return explanation(self._run, self._causes, self._index, self._with_list(user))
+        return explanation(self.run, self._causes, self.index, self._row_with_list(user))
 
-    def _with_list(self, user: str | int) -> int:
-        if not self._run.lists.listed[row := self._index.user_index(str(user)), 0]:
-            raise RecuncError(
-                f"User '{user}' has no list in this run: they have no training history, were not "
-                "active lately, or nothing is left to recommend. Choose another user."
-            )
-        return row
+    def history(self, user: str | int) -> pd.DataFrame:
+        """Return the items of `user` with their `part` of the split, or their events by `time`.
+
+        >>> result.history(15)["part"].unique().tolist()
+        ['Training', 'Validation', 'Hidden']
+        """
+        row = self.index.user_index(str(user))
+        if self.record.forecast:
+            return timeline(self.index, row, self.record.forecast.current.start)  # type: ignore[arg-type]
+        return history_of(self.spec, self.split, row)
 
     def users(self, ap: APVariant = "hits") -> pd.DataFrame:
-        """A row for each user."""
-        return user_table(self._run, self._index, _variant(ap))
+        """Return a row for each user, with their history's length, uncertainty and accuracy.
+
+        >>> worst = result.users().nsmallest(20, "ap")
+        """
+        table = user_table(self.run, self.index, _checked(ap))
+        if self.run.buyers is None:
+            return table
+        return table.join(buyers_table(self.run, self.index).drop(columns="user"))
 
     def items(self) -> pd.DataFrame:
-        """A row for each item that is in a list."""
+        """Return a row for each item that is in a list, with its expected and actual hits.
+
+        >>> most_listed = result.items().nlargest(5, "lists")
+        """
         return self._items.reset_index(drop=True)
 
     def audience(
         self, item: str | int, n: int | None = None, *, title: str | None = None
     ) -> pd.DataFrame:
-        """The users whose list has the item, the likeliest first. Chances sum to expected hits.
+        """Return the users to offer an item to, the likeliest first.
 
-        With `n`, that many users for any item. `title` describes one that the data lacks.
+        Parameters
+        ----------
+        item : its id.
+        n : how many users. Without it, those whose list has the item.
+        title : describes an item that the data lacks. It needs `n`.
+
+        Returns
+        -------
+        A row for each user, with their `chance`. The chances add up to the expected hits.
+
+        Examples
+        --------
+        >>> len(result.audience(260, n=20))
+        20
         """
         if n is not None:
             return self._audiences.of(str(item), n, title)
         if title is not None:
             raise RecuncError(f"{option('title')} needs {option('n')}, the number of users.")
-        return audiences.audience(self._run, self._index, item_index(self._index, str(item)))
+        return audiences.audience(self.run, self.index, item_index(self.index, str(item)))
 
     def profile(
         self, yes: Items = (), no: Items = (), only_items: Table | Iterable[object] | None = None
     ) -> pd.DataFrame:
-        """A list for somebody new, who has the items of `yes` and lacks those of `no`."""
-        about = self._dataset, self._index, silent
-        only = None if only_items is None else permitted_ids(only_items, "item", *about)
-        return self._new_users.profile(yes, no, self._run.spec.k, only)
+        """Return a list for somebody new.
+
+        Parameters
+        ----------
+        yes, no : the ids of items that they have, and that they lack.
+        only_items : the only items to list, as ids or a file.
+
+        Returns
+        -------
+        A row for each item: `rank`, `item`, `title`, `chance`, `badge`.
+
+        Examples
+        --------
+        >>> len(result.profile(yes=[1, 260], no=[2]))
+        10
+        """
+        stock = None
+        if only_items is not None:
+            stock = permitted_ids(only_items, "item", self.dataset, self.index, silent)
+        return self.new_users.profile(yes, no, self.spec.k, stock)
 
     def next_question(self, yes: Items = (), no: Items = (), among: Items | None = None) -> str:
-        """The id of the item whose yes or no would tell most about somebody new."""
-        return self._new_users.next_question(yes, no, among)
+        """Return the id of the item whose yes or no would tell most about somebody new.
+
+        `yes` and `no` are their answers so far, and `among` has the only items to ask about.
+
+        >>> result.next_question(yes=[1], among=[260])
+        '260'
+        """
+        return self.new_users.next_question(yes, no, among)
 
     def lists(
         self,
@@ -213,71 +274,69 @@ class Result:
         table: str | None = None,
         progress: Reporter = silent,
     ) -> pd.DataFrame:
-        """Everybody's lists: those that were judged, or with `final` those to send.
+        """Return everybody's lists, and write them to `out` if that is given.
 
-        They are also written to `out`: a file, or a database's URL with a `table`. A forecast's
-        final lists then enter the track record, unless they are a `preview`. A `campaign` supplies
-        the options that are left out, and keeps this run's method and options once it is sent.
+        A forecast's final lists are a mailing. Once written, it enters the track record.
+
+        Parameters
+        ----------
+        final : the lists to use, made from all the data, in place of those that were judged.
+        precision : keep only what makes this share of hits, nine times in ten.
+        withhold : whether such a cut leaves out single "items", or whole "users".
+        order : "model", or "chance" for the likeliest first.
+        only_items, only_users : the items in stock and the users who agreed, as ids or a file.
+        stock_column, stock_value, consent_column, consent_value : which column of those files
+            decides, and which of its values mean yes.
+        out, table : a .csv or .parquet file; or a database's URL, and the table to write.
+        progress : a function that is given each stage and warning.
+        min_chance : for a forecast, keep only chances this high.
+        holdout, exclude_items, max_users, rank_by, new_items, per_category, rest, wide : a
+            mailing's control group, rules and layout, as in docs/campaigns.md.
+        campaign : supplies the options that are left out, and keeps them once this is written.
+        preview : write the mailing, and store nothing.
+        per_user : a row for each recipient, with their chance of buying, in place of lists.
+
+        Returns
+        -------
+        A row for each recommendation. A mailing is described in `attrs["summary"]`.
+
+        Examples
+        --------
+        >>> len(result.lists(precision=0.4)) < len(result.lists())
+        True
         """
         given = {name: value for name, value in locals().items() if value is not None}
         destination = Destination.of(out, table)
-        store = self._dataset.store
-        if not (self._run.record.forecast and (final or campaign is not None)):
+        if not (self.record.forecast and (final or campaign is not None)):
             return self._export(given, destination, progress)
         if self._stock:
             given.setdefault("only_items", self._stock)
+        store = self.dataset.store
         with nullcontext() if campaign is None else campaign_lock(store, campaign):
             stored = None if campaign is None else stored_campaign(store, campaign)
             stored = stored or MailingSpec(campaign=campaign)
-            spec = describe_mailing(stored, given, self._dataset, progress)
+            spec = describe_mailing(stored, given, self.dataset, progress)
+            pool = self._for_stock(spec.ids("only_items"), progress).mailing_pool
             return export_mailing(
-                self._exporter, spec, destination, progress, preview=preview, per_user=per_user
+                pool, spec, destination, progress, preview=preview, per_user=per_user
             )
 
-    def _export(
-        self, given: dict[str, Any], destination: Destination, tell: Reporter
-    ) -> pd.DataFrame:
-        """Export lists that are no mailing. They take a few of a mailing's options."""
-        start = MailingSpec(campaign=given.get("campaign"))
-        spec = describe_mailing(start, given, self._dataset, tell)
-        allowed = {"precision", "withhold", "order", "only_items", "only_users"}
-        if self._run.record.forecast:
-            allowed.add("min_chance")
-        asked = [name for name in ("campaign", "per_user", "preview") if given.get(name)]
-        for name in (*asked, *spec.options, *spec.id_lists):
-            if name not in allowed:
-                raise RecuncError(
-                    f"{option(name)} applies to a forecast that is sent. Add {option('horizon')} "
-                    f"and {option('final', True)}."
-                )
-        files = [each.path for each in spec.id_lists.values()]
-        require_not_input(destination.path, [*self._dataset.inputs, *files])
-        options = ExportOptions(
-            final=given["final"],
-            cut=spec.cut,
-            only_items=spec.ids("only_items"),
-            only_users=spec.ids("only_users"),
-            order=spec.order,
-        )
-        rows = self._exporter.rows(options, tell)
-        destination.write(rows)
-        return rows
+    def charts(self, ap: APVariant = "hits") -> dict[str, go.Figure]:
+        """Return every chart as a Plotly figure, under the question that it answers.
 
-    def charts(self, ap: APVariant = "hits") -> "dict[str, go.Figure]":
-        """Every chart as a Plotly figure, under the question that it answers."""
-        from recunc_core.report.html import charts_of
-
-        charts = charts_of(self._run, self._comparable, _variant(ap))
+        >>> first = next(iter(result.charts().values()))
+        """
         return {
             chart.question: chart.figure.update_layout(title=chart.question, margin_t=50)
-            for chart in charts
+            for chart in html.charts_of(self.run, self._comparable, _checked(ap))
         }
 
     def tables(self, ap: APVariant = "hits") -> dict[str, pd.DataFrame]:
-        """Every table, under its title. Some compare all the stored runs on the same split."""
-        from recunc_core.report.html import comparison_tables
+        """Return every table, under its title. Some compare all stored runs on the same split.
 
-        return self._presenter.tables() | comparison_tables(self._comparable, _variant(ap))
+        >>> accuracy = result.tables()["Accuracy"]
+        """
+        return self.presenter.tables() | html.comparison_tables(self._comparable, _checked(ap))
 
     def report(
         self,
@@ -288,180 +347,158 @@ class Result:
         users: Items | None = None,
         segments: Table | None = None,
     ) -> str:
-        """A self-contained HTML page on this run, compared with those `against`.
+        """Return a report on this run, as one HTML page that opens offline.
 
-        It explains the lists of `users`, and splits the results by each column of `segments`.
+        Parameters
+        ----------
+        title : its heading.
+        against : results on the same split to compare with.
+        users : the ids of users to explain. Without them, it names nobody.
+        segments : a file or frame with a row for each user. Each column splits the results.
+
+        Examples
+        --------
+        >>> page = result.report(title="Films", users=[15])
         """
-        others = [each._run for each in ([against] if isinstance(against, Result) else against)]
-        ids = None if users is None else as_ids(users)
-        return report(explore(self), _variant(ap), title, others, ids, segments)
+        rivals = [against] if isinstance(against, Result) else against
+        others = {each.spec.run_id: each.run for each in rivals if each.spec != self.spec}
+        for other in others.values():
+            if (other.spec.split, other.spec.k) != (self.spec.split, self.spec.k):
+                raise RecuncError(
+                    f"The runs in {option('against')} need this one's data, protocol or horizon, "
+                    "split seed and k, so that the same users can be compared."
+                )
+        by_attribute = {}
+        if segments is not None:
+            for name, values in read_user_attributes(segments).items():
+                values = without_people(values, self.index.user_ids)
+                by_attribute[str(name)] = user_segments(self.run, self.index, values)
+        contents = html.Contents(title, list(others.values()), self._sections(users), by_attribute)
+        return html.html_report(self.run, self.dataset, contents, _checked(ap))
 
+    # What follows is loaded when it is first needed. The dashboard uses it too.
 
-def _variant(ap: APVariant) -> APVariant:
-    return one_of("ap", ap, AP_VARIANTS)
-
-
-class Explorer(Result):
-    """Users and items are positions in `index` here."""
-
-    def __init__(
-        self,
-        run: Run,
-        cached: bool,
-        dataset: Dataset,
-        compute: Compute,
-        stock: IdList | None = None,
-    ) -> None:
-        super().__init__(run, cached, dataset, compute, stock)
-        self.run, self.record, self.spec, self.dataset = run, run.record, run.spec, dataset
-        self.presenter, self.wording = self._presenter, run_wording(run.record, dataset)
-
-    @property
+    @cached_property
     def index(self) -> IdIndex:
-        return self._index
+        """The run's users and items. A backtest's include those that filters drop in the end."""
+        return self.dataset.events() if self.record.forecast else self.dataset.load()
 
-    def list_of(self, user: int) -> pd.DataFrame:
-        return user_list(self.run, self.index, user).assign(**self.presenter.period())
+    @cached_property
+    def split(self) -> Split:
+        return open_split(self.dataset, self.spec.split)
 
-    def explanation(self, user: int) -> pd.DataFrame:
-        return self.explain(self.index.user_ids[user])
-
-    def portrait(self, user: int, stand_in: str | None = None) -> str:
-        """Who this is, from what the model was shown. It holds text from the data."""
-        history = self.history(user)
-        known = history[history["part"] == "Training"] if "part" in history else history
-        return portrait(stand_in or self.index.user_ids[user], known, self.wording)
-
-    def pick_user(self, kind: str) -> str:
-        return str(self.index.user_ids[pick_user(self.run, kind)])
-
-    def history(self, user: int) -> pd.DataFrame:
-        """Under a horizon their events, with a `time`; otherwise their items, with a `part`."""
-        if forecast := self.record.forecast:
-            return timeline(self._index, user, forecast.current.start)  # type: ignore[arg-type]
-        return history_of(self.spec, self._split, user)
-
-    def why_item(self, user: int, place: int) -> tuple[pd.DataFrame, bool]:
-        item = int(self.run.lists.items[user, place])
-        return why_item(self.models[0], self.index, user, item)
-
-    def why_uncertainty(self, user: int, place: int) -> pd.DataFrame:
-        return why_uncertainty(self.run, user, place)
-
-    def segments(self, attribute: "pd.Series[Any]") -> pd.DataFrame:
-        return user_segments(self.run, self.index, attribute)
-
-    def item_index(self, item: str) -> int:
-        return item_index(self.index, item)
+    @cached_property
+    def model(self) -> Model[Any]:
+        """The first member. Raises DamagedEntryError if it has left the cache."""
+        return load_models(self.dataset.store, self.spec, self.split)[0]
 
     @cached_property
     def search(self) -> ItemSearch:
         return ItemSearch(self.index, self.run.item_support)
 
-    def questions_for(self, user: int, count: int = 3) -> pd.DataFrame:
-        """The `item` and `title` of the questions worth asking a user of the data."""
-        return self._new_users.questions_for(self.index.user_ids[user], count)
+    @cached_property
+    def new_users(self) -> NewUsers:
+        return NewUsers(self.dataset)
 
-    def export(self, options: ExportOptions) -> pd.DataFrame:
-        """Return the lists that were judged, or those of a refit. They are no mailing."""
-        return self._exporter.rows(options, silent)
+    @cached_property
+    def mailing_pool(self) -> MailingPool:
+        return MailingPool(self.dataset, self.run, self.index)
 
-    def mailing(self, spec: MailingSpec) -> Mailing:
-        """Plan a mailing of this forecast."""
-        return plan_mailing(self._exporter, spec, silent)
+    @cached_property
+    def _causes(self) -> Causes:
+        return Causes(self.run)
+
+    @cached_property
+    def _items(self) -> pd.DataFrame:
+        return audiences.item_table(self.run, self.index)
+
+    @cached_property
+    def _audiences(self) -> audiences.Audiences:
+        protocol = protocol_of(self.dataset, self.spec)
+        last_fold = protocol.fold(protocol.evaluated[-1])
+        pool = load_run_pool(self.dataset.store, self.spec) if self.record.has_pool else None
+        return audiences.Audiences(self.run, self.index, last_fold, pool)
 
     @property
-    def has_revenue(self) -> bool:
-        return bool(self.dataset.log and "prices" in self.dataset.log.line_columns)
+    def _comparable(self) -> list[RunRecord]:
+        return comparable_records(self.dataset.store, self.spec.split, self.spec.k) or [self.record]
 
-    def shown_to(self, user: int, cut: Cut) -> list[bool] | None:
-        """Which of their list meets the cut; None if that cannot be guaranteed."""
-        lists, guarantee = self.run.lists, self.run.guarantee
-        with suppress(NoGuaranteeError):
-            require_reliable_guarantee(self.run, self.index, ExportOptions(cut=cut))
-            return list(guarantee.shown(lists, cut, lists.listed[:, 0])[user, lists.listed[user]])
-        return None
+    def _row_with_list(self, user: str | int) -> int:
+        row = self.index.user_index(str(user))
+        if not self.run.lists.listed[row, 0]:
+            raise RecuncError(
+                f"User '{user}' has no list in this run: they have no training history, were not "
+                "active lately, or nothing is left to recommend. Choose another user."
+            )
+        return row
 
-    def tested_guarantee(self, appetite: float) -> FromTestUsers:
-        """Of one split, on the lists as that appetite selects them."""
-        options = ExportOptions(appetite=appetite)
-        return FromTestUsers(
-            judged_batch(self.dataset, self.run, self.index, options).lists, self.spec.seed
+    def _for_stock(self, stock: "pd.Index[str] | None", progress: Reporter) -> "Result":
+        """Return the same forecast with only these items in its lists."""
+        if stock is None:
+            return self
+        split = with_stock(self.spec.split, self.dataset, stock)
+        if split == self.spec.split:
+            return self
+        spec = self.spec.model_copy(update={"split": split})
+        run, _ = load_or_make_run(self.dataset, spec, self._compute, progress)
+        return Result(run, self.dataset)
+
+    def _export(
+        self, given: dict[str, Any], destination: Destination, progress: Reporter
+    ) -> pd.DataFrame:
+        """Export lists that are no mailing. They take a few of a mailing's options."""
+        empty = MailingSpec(campaign=given.get("campaign"))
+        spec = describe_mailing(empty, given, self.dataset, progress)
+        allowed = {"precision", "withhold", "order", "only_items", "only_users"}
+        if self.record.forecast:
+            allowed.add("min_chance")
+        asked = [name for name in ("campaign", "per_user", "preview") if given.get(name)]
+        for name in (*asked, *spec.options, *spec.id_lists):
+            if name not in allowed:
+                raise RecuncError(
+                    f"{option(name)} applies to a forecast that is sent. Add {option('horizon')} "
+                    f"and {option('final', True)}."
+                )
+        files = [each.path for each in spec.id_lists.values()]
+        require_not_input(destination.path, [*self.dataset.inputs, *files])
+
+        stock = spec.ids("only_items")
+        options = ExportOptions(
+            final=given["final"],
+            cut=spec.cut,
+            only_items=stock,
+            only_users=spec.ids("only_users"),
+            order=spec.order,
         )
+        run = self.run if options.final else self._for_stock(stock, progress).run
+        if self.record.forecast:
+            rows = export_rows(past_batches(run, options), self.index, options)
+        else:
+            rows = split_rows(self.dataset, run, self.index, options, self._compute, progress)
+        destination.write(rows)
+        return rows
 
-    def has_final(self, appetite: float) -> bool:
-        return has_final(self.dataset, self.spec, deep=bool(appetite))
-
-    def guarantee_records(self, options: ExportOptions) -> list[GuaranteeRecord]:
-        return guarantee_records(self.run, self.index, options)
-
-    @cached_property
-    def models(self) -> list[Model[Any]]:
-        """Raises DamagedEntryError where one has left the cache."""
-        return load_models(self.dataset.store, self.spec, self._split)
-
-    @cached_property
-    def _split(self) -> Split:
-        return open_split(self.dataset, self.spec.split)
-
-
-def explore(result: Result) -> Explorer:
-    return Explorer(result._run, result._cached, result._dataset, result._compute, result._stock)
-
-
-def open_run(dataset: Dataset, spec: RunSpec) -> Explorer:
-    """One that is stored."""
-    return Explorer(load_run(dataset.store, spec), True, dataset, Compute())
-
-
-STAND_INS = {"most certain": "A", "typical": "B", "least certain": "C"}
-
-
-def report(
-    result: Explorer,
-    ap: APVariant,
-    title: str | None,
-    against: Iterable[Run],
-    users: Iterable[str] | None,
-    segments: Table | None,
-) -> str:
-    spec, say = result.spec, result.wording
-    others = list({run.spec.run_id: run for run in against if run.spec != spec}.values())
-    if any((other.spec.split, other.spec.k) != (spec.split, spec.k) for other in others):
-        raise RecuncError(
-            f"The runs in {option('against')} need this one's data, protocol or horizon, split "
-            "seed and k, so that the same users can be compared."
-        )
-    if users is None:
-        sections = [
-            _section(result, result.pick_user(kind), say(f"The {kind} user"), stand_in)
-            for kind, stand_in in STAND_INS.items()
-        ]
-    else:
-        sections = [_section(result, user, say("User {}", user)) for user in dict.fromkeys(users)]
-    attributes = pd.DataFrame() if segments is None else read_user_attributes(segments)
-    found = {
-        str(name): result.segments(_without_people(values, result.index.user_ids))
-        for name, values in attributes.items()
-    }
-    contents = Contents(title, others, sections, found)
-    return html_report(result.run, result.dataset, contents, ap)
+    def _sections(self, users: Items | None) -> list[html.UserSection]:
+        """Explain the lists of these users for a report, or else of three under stand-in names."""
+        say = self.wording
+        if users is None:
+            shown = [
+                (pick_user(self.run, self.index, kind), stand_in, say(f"The {kind} user"))
+                for kind, stand_in in STAND_INS.items()
+            ]
+        else:
+            shown = [(user, user, say("User {}", user)) for user in dict.fromkeys(as_ids(users))]
+        sections = []
+        for user, name, heading in shown:
+            rows = self.recommend(user)
+            sentences = [portrait(name, self.history(user), say)]
+            if "chance" in rows:
+                causes = self.explain(user)
+                sentences.append(say(causes.attrs["summary"]))
+                rows["cause"] = rows["item"].map(item_causes(causes))
+            sections.append(html.UserSection(heading, sentences, rows))
+        return sections
 
 
-def _without_people(values: "pd.Series[Any]", user_ids: "pd.Index[str]") -> "pd.Series[Any]":
-    """Replace e-mail addresses and users' ids, as in a column "referred by", with stand-ins."""
-    if pd.api.types.is_numeric_dtype(values):
-        return values
-    is_person = values.str.contains(EMAIL) | values.isin(user_ids)
-    numbers = values[is_person].rank(method="dense").astype(int)
-    return values.mask(is_person, "Person " + numbers.astype("str"))
-
-
-def _section(result: Explorer, user: str, heading: str, stand_in: str | None = None) -> UserSection:
-    rows = result.recommend(user)
-    sentences = [result.portrait(result.index.user_index(user), stand_in)]
-    if "chance" in rows:
-        explained = result.explain(user)
-        sentences.append(result.wording(explained.attrs["summary"]))
-        rows["cause"] = rows["item"].map(item_causes(explained))
-    return UserSection(heading, sentences, rows)
+def _checked(ap: APVariant) -> APVariant:
+    return one_of("ap", ap, AP_VARIANTS)

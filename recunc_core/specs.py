@@ -1,6 +1,6 @@
 """What names a run: everything that can change its result, and nothing else.
 
-These are plain values. runs/planning.py checks a request against the data, and makes them.
+These are plain values. Planning a request against the data makes them.
 """
 
 from itertools import pairwise
@@ -15,7 +15,7 @@ from recunc_core.identity import content_key, later
 from recunc_core.models.base import SAMPLED, Ability, Model, Settings, Span
 from recunc_core.models.registry import MODELS
 from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator
-from recunc_core.uncertainty.features import FEATURES, features_key
+from recunc_core.uncertainty.features import features_key
 
 ENSEMBLE_SIZE = 5
 NEW_PLACES = 10
@@ -39,6 +39,8 @@ class Sampling(Settings):
 
 
 class SplitSpec(BaseModel, frozen=True):
+    """What names a split, or a backtest's windows."""
+
     data: str
     """The fingerprint of the dataset's pairs."""
     protocol: str = "holdout"
@@ -51,7 +53,7 @@ class SplitSpec(BaseModel, frozen=True):
 
     @property
     def horizon(self) -> int:
-        """0 for none."""
+        """The length of a window, or 0 without a backtest."""
         return self.rolling.horizon if self.rolling else 0
 
     @property
@@ -60,7 +62,7 @@ class SplitSpec(BaseModel, frozen=True):
 
     @property
     def chances_carry_over(self) -> bool:
-        """A chance of being the one hidden item says nothing about a list with nothing hidden."""
+        """Whether chances also hold for final lists. That of being the one hidden item does not."""
         return self.protocol != "leave-one-out"
 
 
@@ -70,9 +72,9 @@ class ModelSpec(BaseModel, frozen=True):
     split: SplitSpec
     model: str
     settings: dict[str, Any]
-    """All of the model's, so that a later change of a default does not change this one."""
+    """Every setting of the model, so that a later change of a default does not reach it."""
     model_seed: int | None = later(None, ge=0, le=MOST_SEED)
-    """None where it equals the split's."""
+    """The model's seed, or None where it equals the split's."""
     model_revision: int = later(1)
 
     @property
@@ -85,10 +87,8 @@ class ModelSpec(BaseModel, frozen=True):
 
     @property
     def model_settings(self) -> Settings:
-        """Those that were added since it was stored are as they then were."""
-        return self.model_type.settings_type(
-            **(self.model_type.first_defaults or {}) | self.settings
-        )
+        """The model's settings. Any that were added since it was stored have their defaults."""
+        return self.model_type.settings_type(**self.settings)
 
     @property
     def fitting(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class ModelSpec(BaseModel, frozen=True):
 
 
 class StudySpec(ModelSpec, frozen=True):
-    """Its settings are the first trial's, and the value of every parameter that is not searched."""
+    """What names a study. Its settings are the first trial's, and fix all that is not searched."""
 
     searched: list[str]
 
@@ -110,6 +110,8 @@ class StudySpec(ModelSpec, frozen=True):
 
 
 class RunSpec(ModelSpec, frozen=True):
+    """What names a run."""
+
     estimator: str
     sampling: Sampling = Sampling()
     k: int = later(USUAL_K, ge=1, le=LONGEST_LIST)
@@ -124,7 +126,7 @@ class RunSpec(ModelSpec, frozen=True):
 
     @property
     def lists_id(self) -> str:
-        """Equal for runs that differ only in how they judge the same lists."""
+        """An id that runs share if they differ only in how they judge the same lists."""
         return content_key(self.fitting, self.sampling.members, self.draws, self.k)
 
     @property
@@ -155,7 +157,7 @@ class RunSpec(ModelSpec, frozen=True):
 
     @property
     def new_places(self) -> int:
-        """After `depth` come the next best items that the user has never had."""
+        """How many more places, after `depth`, go to items that the user has never had."""
         return NEW_PLACES if self.split.rolling and self.split.rolling.repeats else 0
 
     @property
@@ -172,36 +174,22 @@ class RunSpec(ModelSpec, frozen=True):
     def changed_params(self) -> dict[str, Any]:
         """The parameters that were chosen, and are not at their defaults."""
         settings = self.model_settings
-        members = (
-            self.sampling.members if settings.lists_key else usual_members(self.estimator_type)
-        )
-        usual = Sampling(members=members)
+        usual = Sampling(members=usual_members(self.estimator_type))
+        if settings.lists_key:  # outside lists bring their own members
+            usual = Sampling(members=self.sampling.members)
         sampling = {name: value for name, value in self.sampling if value != getattr(usual, name)}
         return settings.model_dump(exclude_defaults=True) | sampling
 
-    def with_current_features(self) -> Self:
+    def revised(self) -> Self:
+        """Return the same request for today's model, estimator, features and forecast."""
         current = {
+            "settings": self.model_settings.model_dump(),
+            "model_revision": self.model_type.revision,
+            "estimator_revision": self.estimator_type.revision,
             "features": features_key() if self.has_chances else None,
             "forecast_revision": FORECAST_REVISION if self.split.rolling else 1,
         }
         return self.model_copy(update=current)
-
-    def revised(self) -> Self:
-        """The same request, for today's model, estimator and features."""
-        current = {
-            "model_revision": self.model_type.revision,
-            "estimator_revision": self.estimator_type.revision,
-        }
-        return self.model_copy(update=current).with_current_features()
-
-    @property
-    def is_outdated(self) -> bool:
-        return self not in (self.revised(), self.revised().as_released())
-
-    def as_released(self) -> Self:
-        """Runs from before features had versions still answer, until a feature is corrected."""
-        is_corrected = any(each.version > 1 for each in FEATURES.values())
-        return self if is_corrected else self.model_copy(update={"features": None})
 
 
 def usual_members(estimator: Estimator) -> int:

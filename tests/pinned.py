@@ -83,7 +83,7 @@ def imports():
     }
 
 
-def forecast(send=True):
+def forecast():
     """From cache format 2: dated lists, a stock, windows and a scored forecast."""
     log = shop_log(7, users=120, items=30)
     sent = pd.concat(log[log["time"] < week(n)].tail(300).assign(date=week(n)) for n in range(2, 6))
@@ -92,7 +92,7 @@ def forecast(send=True):
     own = recunc.run(orders, "buy-again", only_items=[f"p{n}" for n in range(20)], **options)
     outside = recunc.run(orders, lists=sent[["user", "item", "date"]], **options)
     seen = {
-        "final": _final(own, send, holdout=0.1),
+        "final": _rows(own.lists(final=True, out=sent_file(), holdout=0.1)),
         "record": _rows(recunc.track_record().query("dataset == 'orders'")),
     }
     return seen | {"own": own.metrics(), "outside": outside.metrics(), "lists": _rows(own.lists())}
@@ -102,22 +102,19 @@ def weekly_log():
     return shop_log(9, users=200, items=40, seed=2)
 
 
-def weekly(send=True):
+def weekly():
     """From release 009eb29: the default backtest, and a guarantee that is still open."""
     log = weekly_log()
     orders = recunc.load(log[log["time"] < week(8)], name="weekly")
     result = recunc.run(orders, horizon="7d", repeats=True, params={"trees": 10})
+    final = result.lists(final=True, out=sent_file(), precision=0.1, holdout=0.3)
+    return observe_forecast(result) | {"final": _rows(final)}
+
+
+def observe_forecast(result):
     seen = {"metrics": result.metrics(), "lists": _rows(result.lists(precision=0.1))}
     seen |= {name: _rows(getattr(result, name)()) for name in ("users", "items")}
-    seen |= {"user": _rows(result.recommend("c3")), "audience": _rows(result.audience("p1"))}
-    return seen | {"final": _final(result, send, precision=0.1, holdout=0.3)}
-
-
-def _final(result, send, **options):
-    """Or everybody's rows, since releases up to 009eb29 drew other control groups."""
-    if send:
-        return _rows(result.lists(final=True, out=sent_file(), **options))
-    return result.lists(final=True, preview=True).set_index(["user", "item"])
+    return seen | {"user": _rows(result.recommend("c3")), "audience": _rows(result.audience("p1"))}
 
 
 def campaign(send=True):
@@ -165,28 +162,26 @@ def _rows(table):
     return {"length": len(table), "start": start}
 
 
-def observe(name, dataset):
+def observe(name, result, final=True):
     """A run's figures and the start of its tables, as JSON values."""
-    result = recunc.run(dataset, **requests()[name])
     seen = {"metrics": result.metrics(), "lists": _rows(result.lists())}
     if name in ("itemknn calibrated", "mf ensemble"):
         seen["users"] = _rows(result.users())
         for withhold in ("items", "users"):
             seen[withhold] = _rows(result.lists(precision=PRECISION, withhold=withhold))
-        seen["final"] = _rows(result.lists(final=True, out=sent_file()))
+        if final:
+            seen["final"] = _rows(result.lists(final=True, out=sent_file()))
     return seen
 
 
 def _queue_jobs(dataset):
     """One job that ends well and one that fails. The queue has no public name."""
     from recunc_core.jobs.queue import list_jobs, submit
-    from recunc_core.jobs.requests import RunRequest
+    from recunc_core.jobs.work import RunWork
     from recunc_core.pipeline.planning import plan_run, plan_split
 
     for data in (dataset, recunc.load(planted(users=12, items=40), name="tiny")):
-        submit(
-            data.store, RunRequest(spec=plan_run(data, plan_split(data), "itemknn", "calibrated"))
-        )
+        submit(data.store, RunWork(spec=plan_run(data, plan_split(data), "itemknn", "calibrated")))
     while any(job.is_active for job in list_jobs(dataset.store)):
         time.sleep(0.2)
     return {job.job_id: job.state for job in list_jobs(dataset.store)}
@@ -198,7 +193,9 @@ def write_fixture(name):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RECUNC_CACHE"] = folder
         dataset = recunc.load(shop(), name="pinned")
-        pinned = {"runs": {run: observe(run, dataset) for run in kept}}
+        pinned = {
+            "runs": {run: observe(run, recunc.run(dataset, **requests()[run])) for run in kept}
+        }
         pinned["datasets"] = {name: describe(data) for name, data in imports().items()}
         pinned["forecast"] = forecast()
         pinned["weekly"] = weekly()

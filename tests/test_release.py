@@ -9,17 +9,19 @@ import pytest
 from scipy.special import expit
 
 import recunc_core as recunc
-from recunc_core.export.lists import ExportOptions
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.models.registry import MODELS
-from recunc_core.result import explore, open_run
+from recunc_core.pipeline.planning import plan_study
+from recunc_core.present.style import method_name
+from recunc_core.shop.mailing.storage import find_campaign
+from recunc_core.storage.datasets import find_dataset
 from recunc_core.storage.inventory import inventory
-from recunc_core.storage.runs import list_records
+from recunc_core.storage.runs import has_run, list_records, load_run, run_entry
+from recunc_core.storage.studies import open_study
 from recunc_core.uncertainty.features import FEATURES
 from tests import pinned
-from tests.planted import QUICK
 from tests.shops import hits_in
-from tests.shortcuts import as_json, call, store
+from tests.shortcuts import as_json, call, sent_file, store
 
 RELEASES = ["release-879d436", "cache-format-2", "release-009eb29"]
 FIXTURES = [*RELEASES, "cache-format-3"]
@@ -44,15 +46,6 @@ def assert_holds(then, now, place=""):
         assert now == (pytest.approx(then, 1e-3, 1e-5) if isinstance(then, float) else then), place
 
 
-def assert_forecast_holds(then, now):
-    for row in then.pop("final")["start"]:
-        same = row.keys() - {"user", "item", "promised", "forecast"}
-        assert_holds(
-            {key: row[key] for key in same}, dict(now["final"].loc[row["user"], row["item"]])
-        )
-    assert_holds(then, now)
-
-
 def contents(folder):
     files = (file for file in folder.rglob("*") if file.parent.name not in ("locks", "sources"))
     return {file: file.read_bytes() for file in files if file.is_file()}
@@ -64,22 +57,31 @@ def release(request, cache):
     return expected(request.param)
 
 
+def opened(then, data):
+    """The stored run that gave these figures, as the dashboard opens it."""
+    (spec,) = (r.spec for r in list_records(store()) if r.spec.run_id == then["run_id"])
+    datasets = (find_dataset(store(), spec.split.data), recunc.load(data))
+    return recunc.Result(load_run(store(), spec), datasets[spec.split.rolling is not None])
+
+
 def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cache, monkeypatch):
     before = contents(cache)
-    # A forecast of an earlier revision answers no new request, so ask for that revision.
-    revision = max(record.spec.forecast_revision for record in list_records(store()))
-    monkeypatch.setattr("recunc_core.specs.FORECAST_REVISION", revision)
     for model in MODELS.values():
         monkeypatch.setattr(model, "fit", None)
     assert set(inventory(store())["state"]) == {"ok"}
     for name, then in release["runs"].items():
-        now = pinned.observe(name, recunc.load("pinned"))
-        assert now["metrics"]["cached"]
-        assert_holds(then, now, name)
+        now = pinned.observe(name, opened(then["metrics"], "pinned"), final=False)
+        assert_holds({key: then[key] for key in then.keys() - {"final"}}, now, name)
     if "forecast" in release:
-        assert_forecast_holds(release["forecast"], pinned.forecast(send=False))
+        then = release["forecast"]
+        assert_holds(then["outside"], opened(then["outside"], "orders").metrics())
+        own = opened(then["own"], "orders")
+        assert_holds(then["own"], own.metrics())
+        assert_holds(then["lists"], pinned._rows(own.lists()))
+        assert_holds(then["record"], pinned._rows(recunc.track_record().query("dataset=='orders'")))
     if "weekly" in release:
-        assert_forecast_holds(release["weekly"], pinned.weekly(send=False))
+        then = {key: value for key, value in release["weekly"].items() if key != "final"}
+        assert_holds(then, pinned.observe_forecast(opened(then["metrics"], "weekly")))
         assert_holds(release["record"], pinned._rows(recunc.track_record()))
     if "campaign" in release:
         assert_holds(release["campaign"], pinned.campaign(send=False))
@@ -99,7 +101,7 @@ def test_the_same_requests_give_the_same_results_from_an_empty_cache(fixture):
     for name, then in release["runs"].items():
         if MODELS[then["metrics"]["model"]].revision > 1:
             continue
-        now = pinned.observe(name, dataset)
+        now = pinned.observe(name, recunc.run(dataset, **pinned.requests()[name]))
         assert not now["metrics"]["cached"]
         if then["metrics"]["estimator"] == "calibrated":  # it has more features now
             then = {"metrics": {key: then["metrics"][key] for key in ("map", "ndcg", "precision")}}
@@ -114,15 +116,6 @@ def test_a_backtest_from_an_empty_cache_has_the_releases_windows_and_about_its_h
     assert [w["shown"] for w in now["windows"]] == [w["shown"] for w in then["windows"]]
     assert_holds(then["baselines"], now["baselines"])
     assert now["precision"] == pytest.approx(then["precision"], rel=0.05)
-
-
-@pytest.mark.parametrize("fixture", ["release-009eb29", "cache-format-3"])
-def test_a_forecast_with_an_earlier_range_opens_and_is_marked_outdated(cache, fixture):
-    shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
-    then = expected(fixture)["weekly"]["metrics"]
-    spec = next(r.spec for r in list_records(store()) if r.spec.run_id == then["run_id"])
-    assert_holds(then, open_run(recunc.load("weekly"), spec).metrics())
-    assert spec.is_outdated
 
 
 def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(
@@ -149,39 +142,48 @@ def test_a_forecast_that_the_release_left_open_is_scored_and_its_commands_work(
 
 
 @pytest.mark.parametrize("fixture", RELEASES)
-def test_its_chances_are_explained_and_judged_within_lists(cache, fixture):
+def test_its_runs_are_outdated_and_can_still_be_explained(cache, fixture):
     shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
+    assert all(record.is_outdated for record in list_records(store()))
+    old = opened(expected(fixture)["runs"]["itemknn calibrated"]["metrics"], "pinned")
+    log_odds = old.explain("u3").groupby("rank")["effect"].sum()
+    assert expit(log_odds).tolist() == pytest.approx(old.recommend("u3")["chance"].tolist())
+    assert 0.5 < old.metrics()["order_auc"] < 1
+    assert "outdated" in method_name(old.record)
+    assert not recunc.run("pinned").metrics()["cached"]
+    assert has_run(store(), old.spec.revised())
+    assert run_entry(store(), old.spec).exists()
+
+
+def test_a_run_of_format_3_answers_its_request_until_a_feature_is_corrected(cache, monkeypatch):
+    shutil.unpack_archive(pinned.FIXTURES / "cache-format-3.zip", cache)
     result = recunc.run("pinned")
-    log_odds = result.explain("u3").groupby("rank")["effect"].sum()
-    assert expit(log_odds).tolist() == pytest.approx(result.recommend("u3")["chance"].tolist())
-    assert (result.metrics()["cached"], 0.5 < result.metrics()["order_auc"] < 1) == (True, True)
-
-
-@pytest.mark.parametrize("fixture", RELEASES)
-def test_its_runs_have_no_pool_and_can_still_be_selected_from(cache, fixture):
-    shutil.unpack_archive(pinned.FIXTURES / f"{fixture}.zip", cache)
-    result, stock = recunc.run("pinned"), [f"i{n}" for n in range(2, 48)]
-    assert set(result.lists(final=True, precision=0.05, only_items=stock)["item"]) <= set(stock)
-    bold = explore(result).export(ExportOptions(appetite=1))
-    assert (len(bold), bold["hit"].mean() < result.lists()["hit"].mean()) == (900, True)
-
-
-def test_the_releases_run_stops_answering_once_a_feature_is_corrected(cache, monkeypatch):
-    shutil.unpack_archive(pinned.FIXTURES / "release-009eb29.zip", cache)
-    assert recunc.run("pinned").metrics()["cached"]
+    assert result.metrics()["cached"]
+    then = expected("cache-format-3")["runs"]["itemknn calibrated"]
+    assert_holds(then["final"], pinned._rows(result.lists(final=True)))
     monkeypatch.setitem(FEATURES, "rank", FEATURES["rank"]._replace(version=2))
     assert not recunc.run("pinned").metrics()["cached"]
 
 
-def test_a_run_of_a_slower_revision_can_be_refitted_and_the_new_one_asked_for(cache):
-    shutil.unpack_archive(pinned.FIXTURES / "release-879d436.zip", cache)
-    shutil.rmtree(cache / "final")
-    shutil.rmtree(cache / "models")
-    old = recunc.run("pinned", "mf", "score", params=QUICK["mf"])
-    assert (old._run.spec.model_revision, old._run.spec.model_settings.start) == (1, "random")
-    assert len(old.lists(final=True)) == 900
-    new = recunc.run("pinned", "mf", "score", params=QUICK["mf"] | {"start": "als"})
-    assert (new._run.spec.model_revision, new.metrics()["cached"]) == (2, False)
+def test_a_campaign_of_format_3_keeps_its_options_and_asks_for_todays_consent(cache):
+    shutil.unpack_archive(pinned.FIXTURES / "cache-format-3.zip", cache)
+    campaign = find_campaign(store(), "weekly")
+    assert campaign.options == {"holdout": 0.4, "rest": 1, "new_items": 1}
+    with pytest.raises(recunc.RecuncError, match="list from an unknown date"):
+        recunc.export("weekly", sent_file())
+    with pytest.warns(UserWarning, match="exclude_items only as a list"):
+        rows = recunc.export("weekly", sent_file(), only_users=campaign.ids("only_users"))
+    assert len(rows) > 0
+    assert "p0" not in set(rows["item"])
+
+
+def test_a_study_of_a_models_first_revision_is_still_found(dataset, split_spec):
+    today = plan_study(dataset, split_spec, "mf")
+    settings = {name: value for name, value in today.settings.items() if name != "start"}
+    first = today.model_copy(update={"model_revision": 1, "settings": settings})
+    with open_study(store(), first):
+        assert plan_study(dataset, split_spec, "mf") == first
+    assert plan_study(dataset, split_spec, "mf", {"start": "als"}) == today
 
 
 @pytest.fixture
@@ -193,9 +195,10 @@ def without_events(cache):
 def test_importing_again_adds_the_events_and_keeps_the_name_and_the_runs(without_events):
     with pytest.raises(recunc.RecuncError, match="Import its file again"):
         recunc.run(without_events, horizon="7d")
+    runs = len(list_records(store()))
     again = recunc.load(pinned.shop())
     assert (again.name, len(again.events())) == ("pinned", len(pinned.shop()))
-    assert recunc.run("pinned").metrics()["cached"]
+    assert len(list_records(store())) == runs > 0
 
 
 @pytest.mark.parametrize("renames", [0, 1, 2])
@@ -203,7 +206,7 @@ def test_an_import_killed_while_it_replaces_a_dataset_loses_nothing(
     without_events, cache, tmp_path, monkeypatch, renames
 ):
     """A copy of the cache at each step is what a kill at that moment leaves."""
-    rename, steps = os.rename, []
+    rename, steps, runs = os.rename, [], len(list_records(store()))
 
     def photographed(source, target):
         steps.append(shutil.copytree(cache, tmp_path / f"before-{len(steps)}"))
@@ -215,5 +218,5 @@ def test_an_import_killed_while_it_replaces_a_dataset_loses_nothing(
         recunc.load(pinned.shop())
     monkeypatch.setenv("RECUNC_CACHE", str([steps[0], steps[1], steps[3]][renames]))
     assert recunc.load("pinned").load().matrix.nnz == len(pinned.shop())
-    assert recunc.run("pinned").metrics()["cached"]
+    assert len(list_records(store())) == runs > 0
     assert recunc.load(pinned.shop()).log.events == len(pinned.shop())

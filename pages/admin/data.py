@@ -22,10 +22,11 @@ from pages.common.display import (
 from pages.common.messages import explaining_errors, on_page, problem, say
 from pages.common.selection import OF_A_DATASET, Selection, address_of, choose, current, data_of
 from pages.common.uploads import ask_file
-from recunc_core import api
 from recunc_core.data.reading.catalogue import CATALOGUE
+from recunc_core.data.splits import parts_as_frames
 from recunc_core.jobs.queue import submit
-from recunc_core.jobs.requests import RunRequest
+from recunc_core.jobs.work import RunWork
+from recunc_core.pipeline.outside import with_own_files
 from recunc_core.pipeline.planning import plan_run
 from recunc_core.present.charts import contents_sentence, reading_table, shape_charts
 from recunc_core.present.numbers import percent
@@ -33,8 +34,10 @@ from recunc_core.present.verdicts import dropped_warning
 from recunc_core.progress import Progress
 from recunc_core.shop.orders.extending import can_undo, extension_sentence
 from recunc_core.shop.orders.forgetting import forget, forgetting_sentence
+from recunc_core.shop_api import undo
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.inventory import delete_dataset
+from recunc_core.storage.outside import open_split
 
 
 def latest_extension(dataset: Dataset) -> None:
@@ -43,7 +46,7 @@ def latest_extension(dataset: Dataset) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.text(f"The latest export: {extension_sentence(dataset.log.extension)}")
         if can_undo(dataset) and st.button("Undo", icon=":material/undo:"):
-            api.undo(dataset)
+            undo(dataset)
             st.rerun()
 
 
@@ -99,9 +102,9 @@ def outside_recommender(selection: Selection) -> None:
             heldout = ask_file("Your own held-out pairs (optional)", "heldout", help_text)
     if st.button("Import and evaluate", type="primary", disabled=lists is None) and lists:
         with showing_progress() as tell:
-            dataset, split, key = api.with_own_files(dataset, split, lists, heldout, tell)
+            dataset, split, key = with_own_files(dataset, split, lists, heldout, tell)
         spec = plan_run(dataset, split, "external", "calibrated", {"lists": key}, k=selection.k)
-        submit(dataset.store, RunRequest(spec=spec))
+        submit(dataset.store, RunWork(spec=spec))
         opened = address_of(dataset, spec) | {"data_view": None}
         choose("forecast" if split.rolling else "overview", **opened)
 
@@ -115,7 +118,7 @@ def _offer_split(selection: Selection) -> None:
     )
 
     def rows(part: str) -> pd.DataFrame:
-        return api.split_frames(selection.dataset, selection.split)[part]
+        return parts_as_frames(open_split(selection.dataset, selection.split))[part]
 
     with st.container(horizontal=True):
         for part in ("train", "validation", "test"):

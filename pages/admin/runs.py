@@ -13,7 +13,7 @@ from pages.common.selection import Selection, address_of, choose, current
 from pages.common.sidebar import parameter_label
 from recunc_core.errors import RecuncError
 from recunc_core.jobs.queue import cancel, forget_ended_jobs, list_jobs, submit
-from recunc_core.jobs.requests import RunRequest, TuneRequest
+from recunc_core.jobs.work import RunWork, TuneWork
 from recunc_core.pipeline.planning import plan_run, plan_study
 from recunc_core.present.charts import tuning_history, validation_curves
 from recunc_core.present.numbers import duration
@@ -135,7 +135,7 @@ def tuning(selection: Selection) -> None:
     if running := [job for job in jobs if job.is_active]:
         live_progress(running[0])
     elif len(result.trials) < trials:
-        request = TuneRequest(spec=study, trials=trials, minutes=minutes)
+        request = TuneWork(spec=study, trials=trials, minutes=minutes)
         job_control(request, "Resume tuning" if len(result.trials) else "Start tuning")
     if result.trials.empty:
         return
@@ -144,7 +144,7 @@ def tuning(selection: Selection) -> None:
         best = plan_run(
             dataset, spec.split, spec.model, spec.estimator, params, k=spec.k, seed=spec.seed
         )
-        submit(dataset.store, RunRequest(spec=best))
+        submit(dataset.store, RunWork(spec=best))
         choose("overview", **address_of(dataset, best))
     chart(tuning_history(result.trials))
     rows = result.trials.sort_values("value", ascending=False)

@@ -1,6 +1,7 @@
 """Getting the runs that a page shows, or offering to make them."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import streamlit as st
 
@@ -11,15 +12,16 @@ from pages.common.selection import Selection, current, obstacle_to, result_of
 from pages.common.uploads import given_attributes
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, missing_methods, submit
-from recunc_core.jobs.requests import Request, RunRequest
+from recunc_core.jobs.work import AnyWork, RunWork
+from recunc_core.models.base import Model
 from recunc_core.present.charts import validation_curves
 from recunc_core.present.numbers import counted, duration, percent
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import method_name, named
 from recunc_core.present.wording import map_label, unused_rows
-from recunc_core.result import Explorer, open_run
+from recunc_core.result import Result
 from recunc_core.storage.entries import DamagedEntryError, Store
-from recunc_core.storage.runs import RunRecord, find_record
+from recunc_core.storage.runs import RunRecord, find_record, load_run
 from recunc_core.uncertainty.guarantees import ABSTAIN, Abstain, Cut
 
 POLL_SECONDS = 1
@@ -42,19 +44,19 @@ def watch_queue() -> None:
     poll()
 
 
-def active_job(request: Request) -> Job | None:
+def active_job(request: AnyWork) -> Job | None:
     job = find_job(Store.default(), request)
     return job if job and job.is_active else None
 
 
-def start(*requests: Request) -> None:
+def start(*requests: AnyWork) -> None:
     with explaining_errors():
         for request in requests:
             submit(Store.default(), request)
         st.rerun()
 
 
-def job_control(request: Request, action: str, note: str | None = None) -> None:
+def job_control(request: AnyWork, action: str, note: str | None = None) -> None:
     """The button that starts a job, or its progress, or why it failed and a retry."""
     job = find_job(Store.default(), request)
     if job and job.is_active:
@@ -96,13 +98,14 @@ def live_progress(last_seen: Job) -> None:
             caption("This goes on in the background. You can use other pages, or close the tab.")
 
 
-OUTDATED = "This run was made before its method was corrected. New runs use the correction."
+OUTDATED = "This run is outdated: an earlier recunc made it, and today's may give other results."
 
 
-def offer_result(selection: Selection) -> Explorer | None:
-    request, dataset = RunRequest(spec=selection.spec), selection.dataset
+def offer_result(selection: Selection) -> Result | None:
+    request, dataset = RunWork(spec=selection.spec), selection.dataset
     try:
-        if record := find_record(dataset.store, selection.spec):
+        record = find_record(dataset.store, selection.spec)
+        if record and not record.is_outdated:
             return result_of(dataset, record)
     except DamagedEntryError:
         job_control(request, "Rebuild", "The stored run is damaged. Rebuilding gives it back.")
@@ -121,7 +124,7 @@ def offer_result(selection: Selection) -> Explorer | None:
     return None
 
 
-def require_result(selection: Selection, meanwhile: Callable[[], None] = lambda: None) -> Explorer:
+def require_result(selection: Selection, meanwhile: Callable[[], None] = lambda: None) -> Result:
     if not (result := offer_result(selection)):
         meanwhile()
         end_page()
@@ -131,14 +134,14 @@ def require_result(selection: Selection, meanwhile: Callable[[], None] = lambda:
     return result
 
 
-def offer_models(result: Explorer) -> bool:
-    """Whether the run's model is at hand. If it is not, this offers to train it."""
+def offer_model(result: Result) -> Model[Any] | None:
+    """Return the run's model, or offer to train it if it has left the cache."""
     try:
-        return bool(result.models)
+        return result.model
     except DamagedEntryError:
-        request = RunRequest(spec=result.spec, then="models")
+        request = RunWork(spec=result.spec, then="models")
         job_control(request, "Train it again", "This run's model is no longer in the cache.")
-        return False
+        return None
 
 
 def compared_runs(selection: Selection) -> list[RunRecord]:
@@ -169,14 +172,14 @@ def offer_missing_methods(selection: Selection) -> None:
     }
     specs = missing_methods(selection.dataset, selection.spec)
     specs = [spec for spec in specs if not obstacle_to(selection.dataset, spec)]
-    requests = [r for spec in specs if (r := RunRequest(spec=spec)).job_id not in tried]
+    requests = [r for spec in specs if (r := RunWork(spec=spec)).job_id not in tried]
     label = f"Queue {counted(len(requests), 'missing method')}"
     listed = "\n".join(f"- {request.title}" for request in requests)
     if requests and st.button(label, icon=":material/playlist_add:", help=listed):
         start(*requests)
 
 
-def headline(result: Explorer, ap: APVariant) -> None:
+def headline(result: Result, ap: APVariant) -> None:
     presenter, is_sound = result.presenter, result.presenter.is_sound(ap)
     (st.info if is_sound else st.warning)(
         say("\n\n".join(presenter.headline(ap))),
@@ -189,7 +192,7 @@ def headline(result: Explorer, ap: APVariant) -> None:
         st.text(say(f"Counted on the way: {unused_rows(result.record.notes)}."))
 
 
-def report_button(result: Explorer, ap: APVariant) -> None:
+def report_button(result: Result, ap: APVariant) -> None:
     others = named([record for record in current().records() if record.spec != result.spec])
     labels = {record.spec.run_id: name for name, record in others.items()}
     address.keep_only("report_runs", labels)
@@ -211,7 +214,10 @@ def report_button(result: Explorer, ap: APVariant) -> None:
         return result.report(
             ap,
             title=title,
-            against=[open_run(result.dataset, others[labels[run]].spec) for run in runs],
+            against=[
+                Result(load_run(result.dataset.store, others[labels[run]].spec), result.dataset)
+                for run in runs
+            ],
             users=users or None,
             segments=None if attributes is None else attributes.reset_index(),
         ).encode()
@@ -222,7 +228,7 @@ def report_button(result: Explorer, ap: APVariant) -> None:
         file_button("Download report", "recunc-report.html", make)
 
 
-def ask_cut(result: Explorer, prefix: str = "", usual: Cut | None = None) -> Cut:
+def ask_cut(result: Result, prefix: str = "", usual: Cut | None = None) -> Cut:
     usual = usual or Cut()
     with st.container(horizontal=True):
         wanted = address.number(

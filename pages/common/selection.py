@@ -9,17 +9,18 @@ import streamlit as st
 from pages.common import address
 from pages.common.display import page_path
 from recunc_core.data.events import Interactions
-from recunc_core.data.times import Rolling, iso, spelled, spelled_days
+from recunc_core.data.times import Rolling, iso
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import USUAL_K, APVariant
+from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import protocols
-from recunc_core.result import Explorer, open_run
+from recunc_core.pipeline.request import RunRequest
+from recunc_core.result import Result
 from recunc_core.shop.forecast.horizons import horizons_of
 from recunc_core.specs import RunSpec, Sampling, SplitSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
-from recunc_core.storage.runs import RunRecord, comparable_records
+from recunc_core.storage.runs import RunRecord, comparable_records, load_run
 from recunc_core.uncertainty.estimators import ESTIMATORS
 from recunc_core.users.profiles.new_users import NewUsers
 
@@ -89,29 +90,18 @@ def method_parameters() -> list[str]:
 
 def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
     """The changes that make the present address open this run."""
-    split, rolling, is_other = spec.split, spec.split.rolling, dataset != current().dataset
-    changes: dict[str, Any] = dict.fromkeys([*method_parameters(), *OF_A_DATASET * is_other])
-    for name, chosen in spec.changed_params.items():
-        changes[f"{spec.estimator if name in Sampling.model_fields else spec.model}.{name}"] = (
-            chosen
-        )
-    return changes | {
-        "dataset": dataset.name,
-        "model": spec.model,
-        "estimator": spec.estimator,
-        "protocol": None if rolling else split.protocol,
-        "seed": spec.seed or None,
-        "split_seed": None if spec.model_seed is None else split.seed,
-        "k": None if spec.k == USUAL_K else spec.k,
-        "target": split.target,
-        "horizon": rolling and spelled(rolling.horizon),
-        "windows": rolling and rolling.windows,
-        "repeats": rolling and rolling.repeats,
-        "active": rolling and rolling.active and spelled(rolling.active),
-        "until": iso(rolling.until) if rolling and rolling.until is not None else None,
-        "closed": spelled_days(rolling.closed) if rolling and rolling.closed is not None else None,
-        "only_items": rolling and rolling.stock,
-    }
+    request = RunRequest.behind(spec)
+    changes: dict[str, Any] = dict.fromkeys(method_parameters())
+    if dataset != current().dataset:
+        changes |= dict.fromkeys(OF_A_DATASET)
+    for name, chosen in request.params.items():
+        owner = spec.estimator if name in Sampling.model_fields else spec.model
+        changes[f"{owner}.{name}"] = chosen
+    changes |= dict.fromkeys(RunRequest.model_fields)
+    changes |= request.model_dump(exclude={"params"}, exclude_defaults=True)
+    if request.horizon:
+        changes["repeats"] = request.repeats  # the sidebar's default depends on the data
+    return changes | {"dataset": dataset.name}
 
 
 def choose(page: str | None = None, /, **changes: Any) -> None:
@@ -152,8 +142,8 @@ def new_users_of(dataset: Dataset) -> NewUsers:
 
 
 @st.cache_resource(max_entries=4, show_spinner=False, hash_funcs=KEYS)
-def result_of(dataset: Dataset, record: RunRecord) -> Explorer:
-    return open_run(dataset, record.spec)
+def result_of(dataset: Dataset, record: RunRecord) -> Result:
+    return Result(load_run(dataset.store, record.spec), dataset)
 
 
 @st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)

@@ -25,12 +25,12 @@ from recunc_core.evaluation.metrics import AP_LABELS, LONGEST_LIST, USUAL_K
 from recunc_core.jobs.queue import queue_demo
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline.planning import (
-    Configured,
-    plan_rolling,
+    ConfiguredModel,
     plan_run,
     plan_split,
-    usual_model,
 )
+from recunc_core.pipeline.protocols import protocol_type
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.present.numbers import span
 from recunc_core.present.wording import PROTOCOL_LABELS, wording_for
 from recunc_core.shop.forecast.storage import stored_ids
@@ -209,19 +209,26 @@ def _rolling(dataset: Dataset, target: list[str], above: Any, panel: Any) -> Rol
         active = address.text(
             "Active",
             "active",
-            lambda text: plan_rolling(horizon, active=text),
+            lambda text: RunRequest.of(horizon=horizon, active=text),
             placeholder="Everybody; or 180d",
             help="Only users seen this recently get lists.",
         )
         closed = address.text(
             "Closed",
             "closed",
-            lambda text: plan_rolling(horizon, closed=text),
+            lambda text: RunRequest.of(horizon=horizon, closed=text),
             placeholder="2024-12-24..2025-01-02",
             help="Days with no trade, between commas. Without any, last year's closures are "
             "expected again; type none if they will not be.",
         )
-    rolling = plan_rolling(horizon, windows, repeats, active or None, until or None, closed)
+    rolling = RunRequest.of(
+        horizon=horizon,
+        windows=windows,
+        repeats=repeats,
+        active=active or None,
+        until=until or None,
+        closed=closed,
+    ).rolling
     assert rolling is not None
     stock = address.parsed(
         "only_items", "items in stock", lambda texts: stored_ids(dataset.store, texts[-1]), None
@@ -256,7 +263,9 @@ def _method(
     }
     with main:
         options = _labels_and_help("What makes the lists.", models)
-        model = address.select("Model", "model", *options, default=usual_model(split).name)
+        model = address.select(
+            "Model", "model", *options, default=protocol_type(split).default_model
+        )
     if model == EXTERNAL:
         with main:
             # With no default, the link always names the lists, whatever is imported later.
@@ -268,7 +277,7 @@ def _method(
             fields = MODELS[model].settings_type.model_fields
             params = {name: parameter(f"{model}.{name}", name, f) for name, f in fields.items()}
             params = {name: v for name, v in params.items() if v != fields[name].default}
-    configured = Configured.of(dataset, model, params)
+    configured = ConfiguredModel.of(dataset, model, params)
 
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
     with main:

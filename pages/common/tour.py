@@ -12,14 +12,16 @@ from pages.common.messages import on_page, say
 from pages.common.results import active_job
 from pages.common.selection import Selection, horizon_offers, new_users_of, result_of
 from recunc_core.errors import RecuncError
+from recunc_core.export.lists import tested_guarantee
 from recunc_core.jobs.queue import find_job, submit
-from recunc_core.jobs.requests import ProfilesRequest, Request, RunRequest
-from recunc_core.pipeline.planning import plan_rolling, plan_run, plan_split, usual_model
+from recunc_core.jobs.work import AnyWork, ProfilesWork, RunWork
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.report import tour
 from recunc_core.report.tour import Finding
-from recunc_core.result import Explorer
+from recunc_core.result import Result
 from recunc_core.specs import RunSpec
 from recunc_core.storage.runs import finished_records, has_run
+from recunc_core.users.lists import pick_user
 from recunc_core.users.profiles.new_users import COMPARED_AT
 
 OF_A_STEP = (
@@ -34,7 +36,7 @@ class NotReadyError(Exception):
     """What the step shows is still being trained."""
 
 
-def _result(selection: Selection) -> Explorer:
+def _result(selection: Selection) -> Result:
     if not (records := finished_records(selection.store, [selection.spec])):
         raise NotReadyError
     return result_of(selection.dataset, records[0])
@@ -47,19 +49,19 @@ def _open_with(**values: Any) -> None:
 
 def _surest_user(selection: Selection) -> Finding:
     result = _result(selection)
-    _open_with(user=(user := result.pick_user("most certain")))
+    _open_with(user=(user := pick_user(result.run, result.index, "most certain")))
     return tour.surest_user(result.run, result.index.user_index(user), user, selection.ap)
 
 
 def _least_sure_user(selection: Selection) -> Finding:
     result = _result(selection)
-    _open_with(user=(user := result.pick_user("least certain")))
+    _open_with(user=(user := pick_user(result.run, result.index, "least certain")))
     why = result.explain(user).attrs["summary"]
     return tour.least_sure_user(result.run, result.index.user_index(user), user, selection.ap, why)
 
 
 def _questions(selection: Selection) -> Finding:
-    if active_job(ProfilesRequest(data=selection.dataset.fingerprint)):
+    if active_job(ProfilesWork(data=selection.dataset.fingerprint)):
         raise NotReadyError
     new_users = new_users_of(selection.dataset)
     if not address.value("popularity"):  # which tells an arrival from answers that were undone
@@ -74,7 +76,10 @@ def _badges(selection: Selection) -> Finding:
 
 def _abstaining(selection: Selection) -> Finding:
     result = _result(selection)
-    counts, wanted = result.tested_guarantee(0).counts("items"), tour.wanted_precision(result.run)
+    counts, wanted = (
+        tested_guarantee(result.dataset, result.run, result.index, 0).counts("items"),
+        tour.wanted_precision(result.run),
+    )
     if counts.threshold(wanted):
         _open_with(precision=f"{100 * wanted:g}")
     return tour.abstaining(result.run, counts)
@@ -121,18 +126,16 @@ def step_link(selection: Selection, number: int, label: str, icon: str = "arrow_
 def _prepare(selection: Selection) -> None:
     """Queue what the steps need, in their order. The pages say why one cannot be made."""
     dataset, store, spec = selection.dataset, selection.store, selection.spec
-    requests: list[Request] = [RunRequest(spec=spec)]
-    requests.append(ProfilesRequest(data=dataset.fingerprint))
+    requests: list[AnyWork] = [RunWork(spec=spec)]
+    requests.append(ProfilesWork(data=dataset.fingerprint))
     if not spec.split.rolling and (settings := _forecast_settings(selection)):
-        rolling = plan_rolling(settings[0], repeats=settings[1])
-        split = plan_split(
-            dataset, None, spec.split.seed, target=spec.split.target, rolling=rolling
+        horizon, repeats = settings
+        forecast = RunRequest.behind(spec).with_changes(
+            protocol=None, model=None, params=None, horizon=horizon, repeats=repeats
         )
-        model = usual_model(split).name
-        later = plan_run(dataset, split, model, spec.estimator, k=spec.k, seed=spec.seed)
-        requests.append(RunRequest(spec=later))
+        requests.append(RunWork(spec=forecast.plan(dataset)))
     for request in requests:
-        is_done = isinstance(request, RunRequest) and has_run(store, request.spec)
+        is_done = isinstance(request, RunWork) and has_run(store, request.spec)
         if not is_done and not find_job(store, request):
             with suppress(RecuncError):
                 submit(store, request)

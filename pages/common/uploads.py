@@ -15,9 +15,10 @@ from recunc_core.data.reading.files import scratch_folder
 from recunc_core.data.reading.options import MAX_UPLOAD_MB
 from recunc_core.data.reading.side_files import read_user_attributes
 from recunc_core.data.reading.sources import existing_path, no_such_source
-from recunc_core.result import Explorer
+from recunc_core.result import Result
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
+from recunc_core.users.lists import user_segments
 from recunc_core.users.segments import segment_chart, segment_table
 
 LOCAL_HOSTS = {"localhost", "127.0.0.1", "[::1]"}
@@ -104,7 +105,7 @@ def given_attributes(dataset: Dataset) -> pd.DataFrame | None:
     return attributes
 
 
-def segments(result: Explorer) -> None:
+def segments(result: Result) -> None:
     key = _key(result.dataset)
     # A file box that leaves the screen is emptied, so what it held is kept beside it.
     box = f"{key} {st.session_state.get('attribute boxes', 0)}"
@@ -124,6 +125,6 @@ def segments(result: Explorer) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = st.selectbox("Attribute", list(attributes), key="attribute", persist_state="session")
         st.button("Remove the table", on_click=remove, icon=":material/close:")
-    found = result.segments(attributes[name])
+    found = user_segments(result.run, result.index, attributes[name])
     chart(segment_chart(found))
     table(segment_table(found), "segments", digits=2)

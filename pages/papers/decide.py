@@ -20,8 +20,8 @@ from pages.common.messages import end_page, say
 from pages.common.results import ask_cut, job_control, require_result
 from pages.common.selection import current
 from recunc_core.evaluation.reranking import APPETITES
-from recunc_core.export.lists import ExportOptions
-from recunc_core.jobs.requests import RunRequest
+from recunc_core.export.lists import ExportOptions, has_final, split_rows, tested_guarantee
+from recunc_core.jobs.work import RunWork
 from recunc_core.present.charts import appetite_effects, precision_against_coverage
 from recunc_core.present.numbers import percent
 from recunc_core.present.wording import (
@@ -57,7 +57,7 @@ else:
     )
     charts_in_a_row(appetite_effects(result.record, appetite, selection.ap))
 
-guarantee = result.tested_guarantee(appetite)
+guarantee = tested_guarantee(result.dataset, result.run, result.index, appetite)
 counts = guarantee.counts(cut.abstain)
 threshold = counts.threshold(cut.precision) if cut.precision else None
 with verdict:
@@ -89,7 +89,11 @@ left, right = panes(2, 300, border=True)
 with left:
     st.markdown("**To inspect**")
     caption("The lists judged here. Their hits are items that the user already has.")
-    download("Download evaluated lists", "evaluated-lists", lambda: result.export(options))
+    download(
+        "Download evaluated lists",
+        "evaluated-lists",
+        lambda: split_rows(result.dataset, result.run, result.index, options),
+    )
 with right:
     st.markdown("**To deploy**")
     if spec.model_settings.lists_key:
@@ -97,9 +101,13 @@ with right:
         end_page()
     note = not_a_forecast(spec.split)
     caption(f"Refitted on everything, and without each user's whole history. {note}")
-    if result.has_final(appetite):
+    if has_final(result.dataset, spec) and not result.record.is_outdated:
         final = replace(options, final=True)
-        download("Download lists to deploy", "lists-to-deploy", lambda: result.export(final))
+        download(
+            "Download lists to deploy",
+            "lists-to-deploy",
+            lambda: split_rows(result.dataset, result.run, result.index, final),
+        )
     else:
-        job_control(RunRequest(spec=spec, then="final"), "Refit on everything")
+        job_control(RunWork(spec=spec, then="final"), "Refit on everything")
     link("forecast", "Forecast instead")

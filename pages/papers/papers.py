@@ -8,7 +8,7 @@ from pages.common.display import charts_in_a_row, heading, section, table, warni
 from pages.common.results import POLL_SECONDS, active_job, job_control
 from pages.common.selection import current
 from recunc_core.data.reading.catalogue import CATALOGUE
-from recunc_core.jobs.requests import ReproduceRequest
+from recunc_core.jobs.work import ReproduceWork
 from recunc_core.models.registry import MODELS
 from recunc_core.papers.charts import (
     accuracy_layout,
@@ -51,7 +51,7 @@ specs = grid.specs(selection.dataset)
 records = finished_records(selection.store, specs)
 
 planned = len(grid.model_copy(update={"tuned": False}).specs(selection.dataset))
-request = ReproduceRequest(grid=grid)
+request = ReproduceWork(grid=grid)
 
 
 @st.fragment(run_every=POLL_SECONDS if active_job(request) else None)

@@ -23,7 +23,8 @@ from pages.shop.id_lists import ask_id_lists
 from pages.shop.mailing import choose_mailing, offer_file
 from recunc_core.errors import RecuncError
 from recunc_core.jobs.queue import submit
-from recunc_core.jobs.requests import RunRequest
+from recunc_core.jobs.work import RunWork
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.present.wording import ANY_HORIZON, wording_for
 from recunc_core.shop.forecast.charts import sent_chart
 from recunc_core.shop.mailing.results import campaign_sentences, effect_charts, record_figures
@@ -53,7 +54,7 @@ dataset = named_dataset(selection.store, stored.dataset)
 
 
 def forecast_from(longer: Dataset) -> None:
-    submit(longer.store, RunRequest(spec=forecast_of(stored, longer)))
+    submit(longer.store, RunWork(spec=forecast_of(stored, longer)))
 
 
 speak(wording_for(dataset, horizon=ANY_HORIZON))
@@ -97,7 +98,7 @@ if (
     isinstance(sidebar, RunSpec)
     and selection.dataset == dataset
     and sidebar.split.rolling
-    and method_of(sidebar) != spec.method
+    and RunRequest.of(**method_of(sidebar)) != RunRequest.of(**spec.method)
     and st.button("Use the sidebar's method and horizon", type="tertiary")
 ):
     use("method", method_of(sidebar))

@@ -31,10 +31,11 @@ from pages.shop.mailing import choose_mailing, offer_file
 from recunc_core.data.times import Rolling, duration_of
 from recunc_core.errors import RecuncError
 from recunc_core.present.numbers import span
-from recunc_core.result import Explorer
+from recunc_core.result import Result
 from recunc_core.shop.forecast.charts import customer_chart, depth_chart, revenue_chart
 from recunc_core.shop.forecast.sentences import STATUS_NOTE, buyers_sentence, revenue_sentence
 from recunc_core.shop.forecast.storage import store_ids, stored_id_list
+from recunc_core.shop.mailing.sending import plan_mailing
 from recunc_core.shop.mailing.sentences import mailing_sentences
 from recunc_core.shop.mailing.spec import IdList, MailingSpec
 from recunc_core.shop.mailing.storage import stored_campaign
@@ -80,7 +81,7 @@ WITHOUT = {
 }
 
 
-def send_once(result: Explorer, under_headline: DeltaGenerator) -> None:
+def send_once(result: Result, under_headline: DeltaGenerator) -> None:
     section("What should be sent?")
     store = result.dataset.store
     spec = MailingSpec()
@@ -109,7 +110,7 @@ def send_once(result: Explorer, under_headline: DeltaGenerator) -> None:
                 query_params={"dataset": result.dataset.name, "campaign": name},
             )
         if name:
-            mailing = result.mailing(mailing.spec.with_changes(campaign=name))
+            mailing = plan_mailing(result.mailing_pool, mailing.spec.with_changes(campaign=name))
         with st.container(horizontal=True, vertical_alignment="center"):
             offer_file(mailing)
             _offer_campaign(store)

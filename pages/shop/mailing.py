@@ -14,11 +14,15 @@ from recunc_core.data.reading.databases import database_url
 from recunc_core.errors import RecuncError
 from recunc_core.export.files import Destination
 from recunc_core.present.numbers import amount, exactly, percent
-from recunc_core.result import Explorer
+from recunc_core.result import Result
 from recunc_core.shop.forecast.charts import guarantee_chart, profit_chart
-from recunc_core.shop.forecast.guarantees import FORECAST_ASSUMPTION, guarantee_history
+from recunc_core.shop.forecast.guarantees import (
+    FORECAST_ASSUMPTION,
+    guarantee_history,
+    guarantee_records,
+)
 from recunc_core.shop.mailing.plan import Mailing
-from recunc_core.shop.mailing.sending import send_mailing
+from recunc_core.shop.mailing.sending import plan_mailing, send_mailing
 from recunc_core.shop.mailing.sentences import mailing_sentences, mailing_warnings, sending_warnings
 from recunc_core.shop.mailing.spec import MailingSpec
 from recunc_core.uncertainty.guarantees import Abstain, Cut, NoGuaranteeError
@@ -39,7 +43,7 @@ MOST = 10**9
 
 
 def choose_mailing(
-    result: Explorer, spec: MailingSpec, uplift: float | None = None
+    result: Result, spec: MailingSpec, uplift: float | None = None
 ) -> Mailing | None:
     """Ask for the options, starting from those of `spec`. None while there is nothing to send."""
     prefix = "" if spec.campaign is None else OF_A_CAMPAIGN
@@ -47,7 +51,7 @@ def choose_mailing(
     uncut = spec.with_changes(**rules, precision=None, min_chance=None, withhold=None)
 
     def mailing(**cut: Any) -> Mailing:
-        return result.mailing(uncut.with_changes(**cut))
+        return plan_mailing(result.mailing_pool, uncut.with_changes(**cut))
 
     cut = _ask_cut(result, mailing, spec.options, prefix, uplift)
     if cut is None:
@@ -64,7 +68,7 @@ def choose_mailing(
     return chosen
 
 
-def _ask_rules(result: Explorer, spec: MailingSpec, prefix: str) -> dict[str, Any]:
+def _ask_rules(result: Result, spec: MailingSpec, prefix: str) -> dict[str, Any]:
     stored, found = spec.options, dict[str, Any]()
     lacking = {"rest": spec.campaign is None, "per_category": result.index.genres is None}
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -80,7 +84,7 @@ def _ask_rules(result: Explorer, spec: MailingSpec, prefix: str) -> dict[str, An
                     CONTROLS[name], prefix + name, *limits, help=help_text, width=150
                 )
                 found[name] = number or None
-        if found["max_users"] and result.has_revenue:
+        if found["max_users"] and result.run.lists.spend is not None:
             worth = {"hits": "Hits", "revenue": "Revenue"}
             usual = stored.get("rank_by", "hits")
             found["rank_by"] = address.segments("By", f"{prefix}rank_by", worth, default=usual)
@@ -97,7 +101,7 @@ def _ask_rules(result: Explorer, spec: MailingSpec, prefix: str) -> dict[str, An
 
 
 def _ask_cut(
-    result: Explorer, mailing: Any, stored: dict[str, Any], prefix: str, uplift: float | None
+    result: Result, mailing: Any, stored: dict[str, Any], prefix: str, uplift: float | None
 ) -> dict[str, Any] | None:
     usual = "chance" if stored.get("min_chance") else "all"
     usual = "promise" if stored.get("precision") or address.value(f"{prefix}precision") else usual
@@ -130,7 +134,7 @@ def _ask_cut(
     return {}
 
 
-def _can_promise(result: Explorer, mailing: Mailing) -> bool:
+def _can_promise(result: Result, mailing: Mailing) -> bool:
     curve, precision = mailing.curve, mailing.spec.cut.precision
     if not len(curve.shown):
         warnings(["None of these users has a list with chances."])
@@ -145,9 +149,10 @@ def _can_promise(result: Explorer, mailing: Mailing) -> bool:
     if forecast and not forecast.doubt:
         chart(guarantee_chart(curve, chosen))
     if precision:
+        records = guarantee_records(result.run, result.index, mailing.past_options)
         st.success(
             f"With 90% confidence, at least {exactly(precision)} of what is sent will be hits. "
-            f"{say(guarantee_history(result.guarantee_records(mailing.past_options)))}",
+            f"{say(guarantee_history(records))}",
             icon=":material/verified:",
         )
     return True

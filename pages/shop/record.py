@@ -6,7 +6,6 @@ from pages.common.display import chart, figures, heading, link, section, table, 
 from pages.common.messages import say, speak
 from pages.common.selection import current
 from pages.common.uploads import add_orders, ask_file
-from recunc_core import api
 from recunc_core.present.numbers import period
 from recunc_core.present.wording import ANY_HORIZON, wording_for
 from recunc_core.shop.forecast.charts import sent_chart
@@ -20,6 +19,7 @@ from recunc_core.shop.mailing.results import (
     remarks_on,
 )
 from recunc_core.shop.mailing.storage import read_track_record
+from recunc_core.shop_api import check
 from recunc_core.storage.datasets import list_datasets
 from recunc_core.storage.inventory import delete_entry
 
@@ -62,4 +62,4 @@ elif everything:
 
 section("Check a sent file", "It is scored against the dataset that the sidebar has.")
 if source := ask_file("Sent file", "sent", "An exported forecast, with or without some rows."):
-    st.info(say(api.check(source, selection.dataset)["summary"]))
+    st.info(say(check(source, selection.dataset)["summary"]))

@@ -9,6 +9,7 @@ from pages.common.selection import current
 from pages.users.widgets import find_item
 from recunc_core.present.numbers import amount
 from recunc_core.users.audiences import audience_note
+from recunc_core.users.search import item_index
 
 COLUMNS = {
     "title": "Item",
@@ -47,8 +48,8 @@ with existing:
     )
 with new:
     title = address.text("Or a new item", "new_item", placeholder="Its title and category")
-first = result.item_index(items["item"][0])
-item = address.parsed("item", "item", lambda texts: result.item_index(texts[-1]), first)
+first = item_index(result.index, items["item"][0])
+item = address.parsed("item", "item", lambda texts: item_index(result.index, texts[-1]), first)
 item_id = "" if title else result.index.item_ids[item]
 
 section("Who should be offered it?")

@@ -18,7 +18,7 @@ from pages.common.results import active_job, live_progress
 from pages.common.selection import current, new_users_of
 from pages.users.widgets import find_item, recommendation_list
 from recunc_core.errors import RecuncError
-from recunc_core.jobs.requests import ProfilesRequest
+from recunc_core.jobs.work import ProfilesWork
 from recunc_core.present.numbers import amount
 from recunc_core.users.profiles.new_users import (
     CHANCE_NOTE,
@@ -101,7 +101,7 @@ POPULARITY_HELP = (
 
 selection = current()
 heading("Try a profile", "Be a new user. What would you be recommended, and how surely?")
-if job := active_job(ProfilesRequest(data=selection.dataset.fingerprint)):
+if job := active_job(ProfilesWork(data=selection.dataset.fingerprint)):
     live_progress(job)
     end_page()
 new_users, k = new_users_of(selection.dataset), selection.k

@@ -15,22 +15,22 @@ from pages.common.display import (
     views,
 )
 from pages.common.messages import say
-from pages.common.results import ask_cut, job_control, require_result
+from pages.common.results import ask_cut, require_result
 from pages.common.selection import current
 from pages.common.uploads import segments
 from pages.users.views import all_users, history, reasons, side_by_side
 from pages.users.widgets import recommendation_list
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.export.lists import ordered_by_chance
-from recunc_core.jobs.requests import RunRequest
 from recunc_core.present.numbers import exactly
 from recunc_core.present.wording import DECISION_CHANCE_NOTE, order_sentence
-from recunc_core.result import Explorer
+from recunc_core.result import Result
+from recunc_core.shop.forecast.guarantees import shown_to
 from recunc_core.shop.forecast.sentences import chance_in_two
 from recunc_core.uncertainty.guarantees import Cut
 from recunc_core.users import causes
 from recunc_core.users.charts import cause_chart, user_among_all
-from recunc_core.users.lists import USER_KINDS
+from recunc_core.users.lists import USER_KINDS, pick_user, portrait
 
 ORDERS = {"model": "The model's order", "chance": "By chance"}
 MOST_BUTTONS = 10
@@ -38,14 +38,14 @@ QUICK_DATA = 2_000_000
 """With more interactions, the first questions would hold the page up."""
 
 
-def list_and_causes(result: Explorer, user: int, cut: Cut, ap: APVariant) -> int:
+def list_and_causes(result: Result, user: int, cut: Cut, ap: APVariant) -> int:
     """Returns the place of the chosen item in the model's order."""
-    rows = result.list_of(user)
-    explained = result.explanation(user) if "chance" in rows else None
+    rows = result.recommend(result.index.user_ids[user])
+    explained = result.explain(result.index.user_ids[user]) if "chance" in rows else None
     if explained is not None:
         st.info(say(explained.attrs["summary"]), icon=":material/lightbulb:")
         rows["cause"] = rows["item"].map(causes.item_causes(explained)).fillna("")
-    shown = result.shown_to(user, cut) if cut.precision else None
+    shown = shown_to(result.run, result.index, user, cut) if cut.precision else None
     rows = rows.assign(shown=shown) if shown else rows
 
     left, right = panes(2, 380)
@@ -86,18 +86,15 @@ def list_and_causes(result: Explorer, user: int, cut: Cut, ap: APVariant) -> int
         badge_legend(result.record, ap)
         variant = ap if result.presenter.speaks_of_map else None
         caption(order_sentence(result.run.within_lists, variant, result.spec.k))
-        if (current := result.spec.with_current_features()) != result.spec:
-            note = "An earlier recunc made these chances. Today's have more to go on."
-            job_control(RunRequest(spec=current), "Train again", note)
     with right:  # last, since the first questions on a dataset take a moment
         questions_worth_asking(result, user)
     return int(place)
 
 
-def questions_worth_asking(result: Explorer, user: int) -> None:
+def questions_worth_asking(result: Result, user: int) -> None:
     if result.dataset.interactions > QUICK_DATA and not st.button("Find questions to ask them"):
         return
-    questions = result.questions_for(user)
+    questions = result.new_users.questions_for(result.index.user_ids[user], 3)
     if len(questions):
         section(
             "What should we ask this user?",
@@ -113,11 +110,11 @@ result = require_result(selection)
 
 
 def jump(kind: str) -> None:
-    address.change(user=result.pick_user(kind), place=None)
+    address.change(user=pick_user(result.run, result.index, kind), place=None)
 
 
 if not address.value("user"):  # so that another method shows the same user
-    address.complete(user=result.pick_user("typical"))
+    address.complete(user=pick_user(result.run, result.index, "typical"))
 with st.container(horizontal=True, vertical_alignment="bottom"):
     typed = address.text("User id", "user", width=180)
     for kind in USER_KINDS:
@@ -126,7 +123,11 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         cut = ask_cut(result)
 
 user = result.index.user_index(typed)
-st.text(result.portrait(user))
+st.text(
+    portrait(
+        result.index.user_ids[user], result.history(result.index.user_ids[user]), result.wording
+    )
+)
 figures(result.presenter.user_figures(result.run, user))
 place = None
 if result.run.lists.listed[user, 0]:

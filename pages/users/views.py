@@ -5,18 +5,19 @@ import streamlit as st
 from pages.common import address
 from pages.common.display import badge_legend, caption, chart, link, panes, section, table
 from pages.common.messages import say
-from pages.common.results import offer_models, pick_record
+from pages.common.results import offer_model, pick_record
 from pages.common.selection import Selection, result_of
 from pages.users.widgets import recommendation_list
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.present.numbers import counted
 from recunc_core.present.style import method_name
 from recunc_core.present.wording import standing
-from recunc_core.result import Explorer
+from recunc_core.result import Result
 from recunc_core.shop.forecast.buyers import STATUSES
 from recunc_core.shop.forecast.charts import timeline_chart
 from recunc_core.shop.forecast.sentences import STATUS_NOTE
 from recunc_core.users.charts import member_score_chart
+from recunc_core.users.lists import user_list, why_item, why_uncertainty
 
 PAGE_ROWS = 15
 TIES_NOTE = "Among equally bad lists, those with the most items to find come first."
@@ -52,8 +53,11 @@ ORDERS = {
 }
 
 
-def history(result: Explorer, user: int) -> None:
-    rows, wide = result.history(user), {"Item": st.column_config.TextColumn(width=360)}
+def history(result: Result, user: int) -> None:
+    rows, wide = (
+        result.history(result.index.user_ids[user]),
+        {"Item": st.column_config.TextColumn(width=360)},
+    )
     if not (forecast := result.record.forecast):
         section("What does this user have?", "Only the training items were shown to the model.")
         table(rows.rename(columns=str.capitalize), "history", digits=1, columns=wide)
@@ -65,11 +69,11 @@ def history(result: Explorer, user: int) -> None:
     table(shown.rename(columns=str.capitalize), "history", digits=1, columns=wide, whole=rows)
 
 
-def reasons(result: Explorer, user: int, place: int | None) -> None:
+def reasons(result: Result, user: int, place: int | None) -> None:
     """What lies under the causes: the model's own reasons, and every single feature."""
     if place is None:
         return
-    rows = result.list_of(user)
+    rows = result.recommend(result.index.user_ids[user])
     section("Why was it recommended?")
     st.text(rows["title"][place])
     if "reason" in rows:
@@ -77,19 +81,19 @@ def reasons(result: Explorer, user: int, place: int | None) -> None:
     else:
         _why_item(result, user, place)
     section("What else is known about it?", "Its features, against all other recommendations'.")
-    features = result.why_uncertainty(user, place)
+    features = why_uncertainty(result.run, user, place)
     features["standing"] = features["standing"].map(standing)
     table(features.rename(columns=str.capitalize), "features", digits=None)
     if (member_scores := result.run.lists.member_scores) is not None:
         chart(member_score_chart(member_scores[user, : len(rows)]))
 
 
-def _why_item(result: Explorer, user: int, place: int) -> None:
+def _why_item(result: Result, user: int, place: int) -> None:
     if result.spec.model_type.is_baseline:
         st.write(say("It is popular. This model ignores the user's history."))
         return
-    if offer_models(result):
-        rows, exact = result.why_item(user, place)
+    if model := offer_model(result):
+        rows, exact = why_item(model, result.index, user, result.run.lists.items[user, place])
         caption(
             "The history items that add most to its score. These are exact parts of the score."
             if exact
@@ -99,7 +103,7 @@ def _why_item(result: Explorer, user: int, place: int) -> None:
         table(rows.set_axis(["From the history", weight], axis=1), "reasons")
 
 
-def side_by_side(selection: Selection, result: Explorer, user: int) -> None:
+def side_by_side(selection: Selection, result: Result, user: int) -> None:
     others = [record for record in selection.records() if record.spec != result.spec]
     if not others:
         st.info("There is no other run on this split yet. Train a second method to compare.")
@@ -108,7 +112,7 @@ def side_by_side(selection: Selection, result: Explorer, user: int) -> None:
     different = [record for record in others if record.spec.lists_id != result.spec.lists_id]
     first = (different or others)[0].spec
     both = result, result_of(result.dataset, pick_record("Compare with", "compare", others, first))
-    lists = [each.list_of(user) for each in both]
+    lists = [user_list(each.run, each.index, user) for each in both]
     caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
     for side, (column, shown) in enumerate(zip(panes(2, 340), both, strict=True)):
         with column:
@@ -119,7 +123,7 @@ def side_by_side(selection: Selection, result: Explorer, user: int) -> None:
             badge_legend(shown.record, selection.ap)
 
 
-def all_users(selection: Selection, result: Explorer) -> None:
+def all_users(selection: Selection, result: Result) -> None:
     """Sorted and paged here, so that the browser never holds every user."""
     users = result.users(selection.ap)
     with st.container(horizontal=True):

@@ -13,19 +13,16 @@ import typer
 from typer import Argument, Option
 
 import recunc_core as recunc
-from recunc_core import api
 from recunc_core.cli.options import (
-    MODEL_HELP,
     SOURCE_HELP,
     AsJson,
     Assignments,
-    Evaluation,
+    FitFlags,
     Machines,
     Order,
-    ProtocolName,
     Reading,
+    RunFlags,
     RunOptions,
-    Seed,
     Source,
     parse_assignments,
     with_option_groups,
@@ -45,7 +42,6 @@ from recunc_core.cli.output import (
 from recunc_core.cli.shop import check, export
 from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
 from recunc_core.export.files import require_not_input, require_target, write_file, write_table
-from recunc_core.present.verdicts import dataset_figures
 from recunc_core.shop.orders.forgetting import forgetting_sentence
 from recunc_core.storage.entries import PROJECT_ROOT, Store
 from recunc_core.storage.inventory import clear_rebuildable, delete_entry, inventory
@@ -55,8 +51,7 @@ from recunc_core.storage.studies import TRIALS
 @with_option_groups
 def report(
     options: RunOptions,
-    evaluation: Evaluation,
-    machines: Machines,
+    request: RunFlags,
     reading: Reading,
     out: Path = Path("report.html"),
     title: Annotated[str | None, Option(help="The report's heading.")] = None,
@@ -71,11 +66,14 @@ def report(
     require_target(out, (".html", ".htm"))
     with showing_progress() as progress:
         dataset = reading.load(options.data, progress)
-        result, others = options.run(dataset, evaluation, machines, progress), []
-        for model, _, estimator in (method.partition(":") for method in against or ()):
-            plain = replace(options, model=model, assignments=None, lists=None)
-            other = replace(plain, estimator=estimator or RunOptions.estimator)
-            others.append(other.run(dataset, evaluation, machines, progress))
+        result = options.run(dataset, request, progress)
+        others = []
+        for method in against or ():
+            model, _, estimator = method.partition(":")
+            rival = request | {"model": model, "estimator": estimator or "calibrated"}
+            others.append(
+                replace(options, assignments=None, lists=None).run(dataset, rival, progress)
+            )
     require_not_input(out, [*result.dataset.inputs, segments])
     page = result.report(
         options.ap, title=title, against=others, users=user or None, segments=segments
@@ -132,17 +130,14 @@ def inspect(
     """Import data, and show what was read and what was dropped."""
     with showing_progress() as progress:
         dataset = reading.load(source, progress)
-    if as_json:
-        print_json(dataset_figures(dataset))
-    else:
-        print_dataset(dataset)
+    print_dataset(dataset, as_json)
 
 
 @commands.command()
 def undo(data: Stored, as_json: AsJson = False) -> None:
     """Take back a dataset's latest --extends."""
-    dataset = api.undo(data)
-    print_json(dataset_figures(dataset)) if as_json else print_dataset(dataset)
+    dataset = recunc.undo(data)
+    print_dataset(dataset, as_json)
 
 
 @commands.command()
@@ -153,21 +148,23 @@ def forget(
 ) -> None:
     """Erase a user from a dataset, all that was made from it, and its track record."""
     erased = recunc.forget(user, data)
-    print_json(erased) if as_json else print(printable(forgetting_sentence(erased)))
+    if as_json:
+        print_json(erased)
+    else:
+        print(printable(forgetting_sentence(erased)))
 
 
 @commands.command()
 @with_option_groups
 def run(
     options: RunOptions,
-    evaluation: Evaluation,
-    machines: Machines,
+    request: RunFlags,
     reading: Reading,
     as_json: AsJson = False,
 ) -> None:
     """Train, estimate uncertainty and evaluate; with --horizon, backtest and forecast."""
     with showing_progress() as progress:
-        result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
+        result = options.run(reading.load(options.data, progress), request, progress)
     if as_json:
         print_json(result.metrics(options.ap))
     else:
@@ -179,8 +176,7 @@ def run(
 def recommend(
     user: Annotated[str, Option(help="The user's id, as in the data.")],
     options: RunOptions,
-    evaluation: Evaluation,
-    machines: Machines,
+    request: RunFlags,
     reading: Reading,
     explain: Annotated[bool, Option("--explain", help="The causes of each chance.")] = False,
     order: Order = "model",
@@ -190,8 +186,8 @@ def recommend(
     with showing_progress() as progress:
         dataset = reading.load(options.data, progress)
         if options.heldout is None:  # an unknown user is refused before any training
-            (dataset.events() if evaluation.horizon else dataset.load()).user_index(user)
-        result = options.run(dataset, evaluation, machines, progress)
+            (dataset.events() if request["horizon"] else dataset.load()).user_index(user)
+        result = options.run(dataset, request, progress)
     table = result.explain(user) if explain else result.recommend(user, order)
     if as_json:
         print_json(records(table))
@@ -216,13 +212,13 @@ def split(
     out: Annotated[Path, Option(help="A folder for train.csv, validation.csv and test.csv.")],
     reading: Reading,
     data: Source = "sample",
-    protocol: ProtocolName = None,
-    seed: Seed = 0,
+    protocol: Annotated[str, Option(help="Or leave-one-out, or temporal.")] = "holdout",
+    seed: Annotated[int, Option(help="Fixes the split.")] = 0,
 ) -> None:
     """Write the split, for training an outside recommender."""
     with showing_progress() as progress:
         dataset = reading.load(data, progress)
-        parts = api.split(dataset, protocol=protocol or "holdout", seed=seed)
+        parts = recunc.split(dataset, protocol=protocol, seed=seed)
     for name in parts:
         require_not_input(out / f"{name}.csv", dataset.inputs)
     out.mkdir(parents=True, exist_ok=True)
@@ -234,8 +230,7 @@ def split(
 @commands.command()
 @with_option_groups
 def tune(
-    model: Annotated[str, Option(help=MODEL_HELP)],
-    evaluation: Evaluation,
+    request: FitFlags,
     machines: Machines,
     reading: Reading,
     data: Source = "sample",
@@ -246,14 +241,13 @@ def tune(
 ) -> None:
     """Search a model's parameters on validation data. --set holds one fixed."""
     with showing_progress() as progress:
-        study = api.tune(
+        study = recunc.tune(
             reading.load(data, progress),
-            model,
             trials=trials,
             minutes=minutes,
             params=parse_assignments(assignments),
             progress=progress,
-            **asdict(evaluation),
+            **request,
             **asdict(machines),
         )
     if as_json:

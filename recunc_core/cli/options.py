@@ -5,18 +5,18 @@ import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Option
 
-from recunc_core import api
+import recunc_core as recunc
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import USUAL_K, APVariant
+from recunc_core.evaluation.metrics import APVariant
 from recunc_core.export import lists
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline.executors import Device
+from recunc_core.pipeline.request import FORECAST_OPTIONS, FitRequest, RunRequest
 from recunc_core.progress import Reporter
-from recunc_core.result import Explorer, Result, explore
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.importing import Data
 from recunc_core.uncertainty.estimators import ESTIMATORS
@@ -24,32 +24,31 @@ from recunc_core.uncertainty.estimators import ESTIMATORS
 SOURCE_HELP = (
     "A catalogue name (sample, shop, ...), a stored dataset, a file, folder or database URL."
 )
-MODEL_HELP = f"One of {', '.join(MODELS)}."
+CHOICES = {"model": list(MODELS), "estimator": list(ESTIMATORS)}
+
 Source = Annotated[str, Option("--data", help=SOURCE_HELP)]
-ProtocolName = Annotated[
-    str | None,
-    Option(
-        "--protocol", help="holdout (the default), leave-one-out or temporal; or see --horizon."
-    ),
-]
-Seed = Annotated[int, Option(help="Fixes the split and all other randomness.")]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter; repeatable.")
 ]
 Order = Annotated[lists.Order, Option(help="Within each list: the model's, or by chance.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+# These give a command a flag for each field of the request, and their values as a dict.
+FitFlags = Annotated[dict[str, Any], FitRequest]
+RunFlags = Annotated[dict[str, Any], RunRequest]
 
 
 def reading(help_text: str, *names: str) -> Any:
     return Option(*names, help=help_text, rich_help_panel="Reading the data", show_default=False)
 
 
-def forecasting(help_text: str, *names: str) -> Any:
-    return Option(*names, help=help_text, rich_help_panel="Forecasting", show_default=False)
+def forecasting(help_text: str) -> Any:
+    return Option(help=help_text, rich_help_panel="Forecasting", show_default=False)
 
 
 @dataclass(frozen=True)
 class Reading:
+    """How the data is read."""
+
     user_column: Annotated[str | None, reading("Its name, or its position from 1.")] = None
     item_column: Annotated[str | None, reading("Its name, or its position from 1.")] = None
     rating_column: Annotated[str | None, reading("Its name or position, or none.")] = None
@@ -93,38 +92,22 @@ class Reading:
     extends: Annotated[str | None, reading("Add its events to this stored dataset.")] = None
 
     def load(self, source: Data, progress: Reporter) -> Dataset:
-        return api.load(source, progress=progress, **asdict(self))
+        return recunc.load(source, progress=progress, **asdict(self))
 
 
 @dataclass(frozen=True)
 class Machines:
+    """Where the work is done."""
+
     device: Annotated[Device | None, Option(help="Where networks train. Default: auto.")] = None
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    protocol: ProtocolName = None
-    seed: Seed = 0
-    split_seed: Annotated[int | None, Option(help="Fixes the split alone. Default: --seed.")] = None
-    k: Annotated[int, Option("--k", help="The length of each list, from 1 to 100.")] = USUAL_K
-    horizon: Annotated[str | None, forecasting("Forecast this far: 7d, 4w or 12h.")] = None
-    windows: Annotated[int | None, forecasting("Past windows to report. Default: up to 8.")] = None
-    repeats: Annotated[bool, forecasting("Offer items that the user has.", "--repeats")] = False
-    active: Annotated[str | None, forecasting("Only users seen this recently: 180d.")] = None
-    until: Annotated[str | None, forecasting("Ignore events from this date on.")] = None
-    closed: Annotated[
-        list[str] | None, forecasting("Days with no trade: 2024-12-24..2025-01-02; repeatable.")
-    ] = None
+class RunOptions(Machines):
+    """What a run takes beside its request: its data, its files and its parameters."""
 
-
-@dataclass(frozen=True)
-class RunOptions:
     data: Source = "sample"
-    model: Annotated[
-        str | None, Option(help=f"{MODEL_HELP} Default: itemknn, or blend with --horizon.")
-    ] = None
-    estimator: Annotated[str, Option(help=f"One of {', '.join(ESTIMATORS)}.")] = "calibrated"
     assignments: Assignments = None
     ap: Annotated[APVariant, Option(help="What average precision is divided by.")] = "hits"
     lists: Annotated[
@@ -135,28 +118,12 @@ class RunOptions:
     stock_column: Annotated[str | None, forecasting("Its column that decides, or none.")] = None
     stock_value: Annotated[list[str] | None, forecasting("Means in stock; repeatable.")] = None
 
-    def run(
-        self,
-        dataset: Dataset,
-        evaluation: Evaluation,
-        machines: Machines,
-        progress: Reporter,
-    ) -> Explorer:
-        result: Result = api.run(
-            dataset,
-            self.model,
-            self.estimator,
-            params=parse_assignments(self.assignments),
-            lists=self.lists or None,
-            heldout=self.heldout,
-            only_items=self.only_items,
-            stock_column=self.stock_column,
-            stock_value=self.stock_value,
-            progress=progress,
-            **asdict(evaluation),
-            **asdict(machines),
-        )
-        return explore(result)
+    def run(self, dataset: Dataset, request: dict[str, Any], progress: Reporter) -> recunc.Result:
+        keywords = asdict(self) | request
+        del keywords["data"], keywords["ap"]
+        keywords["params"] = parse_assignments(keywords.pop("assignments"))
+        keywords["lists"] = self.lists or None
+        return recunc.run(dataset, seeds=None, progress=progress, **keywords)
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, str]:
@@ -170,25 +137,44 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, str]:
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each dataclass parameter as its fields; it has no way to share options."""
+    """Show typer each group of options as its members, since it has no way to share options."""
     parameters = inspect.signature(command).parameters
-    groups = {
-        name: inspect.signature(parameter.annotation).parameters
-        for name, parameter in parameters.items()
-        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
-    }
+    groups = {name: _members(parameter.annotation) for name, parameter in parameters.items()}
     flat = [
-        part.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, parameter in parameters.items()
-        for part in (groups[name].values() if name in groups else [parameter])
+        for member in groups[name] or [parameter]
     ]
 
     @functools.wraps(command)
     def gather(**values: Any) -> None:
-        for name, fields in groups.items():
-            values[name] = parameters[name].annotation(**{f: values.pop(f) for f in fields})
+        for name, members in groups.items():
+            if members:
+                own = {member.name: values.pop(member.name) for member in members}
+                values[name] = parameters[name].annotation(**own)
         command(**values)
 
     gather.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    gather.__annotations__ = {part.name: part.annotation for part in flat}
+    gather.__annotations__ = {member.name: member.annotation for member in flat}
     return gather
+
+
+def _members(annotation: Any) -> list[inspect.Parameter]:
+    """Return the options of a dataclass or a request, and none for a plain parameter."""
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        return list(inspect.signature(annotation).parameters.values())
+    if annotation not in (FitFlags, RunFlags):
+        return []
+    members = []
+    for name, field in get_args(annotation)[1].model_fields.items():
+        if field.description:
+            choices = f" One of {', '.join(CHOICES[name])}." if name in CHOICES else ""
+            flag = Option(
+                f"--{name.replace('_', '-')}",
+                help=field.description + choices,
+                rich_help_panel="Forecasting" if name in FORECAST_OPTIONS else None,
+            )
+            typed = Annotated[field.annotation, flag]  # type: ignore[name-defined]
+            kind = inspect.Parameter.KEYWORD_ONLY
+            members.append(inspect.Parameter(name, kind, default=field.default, annotation=typed))
+    return members

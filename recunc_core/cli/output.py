@@ -17,10 +17,11 @@ from recunc_core.errors import Option, worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.present import verdicts
 from recunc_core.present.numbers import number, percent
+from recunc_core.present.tables import as_text
 from recunc_core.present.verdicts import dataset_figures, sizes
 from recunc_core.present.wording import Wording, unused_rows, wording_for
 from recunc_core.progress import Progress, Reporter
-from recunc_core.result import Explorer
+from recunc_core.result import Result
 from recunc_core.shop.orders.extending import extension_sentence
 from recunc_core.storage.datasets import Dataset
 
@@ -105,8 +106,12 @@ def showing_progress() -> Iterator[Reporter]:
         yield tell
 
 
-def print_dataset(dataset: Dataset) -> None:
+def print_dataset(dataset: Dataset, as_json: bool) -> None:
+    """Print what was read, and what was dropped."""
     facts = dataset_figures(dataset)
+    if as_json:
+        print_json(facts)
+        return
     counts = ", ".join(f"{count:,} {name}" for name, count in sizes(dataset).items())
     times = f"yes, from {facts['first']} to {facts['last']}" if facts["first"] else "yes"
     times += f" ({dataset.timezone})" if dataset.timezone else ""
@@ -131,7 +136,7 @@ def print_dataset(dataset: Dataset) -> None:
     print(*(printable(f"{name}: {text}") for name, text in lines.items() if text), sep="\n")
 
 
-def print_sentences(result: Explorer, sentences: list[str]) -> None:
+def print_sentences(result: Result, sentences: list[str]) -> None:
     for sentence in [*sentences, *result.presenter.warnings(result.dataset)]:
         print(worded(result.wording(sentence), as_flag))
 
@@ -145,9 +150,7 @@ def print_explanation(recommendations: pd.DataFrame, causes: pd.DataFrame, say: 
     print(say("\nEffects are in log-odds, and an item's add up to those of its chance."))
 
 
-def print_run(result: Explorer, variant: APVariant) -> None:
-    from recunc_core.present.tables import as_text  # plotly takes a moment to load
-
+def print_run(result: Result, variant: APVariant) -> None:
     presenter, say = result.presenter, result.wording
     print_sentences(result, [*presenter.headline(variant), presenter.hit_note()])
     print()
@@ -163,7 +166,7 @@ def print_run(result: Explorer, variant: APVariant) -> None:
     print(*(f"{say(name):<{width}}{value}" for name, value in lines.items() if value), sep="\n")
 
 
-def _measures(result: Explorer, variant: APVariant) -> dict[str, str]:
+def _measures(result: Result, variant: APVariant) -> dict[str, str]:
     figures, k = result.metrics(variant), result.spec.k
     return {
         "Users scored": f"{figures['scored_users']:,} of {figures['users']:,}",

@@ -8,13 +8,12 @@ import pandas as pd
 import typer
 from typer import Argument, Option
 
-from recunc_core import api
+import recunc_core as recunc
 from recunc_core.cli.options import (
     AsJson,
-    Evaluation,
-    Machines,
     Order,
     Reading,
+    RunFlags,
     RunOptions,
     parse_assignments,
     with_option_groups,
@@ -38,6 +37,7 @@ from recunc_core.shop.mailing.record import update_track_record
 from recunc_core.shop.mailing.results import terminal_record
 from recunc_core.shop.mailing.spec import OPTIONS, MailingSpec, Worth
 from recunc_core.shop.mailing.storage import find_campaign
+from recunc_core.shop_api import campaign_data, track_record
 from recunc_core.storage.datasets import Dataset, list_datasets
 from recunc_core.storage.entries import Store
 from recunc_core.storage.importing import Data
@@ -76,8 +76,7 @@ def export(
     context: typer.Context,
     out: Annotated[str, Option(help="A .csv or .parquet file, or a database URL with --table.")],
     options: RunOptions,
-    evaluation: Evaluation,
-    machines: Machines,
+    request: RunFlags,
     reading: Reading,
     sending: Sending,
     final: Annotated[bool, Option("--final", help="The lists to send, from all the data.")] = False,
@@ -96,7 +95,7 @@ def export(
     values = asdict(sending)
     MailingSpec(campaign=campaign).with_changes(**{name: values[name] for name in OPTIONS})
     if campaign is not None:
-        every = asdict(options) | asdict(evaluation) | asdict(machines) | asdict(sending)
+        every = asdict(options) | request | asdict(sending)
         given = {name: value for name, value in every.items() if _was_typed(context, name)}
         given |= dict.fromkeys(name.lstrip("-").replace("-", "_") for name in unset or ())
         table = _send_campaign(campaign, out, table_name, given, reading)
@@ -109,10 +108,10 @@ def export(
     if unset:
         raise RecuncError("--unset drops a stored option. Add --campaign.")
     # A forecast is made for its stock from the start; other lists are refilled when refitted.
-    stock = None if evaluation.horizon else options.only_items
+    stock = None if request["horizon"] else options.only_items
     options = replace(options, only_items=None if stock else options.only_items)
     with showing_progress() as progress:
-        result = options.run(reading.load(options.data, progress), evaluation, machines, progress)
+        result = options.run(reading.load(options.data, progress), request, progress)
         table = result.lists(
             final=final,
             only_items=stock,
@@ -143,9 +142,9 @@ def _send_campaign(
         given["target"] = reading.target
     with showing_progress() as progress:
         if "data" in given or reading != Reading():
-            source = api.campaign_data(Store.default(), name, given.get("data"))
+            source = campaign_data(Store.default(), name, given.get("data"))
             given["data"] = reading.load(source, progress)
-        return api.export(name, out, table=table, progress=progress, **given)
+        return recunc.export(name, out, table=table, progress=progress, **given)
 
 
 def _wording_of(campaign: str | None, dataset: Dataset | None = None) -> Wording:
@@ -191,11 +190,11 @@ def check(
     with showing_progress() as progress:
         source: Data | None = data
         if data and campaign is not None:
-            source = api.campaign_data(Store.default(), campaign, data)
+            source = campaign_data(Store.default(), campaign, data)
         dataset = None if source is None else reading.load(source, progress)
         if sent or campaign is not None:
             day_first = reading.day_first if sent else None
-            found = api.check(
+            found = recunc.check(
                 sent,
                 dataset,
                 campaign=campaign,
@@ -205,7 +204,7 @@ def check(
             )
         elif dataset and until:
             update_track_record(dataset, time_of(until, "until"), progress)
-        table = api.track_record(progress=progress)
+        table = track_record(progress=progress)
     if campaign is not None:
         table = table[(table["campaign"] == campaign) & ~table["replaced"]]
     elif dataset:

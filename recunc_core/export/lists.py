@@ -17,8 +17,7 @@ from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.fitting import Member, fit_missing, restore
 from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.pools import candidates_of
-from recunc_core.pipeline.protocols import protocol_of
-from recunc_core.progress import Reporter
+from recunc_core.progress import Reporter, silent
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Entry
@@ -102,12 +101,34 @@ def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions
     return in_order(pd.concat(tables, ignore_index=True), options.order)
 
 
+def split_rows(
+    dataset: Dataset,
+    run: Run,
+    index: IdIndex,
+    options: ExportOptions,
+    compute: Compute | None = None,
+    progress: Reporter = silent,
+) -> pd.DataFrame:
+    """Return the rows of a run that has one split: its judged lists, or its final ones."""
+    if options.final:
+        batch = final_batch(dataset, run, index, options, compute or Compute(), progress)
+    else:
+        batch = judged_batch(dataset, run, index, options)
+    return export_rows([batch], index, options)
+
+
+def tested_guarantee(dataset: Dataset, run: Run, index: IdIndex, appetite: float) -> FromTestUsers:
+    """Return the guarantee of one split, on the lists as that appetite selects them."""
+    lists = judged_batch(dataset, run, index, ExportOptions(appetite=appetite)).lists
+    return FromTestUsers(lists, run.spec.seed)
+
+
 def judged_batch(dataset: Dataset, run: Run, index: IdIndex, options: ExportOptions) -> Batch:
     """Selected as the final lists will be, so that a guarantee is tested on such lists."""
     lists, cut = run.lists, options.cut
     is_tested = cut.precision is not None or not options.final
     if is_tested and (options.appetite or options.only_items is not None):
-        pool = load_run_pool(dataset.store, run.spec) or _ranked_again(dataset, run)
+        pool = load_run_pool(dataset.store, run.spec)
         lists = select(pool, run.spec.k, _in_stock(index, options), options.appetite)
 
     def columns(rows: Array, places: Array) -> dict[str, Any]:
@@ -134,8 +155,7 @@ def final_batch(
         _in_stock(index, options),
     )
     judged.shown(index, options)  # refuses before a long refit
-    deep = bool(options.appetite) or in_stock is not None
-    pool = _on_the_runs_scale(dataset, run, final_arrays(dataset, run, compute, tell, deep=deep))
+    pool = _on_the_runs_scale(dataset, run, final_arrays(dataset, run, compute, tell))
     if options.cut.precision is None and in_stock is not None and runs_dry(pool.items, k, in_stock):
         # Nothing so far down was ever judged, so these lists state no chance.
         arrays = _refitted(dataset, run, compute, tell, in_stock)
@@ -151,33 +171,24 @@ def final_batch(
     return Batch(lists, judged.guarantee, columns)
 
 
-def has_final(dataset: Dataset, spec: RunSpec, *, deep: bool = False) -> bool:
-    """Those of cache format 1 are not `deep`: they have no spare places to select from."""
+def has_final(dataset: Dataset, spec: RunSpec) -> bool:
+    """Return whether the refit is stored. One of cache format 1 lacks the spare places."""
     with suppress(DamagedEntryError):
-        return bool(_entry(dataset, spec).about().get("deep", not deep))
+        return bool(_entry(dataset, spec).about().get("deep"))
     return False
 
 
-def final_arrays(
-    dataset: Dataset, run: Run, compute: Compute, tell: Reporter, *, deep: bool = True
-) -> Arrays:
-    """The refit's pool, from the cache or made now."""
+def final_arrays(dataset: Dataset, run: Run, compute: Compute, tell: Reporter) -> Arrays:
+    """Return the pool of the refit on everything, from the cache or made now."""
     entry = _entry(dataset, run.spec)
     with suppress(DamagedEntryError):
-        if has_final(dataset, run.spec, deep=deep):
+        if has_final(dataset, run.spec):
             return entry.arrays("lists")
     with dataset.store.locked(f"final-{run.spec.run_id}"):
         arrays = _refitted(dataset, run, compute, tell)
-        entry.write(
-            {"data": run.spec.split.data, "method": run.spec.label, "deep": True}, lists=arrays
-        )
+        about = {"data": run.spec.split.data, "method": run.spec.label, "deep": True}
+        entry.write(about, lists=arrays)
     return arrays
-
-
-def _ranked_again(dataset: Dataset, run: Run) -> Recommendations:
-    """The pool of a run that was stored without it."""
-    protocol = protocol_of(dataset, run.spec)
-    return _measured(run, protocol.judged_pool(0).candidates, protocol.fold(0).split)
 
 
 def _measured(run: Run, candidates: Candidates, split: Split) -> Recommendations:
@@ -230,7 +241,7 @@ def _on_the_runs_scale(dataset: Dataset, run: Run, arrays: Arrays) -> Recommenda
     pool = Recommendations.from_arrays(arrays)
     if run.lists.chances is None:
         return pool
-    like, k = load_run_pool(dataset.store, run.spec) or run.lists, run.spec.k
+    like, k = load_run_pool(dataset.store, run.spec), run.spec.k
     uncertainty = _quantile_mapped(pool.uncertainty, like.uncertainty, k)
     decision = _quantile_mapped(pool.deciding, like.deciding, k)
     return replace(pool, uncertainty=uncertainty, decision=decision, chances=1 - uncertainty)

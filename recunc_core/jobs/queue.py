@@ -14,9 +14,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from recunc_core.errors import RecuncError
-from recunc_core.jobs.requests import Request, RunRequest
+from recunc_core.jobs.work import AnyWork, RunWork
 from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.planning import Configured, plan_run, plan_split
+from recunc_core.pipeline.planning import ConfiguredModel, plan_run, plan_split
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import PROJECT_ROOT, Store
@@ -29,7 +29,7 @@ ESTIMATE_AFTER = 0.03
 
 class Job(BaseModel):
     store: Store = Field(exclude=True)
-    request: Request
+    request: AnyWork
     compute: Compute
     state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
     queued_at: float = Field(default_factory=time.time)
@@ -108,7 +108,7 @@ def worker_lock(store: Store) -> BaseFileLock:
     return FileLock(store.root / "locks" / "worker.lock", thread_local=False)
 
 
-def submit(store: Store, request: Request, compute: Compute | None = None) -> None:
+def submit(store: Store, request: AnyWork, compute: Compute | None = None) -> None:
     """Queue a request, unless it is queued or running already. This is also how to retry."""
     request.check(request.dataset(store))
     with store.locked("queue"):
@@ -128,7 +128,7 @@ def cancel(store: Store, job_id: str) -> None:
                 job.file("cancel").touch()
 
 
-def find_job(store: Store, request: Request) -> Job | None:
+def find_job(store: Store, request: AnyWork) -> Job | None:
     job = read_job(store, request.job_id)
     return job and _settled(store, [job])[0]
 
@@ -223,12 +223,12 @@ def queue_demo(store: Store) -> None:
         return
     sample = open_dataset(store, "sample")
     for model, estimator in DEMO:
-        submit(store, RunRequest(spec=plan_run(sample, plan_split(sample), model, estimator)))
+        submit(store, RunWork(spec=plan_run(sample, plan_split(sample), model, estimator)))
 
 
 def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
     """Every estimator of the chosen model, and the papers' quick methods, on the same split."""
-    suitable = Configured.of(dataset, chosen.model, chosen.settings).estimators
+    suitable = ConfiguredModel.of(dataset, chosen.model, chosen.settings).estimators
     methods = [(chosen.model, estimator, chosen.settings) for estimator in suitable]
     references = FORECASTERS if chosen.split.rolling else REFERENCES
     methods += [(m, estimator, {}) for m, estimator in references if m != chosen.model]

@@ -164,10 +164,6 @@ class Model(Ranker, Generic[SettingsType]):
     description: ClassVar[str]
     revision: ClassVar[int] = 1
     """Raise it when the results change. Stored runs are then marked as outdated."""
-    first_defaults: ClassVar[dict[str, Any] | None] = None
-    """Set where revision 1 was worse but not wrong: what it did for each setting added since."""
-    former_defaults: ClassVar[dict[str, Any]] = {}
-    """With `first_defaults`: the defaults of revision 1 that have changed."""
     settings_type: ClassVar[type[Settings]] = Settings
     search_space: ClassVar[dict[str, Span | tuple[Any, ...]]] = {}
     can: ClassVar[frozenset[Ability]] = frozenset()

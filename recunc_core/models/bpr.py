@@ -36,7 +36,6 @@ class BPR(FactorModel[BPRSettings]):
     label = "BPR"
     description = "Learns to rank a user's items above others."
     revision = 2
-    first_defaults = {}
     settings_type = BPRSettings
     search_space = {
         "factors": Span(16, 256),

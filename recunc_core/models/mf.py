@@ -90,7 +90,6 @@ class MF(FactorModel[MFSettings]):
     label = "Matrix factorisation"
     description = "Learns a vector for each user and item, and scores a pair by their product."
     revision = 2
-    first_defaults = {"start": "random"}
     settings_type = MFSettings
     search_space = {
         "learning_rate": Span(0.005, 0.05),

@@ -33,7 +33,6 @@ class Network(Model[NetworkSettingsType]):
     """Scores are log-odds, before the last sigmoid."""
 
     revision = 2
-    first_defaults = {"start": "random"}
     stops_early = True
     uses_device = True
     uses_all_cores = True

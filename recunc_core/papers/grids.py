@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from recunc_core.data.reading.catalogue import CATALOGUE
 from recunc_core.errors import RecuncError, readable_validation
-from recunc_core.pipeline.planning import Configured, plan_run, plan_split, plan_study
+from recunc_core.pipeline.planning import ConfiguredModel, plan_run, plan_split, plan_study
 from recunc_core.specs import RunSpec, StudySpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.studies import StudyResult, read_study
@@ -119,7 +119,7 @@ class Grid(BaseModel, frozen=True):
                     params = study(plan_study(dataset, split, model, fixed)).best_params
                 if params is None:
                     continue
-                suitable = Configured.of(dataset, model, params).estimators
+                suitable = ConfiguredModel.of(dataset, model, params).estimators
                 specs += [
                     plan_run(dataset, split, model, estimator, params)
                     for estimator in paper.methods[model]

@@ -1,11 +1,9 @@
 """Running a paper's grid. Everything that finishes is cached, so starting again resumes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from recunc_core.api import load
 from recunc_core.papers.comparison import KEYS, Claim, judge_claims, our_results
 from recunc_core.papers.grids import Grid, counterpart, published
 from recunc_core.pipeline.executors import Compute
@@ -15,7 +13,6 @@ from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
-from recunc_core.storage.importing import Data
 from recunc_core.storage.outside import open_split
 from recunc_core.storage.runs import RunRecord, has_run
 from recunc_core.storage.studies import TRIALS
@@ -62,23 +59,8 @@ class Reproduction:
     """Why the data is not the paper's own, where it is not."""
 
 
-def reproduce(
-    paper: str,
-    data: Data,
-    *,
-    models: Sequence[str] = (),
-    seeds: int | None = None,
-    tune: bool = False,
-    trials: int = TRIALS,
-    device: str | None = None,
-    scheduler: str | None = None,
-    progress: Reporter = silent,
-) -> Reproduction:
-    """Run a paper's grid under its protocol, and judge its claims."""
-
-    dataset = load(data, progress=progress)
-    grid = Grid.of(paper, dataset, models=models, seeds=seeds, tuned=tune)
-    records = run_grid(dataset, grid, Compute.of(device, scheduler), trials, progress)
+def reproduction_of(paper: str, dataset: Dataset, records: list[RunRecord]) -> Reproduction:
+    """Set the runs' results beside the published ones, and judge the paper's claims."""
     name, caveat = counterpart(paper, dataset)
     theirs = published(paper)
     ours = our_results(records)

@@ -15,13 +15,19 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.models.base import Training
 from recunc_core.models.itemknn import ItemKNN
+from recunc_core.pipeline.planning import plan_split
 from recunc_core.progress import Progress, Reporter
-from recunc_core.shop.forecast.schedule import Schedule
-from recunc_core.shop.forecast.storage import open_log
 from recunc_core.specs import SplitSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.forgotten import forgotten_in
-from recunc_core.storage.outside import OutsideLists, import_lists, lists_for, usable_pairs
+from recunc_core.storage.importing import Table
+from recunc_core.storage.outside import (
+    OutsideLists,
+    import_heldout,
+    import_lists,
+    lists_for,
+    usable_pairs,
+)
 from recunc_core.uncertainty.candidates import Recommendations
 
 
@@ -49,7 +55,7 @@ def store_outside(
     """
     continued = None
     if split.rolling:
-        end = Schedule(*open_log(dataset, split)).end
+        end = split.rolling.end(dataset.require_log().last or 0)
         tables = [table if "date" in table else table.assign(date=end) for table in tables]
         soonest = min(table["date"].min() for table in tables)
         if soonest + split.rolling.horizon > end:
@@ -109,3 +115,23 @@ def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendatio
             f"{usual:,}. Check that the test pairs were kept from the recommender."
         )
     return found
+
+
+def with_own_files(
+    dataset: Dataset,
+    split: SplitSpec,
+    lists: Table | Sequence[Table] | None,
+    heldout: Table | None,
+    progress: Reporter,
+) -> tuple[Dataset, SplitSpec, str | None]:
+    """The data and split once any test pairs have joined them, and the key of any outside lists."""
+    # Read first, so that a bad file leaves nothing behind.
+    outside = None if lists is None else read_outside(lists, dataset, split.rolling)
+    if heldout is not None:
+        dataset, protocol = import_heldout(heldout, dataset, tell=progress)
+        split = plan_split(dataset, protocol, split.seed)
+    return (
+        dataset,
+        split,
+        store_outside(*outside, dataset, split, progress).key if outside else None,
+    )

@@ -26,7 +26,6 @@ from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Lists, Ranker
 from recunc_core.models.registry import MODELS
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.shop.forecast.models import Trending
 from recunc_core.specs import RunSpec
 from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates
@@ -70,14 +69,15 @@ def make_pool(
 
     It has a row for each of `users`, or else for each of the fold's.
     """
-    train, lister = fold.split.training(), Lister(spec, fold, models)
+    train, lister = fold.split.training(), PoolMaker(spec, fold, models)
     users = np.arange(train.shape[0]) if users is None else users
     baselines: dict[str, Ranker] = {
         name: model.fitted_to(Training(train, history=fold.history))
         for name, model in MODELS.items()
         if model.is_baseline and (fold.history or not model.needs_horizon)
     }
-    for_strangers = baselines.get(Trending.name) or baselines[Popular.name]
+    # The last is the one that knows most: with times, what is popular lately.
+    for_strangers = [each for each in baselines.values() if isinstance(each, Popular)][-1]
     nothing = Matrix(train.shape, dtype=np.float32)
     fallback = for_strangers.top_k(np.zeros(1, int), nothing, spec.depth, in_stock=fold.in_stock)
     baselines |= {PLAIN: models[0]} if spec.samples > 1 else {}
@@ -96,11 +96,11 @@ def make_pool(
 def candidates_of(
     spec: RunSpec, fold: Fold, models: Sequence[Model[Any]], tell: Reporter = silent
 ) -> Candidates:
-    return Lister(spec, fold, models).candidates(np.arange(fold.excluded.shape[0]), tell)
+    return PoolMaker(spec, fold, models).candidates(np.arange(fold.excluded.shape[0]), tell)
 
 
 @dataclass(frozen=True, eq=False)
-class Lister:
+class PoolMaker:
     """It makes candidates for any of a fold's `users`, who are rows in rising order."""
 
     spec: RunSpec

@@ -16,18 +16,20 @@ from recunc_core.evaluation.badges import badge_thresholds
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.reranking import tradeoffs
 from recunc_core.models.ranking import Lists
-from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.fitting import fit_missing, members_of, restore
+from recunc_core.pipeline.executors import Compute, Device
+from recunc_core.pipeline.fitting import FitTask, fit_missing, members_of, restore
 from recunc_core.pipeline.outside import hindsight_in_split
 from recunc_core.pipeline.pools import Pool, make_pool, recipients
 from recunc_core.progress import Reporter, silent
-from recunc_core.shop.forecast.buyers import Buyers
-from recunc_core.specs import RunSpec
+from recunc_core.specs import ModelSpec, RunSpec, SplitSpec
 from recunc_core.storage.datasets import Dataset
-from recunc_core.storage.entries import Entry
 from recunc_core.storage.outside import find_lists, heldout_counts, open_split
-from recunc_core.uncertainty.calibration import FEWEST_USERS, Calibrator, CrossFitted
+from recunc_core.storage.runs import Run
+from recunc_core.uncertainty.calibration import FEWEST_USERS, CrossFitted
 from recunc_core.uncertainty.candidates import Recommendations
+
+PLENTY = 500_000
+"""So many interactions are enough for any protocol, and slow to split."""
 
 
 class Selected(NamedTuple):
@@ -38,41 +40,79 @@ class Selected(NamedTuple):
     pool: Pool
 
     def slimmed(self) -> "Selected":
-        """With only what evaluation needs. A backtest's pools would not all fit in memory."""
+        """Keep only what evaluation needs. A backtest's pools would not all fit in memory."""
         support = {"user_support": self.lists.features["user_support"]}
         lists = replace(self.lists.without_features(), features=support)
         return Selected(lists, self.baseline_hits, replace(self.pool, candidates=lists))
 
     @classmethod
-    def joined(cls, parts: Sequence["Selected"]) -> "Selected":
-        """The parts of a forecast's users, in order. It has no outcomes, so no baselines' hits."""
+    def joined(cls, by_position: dict[int, "Selected"]) -> "Selected":
+        """Join the parts of a fold's users. It empties the dict, to give their memory back."""
+        parts = [by_position.pop(position) for position in sorted(by_position)]
         if len(parts) == 1:
             return parts[0]
-        lists, pools = Recommendations.stacked([p.lists for p in parts]), [p.pool for p in parts]
-        user_ids = pools[0].index.user_ids.append([pool.index.user_ids for pool in pools[1:]])
+        first, *others = (part.pool for part in parts)
+        user_ids = first.index.user_ids.append([pool.index.user_ids for pool in others])
         pool = replace(
-            pools[0],
-            index=replace(pools[0].index, user_ids=user_ids),
-            candidates=type(pools[0].candidates).stacked([pool.candidates for pool in pools]),
+            first,
+            index=replace(first.index, user_ids=user_ids),
+            candidates=first.candidates.stacked([part.pool.candidates for part in parts]),
         )
+        lists = Recommendations.stacked([part.lists for part in parts])
+        # Only a forecast comes in parts. It has no outcome yet, and so no baselines' hits.
         return cls(replace(lists, badge_thresholds=badge_thresholds(lists.uncertainty)), {}, pool)
 
 
 @dataclass(frozen=True)
 class EvaluationProtocol(ABC):
-    """Its folds are numbered from 0, oldest first."""
+    """What is known when lists are made, and what they should find. Folds count from 0.
+
+    The methods that are not abstract do what is right for a single fold.
+    """
 
     dataset: Dataset
     spec: RunSpec
     compute: Compute
-    tell: Reporter
+    progress: Reporter
+    default_model: ClassVar[str]
     scores_everybody: ClassVar[bool]
-    """Otherwise, a user who has nothing to find is not scored."""
+    """If not, a user who has nothing to find is not scored."""
 
     @property
     @abstractmethod
     def index(self) -> IdIndex:
-        """The run's rows and columns. A fold's are some of these, in the same order."""
+        """The run's users and items. A fold's are some of these, in the same order."""
+
+    @abstractmethod
+    def require_workable(self) -> None:
+        """Refuse too little data, before any training."""
+
+    @abstractmethod
+    def fold(self, number: int) -> Fold:
+        """Return what the model may know."""
+
+    @abstractmethod
+    def test_pairs(self, number: int, index: IdIndex) -> Matrix | None:
+        """Return what is to be found, or None where that has yet to happen."""
+
+    @abstractmethod
+    def pool(self, number: int) -> Pool:
+        """Fit the model, and rank each user's candidates."""
+
+    @abstractmethod
+    def with_chances(self, number: int, pool: Pool) -> Pool | None:
+        """Calibrate the pool, or return None if there is nothing to learn from yet."""
+
+    @abstractmethod
+    def findings(
+        self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
+    ) -> dict[str, Any]:
+        """Return the fields of the run's record that are this protocol's own."""
+
+    @classmethod
+    @abstractmethod
+    def tuning_task(cls, dataset: Dataset, spec: ModelSpec, device: Device) -> FitTask:
+        """Return a fit whose validation pairs judge a study's trials."""
 
     @property
     def evaluated(self) -> Sequence[int]:
@@ -81,74 +121,42 @@ class EvaluationProtocol(ABC):
 
     @property
     def reported(self) -> Sequence[int]:
-        """Those whose lists are judged."""
+        """The folds whose lists are judged."""
         return [0]
 
-    @property
-    def in_stock(self) -> Array | None:
-        """Marks the only items of `index` that may be selected."""
-        return None
-
-    @abstractmethod
-    def require_workable(self) -> None:
-        """Refuse, before any training, what has too little data."""
-
-    @abstractmethod
-    def fold(self, number: int) -> Fold: ...
-
-    @abstractmethod
-    def test_pairs(self, number: int, index: IdIndex) -> Matrix | None:
-        """What is to be found; None where that has yet to happen."""
-
-    def prepare(self, numbers: Sequence[int]) -> None:  # noqa: B027
-        """These folds' pools will be asked for, and can be made side by side."""
-
-    @abstractmethod
-    def pool(self, number: int) -> Pool: ...
-
-    @abstractmethod
-    def calibrator(self, number: int, pool: Pool) -> Calibrator | None:
-        """None where there is nothing to learn from yet."""
-
-    def delete_outdated(self) -> None:  # noqa: B027
-        """What earlier runs of this request stored, and no later one will need."""
-
-    def spend(self, number: int, pool: Pool) -> Array | None:
-        """The revenue to expect of each candidate if it is a hit, where that can be said."""
-        return None
-
-    def buyers(self, number: int, fold: Selected) -> Buyers | None:
-        """Who will buy anything, where that can be said."""
-        return None
-
-    def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
-        """Pools for all the users who need lists, with their positions, in any order."""
-        yield 0, pool
-
-    def chances_entry(self, number: int) -> Entry | None:
-        """Where the fold's chances are kept for other runs."""
+    def in_stock(self, index: IdIndex) -> Array | None:
+        """Mark the only items that may be selected, if there is a stock."""
         return None
 
     def restocked(self) -> "EvaluationProtocol":
-        """With pools of items in stock alone."""
+        """Return the same protocol, with pools of the items in stock alone."""
         return self
 
-    @abstractmethod
-    def findings(
-        self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
-    ) -> dict[str, Any]:
-        """The fields of the run's record that are this protocol's own."""
+    def prepare(self, numbers: Sequence[int]) -> None:  # noqa: B027
+        """Make these folds' pools side by side, where that is quicker than one by one."""
+
+    def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
+        """Yield pools for all the users who need lists, with their positions, in any order."""
+        yield 0, pool
+
+    def completed(self, run: Run, number: int, last: Selected) -> Run:
+        """Add to a run what only this protocol knows of its last fold."""
+        return run
+
+    def delete_outdated(self) -> None:  # noqa: B027
+        """Delete what earlier runs of this request stored, and no later one will need."""
 
     def judged_pool(self, number: int) -> Pool:
-        """With its hits, where those are known."""
+        """Return the pool with its hits, where those are known."""
         pool = self.pool(number)
-        if (wanted := self.test_pairs(number, pool.index)) is None:
+        test_pairs = self.test_pairs(number, pool.index)
+        if test_pairs is None:
             return pool
         has_list = pool.candidates.listed[:, 0]
-        counts = row_lengths(wanted) * has_list
+        counts = np.where(has_list, row_lengths(test_pairs), 0)
         judged = replace(
             pool.candidates,
-            hits=find_hits(pool.candidates.items, wanted),
+            hits=find_hits(pool.candidates.items, test_pairs),
             test_counts=counts,
             scored=has_list if self.scores_everybody else counts > 0,
         )
@@ -156,6 +164,9 @@ class EvaluationProtocol(ABC):
 
 
 class OneSplit(EvaluationProtocol):
+    """Hide a part of each history, and ask whether the lists find it."""
+
+    default_model = "itemknn"
     scores_everybody = False
 
     @cached_property
@@ -166,8 +177,12 @@ class OneSplit(EvaluationProtocol):
     def index(self) -> IdIndex:
         return self.split.data
 
+    @property
+    def _has_test_items(self) -> Array:
+        return row_lengths(self.split.test) > 0
+
     def require_workable(self) -> None:
-        users = np.count_nonzero(row_lengths(self.split.test) * recipients(self.spec, self.fold(0)))
+        users = np.count_nonzero(self._has_test_items & recipients(self.spec, self.fold(0)))
         if not users:
             raise TooLittleDataError(
                 "The data is too small for this protocol: no user has both a history and an item "
@@ -187,63 +202,71 @@ class OneSplit(EvaluationProtocol):
         return self.split.test
 
     def pool(self, number: int) -> Pool:
-        """The members are cached, and ranking again is quick."""
         members = members_of(self.dataset.store, self.spec, self.split)
-        fitted = fit_missing(members, self.compute, self.tell)
+        fitted = fit_missing(members, self.compute, self.progress)
         models = restore(members, fitted, self.compute)
-        pool = make_pool(self.spec, self.fold(number), fitted, models, self.tell)
-        if not (pool.candidates.listed[:, 0] * row_lengths(self.split.test)).any():
+        pool = make_pool(self.spec, self.fold(number), fitted, models, self.progress)
+        if not (pool.candidates.listed[:, 0] & self._has_test_items).any():
             raise TooLittleDataError(
                 "No user with held-out items has a list. Check that the lists were made for this "
                 "split."
             )
         return pool
 
-    def calibrator(self, number: int, pool: Pool) -> Calibrator:
-        return CrossFitted(self.spec.k, self.spec.seed)
+    def with_chances(self, number: int, pool: Pool) -> Pool:
+        calibrator = CrossFitted(self.spec.k, self.spec.seed)
+        candidates, calibration = calibrator.calibrate(pool.candidates)
+        return replace(pool, candidates=candidates, calibration=calibration)
 
     def findings(
         self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
     ) -> dict[str, Any]:
-        (lists, _, pool), split, k = folds[0], self.split, self.spec.k
-        deep, listed, key = pool.candidates, lists.listed, self.spec.model_settings.lists_key
-        assert isinstance(deep, Recommendations)
-        notes = heldout_counts(self.dataset.store, self.spec.split.protocol) | {
-            "users with held-out items but no list": np.count_nonzero(
-                row_lengths(split.test) * ~listed[:, 0]
-            ),
-            f"lists shorter than {k}": np.count_nonzero(listed[:, 0] & ~listed[:, -1]),
-        }
-        ranked, outside = (
-            Lists(deep.items, deep.scores),
-            key and find_lists(self.dataset.store, key),
+        store = self.dataset.store
+        k = self.spec.k
+        lists = folds[0].lists
+        has_list = lists.listed[:, 0]
+        notes = heldout_counts(store, self.spec.split.protocol)
+        notes["users with held-out items but no list"] = int(
+            np.sum(self._has_test_items & ~has_list)
         )
+        notes[f"lists shorter than {k}"] = int(np.sum(has_list & ~lists.listed[:, -1]))
+
+        pool = folds[0].pool.candidates
+        assert isinstance(pool, Recommendations)
+        hits, test_counts, _ = pool.outcomes
+        ranked = Lists(pool.items, pool.scores)
+        support = self.split.item_support
+        warnings = []
+        if lists_key := self.spec.model_settings.lists_key:
+            warnings = hindsight_in_split(find_lists(store, lists_key), self.split, lists)
         return {
             "notes": notes,
-            "tradeoffs": tradeoffs(
-                ranked, k, deep.uncertainty, *deep.outcomes[:2], split.item_support
-            ),
-            "warnings": hindsight_in_split(outside, split, lists) if outside else [],
+            "tradeoffs": tradeoffs(ranked, k, pool.uncertainty, hits, test_counts, support),
+            "warnings": warnings,
         }
+
+    @classmethod
+    def tuning_task(cls, dataset: Dataset, spec: ModelSpec, device: Device) -> FitTask:
+        split = open_split(dataset, spec.split)
+        return FitTask.on(Fold(split, split.known), spec, device, validated=True)
 
 
 PROTOCOL_TYPES: dict[str, type[EvaluationProtocol]] = {}
 """By name, the protocols that are not one split. The shop adds its backtest."""
 
 
+def protocol_type(split: SplitSpec) -> type[EvaluationProtocol]:
+    return PROTOCOL_TYPES.get(split.protocol, OneSplit)
+
+
 def protocol_of(
-    dataset: Dataset, spec: RunSpec, compute: Compute | None = None, tell: Reporter = silent
+    dataset: Dataset, spec: RunSpec, compute: Compute | None = None, progress: Reporter = silent
 ) -> EvaluationProtocol:
-    kind = PROTOCOL_TYPES.get(spec.split.protocol, OneSplit)
-    return kind(dataset, spec, compute or Compute(), tell)
-
-
-PLENTY = 500_000
-"""So many interactions are enough, and slow to split."""
+    return protocol_type(spec.split)(dataset, spec, compute or Compute(), progress)
 
 
 def obstacle_to(dataset: Dataset, spec: RunSpec) -> str | None:
-    """Why training would be of no use."""
+    """Return why this run cannot work on this data, if that can be told before training."""
     try:
         if dataset.interactions <= PLENTY:
             protocol_of(dataset, spec).require_workable()

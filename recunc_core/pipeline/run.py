@@ -21,7 +21,6 @@ from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.pools import PLAIN, Pool
 from recunc_core.pipeline.protocols import EvaluationProtocol, Selected, protocol_of
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.shop.forecast.storage import save_chances, with_stored_chances
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Store
@@ -38,38 +37,46 @@ from recunc_core.uncertainty.candidates import (
 
 
 def load_or_make_run(
-    dataset: Dataset, spec: RunSpec, compute: Compute, tell: Reporter = silent
+    dataset: Dataset, spec: RunSpec, compute: Compute, progress: Reporter = silent
 ) -> tuple[Run, bool]:
-    """The run, and whether it came from the cache. Equal requests wait for the first."""
+    """Return the run, and whether it came from the cache. Equal requests wait for the first."""
     store = dataset.store
+    spec = spec.revised()  # a job may have been queued by an earlier recunc
     with suppress(DamagedEntryError):
-        return _load_whole(store, spec), True
+        if stored := _stored_run(store, spec):
+            return stored, True
     with store.locked(f"run-{spec.run_id}"):
-        with suppress(DamagedEntryError):
-            return _load_whole(store, spec), True
-        if run_entry(store, spec).exists():
-            tell(Progress("The stored run is damaged and will be rebuilt", is_warning=True))
+        try:
+            if stored := _stored_run(store, spec):
+                return stored, True
+        except DamagedEntryError:
+            progress(Progress("The stored run is damaged and will be rebuilt", is_warning=True))
         require_room(dataset, spec)
         try:
-            spec = spec.with_current_features()
-            protocol = protocol_of(dataset, spec, compute, tell)
-            save_run(store, *_build(protocol))
+            protocol = protocol_of(dataset, spec, compute, progress)
+            save_run(store, *_make_run(protocol))
             protocol.delete_outdated()
             return load_run(store, spec), False
         finally:
             delete_leftovers(dataset.entry)
 
 
-def _load_whole(store: Store, spec: RunSpec) -> Run:
+def _stored_run(store: Store, spec: RunSpec) -> Run | None:
+    """Load the run if it is stored and up to date. Its pool is read too, to find any damage now."""
+    if not run_entry(store, spec).exists():
+        return None
     run = load_run(store, spec)
-    load_run_pool(store, spec)  # finds damage now, while it can be repaired
+    if run.record.is_outdated:
+        return None
+    load_run_pool(store, spec)
     return run
 
 
-def _build(protocol: EvaluationProtocol) -> tuple[Run, Candidates]:
-    """The run, and the pool that its lists were selected from."""
-    started, spec = time.perf_counter(), protocol.spec
-    protocol.tell(Progress("Splitting the data"))
+def _make_run(protocol: EvaluationProtocol) -> tuple[Run, Candidates]:
+    """Return a new run, and the pool that its lists were selected from."""
+    started = time.perf_counter()
+    spec = protocol.spec
+    protocol.progress(Progress("Splitting the data"))
     protocol.require_workable()
     folds, unrestricted = _select_lists(protocol)
     reported = [folds[number] for number in protocol.reported if number in folds]
@@ -78,92 +85,93 @@ def _build(protocol: EvaluationProtocol) -> tuple[Run, Candidates]:
             "No window has lists that can be judged. Check the lists and the filters."
         )
 
-    protocol.tell(Progress("Evaluating"))
-    last, own = folds[max(folds)], protocol.findings(folds, unrestricted)
+    protocol.progress(Progress("Evaluating"))
+    last = folds[max(folds)]
+    findings = protocol.findings(folds, unrestricted)
     scored = ScoredLists.pooled([_scored_lists(protocol, each) for each in reported])
-    if len(scored.hits) < (lists := sum(each.lists.outcomes[2].sum() for each in reported)):
-        own["warnings"].append(
+    all_lists = sum(each.lists.outcomes[2].sum() for each in reported)
+    if len(scored.hits) < all_lists:
+        findings["warnings"].append(
             f"MAP, correlations and badge rates rest on a random {len(scored.hits):,} of the "
-            f"{lists:,} lists. The forecast and its record count them all."
+            f"{all_lists:,} lists. The forecast and its record count them all."
         )
-    key = spec.model_settings.lists_key
-    notes = Counter(find_lists(protocol.dataset.store, key).dropped if key else {})
+    lists_key = spec.model_settings.lists_key
+    notes = Counter(find_lists(protocol.dataset.store, lists_key).dropped if lists_key else {})
     for number in sorted(folds.keys() & {*protocol.reported, max(folds)}):
         notes += folds[number].pool.notes
+    notes += Counter(findings.pop("notes", {}))
     record = RunRecord(
-        **own | {"notes": notes + Counter(own.get("notes"))},
+        **findings,
         spec=spec,
+        notes=notes,
         summary=summarise(scored, spec.seed, cross_fitted=last.lists.decision is not None),
         curves=last.pool.curves,
         epochs=last.pool.epochs,
         seconds=time.perf_counter() - started,
         finished=time.time(),
     )
-    ids, fallback = (last.pool.index, protocol.index), last.pool.fallback
-    finished = Run(
+
+    # A fold numbers its own users and items, so its lists are renumbered here, once.
+    own, whole = last.pool.index, protocol.index
+    run = Run(
         record,
-        last.lists.reindexed(*ids),
-        [_to_store(each, protocol.index) for each in reported],
-        last.pool.calibration,
-        positions_in(ids[0].item_ids[fallback], ids[1].item_ids),
-        protocol.buyers(max(folds), last),
+        lists=last.lists.reindexed(own, whole),
+        judged=[_renumbered(each, whole) for each in reported],
+        calibration=last.pool.calibration,
+        fallback=positions_in(own.item_ids[last.pool.fallback], whole.item_ids),
     )
-    return finished, last.pool.candidates.reindexed(*ids)
-
-
-def _to_store(fold: Selected, whole: IdIndex) -> Recommendations:
-    lists, own = fold.lists.without_features(), fold.pool.index
-    return lists.reindexed(own, whole) if fold.pool.share == 1 else lists.as_sample_of(own, whole)
+    return protocol.completed(run, max(folds), last), last.pool.candidates.reindexed(own, whole)
 
 
 def _select_lists(protocol: EvaluationProtocol) -> tuple[dict[int, Selected], dict[int, Selected]]:
-    """Each fold's lists; and under a stock, those that it had with every item too.
+    """Return each fold's lists; and under a stock, also those that it had with every item.
 
-    A fold is fitted again, to the stock, only if its pool runs dry.
+    A fold is fitted again, to the stock alone, only if its pool has too few items in stock.
     """
     folds: dict[int, Selected] = {}
-    unrestricted, dry = {}, []
+    unrestricted: dict[int, Selected] = {}
+    dry_folds = []
 
-    def keep(number: int, selected: Selected) -> None:
+    def keep(number: int, parts: dict[int, Selected]) -> None:
+        selected = Selected.joined(parts)
         if selected.lists.listed.any():
             folds[number] = selected
             folds.update({n: each.slimmed() for n, each in folds.items() if n < max(folds)})
 
-    for number, parts in _measured_pools(protocol, protocol.evaluated):
-        selected, whole, is_dry = {}, {}, False
-        for part, pool in parts:
-            if (in_stock := _in_stock(protocol, pool)) is not None:
-                whole[part] = _selected(protocol, number, pool, None).slimmed()
-                pools = pool.candidates.items[:, : protocol.spec.depth], *pool.baselines.values()
-                is_dry |= any(runs_dry(items, protocol.spec.k, in_stock) for items in pools)
+    for number, pools in _measured_pools(protocol, protocol.evaluated):
+        selected: dict[int, Selected] = {}
+        with_every_item: dict[int, Selected] = {}
+        is_dry = False
+        for part, pool in pools:
+            in_stock = protocol.in_stock(pool.index)
+            if in_stock is not None:
+                with_every_item[part] = _select(protocol, number, pool, None).slimmed()
+                ranked = pool.candidates.items[:, : protocol.spec.depth], *pool.baselines.values()
+                is_dry |= any(runs_dry(items, protocol.spec.k, in_stock) for items in ranked)
             if not is_dry:
-                selected[part] = _selected(protocol, number, pool, in_stock)
-        if whole:
-            unrestricted[number] = _joined(whole)
+                selected[part] = _select(protocol, number, pool, in_stock)
+        if with_every_item:
+            unrestricted[number] = Selected.joined(with_every_item)
         if is_dry:
-            dry.append(number)
+            dry_folds.append(number)
         else:
-            keep(number, _joined(selected))
-    for number, parts in _measured_pools(protocol.restocked(), dry) if dry else ():
-        keep(number, _joined({n: _selected(protocol, number, pool, None) for n, pool in parts}))
+            keep(number, selected)
+    if dry_folds:
+        for number, pools in _measured_pools(protocol.restocked(), dry_folds):
+            keep(number, {part: _select(protocol, number, pool, None) for part, pool in pools})
     return folds, unrestricted
-
-
-def _joined(parts: dict[int, Selected]) -> Selected:
-    """It empties `parts`, to give their memory back."""
-    return Selected.joined([parts.pop(part) for part in sorted(parts)])
 
 
 def _measured_pools(
     protocol: EvaluationProtocol, numbers: Sequence[int]
 ) -> Iterator[tuple[int, Iterator[tuple[int, Pool]]]]:
-    """Each fold's parts, with any chances. A fold that can have no chances yet is left out."""
+    """Yield each fold's pool in parts, with uncertainty. One that has no chances yet is skipped."""
     protocol.prepare(numbers)
     for done, number in enumerate(numbers):
         pool: Pool | None = protocol.judged_pool(number)
-        protocol.tell(Progress("Estimating uncertainty", done / len(numbers)))
+        protocol.progress(Progress("Estimating uncertainty", done / len(numbers)))
         if pool and protocol.spec.has_chances:
-            pool = _with_chances(protocol, number, pool)
+            pool = protocol.with_chances(number, pool)
         if pool:
             yield number, _with_uncertainty(protocol, number, pool)
 
@@ -178,55 +186,39 @@ def _with_uncertainty(
         yield position, replace(part, candidates=estimator.applied_to(part.candidates, own))
 
 
-def _with_chances(protocol: EvaluationProtocol, number: int, pool: Pool) -> Pool | None:
-    if entry := protocol.chances_entry(number):
-        with suppress(DamagedEntryError):
-            return with_stored_chances(entry, pool)
-    if not (calibrator := protocol.calibrator(number, pool)):
-        return None
-    candidates, calibration = calibrator.calibrate(pool.candidates)
-    candidates = replace(candidates, spend=protocol.spend(number, pool))
-    pool = replace(pool, candidates=candidates, calibration=calibration)
-    if entry:
-        about = {"data": protocol.spec.split.data, "dataset": protocol.dataset.name}
-        save_chances(entry, pool, about | {"name": "chances", "model": protocol.spec.model})
-    return pool
-
-
-def _in_stock(protocol: EvaluationProtocol, pool: Pool) -> Array | None:
-    if protocol.in_stock is None:
-        return None
-    return np.asarray(protocol.in_stock[positions_in(pool.index.item_ids, protocol.index.item_ids)])
-
-
-def _selected(
+def _select(
     protocol: EvaluationProtocol, number: int, pool: Pool, in_stock: Array | None
 ) -> Selected:
+    """Select the lists from a pool, and count the hits that the baselines would have had."""
     assert isinstance(pool.candidates, Recommendations)
-    k, hits = protocol.spec.k, {}
+    k = protocol.spec.k
     lists = select(pool.candidates, k, in_stock)
-    if (
-        number in protocol.reported
-        and (wanted := protocol.test_pairs(number, pool.index)) is not None
-    ):
+    baseline_hits = {}
+    test_pairs = protocol.test_pairs(number, pool.index) if number in protocol.reported else None
+    if test_pairs is not None:
         for name, items in pool.baselines.items():
             places = first_places(items, k, in_stock)
+            hits = find_hits(np.take_along_axis(items, places, 1), test_pairs)
             # Cut to the length of the run's own lists, so that short ones are compared fairly.
-            hits[name] = find_hits(np.take_along_axis(items, places, 1), wanted)
-            hits[name] &= lists.listed & (places != NO_ITEM)
-    places = first_places(pool.fallback[None], len(pool.fallback), in_stock)
-    fallback = pool.fallback[places[places != NO_ITEM]]
-    rest = pool.candidates.without_features()
-    return Selected(lists, hits, replace(pool, candidates=rest, baselines={}, fallback=fallback))
+            baseline_hits[name] = hits & lists.listed & (places != NO_ITEM)
+    fallback = pool.fallback if in_stock is None else pool.fallback[in_stock[pool.fallback]]
+    rest = replace(
+        pool,
+        candidates=pool.candidates.without_features(),
+        baselines={},
+        fallback=fallback[fallback != NO_ITEM],
+    )
+    return Selected(lists, baseline_hits, rest)
 
 
 def _scored_lists(protocol: EvaluationProtocol, fold: Selected) -> ScoredLists:
+    """Return the lists that have an outcome; of many windows' lists, a seeded sample."""
     lists, baseline_hits, pool = fold
     hits, test_counts, rows = lists.outcomes
     owners = positions_in(pool.index.user_ids, protocol.index.user_ids)
-    if (folds := len(protocol.reported)) > 1:
-        lots = random_for("summary", protocol.spec.seed).random(protocol.index.shape[0])
-        rows = rows & (lots[owners] < MOST_LISTS / (folds * rows.sum()))
+    if len(protocol.reported) > 1:
+        draws = random_for("summary", protocol.spec.seed).random(protocol.index.shape[0])
+        rows = rows & (draws[owners] < MOST_LISTS / (len(protocol.reported) * rows.sum()))
     return ScoredLists(
         hits[rows],
         lists.uncertainty[rows],
@@ -239,3 +231,10 @@ def _scored_lists(protocol: EvaluationProtocol, fold: Selected) -> ScoredLists:
         chances=None if lists.chances is None else lists.chances[rows],
         owners=owners[rows],
     )
+
+
+def _renumbered(fold: Selected, whole: IdIndex) -> Recommendations:
+    lists = fold.lists.without_features()
+    if fold.pool.share == 1:
+        return lists.reindexed(fold.pool.index, whole)
+    return lists.as_sample_of(fold.pool.index, whole)

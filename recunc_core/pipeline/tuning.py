@@ -17,19 +17,17 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from recunc_core.data.splits import Fold
 from recunc_core.errors import RecuncError
 from recunc_core.identity import seed_for
 from recunc_core.models.base import Span
 from recunc_core.models.training import DivergedError, is_on_plateau
-from recunc_core.pipeline.executors import Compute, Device, open_executor
+from recunc_core.pipeline.executors import Compute, open_executor
 from recunc_core.pipeline.fitting import FitTask
 from recunc_core.pipeline.memory import require_room
+from recunc_core.pipeline.protocols import protocol_type
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.shop.forecast.schedule import Schedule
 from recunc_core.specs import StudySpec
 from recunc_core.storage.datasets import Dataset
-from recunc_core.storage.outside import open_split
 from recunc_core.storage.studies import StudyResult, open_study, read_study
 
 WAVE = 4
@@ -60,7 +58,7 @@ def tune(
     deadline = time.monotonic() + 60 * (minutes or float("inf"))
     model, store = spec.model_type, dataset.store
     require_room(dataset, spec)
-    fit = _validated_task(dataset, spec, compute.device)
+    fit = protocol_type(spec.split).tuning_task(dataset, spec, compute.device)
     fit.validator()  # data with nothing to validate on is refused before a study is stored
 
     with (
@@ -81,20 +79,6 @@ def tune(
                 if time.monotonic() > deadline:
                     return read_study(store, spec)
     return read_study(store, spec)
-
-
-def _validated_task(dataset: Dataset, spec: StudySpec, device: Device) -> FitTask:
-    """Under a horizon, trials are judged on the last window before the reported ones."""
-    if not spec.split.rolling:
-        split = open_split(dataset, spec.split)
-        return FitTask.on(Fold(split, split.known), spec, device, validated=True)
-    schedule = Schedule.of(dataset, spec)
-    schedule.require_workable()
-    window = schedule.windows[schedule.windows.index(schedule.reported[0]) - 1]
-    fold = Fold.after(schedule.history(window))
-    bought = schedule.rules.outcomes(schedule.log, window, fold.split.data)
-    task = FitTask.on(fold, spec, device, validated=False)
-    return replace(task, validation=bought, excluded=fold.excluded)
 
 
 def run_trial(task: TrialTask) -> FrozenTrial:

@@ -147,7 +147,9 @@ def method_name(record: RunRecord, *, estimator: bool = True) -> str:
     words = [f"{k.replace('_', ' ')} {str(v).removesuffix('.0')}" for k, v in changes.items()]
     if len(words) > NAMED_CHANGES:
         words = [words[0], f"{len(words) - 1} more changes"]
-    words += [f"seed {spec.seed}"] * (spec.model_seed is not None) + ["outdated"] * spec.is_outdated
+    words += [f"seed {spec.seed}"] * (spec.model_seed is not None) + [
+        "outdated"
+    ] * record.is_outdated
     return f"{name} ({', '.join(words)})" if words else name
 
 

@@ -12,10 +12,10 @@ from jinja2 import Environment, FunctionLoader
 from plotly.offline import get_plotlyjs
 
 from recunc_core.data.reading.catalogue import CATALOGUE
-from recunc_core.data.times import iso, spelled, spelled_days
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.export.files import csv_bytes
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.present import tables, verdicts
 from recunc_core.present.charts import (
     appetite_effects,
@@ -63,25 +63,21 @@ class Contents(NamedTuple):
 
 
 def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
-    """The command that reproduces a run's figures, whatever the defaults become."""
-    options: dict[str, Any] = {"data": dataset.name, "model": spec.model}
-    options |= {"estimator": spec.estimator, "protocol": spec.split.protocol, "seed": spec.seed}
-    options |= {"split-seed": spec.split.seed, "k": spec.k, "ap": variant}
-    parts = []
-    if rolling := spec.split.rolling:
-        options |= {"horizon": spelled(rolling.horizon), "windows": rolling.windows}
-        options["active"] = rolling.active and spelled(rolling.active)
-        options["until"] = None if rolling.until is None else iso(rolling.until)
-        options["closed"] = None if rolling.closed is None else spelled_days(rolling.closed)
-        options["only-items"] = rolling.stock and "YOUR-STOCK-FILE"
-        parts += ["--repeats"] * rolling.repeats
+    """Return the command that reproduces a run's figures, whatever the defaults become."""
+    request = RunRequest.behind(spec)
     settings = spec.settings | spec.sampling.model_dump(exclude_defaults=True)
-    pairs = [*options.items(), *(("target", kind) for kind in spec.split.target)]
-    pairs += [("set", f"{name}={value}") for name, value in settings.items()]
-    flags = [
-        part for name, value in pairs if value is not None for part in (f"--{name}", str(value))
-    ]
-    return shlex.join(["recunc", "run", *flags, *parts])
+    options = {"data": dataset.name, **request.model_dump(exclude={"params"}), "ap": variant}
+    options["only_items"] = request.only_items and "YOUR-STOCK-FILE"
+    options["set"] = [f"{name}={value}" for name, value in settings.items()]
+    words = ["recunc", "run"]
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        for each in value if isinstance(value, list) else [value]:
+            if each is True:
+                words.append(flag)
+            elif each is not None and each is not False:
+                words += [flag, str(each)]
+    return shlex.join(words)
 
 
 def charts_of(run: Run, others: Sequence[RunRecord], variant: APVariant) -> list[Chart]:

@@ -47,6 +47,13 @@ class RunRecord(BaseModel, frozen=True):
     finished: float
     lists_name: str | None = Field(None, exclude=True)
     """What the outside lists are called, if they are still stored. Filled in on reading."""
+    has_pool: bool = Field(True, exclude=True)
+    """Runs of cache formats 1 and 2 kept only their lists. Filled in on reading."""
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the same request would now be run anew. An outdated run still opens."""
+        return not self.has_pool or self.spec != self.spec.revised()
 
     @property
     def member_curves(self) -> dict[str, list[float]]:
@@ -133,11 +140,12 @@ def run_entry(store: Store, spec: RunSpec) -> Entry:
 def read_record(entry: Entry) -> RunRecord:
     with entry.reading():
         record = RunRecord.model_validate(entry.about())
-        key = record.spec.model_settings.lists_key
-    with suppress(RecuncError):
-        if key:
-            return record.model_copy(update={"lists_name": find_lists(entry.store, key).name})
-    return record
+        lists_key = record.spec.model_settings.lists_key
+    found: dict[str, object] = {"has_pool": (entry.path / "pool.npz").exists()}
+    if lists_key:
+        with suppress(RecuncError):  # a run outlives the lists that it was made from
+            found["lists_name"] = find_lists(entry.store, lists_key).name
+    return record.model_copy(update=found)
 
 
 def find_record(store: Store, spec: RunSpec) -> RunRecord | None:
@@ -147,13 +155,19 @@ def find_record(store: Store, spec: RunSpec) -> RunRecord | None:
 
 
 def has_run(store: Store, spec: RunSpec) -> bool:
+    """Return whether the run is stored, readable and up to date."""
     with suppress(RecuncError):
-        return find_record(store, spec) is not None
+        record = find_record(store, spec)
+        return record is not None and not record.is_outdated
     return False
 
 
 def finished_records(store: Store, specs: list[RunSpec]) -> list[RunRecord]:
-    return [read_record(run_entry(store, spec)) for spec in specs if has_run(store, spec)]
+    """Return each spec's run where there is one, or else the latest outdated run of its request."""
+    records = list_records(store)
+    stored = {record.spec.revised().run_id: record for record in records}
+    stored |= {record.spec.run_id: record for record in records}
+    return [stored[spec.run_id] for spec in specs if spec.run_id in stored]
 
 
 def load_run(store: Store, spec: RunSpec) -> Run:
@@ -172,11 +186,11 @@ def load_run(store: Store, spec: RunSpec) -> Run:
         )
 
 
-def load_run_pool(store: Store, spec: RunSpec) -> Recommendations | None:
-    """What its lists were selected from. Runs of cache formats 1 and 2 did not keep that."""
+def load_run_pool(store: Store, spec: RunSpec) -> Recommendations:
+    """Load the candidates that a run's lists were selected from."""
     entry = run_entry(store, spec)
-    if not (entry.path / "pool.npz").exists():
-        return None
+    if entry.exists() and not (entry.path / "pool.npz").exists():
+        raise RecuncError("This run is outdated, and has no spare candidates. Train it again.")
     return Recommendations.from_arrays(entry.arrays("pool"))
 
 

@@ -1,6 +1,6 @@
 """Tuning studies in the cache: one SQLite file each, holding finished trials only."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 FOLDER = "studies"
 DATABASE = "study.db"
 TRIALS = 20
+ADDED_SETTINGS = {"mf": "start", "mlp": "start", "bayesian-mlp": "start", "blend": "factors"}
+"""For each model, the setting that the id of a study of its first revision lacks."""
+FORMER_DEFAULTS = {"blend": {"lessons": 4, "trees": 80, "leaves": 12, "learning_rate": 0.08}}
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,17 @@ class StudyResult:
 
 def study_entry(store: Store, spec: StudySpec) -> Entry:
     return store.entry(FOLDER, spec.study_id)
+
+
+def study_as_stored(store: Store, spec: StudySpec, fixed: Mapping[str, Any]) -> StudySpec:
+    """Return the spec under which the model's first revision stored this study, if only it did."""
+    added = ADDED_SETTINGS.get(spec.model)
+    if added in fixed or study_entry(store, spec).exists():
+        return spec
+    former = {n: v for n, v in FORMER_DEFAULTS.get(spec.model, {}).items() if n not in fixed}
+    settings = {name: value for name, value in spec.settings.items() if name != added} | former
+    first = spec.model_copy(update={"model_revision": 1, "settings": settings})
+    return first if study_entry(store, first).exists() else spec
 
 
 @contextmanager

@@ -17,7 +17,6 @@ from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.fitting import members_of, restore
 from recunc_core.present.numbers import day, series
 from recunc_core.present.wording import Wording
-from recunc_core.shop.forecast.sentences import buyers_table
 from recunc_core.specs import RunSpec
 from recunc_core.storage.entries import Store
 from recunc_core.storage.runs import Run
@@ -131,9 +130,7 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
         table["expected_hits"] = np.nansum(run.lists.chances, axis=1)
         if run.lists.spend is not None:
             table["expected_revenue"] = np.nansum(run.lists.chances * run.lists.spend, axis=1)
-    return (
-        table if run.buyers is None else table.join(buyers_table(run, index).drop(columns="user"))
-    )
+    return table
 
 
 def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.DataFrame:
@@ -154,11 +151,12 @@ def user_list(run: Run, index: IdIndex, user: int) -> pd.DataFrame:
     return table
 
 
-def pick_user(run: Run, kind: str) -> int:
-    """A scored user, chosen by certainty alone: never by how well their list did."""
+def pick_user(run: Run, index: IdIndex, kind: str) -> str:
+    """Return the id of a scored user, chosen by certainty alone and never by accuracy."""
     order = run.users_by_certainty
     places = {"most certain": 0, "typical": len(order) // 2, "least certain": -1}
-    return int(order[places[kind] if kind in places else random.randrange(len(order))])
+    place = places[kind] if kind in places else random.randrange(len(order))
+    return str(index.user_ids[order[place]])
 
 
 def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
@@ -192,7 +190,9 @@ EXAMPLES = 3
 
 
 def portrait(label: str, history: pd.DataFrame, say: Wording) -> str:
-    """From their events, the latest first; or from their items, where there are no times."""
+    """Say who a user is, from what the model was shown. The sentence holds text from the data."""
+    if "part" in history:
+        history = history[history["part"] == "Training"]
     if history.empty:
         return say("Nothing is known about user {}.", label)
     who = say("User {}", label)

@@ -1,9 +1,12 @@
 """Accuracy and uncertainty for kinds of user."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
+from recunc_core.data.ids import EMAIL
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.present.numbers import with_interval
@@ -124,3 +127,12 @@ def segment_chart(segments: pd.DataFrame) -> Chart:
         "Longer histories are easier to hit, so each segment is set against the other users with "
         "equally long ones. Bars are 95% intervals: where one crosses 0, the gap may be chance.",
     )
+
+
+def without_people(values: "pd.Series[Any]", user_ids: "pd.Index[str]") -> "pd.Series[Any]":
+    """Replace e-mail addresses and users' ids, as in a column "referred by", with stand-ins."""
+    if pd.api.types.is_numeric_dtype(values):
+        return values
+    is_person = values.str.contains(EMAIL) | values.isin(user_ids)
+    numbers = values[is_person].rank(method="dense").astype(int)
+    return values.mask(is_person, "Person " + numbers.astype("str"))

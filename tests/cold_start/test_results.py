@@ -5,7 +5,6 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.result import explore
 from recunc_core.storage.inventory import clear_rebuildable
 from recunc_core.users.profiles.model import ProfileModel
 from recunc_core.users.profiles.new_users import NewUsers
@@ -73,8 +72,7 @@ def test_runs_share_one_stored_model_which_is_rebuilt_if_damaged(dataset, result
 
 
 def test_a_real_user_is_asked_about_items_that_they_lack(result, frame):
-    explorer = explore(result)
-    asked = set(explorer.questions_for(explorer.index.user_index("u5"))["item"])
+    asked = set(result.new_users.questions_for("u5", 3)["item"])
     assert len(asked) == 3
     assert not asked & set(frame.loc[frame["user"] == "u5", "item"])
 

@@ -2,7 +2,7 @@
 
 import recunc_core as recunc
 from recunc_core.jobs.queue import Job, worker_lock
-from recunc_core.jobs.requests import RunRequest
+from recunc_core.jobs.work import RunWork
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.planning import plan_split
 from recunc_core.storage.inventory import clear_rebuildable
@@ -27,7 +27,7 @@ CONTRAST = """caption => {
 
 def test_a_file_waits_for_a_slow_browser_while_a_job_is_watched(page, dataset):
     recunc.run(dataset, "popular", "score")
-    request = RunRequest(spec=planned(plan_split(dataset), "itemknn", "calibrated"))
+    request = RunWork(spec=planned(plan_split(dataset), "itemknn", "calibrated"))
     page.add_init_script(LATE_REQUESTS)
     with worker_lock(store()), Server() as server:  # so the job is running for as long as we like
         Job(store=store(), request=request, compute=Compute(), state="running").enqueue()

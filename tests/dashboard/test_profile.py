@@ -76,7 +76,7 @@ def test_a_real_users_questions_are_drawn_as_plain_text(visit, dataset):
         import recunc_core as recunc
         from pages.users.users import questions_worth_asking
 
-        questions_worth_asking(recunc.api.explore(recunc.run("planted")), 5)
+        questions_worth_asking(recunc.run("planted"), 5)
 
     app = AppTest.from_function(script, default_timeout=60).run()
     assert re.fullmatch(r"1\. i\d+\n2\. i\d+\n3\. i\d+", app.text[0].value)

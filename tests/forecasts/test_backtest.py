@@ -13,8 +13,8 @@ from recunc_core.export.lists import ExportOptions
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import memory
 from recunc_core.pipeline import run as pipeline
-from recunc_core.pipeline.planning import Configured
-from recunc_core.result import explore
+from recunc_core.pipeline.planning import ConfiguredModel
+from recunc_core.shop.forecast.guarantees import guarantee_records
 from recunc_core.shop.forecast.schedule import WindowTask
 from recunc_core.storage.runs import load_run_pool
 from recunc_core.uncertainty.guarantees import Cut
@@ -129,7 +129,9 @@ def test_how_far_a_window_looks_back_does_not_depend_on_the_request(forecast):
 def test_every_estimator_joins_and_gets_chances(forecast):
     log = shop_log(5, users=120, items=30)
     dataset = recunc.load(log.assign(rating=np.arange(len(log)) % 5 + 1))
-    methods = [("als", estimator) for estimator in Configured.of(dataset, "als", {}).estimators]
+    methods = [
+        ("als", estimator) for estimator in ConfiguredModel.of(dataset, "als", {}).estimators
+    ]
     for model, estimator in [*methods, ("mlp", "mc-dropout"), ("bayesian-mlp", "posterior")]:
         params = TINY[model] | ({"members": 2} if estimator == "ensemble" else {})
         lists = forecast(model, dataset, estimator=estimator, params=params).lists(final=True)
@@ -166,7 +168,7 @@ def test_another_k_or_stock_is_selected_from_the_pools_with_the_same_chances(
 def test_a_pool_has_new_items_with_chances_even_where_repeats_could_fill_it(forecast, log):
     regular = pd.DataFrame({"user": "c0", "item": [f"p{n}" for n in range(50)], "time": START})
     result = forecast(data=pd.concat([log, regular]))
-    pool = load_run_pool(store(), result._run.spec)
+    pool = load_run_pool(store(), result.run.spec)
     assert pool.repeats[0, :30].all()
     assert ((~pool.repeats & (pool.chances > 0)).sum(axis=1)[pool.listed[:, 0]] >= 10).all()
 
@@ -180,15 +182,17 @@ def test_a_stock_is_a_what_if_beside_the_record_and_never_narrows_the_range(fore
     assert f"with every item, {record} As a what-if" in result.verdict()
     assert result.lists()["what_if"].all()
     assert "what_if" not in whole.lists()
-    ours, theirs = (each._run.record.forecast.upcoming.interval for each in (result, whole))
+    ours, theirs = (each.run.record.forecast.upcoming.interval for each in (result, whole))
     assert (ours.spread >= theirs.spread, ours.top_ratio <= theirs.top_ratio) == (True, True)
 
 
 def test_a_guarantees_record_is_for_everybody_and_todays_recipients_are_a_what_if(forecast, log):
-    result, cut = explore(forecast()), Cut(0.08)
+    result, cut = forecast(), Cut(0.08)
     lately = pd.Index(log.loc[log["time"] >= week(6), "user"].unique())
-    (everybody,) = result.guarantee_records(ExportOptions(cut=cut))
-    record, what_if = result.guarantee_records(ExportOptions(cut=cut, only_users=lately))
+    (everybody,) = guarantee_records(result.run, result.index, ExportOptions(cut=cut))
+    record, what_if = guarantee_records(
+        result.run, result.index, ExportOptions(cut=cut, only_users=lately)
+    )
     assert (record, record.is_what_if, what_if.is_what_if) == (everybody, False, True)
 
 
@@ -319,8 +323,8 @@ def test_the_papers_figures_of_very_many_lists_rest_on_a_sample_and_the_record_o
 
 def test_windows_take_turns_where_one_for_each_core_would_not_fit(forecast, log, monkeypatch):
     monkeypatch.setattr(memory, "core_count", lambda: 8)
-    spec = forecast()._run.spec
-    monkeypatch.setattr(memory, "WINDOW_EVENT", memory.GB // len(log))
+    spec = forecast().run.spec
+    monkeypatch.setattr(memory, "EVENT_IN_WINDOW", memory.GB // len(log))
     monkeypatch.setenv("RECUNC_MEMORY_GB", "3")
     assert memory.memory_needed(recunc.load(log), spec) < 3 * memory.GB
     threads = []

@@ -8,11 +8,11 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core.data.times import DAY
-from recunc_core.result import explore
 from recunc_core.shop.forecast.buyers import STATUSES, Habits
 from recunc_core.shop.forecast.calendar import VisitLog
 from recunc_core.shop.forecast.sentences import buyers_table
 from recunc_core.storage.runs import load_run_pool
+from recunc_core.users.search import item_index
 from tests.shops import START, WEEK, shop_log, true_chances, week
 from tests.shortcuts import sent_file
 
@@ -84,7 +84,7 @@ def test_buyers_and_revenue_are_the_same_in_a_log_that_is_cut_at_their_window(
 
 
 def test_only_those_with_a_list_have_a_row_and_without_prices_there_is_no_revenue(forecast):
-    result = explore(forecast(active="7d"))
+    result = forecast(active="7d")
     table = buyers_table(result.run, result.index)
     assert list(table) == ["user", "chance", "last", "usual_gap", "status"]
     assert set(table["user"]) == set(result.lists(final=True, out=sent_file())["user"])
@@ -94,7 +94,7 @@ def test_only_those_with_a_list_have_a_row_and_without_prices_there_is_no_revenu
 
 
 def test_revenue_comes_true_and_any_pair_of_the_pool_has_its_worth(forecast, priced):
-    result = explore(forecast(data=priced))
+    result = forecast(data=priced)
     revenue = pd.DataFrame([window["revenue"] for window in result.metrics()["windows"]])
     paid = result.lists()[["user", "item", "from", "until"]].merge(priced)
     paid = paid[(paid["time"] >= paid["from"]) & (paid["time"] < paid["until"])]
@@ -159,10 +159,10 @@ def test_one_wholesale_order_is_counted_and_does_not_wreck_the_next_forecast(for
 
 def test_free_items_bring_nothing_and_prices_may_begin_late(forecast, priced):
     late = priced["price"].where(priced["time"] >= week(10)) * (priced["item"] != "p0")
-    result = explore(forecast(data=priced.assign(price=late)))
+    result = forecast(data=priced.assign(price=late))
     assert ["revenue" in window for window in result.metrics()["windows"]][-4:] == [
         False,
         *[True] * 3,
     ]
     lists = result.run.lists
-    assert lists.spend[lists.items == result.item_index("p0")].max() == 0
+    assert lists.spend[lists.items == item_index(result.index, "p0")].max() == 0

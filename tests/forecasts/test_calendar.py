@@ -124,7 +124,7 @@ def test_named_days_lower_the_forecast_fit_nothing_and_leave_the_past_alone(fore
     assert closed["forecast"]["said"] / usual["forecast"]["said"] == pytest.approx(3 / 7, abs=0.08)
     assert closed["windows"] == usual["windows"]
     assert "You named 26 Feb 2024 to 29 Feb 2024 as closed" in result.verdict()
-    assert f"--closed {days}" in command_for(result._run.spec, result._dataset, "hits")
+    assert f"--closed {days}" in command_for(result.run.spec, result.dataset, "hits")
 
 
 def test_the_command_line_takes_closed_days(log, tmp_path, capsys):

@@ -5,8 +5,8 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.result import explore
 from recunc_core.shop.forecast.charts import revenue_chart, window_chart
+from recunc_core.shop.forecast.guarantees import shown_to
 from recunc_core.uncertainty.guarantees import Cut
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import call
@@ -18,7 +18,7 @@ def test_a_forecast_with_a_poor_record_promises_nothing(forecast, how):
     with pytest.raises(RecuncError, match=r"too poor to rely on: it is too short.*min_chance"):
         result.lists(final=True, precision=0.01, **how)
     assert recunc.track_record().empty
-    assert explore(result).shown_to(0, Cut(0.01)) is None
+    assert shown_to(result.run, result.index, 0, Cut(0.01)) is None
     assert "promised" not in result.lists(final=True, min_chance=0.1, **how)
 
 
@@ -32,7 +32,7 @@ def test_no_range_is_given_after_a_window_far_outside_it(forecast):
     for text in (result.verdict(), result.lists(final=True).attrs["summary"]):
         assert "no range can be given" in text
         assert "most likely" not in text
-    coming, record = result.metrics()["forecast"], result._run.record.forecast
+    coming, record = result.metrics()["forecast"], result.run.record.forecast
     assert coming["low"] is coming["high"] is coming["revenue"]["low"] is None
     for chart in (window_chart(record, is_what_if=False), revenue_chart(record)):
         *past, last = chart.figure.data[0].y

@@ -41,7 +41,7 @@ def test_the_forecast_is_for_everybody_and_comes_true(forecast, log, options):
     figures, final, past = result.metrics(), result.lists(final=True), result.lists()
     everybody = log.loc[log["time"] < week(7), "user"].nunique()
     assert final["user"].nunique() == figures["forecast"]["recipients"] == everybody
-    assert load_run_pool(store(), result._run.spec).listed[:, 0].sum() == everybody
+    assert load_run_pool(store(), result.run.spec).listed[:, 0].sum() == everybody
     assert figures["forecast"]["low"] <= hits_in(final, log) <= figures["forecast"]["high"]
     assert final["chance"].sum() == pytest.approx(hits_in(final, log), rel=0.25)
     assert set(final["item"]) <= set(options.get("only_items", final["item"]))
@@ -69,7 +69,7 @@ def test_a_sample_changes_nobodys_items(forecast, log, monkeypatch, tmp_path, es
 
 
 def test_the_range_keeps_the_samples_noise(forecast):
-    record = forecast()._run.record.forecast
+    record = forecast().run.record.forecast
     interval, last = record.upcoming.interval, record.windows[-1]
     assert interval.spread**2 > (1 - last.share) * interval.dispersion / (1.5 * last.predicted)
     wider = record.upcoming.learnt_from(0.25)

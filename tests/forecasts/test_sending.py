@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.export.files import Destination
-from recunc_core.result import explore
-from recunc_core.shop.mailing.sending import send_mailing
+from recunc_core.shop.mailing.sending import plan_mailing, send_mailing
 from recunc_core.shop.mailing.storage import find_campaign
 from recunc_core.storage.datasets import list_datasets
 from tests.shops import shop_log, week
@@ -115,8 +114,8 @@ def test_the_stock_of_a_run_is_read_again_by_its_campaign(first):
 
 @pytest.mark.parametrize("change", ["The file", "The campaign"])
 def test_a_plan_that_has_gone_stale_is_not_sent(first, change):
-    result = explore(recunc.run("orders", **METHOD))
-    mailing = result.mailing(find_campaign(store(), "weekly"))
+    result = recunc.run("orders", **METHOD)
+    mailing = plan_mailing(result.mailing_pool, find_campaign(store(), "weekly"))
     if change == "The file":
         write_ids("agreed.csv", AGREED[1:])
     else:

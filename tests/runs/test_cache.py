@@ -12,7 +12,7 @@ from filelock import FileLock
 import recunc_core as recunc
 from recunc_core.export.lists import has_final
 from recunc_core.jobs.queue import submit
-from recunc_core.jobs.requests import RunRequest
+from recunc_core.jobs.work import RunWork
 from recunc_core.specs import StudySpec
 from recunc_core.storage.datasets import find_dataset, list_datasets
 from recunc_core.storage.inventory import clear_rebuildable, inventory
@@ -84,7 +84,7 @@ def test_a_read_only_cache_opens_its_runs_and_refuses_new_work(dataset, split_sp
         with pytest.raises(recunc.RecuncError, match=r"Read-only.*set RECUNC_CACHE"):
             recunc.run("planted", "popular", "score")
         with pytest.raises(recunc.RecuncError, match="Make it writable"):
-            submit(store(), RunRequest(spec=planned(split_spec, "popular", "score")))
+            submit(store(), RunWork(spec=planned(split_spec, "popular", "score")))
     assert not recunc.run("planted", "popular", "score").metrics()["cached"]
 
 

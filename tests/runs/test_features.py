@@ -20,11 +20,11 @@ def test_a_new_or_corrected_feature_never_meets_a_stale_cache(monkeypatch, optio
     def values(compute, version):
         added = Feature(compute, "For a test", "popularity", "item", version=version)
         monkeypatch.setitem(FEATURES, "added", added)
-        run = recunc.run(log, **options)._run
+        run = recunc.run(log, **options).run
         assert "added" in run.calibration.splines[0].curves
         return set(run.lists.features["added"])
 
-    assert "added" not in recunc.run(log, **options)._run.lists.features
+    assert "added" not in recunc.run(log, **options).run.lists.features
     assert values(lambda pairs: pairs.item_support % 2, 1) == {0, 1}
     assert values(lambda pairs: pairs.item_support % 3, 2) == {0, 1, 2}
     assert ["outdated" in method_name(r) for r in list_records(store())] == [True, True, False]

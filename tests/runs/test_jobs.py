@@ -11,7 +11,7 @@ import pytest
 import recunc_core as recunc
 from recunc_core.jobs import worker
 from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, queue_demo, submit
-from recunc_core.jobs.requests import RunRequest, TuneRequest
+from recunc_core.jobs.work import RunWork, TuneWork
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.planning import plan_study
 from recunc_core.storage.runs import has_run, load_run
@@ -27,7 +27,7 @@ ENDLESS = {"epochs": 10_000, "patience": 1000, "dimensions": 1024, "negatives": 
 @pytest.fixture
 def request_for(split_spec):
     def make(model="itemknn", estimator="score", **params):
-        return RunRequest(spec=planned(split_spec, model, estimator, params))
+        return RunWork(spec=planned(split_spec, model, estimator, params))
 
     return make
 
@@ -52,7 +52,7 @@ def test_jobs_take_turns_and_cancelling_one_frees_the_next(request_for):
 
 def test_a_failure_gives_its_reason_and_stops_no_other_job(request_for, split_spec):
     diverging = request_for("mf", learning_rate=50)
-    tuning = TuneRequest(spec=plan_study(data_of(split_spec), split_spec, "itemknn"), trials=3)
+    tuning = TuneWork(spec=plan_study(data_of(split_spec), split_spec, "itemknn"), trials=3)
     submit(store(), diverging)
     submit(store(), tuning)
     assert "Lower the learning rate" in ended(diverging).reason

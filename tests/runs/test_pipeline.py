@@ -9,7 +9,7 @@ from recunc_core import RecuncError
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.models.mf import MF
 from recunc_core.pipeline.memory import require_room
-from recunc_core.pipeline.planning import Configured, plan_run, plan_split
+from recunc_core.pipeline.planning import ConfiguredModel, plan_run, plan_split
 from recunc_core.storage.outside import open_split
 from recunc_core.storage.runs import load_run
 from tests.models.test_contract import TRAINED
@@ -33,7 +33,7 @@ def fits(monkeypatch):
 
 @pytest.mark.parametrize("model", TRAINED)
 def test_every_suitable_pair_runs(dataset, model):
-    for estimator in Configured.of(dataset, model, {}).estimators:
+    for estimator in ConfiguredModel.of(dataset, model, {}).estimators:
         params = QUICK.get(model, {}) | ({"members": 2} if estimator == "ensemble" else {})
         result = recunc.run(dataset, model, estimator, params=params)
         figures = json.loads(json.dumps(result.metrics(), allow_nan=False))

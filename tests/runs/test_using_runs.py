@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from recunc_core.export import lists as export_lists
 from recunc_core.export.lists import ExportOptions
 from recunc_core.models.mf import MF
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.run import load_or_make_run
-from recunc_core.result import explore
 from recunc_core.storage.inventory import delete_entry
 from recunc_core.storage.outside import open_split
 from recunc_core.uncertainty.guarantees import Cut
@@ -85,10 +85,19 @@ def test_a_guarantee_under_a_stock_is_tested_on_that_stock_and_holds_or_is_refus
 
 
 def test_an_appetite_reaches_the_guarantee_and_both_downloads():
-    result = explore(recunc.run(planted(users=1500)))
+    result = recunc.run(planted(users=1500))
     options = ExportOptions(cut=Cut(0.13), appetite=0.5)
-    stated = result.tested_guarantee(0.5).counts("items").threshold(0.13)
-    judged, final = (result.export(replace(options, final=final)) for final in (False, True))
+    stated = (
+        export_lists.tested_guarantee(result.dataset, result.run, result.index, 0.5)
+        .counts("items")
+        .threshold(0.13)
+    )
+    judged, final = (
+        export_lists.split_rows(
+            result.dataset, result.run, result.index, replace(options, final=final)
+        )
+        for final in (False, True)
+    )
     assert 0.05 < stated.coverage < 0.9
     assert [len(judged), len(final)] == pytest.approx([15_000 * stated.coverage] * 2, rel=0.25)
     assert judged["hit"].mean() >= 0.13
@@ -120,7 +129,11 @@ def test_a_precision_withholds_the_uncertain():
     everything, kept = result.lists(), result.lists(precision=0.2)
     assert everything["hit"].mean() < 0.2 <= kept["hit"].mean()
     assert kept["decision_chance"].min() == pytest.approx(
-        1 - explore(result).tested_guarantee(0).counts("items").threshold(0.2).value
+        1
+        - export_lists.tested_guarantee(result.dataset, result.run, result.index, 0)
+        .counts("items")
+        .threshold(0.2)
+        .value
     )
     assert set(result.lists(precision=0.2, withhold="users")["user"].value_counts()) == {10}
     with pytest.raises(recunc.RecuncError, match=r"No threshold.*highest that does is \d+%"):

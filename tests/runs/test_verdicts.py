@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from recunc_core.export import lists as export_lists
 from recunc_core.export.files import csv_bytes
 from recunc_core.export.lists import ExportOptions
 from recunc_core.present.charts import map_curves, ten_bins
 from recunc_core.present.numbers import number, percent
 from recunc_core.present.wording import guarantee_sentence
-from recunc_core.result import explore
 from recunc_core.storage.runs import list_records
 from recunc_core.uncertainty.guarantees import Cut
 from tests.planted import planted
@@ -48,9 +48,13 @@ def test_numbers_are_rounded_once_and_never_to_nothing():
 @pytest.mark.parametrize("estimator", ["calibrated", "score"])
 def test_the_threshold_as_it_is_shown_gives_the_exported_rows(estimator):
     result = recunc.run(planted(users=900), estimator=estimator)
-    guarantee = explore(result).tested_guarantee(0).counts("items").threshold(0.2)
+    guarantee = (
+        export_lists.tested_guarantee(result.dataset, result.run, result.index, 0)
+        .counts("items")
+        .threshold(0.2)
+    )
     shown = float(
-        guarantee_sentence(result._run.lists, Cut(0.2), guarantee).split(".**")[0].split()[-1]
+        guarantee_sentence(result.run.lists, Cut(0.2), guarantee).split(".**")[0].split()[-1]
     )
     wider, kept = result.lists(precision=0.01), result.lists(precision=0.2)
     passing = (
@@ -62,7 +66,12 @@ def test_the_threshold_as_it_is_shown_gives_the_exported_rows(estimator):
 def test_the_appetite_reaches_the_lists_to_deploy(dataset):
     result = recunc.run(dataset)
     plain = result.lists(final=True)
-    safe, bold = (explore(result).export(ExportOptions(final=True, appetite=a)) for a in (-1, 1))
+    safe, bold = (
+        export_lists.split_rows(
+            result.dataset, result.run, result.index, ExportOptions(final=True, appetite=a)
+        )
+        for a in (-1, 1)
+    )
     assert (
         safe["decision_chance"].mean()
         > plain["decision_chance"].mean()

@@ -19,7 +19,8 @@ from recunc_core.data.splits import Fold
 from recunc_core.data.times import RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso, spelled
 from recunc_core.errors import TooLittleDataError
 from recunc_core.identity import content_key
-from recunc_core.pipeline.executors import open_executor
+from recunc_core.pipeline.executors import Device, open_executor
+from recunc_core.pipeline.fitting import FitTask
 from recunc_core.pipeline.memory import fits_side_by_side
 from recunc_core.pipeline.outside import CHANCE_HITS, NOTICEABLE, SEEN
 from recunc_core.pipeline.pools import Pool
@@ -31,8 +32,18 @@ from recunc_core.shop.forecast.horizons import Horizons, gaps_in
 from recunc_core.shop.forecast.record import Forecast, WindowRecord
 from recunc_core.shop.forecast.recorder import Recorder, Trade
 from recunc_core.shop.forecast.schedule import PartTask, Schedule, WindowTask
-from recunc_core.shop.forecast.storage import FOLDER, delete_outdated, load_pool, save_pool
+from recunc_core.shop.forecast.storage import (
+    FOLDER,
+    delete_outdated,
+    load_pool,
+    save_chances,
+    save_pool,
+    with_stored_chances,
+)
+from recunc_core.specs import ModelSpec
+from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Entry
+from recunc_core.storage.runs import Run
 from recunc_core.threads import side_by_side
 from recunc_core.uncertainty.calibration import Calibrator
 
@@ -66,6 +77,7 @@ class Backtest(EvaluationProtocol):
     _spending: dict[int, SpendingSample] = field(default_factory=dict, init=False)
     _buyers: dict[int, Buyers] = field(default_factory=dict, init=False)
     _shares: dict[int, float] = field(default_factory=dict, init=False)
+    default_model = "blend"
     scores_everybody = True
 
     @cached_property
@@ -93,10 +105,37 @@ class Backtest(EvaluationProtocol):
         first = min(self._earlier(self.reported[0], RESIDUAL_WINDOWS), default=self.reported[0])
         return range(first, len(self.schedule.windows))
 
-    @cached_property
-    def in_stock(self) -> Array | None:
+    def in_stock(self, index: IdIndex) -> Array | None:
         stock = self._requested.rules.stock
-        return None if stock is None else is_in(self.index.item_ids, stock)
+        return None if stock is None else is_in(index.item_ids, stock)
+
+    @classmethod
+    def tuning_task(cls, dataset: Dataset, spec: ModelSpec, device: Device) -> FitTask:
+        """Return a fit that is judged on the last window before the reported ones."""
+        schedule = Schedule.of(dataset, spec)
+        schedule.require_workable()
+        window = schedule.windows[schedule.windows.index(schedule.reported[0]) - 1]
+        fold = Fold.after(schedule.history(window))
+        bought = schedule.rules.outcomes(schedule.log, window, fold.split.data)
+        task = FitTask.on(fold, spec, device, validated=False)
+        return replace(task, validation=bought, excluded=fold.excluded)
+
+    def with_chances(self, number: int, pool: Pool) -> Pool | None:
+        entry = self._chances_entry(number)
+        with suppress(DamagedEntryError):
+            return with_stored_chances(entry, pool)
+        calibrator = self._calibrator(number, pool)
+        if calibrator is None:
+            return None
+        candidates, calibration = calibrator.calibrate(pool.candidates)
+        candidates = replace(candidates, spend=self._spend(number, pool))
+        pool = replace(pool, candidates=candidates, calibration=calibration)
+        about = {"data": self.spec.split.data, "dataset": self.dataset.name}
+        save_chances(entry, pool, about | {"name": "chances", "model": self.spec.model})
+        return pool
+
+    def completed(self, run: Run, number: int, last: Selected) -> Run:
+        return replace(run, buyers=self.buyers(number, last))
 
     def restocked(self) -> EvaluationProtocol:
         return replace(self, pools_in_stock=True)
@@ -130,7 +169,7 @@ class Backtest(EvaluationProtocol):
         count = max(round(pool.index.shape[0] / pool.share / PART_USERS), 2)
         about = self.schedule, number, self.spec, self.compute.device
         tasks = [PartTask(*about, part, count, pool.calibration) for part in range(count)]
-        self.tell(Progress(stage := "Making everybody's lists", 0))
+        self.progress(Progress(stage := "Making everybody's lists", 0))
         together = not self.spec.model_type.uses_device
         with open_executor(self.compute) as executor:
             if executor.is_local:
@@ -140,27 +179,27 @@ class Backtest(EvaluationProtocol):
             )
             for done, (part, index, candidates) in enumerate(made, 1):
                 own = replace(pool, index=index, candidates=candidates, baselines={}, share=1)
-                candidates = replace(candidates, spend=self.spend(number, own))
+                candidates = replace(candidates, spend=self._spend(number, own))
                 yield part, replace(own, candidates=candidates)
-                self.tell(Progress(stage, done / count))
+                self.progress(Progress(stage, done / count))
         self.schedule.memos.clear()
 
-    def chances_entry(self, number: int) -> Entry:
+    def _chances_entry(self, number: int) -> Entry:
         keys = [self._entries[n].key for n in (*self._earlier(number), number)]
         outlook = self._trade.outlook(number).model_dump()
         key = content_key("chances", keys, self.spec.forecast_revision, outlook)
         return self.dataset.store.entry(FOLDER, self._series + key)
 
     def _buyers_entry(self, number: int) -> Entry:
-        key = content_key("buyers", self.chances_entry(number).key)
+        key = content_key("buyers", self._chances_entry(number).key)
         return self.dataset.store.entry(FOLDER, self._series + key)
 
     def delete_outdated(self) -> None:
-        in_use = {*self._entries, *map(self.chances_entry, self.evaluated)}
+        in_use = {*self._entries, *map(self._chances_entry, self.evaluated)}
         in_use |= {*map(self._buyers_entry, self.evaluated)}
         delete_outdated(self.dataset, self._series, in_use)
 
-    def calibrator(self, number: int, pool: Pool) -> Calibrator | None:
+    def _calibrator(self, number: int, pool: Pool) -> Calibrator | None:
         earlier = [n for n in self._earlier(number) if self._training_set(n)]
         sets = list(map(self._training_set, earlier))
         hits = round(sum(top.hit_count for top, *_ in sets))
@@ -176,7 +215,7 @@ class Backtest(EvaluationProtocol):
         traffic = self._trade.traffic(number, earlier)
         return EarlierWindows(self.spec.pool_parts, sets, self._rows(pool), traffic)
 
-    def spend(self, number: int, pool: Pool) -> Array | None:
+    def _spend(self, number: int, pool: Pool) -> Array | None:
         if not self._trade.has_prices:
             return None
         usual = self._trade.usual_spend(number, pool.index, pool.candidates.items)
@@ -265,7 +304,7 @@ class Backtest(EvaluationProtocol):
         if not numbers:
             return
         stage = f"Making lists for {len(numbers)} of {len(self._entries)} windows"
-        self.tell(Progress(stage, 0))
+        self.progress(Progress(stage, 0))
         spec, tasks = self.spec, [self._task(number) for number in numbers]
         together = not spec.model_type.uses_device and fits_side_by_side(self.dataset, spec)
         with open_executor(self.compute) as executor:
@@ -274,7 +313,7 @@ class Backtest(EvaluationProtocol):
                 about = {"data": spec.split.data, "dataset": self.dataset.name, "model": spec.model}
                 about["name"] = iso(self.schedule.windows[number].start)
                 save_pool(self._entries[number], pool, about)
-                self.tell(Progress(stage, done / len(tasks)))
+                self.progress(Progress(stage, done / len(tasks)))
 
     @cached_property
     def _series(self) -> str:

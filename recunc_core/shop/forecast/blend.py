@@ -105,8 +105,6 @@ class Blend(Model[BlendSettings]):
     label = "Blend"
     description = "Learns from earlier windows how to rank what the simple models suggest."
     revision = 2
-    first_defaults = {"factors": 0}
-    former_defaults = {"lessons": 4, "trees": 80, "leaves": 12, "learning_rate": 0.08}
     settings_type = BlendSettings
     search_space = {"trees": Span(30, 300), "leaves": Span(4, 48), "learning_rate": Span(0.02, 0.2)}
     effort = 3

@@ -14,7 +14,7 @@ from recunc_core.export.lists import Batch, ExportOptions
 from recunc_core.shop.forecast.intervals import CONFIDENCE, FromInterval
 from recunc_core.shop.forecast.record import DOUBTS, WindowRecord
 from recunc_core.storage.runs import Run
-from recunc_core.uncertainty.guarantees import NoGuaranteeError
+from recunc_core.uncertainty.guarantees import Cut, NoGuaranteeError
 
 POOR_RECORD = 0.2
 """A sound guarantee would be kept so seldom with no more than this chance."""
@@ -105,3 +105,13 @@ FORECAST_ASSUMPTION = (
 
 def guarantee_history(records: Sequence[GuaranteeRecord]) -> str:
     return " ".join(f"{record.in_words.capitalize()}." for record in records)
+
+
+def shown_to(run: Run, index: IdIndex, user: int, cut: Cut) -> list[bool] | None:
+    """Return which of a user's list meets the cut, or None if that cannot be guaranteed."""
+    lists = run.lists
+    try:
+        require_reliable_guarantee(run, index, ExportOptions(cut=cut))
+        return list(run.guarantee.shown(lists, cut, lists.listed[:, 0])[user, lists.listed[user]])
+    except NoGuaranteeError:
+        return None

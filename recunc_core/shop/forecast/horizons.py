@@ -13,7 +13,8 @@ from recunc_core.data.history import BacktestRules, History
 from recunc_core.data.ids import is_in
 from recunc_core.data.times import DAY, HOUR, SHORTEST_LOG, TRAINING_WINDOWS, Window, iso, spelled
 from recunc_core.errors import TooLittleDataError, option
-from recunc_core.pipeline.planning import plan_rolling, plan_split
+from recunc_core.pipeline.planning import plan_split
+from recunc_core.pipeline.request import FitRequest
 from recunc_core.shop.forecast.storage import open_log
 from recunc_core.storage.datasets import Dataset
 
@@ -199,5 +200,5 @@ def sample_size(history: History) -> int | None:
 def horizons_of(
     dataset: Dataset, target: tuple[str, ...], repeats: bool, until: str | None
 ) -> Horizons:
-    rolling = plan_rolling("1d", repeats=repeats, until=until)
+    rolling = FitRequest.of(horizon="1d", repeats=repeats, until=until).rolling
     return Horizons(*open_log(dataset, plan_split(dataset, target=target, rolling=rolling)))

@@ -19,7 +19,7 @@ from recunc_core.models.external import listed_pairs
 from recunc_core.models.ranking import Lists
 from recunc_core.pipeline.executors import Device
 from recunc_core.pipeline.fitting import FitTask
-from recunc_core.pipeline.pools import Lister, Pool, make_pool
+from recunc_core.pipeline.pools import Pool, PoolMaker, make_pool
 from recunc_core.shop.forecast.horizons import Horizons, lots_of, sample_size
 from recunc_core.shop.forecast.storage import open_log
 from recunc_core.specs import ModelSpec, RunSpec
@@ -173,14 +173,14 @@ class PartTask(WindowTask):
     parts: int
     calibration: Calibration
 
-    def lister(self) -> Lister:
+    def lister(self) -> PoolMaker:
         """Each machine fits once, for all the parts that it is given."""
 
-        def fit() -> Lister:
+        def fit() -> PoolMaker:
             fold = self.fold()
-            return Lister(self.spec, fold, self._fit(fold)[1])
+            return PoolMaker(self.spec, fold, self._fit(fold)[1])
 
-        lister: Lister = self.schedule.memos.setdefault("lister", Memo(1)).get(self.number, fit)
+        lister: PoolMaker = self.schedule.memos.setdefault("lister", Memo(1)).get(self.number, fit)
         return lister
 
     def candidates(self) -> tuple[int, IdIndex, Candidates]:

@@ -6,15 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from recunc_core.data.times import spelled, spelled_days
 from recunc_core.errors import RecuncError, option
-from recunc_core.export.exporter import Exporter
 from recunc_core.export.files import Destination, require_not_input, table_bytes, writing_to
-from recunc_core.pipeline.planning import plan_rolling, plan_run, plan_split
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.progress import Progress, Reporter
-from recunc_core.shop.forecast.storage import ids_entry, with_stock
+from recunc_core.shop.forecast.storage import ids_entry, store_ids
 from recunc_core.shop.mailing.id_lists import todays_id_lists, without_forgotten
 from recunc_core.shop.mailing.plan import Mailing
+from recunc_core.shop.mailing.pool import MailingPool
 from recunc_core.shop.mailing.record import update_track_record
 from recunc_core.shop.mailing.scoring import recognises
 from recunc_core.shop.mailing.sentences import mailing_sentences, mailing_warnings, sending_warnings
@@ -32,8 +31,7 @@ from recunc_core.storage.forgotten import forgotten_in
 from recunc_core.storage.runs import list_records
 from recunc_core.storage.sending import changing_record, write_together
 
-ROLLING = ("horizon", "windows", "repeats", "active", "closed")
-METHOD = ("model", "estimator", "params", "k", "seed", "split_seed", "target", *ROLLING)
+METHOD = RunRequest.model_fields.keys() - {"protocol", "until", "only_items"}
 """The keywords of `run` that a campaign keeps."""
 NOT_SENT = "This is a preview, so nothing was stored, and it is not in the track record."
 
@@ -47,20 +45,20 @@ def describe_mailing(
     return spec.with_changes(**todays_id_lists(stored, changes, dataset, tell))
 
 
-def plan_mailing(exporter: Exporter, spec: MailingSpec, tell: Reporter) -> Mailing:
-    """Work out who would get what from a forecast. No campaign or record changes."""
-    if spec.only_items or exporter.run.buyers is None:
-        exporter = exporter.for_stock(spec.ids("only_items"), tell)
-    dataset = exporter.dataset
+def plan_mailing(pool: MailingPool, spec: MailingSpec) -> Mailing:
+    """Work out who would get what from a forecast that was made for the spec's stock."""
+    if pool.run.record.is_outdated:
+        raise RecuncError("This forecast is outdated. Train it again before you send it.")
+    dataset = pool.dataset
     spec = spec.with_changes(
         dataset=dataset.name,
-        method=method_of(exporter.run.spec),
+        method=method_of(pool.run.spec),
         only_users=spec.only_users and without_forgotten(spec.only_users, dataset),
     )
     track_record = read_track_record(dataset.store)
     if spec.rest and track_record.damaged:
         raise RecuncError(f"{option('rest')} cannot be kept. {track_record.warnings[0]}")
-    return Mailing(exporter.pool, spec, track_record)
+    return Mailing(pool, spec, track_record)
 
 
 def send_mailing(mailing: Mailing, destination: Destination) -> None:
@@ -88,7 +86,7 @@ def send_mailing(mailing: Mailing, destination: Destination) -> None:
 
 
 def export_mailing(
-    exporter: Exporter,
+    pool: MailingPool,
     spec: MailingSpec,
     destination: Destination,
     tell: Reporter,
@@ -97,13 +95,13 @@ def export_mailing(
     per_user: bool,
 ) -> pd.DataFrame:
     """Plan a mailing and return its rows. It is sent only if it has a place and is no preview."""
-    store = exporter.dataset.store
+    store = pool.dataset.store
     former = None if spec.campaign is None else stored_campaign(store, spec.campaign)
     id_lists = [*spec.id_lists.values(), *(former.id_lists.values() if former else ())]
-    inputs = [*exporter.dataset.inputs, *(Path(each.path) for each in id_lists if each.path)]
+    inputs = [*pool.dataset.inputs, *(Path(each.path) for each in id_lists if each.path)]
     require_not_input(destination.path, inputs)
 
-    mailing = plan_mailing(exporter, spec, tell)
+    mailing = plan_mailing(pool, spec)
     if per_user:
         destination.write(mailing.per_user)
         return mailing.per_user
@@ -115,7 +113,7 @@ def export_mailing(
         send_mailing(mailing, destination)
         warnings += sending_warnings(mailing)
         if former and former.only_items:
-            _delete_unused_stock(exporter.dataset, former.only_items.ids)
+            _delete_unused_stock(pool.dataset, former.only_items.ids)
     else:
         destination.write(rows)
         summary.append(NOT_SENT)
@@ -129,34 +127,15 @@ def export_mailing(
 
 def method_of(spec: RunSpec) -> dict[str, Any]:
     """Return the keywords of `run` that would make this forecast from a longer log."""
-    rolling = spec.split.rolling
-    assert rolling is not None
-    return {
-        "model": spec.model,
-        "estimator": spec.estimator,
-        "params": spec.changed_params,
-        "k": spec.k,
-        "seed": spec.seed,
-        "split_seed": None if spec.model_seed is None else spec.split.seed,
-        "target": list(spec.split.target) or None,
-        "horizon": spelled(rolling.horizon),
-        "windows": rolling.windows,
-        "repeats": rolling.repeats,
-        "active": rolling.active and spelled(rolling.active),
-        "closed": None if rolling.closed is None else spelled_days(rolling.closed),
-    }
+    return RunRequest.behind(spec).model_dump(include=set(METHOD))
 
 
 def forecast_of(spec: MailingSpec, dataset: Dataset) -> RunSpec:
     """Return the run that a campaign's next mailing is selected from."""
-    method = spec.method
-    rolling = plan_rolling(**{name: method[name] for name in ROLLING if name in method})
-    seed = method["seed"] if method["split_seed"] is None else method["split_seed"]
-    split = plan_split(dataset, None, seed, target=method["target"], rolling=rolling)
+    request = RunRequest.of(**spec.method)
     if spec.only_items:
-        split = with_stock(split, dataset, spec.only_items.ids)
-    names = method["model"], method["estimator"], method["params"]
-    return plan_run(dataset, split, *names, k=method["k"], seed=method["seed"])
+        request = request.with_changes(only_items=store_ids(dataset, spec.only_items.ids))
+    return request.plan(dataset)
 
 
 def _require_own_log(campaign: MailingSpec, dataset: Dataset) -> None:

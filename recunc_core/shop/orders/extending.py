@@ -9,8 +9,10 @@ import numpy as np
 from recunc_core.data.events import Events
 from recunc_core.data.ids import is_in
 from recunc_core.data.joining import Joined, join
+from recunc_core.data.reading.options import ReadOptions
+from recunc_core.data.reading.sources import read_like
 from recunc_core.data.times import DAY, ROLLING, iso
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.present.wording import unused_rows
 from recunc_core.progress import Progress, Reporter
 from recunc_core.storage.datasets import (
@@ -23,7 +25,7 @@ from recunc_core.storage.datasets import (
 )
 from recunc_core.storage.entries import Entry, Store
 from recunc_core.storage.forgotten import without_forgotten
-from recunc_core.storage.importing import passing, store_events
+from recunc_core.storage.importing import Data, passing, store_events
 from recunc_core.storage.inventory import UNDO, delete_unfinished, dependents
 from recunc_core.storage.saving import changing, replace_dataset
 
@@ -158,3 +160,24 @@ def extension_sentence(found: Extension) -> str:
         f"{found.added:,} events added, {found.repeated:,} already there, {found.corrected:,} "
         f"corrected, and {found.cancelled:,} removed as cancelled or refunded.{left_out}"
     )
+
+
+def extend_with(
+    store: Store, name: str, source: Data, options: ReadOptions, progress: Reporter
+) -> Dataset:
+    """Read a newer export as the stored dataset was read, and add its events."""
+
+    def read(dataset: Dataset, older: Events) -> Events:
+        if options.timezone not in (None, dataset.timezone):
+            raise RecuncError(
+                f"The times of '{name}' are in {dataset.timezone or 'no named zone'}, and so must "
+                f"the new ones be. Leave out {option('timezone')}, or import the whole log with it."
+            )
+        if isinstance(source, Dataset):
+            return source.events()
+        return read_like(source, older, dataset.reading, options, progress)
+
+    dataset = extend(store, name, read, progress)
+    assert dataset.extension is not None
+    progress(Progress(extension_sentence(dataset.extension), is_news=True))
+    return dataset

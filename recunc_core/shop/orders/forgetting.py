@@ -31,8 +31,20 @@ from recunc_core.storage.sending import changing_record
 def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
     """Erase a user from a stored dataset and its copies, and keep them out of later imports.
 
-    Returns how many `events` went, from which `datasets`, and how many `forecasts` named them.
     If it is interrupted, asking again finishes it.
+
+    Parameters
+    ----------
+    user : their id or e-mail address.
+    data : the stored dataset, or its name.
+
+    Returns
+    -------
+    How many `events` went, from which `datasets`, and how many `forecasts` named them.
+
+    Examples
+    --------
+    >>> recunc.forget("ann@example.org", "orders")  # doctest: +SKIP
     """
     store, name = Store.default(), data if isinstance(data, str) else data.name
     dataset, user = named_dataset(store, name), str(user).strip()

@@ -27,7 +27,7 @@ class Work(BaseModel, frozen=True):
         return content_key(self.model_dump())
 
 
-class RunRequest(Work, frozen=True):
+class RunWork(Work, frozen=True):
     kind: Literal["run"] = "run"
     spec: RunSpec
     then: Literal["nothing", "final", "models"] = "nothing"
@@ -52,7 +52,7 @@ class RunRequest(Work, frozen=True):
             fit_missing(members_of(dataset.store, self.spec, split), compute, tell)
 
 
-class TuneRequest(Work, frozen=True):
+class TuneWork(Work, frozen=True):
     kind: Literal["tune"] = "tune"
     spec: StudySpec
     trials: int = TRIALS
@@ -74,7 +74,7 @@ class TuneRequest(Work, frozen=True):
         tune(dataset, self.spec, compute, self.trials, self.minutes, tell)
 
 
-class ReproduceRequest(Work, frozen=True):
+class ReproduceWork(Work, frozen=True):
     kind: Literal["reproduce"] = "reproduce"
     grid: Grid
 
@@ -95,7 +95,7 @@ class ReproduceRequest(Work, frozen=True):
         run_grid(dataset, self.grid, compute, tell=tell)
 
 
-class ProfilesRequest(Work, frozen=True):
+class ProfilesWork(Work, frozen=True):
     kind: Literal["profiles"] = "profiles"
     data: str
 
@@ -114,6 +114,6 @@ class ProfilesRequest(Work, frozen=True):
         profile_model(dataset)
 
 
-Request: TypeAlias = Annotated[
-    RunRequest | TuneRequest | ReproduceRequest | ProfilesRequest, Field(discriminator="kind")
+AnyWork: TypeAlias = Annotated[
+    RunWork | TuneWork | ReproduceWork | ProfilesWork, Field(discriminator="kind")
 ]
