@@ -11,6 +11,7 @@ from recunc_core.models.ranking import Ranker
 
 USUAL_K = 10
 LONGEST_LIST = 100
+VALIDATION_K = 5
 
 APVariant: TypeAlias = Literal["hits", "relevant", "none"]
 AP_VARIANTS: tuple[APVariant, ...] = get_args(APVariant)
@@ -22,13 +23,15 @@ AP_LABELS: dict[APVariant, str] = {
 
 
 def find_hits(items: Array, wanted: Matrix) -> Array:
+    """Mark the listed items that are in their user's row of `wanted`."""
     return values_at(wanted, items).astype(bool)
 
 
 def average_precision(hits: Array, test_counts: Array, variant: APVariant = "hits") -> Array:
-    """Users × K: AP@1..K, the sum of precision at each hit, divided by
+    """Return AP@1 to AP@K for each user: the sum of precision at each hit, over a divisor.
 
-    the hits so far (`hits`), min(K, held-out items) (`relevant`), or nothing (`none`).
+    The divisor is the hits so far (`hits`, as in Coscrato and Bridge's figures), the lesser of K
+    and the held-out items (`relevant`), or nothing (`none`, their Eq. 13).
     """
     ranks = np.arange(1, hits.shape[1] + 1)
     found = hits.cumsum(axis=1)
@@ -39,15 +42,23 @@ def average_precision(hits: Array, test_counts: Array, variant: APVariant = "hit
     return np.asarray(total / np.maximum(divisor, 1))
 
 
+def map_by_variant(hits: Array, test_counts: Array) -> dict[APVariant, float]:
+    """Return the mean AP of whole lists, under each variant."""
+    return {
+        variant: average_precision(hits, test_counts, variant)[:, -1].mean()
+        for variant in AP_VARIANTS
+    }
+
+
 def ndcg(hits: Array, test_counts: Array) -> Array:
-    """Σ hit / log₂(rank + 1), divided by the most that the user's held-out items allow."""
+    """Return Σ hit / log₂(rank + 1), divided by the most that the user's held-out items allow."""
     gains = 1 / np.log2(np.arange(2, hits.shape[1] + 2))
     ideal = gains.cumsum()[test_counts.clip(1, len(gains)) - 1]
     return np.asarray(hits @ gains / ideal)
 
 
 def user_accuracy(hits: Array, test_counts: Array, variant: APVariant) -> dict[str, Array]:
-    """From users × k hits: hit rate, AP and NDCG at k, under the names of their means."""
+    """Return each user's hit rate, AP and NDCG, under the names of their means."""
     return {
         "hit_rate": hits.any(axis=1).astype(float),
         "map": average_precision(hits, test_counts, variant)[:, -1],
@@ -55,11 +66,8 @@ def user_accuracy(hits: Array, test_counts: Array, variant: APVariant) -> dict[s
     }
 
 
-VALIDATION_K = 5
-
-
 class Validator:
-    """MAP@5 on the validation pairs of a fixed sample of users."""
+    """Measures a ranker's MAP@5 on the validation pairs of a fixed sample of users."""
 
     def __init__(
         self, train: Matrix, validation: Matrix, most_users: int, excluded: Matrix | None = None
@@ -71,7 +79,8 @@ class Validator:
                 "and tuning need. Use itemknn or puresvd with their defaults, or more data."
             )
         self.users = np.sort(random_for("validation users", 0).permutation(users)[:most_users])
-        self.excluded, self.wanted = train if excluded is None else excluded, validation[self.users]
+        self.excluded = train if excluded is None else excluded
+        self.wanted = validation[self.users]
 
     def __call__(self, ranker: Ranker) -> float:
         hits = find_hits(ranker.top_k(self.users, self.excluded, VALIDATION_K).items, self.wanted)

@@ -11,6 +11,7 @@ from recunc_core.arrays import Array
 from recunc_core.identity import random_for
 from recunc_core.threads import spans
 
+BINS = 10
 RESAMPLES = 500
 SMALLEST_SIGNAL = 0.05
 FEWEST_USERS = 20  # below this, a percentile interval is much too narrow
@@ -27,6 +28,7 @@ class Interval(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, value: float, resampled: Array) -> "Interval":
+        """Return the percentile interval, or no ends if most resamples are undefined."""
         defined = resampled[np.isfinite(resampled)]
         if not np.isfinite(value) or len(defined) < RESAMPLES / 2:
             return cls(value=finite(value))
@@ -35,10 +37,10 @@ class Interval(BaseModel, frozen=True):
 
     @property
     def sign(self) -> int:
-        """1 or −1 where the interval excludes 0."""
-        if self.low is None or self.high is None:
+        """1 or −1 where the interval excludes 0, and otherwise 0."""
+        if self.low is None or self.high is None or self.low <= 0 <= self.high:
             return 0
-        return (self.low > 0) - (self.high < 0)
+        return 1 if self.low > 0 else -1
 
     @property
     def verdict(self) -> Verdict:
@@ -47,12 +49,25 @@ class Interval(BaseModel, frozen=True):
         return "informative" if self.sign > 0 else "inverted"
 
 
+class Reliability(BaseModel, frozen=True):
+    """How well stated chances match the observed hit rates."""
+
+    stated: list[float]
+    """The mean chance in each of ten equal-count bins."""
+    observed: list[float]
+    ece: float
+    """The mean gap between the two, weighted by the bins' sizes."""
+    brier: float
+    constant_brier: float
+    """The Brier score of stating the overall hit rate for every pair."""
+
+
 def finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
 def ranks(values: Array) -> Array:
-    """From 1, with equal values sharing their mean rank."""
+    """Return ranks from 1, with equal values sharing their mean rank."""
     return pd.Series(values).rank().to_numpy()
 
 
@@ -68,22 +83,24 @@ def spearman(x: Array, y: Array) -> float | None:
 
 
 def auc(confidence: Array, hits: Array) -> float | None:
-    """The chance that a hit is more confident than a miss; a tie counts half."""
+    """Return the chance that a hit is more confident than a miss; a tie counts half."""
     from sklearn.metrics import roc_auc_score
 
     return None if hits.all() or not hits.any() else float(roc_auc_score(hits, confidence))
 
 
 def resampled_means(columns: Array, seed: int, owners: Array | None = None) -> Array:
-    """Resamples × columns: the column means of users drawn with replacement.
+    """Return resamples × columns: the column means of users drawn with replacement.
 
     A row is a user, unless `owners` says whose each row is.
     """
     sizes: Array = np.ones(len(columns))
     if owners is not None:
         by_user = pd.DataFrame(columns).groupby(owners)
-        columns, sizes = by_user.sum().to_numpy(), by_user.size().to_numpy(float)
-    users, random = len(columns), random_for("bootstrap", seed)
+        columns = by_user.sum().to_numpy()
+        sizes = by_user.size().to_numpy(float)
+    users = len(columns)
+    random = random_for("bootstrap", seed)
     means = np.full((RESAMPLES, columns.shape[1]), np.nan)
     if users >= FEWEST_USERS:
         for block in spans(RESAMPLES, 1_000_000 // users):
@@ -94,6 +111,7 @@ def resampled_means(columns: Array, seed: int, owners: Array | None = None) -> A
 
 
 def mean_intervals(columns: list[Array], seed: int, owners: Array | None = None) -> list[Interval]:
+    """Return each column's mean, with its bootstrap interval."""
     resampled = resampled_means(np.column_stack(columns), seed, owners)
     return [Interval.of(column.mean(), resampled[:, n]) for n, column in enumerate(columns)]
 
@@ -101,9 +119,12 @@ def mean_intervals(columns: list[Array], seed: int, owners: Array | None = None)
 def spearman_intervals(
     x: Array, y: Array, controls: list[Array], seed: int, owners: Array | None = None
 ) -> list[Interval]:
-    """Spearman's correlation of x and y, then their partial correlation given each control."""
+    """Return Spearman's correlation of x and y, then their partial one given each control.
+
+    The values are ranked once. A covariance is made of means, so one resampling serves them all.
+    """
     ranked = [ranks(values) / len(x) for values in (x, y, *controls)]
-    ranked = [values - values.mean() if np.ptp(values) else values * 0 for values in ranked]
+    ranked = [values - values.mean() if np.ptp(values) else np.zeros(len(x)) for values in ranked]
     pairs = list(combinations_with_replacement(range(len(ranked)), 2))
     columns = np.column_stack([*ranked, *(ranked[a] * ranked[b] for a, b in pairs)])
     moments = np.vstack([columns.mean(axis=0), resampled_means(columns, seed, owners)]).T
@@ -116,30 +137,30 @@ def spearman_intervals(
         return np.asarray(plain - covariance(a, given) * covariance(b, given) / spread)
 
     def correlation(given: int | None) -> Interval:
-        left, right = covariance(0, 0, given), covariance(1, 1, given)
-        scale = np.sqrt(np.where(np.minimum(left, right) > 1e-12, left * right, np.nan))
+        x_variance = covariance(0, 0, given)
+        y_variance = covariance(1, 1, given)
+        both_vary = np.minimum(x_variance, y_variance) > 1e-12
+        scale = np.sqrt(np.where(both_vary, x_variance * y_variance, np.nan))
         values = (covariance(0, 1, given) / scale).clip(-1, 1)
-        return Interval.of(values[0], values[1:])
+        return Interval.of(values[0], resampled=values[1:])
 
     return [correlation(given) for given in (None, *range(2, len(ranked)))]
 
 
-BINS = 10
-
-
 def user_uncertainty(uncertainty: Array) -> Array:
-    """The mean over each user's list, and NaN for a user with no list."""
+    """Return the mean over each user's list, and NaN for a user with no list."""
     top = np.ma.masked_invalid(uncertainty.astype(np.float64))
     return np.asarray(top.mean(axis=1).filled(np.nan))
 
 
 def group_count(users: int) -> int:
-    """Groups of 200 users; of 50 under 2,000 users; and smaller still to keep ten groups."""
-    return min(max(users // (200 if users >= 2000 else 50), BINS), users)
+    """Return how many groups Bernardis et al.'s correlations take, which is ten at least."""
+    size = 200 if users >= 2000 else 50
+    return min(max(users // size, BINS), users)
 
 
 def equal_groups(uncertainty: Array, count: int, seed: int) -> Array:
-    """Each user's group, least uncertain first. Sizes differ by one at most. Ties are random."""
+    """Deal users into equal groups, from the least uncertain. Ties fall at random."""
     shuffled = random_for("ties", seed).permutation(len(uncertainty))
     order = shuffled[np.argsort(uncertainty[shuffled], kind="stable")]
     groups = np.empty(len(order), int)
@@ -153,24 +174,14 @@ def group_means(values: Array, groups: Array, count: int) -> Array:
 
 
 def commonest_share(values: Array) -> float:
-    """The share of users that hold the commonest value. Chance alone puts them in groups."""
+    """Return the share of users that hold the commonest value."""
     return float(np.unique(values, return_counts=True)[1].max() / len(values))
-
-
-class Reliability(BaseModel, frozen=True):
-    stated: list[float]
-    """The mean chance in each of ten equal-count bins."""
-    observed: list[float]
-    ece: float
-    """The mean gap between the two, weighted by the bins' sizes."""
-    brier: float
-    constant_brier: float
-    """The Brier score of stating the overall hit rate for every pair."""
 
 
 def reliability(chances: Array, hits: Array, seed: int) -> Reliability:
     bins = equal_groups(chances, BINS, seed)
-    stated, observed = (group_means(values, bins, BINS) for values in (chances, hits))
+    stated = group_means(chances, bins, BINS)
+    observed = group_means(hits, bins, BINS)
     return Reliability(
         stated=stated.tolist(),
         observed=observed.tolist(),

@@ -11,65 +11,18 @@ from pydantic import BaseModel
 from recunc_core.arrays import Array
 from recunc_core.evaluation import statistics
 from recunc_core.evaluation.badges import BADGES
-from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant, average_precision, user_accuracy
-from recunc_core.evaluation.statistics import (
-    BINS,
-    Interval,
-    Reliability,
-    Verdict,
-    commonest_share,
-    equal_groups,
-    finite,
-    group_count,
-    group_means,
-    reliability,
-    user_uncertainty,
+from recunc_core.evaluation.metrics import (
+    AP_VARIANTS,
+    APVariant,
+    average_precision,
+    map_by_variant,
+    user_accuracy,
 )
+from recunc_core.evaluation.statistics import BINS, Interval, Reliability, Verdict, group_means
 
 TOP_PLACES = 3
-
-
-class Ordering(BaseModel, frozen=True):
-    """How the same lists do in one order."""
-
-    auc: float | None
-    """The share of pairs of a hit and a miss, from one list, with the hit first. Ties are half."""
-    top_hits: float
-    """Hits per list, in the first TOP_PLACES."""
-    map: dict[APVariant, float]
-
-
-class WithinLists(BaseModel, frozen=True):
-    by_model: Ordering
-    by_estimator: Ordering
-    by_chance: Ordering | None
-
-
-def within_lists(
-    hits: Array, test_counts: Array, uncertainty: Array, chances: Array | None
-) -> WithinLists:
-    def ordering(values: Array) -> Ordering:
-        """The least value first. NaN is after a list's end."""
-        found, places = hits.sum(axis=1), pd.DataFrame(-values).rank(axis=1).to_numpy()
-        pairs = found @ (np.isfinite(values).sum(axis=1) - found)
-        wins = places[hits].sum() - found @ (found + 1) / 2
-        in_order = np.take_along_axis(hits, np.argsort(values, axis=1, kind="stable"), 1)
-        return Ordering(
-            auc=wins / pairs if pairs else None,
-            top_hits=in_order[:, :TOP_PLACES].sum(axis=1).mean(),
-            map={v: average_precision(in_order, test_counts, v)[:, -1].mean() for v in AP_VARIANTS},
-        )
-
-    return WithinLists(
-        by_model=ordering(np.where(np.isnan(uncertainty), np.nan, np.arange(hits.shape[1]))),
-        by_estimator=ordering(uncertainty),
-        by_chance=None if chances is None else ordering(-chances),
-    )
-
-
-MANY_TIES = 0.2
-MATTERS = 1.25
-"""The least ratio of two hit rates that is worth acting on."""
+MANY_TIES = 0.2  # of users who share one value
+SMALLEST_RATIO = 1.25  # of two hit rates, to be worth acting on
 MOST_LISTS = 500_000
 """Of a backtest. More would add gigabytes to the papers' figures, and nothing to their digits."""
 
@@ -99,8 +52,27 @@ class ScoredLists:
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(None if c[0] is None else np.concatenate(c) for c in columns))  # type: ignore[arg-type]
+        """Join the lists of several windows."""
+        names = [name for name, values in vars(parts[0]).items() if values is not None]
+        return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
+
+
+class Ordering(BaseModel, frozen=True):
+    """How the same lists do in one order."""
+
+    auc: float | None
+    """The share of pairs of a hit and a miss, from one list, with the hit first. Ties are half."""
+    top_hits: float
+    """Hits per list, in the first TOP_PLACES."""
+    map: dict[APVariant, float]
+
+
+class WithinLists(BaseModel, frozen=True):
+    """Whether the uncertainty tells a list's hits from its misses better than their rank does."""
+
+    by_model: Ordering
+    by_estimator: Ordering
+    by_chance: Ordering | None
 
 
 class Correlation(BaseModel, frozen=True):
@@ -112,13 +84,16 @@ class Findings(BaseModel, frozen=True):
     """The figures that depend on the variant of AP."""
 
     map: list[float]
+    """MAP@1 to MAP@K: Figure 1 of Coscrato and Bridge."""
     popular_map: list[float]
     over_popular: Interval
     over_plain: Interval
     bins: list[float | None]
+    """MAP@K in each tenth of the users, from the least uncertain: their Figure 2."""
     groups: dict[str, list[float]]
     """Each group's mean confidence, hit rate, AP and NDCG."""
     correlation: dict[str, Correlation]
+    """Of confidence with each measure, over the groups: Tables 3 and 4 of Bernardis et al."""
     user_spearman: Interval
     partial_spearman: Interval
     """Given the number of held-out items."""
@@ -138,6 +113,8 @@ class BadgeRecord(BaseModel, frozen=True):
 
 
 class Summary(BaseModel, frozen=True):
+    """A run's figures, as they are stored."""
+
     scored_users: int
     hit_rate: float
     ndcg: float
@@ -159,36 +136,12 @@ class Summary(BaseModel, frozen=True):
     def badge_rates(self) -> dict[str, float]:
         return {name: b.hit_rate for name, b in self.badges.items() if b.hit_rate is not None}
 
-    def distrust(self, variant: APVariant) -> Distrust | None:
-        """The first reason not to trust the uncertainty; None if there is none."""
-        found, rates = self.by_ap[variant], list(self.badge_rates.values())
-        if self.too_few_users:
-            return "too few users"
-        if found.verdict != "informative":
-            return found.verdict
-        if gain := self.over_chance:
-            beats_chance = gain.sign > 0 and (gain.value or 0) > self.hits_per_list * (
-                1 - 1 / MATTERS
-            )
-        else:  # the lists of Most popular itself, or clearly better ones
-            beats_chance = found.over_popular.sign > 0 or found.over_popular.value == 0
-        if not beats_chance:
-            return "chance lists"
-        if rates != sorted(rates, reverse=True):
-            return "out of order"
-        return None if rates[0] > MATTERS * rates[-1] else "too weak"
-
-    def verdict(self, variant: APVariant) -> Verdict:
-        cause = self.distrust(variant)
-        return (
-            "informative" if cause is None else "inverted" if cause == "inverted" else "no signal"
-        )
-
     @property
     def lift(self) -> float | None:
-        return (
-            self.hits_per_list / self.popular_hits_per_list if self.popular_hits_per_list else None
-        )
+        """The lists' hits, as a multiple of those of the most popular items."""
+        if not self.popular_hits_per_list:
+            return None
+        return self.hits_per_list / self.popular_hits_per_list
 
     @property
     def too_few_users(self) -> bool:
@@ -198,72 +151,102 @@ class Summary(BaseModel, frozen=True):
     def has_many_ties(self) -> bool:
         return self.tie_share > MANY_TIES
 
+    def verdict(self, variant: APVariant) -> Verdict:
+        cause = self.distrust(variant)
+        if cause is None:
+            return "informative"
+        return "inverted" if cause == "inverted" else "no signal"
+
+    def distrust(self, variant: APVariant) -> Distrust | None:
+        """Return the first reason not to trust the uncertainty, or None."""
+        found = self.by_ap[variant]
+        if self.too_few_users:
+            return "too few users"
+        if found.verdict != "informative":
+            return found.verdict
+        if not self._beats_chance(found):
+            return "chance lists"
+        rates = list(self.badge_rates.values())
+        if rates != sorted(rates, reverse=True):
+            return "out of order"
+        return None if rates[0] > SMALLEST_RATIO * rates[-1] else "too weak"
+
+    def _beats_chance(self, found: Findings) -> bool:
+        if self.over_chance is None:  # then Most popular's own lists will do, or clearly better
+            return found.over_popular.sign > 0 or found.over_popular.value == 0
+        smallest_gain = self.hits_per_list * (1 - 1 / SMALLEST_RATIO)
+        return self.over_chance.sign > 0 and (self.over_chance.value or 0) > smallest_gain
+
 
 def summarise(judged: ScoredLists, seed: int, *, cross_fitted: bool = False) -> Summary:
+    """Compute all of a run's figures."""
     listed = ~np.isnan(judged.uncertainty)
-    hits, uncertainty = judged.hits[listed], judged.uncertainty[listed].astype(np.float64)
-    accuracy = user_accuracy(judged.hits, judged.test_counts, "hits")
-    levels, chances = judged.levels[listed], judged.chances
+    hits = judged.hits[listed]
+    levels = judged.levels[listed]
     rates = group_means(hits, levels, len(BADGES))
-    by_luck = listed.sum(axis=1) * judged.test_counts / np.maximum(judged.candidates, 1)
-    gains = [judged.hits.sum(axis=1) - by_luck]
+    badges = {
+        badge: BadgeRecord(pairs=int((levels == n).sum()), hit_rate=statistics.finite(rates[n]))
+        for n, badge in enumerate(BADGES)
+    }
+    reliability = None
+    if judged.chances is not None:
+        reliability = statistics.reliability(judged.chances[listed].astype(float), hits, seed)
+    accuracy = user_accuracy(judged.hits, judged.test_counts, "hits")
+    hit_counts = judged.hits.sum(axis=1)
+    random_hits = listed.sum(axis=1) * judged.test_counts / np.maximum(judged.candidates, 1)
+    (over_chance,) = statistics.mean_intervals([hit_counts - random_hits], seed, judged.owners)
     return Summary(
-        within_lists=within_lists(judged.hits, judged.test_counts, judged.uncertainty, chances),
-        over_chance=statistics.mean_intervals(gains, seed, judged.owners)[0],
         scored_users=len(judged.hits if judged.owners is None else np.unique(judged.owners)),
         hit_rate=accuracy["hit_rate"].mean(),
         ndcg=accuracy["ndcg"].mean(),
         list_length=listed.sum(axis=1).mean(),
-        hits_per_list=judged.hits.sum(axis=1).mean(),
+        hits_per_list=hit_counts.mean(),
         popular_hits_per_list=judged.popular_hits.sum(axis=1).mean(),
         precision=hits.mean(),
-        pair_auc=statistics.auc(-uncertainty, hits),
-        tie_share=commonest_share(user_uncertainty(judged.uncertainty)),
-        badges={
-            badge: BadgeRecord(pairs=int((levels == level).sum()), hit_rate=finite(rates[level]))
-            for level, badge in enumerate(BADGES)
-        },
-        reliability=None
-        if chances is None
-        else reliability(chances[listed].astype(float), hits, seed),
-        by_ap={
-            variant: findings(judged, variant, seed, cross_fitted=cross_fitted)
-            for variant in AP_VARIANTS
-        },
+        pair_auc=statistics.auc(-judged.uncertainty[listed].astype(np.float64), hits),
+        tie_share=statistics.commonest_share(statistics.user_uncertainty(judged.uncertainty)),
+        badges=badges,
+        reliability=reliability,
+        by_ap={v: findings(judged, v, seed, cross_fitted=cross_fitted) for v in AP_VARIANTS},
+        over_chance=over_chance,
+        within_lists=within_lists(
+            judged.hits, judged.test_counts, judged.uncertainty, judged.chances
+        ),
     )
 
 
 def findings(
     judged: ScoredLists, variant: APVariant, seed: int, *, cross_fitted: bool = False
 ) -> Findings:
+    """Compute the figures of both papers under one variant of AP."""
     own, popular, plain = (
         average_precision(hits, judged.test_counts, variant)
         for hits in (judged.hits, judged.popular_hits, judged.plain_hits)
     )
-    ap, uncertainty = own[:, -1], user_uncertainty(judged.uncertainty)
+    ap = own[:, -1]
+    uncertainty = statistics.user_uncertainty(judged.uncertainty)
     over_popular, over_plain = statistics.mean_intervals(
         [ap - popular[:, -1], ap - plain[:, -1]], seed, judged.owners
     )
     spearman, partial, beyond_support = statistics.spearman_intervals(
         -uncertainty, ap, [judged.test_counts, judged.support], seed, judged.owners
     )
-    bins = equal_groups(uncertainty, BINS, seed)
-
-    count = group_count(len(ap))
-    membership = equal_groups(uncertainty, count, seed)
-    accuracy = user_accuracy(judged.hits, judged.test_counts, variant)
-    confidence = group_means(-uncertainty, membership, count)
-    means = {name: group_means(v, membership, count) for name, v in accuracy.items()}
-    # Groups of one repeated value must tie exactly, whatever their sizes do to the last bits.
-    confidence = confidence.astype(np.float32).astype(np.float64)
     # Cross-fitting pushes a null correlation below 0, so that is no evidence of inversion.
     verdict = "no signal" if cross_fitted and spearman.verdict == "inverted" else spearman.verdict
+    bins = statistics.equal_groups(uncertainty, BINS, seed)
+
+    count = statistics.group_count(len(ap))
+    groups = statistics.equal_groups(uncertainty, count, seed)
+    accuracy = user_accuracy(judged.hits, judged.test_counts, variant)
+    means = {name: group_means(values, groups, count) for name, values in accuracy.items()}
+    # Groups of one repeated value must tie exactly, whatever their sizes do to the last bits.
+    confidence = group_means(-uncertainty, groups, count).astype(np.float32).astype(np.float64)
     return Findings(
         map=own.mean(axis=0).tolist(),
         popular_map=popular.mean(axis=0).tolist(),
         over_popular=over_popular,
         over_plain=over_plain,
-        bins=[finite(mean) for mean in group_means(ap, bins, BINS)],
+        bins=[statistics.finite(mean) for mean in group_means(ap, bins, BINS)],
         groups={name: v.tolist() for name, v in {"confidence": confidence, **means}.items()},
         correlation={
             name: Correlation(
@@ -276,4 +259,29 @@ def findings(
         partial_spearman=partial,
         beyond_support=beyond_support,
         verdict=verdict,
+    )
+
+
+def within_lists(
+    hits: Array, test_counts: Array, uncertainty: Array, chances: Array | None
+) -> WithinLists:
+    """Judge each list in the model's order, in the estimator's, and by its chances."""
+
+    def ordering(values: Array) -> Ordering:
+        """Put the least value first. NaN is after a list's end."""
+        found = hits.sum(axis=1)
+        pairs = found @ (np.isfinite(values).sum(axis=1) - found)
+        ranks = pd.DataFrame(-values).rank(axis=1).to_numpy()
+        wins = ranks[hits].sum() - found @ (found + 1) / 2  # Mann and Whitney's U
+        in_order = np.take_along_axis(hits, np.argsort(values, axis=1, kind="stable"), 1)
+        return Ordering(
+            auc=wins / pairs if pairs else None,
+            top_hits=in_order[:, :TOP_PLACES].sum(axis=1).mean(),
+            map=map_by_variant(in_order, test_counts),
+        )
+
+    return WithinLists(
+        by_model=ordering(np.where(np.isnan(uncertainty), np.nan, np.arange(hits.shape[1]))),
+        by_estimator=ordering(uncertainty),
+        by_chance=None if chances is None else ordering(-chances),
     )

@@ -1,1 +1,4 @@
-"""Estimators. Uncertainty is higher when less sure, and is given for listed pairs only."""
+"""How sure to be of each recommendation. Start with estimators.py.
+
+Uncertainty is higher when less sure, and is given for listed pairs only.
+"""

@@ -1,4 +1,4 @@
-"""From features to the chance of a hit."""
+"""The calibrated chance: learning from other users' outcomes how likely a pair is to be a hit."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -15,14 +15,22 @@ from recunc_core.threads import side_by_side
 from recunc_core.uncertainty.candidates import Candidates
 from recunc_core.uncertainty.splines import Splines
 
+GROUPS = 5  # of users, for cross-fitting
+FEWEST_USERS = 50
+FEWEST_OUTCOMES = 30
+MOST_FITTING_PAIRS = 200_000
+INVERSE_PENALTY = 0.03
+DEEP_STRIDE = 7  # places below those shown are seldom selected, so a few of them are enough
+FITTING, TESTING, SHOWING = range(3)  # a user's role in a guarantee
+
 Part: TypeAlias = tuple[Array | slice, slice]
 """Some users, and some places of their lists."""
-EVERYTHING: Part = slice(None), slice(None)
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """What was learnt for one fold's candidates."""
+    """The splines that were fitted for one fold's candidates."""
 
     splines: Sequence[Splines]
     """The first can be applied to other lists of the same model."""
@@ -32,17 +40,19 @@ class Calibration:
     """In a backtest: the hits of the thinner of the last two windows that it learnt from."""
 
     def applied_to(
-        self, candidates: Candidates, parts: Sequence[Part] = (EVERYTHING,)
+        self, candidates: Candidates, parts: Sequence[Part] = ((ALL, ALL),)
     ) -> Candidates:
-        """Each part of the candidates gets the splines in its position."""
-        features, shape = candidates.pair_features, candidates.items.shape
-        chances, used = np.empty(shape, np.float32), np.empty(shape, np.int8)
+        """Return the candidates with chances. The nth of `parts` gets the nth of `splines`."""
+        features = candidates.pair_features
+        chances = np.empty(candidates.items.shape, np.float32)
+        used = np.empty(candidates.items.shape, np.int8)
         for number, part in enumerate(parts):
-            chances[part] = self.splines[number].chances({n: x[part] for n, x in features.items()})
+            own = {name: values[part] for name, values in features.items()}
+            chances[part] = self.splines[number].chances(own)
             used[part] = number
-        decision = (
-            candidates.on_listed(1 - self.deciding.chances(features)) if self.deciding else None
-        )
+        decision = None
+        if self.deciding:
+            decision = candidates.on_listed(1 - self.deciding.chances(features))
         return replace(
             candidates, chances=candidates.on_listed(chances), splines_used=used, decision=decision
         )
@@ -56,49 +66,39 @@ class Calibration:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        parts = {name.partition(".")[0] for name in arrays if "." in name}
-        fitted = {part: Splines.from_arrays(group(part, arrays)) for part in parts}
-        deciding, recent_hits = fitted.pop("deciding", None), float(arrays.get("recent_hits", 0))
-        return cls([fitted[str(number)] for number in range(len(fitted))], deciding, recent_hits)
+        names = {key.partition(".")[0] for key in arrays if "." in key}
+        fitted = {name: Splines.from_arrays(group(name, arrays)) for name in names}
+        deciding = fitted.pop("deciding", None)
+        splines = [fitted[str(number)] for number in range(len(fitted))]
+        return cls(splines, deciding, float(arrays.get("recent_hits", 0)))
 
 
 class Calibrator(ABC):
-    """It gives chances that have not seen the outcomes which they are judged on."""
+    """A way to give chances that have not seen the outcomes which they are judged on."""
 
     @abstractmethod
     def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
-        """The same candidates, with their chances."""
-
-
-GROUPS = 5
-FEWEST_USERS = 50
-FEWEST_OUTCOMES = 30
-MOST_FITTING_PAIRS = 200_000
-INVERSE_PENALTY = 0.03
-DEEP_STRIDE = 7  # places below those shown are seldom selected, so a few of them are enough
-FITTING, TESTING, SHOWING = 0, 1, 2
-
-
-def user_roles(users: int, seed: int) -> Array:
-    """For a guarantee: deal users into those who fit, who test and who show the result."""
-    return random_for("promise roles", seed).permutation(users) % 3
+        """Return the candidates with their chances, and what was fitted."""
 
 
 @dataclass(frozen=True)
 class CrossFitted(Calibrator):
+    """Gives each group of users the chances that were learnt from the other groups."""
+
     k: int
     seed: int
 
     def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
-        listed, (hits, _, scored) = candidates.listed, candidates.outcomes
-        _require_enough(hits[scored, : self.k], listed[scored, : self.k])
-        users, depth = listed.shape
+        hits, _, scored = candidates.outcomes
+        _require_enough(hits[scored, : self.k], candidates.listed[scored, : self.k])
+        users, depth = hits.shape
         order = random_for("calibration folds", self.seed).permutation(users)
         places = np.arange(depth)
-        usable = listed & ((places < self.k) | ((depth - 1 - places) % DEEP_STRIDE == 0))
+        usable = candidates.listed & ((places < self.k) | (places[::-1] % DEEP_STRIDE == 0))
+        most_users = MOST_FITTING_PAIRS // max(self.k, USUAL_K)
 
         def fit(allowed: Array) -> Splines:
-            chosen = order[(allowed & scored)[order]][: MOST_FITTING_PAIRS // max(self.k, USUAL_K)]
+            chosen = order[(allowed & scored)[order]][:most_users]
             pairs = usable[chosen]
             labels = hits[chosen][pairs]
             if labels.all() or not labels.any():
@@ -109,19 +109,25 @@ class CrossFitted(Calibrator):
             return Splines.fit(features, labels, inverse_penalty=INVERSE_PENALTY)
 
         # Groups are dealt to all users, scored or not, so no outcome decides who is in which.
-        groups = np.argsort(order) % GROUPS
+        group_of = np.argsort(order) % GROUPS
+        groups = [group_of == number for number in range(GROUPS)]
         is_fitting = user_roles(users, self.seed) == FITTING
-        *splines, deciding = side_by_side(
-            fit, [scored, *(groups != n for n in range(GROUPS)), is_fitting]
-        )
+        *splines, deciding = side_by_side(fit, [scored, *(~own for own in groups), is_fitting])
         calibration = Calibration(splines, deciding)
-        nobody = slice(0), EVERYTHING[1]
-        parts = [nobody, *((groups == number, EVERYTHING[1]) for number in range(GROUPS))]
+        # The first splines have seen everybody, so they give nobody's chances here.
+        parts: list[Part] = [(slice(0), ALL), *((own, ALL) for own in groups)]
         return calibration.applied_to(candidates, parts), calibration
 
 
+def user_roles(users: int, seed: int) -> Array:
+    """Deal users into those who fit a guarantee, who test it and who show its result."""
+    # The stream's name fixes the roles in stored runs, so it cannot change.
+    return random_for("promise roles", seed).permutation(users) % 3
+
+
 def _require_enough(hits: Array, listed: Array) -> None:
-    found, missed = int(hits.sum()), int((listed & ~hits).sum())
+    found = int(hits.sum())
+    missed = int((listed & ~hits).sum())
     if len(hits) < FEWEST_USERS or min(found, missed) < FEWEST_OUTCOMES:
         raise TooLittleDataError(
             f"There are too few users or hits to calibrate: {len(hits):,} scored users, {found:,} "

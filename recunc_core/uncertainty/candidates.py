@@ -14,7 +14,8 @@ from recunc_core.evaluation.badges import BADGES, badge_levels, badge_thresholds
 from recunc_core.evaluation.reranking import rerank, standardised
 from recunc_core.uncertainty.features import for_each_pair
 
-_NOTHING = {"i": NO_ITEM, "f": np.nan, "b": False}
+_PADDING = {"i": NO_ITEM, "f": np.nan, "b": False}
+"""What fills an empty place, by the kind of dtype."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,7 +28,7 @@ class Candidates:
     users: Array | None = None
     """Where only a sample of a run's users have a row: which they are."""
     features: Arrays = field(default_factory=dict)
-    """As `features_of` gives them."""
+    """By name, in the shapes that `features_of` gives them."""
     member_scores: Array | None = None
     """Users × places × samples, where several members, passes or draws made the lists."""
     repeats: Array | None = None
@@ -57,7 +58,7 @@ class Candidates:
 
     @property
     def owners(self) -> Array:
-        """Each row's user."""
+        """The user of each row."""
         return np.arange(len(self.items)) if self.users is None else self.users
 
     @property
@@ -69,59 +70,61 @@ class Candidates:
         return self.hits, self.test_counts, self.scored
 
     def rows(self, users: Array | slice) -> Self:
-        arrays = self.to_arrays().items()
-        return self.from_arrays({n: v[users] if _is_by_user(n, v) else v for n, v in arrays})
+        """Return the candidates of some users."""
+        arrays = self.to_arrays()
+        for name, values in arrays.items():
+            if _is_by_user(name, values):
+                arrays[name] = values[users]
+        return self.from_arrays(arrays)
 
     def on_listed(self, values: Array) -> Array:
-        """A value for each place, and NaN after a list's end."""
+        """Return the values for each place, with NaN after a list's end."""
         return np.where(self.listed, values, np.nan).astype(np.float32)
 
     def take(self, places: Array) -> Self:
-        """Each user's `places`, in that order. NO_ITEM among them ends a list."""
-        rows, is_gone = np.arange(len(places))[:, None], places == NO_ITEM
-
-        def taken(values: Array) -> Array:
-            if values.shape[1:2] != self.items.shape[1:]:
-                return values
-            values = values[rows, places]
-            values[is_gone] = _NOTHING[values.dtype.kind]
-            return values
-
-        return self.from_arrays({name: taken(v) for name, v in self.to_arrays().items()})
+        """Return each user's `places`, in that order. NO_ITEM among them ends a list."""
+        rows = np.arange(len(places))[:, None]
+        arrays = self.to_arrays()
+        for name, values in arrays.items():
+            if values.shape[1:2] == self.items.shape[1:]:
+                arrays[name] = values[rows, places]
+                arrays[name][places == NO_ITEM] = _PADDING[values.dtype.kind]
+        return self.from_arrays(arrays)
 
     def reindexed(self, own: IdIndex, whole: IdIndex) -> Self:
-        """From its `own` rows and columns to those of more ids, whose other users have no list."""
+        """Renumber from its `own` ids to a `whole` that has more. The other users get no list."""
         if own.shape == whole.shape:
             return self
         rows = positions_in(own.user_ids, whole.user_ids)
         columns = positions_in(own.item_ids, whole.item_ids)
         arrays = self.to_arrays() | {"items": np.append(columns, np.int32(NO_ITEM))[self.items]}
         for name in arrays.keys() - {"badge_thresholds"}:
-            values, is_feature = arrays[name], name.startswith("features.")
-            by_item = not _is_by_user(name, values)
-            nothing = 0 if is_feature or name == "test_counts" else _NOTHING[values.dtype.kind]
-            arrays[name] = np.full((whole.shape[by_item], *values.shape[1:]), nothing, values.dtype)
-            arrays[name][columns if by_item else rows] = values
+            values = arrays[name]
+            is_zero_padded = name.startswith("features.") or name == "test_counts"
+            padding = 0 if is_zero_padded else _PADDING[values.dtype.kind]
+            is_by_user = _is_by_user(name, values)
+            length = len(whole.user_ids if is_by_user else whole.item_ids)
+            arrays[name] = np.full((length, *values.shape[1:]), padding, values.dtype)
+            arrays[name][rows if is_by_user else columns] = values
         return self.from_arrays(arrays)
 
     def as_sample_of(self, own: IdIndex, whole: IdIndex) -> Self:
-        """`reindexed`, with no empty rows for the other users."""
+        """Renumber as `reindexed` does, but with no empty rows for the other users."""
         renumbered = self.reindexed(own, replace(own, item_ids=whole.item_ids))
         return replace(renumbered, users=positions_in(own.user_ids, whole.user_ids))
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:
-        """Those of several sets of users, in that order."""
-        by_part, arrays = [part.to_arrays() for part in parts], {}
-        for name, first in by_part[0].items():
-            if len(parts) == 1 or not _is_by_user(name, first):
-                arrays[name] = first
-                continue
-            # A feature can be one column in some parts and a whole list in others.
-            widest = max(each[name].shape[1:] for each in by_part)
-            arrays[name] = np.concatenate(
-                [np.broadcast_to(each[name], (len(each[name]), *widest)) for each in by_part]
-            )
+        """Join the candidates of several sets of users, in that order."""
+        by_part = [part.to_arrays() for part in parts]
+        arrays = by_part[0].copy()
+        for name, first in arrays.items():
+            if len(parts) > 1 and _is_by_user(name, first):
+                # A feature can be one column in some parts and a whole list in others.
+                widest = max(each[name].shape[1:] for each in by_part)
+                arrays[name] = np.concatenate(
+                    [np.broadcast_to(each[name], (len(each[name]), *widest)) for each in by_part]
+                )
         return cls.from_arrays(arrays)
 
     def without_features(self) -> Self:
@@ -138,10 +141,6 @@ class Candidates:
         return cls(**own, features=group("features", arrays))
 
 
-def _is_by_user(name: str, values: Array) -> bool:
-    return values.ndim > 1 or name in ("test_counts", "scored", "users")
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Recommendations(Candidates):
     """Candidates that an estimator has measured."""
@@ -152,11 +151,13 @@ class Recommendations(Candidates):
 
     @property
     def deciding(self) -> Array:
+        """The values that a guarantee's threshold applies to."""
         return self.uncertainty if self.decision is None else self.decision
 
     def table(self, index: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
-        """The pairs at (`rows`, `places`)."""
-        items, uncertainty = self.items[rows, places], self.uncertainty[rows, places]
+        """Return a row for each pair at (`rows`, `places`)."""
+        items = self.items[rows, places]
+        uncertainty = self.uncertainty[rows, places]
         table = pd.DataFrame(
             {
                 "user": index.user_ids[self.owners[rows]],
@@ -180,7 +181,7 @@ class Recommendations(Candidates):
 def select(
     pool: Recommendations, k: int, in_stock: Array | None = None, appetite: float = 0
 ) -> Recommendations:
-    """The best k that are in stock. Badges are thirds of those, before any re-ranking."""
+    """Return each user's best k in stock. Badges are thirds of those, before any re-ranking."""
     places = first_places(pool.items, k, in_stock)
     lists = pool.take(places)
     thresholds = badge_thresholds(lists.uncertainty)
@@ -192,16 +193,23 @@ def select(
 
 
 def first_places(items: Array, k: int, in_stock: Array | None) -> Array:
-    """Of each row's first k items that are in stock; NO_ITEM where it has no more."""
+    """Return the places of each row's first k items in stock, and NO_ITEM where it has no more."""
     allowed = _allowed(items, in_stock)
     places = np.argsort(~allowed, axis=1, kind="stable")[:, :k]
     return np.where(np.take_along_axis(allowed, places, 1), places, NO_ITEM)
 
 
 def runs_dry(items: Array, k: int, in_stock: Array | None) -> bool:
-    """Whether a pool that could have been deeper has too few in stock to fill somebody's list."""
-    return bool(((items[:, -1] != NO_ITEM) & (_allowed(items, in_stock).sum(axis=1) < k)).any())
+    """Return whether a deeper pool could fill a list for which this one has too few in stock."""
+    is_full = items[:, -1] != NO_ITEM
+    is_short = _allowed(items, in_stock).sum(axis=1) < k
+    return bool((is_full & is_short).any())
 
 
 def _allowed(items: Array, in_stock: Array | None) -> Array:
-    return np.asarray((items != NO_ITEM) & (True if in_stock is None else in_stock[items]))
+    listed: Array = items != NO_ITEM
+    return listed if in_stock is None else listed & in_stock[items]
+
+
+def _is_by_user(name: str, values: Array) -> bool:
+    return values.ndim > 1 or name in ("test_counts", "scored", "users")

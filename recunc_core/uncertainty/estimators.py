@@ -1,4 +1,7 @@
-"""The estimators. Uncertainty is higher when less sure, and is given for listed pairs only."""
+"""The uncertainty estimators, each with the paper that it comes from.
+
+To add one, subclass `Estimator`, write `measure`, and list it in `ESTIMATORS`.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal, cast
@@ -12,6 +15,8 @@ from recunc_core.uncertainty.candidates import Candidates, Recommendations
 
 
 class Estimator(ABC):
+    """A way to give each candidate an uncertainty."""
+
     name: ClassVar[str]
     label: ClassVar[str]
     description: ClassVar[str]
@@ -24,44 +29,59 @@ class Estimator(ABC):
 
     @abstractmethod
     def measure(self, candidates: Candidates, split: Split | None) -> Array:
-        """Users × places, or users × 1. It gets the `split` only if it `needs_ratings`."""
+        """Return the uncertainty, users × places or users × 1. `split` is for `needs_ratings`."""
 
     def applied_to(self, candidates: Candidates, split: Split | None = None) -> Recommendations:
         uncertainty = candidates.on_listed(self.measure(candidates, split))
         return Recommendations.from_arrays(candidates.to_arrays() | {"uncertainty": uncertainty})
 
 
-class Calibrated(Estimator):
-    name = "calibrated"
-    label = "Calibrated chance"
-    description = "Learns from other users how often recommendations like this one were hits."
-    needs_chances = True
+class UserSupport(Estimator):
+    """Coscrato and Bridge's user support, which is Bernardis et al.'s profile length."""
+
+    name = "user-support"
+    label = "Profile length"
+    description = "Less sure about users with short histories."
+    level = "user"
 
     def measure(self, candidates: Candidates, split: Split | None) -> Array:
-        assert candidates.chances is not None
-        return 1 - candidates.chances
+        return -candidates.features["user_support"]
 
 
-class Disagreement(Estimator):
+class ItemSupport(Estimator):
+    """Coscrato and Bridge's item support."""
+
+    name = "item-support"
+    label = "Item popularity"
+    description = "Less sure about items that few users have."
+    level = "item"
+
+    def measure(self, candidates: Candidates, split: Split | None) -> Array:
+        return -candidates.pair_features["item_support"]
+
+
+class SampleVariance(Estimator):
+    """Coscrato and Bridge's variance of several scores for one pair; see models/ensemble.py."""
+
     def measure(self, candidates: Candidates, split: Split | None) -> Array:
         return candidates.features["variance"]
 
 
-class Ensemble(Disagreement):
+class Ensemble(SampleVariance):
     name = "ensemble"
     label = "Ensemble"
     description = "Trains the model several times, and is less sure where the copies disagree."
     needs = Ability.SEED
 
 
-class MCDropout(Disagreement):
+class MCDropout(SampleVariance):
     name = "mc-dropout"
     label = "MC dropout"
     description = "Scores with random units switched off, and is less sure where that matters."
     needs = Ability.DROPOUT
 
 
-class Posterior(Disagreement):
+class Posterior(SampleVariance):
     name = "posterior"
     label = "Posterior draws"
     description = "Draws several networks from the posterior, and is less sure where they disagree."
@@ -69,6 +89,8 @@ class Posterior(Disagreement):
 
 
 class Eigenvalue(Estimator):
+    """Bernardis et al.'s eigenvalue confidence index, which `eigenvalues` computes."""
+
     name = "eigenvalue"
     label = "Eigenvalue index"
     description = "Less sure about users whose own history the model reproduces weakly."
@@ -79,7 +101,18 @@ class Eigenvalue(Estimator):
         return -candidates.features["eigenvalue"]
 
 
+def eigenvalues(model: Model[Any]) -> Array:
+    """Return λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r, where S is the model's item similarity.
+
+    This λ minimises ‖r S − λ r‖², which is Eq. 7 of Bernardis et al.
+    """
+    squares = model.train.power(2).sum(axis=1)
+    return np.asarray(cast(ScoresItself, model).self_scores() / np.maximum(squares, 1e-12))
+
+
 class RatingVariance(Estimator):
+    """A baseline that Bernardis et al. compare their index with."""
+
     name = "rating-variance"
     label = "Rating variance"
     description = "Less sure about users whose ratings vary a lot."
@@ -89,10 +122,25 @@ class RatingVariance(Estimator):
     def measure(self, candidates: Candidates, split: Split | None) -> Array:
         assert split is not None
         ratings = split.training(ratings=True)
-        rows, users = entry_rows(ratings), ratings.shape[0]
+        users = ratings.shape[0]
+        rows = entry_rows(ratings)
         counts = np.maximum(np.bincount(rows, minlength=users), 1)
         means = np.bincount(rows, ratings.data, users) / counts
-        return (np.bincount(rows, (ratings.data - means[rows]) ** 2, users) / counts)[:, None]
+        variances = np.bincount(rows, (ratings.data - means[rows]) ** 2, users) / counts
+        return variances[:, None]
+
+
+class Calibrated(Estimator):
+    """Our own estimator: one minus the chance of a hit, which calibration.py learns."""
+
+    name = "calibrated"
+    label = "Calibrated chance"
+    description = "Learns from other users how often recommendations like this one were hits."
+    needs_chances = True
+
+    def measure(self, candidates: Candidates, split: Split | None) -> Array:
+        assert candidates.chances is not None
+        return 1 - candidates.chances
 
 
 class Score(Estimator):
@@ -114,42 +162,18 @@ class Supplied(Estimator):
         return candidates.features["supplied"]
 
 
-class UserSupport(Estimator):
-    name = "user-support"
-    label = "Profile length"
-    description = "Less sure about users with short histories."
-    level = "user"
-
-    def measure(self, candidates: Candidates, split: Split | None) -> Array:
-        return -candidates.features["user_support"]
-
-
-class ItemSupport(Estimator):
-    name = "item-support"
-    label = "Item popularity"
-    description = "Less sure about items that few users have."
-    level = "item"
-
-    def measure(self, candidates: Candidates, split: Split | None) -> Array:
-        return -candidates.pair_features["item_support"]
-
-
-_ALL: list[Estimator] = [
-    Calibrated(),
-    Eigenvalue(),
-    Ensemble(),
-    MCDropout(),
-    Posterior(),
-    Supplied(),
-    Score(),
-    UserSupport(),
-    ItemSupport(),
-    RatingVariance(),
-]
-ESTIMATORS = {estimator.name: estimator for estimator in _ALL}
-
-
-def eigenvalues(model: Model[Any]) -> Array:
-    """λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r: the λ that minimises ‖r S − λ r‖²."""
-    squares = model.train.power(2).sum(axis=1)
-    return np.asarray(cast(ScoresItself, model).self_scores() / np.maximum(squares, 1e-12))
+ESTIMATORS: dict[str, Estimator] = {
+    estimator.name: estimator
+    for estimator in (
+        Calibrated(),
+        Eigenvalue(),
+        Ensemble(),
+        MCDropout(),
+        Posterior(),
+        Supplied(),
+        Score(),
+        UserSupport(),
+        ItemSupport(),
+        RatingVariance(),
+    )
+}

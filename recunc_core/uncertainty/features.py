@@ -1,4 +1,7 @@
-"""Features: what can be known about a candidate before its outcome."""
+"""Features: what can be known about a candidate before its outcome.
+
+Estimators and the calibrator read them. To add one, decorate a function with `feature`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +10,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, column_counts, row_lengths
+from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, column_counts, row_lengths, values_at
 from recunc_core.data.history import REMEMBERED_WINDOWS, History, Recency
 from recunc_core.identity import content_key
 
@@ -23,6 +26,8 @@ Group: TypeAlias = Literal[
     "views",
     "activity",
 ]
+"""The causes by which an explanation sums up features."""
+Level: TypeAlias = Literal["user", "item", "pair"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +42,9 @@ class Pairs:
     item_support: Array
     history: History | None = None
     outputs: Arrays = field(default_factory=dict)
-    """What models say about the pairs, by name. `runs/candidates.py` fills it."""
+    """What models say about the pairs, by name."""
     top: int = 0
-    """The first places, which count as the user's list."""
+    """How many of the first places count as the user's list."""
     own: Recency | None = None
     """`recency`, if the caller has it already."""
 
@@ -49,29 +54,28 @@ class Pairs:
         return self.own or self.history.recency_of(self.users)
 
     def lookup(self, values: Array, missing: float = 0) -> Array:
-        """From a value for each pair of the history. A pair with no event gets `missing`."""
+        """Return the candidates' `values`, given one for each pair of the history, or `missing`."""
         return np.concatenate([[missing], values], dtype=np.float32)[self._entries]
 
     @cached_property
     def _entries(self) -> Array:
+        """Each candidate's number among the history's pairs, from 1; 0 if it has no event."""
         pattern = self.recency.pattern
         numbers = np.arange(1, pattern.nnz + 1, dtype=np.int32)
         numbered = Matrix((numbers, pattern.indices, pattern.indptr), shape=pattern.shape)
-        entries, listed = np.zeros(self.items.shape, np.int32), self.items != NO_ITEM
-        if listed.any():
-            users = np.broadcast_to(np.arange(len(listed))[:, None], listed.shape)
-            entries[listed] = numbered[users[listed], self.items[listed]]
-        return entries
+        return values_at(numbered, self.items)
 
 
 Function: TypeAlias = Callable[[Pairs], Array]
 
 
 class Feature(NamedTuple):
+    """How to compute a feature, and what to call it in an explanation."""
+
     compute: Function
     phrase: str
     group: Group
-    per: Literal["user", "item", "pair"] = "pair"
+    per: Level = "pair"
     """`compute` returns a value for every user, for every item, or for each of `pairs.items`."""
     needs: str | None = None
     """"history", or the name of one of the models' outputs. Without it, a run lacks the feature."""
@@ -87,7 +91,7 @@ FEATURES: dict[str, Feature] = {}
 def feature(
     phrase: str,
     group: Group,
-    per: Literal["user", "item", "pair"] = "pair",
+    per: Level = "pair",
     *,
     needs: str | None = None,
     grows: bool = False,
@@ -103,47 +107,51 @@ def feature(
 
 
 def features_key() -> str:
-    """Part of the id of everything that is computed from features."""
+    """Return a hash of the features' versions, for the id of all that is computed from them."""
     return content_key({name: each.version for name, each in FEATURES.items()})
 
 
 def features_of(pairs: Pairs, *, only: str | None = None) -> Arrays:
-    """Every feature that applies, or `only` those with that need, in its smallest shape.
+    """Return every feature that applies, or `only` those with that need.
 
-    That is users × places, users × 1, or a value for each item.
+    Each has its smallest shape: users × places, users × 1, or a value for each item.
     """
-    known = {None, "history" if pairs.history else None, *pairs.outputs}
-    of_items, found = timed_item_features(pairs.history) if pairs.history else {}, {}
+    available: set[str | None] = {None, *pairs.outputs}
+    shared = {}
+    if pairs.history:
+        available.add("history")
+        shared = timed_item_features(pairs.history)
+    features = {}
     for name, each in FEATURES.items():
-        if each.needs in known and only in (None, each.needs):
-            values = of_items[name] if name in of_items else each.compute(pairs)
-            values = np.asarray(values, np.float32)
+        if each.needs in available and only in (None, each.needs):
+            values = np.asarray(shared[name] if name in shared else each.compute(pairs), np.float32)
             if each.per == "user":
                 values = values[:, None]
             elif each.per == "pair" and (values == values[:, :1]).all():
                 values = values[:, :1].copy()  # as most habits are, where nothing is offered again
-            found[name] = values
-    return found
+            features[name] = values
+    return features
 
 
 def timed_item_features(history: History) -> Arrays:
-    """They rest on everybody's events, so they are computed once for all of a window's users."""
+    """Return the items' features that rest on everybody's events, computed once for a window."""
 
     def compute() -> Arrays:
         matrix = history.data.matrix
-        users, nothing = np.arange(matrix.shape[0]), np.zeros((matrix.shape[0], 0), np.int32)
-        pairs = Pairs(users, nothing, row_lengths(matrix), column_counts(matrix), history)
+        users = np.arange(matrix.shape[0])
+        no_items = np.zeros((len(users), 0), np.int32)
+        pairs = Pairs(users, no_items, row_lengths(matrix), column_counts(matrix), history)
         return {
             name: np.asarray(each.compute(pairs), np.float32)
             for name, each in FEATURES.items()
-            if (each.per, each.needs) == ("item", "history")
+            if each.per == "item" and each.needs == "history"
         }
 
     return history.shared("item features", REMEMBERED_WINDOWS, history.start, compute)
 
 
 def for_each_pair(features: Arrays, items: Array) -> Arrays:
-    """`features_of` in the shape of `items`."""
+    """Return what `features_of` gave, with every feature in the shape of `items`."""
     return {
         name: values[items] if values.ndim == 1 else np.broadcast_to(values, items.shape)
         for name, values in features.items()
@@ -242,4 +250,5 @@ def popularity_gap(pairs: Pairs) -> Array:
 
 
 def _top(pairs: Pairs, output: str) -> np.ma.MaskedArray:
+    """Return an output for the places that count as the user's list."""
     return np.ma.masked_array(pairs.outputs[output], pairs.items == NO_ITEM)[:, : pairs.top]

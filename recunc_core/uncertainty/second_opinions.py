@@ -1,4 +1,4 @@
-"""What two quick models of other families make of any model's candidates.
+"""Second opinions: how EASE and an SVD score and rank any model's candidates.
 
 They need nothing from the model that is judged, so they also serve outside lists that have only
 ranks. They know only the most popular items, which bounds their cost.
@@ -12,9 +12,10 @@ from recunc_core.models.base import Training
 from recunc_core.models.ease import EASE
 from recunc_core.threads import side_by_side, spans
 
-MOST_ITEMS, FEWEST_ITEMS = 3_000, 500
-MOST_WORK, USER_WORK = 10**10, 30
-"""For each item, scoring costs a step an interaction, and ranking about 30 a user."""
+MOST_ITEMS = 3_000
+FEWEST_ITEMS = 500
+MOST_STEPS = 10**10  # for each item, scoring costs a step an interaction
+RANKING_STEPS = 30  # and ranking costs about this many a user
 MOST_TRAINING_PAIRS = 2_000_000
 FACTORS = {"broad": 20, "svd": 48, "fine": 100}
 """Few factors see broad tastes, and many see niches. One decomposition gives all three."""
@@ -22,39 +23,42 @@ BLOCK_USERS = 64
 
 
 def second_opinions(train: Matrix, excluded: Matrix, items: Array) -> Arrays:
-    """For `items`, users × places: each model's score, and its rank among all that may be listed.
+    """Return each model's score for `items`, and their rank among all that may be listed.
 
-    An item that they do not know scores 0 and ranks last. `usual_support` is for each user: the
-    mean log support of their own items.
+    An item that the models do not know scores 0 and ranks last. `usual_support` has a value for
+    each user: the mean log support of their own items.
     """
-    counts = column_counts(train)
-    affordable = MOST_WORK // (train.nnz + USER_WORK * train.shape[0])
-    known = np.argsort(-counts, kind="stable")[: np.clip(affordable, FEWEST_ITEMS, MOST_ITEMS)]
-    known = np.sort(known[counts[known] > 0])
-    profiles, excluded = train[:, known], excluded[:, known]
-    columns = np.full(len(counts), NO_ITEM)
-    columns[known] = np.arange(len(known))
-    columns = np.where(items == NO_ITEM, NO_ITEM, columns[items])
+    support = column_counts(train)
+    affordable = MOST_STEPS // (train.nnz + RANKING_STEPS * train.shape[0])
+    known = np.argsort(-support, kind="stable")[: np.clip(affordable, FEWEST_ITEMS, MOST_ITEMS)]
+    known = np.sort(known[support[known] > 0])
+    profiles = train[:, known]
+    excluded = excluded[:, known]
+    column_of = np.full(len(support), NO_ITEM)
+    column_of[known] = np.arange(len(known))
+    columns = np.where(items == NO_ITEM, NO_ITEM, column_of[items])
 
     sample = profiles[:: 1 + profiles.nnz // MOST_TRAINING_PAIRS]
     # On a thread each, so that their last bits do not depend on what else is running.
     (weights,), (left, right) = side_by_side(lambda fit: fit(sample), [_ease, _normalised_svd])
     names = ["ease_rank", "svd_rank", *(f"{model}_score" for model in ("ease", *FACTORS))]
-    found = {name: np.empty(items.shape, np.float32) for name in names}
+    outputs = {name: np.empty(items.shape, np.float32) for name in names}
 
-    def judge(users: slice) -> None:
-        own, vectors = columns[users], profiles[users] @ left
-        every = {name: vectors[:, :count] @ right[:count] for name, count in FACTORS.items()}
-        for name, scores in (every | {"ease": profiles[users] @ weights}).items():
-            listed = np.take_along_axis(scores, own, 1)
-            found[f"{name}_score"][users] = np.where(own == NO_ITEM, 0, listed)
-            if f"{name}_rank" in found:
+    def fill(users: slice) -> None:
+        vectors = profiles[users] @ left
+        by_model = {name: vectors[:, :count] @ right[:count] for name, count in FACTORS.items()}
+        by_model["ease"] = profiles[users] @ weights
+        is_unknown = columns[users] == NO_ITEM
+        for name, scores in by_model.items():
+            listed = np.take_along_axis(scores, columns[users], 1)
+            outputs[f"{name}_score"][users] = np.where(is_unknown, 0, listed)
+            if f"{name}_rank" in outputs:
                 scores[excluded[users].nonzero()] = -np.inf
                 ahead = np.count_nonzero(scores[:, None, :] > listed[:, :, None], axis=2)
-                found[f"{name}_rank"][users] = 1 + np.where(own == NO_ITEM, len(known), ahead)
+                outputs[f"{name}_rank"][users] = 1 + np.where(is_unknown, len(known), ahead)
 
-    list(side_by_side(judge, spans(len(items), BLOCK_USERS)))
-    return found | {"usual_support": train @ np.log1p(counts) / row_lengths(train).clip(1)}
+    list(side_by_side(fill, spans(len(items), BLOCK_USERS)))
+    return outputs | {"usual_support": train @ np.log1p(support) / row_lengths(train).clip(1)}
 
 
 def _ease(matrix: Matrix) -> tuple[Array, ...]:
@@ -62,14 +66,12 @@ def _ease(matrix: Matrix) -> tuple[Array, ...]:
 
 
 def _normalised_svd(matrix: Matrix) -> tuple[Array, ...]:
-    """Two factors of an item similarity. Dividing by degrees keeps best sellers from filling it."""
+    """Return two factors of an item similarity. Dividing by degrees holds best sellers back."""
     from sklearn.utils.extmath import randomized_svd
 
-    users, items = (
-        np.sqrt(n(matrix).clip(1), dtype=np.float32) for n in (row_lengths, column_counts)
-    )
-    normalised = diags_array(1 / users) @ matrix @ diags_array(1 / items)
-    vectors = randomized_svd(normalised, min(max(FACTORS.values()), *matrix.shape), random_state=0)[
-        2
-    ]
-    return np.ascontiguousarray((vectors / items).T), vectors * items
+    user_roots = np.sqrt(row_lengths(matrix).clip(1), dtype=np.float32)
+    item_roots = np.sqrt(column_counts(matrix).clip(1), dtype=np.float32)
+    normalised = diags_array(1 / user_roots) @ matrix @ diags_array(1 / item_roots)
+    factors = min(max(FACTORS.values()), *matrix.shape)
+    *_, vectors = randomized_svd(normalised, factors, random_state=0)
+    return np.ascontiguousarray((vectors / item_roots).T), vectors * item_roots
