@@ -14,8 +14,8 @@ from recunc_core.data.reading.side_files import read_user_attributes
 from recunc_core.data.splits import Split
 from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
-from recunc_core.export.files import Destination, require_not_input
-from recunc_core.export.lists import ExportOptions, Order, export_rows, in_order, split_rows
+from recunc_core.exporting.files import Destination, require_not_input
+from recunc_core.exporting.lists import ExportOptions, Order, export_rows, in_order, split_rows
 from recunc_core.models.base import Model
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.protocols import protocol_of

@@ -10,7 +10,7 @@ import pandas as pd
 from recunc_core.api import load, run
 from recunc_core.data.times import time_of
 from recunc_core.errors import RecuncError, option, worded
-from recunc_core.export.files import Destination
+from recunc_core.exporting.files import Destination
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.shop.mailing import results
 from recunc_core.shop.mailing.id_lists import READING_KEYWORDS

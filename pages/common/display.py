@@ -19,7 +19,7 @@ from pages.common import address
 from pages.common.messages import explaining_errors, on_page, problem, say, spoken, warnings_to_show
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.export.files import csv_bytes
+from recunc_core.exporting.files import csv_bytes
 from recunc_core.present.numbers import percent
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import BADGE_COLOURS, GREY, Chart

@@ -12,7 +12,7 @@ from pages.common.messages import on_page, say
 from pages.common.results import active_job
 from pages.common.selection import Selection, horizon_offers, new_users_of, result_of
 from recunc_core.errors import RecuncError
-from recunc_core.export.lists import tested_guarantee
+from recunc_core.exporting.lists import tested_guarantee
 from recunc_core.jobs.queue import find_job, submit
 from recunc_core.jobs.work import AnyWork, ProfilesWork, RunWork
 from recunc_core.pipeline.request import RunRequest

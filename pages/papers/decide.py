@@ -20,7 +20,7 @@ from pages.common.messages import end_page, say
 from pages.common.results import ask_cut, job_control, require_result
 from pages.common.selection import current
 from recunc_core.evaluation.reranking import APPETITES
-from recunc_core.export.lists import ExportOptions, has_final, split_rows, tested_guarantee
+from recunc_core.exporting.lists import ExportOptions, has_final, split_rows, tested_guarantee
 from recunc_core.jobs.work import RunWork
 from recunc_core.present.charts import appetite_effects, precision_against_coverage
 from recunc_core.present.numbers import percent

@@ -12,7 +12,7 @@ from pages.common.selection import OF_A_CAMPAIGN
 from pages.common.uploads import ask_database, paths_allowed
 from recunc_core.data.reading.databases import database_url
 from recunc_core.errors import RecuncError
-from recunc_core.export.files import Destination
+from recunc_core.exporting.files import Destination
 from recunc_core.present.numbers import amount, exactly, percent
 from recunc_core.result import Result
 from recunc_core.shop.forecast.charts import guarantee_chart, profit_chart

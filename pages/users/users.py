@@ -21,7 +21,7 @@ from pages.common.uploads import segments
 from pages.users.views import all_users, history, reasons, side_by_side
 from pages.users.widgets import recommendation_list
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.export.lists import ordered_by_chance
+from recunc_core.exporting.lists import ordered_by_chance
 from recunc_core.present.numbers import exactly
 from recunc_core.present.wording import DECISION_CHANCE_NOTE, order_sentence
 from recunc_core.result import Result

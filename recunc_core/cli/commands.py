@@ -41,7 +41,7 @@ from recunc_core.cli.output import (
 )
 from recunc_core.cli.shop import check, export
 from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
-from recunc_core.export.files import require_not_input, require_target, write_file, write_table
+from recunc_core.exporting.files import require_not_input, require_target, write_file, write_table
 from recunc_core.shop.orders.forgetting import forgetting_sentence
 from recunc_core.storage.entries import PROJECT_ROOT, Store
 from recunc_core.storage.inventory import clear_rebuildable, delete_entry, inventory

@@ -12,7 +12,7 @@ from typer import Option
 import recunc_core as recunc
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.export import lists
+from recunc_core.exporting import lists
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline.executors import Device
 from recunc_core.pipeline.request import FORECAST_OPTIONS, FitRequest, RunRequest

@@ -31,7 +31,7 @@ from recunc_core.data.reading.databases import database_url
 from recunc_core.data.times import time_of
 from recunc_core.errors import Option as Keyword
 from recunc_core.errors import RecuncError, worded
-from recunc_core.export.files import Destination
+from recunc_core.exporting.files import Destination
 from recunc_core.present.wording import ANY_HORIZON, Wording, wording_for
 from recunc_core.shop.mailing.record import update_track_record
 from recunc_core.shop.mailing.results import terminal_record

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
-from recunc_core.export.lists import final_arrays
+from recunc_core.exporting.lists import final_arrays
 from recunc_core.identity import content_key
 from recunc_core.papers.grids import PAPERS, Grid
 from recunc_core.pipeline.executors import Compute

@@ -14,7 +14,7 @@ from plotly.offline import get_plotlyjs
 from recunc_core.data.reading.catalogue import CATALOGUE
 from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.export.files import csv_bytes
+from recunc_core.exporting.files import csv_bytes
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.present import tables, verdicts
 from recunc_core.present.charts import (

@@ -11,7 +11,7 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.reading import databases
 from recunc_core.data.reading.sources import read_events
-from recunc_core.export.files import write_database
+from recunc_core.exporting.files import write_database
 from tests import exports
 from tests.postgres import PASSWORD, PROGRAMS, postgres_server
 from tests.shops import shop_log
@@ -135,7 +135,7 @@ def test_lists_replace_only_a_table_that_an_export_made(url):
 @pytest.mark.parametrize("columns", [["user", "rank", "chance"], ["user"]])
 def test_a_write_that_fails_midway_leaves_the_old_lists(url, monkeypatch, columns):
     write_database(LISTS, url, "lists")
-    monkeypatch.setattr("recunc_core.export.files.BATCH_ROWS", 1)
+    monkeypatch.setattr("recunc_core.exporting.files.BATCH_ROWS", 1)
     with pytest.raises(RecuncError, match=r"could not be written.*Nothing was changed"):
         write_database(LISTS.assign(user=["fine", object()])[columns], url, "lists")
     pd.testing.assert_frame_equal(rows(url, "lists"), LISTS)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from recunc_core.errors import RecuncError
-from recunc_core.export.files import csv_bytes, write_table
+from recunc_core.exporting.files import csv_bytes, write_table
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"]
 HARMLESS = ["M*A*S*H", "<b>x</b>", "![a](b)", "-5", "a\r=1", "'Til"]

@@ -20,7 +20,7 @@ from recunc_core.data.reading import options as limits
 from recunc_core.data.reading import sources
 from recunc_core.data.reading.side_files import read_lists
 from recunc_core.data.reading.sources import read_events
-from recunc_core.export.files import write_table
+from recunc_core.exporting.files import write_table
 from tests.data.views import pairs, titles
 from tests.shortcuts import as_json, call, store
 

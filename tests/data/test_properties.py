@@ -17,7 +17,7 @@ from recunc_core.data.reading.side_files import (
 )
 from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import duration_of, time_of
-from recunc_core.export.files import write_table
+from recunc_core.exporting.files import write_table
 from recunc_core.shop.mailing.permissions import read_permissions
 from tests.data.views import pairs, ratings
 from tests.shortcuts import read_interactions

@@ -9,7 +9,7 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.export.lists import ExportOptions
+from recunc_core.exporting.lists import ExportOptions
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import memory
 from recunc_core.pipeline import run as pipeline

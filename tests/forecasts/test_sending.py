@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.export.files import Destination
+from recunc_core.exporting.files import Destination
 from recunc_core.shop.mailing.sending import plan_mailing, send_mailing
 from recunc_core.shop.mailing.storage import find_campaign
 from recunc_core.storage.datasets import list_datasets

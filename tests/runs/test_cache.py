@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 
 import recunc_core as recunc
-from recunc_core.export.lists import has_final
+from recunc_core.exporting.lists import has_final
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.work import RunWork
 from recunc_core.specs import StudySpec

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core.export import lists as export_lists
-from recunc_core.export.lists import ExportOptions
+from recunc_core.exporting import lists as export_lists
+from recunc_core.exporting.lists import ExportOptions
 from recunc_core.models.mf import MF
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.run import load_or_make_run

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core.export import lists as export_lists
-from recunc_core.export.files import csv_bytes
-from recunc_core.export.lists import ExportOptions
+from recunc_core.exporting import lists as export_lists
+from recunc_core.exporting.files import csv_bytes
+from recunc_core.exporting.lists import ExportOptions
 from recunc_core.present.charts import map_curves, ten_bins
 from recunc_core.present.numbers import number, percent
 from recunc_core.present.wording import guarantee_sentence

@@ -10,7 +10,7 @@ from scipy.special import bdtr
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.times import iso
 from recunc_core.errors import option
-from recunc_core.export.lists import Batch, ExportOptions
+from recunc_core.exporting.lists import Batch, ExportOptions
 from recunc_core.shop.forecast.intervals import CONFIDENCE, FromInterval
 from recunc_core.shop.forecast.record import DOUBTS, WindowRecord
 from recunc_core.storage.runs import Run

@@ -13,7 +13,7 @@ from recunc_core.arrays import Array
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.times import Window
 from recunc_core.errors import RecuncError, option
-from recunc_core.export.lists import ExportOptions, in_order
+from recunc_core.exporting.lists import ExportOptions, in_order
 from recunc_core.identity import content_key
 from recunc_core.shop.forecast.guarantees import period_columns, require_reliable_guarantee
 from recunc_core.shop.forecast.intervals import FromInterval, PredictionInterval, ThresholdCurve

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from recunc_core.errors import RecuncError, option
-from recunc_core.export.files import Destination, require_not_input, table_bytes, writing_to
+from recunc_core.exporting.files import Destination, require_not_input, table_bytes, writing_to
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.forecast.storage import ids_entry, store_ids
