@@ -16,6 +16,12 @@ _PASSWORD = re.compile(r"(\w\w:/+[^\s:/]*:)\S+@")
 Choice = TypeVar("Choice", bound=str)
 
 
+OUT_OF_MEMORY = "The machine ran out of memory. Use a lighter model, or less data."
+_NO_MEMORY = re.compile(
+    r"failed to map segment|cannot allocate|can't start new thread|out of memory|bad_alloc", re.I
+)
+
+
 class Option(NamedTuple):
     """An option by its Python keyword, with the value to give it where one is advised."""
 
@@ -32,10 +38,12 @@ def option(name: str, value: Any = None) -> str:
 
 
 def as_keyword(option: Option) -> str:
+    """Spell an option as a Python keyword."""
     return option.name if option.value is None else f"{option.name}={option.value!r}"
 
 
 def worded(message: str, spell: Callable[[Option], str] = as_keyword) -> str:
+    """Return the message with each mention of an option spelled out."""
     return _MENTION.sub(lambda found: spell(Option(*json.loads(found[1]))), message)
 
 
@@ -48,7 +56,7 @@ class RecuncError(Exception):
 
     @property
     def message(self) -> str:
-        """With its options still unspelled, to store or to build another message from."""
+        """The text with its options still unspelled, to store or to build another message from."""
         return super().__str__()
 
     @property
@@ -67,6 +75,7 @@ class TooLittleDataError(RecuncError):
 
 
 def one_of(name: str, value: Choice, choices: Sequence[Choice]) -> Choice:
+    """Return the option's value, or refuse it if it is not among the choices."""
     if value not in choices:
         raise RecuncError(
             f"{option(name)} cannot be {value!r}. Choose one of {', '.join(choices)}."
@@ -74,15 +83,11 @@ def one_of(name: str, value: Choice, choices: Sequence[Choice]) -> Choice:
     return value
 
 
-OUT_OF_MEMORY = "The machine ran out of memory. Use a lighter model, or less data."
-_NO_MEMORY = re.compile(
-    r"failed to map segment|cannot allocate|can't start new thread|out of memory|bad_alloc", re.I
-)
-
-
 def is_out_of_memory(error: BaseException | None) -> bool:
-    """Loading a library and starting a thread fail for it too, in other words."""
-    return error is not None and (
+    """Return whether the error or a cause of it is a lack of memory, in any library's words."""
+    if error is None:
+        return False
+    return (
         isinstance(error, MemoryError)
         or getattr(error, "errno", None) == errno.ENOMEM
         or (not isinstance(error, RecuncError) and bool(_NO_MEMORY.search(str(error))))

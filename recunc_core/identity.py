@@ -15,14 +15,19 @@ Value = TypeVar("Value")
 _SALT = 1  # part of every id that was ever given out
 
 
+FEWEST_MISSES = 500
+MISSES_PER_HIT = 20
+"""Where hits are few, further misses cost time and teach next to nothing."""
+
+
 def content_key(*parts: object) -> str:
-    """A short hash of JSON values."""
+    """Return a short hash of JSON values."""
     text = json.dumps([_SALT, *parts], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def later(default: Value, **field: Any) -> Value:
-    """A field added after a release. At its default it is left out of dumps, and so of ids.
+    """Declare a field added after a release. At its default it is left out of dumps and ids.
 
     The default must be what the release did, and can never change: records that lack it get it.
     """
@@ -30,12 +35,8 @@ def later(default: Value, **field: Any) -> Value:
     return declared
 
 
-MISSES_A_HIT, FEWEST_MISSES = 20, 500
-"""Where hits are few, further misses cost time and teach next to nothing."""
-
-
 def random_for(purpose: str, seed: int, *more: int) -> np.random.Generator:
-    """A generator that no other purpose shares, so one step's draws never shift another's."""
+    """Return a generator for this purpose alone, so that one step's draws never shift another's."""
     return np.random.default_rng([zlib.crc32(purpose.encode()), seed, *more])
 
 
@@ -46,13 +47,13 @@ def seed_for(purpose: str, seed: int, *more: int) -> int:
 def balanced_sample(
     hits: Array, most_hits: int, most_misses: int, random: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Some places of each outcome, and how many places each one stands for."""
+    """Return the places of some hits and some misses, and how many places each stands for."""
+    most_misses = min(most_misses, max(MISSES_PER_HIT * int(hits.sum()), FEWEST_MISSES))
     chosen, weights = [], []
-    most_misses = min(most_misses, max(MISSES_A_HIT * int(hits.sum()), FEWEST_MISSES))
     for places, most in ((np.flatnonzero(hits), most_hits), (np.flatnonzero(~hits), most_misses)):
-        kept = (
-            places if len(places) <= most else np.sort(random.choice(places, most, replace=False))
-        )
+        kept = places
+        if len(places) > most:
+            kept = np.sort(random.choice(places, most, replace=False))
         chosen.append(kept)
         weights.append(np.full(len(kept), len(places) / max(len(kept), 1)))
     return np.concatenate(chosen), np.concatenate(weights)

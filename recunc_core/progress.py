@@ -8,6 +8,8 @@ from recunc_core.errors import worded
 
 
 class Progress(NamedTuple):
+    """One report: the stage that the work is in, or something that the user should know."""
+
     stage: str
     fraction: float | None = None
     """How much of this stage is done, where that is known."""
@@ -27,6 +29,6 @@ Reporter: TypeAlias = Callable[[Progress], None]
 
 
 def silent(progress: Progress) -> None:
-    """The reporter for callers that do not watch."""
+    """Ignore progress, but pass a warning on to Python's `warnings`."""
     if progress.is_warning:
         warnings.warn(worded(progress.stage), stacklevel=2)

@@ -27,12 +27,12 @@ def _libraries() -> ThreadpoolController:
 
 
 def free_cores() -> int:
-    """All of them, except on a thread of `side_by_side`, whose siblings have the others."""
+    """Return the cores that this thread may use: all, or one inside `side_by_side`."""
     return 1 if threading.current_thread().name.startswith(_POOL) else core_count()
 
 
 def side_by_side(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-    """`map`, with a thread a core. Called from one of those threads, it adds no more."""
+    """Map `work` over the tasks, with a thread a core. A nested call adds no threads."""
     workers = min(free_cores(), len(tasks))
     if workers < 2:
         yield from map(work, tasks)
@@ -42,20 +42,23 @@ def side_by_side(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Itera
 
 
 def spans(count: int, size: int) -> list[slice]:
+    """Return slices of at most `size` that cover `range(count)`."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 class Memo(Generic[Result]):
-    """The last few results. A thread that wants one that is being made waits for it."""
+    """Keeps the last few results. A thread that wants one that is being made waits for it."""
 
     def __init__(self, size: int) -> None:
-        self.size, self.lock = size, threading.Lock()
+        self.size = size
+        self.lock = threading.Lock()
         self.slots: dict[Hashable, tuple[threading.Lock, list[Result]]] = {}
 
     def get(self, key: Hashable, make: Callable[[], Result]) -> Result:
         with self.lock:
-            making, made = self.slots[key] = self.slots.pop(key, (threading.Lock(), []))
+            making, made = self.slots.pop(key, (threading.Lock(), []))
+            self.slots[key] = making, made  # now the newest
             if len(self.slots) > self.size:
                 del self.slots[next(iter(self.slots))]
         with making:
@@ -65,7 +68,7 @@ class Memo(Generic[Result]):
 
 
 def ahead(tasks: Iterator[Task]) -> Iterator[Task]:
-    """Another thread makes each while the one before it is being used."""
+    """Yield the same tasks, each made by another thread while the one before it is used."""
     with ThreadPoolExecutor(1) as maker:
         coming = maker.submit(next, tasks, None)
         while (task := coming.result()) is not None:

@@ -1,1 +1,1 @@
-"""Values, with no input or output: events, interactions, splits and the protocols."""
+"""Events, interactions and their splits, as plain values. `reading` makes them from files."""

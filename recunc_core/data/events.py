@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -23,14 +24,27 @@ from recunc_core.arrays import (
     row_lengths,
     with_values,
 )
-from recunc_core.data.ids import IdIndex, positions_in
+from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.times import on_clock
 from recunc_core.errors import RecuncError, option
 from recunc_core.threads import side_by_side
 
+REPEATED = "repeated pair (merged)"
+PLAIN_COLUMNS = ("users", "items", "times", "ratings", "kinds")
+NO_ORDER = np.int32(-1)
+UNKNOWN: dict[str, Any] = {"prices": np.nan, "quantities": 1.0, "orders": NO_ORDER}
+"""The columns of an order line, with what a line has if its source does not say."""
+COLUMNS = (*PLAIN_COLUMNS, *UNKNOWN)
+
+
+PURCHASE = re.compile(r"purchased?|purchases|buy|bought|order(s|ed)?|transaction|sales?|paid")
+RETURN = re.compile(r"(order[ _-]?)?(return(s|ed)?|refund(s|ed)?|cancel(s|l?ed|l?ation)?)")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Interactions(IdIndex):
+    """The distinct pairs of a log, as a sparse matrix."""
+
     matrix: Matrix
     """Users × items, float32 ones, int32 indices sorted within each row."""
     ratings: Array | None = None
@@ -51,29 +65,12 @@ class Interactions(IdIndex):
     @cached_property
     def fingerprint(self) -> str:
         """A hash of everything that can change a result. Titles cannot."""
-        return digest(self, self.matrix.indptr, self.matrix.indices, self.ratings, self.times)
-
-
-def digest(names: IdIndex, *arrays: Array | None) -> str:
-    hashed = hashlib.sha256()
-    for ids in (names.user_ids, names.item_ids):
-        hashed.update("\0".join(ids.tolist()).encode() + b"\1")
-    for values in arrays:
-        hashed.update(b"\1" if values is None else np.ascontiguousarray(values).data)
-    return hashed.hexdigest()[:16]
-
-
-REPEATED = "repeated pair (merged)"
-PLAIN_COLUMNS = ("users", "items", "times", "ratings", "kinds")
-NO_ORDER = np.int32(-1)
-UNKNOWN: dict[str, Any] = {"prices": np.nan, "quantities": 1.0, "orders": NO_ORDER}
-"""The columns of an order line, with what a line has if its source does not say."""
-COLUMNS = (*PLAIN_COLUMNS, *UNKNOWN)
+        return _digest(self, self.matrix.indptr, self.matrix.indices, self.ratings, self.times)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Events(IdIndex):
-    """An entry of each array for each event, sorted by `COLUMNS` in turn."""
+    """A log: each array has an entry for each event, sorted by `COLUMNS` in turn."""
 
     users: Array
     items: Array
@@ -107,7 +104,7 @@ class Events(IdIndex):
 
     @classmethod
     def of_pairs(cls, data: Interactions) -> Self:
-        """One event for each pair."""
+        """Return a log with one event for each pair."""
         return cls(
             **data.id_fields(),
             users=entry_rows(data.matrix),
@@ -123,7 +120,8 @@ class Events(IdIndex):
 
     @property
     def columns(self) -> dict[str, Array]:
-        return {name: values for name in COLUMNS if (values := getattr(self, name)) is not None}
+        """The arrays that this log has, by name."""
+        return {name: getattr(self, name) for name in COLUMNS if getattr(self, name) is not None}
 
     @property
     def revenue(self) -> Array | None:
@@ -134,10 +132,13 @@ class Events(IdIndex):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of all that can change a result: order ids cannot, nor quantities without prices."""
+        """A hash of all that can change a result.
+
+        Order ids cannot, nor quantities without prices.
+        """
         kind_names = np.frombuffer("\0".join(self.kind_names).encode(), np.uint8)
         money = [] if self.prices is None else [self.prices, self.quantities]
-        return digest(self, *(getattr(self, name) for name in PLAIN_COLUMNS), kind_names, *money)
+        return _digest(self, *(getattr(self, name) for name in PLAIN_COLUMNS), kind_names, *money)
 
     @cached_property
     def starts_pair(self) -> Array:
@@ -160,45 +161,48 @@ class Events(IdIndex):
         return by_pair
 
     def where(self, chosen: Array | slice) -> Self:
-        """The marked events, under the same names."""
+        """Return the chosen events, under the same ids."""
         return replace(self, **{name: v[chosen] for name, v in self.columns.items()})  # type: ignore[arg-type]
 
     def compact(self) -> Self:
-        """Without the users, items, kinds and orders that no event has."""
-        sizes = {"users": self.shape[0], "items": self.shape[1], "kinds": len(self.kind_names)}
-        used, codes = {}, {}
-        for name in sizes.keys() & self.columns.keys():
-            used[name] = np.bincount(self.columns[name], minlength=sizes[name]) > 0
-            codes[name] = (used[name].cumsum(dtype=np.int32) - 1)[self.columns[name]]
-        kinds = tuple(kind for n, kind in enumerate(self.kind_names) if used["kinds"][n])
-        changes = self.id_fields_of(used["users"], used["items"]) | codes
+        """Return the log without the users, items, kinds and orders that no event has."""
+        users, has_user = _renumbered(self.users, len(self.user_ids))
+        items, has_item = _renumbered(self.items, len(self.item_ids))
+        events = replace(self, **self.id_fields_of(has_user, has_item), users=users, items=items)
+        if self.kinds is not None:
+            kinds, has_kind = _renumbered(self.kinds, len(self.kind_names))
+            kind_names = tuple(compress(self.kind_names, has_kind))
+            events = replace(events, kinds=kinds, kind_names=kind_names)
         if self.orders is not None and self.order_ids is not None:
             has_line = np.bincount(self.orders + 1, minlength=len(self.order_ids) + 1)[1:] > 0
             places = np.append(has_line.cumsum(dtype=np.int32) - 1, NO_ORDER)
-            changes |= {"orders": places[self.orders], "order_ids": self.order_ids[has_line]}
-        return replace(self, **changes, kind_names=kinds)
+            events = replace(events, orders=places[self.orders], order_ids=self.order_ids[has_line])
+        return events
 
     def without_users(self, marked: "pd.Index[str]") -> Self:
-        """As if the source had never named them."""
-        rest = self.where((positions_in(self.user_ids, marked) < 0)[self.users]).compact()
-        idle = None if rest.filtered_users is None else rest.filtered_users.difference(marked)
-        return replace(rest, filtered_users=idle if idle is not None and len(idle) else None)
+        """Return the log as if the source had never named these users."""
+        rest = self.where(~is_in(self.user_ids, marked)[self.users]).compact()
+        if rest.filtered_users is None:
+            return rest
+        others = rest.filtered_users.difference(marked)
+        return replace(rest, filtered_users=others if len(others) else None)
 
     def of_users(self, rows: Array) -> Self:
-        """These users alone, numbered in this order. The items keep their numbers."""
+        """Return these users' events, with the users numbered in this order."""
         rows = rows.astype(self.users.dtype)
-        starts, ends = (np.searchsorted(self.users, rows, side) for side in ("left", "right"))
-        users = np.repeat(np.arange(len(rows), dtype=np.int32), ends - starts)
-        chosen = np.arange(len(users)) + (ends - (ends - starts).cumsum())[users]
+        ends = np.searchsorted(self.users, rows, "right")
+        counts = ends - np.searchsorted(self.users, rows, "left")
+        users = np.repeat(np.arange(len(rows), dtype=np.int32), counts)
+        chosen = np.arange(len(users)) + (ends - counts.cumsum())[users]
         return replace(self.where(chosen), users=users, user_ids=self.user_ids[rows])
 
     def between(self, start: float, end: float) -> Self:
-        """The events of [start, end), under the same names."""
+        """Return the events of [start, end), under the same ids."""
         assert self.times is not None
         return self.where((self.times >= start) & (self.times < end))
 
     def is_of(self, kinds: Sequence[str]) -> Array:
-        """No kinds means every kind."""
+        """Mark the events of these kinds. No kinds means every kind."""
         if not kinds or self.kinds is None:
             return np.ones(len(self), bool)
         return np.asarray(np.isin(self.kind_names, kinds)[self.kinds])
@@ -207,7 +211,7 @@ class Events(IdIndex):
         return self.where(self.is_of(kinds)) if kinds else self
 
     def reindexed(self, names: IdIndex) -> Self:
-        """Renumbered for other names, without the events whose user or item those lack."""
+        """Renumber for other ids, and drop the events whose user or item those lack."""
         users = positions_in(self.user_ids, names.user_ids)[self.users]
         items = positions_in(self.item_ids, names.item_ids)[self.items]
         renamed = replace(self, **names.id_fields(), users=users, items=items)
@@ -215,7 +219,7 @@ class Events(IdIndex):
         return renamed if known.all() else renamed.where(known)
 
     def frame(self) -> pd.DataFrame:
-        """`user` and `item` ids, and any `rating`, `time`, `kind`, `order`, `quantity`, `price`."""
+        """Return `user`, `item`, and any `rating`, `time`, `kind`, `order`, `quantity`, `price`."""
         orders = None
         if self.order_ids is not None and self.orders is not None:
             orders = self.order_ids.insert(len(self.order_ids), "")[self.orders]
@@ -232,7 +236,7 @@ class Events(IdIndex):
         return pd.DataFrame({name: v for name, v in columns.items() if v is not None})
 
     def in_zone(self, zone: str | None) -> Self:
-        """On another zone's clock. Times of no known zone are taken to be on it already."""
+        """Return the log on another zone's clock. Times of no known zone stay as they are."""
         if zone is None or self.timezone in (None, zone) or self.times is None:
             return self
         assert self.timezone is not None
@@ -240,17 +244,18 @@ class Events(IdIndex):
         return replace(self, times=times, timezone=zone).in_order()
 
     def pairs(self) -> Matrix:
-        """Users × items, with a 1 for each pair that has an event."""
+        """Return users × items, with a 1 for each pair that has an event."""
         return ones_at(self.users[self.starts_pair], self.items[self.starts_pair], self.shape)
 
     def interactions(self) -> Interactions:
-        """A repeated pair gets its first time and its latest rating; of equals, the highest."""
-        first = self.starts_pair
-        repeats = len(self) - int(np.count_nonzero(first))
-        times, ratings = self.times, self.ratings
-        if repeats:
-            times = None if times is None else times[first]
-            ratings = None if ratings is None else ratings[np.append(first[1:], True)]
+        """Merge each pair's events: the first time, and the latest (then highest) rating."""
+        repeats = len(self) - int(np.count_nonzero(self.starts_pair))
+        times = self.times
+        ratings = self.ratings
+        if repeats and times is not None:
+            times = times[self.starts_pair]
+        if repeats and ratings is not None:
+            ratings = ratings[np.append(self.starts_pair[1:], True)]
         return Interactions(
             **self.id_fields(),
             matrix=self.pairs(),
@@ -261,21 +266,17 @@ class Events(IdIndex):
         )
 
 
-PURCHASE = re.compile(r"purchased?|purchases|buy|bought|order(s|ed)?|transaction|sales?|paid")
-RETURN = re.compile(r"(order[ _-]?)?(return(s|ed)?|refund(s|ed)?|cancel(s|l?ed|l?ation)?)")
-
-
 def chosen_kinds(wanted: str | Sequence[str], known: Collection[str]) -> tuple[str, ...]:
-    """The kinds that a user named, in any letter case, with or without commas between them."""
+    """Return the kinds that a user named, in any letter case, with or without commas."""
     if not known:
         raise RecuncError(
             f"This data has no kinds of event for {option('target')} to choose from. Import its "
             f"file again, and name their column with {option('event_column')}."
         )
-    typed = [
-        str(text).strip().lower() for text in ([wanted] if isinstance(wanted, str) else wanted)
-    ]
-    kinds = {part.strip() for t in typed for part in ([t] if t in known else t.split(","))}
+    kinds: set[str] = set()
+    for typed in [wanted] if isinstance(wanted, str) else wanted:
+        text = str(typed).strip().lower()
+        kinds.update([text] if text in known else map(str.strip, text.split(",")))
     if unknown := sorted(kinds - set(known)):
         raise RecuncError(
             f"No event is of the kind '{unknown[0]}'. For {option('target')}, choose among "
@@ -289,6 +290,8 @@ def purchase_kinds(known: Collection[str]) -> tuple[str, ...]:
 
 
 class Filters(BaseModel):
+    """The least rating, and the fewest interactions, that a pair, a user or an item needs."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     min_rating: float | None = None
@@ -296,6 +299,7 @@ class Filters(BaseModel):
     min_item_interactions: int | None = Field(default=None, ge=0)
 
     def well_rated(self, ratings: Array | None, count: int) -> Array:
+        """Mark the ratings that reach `min_rating`."""
         if self.min_rating is None:
             return np.ones(count, bool)
         if ratings is None:
@@ -306,7 +310,8 @@ class Filters(BaseModel):
         return np.asarray(ratings >= np.float32(np.clip(self.min_rating, -1e38, 1e38)))
 
     def apply(self, data: Interactions) -> Interactions:
-        keep, dropped = self.well_rated(data.ratings, data.matrix.nnz), Counter(data.dropped)
+        keep = self.well_rated(data.ratings, data.matrix.nnz)
+        dropped = Counter(data.dropped)
         dropped[f"rating below {self.min_rating or 0:g}"] += int(np.count_nonzero(~keep))
         sides = [
             ("user", entry_rows(data.matrix), self.min_user_interactions or 0),
@@ -314,7 +319,8 @@ class Filters(BaseModel):
         ]
         # Removing an item can take a user below the minimum, and so on, until both minimums hold.
         before = None
-        while before != (before := int(np.count_nonzero(keep))):
+        while before != np.count_nonzero(keep):
+            before = np.count_nonzero(keep)
             for side, owners, minimum in sides:
                 counts = np.bincount(owners[keep], minlength=max(data.shape))
                 too_few = keep & (counts < minimum)[owners]
@@ -333,7 +339,22 @@ class Filters(BaseModel):
 
 
 def filtered(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
-    """A dataset that was derived from a filtered one has several, which apply in turn."""
+    """Apply the filters in turn. A dataset that was derived from a filtered one has several."""
     for each in filters:
         data = each.apply(data)
     return data
+
+
+def _digest(names: IdIndex, *arrays: Array | None) -> str:
+    hashed = hashlib.sha256()
+    for ids in (names.user_ids, names.item_ids):
+        hashed.update("\0".join(ids.tolist()).encode() + b"\1")
+    for values in arrays:
+        hashed.update(b"\1" if values is None else np.ascontiguousarray(values).data)
+    return hashed.hexdigest()[:16]
+
+
+def _renumbered(codes: Array, size: int) -> tuple[Array, Array]:
+    """Return the codes counted without gaps, and a mark on each old code that is in use."""
+    is_used = np.bincount(codes, minlength=size) > 0
+    return (is_used.cumsum(dtype=np.int32) - 1)[codes], is_used

@@ -17,28 +17,38 @@ from recunc_core.threads import Memo, spans
 
 BLOCK_PAIRS = 1_000_000
 NEVER = 1000.0
-"""The age of what has not happened."""
+"""The age, in horizons, of what has not happened."""
+
+
+Value = TypeVar("Value")
+REMEMBERED_WINDOWS = 16
+"""How many windows' results to keep, of those that are small and asked for again."""
 
 
 class Visits(NamedTuple):
-    """Each user's, the latest first."""
+    """Every user's visits, the latest first."""
 
     users: Array
     ages: Array
     counts: Array
-    """For each user."""
+    """How many visits each user has made."""
     after_purchase: Array
     """For each purchase, how many visits its user has made since."""
 
 
 class Recency:
-    """An array "for each pair" has a value for each entry of `pattern`."""
+    """How often, and how many horizons ago, each user took each item.
+
+    An array "for each pair" has a value for each entry of `pattern`.
+    """
 
     def __init__(
         self, events: Events, pattern: Matrix, target: tuple[str, ...], now: int, horizon: int
     ) -> None:
         assert events.times is not None
-        self.pattern, self.shape, self.users = pattern, events.shape, events.users
+        self.pattern = pattern
+        self.shape = events.shape
+        self.users = events.users
         self.pair_of_event = events.starts_pair.cumsum(dtype=np.int32) - 1
         self.ages = ((now - events.times) / horizon).astype(np.float32)
         # Several rows of one order, or several orders of one day, are one visit.
@@ -55,27 +65,27 @@ class Recency:
         self._buyers: dict[float, Array] = {}
 
     def decayed(self, half_life: float, *, purchases: bool = True) -> Array:
-        """For each pair, its purchases or its other events, each halved every `half_life`."""
+        """Sum each pair's purchases, or its other events, each halved every `half_life`."""
         chosen = self.purchases if purchases else np.flatnonzero(~self.is_target)
         sums = np.zeros(self.pattern.nnz, np.float32)
         np.add.at(sums, self.pair_of_event[chosen], np.exp2(-self.ages[chosen] / half_life))
         return sums
 
     def buyers(self, within: float = np.inf) -> Array:
-        """For each item, the users who took it at an age of at most `within`."""
+        """Count, for each item, the users who took it at an age of at most `within`."""
         if within not in self._buyers:
             self._buyers[within] = self.by_item(self.since_bought <= min(within, NEVER - 1))
         return self._buyers[within].astype(int)
 
     def by_item(self, values: Array) -> Array:
-        """The sums of a value for each pair."""
+        """Sum a value for each pair over each item's pairs."""
         sums = np.zeros(self.shape[1])
         for span in spans(len(values), BLOCK_PAIRS):  # bincount makes 64-bit copies of its inputs
             sums += np.bincount(self.pattern.indices[span], values[span], len(sums))
         return sums
 
     def by_pair(self, pick: np.ufunc, values: Array) -> Array:
-        """The least or the greatest of a value for each purchase."""
+        """Return each pair's least or greatest of a value for each purchase."""
         return extreme(pick, self.pair_of_event[self.purchases], values, self.pattern.nnz)
 
     @cached_property
@@ -85,7 +95,7 @@ class Recency:
 
     @cached_property
     def counts(self) -> Array:
-        """Each pair's purchases."""
+        """Each pair's number of purchases."""
         counts = np.zeros(self.pattern.nnz, np.int32)
         np.add.at(counts, self.pair_of_event[self.purchases], np.int32(1))
         return counts
@@ -103,25 +113,21 @@ class Recency:
         order = order_of(self.users * np.int64(self._days.max(initial=0) + 1) + self._days)
         days = self._days[order]  # the users were in order already
         is_new = (np.diff(self.users, prepend=-1) != 0) | (np.diff(days, prepend=-1) != 0)
-        of_events = np.empty(len(order), np.int32)
-        of_events[order] = is_new.cumsum(dtype=np.int32) - 1
+        visit_of_event = np.empty(len(order), np.int32)
+        visit_of_event[order] = is_new.cumsum(dtype=np.int32) - 1
         counts = np.bincount(self.users[is_new], minlength=self.shape[0])
-        later = of_events[self.purchases] - (counts.cumsum() - counts)[self.users[self.purchases]]
+        latest_visit = counts.cumsum() - counts
+        since = visit_of_event[self.purchases] - latest_visit[self.users[self.purchases]]
         ages = days[is_new] * self.visit_age
-        return Visits(self.users[is_new], ages, counts, later.astype(np.float32))
+        return Visits(self.users[is_new], ages, counts, since.astype(np.float32))
 
 
 def extreme(pick: np.ufunc, owners: Array, values: Array, size: int) -> Array:
-    """The least or the greatest of each owner's values; NEVER for one who has none."""
+    """Return the least or the greatest of each owner's values; NEVER for one who has none."""
     result = np.full(size, NEVER, np.float32)
     result[owners] = values
     pick.at(result, owners, values)
     return result
-
-
-Value = TypeVar("Value")
-REMEMBERED_WINDOWS = 16
-"""For results that are small, and that the next windows ask for again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,14 +146,16 @@ class BacktestRules:
         return events
 
     def outcomes(self, log: Events, window: Window, names: IdIndex) -> Matrix:
-        """The pairs that are hits in the window."""
+        """Return the pairs that are hits in the window."""
         return self.hits_among(log.between(*window)).reindexed(names).pairs()
 
 
 @dataclass(frozen=True, eq=False)
 class History:
+    """A log as it stood at `start`, and what the rules make of it."""
+
     known: Events
-    """Before the start and the filters. Even its ids are only those that had occurred."""
+    """The events before the start, unfiltered. Even its ids are only those that had occurred."""
     start: int
     rules: BacktestRules
     memos: dict[str, Memo[Any]] = field(default_factory=dict)
@@ -159,7 +167,7 @@ class History:
         return cls(untitled.between(-np.inf, start).compact(), start, rules, memos)
 
     def shared(self, name: str, size: int, key: Hashable, make: Callable[[], Value]) -> Value:
-        """What `make` gives, unless it is among the last `size` results under that name."""
+        """Return what `make` gives, reusing the last `size` results under that name."""
         memo: Memo[Value] = self.memos.setdefault(name, Memo(size))
         return memo.get(key, make)
 
@@ -168,12 +176,13 @@ class History:
         return self.rules.rolling.horizon
 
     def earlier(self, horizons: int) -> Self:
+        """Return the history of so many horizons before."""
         start = self.start - horizons * self.horizon
         return replace(self, known=self.known.between(-np.inf, start).compact(), start=start)
 
     @cached_property
     def key(self) -> str:
-        """Equal wherever the same was known, whatever a longer log holds after it."""
+        """A hash that is equal wherever the same was known, whatever happened later."""
         rolling = self.rules.rolling.model_dump(exclude={"windows", "until", "closed"})
         filters = [each.model_dump(exclude_none=True) for each in self.rules.filters]
         return content_key(self.known.fingerprint, self.start, rolling, self.rules.target, filters)
@@ -185,7 +194,7 @@ class History:
 
     @cached_property
     def _events(self) -> Events:
-        """Those of the pairs that pass the filters."""
+        """The events of the pairs that pass the filters."""
         if not self.rules.filters:
             return self.known
         events = self.known.reindexed(self.data)
@@ -196,7 +205,7 @@ class History:
         return Recency(self._events, self.data.matrix, self.rules.target, self.start, self.horizon)
 
     def recency_of(self, users: Array) -> Recency:
-        """With a row for each of these users alone."""
+        """Return the recency of these users alone, with a row for each."""
         if np.array_equal(users, np.arange(self._events.shape[0])):
             return self.recency
         events = self._events.of_users(users)
@@ -218,7 +227,8 @@ class History:
     @cached_property
     def recipients(self) -> Array:
         """Marks the users who get a list."""
-        if not (active := self.rules.rolling.active):
+        active = self.rules.rolling.active
+        if not active:
             return np.ones(self.data.shape[0], bool)
         recent = self.known.between(self.start - active, self.start)
         seen = np.bincount(recent.users, minlength=self.known.shape[0]) > 0

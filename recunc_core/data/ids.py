@@ -16,7 +16,7 @@ EMAIL = r"[^@\s]+@[^@\s]+\.[^@\s]+"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class IdIndex:
-    """Ids are text, in `natural_order`, so that no index depends on the order of a file."""
+    """The users' and items' ids, as text in natural order, which no file's order can change."""
 
     user_ids: "pd.Index[str]"
     item_ids: "pd.Index[str]"
@@ -35,13 +35,23 @@ class IdIndex:
         return self.item_ids if self.titles is None else self.titles
 
     @property
+    def source_users(self) -> "pd.Index[str]":
+        """The users, and those of the source who were left with no interaction."""
+        if self.filtered_users is None:
+            return self.user_ids
+        return self.user_ids.append(self.filtered_users)
+
+    @property
     def shape(self) -> tuple[int, int]:
         return len(self.user_ids), len(self.item_ids)
 
     def user_index(self, user_id: str) -> int:
-        if "@" in (user_id := str(user_id).strip()):
+        """Return the user's row, or say why there is none."""
+        user_id = str(user_id).strip()
+        if "@" in user_id:
             user_id = spelled_as(pd.Index([user_id], dtype="str"), self.user_ids)[0]
-        if len(rows := np.flatnonzero(self.user_ids == user_id)):
+        rows = np.flatnonzero(self.user_ids == user_id)
+        if len(rows):
             return int(rows[0])
         if self.filtered_users is not None and (self.filtered_users == user_id).any():
             raise RecuncError(
@@ -57,36 +67,32 @@ class IdIndex:
         )
 
     def details(self) -> pd.DataFrame:
-        """`title`, `genres`, both or neither, by item id."""
+        """Return any `title` and `genres`, by item id."""
         known = {"title": self.titles, "genres": self.genres}
         return pd.DataFrame({k: v for k, v in known.items() if v is not None}, index=self.item_ids)
 
     def titled(self, details: pd.DataFrame) -> Self:
-        """A missing title falls back to the id. What the details say nothing about is kept."""
+        """Add any `title` and `genres`, by item id. What they leave empty stays as it is."""
         details = details[~details.index.duplicated()].fillna("")
-        if len(unsold := details[~details.index.isin(self.item_ids)]):
+        changes: dict[str, Any] = {}
+        unsold = details[~details.index.isin(self.item_ids)]
+        if len(unsold):
             unsold = pd.concat([self.unsold_details(), unsold]).fillna("")
             unsold = unsold[~unsold.index.duplicated("last")]
-            ids, titles, genres = (
-                pd.Index(each.array, dtype="str")
-                for each in (unsold.index, unsold["title"], unsold["genres"])
+            changes["unsold_ids"] = pd.Index(unsold.index.array, dtype="str")
+            changes["unsold_titles"] = pd.Index(unsold["title"].array, dtype="str")
+            changes["unsold_genres"] = pd.Index(unsold["genres"].array, dtype="str")
+        sold = details.reindex(columns=["title", "genres"], fill_value="")
+        sold = sold.reindex(self.item_ids).fillna("")
+        titles = pd.Index(sold["title"].array, dtype="str")
+        if (titles != "").any():
+            changes["titles"] = titles.where(titles != "", self.item_names)
+        genres = pd.Index(sold["genres"].array, dtype="str")
+        if (genres != "").any():
+            changes["genres"] = genres.where(
+                genres != "", "" if self.genres is None else self.genres
             )
-            self = replace(self, unsold_ids=ids, unsold_titles=titles, unsold_genres=genres)
-        details = details.reindex(self.item_ids).fillna("")
-
-        def filled(column: str, fallback: "pd.Index[str] | str") -> "pd.Index[str] | None":
-            if column not in details or (details[column] == "").all():
-                return None
-            text: pd.Index[str] = pd.Index(details[column].array, dtype="str")
-            return text.where(text != "", fallback)
-
-        titles = filled("title", self.item_names)
-        genres = filled("genres", "" if self.genres is None else self.genres)
-        return replace(
-            self,
-            titles=self.titles if titles is None else titles,
-            genres=self.genres if genres is None else genres,
-        )
+        return replace(self, **changes)
 
     def unsold_details(self) -> pd.DataFrame:
         known = {"title": self.unsold_titles, "genres": self.unsold_genres}
@@ -97,11 +103,11 @@ class IdIndex:
         return " ".join(unsold[unsold.index == item_id].to_numpy().ravel()).strip() or None
 
     def id_fields(self) -> dict[str, Any]:
-        """These fields, as keywords for another value about the same users and items."""
+        """Return these fields, as keywords for another value about the same users and items."""
         return {field.name: getattr(self, field.name) for field in fields(IdIndex)}
 
     def id_fields_of(self, users: Array, items: Array) -> dict[str, Any]:
-        """The same for the marked users and items alone."""
+        """Return `id_fields` for the marked users and items alone."""
         gone = self.user_ids[~users]
         if self.filtered_users is not None:
             gone = gone.append(self.filtered_users)
@@ -115,14 +121,14 @@ class IdIndex:
 
 
 def folded(ids: "pd.Index[str]") -> "pd.Index[str]":
-    """With e-mail addresses in lower case."""
+    """Return the ids with e-mail addresses in lower case."""
     if not ids.str.contains("@", regex=False).any():
         return ids
     return ids.where(~ids.str.fullmatch(EMAIL), ids.str.lower())
 
 
 def spelled_as(ids: "pd.Index[str]", known: "pd.Index[str]") -> "pd.Index[str]":
-    """With each e-mail address in the letter case that the known ids have it in, if they do."""
+    """Return the ids with each known e-mail address in its known letter case."""
     places = positions_in(folded(ids), folded(known))
     is_respelled = (places >= 0) & ~is_in(ids, known)
     return ids.where(~is_respelled, known[places]) if is_respelled.any() else ids
@@ -133,18 +139,15 @@ def is_in(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
 
 
 def positions_in(ids: "pd.Index[str]", others: "pd.Index[str]") -> Array:
-    """`others.get_indexer(ids)` as int32. pandas makes a Python object of every id for it."""
+    """Return each id's int32 position among the others, or -1.
+
+    pandas' `get_indexer` would make a Python object of every id.
+    """
     left, right = (pa.array(side.array, pa.large_string()) for side in (ids, others))
     return np.array(pc.index_in(left, right).fill_null(-1))
 
 
-def natural_order(ids: "pd.Index[str]") -> Array:
-    """By length and then by text, which puts 2 before 10."""
-    by_text = ids.argsort()
-    order: Array = by_text[np.argsort(ids.str.len().to_numpy()[by_text], kind="stable")]
-    return order
-
-
 def union_of(first: "pd.Index[str]", *others: "pd.Index[str]") -> "pd.Index[str]":
-    ids = first.append(list(others)).unique()
-    return ids[natural_order(ids)]
+    """Return the distinct ids in natural order: by length, then by text, so 2 is before 10."""
+    ids = first.append(list(others)).unique().sort_values()
+    return ids[np.argsort(ids.str.len().to_numpy(), kind="stable")]

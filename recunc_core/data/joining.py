@@ -16,6 +16,8 @@ ROUNDINGS = (1, SECOND, 60 * SECOND, HOUR, DAY)
 
 
 class Joined(NamedTuple):
+    """The joined log, and what became of the newer export's lines."""
+
     events: Events
     added: int
     repeated: int
@@ -27,36 +29,41 @@ class Joined(NamedTuple):
 
 
 def join(older: Events, newer: Events) -> Joined:
-    """Both need times. A line that both have keeps its time, and the newer amounts."""
+    """Join two logs with times. A line that both have keeps its time, with the newer amounts."""
     logs = [older, newer, *([newer.cancelled] if newer.cancelled else [])]
     names = _all_names(logs)
-    old, new, *taken_back = (_table(log, names) for log in logs)
-    filling = {name: UNKNOWN[name] for name in UNKNOWN if name in old or name in new}
-    old, new, *taken_back = (
-        table.assign(**{name: value for name, value in filling.items() if name not in table})
-        for table in (old, new, *taken_back)
-    )
+    line_columns = [name for name in UNKNOWN if name in older.columns | newer.columns]
+    old = _table(older, names, line_columns)
+    new = _table(newer, names, line_columns)
     same = _same_lines(old, new)
-    changed = np.zeros(len(same), bool)
-    for name in filling.keys() & newer.columns.keys():
-        was, now = old[name].to_numpy()[same["old"]], new[name].to_numpy()[same["new"]]
+    is_corrected = np.zeros(len(same), bool)
+    for name in UNKNOWN.keys() & newer.columns.keys():
+        was = old[name].to_numpy()[same["old"]]
+        now = new[name].to_numpy()[same["new"]]
         differs = (was != now) & (now != NO_ORDER) & ~np.isnan(now)
         old.loc[same["old"][differs], name] = now[differs]
-        changed |= differs
-    gone = _cancelled(old.drop(same["old"]), taken_back[0]) if taken_back else np.empty(0, int)
+        is_corrected |= differs
+    gone = np.empty(0, int)
+    if newer.cancelled:
+        gone = _cancelled(old.drop(same["old"]), _table(newer.cancelled, names, line_columns))
     both = pd.concat([old.drop(gone), new.drop(same["new"])])
     columns: dict[str, Any] = {name: both[name].to_numpy() for name in both.columns}
     events = replace(older, **names.id_fields(), **columns, cancelled=None)
     events = replace(events, kind_names=names.kind_names, order_ids=names.order_ids)
-    idle = [log.filtered_users for log in logs if log.filtered_users is not None]
-    if idle and len(absent := union_of(*idle).difference(names.user_ids)):
+    absent = union_of(*(log.source_users for log in logs)).difference(names.user_ids)
+    if len(absent):
         events = replace(events, filtered_users=absent)
-    counts = len(new) - len(same), len(same), int(changed.sum()), len(gone)
-    return Joined(events.compact().in_order(), *counts)
+    return Joined(
+        events.compact().in_order(),
+        added=len(new) - len(same),
+        repeated=len(same),
+        corrected=int(is_corrected.sum()),
+        cancelled=len(gone),
+    )
 
 
 def _all_names(logs: list[Events]) -> Events:
-    """No events, and the ids of all the logs."""
+    """Return a log with no events, and the ids of all the logs."""
     ids = IdIndex(
         user_ids=union_of(*(log.user_ids for log in logs)),
         item_ids=union_of(*(log.item_ids for log in logs)),
@@ -73,7 +80,8 @@ def _all_names(logs: list[Events]) -> Events:
     )
 
 
-def _table(log: Events, names: Events) -> pd.DataFrame:
+def _table(log: Events, names: Events, line_columns: list[str]) -> pd.DataFrame:
+    """Return the log's columns, numbered for `names`, with any line column that it lacks."""
     columns = log.reindexed(names).columns
     if log.kinds is not None:
         kinds = (pd.Index(each.kind_names, dtype="str") for each in (log, names))
@@ -81,11 +89,15 @@ def _table(log: Events, names: Events) -> pd.DataFrame:
     if log.order_ids is not None and names.order_ids is not None:
         places = positions_in(log.order_ids, names.order_ids)
         columns["orders"] = np.append(places, NO_ORDER)[log.orders]
-    return pd.DataFrame(columns)
+    lacking = {name: UNKNOWN[name] for name in line_columns if name not in columns}
+    return pd.DataFrame(columns).assign(**lacking)
 
 
 def _cancelled(old: pd.DataFrame, taken_back: pd.DataFrame) -> Array:
-    """A refund has a time and a kind of its own, and may be for a part of the line only."""
+    """Return the labels of the old lines that are taken back in full.
+
+    A refund has a time and a kind of its own, and may be for a part of the line only.
+    """
     found = _same_lines(old, taken_back.drop(columns="kinds", errors="ignore"), is_later=True)
     if "quantities" in old:
         bought = old["quantities"][found["old"]].to_numpy()
@@ -94,7 +106,7 @@ def _cancelled(old: pd.DataFrame, taken_back: pd.DataFrame) -> Array:
 
 
 def _same_lines(old: pd.DataFrame, new: pd.DataFrame, *, is_later: bool = False) -> pd.DataFrame:
-    """Pairs of row labels: by order id where both have one, and otherwise by time."""
+    """Pair the labels of equal lines: by order id where both have one, and otherwise by time."""
     keys = [name for name in ("users", "items", "kinds", "ratings") if name in old and name in new]
     near = old[old["times"].between(new["times"].min() - DAY, new["times"].max() + DAY)]
     found = [_paired(old[:0], new[:0], keys)]
@@ -106,19 +118,21 @@ def _same_lines(old: pd.DataFrame, new: pd.DataFrame, *, is_later: bool = False)
         found.append(pairs[(apart >= -DAY) & (is_later | (apart <= DAY))])
     new = new[new["times"] <= near["times"].max() + DAY]
     for unit in ROUNDINGS:
-        for rounded_side in (0, 1):
+        for is_old_rounded in (True, False):
             near = near.drop(found[-1]["old"], errors="ignore")
             new = new.drop(found[-1]["new"], errors="ignore")
-            sides = [near, new]
-            sides[rounded_side] = sides[rounded_side][sides[rounded_side]["times"] % unit == 0]
-            found.append(_at_the_same_time(sides[0], sides[1], keys, unit))
+            if is_old_rounded:
+                pairs = _at_the_same_time(near[near["times"] % unit == 0], new, keys, unit)
+            else:
+                pairs = _at_the_same_time(near, new[new["times"] % unit == 0], keys, unit)
+            found.append(pairs)
     return pd.concat(found, ignore_index=True)
 
 
 def _at_the_same_time(
     old: pd.DataFrame, new: pd.DataFrame, keys: list[str], unit: int
 ) -> pd.DataFrame:
-    """Times may have been cut or rounded to the unit; a date is always cut."""
+    """Pair lines whose times agree when cut or rounded to the unit. A date is always cut."""
     attempts = []
     for shift in (0,) if unit in (1, DAY) else (0, unit // 2):
         left, right = (table.assign(times=(table["times"] + shift) // unit) for table in (old, new))
@@ -126,13 +140,14 @@ def _at_the_same_time(
     pairs: pd.DataFrame = max(attempts, key=len)
     if "orders" not in old:
         return pairs
-    one, other = old["orders"][pairs["old"]].to_numpy(), new["orders"][pairs["new"]].to_numpy()
+    one = old["orders"][pairs["old"]].to_numpy()
+    other = new["orders"][pairs["new"]].to_numpy()
     can_be_one: Array = (one == other) | (one == NO_ORDER) | (other == NO_ORDER)
     return pairs[can_be_one]
 
 
 def _paired(old: pd.DataFrame, new: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Each row has at most one partner, so that a line bought twice stays twice."""
+    """Pair rows with equal keys one to one, so that a line bought twice stays twice."""
     if old.empty or new.empty:
         old, new = old[:0], new[:0]
     left, right = (

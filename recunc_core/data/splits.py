@@ -29,8 +29,13 @@ TRAIN, VALIDATION, TEST = 0, 1, 2
 POPULAR_SHARE = 0.33
 
 
+VALIDATE_ONE_IN = 10
+
+
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Interactions, each assigned to training, validation or test."""
+
     data: Interactions
     parts: Array
     """TRAIN, VALIDATION or TEST for each entry of `data.matrix`."""
@@ -38,7 +43,7 @@ class Split:
     """The protocol has no validation part of its own: only those who need one give it up."""
 
     def training(self, *, validated: bool = False, ratings: bool = False) -> Matrix:
-        """What a model fits on. `validated` is for one that is stopped early or tuned."""
+        """Return what a model fits on. `validated` is for one that is stopped early or tuned."""
         keeps_validation = self.borrows_validation and not validated
         keep = self.parts != TEST if keeps_validation else self.parts == TRAIN
         matrix = self.data.rated if ratings else self.data.matrix
@@ -66,13 +71,12 @@ class Split:
         return column_counts(self.training())
 
     def of_users(self, rows: Array) -> "Split":
-        """`rows` are in rising order."""
-        if len(rows) == (data := self.data).shape[0]:
+        """Return the split of these users alone. `rows` are in rising order."""
+        data = self.data
+        if len(rows) == data.shape[0]:
             return self
-        numbered = Matrix(
-            (np.arange(data.matrix.nnz), data.matrix.indices, data.matrix.indptr), shape=data.shape
-        )
-        entries = numbered[rows].data
+        numbers = np.arange(data.matrix.nnz)
+        entries = Matrix((numbers, data.matrix.indices, data.matrix.indptr), data.shape)[rows].data
         theirs = replace(
             data,
             user_ids=data.user_ids[rows],
@@ -83,7 +87,7 @@ class Split:
         return replace(self, data=theirs, parts=self.parts[entries])
 
     def judged_on(self, targets: Events) -> "Split":
-        """Pairs with none of these events are history alone, and are never held out."""
+        """Move the pairs that have none of these events to training, so they are never held out."""
         matrix = self.data.matrix
         is_target = has_entries(
             targets.reindexed(self.data).pairs(), entry_rows(matrix), matrix.indices
@@ -92,7 +96,7 @@ class Split:
 
 
 def holdout(data: Interactions, seed: int) -> Split:
-    """Per user, at random: a fifth to test, as many to validation, the rest to train."""
+    """Split each user's pairs at random: a fifth to test, a fifth to validation."""
     place = _shuffled_places(data.matrix, random_for("holdout", seed))
     lengths = row_lengths(data.matrix)
     fifth = np.repeat(np.rint(lengths / 5).astype(np.int32), lengths)
@@ -133,7 +137,7 @@ def temporal(data: Interactions, seed: int) -> Split:
 
 
 def temporal_as_rated(data: Interactions, events: Events, filters: tuple[Filters, ...]) -> Split:
-    """`temporal`, where each pair has the rating that it had when its own part ended."""
+    """Split as `temporal` does, with each pair's rating as it was when its own part ended."""
     events = events.reindexed(data)
     parts = _parts_at(events.times, data)
     first_parts = parts[events.starts_pair][events.starts_pair.cumsum() - 1]
@@ -141,14 +145,6 @@ def temporal_as_rated(data: Interactions, events: Events, filters: tuple[Filters
     for each in filters:
         pairs = pairs.where(each.well_rated(pairs.ratings, len(pairs)))
     return Split(pairs.interactions(), _parts_at(pairs.times, data))
-
-
-def _parts_at(times: Array | None, data: Interactions) -> Array:
-    if times is None or data.times is None:
-        cause = (data.time_problem or "This data has no time column").rstrip(".")
-        raise RecuncError(f"{cause}. The temporal protocol needs times; holdout does not.")
-    cutoffs = np.quantile(data.times, [0.6, 0.8], method="inverted_cdf")
-    return np.searchsorted(cutoffs, times, side="left").astype(np.int8)
 
 
 def given(data: Interactions, is_test: Array, seed: int, one_in: int = 5) -> Split:
@@ -162,20 +158,15 @@ def given(data: Interactions, is_test: Array, seed: int, one_in: int = 5) -> Spl
 
 
 def everything(data: Interactions) -> Split:
-    """Nothing held out, for lists that will be deployed."""
+    """Hold nothing out, for lists that will be deployed."""
     return Split(data, np.full(data.matrix.nnz, TRAIN, np.int8))
 
 
 def parts_as_frames(split: Split) -> dict[str, pd.DataFrame]:
-    """With the original ids, and any ratings and times."""
+    """Return each part as a table, with the original ids and any ratings and times."""
     table = Events.of_pairs(split.data).frame()
     parts = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
     return {name: table[split.parts == part].reset_index(drop=True) for name, part in parts.items()}
-
-
-def _shuffled_places(matrix: Matrix, random: np.random.Generator) -> Array:
-    """For each entry, its place in a random order of its row."""
-    return places_in_rows(matrix, random.random(matrix.nnz))
 
 
 PROTOCOLS: dict[str, Callable[[Interactions, int], Split]] = {
@@ -188,7 +179,7 @@ PROTOCOLS: dict[str, Callable[[Interactions, int], Split]] = {
 def join_heldout(
     data: Interactions, heldout: Interactions
 ) -> tuple[Interactions, Array, dict[str, int]]:
-    """Both sets of pairs, a mark on each held-out entry, and counts of what the two disagree on.
+    """Return both sets of pairs, a mark on each held-out one, and counts of the mismatches.
 
     A pair in both stays a training pair: the recommender has seen it, so it tests nothing. But if
     all of them are in the data, that is the whole log, and they are the part to hold out.
@@ -196,7 +187,7 @@ def join_heldout(
     """
     user_ids = union_of(data.user_ids, heldout.user_ids)
     item_ids = union_of(data.item_ids, heldout.item_ids)
-    known, held = (_pairs(part, user_ids, item_ids) for part in (data, heldout))
+    known, held = (_pair_numbers(part, user_ids, item_ids) for part in (data, heldout))
     # Both orders are natural, so renumbering leaves each set of pairs sorted.
     places = np.searchsorted(known, held)
     new = known[np.minimum(places, len(known) - 1)] != held
@@ -236,17 +227,10 @@ def join_heldout(
     return union, joined(np.zeros(len(known), dtype=bool), new), counts
 
 
-def _pairs(part: Interactions, user_ids: "pd.Index[str]", item_ids: "pd.Index[str]") -> Array:
-    users = user_ids.get_indexer(part.user_ids).astype(np.int64)[entry_rows(part.matrix)]
-    pairs: Array = users * len(item_ids) + item_ids.get_indexer(part.item_ids)[part.matrix.indices]
-    return pairs
-
-
-VALIDATE_ONE_IN = 10
-
-
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """What one model is fitted on, and which users and items its lists may have."""
+
     split: Split
     """What a model trains and validates on."""
     excluded: Matrix
@@ -259,7 +243,7 @@ class Fold:
 
     @classmethod
     def after(cls, history: History, validation_seed: int | None = None) -> Self:
-        """With a seed, a random part of the past is set aside for early stopping."""
+        """Return the fold of a history. With a seed, a random part is set aside for validation."""
         data = history.data
         split = everything(data)
         if validation_seed is not None:
@@ -278,3 +262,23 @@ class Fold:
     def owned(self) -> Matrix | None:
         """Under a horizon: what each user already has."""
         return self.history.owned if self.history else None
+
+
+def _parts_at(times: Array | None, data: Interactions) -> Array:
+    if times is None or data.times is None:
+        cause = (data.time_problem or "This data has no time column").rstrip(".")
+        raise RecuncError(f"{cause}. The temporal protocol needs times; holdout does not.")
+    cutoffs = np.quantile(data.times, [0.6, 0.8], method="inverted_cdf")
+    return np.searchsorted(cutoffs, times, side="left").astype(np.int8)
+
+
+def _shuffled_places(matrix: Matrix, random: np.random.Generator) -> Array:
+    return places_in_rows(matrix, random.random(matrix.nnz))
+
+
+def _pair_numbers(
+    part: Interactions, user_ids: "pd.Index[str]", item_ids: "pd.Index[str]"
+) -> Array:
+    users = user_ids.get_indexer(part.user_ids).astype(np.int64)[entry_rows(part.matrix)]
+    pairs: Array = users * len(item_ids) + item_ids.get_indexer(part.item_ids)[part.matrix.indices]
+    return pairs

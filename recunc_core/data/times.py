@@ -26,13 +26,16 @@ Days: TypeAlias = str | date | Iterable[str | date]
 ROLLING = "rolling"
 USUAL_WINDOWS = 8
 WARM_UP_WINDOWS = 3
-"""The first ones, which are learnt from and never reported."""
+"""The first windows, which are learnt from and never reported."""
 TRAINING_WINDOWS = 8
 """A window's chances are learnt from this many windows before it."""
 RESIDUAL_WINDOWS = 8
-"""Its prediction interval comes from how far off this many were."""
+"""A window's prediction interval comes from the errors of this many before it."""
 SHORTEST_LOG = 1 + WARM_UP_WINDOWS + 1
 """In horizons: one of history, the warm-up, and one to report."""
+
+
+UTC = "UTC"
 
 
 class Window(NamedTuple):
@@ -56,11 +59,11 @@ class Rolling(BaseModel, frozen=True):
     """The days on which the shop is closed, counted from 1970. Empty says that it never is."""
 
     def end(self, last_event: int) -> int:
-        """Where the last window ends and the forecast starts."""
+        """Return where the last window ends and the forecast starts."""
         return (last_event // DAY + 1) * DAY if self.until is None else self.until
 
     def windows_of(self, first_event: int, last_event: int) -> list[Window]:
-        """The reported windows and all that those learn from, oldest first; then the forecast's.
+        """Return the reported windows and those they learn from, oldest first, then the forecast's.
 
         How far a window looks back is fixed, so it is the same in a log that is cut at its start.
         """
@@ -74,26 +77,30 @@ class Rolling(BaseModel, frozen=True):
 
 
 def reportable(ended: int) -> int:
-    """How many of the windows that have ended may be reported: the latest always is."""
+    """Return how many of the windows that have ended may be reported. The latest always is."""
     return max(ended - WARM_UP_WINDOWS, 1)
 
 
 def duration_of(typed: str | timedelta, name: str) -> int:
-    """Whole hours."""
+    """Read the option `name` as a duration such as 7d, rounded to whole hours."""
     if isinstance(typed, timedelta):
         return round(typed / timedelta(hours=1)) * HOUR
-    if not (found := DURATION.fullmatch(str(typed).strip().lower())):
+    found = DURATION.fullmatch(str(typed).strip().lower())
+    if not found:
         raise RecuncError(
             f"{option(name)} cannot be {typed!r}. Give hours, days or weeks: 12h, 7d or 4w."
         )
-    return round(float(found[1]) * UNITS[found[2][0]] / HOUR) * HOUR if found[1] else 0
+    count, unit = found.groups()
+    return round(float(count) * UNITS[unit[0]] / HOUR) * HOUR if count else 0
 
 
 def spelled(duration: int) -> str:
+    """Write a duration as `duration_of` reads it."""
     return f"{duration // HOUR}h" if duration % DAY else f"{duration // DAY}d"
 
 
 def time_of(typed: str | date, name: str) -> int:
+    """Read the option `name` as an ISO date or time."""
     try:
         moment = pd.Timestamp(datetime.fromisoformat(str(typed).strip()))
     except ValueError:
@@ -104,9 +111,10 @@ def time_of(typed: str | date, name: str) -> int:
 
 
 def days_of(typed: Days, name: str) -> tuple[int, ...] | None:
-    """From dates and ranges such as 2024-12-24..2025-01-02, which include both ends; or "none"."""
+    """Read dates and inclusive ranges such as 2024-12-24..2025-01-02, or "none"."""
     entries = [typed] if isinstance(typed, str | date) else typed
-    if (text := ",".join(map(str, entries))).strip().lower() == "none":
+    text = ",".join(map(str, entries))
+    if text.strip().lower() == "none":
         return ()
     days: set[int] = set()
     for part in filter(str.strip, text.split(",")):
@@ -122,29 +130,26 @@ def days_of(typed: Days, name: str) -> tuple[int, ...] | None:
 
 
 def ranges_of(days: Sequence[int]) -> list[Window]:
-    """Days that follow each other, joined."""
+    """Join the days that follow each other into windows."""
     starts = [day for day in days if day - 1 not in days]
     ends = [day + 1 for day in days if day + 1 not in days]
     return [Window(start * DAY, end * DAY) for start, end in zip(starts, ends, strict=True)]
 
 
 def spelled_days(days: Sequence[int]) -> str:
-    """As `days_of` reads them."""
+    """Write days as `days_of` reads them."""
     ends = (dict.fromkeys([iso(start), iso(end - DAY)]) for start, end in ranges_of(days))
     return ",".join(map("..".join, ends)) or "none"
 
 
 def iso(time: int) -> str:
-    """With a clock, unless it is midnight."""
+    """Write a time as an ISO date, with a clock unless it is midnight."""
     moment = pd.Timestamp(time, unit="us")
     return moment.isoformat() if time % DAY else moment.date().isoformat()
 
 
-UTC = "UTC"
-
-
 def on_clock(times: Array, shown_in: str, wanted: str) -> Array:
-    """What the clocks of one zone showed when those of another showed these microseconds."""
+    """Convert times from the clock of one zone to that of another."""
     if shown_in == wanted:
         return times
     # The hour that autumn repeats is taken as its first pass.

@@ -19,38 +19,25 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.storage.entries import replace_file
 
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Connection
+
 WRITE_ROWS = "COPY cells TO $path (FORMAT csv, HEADER false, NEW_LINE '\\r\\n')"
+
+LONGEST_NAME = 63
+"""In bytes. PostgreSQL would cut a longer one, which could then be another table's."""
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
-    """UTF-8 CSV in which no cell or column name can run as a spreadsheet formula."""
+    """Return UTF-8 CSV in which no cell or column name can run as a spreadsheet formula."""
     names = pd.DataFrame([frame.columns.astype("str")])
     parts = [_lines(names), _lines(frame)]
     # Without the mark, Excel garbles accents. Plain text needs none, and other tools prefer that.
     return b"".join(parts if all(map(bytes.isascii, parts)) else [codecs.BOM_UTF8, *parts])
 
 
-def _lines(frame: pd.DataFrame) -> bytes:
-    """By DuckDB, which writes what pandas would, several times as fast."""
-    if frame.empty:
-        return b""
-    cells = pa.table({str(n): _cells(frame.iloc[:, n]) for n in range(frame.shape[1])})
-    with scratch_folder() as folder, connect() as connection, writing_to(Path(folder)):
-        connection.register("cells", cells).execute(WRITE_ROWS, {"path": f"{folder}/rows"})
-        return Path(folder, "rows").read_bytes()
-
-
-def _cells(column: "pd.Series[Any]") -> pa.Array:
-    if column.dtype.kind in "iuf":
-        return pa.array(column)
-    codes, distinct = (column.astype("str") if column.dtype == object else column).factorize()
-    text = neutralise(pa.array(pd.Series(distinct).astype("str"), pa.large_string()))
-    is_empty = np.append(text.to_numpy(zero_copy_only=False) == "", True)[codes]
-    return pa.DictionaryArray.from_arrays(codes, text, mask=is_empty)
-
-
 def require_target(path: Path, suffixes: tuple[str, ...] = (".csv", ".parquet")) -> None:
-    """Callers with long work ahead ask before it, not after."""
+    """Refuse a path that cannot be written, before any long work."""
     if path.suffix.lower() not in suffixes:
         endings = " or ".join(suffixes)
         raise RecuncError(f"{path.name} has no known format. End the name with {endings}.")
@@ -74,11 +61,13 @@ def require_not_input(path: Path | None, inputs: Iterable[object]) -> None:
 
 
 def table_bytes(frame: pd.DataFrame, path: Path) -> bytes:
+    """Return the table in the format that the path ends with."""
     require_target(path)
     return csv_bytes(frame) if path.suffix.lower() == ".csv" else frame.to_parquet(index=False)
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write a table as CSV or Parquet, by the path's ending."""
     write_file(Path(path), table_bytes(frame, Path(path)))
 
 
@@ -89,26 +78,13 @@ def write_file(path: Path, content: bytes) -> None:
 
 @contextmanager
 def writing_to(path: Path) -> Iterator[None]:
+    """Explain a failure to write the path."""
     try:
         yield
     except OSError as error:
         raise RecuncError(
             f"{path} cannot be written ({error.strerror or error}). Choose another place."
         ) from error
-
-
-if TYPE_CHECKING:
-    from sqlalchemy import URL, Connection
-
-LONGEST_NAME = 63
-"""In bytes. PostgreSQL would cut a longer one, which could then be another table's."""
-
-
-def require_table(address: str, table: str | None) -> None:
-    """Callers with long work ahead ask before it, not after."""
-    url, typed = _target(address, table)
-    with connected(url, writing=True) as connection:
-        _is_ours(connection, typed)
 
 
 def write_database(frame: pd.DataFrame, address: str, table: str | None) -> None:
@@ -143,6 +119,52 @@ def write_database(frame: pd.DataFrame, address: str, table: str | None) -> None
         connection.commit()
 
 
+class Destination(NamedTuple):
+    """A file, a database's table, or neither, for a caller that takes the rows itself."""
+
+    path: Path | None = None
+    url: str | None = None
+    table: str | None = None
+
+    @classmethod
+    def of(cls, out: str | Path | None, table: str | None) -> Self:
+        """Check a file's path or a database's URL now, before any long work."""
+        if out is None:
+            return cls()
+        if database_url(out):
+            url, typed = _target(str(out), table)
+            with connected(url, writing=True) as connection:
+                _is_ours(connection, typed)
+            return cls(url=str(out), table=table)
+        require_target(Path(out))
+        return cls(Path(out))
+
+    def write(self, rows: pd.DataFrame) -> None:
+        if self.path:
+            write_table(rows, self.path)
+        elif self.url:
+            write_database(rows, self.url, self.table)
+
+
+def _lines(frame: pd.DataFrame) -> bytes:
+    """Return the rows as CSV. DuckDB writes what pandas would, several times as fast."""
+    if frame.empty:
+        return b""
+    cells = pa.table({str(n): _cells(frame.iloc[:, n]) for n in range(frame.shape[1])})
+    with scratch_folder() as folder, connect() as connection, writing_to(Path(folder)):
+        connection.register("cells", cells).execute(WRITE_ROWS, {"path": f"{folder}/rows"})
+        return Path(folder, "rows").read_bytes()
+
+
+def _cells(column: "pd.Series[Any]") -> pa.Array:
+    if column.dtype.kind in "iuf":
+        return pa.array(column)
+    codes, distinct = (column.astype("str") if column.dtype == object else column).factorize()
+    text = neutralise(pa.array(pd.Series(distinct).astype("str"), pa.large_string()))
+    is_empty = np.append(text.to_numpy(zero_copy_only=False) == "", True)[codes]
+    return pa.DictionaryArray.from_arrays(codes, text, mask=is_empty)
+
+
 def _target(address: str, table: str | None) -> tuple["URL", str]:
     url = database_url(address)
     if url is None or url.get_backend_name() not in ("sqlite", "postgresql"):
@@ -158,15 +180,16 @@ def _target(address: str, table: str | None) -> tuple["URL", str]:
 
 
 def _mark(name: str) -> str:
-    """A constraint's name. It goes when the table does, and does not fit a copy of it."""
+    """Return the name of the constraint that marks a table as ours. It does not fit a copy."""
     return f"made_by_recunc_{content_key(name)}"
 
 
 def _is_ours(connection: "Connection", typed: str) -> bool:
-    """False if there is no such table. Somebody else's is refused."""
+    """Return whether an export has made this table, and refuse one that somebody else made."""
     from sqlalchemy import inspect
 
-    inspector, (schema, name) = inspect(connection), table_name(connection, typed)
+    inspector = inspect(connection)
+    schema, name = table_name(connection, typed)
     if not inspector.has_table(name, schema):
         return False
     is_table = name in inspector.get_table_names(schema)
@@ -177,28 +200,3 @@ def _is_ours(connection: "Connection", typed: str) -> bool:
             f"Choose another name with {option('table')}."
         )
     return True
-
-
-class Destination(NamedTuple):
-    """A file, a database's table, or neither, for a caller that takes the rows itself."""
-
-    path: Path | None = None
-    url: str | None = None
-    table: str | None = None
-
-    @classmethod
-    def of(cls, out: str | Path | None, table: str | None) -> Self:
-        """Check a file's path or a database's URL now, before any long work."""
-        if out is None:
-            return cls()
-        if database_url(out):
-            require_table(str(out), table)
-            return cls(url=str(out), table=table)
-        require_target(Path(out))
-        return cls(Path(out))
-
-    def write(self, rows: pd.DataFrame) -> None:
-        if self.path:
-            write_table(rows, self.path)
-        elif self.url:
-            write_database(rows, self.url, self.table)

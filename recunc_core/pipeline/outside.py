@@ -128,7 +128,7 @@ def with_own_files(
     # Read first, so that a bad file leaves nothing behind.
     outside = None if lists is None else read_outside(lists, dataset, split.rolling)
     if heldout is not None:
-        dataset, protocol = import_heldout(heldout, dataset, tell=progress)
+        dataset, protocol = import_heldout(heldout, dataset, progress=progress)
         split = plan_split(dataset, protocol, split.seed)
     return (
         dataset,

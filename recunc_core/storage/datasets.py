@@ -18,9 +18,13 @@ from recunc_core.errors import RecuncError, worded
 from recunc_core.identity import later
 from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
 
+Value = TypeVar("Value")
+
+FOLDER = "datasets"
+
 
 def pack_text(texts: "Mapping[str, pd.Index[str] | None]") -> Arrays:
-    """As JSON bytes: numpy's own strings would pad every title to the longest."""
+    """Return each index as JSON bytes: numpy's own strings would pad every title to the longest."""
     return {
         name: np.frombuffer(json.dumps(text.tolist()).encode(), dtype=np.uint8)
         for name, text in texts.items()
@@ -34,22 +38,6 @@ def unpack_text(arrays: Arrays) -> dict[str, Any]:
     }
 
 
-def pack_pairs(data: Interactions) -> Arrays:
-    arrays = {"indptr": data.matrix.indptr, "indices": data.matrix.indices}
-    arrays |= {"ratings": data.ratings, "times": data.times}
-    return {name: values for name, values in arrays.items() if values is not None}
-
-
-def unpack_interactions(pairs: Arrays, labels: Arrays, **fields: Any) -> Interactions:
-    text = unpack_text(labels)
-    ones = np.ones(len(pairs["indices"]), dtype=np.float32)
-    shape = len(text["user_ids"]), len(text["item_ids"])
-    matrix = Matrix((ones, pairs["indices"], pairs["indptr"]), shape=shape)
-    return Interactions(
-        matrix=matrix, ratings=pairs.get("ratings"), times=pairs.get("times"), **text, **fields
-    )
-
-
 def pack_events(events: Events) -> Arrays:
     return events.columns | pack_text(events.id_fields() | {"order_ids": events.order_ids})
 
@@ -60,27 +48,24 @@ def unpack_events(arrays: Arrays, **fields: Any) -> Events:
 
 
 def pack_table(table: pd.DataFrame) -> Arrays:
-    """Columns of text, numbers or truth values."""
+    """Return columns of text, numbers or truth values as arrays. Text is stored as codes."""
     arrays: Arrays = {}
     for name, column in table.items():
         if pd.api.types.is_string_dtype(column):
             codes, texts = pd.factorize(column)
             arrays |= pack_text({f"{name}.text": pd.Index(texts)})
-        arrays[str(name)] = (
-            codes.astype(np.int32) if f"{name}.text" in arrays else column.to_numpy()
-        )
+            arrays[str(name)] = codes.astype(np.int32)
+        else:
+            arrays[str(name)] = column.to_numpy()
     return arrays
 
 
 def unpack_table(arrays: Arrays) -> pd.DataFrame:
     texts = unpack_text({name: arrays.pop(name) for name in list(arrays) if name.endswith(".text")})
-    columns = {n: texts[f"{n}.text"][v] if f"{n}.text" in texts else v for n, v in arrays.items()}
-    return pd.DataFrame(columns)
-
-
-Value = TypeVar("Value")
-
-FOLDER = "datasets"
+    decoded = {
+        name: texts[f"{name}.text"][arrays[name]] for name in arrays if f"{name}.text" in texts
+    }
+    return pd.DataFrame(arrays | decoded)
 
 
 class Extension(BaseModel, frozen=True):
@@ -126,6 +111,8 @@ class LogRecord(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Dataset:
+    """A stored dataset: its counts and settings at once, and its contents on request."""
+
     name: str
     fingerprint: str
     users: int
@@ -178,7 +165,7 @@ class Dataset:
 
     @property
     def filters(self) -> list[tuple[str, float]]:
-        """In the order that they were applied."""
+        """Each filter's name and value, in the order that they were applied."""
         applied = self.log.filters if self.log else ()
         return [pair for each in applied for pair in each.model_dump(exclude_none=True).items()]
 
@@ -188,17 +175,23 @@ class Dataset:
         return self.store.entry(FOLDER, f"{self.fingerprint}-{self.name}")
 
     def load(self) -> Interactions:
+        """Return the distinct pairs that pass the filters."""
+
         def read() -> Interactions:
-            data = unpack_interactions(
-                self.entry.arrays("pairs"),
-                self.entry.arrays("labels"),
+            pairs = self.entry.arrays("pairs")
+            ones = np.ones(len(pairs["indices"]), dtype=np.float32)
+            data = Interactions(
+                matrix=Matrix((ones, pairs["indices"], pairs["indptr"]), (self.users, self.items)),
+                ratings=pairs.get("ratings"),
+                times=pairs.get("times"),
                 time_problem=self.time_fault,
                 dropped=dict(self.dropped),
+                **unpack_text(self.entry.arrays("labels")),
             )
             vars(data)["fingerprint"] = self.fingerprint  # fills the cached property
             return data
 
-        return _patiently(self.entry, read)
+        return _read_or_wait(self.entry, read)
 
     def require_log(self) -> LogRecord:
         if self.log is None:
@@ -209,12 +202,12 @@ class Dataset:
         return self.log
 
     def events(self) -> Events:
-        """Before the filters."""
+        """Return the log, before the filters."""
         log = self.require_log()
         fields = log.event_fields()
         if log.is_pairs:
             return replace(Events.of_pairs(self.load()), **fields)
-        return _patiently(
+        return _read_or_wait(
             self.entry,
             lambda: unpack_events(
                 self.entry.arrays("events"), time_problem=self.time_fault, **fields
@@ -222,11 +215,11 @@ class Dataset:
         )
 
     def events_or_pairs(self) -> Events:
-        """For a dataset that was stored without its events, one for each pair."""
+        """Return the log, or one event for each pair if it was stored without its events."""
         return self.events() if self.log else Events.of_pairs(self.load())
 
     def is_sound(self) -> bool:
-        """Reading the arrays checks their checksums, which finds damage that sizes do not show."""
+        """Return whether every array passes its checksum, which finds damage that sizes hide."""
         try:
             for archive in ("pairs", "labels", *(["events"] if self.log else [])):
                 self.entry.arrays(archive)
@@ -236,21 +229,15 @@ class Dataset:
 
 
 def current_entries(store: Store) -> list[Entry]:
-    """One for each name."""
+    """Return the latest entry of each name."""
     by_name: dict[str, list[Entry]] = {}
     for entry in store.entries(FOLDER):
         by_name.setdefault(name_of(entry), []).append(entry)
-    return [max(same, key=_version) if same[1:] else same[0] for same in by_name.values()]
-
-
-def _version(entry: Entry) -> int:
-    with suppress(DamagedEntryError):
-        return record_of(entry).version
-    return -1
+    return [max(same, key=_version) if len(same) > 1 else same[0] for same in by_name.values()]
 
 
 def list_datasets(store: Store) -> list[Dataset]:
-    """The readable datasets, by name."""
+    """Return the readable datasets, by name."""
     datasets = []
     for entry in current_entries(store):
         with suppress(DamagedEntryError, NewerFormatError):
@@ -259,7 +246,7 @@ def list_datasets(store: Store) -> list[Dataset]:
 
 
 def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Dataset:
-    """Any dataset with these pairs, and with these events where they matter."""
+    """Return any dataset with these pairs, and with the events of `log` if that is given."""
     entries = [entry for entry in current_entries(store) if fingerprint_of(entry) == fingerprint]
     for dataset in (_read_record(entry) for entry in entries):
         if log is None or (dataset.log and dataset.log.fingerprint == log):
@@ -298,12 +285,22 @@ def record_of(entry: Entry) -> Dataset:
         return Dataset(**about, store=entry.store)
 
 
+def not_stored(name: str) -> RecuncError:
+    return RecuncError(f"The dataset '{name}' is not stored. Import its source again.")
+
+
+def _version(entry: Entry) -> int:
+    with suppress(DamagedEntryError):
+        return record_of(entry).version
+    return -1
+
+
 def _read_record(entry: Entry) -> Dataset:
-    return _patiently(entry, lambda: record_of(entry))
+    return _read_or_wait(entry, lambda: record_of(entry))
 
 
-def _patiently(entry: Entry, read: Callable[[], Value]) -> Value:
-    """What looks like damage may be an import that is replacing the entry at this moment."""
+def _read_or_wait(entry: Entry, read: Callable[[], Value]) -> Value:
+    """Read the entry. What looks like damage may be an import at work, so wait and read again."""
     with suppress(DamagedEntryError), entry.reading():
         return read()
     with entry.store.locked(FOLDER):
@@ -317,7 +314,3 @@ def _patiently(entry: Entry, read: Callable[[], Value]) -> Value:
                 f"The stored dataset '{name_of(entry)}' is damaged. Import its source again to "
                 "repair it."
             ) from error
-
-
-def not_stored(name: str) -> RecuncError:
-    return RecuncError(f"The dataset '{name}' is not stored. Import its source again.")

@@ -1,4 +1,4 @@
-"""The cache, and its entries: folders that appear whole or not at all, and know their damage."""
+"""The store, and its entries: folders that appear whole or not at all, and know their damage."""
 
 import errno
 import json
@@ -25,8 +25,12 @@ from recunc_core.storage.migrations import FORMAT, current_about, current_arrays
 REPLACE_TRIES = 50
 
 
+MANIFEST = "manifest.json"
+PROJECT_ROOT = Path(__file__).resolve().parents[2]
+
+
 def replace_file(path: Path, content: bytes) -> None:
-    """A reader, a full disk or a kill leaves the old content or the new, never a part."""
+    """Write a file so that a reader, a full disk or a kill finds the old content or the new."""
     path = path.resolve()  # so that a link goes on pointing at the file
     aside = beside(path)
     try:
@@ -36,11 +40,12 @@ def replace_file(path: Path, content: bytes) -> None:
 
 
 def beside(path: Path) -> Path:
+    """Return an unused, hidden name in the same folder."""
     return path.with_name(f".{uuid.uuid4().hex}.part")
 
 
 def replace_through(aside: Path, path: Path, content: bytes) -> None:
-    """`aside` is gone if it worked, and left if it did not."""
+    """Write `aside` and rename it to `path`. It is gone if that worked, and left if not."""
     aside.write_bytes(content)
     with suppress(FileNotFoundError):
         shutil.copymode(path, aside)
@@ -83,33 +88,6 @@ def move_store(old: Path, new: Path) -> None:
         )
 
 
-def _rename_or_copy(old: Path, new: Path, copy: Path, original: Path) -> None:
-    try:
-        old.rename(new)
-        return
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-    try:
-        shutil.copytree(old, copy, symlinks=True, copy_function=_copy_to_disk)
-        old.rename(original)
-    except OSError:
-        shutil.rmtree(copy, ignore_errors=True)  # it may have filled the disk
-        raise
-
-
-def _copy_to_disk(source: str, target: str) -> None:
-    """Flushed, so that a power cut after the original is deleted loses nothing."""
-    shutil.copyfile(source, target)
-    with Path(target).open("r+b") as file:
-        os.fsync(file.fileno())
-    shutil.copystat(source, target)
-
-
-MANIFEST = "manifest.json"
-PROJECT_ROOT = Path(__file__).resolve().parents[2]
-
-
 class DamagedEntryError(RecuncError):
     """An entry's files are missing, cut short or unreadable."""
 
@@ -126,7 +104,7 @@ class Store:
 
     @classmethod
     def default(cls) -> Self:
-        """Asked for where a program starts, and passed on from there."""
+        """Return the user's store. Ask where a program starts, and pass it on from there."""
         if chosen := os.environ.get("RECUNC_CACHE"):
             return cls(Path(chosen).expanduser().resolve())
         if (PROJECT_ROOT / "cache" / "README.md").exists():
@@ -141,6 +119,7 @@ class Store:
         return Entry(self, folder, key)
 
     def entries(self, folder: str) -> list["Entry"]:
+        """Return a folder's entries, after putting back any whose replacement was killed."""
         for former in (self.root / folder).glob(".*.was/"):
             with suppress(RecuncError):  # a read-only cache can still be browsed
                 self.entry(folder, former.stem[1:]).recover()
@@ -160,7 +139,9 @@ class Store:
         """Remove the idle lock files of entries that are gone, which nobody will ask for again."""
         for path in (self.root / "locks").glob("*.lock"):
             kind, _, rest = path.stem.partition("-")
-            folder, _, key = f"runs-{rest}".partition("-") if kind == "run" else rest.partition("-")
+            folder, _, key = rest.partition("-")
+            if kind == "run":
+                folder, key = "runs", rest
             if kind in ("run", "write") and not self.entry(folder, key).exists():
                 with suppress(OSError), FileLock(path, blocking=False):  # a Timeout is an OSError
                     path.unlink()
@@ -240,6 +221,7 @@ class Entry:
                 self._finish_replacing()
 
     def write(self, about: dict[str, Any], **archives: Arrays) -> None:
+        """Replace the entry with a JSON record, and a file for each group of arrays."""
         with self.writing(about) as folder:
             for name, arrays in archives.items():
                 np.savez(folder / f"{name}.npz", allow_pickle=False, **arrays)
@@ -260,7 +242,7 @@ class Entry:
             ) from error
 
     def about(self) -> dict[str, Any]:
-        """What the writer recorded, after checking that every file has its full size."""
+        """Return what the writer recorded, after checking that every file has its full size."""
         version = self._format()
         with self.reading():
             manifest = json.loads((self.path / MANIFEST).read_bytes())
@@ -301,7 +283,7 @@ class Entry:
             self._beside("was").rename(self.path)
 
     def _format(self) -> int:
-        """Refuses a newer one. Damage is for the reader to report."""
+        """Return the entry's format, and refuse a newer one. Damage is for the reader to report."""
         try:
             version = int(json.loads((self.path / MANIFEST).read_bytes())["format"])
         except (OSError, ValueError, KeyError, TypeError):
@@ -312,3 +294,26 @@ class Entry:
                 f"recunc reads ({FORMAT}). Upgrade recunc, or set RECUNC_CACHE to another folder."
             )
         return version
+
+
+def _rename_or_copy(old: Path, new: Path, copy: Path, original: Path) -> None:
+    try:
+        old.rename(new)
+        return
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+    try:
+        shutil.copytree(old, copy, symlinks=True, copy_function=_copy_to_disk)
+        old.rename(original)
+    except OSError:
+        shutil.rmtree(copy, ignore_errors=True)  # it may have filled the disk
+        raise
+
+
+def _copy_to_disk(source: str, target: str) -> None:
+    """Copy and flush, so that a power cut after the original is deleted loses nothing."""
+    shutil.copyfile(source, target)
+    with Path(target).open("r+b") as file:
+        os.fsync(file.fileno())
+    shutil.copystat(source, target)

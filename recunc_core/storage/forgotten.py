@@ -23,8 +23,8 @@ from recunc_core.storage.entries import DamagedEntryError, Entry, Store
 FOLDER = "forgotten"
 REASON = "forgotten user"
 SAMPLE_SIZE = 1000
-SHARED = 0.4
-"""Less than all, because another time zone moves some events to another day."""
+LEAST_SHARED = 0.4
+"""The share of a sample that another export must have. Time zones move some events a day."""
 
 
 class LogSample(NamedTuple):
@@ -40,21 +40,23 @@ class LogSample(NamedTuple):
         return cls(hashes[chosen], days[chosen])
 
     def is_in(self, events: Events) -> bool:
+        """Return whether the events are another export of the sampled log."""
         hashes, days = _event_hashes(events)
         if not len(days):
             return False
         covered = self.hashes[(self.days >= days.min()) & (self.days <= days.max())]
         found = int(pd.Series(covered).isin(hashes).sum())
-        return found >= max(SHARED * len(covered), min(3, len(self.hashes)), 1)
+        return found >= max(LEAST_SHARED * len(covered), min(3, len(self.hashes)), 1)
 
 
 def remember_forgotten(store: Store, name: str, user: str, rest: Events) -> None:
-    """`rest` is the dataset's log without the user."""
+    """Keep a hash of the user, and a sample of `rest`: the dataset's log without them."""
     entry = store.entry(FOLDER, content_key(name))
-    about: dict[str, Any] = {"salt": secrets.token_hex(16), "users": []}
-    about = _about(entry) if entry.exists() else about
-    hashes = sorted({*about["users"], *_user_hashes(pd.Index([user], dtype="str"), about["salt"])})
-    about = {"dataset": name, "salt": about["salt"], "users": hashes}
+    before: dict[str, Any] = {"salt": secrets.token_hex(16), "users": []}
+    if entry.exists():
+        before = _about(entry)
+    hashes = {*before["users"], *_user_hashes(pd.Index([user], dtype="str"), before["salt"])}
+    about = {"dataset": name, "salt": before["salt"], "users": sorted(hashes)}
     entry.write(about, sample=LogSample.of(rest)._asdict())
 
 
@@ -63,17 +65,16 @@ def forgotten_hashes(store: Store) -> list[str]:
 
 
 def forgotten_in(dataset: Dataset, ids: "pd.Index[str]") -> Array:
-    """Marks the ids that must not enter this dataset, nor be mailed from it."""
+    """Mark the ids that must not enter this dataset, nor be mailed from it."""
     is_public = bool(dataset.catalogue)
     return _are_forgotten(dataset.store, dataset.name, ids, dataset.events_or_pairs, is_public)
 
 
 def without_forgotten(
-    store: Store, name: str, events: Events, tell: Reporter, *, is_public: bool = False
+    store: Store, name: str, events: Events, progress: Reporter, *, is_public: bool = False
 ) -> Events:
-    """The events that may be stored under this name, after saying how many may not."""
-    ids = events.user_ids
-    ids = ids if events.filtered_users is None else ids.append(events.filtered_users)
+    """Return the events that may be stored under this name, and warn of any that may not."""
+    ids = events.source_users
     forgotten = ids[_are_forgotten(store, name, ids, lambda: events, is_public)]
     if not len(forgotten):
         return events
@@ -83,7 +84,7 @@ def without_forgotten(
         f"Rows left out because their user was forgotten: {rows:,}. A forgotten id stays out of "
         "every import, even where it means somebody else."
     )
-    tell(Progress(sentence, is_warning=True))
+    progress(Progress(sentence, is_warning=True))
     dropped = Counter(events.dropped) + Counter({REASON: rows})
     warnings = [w for w in rest.warnings if not any(f"'{user}'" in w for user in forgotten)]
     return replace(rest, dropped=dict(dropped), warnings=tuple(warnings))
@@ -92,7 +93,7 @@ def without_forgotten(
 def _are_forgotten(
     store: Store, name: str, ids: "pd.Index[str]", log: Callable[[], Events], is_public: bool
 ) -> Array:
-    """A public dataset's users are not the owner's customers, so it loses only its own."""
+    """Mark the forgotten ids. A public dataset has no customers, so it loses only its own."""
     marks = np.zeros(len(ids), bool)
     for entry in store.entries(FOLDER):
         about = _about(entry)

@@ -35,18 +35,27 @@ TIMEOUT_SECONDS = 20
 CHUNK_BYTES = 1 << 18
 
 
+REFINEMENTS = FILTERS | {"items"}
+"""The options that can be applied to a dataset without its source."""
+
+
+Table: TypeAlias = str | Path | pd.DataFrame
+Data: TypeAlias = Table | Dataset
+Kinds: TypeAlias = str | Sequence[str]
+
+
 @dataclass
 class _ProgressBar:
     """The part of tqdm's interface that pooch drives."""
 
     stage: str
-    tell: Reporter
+    progress: Reporter
     total: int = 0
     done: int = 0
 
     def update(self, size: int) -> None:
         self.done += size
-        self.tell(Progress(self.stage, min(self.done / self.total, 1) if self.total else None))
+        self.progress(Progress(self.stage, min(self.done / self.total, 1) if self.total else None))
 
     def reset(self) -> None:
         self.done = 0
@@ -55,8 +64,86 @@ class _ProgressBar:
         """There is no terminal line to finish."""
 
 
-def download(store: Store, name: str, tell: Reporter) -> Path:
-    """The dataset's archive, or the folder of its files. A file is kept only when it is whole."""
+def source_files(source: object, options: ReadOptions) -> list[Path]:
+    """Return every file that reading the source could look at."""
+    files = [full_path(options.items)] if options.items else []
+    if isinstance(source, Path):
+        with reading_files(source.name):
+            if source.is_dir():
+                files += files_under(source)
+            else:
+                files += [source, *([] if is_archive(source) else titles_beside(source))]
+    return files
+
+
+def open_dataset(
+    store: Store,
+    source: Source | str | Dataset,
+    options: ReadOptions = GUESS_EVERYTHING,
+    name: str | None = None,
+    progress: Reporter = silent,
+) -> Dataset:
+    """Return the source as a stored dataset, importing it if need be.
+
+    A string is tried as a catalogue name, then as a path, then as a stored dataset's name.
+    """
+    if isinstance(source, Dataset):
+        return _refined(source, options, name)
+    if isinstance(source, pd.DataFrame) or database_url(source):  # neither shows when it changes
+        return _import(store, source, options, name, progress)
+    typed = source if isinstance(source, str) else ""
+    stored = named_entry(store, typed)
+    if path := existing_path(source):
+        dataset = _once(
+            store, path, options, name, lambda: _import(store, path, options, name, progress)
+        )
+        if stored and dataset.entry != stored:
+            warning = f"Read the path {path}, not the stored dataset of the same name."
+            progress(Progress(warning, is_warning=True))
+        return dataset
+    if typed in RESERVED_NAMES:
+        return _open_catalogue(store, typed, options, name, progress)
+    if stored:
+        return _refined(named_dataset(store, typed), options, name)
+    if typed in CATALOGUE:
+        return _open_catalogue(store, typed, options, name, progress)
+    raise no_such_source(source)
+
+
+def store_events(
+    store: Store,
+    events: Events,
+    filters: tuple[Filters, ...],
+    name: str,
+    *,
+    name_matters: bool,
+    catalogue: str | None = None,
+    filtered: bool = False,
+) -> Dataset:
+    """Store a log with its pairs that pass the filters. See `store_dataset`."""
+    return store_dataset(
+        store,
+        passing(events.interactions(), filters),
+        name,
+        events=events,
+        filters=filters,
+        name_matters=name_matters,
+        catalogue=catalogue,
+        filtered=filtered,
+    )
+
+
+def passing(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
+    """Return the pairs that pass the filters, or refuse if none does."""
+    data = filtered(data, filters)
+    if not data.matrix.nnz:
+        names = ", ".join(map(option, Filters.model_fields))
+        raise RecuncError(f"No interaction passes the filters. Lower one of {names}.")
+    return data
+
+
+def _download(store: Store, name: str, progress: Reporter) -> Path:
+    """Return the dataset's archive, or the folder of its files. Only whole files are kept."""
     import pooch
     import requests
 
@@ -73,7 +160,7 @@ def download(store: Store, name: str, tell: Reporter) -> Path:
         for file in entry.downloads:
             mirror = os.environ.get("RECUNC_MIRROR")
             url = f"{mirror.rstrip('/')}/{Path(file.url).name}" if mirror else file.url
-            bar = _ProgressBar(f"Downloading {entry.label}", tell)
+            bar = _ProgressBar(f"Downloading {entry.label}", progress)
             fetch = pooch.HTTPDownloader(bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
             try:
                 path = pooch.retrieve(
@@ -101,87 +188,10 @@ def _cause(error: Exception) -> str:
     return "the file does not have the published checksum"
 
 
-def source_files(source: object, options: ReadOptions) -> list[Path]:
-    """Return every file that reading the source could look at."""
-    files = [full_path(options.items)] if options.items else []
-    if isinstance(source, Path):
-        with reading_files(source.name):
-            if source.is_dir():
-                files += files_under(source)
-            else:
-                files += [source, *([] if is_archive(source) else titles_beside(source))]
-    return files
-
-
-def source_stamp(
-    source: str | Path, options: ReadOptions, name: str | None, forgotten: list[str]
-) -> str:
-    """Return a key that changes with the options, and with any of the source's files."""
-    with reading_files(Path(source).name):
-        states = [
-            (str(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino)
-            for file in source_files(source, options)
-            if file.exists() and (state := file.stat())
-        ]
-    return content_key(str(source), options.model_dump(mode="json"), name, states, *forgotten)
-
-
-def recall(store: Store, stamp: str) -> tuple[str, str]:
-    """The name and the edition of the dataset that the source last gave; empty for none."""
-    try:
-        name, edition = json.loads(_path(store, stamp).read_bytes())
-    except (OSError, ValueError, TypeError):
-        return "", ""
-    return name, edition
-
-
-def remember(store: Store, stamp: str, name: str, edition: str) -> None:
-    store.write_text(_path(store, stamp), json.dumps([name, edition]))
-
-
-def _path(store: Store, stamp: str) -> Path:
-    return store.root / "sources" / f"{stamp}.json"
-
-
-REFINEMENTS = FILTERS | {"items"}
-"""The options that can be applied to a dataset without its source."""
-
-
-def open_dataset(
-    store: Store,
-    source: Source | str | Dataset,
-    options: ReadOptions = GUESS_EVERYTHING,
-    name: str | None = None,
-    tell: Reporter = silent,
-) -> Dataset:
-    """A string is tried as a catalogue name, then as a path, then as a stored dataset's name."""
-    if isinstance(source, Dataset):
-        return _refined(source, options, name)
-    if isinstance(source, pd.DataFrame) or database_url(source):  # neither shows when it changes
-        return _import(store, source, options, name, tell)
-    typed = source if isinstance(source, str) else ""
-    stored = named_entry(store, typed)
-    if path := existing_path(source):
-        dataset = _once(
-            store, path, options, name, lambda: _import(store, path, options, name, tell)
-        )
-        if stored and dataset.entry != stored:
-            warning = f"Read the path {path}, not the stored dataset of the same name."
-            tell(Progress(warning, is_warning=True))
-        return dataset
-    if typed in RESERVED_NAMES:
-        return _open_catalogue(store, typed, options, name, tell)
-    if stored:
-        return _refined(named_dataset(store, typed), options, name)
-    if typed in CATALOGUE:
-        return _open_catalogue(store, typed, options, name, tell)
-    raise no_such_source(source)
-
-
 def _open_catalogue(
-    store: Store, source: str, options: ReadOptions, name: str | None, tell: Reporter
+    store: Store, source: str, options: ReadOptions, name: str | None, progress: Reporter
 ) -> Dataset:
-    """A copy that the user supplied, or an earlier download, comes before a new download."""
+    """Open a public dataset. The user's own copy or an earlier download spares a download."""
     whole = [d for d in list_datasets(store) if d.catalogue == source and not d.filtered]
     whole = [dataset for dataset in whole if dataset.log or source not in BUNDLED]
     whole.sort(key=lambda dataset: dataset.name != source)
@@ -194,11 +204,11 @@ def _open_catalogue(
 
     def fetch() -> Dataset:
         if source in BUNDLED:
-            return _import(store, BUNDLED[source](), options, name, tell, source)
+            return _import(store, BUNDLED[source](), options, name, progress, source)
         laid_out = options.model_copy(update={"layout": source})
-        path = download(store, source, tell)
+        path = _download(store, source, progress)
         try:
-            return _import(store, path, laid_out, name, tell, source)
+            return _import(store, path, laid_out, name, progress, source)
         except RecuncError:
             if not options.stated:  # a file with no checksum may be a proxy's page of errors
                 store.entry("downloads", source).delete()
@@ -208,6 +218,7 @@ def _open_catalogue(
 
 
 def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
+    """Return a stored dataset with any further filters and titles that the options give."""
     as_before = {n for n in RULES if getattr(options, n) == getattr(base.reading, n)}
     if unusable := sorted(options.stated - REFINEMENTS - as_before - {"layout"}):
         raise RecuncError(
@@ -239,16 +250,20 @@ def _once(
     name: str | None,
     make: Callable[[], Dataset],
 ) -> Dataset:
-    """What the unchanged source gave before. Of several processes, one reads and the rest wait."""
+    """Return what the unchanged source gave before, or else `make` it in one process only."""
+    with reading_files(Path(source).name):
+        files = {str(file): file.stat() for file in source_files(source, options) if file.exists()}
+    states = [(f, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for f, s in files.items()]
     # A file gives other events once one of its users is forgotten.
     forgotten = forgotten_hashes(store) if isinstance(source, Path) else []
-    stamp = source_stamp(source, options, name, forgotten)
+    stamp = content_key(str(source), options.model_dump(mode="json"), name, states, *forgotten)
+    note = store.root / "sources" / f"{stamp}.json"
 
     def known() -> Dataset | None:
-        stored_as, edition = recall(store, stamp)
-        with suppress(RecuncError):
+        with suppress(OSError, ValueError, TypeError, RecuncError):
+            stored_as, edition = json.loads(note.read_bytes())
             dataset = named_dataset(store, stored_as)
-            if (dataset.fingerprint + dataset.edition) == edition and dataset.is_sound():
+            if dataset.fingerprint + dataset.edition == edition and dataset.is_sound():
                 return dataset
         return None
 
@@ -258,7 +273,7 @@ def _once(
         if dataset := known():
             return dataset
         dataset = make()
-        remember(store, stamp, dataset.name, dataset.fingerprint + dataset.edition)
+        store.write_text(note, json.dumps([dataset.name, dataset.fingerprint + dataset.edition]))
         return dataset
 
 
@@ -267,22 +282,23 @@ def _import(
     source: Source | str,
     options: ReadOptions,
     name: str | None,
-    tell: Reporter,
+    progress: Reporter,
     asked_for: str | None = None,
 ) -> Dataset:
-    events, recognised = read_source(source, options, tell)
+    events, recognised = read_source(source, options, progress)
     catalogue = asked_for or recognised
     # A catalogue name that was read with other columns must not stand in for the plain one.
     changes = options.stated - {"items", "layout"} if asked_for else set()
     is_part = bool(changes or options.filters)
     usual = catalogue or _usual_name(source, options)
-    name_matters, name = bool(name), name or usual + "-filtered" * is_part
-    events = without_forgotten(store, name, events, tell, is_public=bool(catalogue))
+    name_matters = bool(name)
+    name = name or (f"{usual}-filtered" if is_part else usual)
+    events = without_forgotten(store, name, events, progress, is_public=bool(catalogue))
     if not len(events):
         raise RecuncError("Every user of this source was forgotten, so nothing is left to import.")
     for warning in events.warnings:
-        tell(Progress(warning, is_warning=True))
-    tell(Progress("Storing the dataset"))
+        progress(Progress(warning, is_warning=True))
+    progress(Progress("Storing the dataset"))
     return store_events(
         store,
         events,
@@ -298,38 +314,3 @@ def _usual_name(source: Source | str, options: ReadOptions) -> str:
     if url := database_url(source):
         return options.table or database_name(url)
     return plain_stem(source) if isinstance(source, Path) else "data"
-
-
-def store_events(
-    store: Store,
-    events: Events,
-    filters: tuple[Filters, ...],
-    name: str,
-    *,
-    name_matters: bool,
-    catalogue: str | None = None,
-    filtered: bool = False,
-) -> Dataset:
-    return store_dataset(
-        store,
-        passing(events.interactions(), filters),
-        name,
-        events=events,
-        filters=filters,
-        name_matters=name_matters,
-        catalogue=catalogue,
-        filtered=filtered,
-    )
-
-
-def passing(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
-    data = filtered(data, filters)
-    if not data.matrix.nnz:
-        names = ", ".join(map(option, Filters.model_fields))
-        raise RecuncError(f"No interaction passes the filters. Lower one of {names}.")
-    return data
-
-
-Table: TypeAlias = str | Path | pd.DataFrame
-Data: TypeAlias = Table | Dataset
-Kinds: TypeAlias = str | Sequence[str]

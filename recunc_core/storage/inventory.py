@@ -1,4 +1,4 @@
-"""What the cache holds, and deleting from it."""
+"""What the store holds, and deleting from it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +8,13 @@ import pandas as pd
 
 from recunc_core.data.times import ROLLING
 from recunc_core.errors import RecuncError
-from recunc_core.storage.datasets import Dataset, list_datasets, named_entry
+from recunc_core.storage.datasets import (
+    Dataset,
+    fingerprint_of,
+    list_datasets,
+    name_of,
+    named_entry,
+)
 from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
 from recunc_core.storage.saving import delete_superseded
 from recunc_core.storage.sending import changing_record
@@ -22,6 +28,7 @@ FOLDERS = ("datasets", "sent", "sending", "campaigns", "forgotten", "downloads",
 
 
 def inventory(store: Store) -> pd.DataFrame:
+    """Return a row for each entry: its kind, id, dataset, description, state and size."""
     names = {dataset.fingerprint: dataset.name for dataset in list_datasets(store)[::-1]}
     rows = []
     for entry in _entries(store, FOLDERS):
@@ -30,68 +37,48 @@ def inventory(store: Store) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["kind", "id", "data", "what", "state", "bytes"])
 
 
-def _entries(store: Store, shelves: Sequence[str]) -> list[Entry]:
-    return [entry for folder in shelves for entry in store.entries(folder)]
-
-
-def _facts(entry: Entry) -> dict[str, Any]:
-    if entry.folder == "downloads":  # a publisher's own files, with no manifest of ours
-        return {"name": entry.key}
-    about = entry.about()
-    about |= about.get("spec", {})
-    return about | dict(about.get("split", {}))
-
-
-def _describe(entry: Entry, names: dict[str, str]) -> tuple[str, str, str]:
-    try:
-        facts = _facts(entry)
-    except DamagedEntryError:
-        return "", "", "damaged"
-    except NewerFormatError:
-        return "", "", "newer format"
-    if entry.folder == "datasets":
-        return (name := entry.key.partition("-")[2]), name, "ok"
-    data = facts.get("dataset") or names.get(facts.get("data", ""), "")
-    parts = ("name", "method", "model", "estimator", "protocol")
-    return data, ", ".join(facts[p] for p in parts if isinstance(facts.get(p), str)), "ok"
-
-
-def dependents(store: Store, dataset: Dataset) -> list[tuple[Entry, str | None]]:
-    """What was derived from the dataset and from no other, each with its protocol."""
-    return _dependents(store, dataset.entry)
-
-
-def _dependents(store: Store, dataset: Entry) -> list[tuple[Entry, str | None]]:
-    fingerprint, _, name = dataset.key.partition("-")
-    others = [entry for entry in store.entries("datasets") if entry != dataset]
-    is_shared = any(entry.key.startswith(fingerprint) for entry in others)
+def dependents(dataset: Entry) -> list[Entry]:
+    """Return what was derived from the dataset and from no other."""
+    fingerprint = fingerprint_of(dataset)
+    others = [entry for entry in dataset.store.entries("datasets") if entry != dataset]
+    is_shared = fingerprint in map(fingerprint_of, others)
     found = []
-    for entry in _entries(store, DERIVED):
+    for entry in _entries(dataset.store, [UNDO] if is_shared else DERIVED):
         with suppress(RecuncError):
             facts = _facts(entry)
-            is_own = facts.get("data") == fingerprint or facts.get("dataset") == name
-            if is_own and (not is_shared or entry.folder == UNDO):
-                is_rolling = facts.get("dates") or entry.folder == "ids"
-                found.append((entry, ROLLING if is_rolling else facts.get("protocol")))
+            if facts.get("data") == fingerprint or facts.get("dataset") == name_of(dataset):
+                found.append(entry)
     return found
 
 
+def is_of_backtest(entry: Entry) -> bool:
+    """Return whether only backtests use the entry, so that it needs no copy of a shorter log."""
+    if entry.folder in ("windows", "ids"):
+        return True
+    with suppress(RecuncError):  # deleted meanwhile
+        facts = _facts(entry)
+        return bool(facts.get("dates")) or facts.get("protocol") == ROLLING
+    return True
+
+
 def delete_dataset(entry: Entry) -> None:
-    """With all that was derived from it."""
+    """Delete a dataset, with all that was derived from it."""
     with entry.store.locked("datasets"):
         delete_superseded(entry)
         entry.delete()
-        for derived, _ in _dependents(entry.store, entry):
+        for derived in dependents(entry):
             derived.delete()
 
 
 def delete_leftovers(entry: Entry) -> None:
-    """What a run has added since its dataset was deleted, or given other contents."""
+    """Delete what a run has added since its dataset was deleted, or given other contents."""
     if entry.exists():
         return
     with entry.store.locked("datasets"):
-        is_replaced = named_entry(entry.store, entry.key.partition("-")[2])
-        for derived, _ in [] if entry.exists() else _dependents(entry.store, entry):
+        if entry.exists():  # it was only being written again
+            return
+        is_replaced = named_entry(entry.store, name_of(entry))
+        for derived in dependents(entry):
             with suppress(RecuncError):
                 is_stale = entry.key.startswith(_facts(derived).get("data", "-"))
                 if not is_replaced or (is_stale and derived.folder in REBUILDABLE):
@@ -99,7 +86,7 @@ def delete_leftovers(entry: Entry) -> None:
 
 
 def delete_derived(dataset: Dataset) -> None:
-    """All that may name its users: what it shares with a copy, and what has lost its dataset."""
+    """Delete all that may name the dataset's users, even if a copy shares it or nobody owns it."""
     others = {d.fingerprint for d in list_datasets(dataset.store)} - {dataset.fingerprint}
     for entry in _entries(dataset.store, [folder for folder in DERIVED if folder != "ids"]):
         facts = {}
@@ -112,27 +99,20 @@ def delete_derived(dataset: Dataset) -> None:
 
 
 def delete_unfinished(store: Store) -> None:
-    """What writers that were killed have left beside the entries."""
+    """Delete what killed writers have left beside the entries."""
     for folder in FOLDERS:
         store.sweep(folder)
 
 
 def clear_rebuildable(store: Store) -> int:
     """Delete runs and models, which can be computed again. Returns how many entries went."""
+    lists = [entry for entry in store.entries("lists") if _is_from_model(entry)]
     deleted = 0
-    for entry in _entries(store, REBUILDABLE) + list(
-        filter(_is_from_model, store.entries("lists"))
-    ):
+    for entry in _entries(store, REBUILDABLE) + lists:
         with suppress(NewerFormatError):
             entry.delete()
             deleted += 1
     return deleted
-
-
-def _is_from_model(lists: Entry) -> bool:
-    with suppress(RecuncError):
-        return bool(lists.about().get("from_model"))
-    return False
 
 
 def delete_entry(store: Store, name: str) -> None:
@@ -143,4 +123,41 @@ def delete_entry(store: Store, name: str) -> None:
         raise RecuncError(f"The cache has nothing called '{name}'. `recunc cache` lists its ids.")
     with changing_record(store):  # or scoring could write a deleted forecast back
         for entry in entries:
-            (delete_dataset if entry.folder == "datasets" else Entry.delete)(entry)
+            if entry.folder == "datasets":
+                delete_dataset(entry)
+            else:
+                entry.delete()
+
+
+def _entries(store: Store, folders: Sequence[str]) -> list[Entry]:
+    return [entry for folder in folders for entry in store.entries(folder)]
+
+
+def _facts(entry: Entry) -> dict[str, Any]:
+    """Return the entry's record, with the fields of its spec and its split beside its own."""
+    if entry.folder == "downloads":  # a publisher's own files, with no manifest of ours
+        return {"name": entry.key}
+    about = entry.about()
+    about |= about.get("spec", {})
+    return about | dict(about.get("split", {}))
+
+
+def _describe(entry: Entry, names: dict[str, str]) -> tuple[str, str, str]:
+    """Return the entry's dataset, what it is, and its state."""
+    try:
+        facts = _facts(entry)
+    except DamagedEntryError:
+        return "", "", "damaged"
+    except NewerFormatError:
+        return "", "", "newer format"
+    if entry.folder == "datasets":
+        return name_of(entry), name_of(entry), "ok"
+    data = facts.get("dataset") or names.get(facts.get("data", ""), "")
+    parts = ("name", "method", "model", "estimator", "protocol")
+    return data, ", ".join(facts[p] for p in parts if isinstance(facts.get(p), str)), "ok"
+
+
+def _is_from_model(lists: Entry) -> bool:
+    with suppress(RecuncError):
+        return bool(lists.about().get("from_model"))
+    return False

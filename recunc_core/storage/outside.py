@@ -31,7 +31,11 @@ GIVEN = "given-"
 """Starts the name of a protocol that tests on the user's own held-out file."""
 
 
+FOLDER = "lists"
+
+
 def open_split(dataset: Dataset, spec: SplitSpec) -> Split:
+    """Return the dataset's split, which is stored when it is first made."""
     split = _stored_split(dataset.store, dataset.load(), spec)
     if spec.events is None:
         return split
@@ -41,34 +45,17 @@ def open_split(dataset: Dataset, spec: SplitSpec) -> Split:
     return split.judged_on(events.of_kinds(spec.target)) if spec.target else split
 
 
-def _stored_split(store: Store, data: Interactions, spec: SplitSpec) -> Split:
-    entry = store.entry("splits", content_key(data.fingerprint, spec.protocol, spec.seed))
-    with suppress(DamagedEntryError):
-        borrows_validation = entry.about()["borrows_validation"]
-        return Split(data, entry.arrays("split")["parts"], borrows_validation)
-    if spec.protocol in PROTOCOLS:
-        split = PROTOCOLS[spec.protocol](data, spec.seed)
-    else:
-        is_test = store.entry("heldout", spec.protocol).arrays("heldout")["held_out"]
-        split = given(data, is_test, spec.seed)
-    about = {"data": data.fingerprint, "protocol": spec.protocol}
-    entry.write(
-        about | {"borrows_validation": split.borrows_validation}, split={"parts": split.parts}
-    )
-    return split
-
-
 def import_heldout(
     source: str | Path | pd.DataFrame,
     dataset: Dataset,
     name: str | None = None,
-    tell: Reporter = silent,
+    progress: Reporter = silent,
 ) -> tuple[Dataset, str]:
     """Store the data joined with held-out pairs, and name the protocol that tests on them."""
     data = dataset.load()
     held = read_like(source, data, dataset.reading)
     held = without_forgotten(
-        dataset.store, dataset.name, held, tell, is_public=bool(dataset.catalogue)
+        dataset.store, dataset.name, held, progress, is_public=bool(dataset.catalogue)
     )
     if dataset.log and dataset.filters:
         held = _passing(held, dataset, data)
@@ -83,44 +70,26 @@ def import_heldout(
     return dataset, protocol
 
 
-def _passing(held: Events, dataset: Dataset, data: Interactions) -> Events:
-    """Without low ratings, and without the users and items that were too rare in the data."""
-    held, whole = Events.of_pairs(held.interactions()), dataset.events()
-    for each in dataset.require_log().filters:
-        if held.ratings is not None:
-            held = held.where(each.well_rated(held.ratings, len(held)))
-        if each.min_user_interactions:
-            held = held.where(
-                ~is_in(held.user_ids, whole.user_ids.difference(data.user_ids))[held.users]
-            )
-        if each.min_item_interactions:
-            held = held.where(
-                ~is_in(held.item_ids, whole.item_ids.difference(data.item_ids))[held.items]
-            )
-    if not len(held):
-        raise RecuncError("No held-out pair passes the data's filters. Lower them.")
-    return held.compact()
-
-
 def given_protocols(dataset: Dataset) -> dict[str, str]:
-    """The name of each held-out file imported for this dataset, by protocol."""
+    """Return the name of each held-out file imported for this dataset, by protocol."""
     names = {}
     for entry in dataset.store.entries("heldout"):
         with suppress(RecuncError):
-            if (about := entry.about())["data"] == dataset.fingerprint:
+            about = entry.about()
+            if about["data"] == dataset.fingerprint:
                 names[entry.key] = about["name"]
     return names
 
 
 def heldout_counts(store: Store, protocol: str) -> dict[str, int]:
+    """Return the counts of what a held-out file and its data disagreed on."""
     return {} if protocol in PROTOCOLS else dict(store.entry("heldout", protocol).about()["counts"])
-
-
-FOLDER = "lists"
 
 
 @dataclass(frozen=True)
 class OutsideLists:
+    """An outside recommender's stored lists."""
+
     entry: Entry
     name: str
     data: str
@@ -148,20 +117,16 @@ class OutsideLists:
 
     @property
     def arrays(self) -> Arrays:
-        """Of lists without dates: those of `listed_pairs`."""
+        """The arrays of `listed_pairs`, for lists without dates."""
         return _stored_arrays(self.entry)
 
     def rows(self) -> pd.DataFrame:
-        """Of dated lists."""
+        """Return the rows of dated lists."""
         return unpack_table(self.entry.arrays("lists"))
 
 
-@lru_cache(maxsize=1)  # all members of an ensemble share one copy
-def _stored_arrays(entry: Entry) -> Arrays:
-    return entry.arrays("lists")
-
-
 def usable_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str, int]]:
+    """Return `listed_pairs`, or refuse lists that share no pair of ids with the data."""
     arrays, dropped = listed_pairs(table, names)
     if not len(arrays["order"]):
         raise RecuncError(
@@ -181,7 +146,7 @@ def import_lists(
     from_model: bool = False,
     is_named: bool = False,
 ) -> OutsideLists:
-    """From `read_lists`. `notes` count what its maker could not use.
+    """Store the result of `read_lists`. `notes` count what its maker could not use.
 
     The same lists keep their first name, unless the user chose this one.
     """
@@ -196,7 +161,8 @@ def import_lists(
     }
     if "date" in table:
         usable_pairs(table, dataset.events())
-        arrays, dropped = pack_table(table), dict[str, int]()
+        arrays = pack_table(table)
+        dropped = dict[str, int]()
         about |= {"pairs": len(table), "dates": np.unique(table["date"]).tolist()}
         about["dataset"] = dataset.name
     else:
@@ -204,7 +170,7 @@ def import_lists(
         about["pairs"] = len(arrays["order"])
     dropped |= notes or {}
     digests = [hashlib.sha256(values.tobytes()).hexdigest() for values in arrays.values()]
-    key = content_key(dataset.fingerprint, digests, dropped, *[name] * is_named)
+    key = content_key(dataset.fingerprint, digests, dropped, *([name] if is_named else []))
     entry = dataset.store.entry(FOLDER, key)
     with suppress(RecuncError):
         entry.arrays("lists")  # finds damage, which importing again repairs
@@ -224,12 +190,52 @@ def find_lists(store: Store, key: str) -> OutsideLists:
 
 
 def lists_for(dataset: Dataset, *, dated: bool) -> list[OutsideLists]:
-    """Oldest first."""
+    """Return the dataset's outside lists with dates, or those without, oldest first."""
     found = []
     for entry in dataset.store.entries(FOLDER):
         with suppress(RecuncError):
-            found.append(find_lists(dataset.store, entry.key))
-    own = [
-        each for each in found if dataset.fingerprint == each.data or dataset.name == each.dataset
-    ]
-    return sorted((each for each in own if bool(each.dates) == dated), key=lambda e: e.imported)
+            lists = find_lists(dataset.store, entry.key)
+            is_own = lists.data == dataset.fingerprint or lists.dataset == dataset.name
+            if is_own and bool(lists.dates) == dated:
+                found.append(lists)
+    return sorted(found, key=lambda lists: lists.imported)
+
+
+def _stored_split(store: Store, data: Interactions, spec: SplitSpec) -> Split:
+    entry = store.entry("splits", content_key(data.fingerprint, spec.protocol, spec.seed))
+    with suppress(DamagedEntryError):
+        borrows_validation = entry.about()["borrows_validation"]
+        return Split(data, entry.arrays("split")["parts"], borrows_validation)
+    if spec.protocol in PROTOCOLS:
+        split = PROTOCOLS[spec.protocol](data, spec.seed)
+    else:
+        is_test = store.entry("heldout", spec.protocol).arrays("heldout")["held_out"]
+        split = given(data, is_test, spec.seed)
+    about = {"data": data.fingerprint, "protocol": spec.protocol}
+    entry.write(
+        about | {"borrows_validation": split.borrows_validation}, split={"parts": split.parts}
+    )
+    return split
+
+
+def _passing(held: Events, dataset: Dataset, data: Interactions) -> Events:
+    """Drop low ratings, and the users and items that were too rare in the data."""
+    held = Events.of_pairs(held.interactions())
+    whole = dataset.events()
+    is_rare_user = is_in(held.user_ids, whole.user_ids.difference(data.user_ids))
+    is_rare_item = is_in(held.item_ids, whole.item_ids.difference(data.item_ids))
+    for each in dataset.require_log().filters:
+        if held.ratings is not None:
+            held = held.where(each.well_rated(held.ratings, len(held)))
+        if each.min_user_interactions:
+            held = held.where(~is_rare_user[held.users])
+        if each.min_item_interactions:
+            held = held.where(~is_rare_item[held.items])
+    if not len(held):
+        raise RecuncError("No held-out pair passes the data's filters. Lower them.")
+    return held.compact()
+
+
+@lru_cache(maxsize=1)  # all members of an ensemble share one copy
+def _stored_arrays(entry: Entry) -> Arrays:
+    return entry.arrays("lists")

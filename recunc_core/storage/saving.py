@@ -26,7 +26,6 @@ from recunc_core.storage.datasets import (
     named_entry,
     not_stored,
     pack_events,
-    pack_pairs,
     pack_text,
     record_of,
     unpack_text,
@@ -48,19 +47,24 @@ def store_dataset(
     catalogue: str | None = None,
     filtered: bool = False,
 ) -> Dataset:
-    """The same data keeps its entry, unless it is asked for under another name.
+    """Store the data under the name, or under the next one that is free.
 
-    Titles and counts follow the last import.
+    The same data keeps its entry, unless `name_matters` and the name is another. Titles and
+    counts follow the last import.
     """
     log = None if events is None else _log_record(events, filters, data)
-    stem, labels = _stem(name), pack_text(data.id_fields())
+    stem = re.sub(r"[^\w .()+-]", "_", name)[:MAX_NAME_LENGTH].strip(" .") or "data"
+    labels = pack_text(data.id_fields())
     with store.locked(FOLDER):
-        entry, earlier = _same_data(store, data, log, stem if name_matters else None), None
+        entry = _same_data(store, data, log, stem if name_matters else None)
+        earlier = None
         with suppress(DamagedEntryError):
             if entry:
-                earlier, kept = record_of(entry), entry.arrays("labels")
+                kept = entry.arrays("labels")
+                earlier = record_of(entry)
                 labels = {key: kept[key] for key in ("titles", "genres") if key in kept} | labels
-                catalogue, filtered = earlier.catalogue or catalogue, earlier.filtered and filtered
+                catalogue = earlier.catalogue or catalogue
+                filtered = earlier.filtered and filtered
         if earlier and earlier.log and not log and earlier.is_sound():
             return earlier
         name = name_of(entry) if entry else _free_name(store, stem, None if filtered else catalogue)
@@ -74,7 +78,7 @@ def store_dataset(
 
 @contextmanager
 def changing(store: Store, name: str) -> Iterator[Dataset]:
-    """The dataset, which nobody else extends, restores or erases from meanwhile."""
+    """Yield the dataset, which nobody else extends, restores or erases from meanwhile."""
     with store.locked(f"dataset-{content_key(name)}"):
         yield named_dataset(store, name)
 
@@ -83,7 +87,8 @@ def replace_dataset(
     dataset: Dataset, data: Interactions, events: Events | None, extension: Extension | None
 ) -> Dataset:
     """Give the name other contents. Until their entry appears, nothing has changed."""
-    store, log = dataset.store, None
+    store = dataset.store
+    log = None
     if events is not None:
         log = _log_record(events, dataset.require_log().filters, data)
         log = log.model_copy(update={"extension": extension})
@@ -112,10 +117,16 @@ def _described(
     events: Events | None,
     log: LogRecord | None,
 ) -> tuple[Dataset, dict[str, Arrays]]:
-    """A dataset's record and its archives."""
-    archives = {"pairs": pack_pairs(data), "labels": labels}
-    if events is not None and log:
-        archives["events"] = {} if log.is_pairs else _packed(events, data, labels)
+    """Return a dataset's record and its archives."""
+    pairs = {"indptr": data.matrix.indptr, "indices": data.matrix.indices}
+    pairs |= {"ratings": data.ratings, "times": data.times}
+    pairs = {name: values for name, values in pairs.items() if values is not None}
+    archives = {"pairs": pairs, "labels": labels}
+    if log and log.is_pairs:
+        archives["events"] = {}
+    elif events is not None:
+        details = replace(data, **unpack_text(labels)).details()  # with an earlier import's titles
+        archives["events"] = pack_events(events.titled(details))
     unhashed = labels | {
         key: values
         for key, values in archives.get("events", {}).items()
@@ -169,15 +180,10 @@ def _log_record(events: Events, filters: tuple[Filters, ...], data: Interactions
     )
 
 
-def _packed(events: Events, data: Interactions, labels: Arrays) -> Arrays:
-    """With any titles that an earlier import gave."""
-    kept = replace(data, **unpack_text(labels))
-    return pack_events(events.titled(kept.details()))
-
-
 def _same_data(
     store: Store, data: Interactions, log: LogRecord | None, stem: str | None
 ) -> Entry | None:
+    """Return the entry with these pairs and events, under a name of this stem if one is given."""
     for entry in current_entries(store):
         named_alike = stem is None or re.fullmatch(rf"{re.escape(stem)}(-\d+)?", name_of(entry))
         if fingerprint_of(entry) == data.fingerprint and named_alike:
@@ -189,12 +195,8 @@ def _same_data(
     return None
 
 
-def _stem(wanted: str) -> str:
-    return re.sub(r"[^\w .()+-]", "_", wanted)[:MAX_NAME_LENGTH].strip(" .") or "data"
-
-
 def _free_name(store: Store, stem: str, catalogue: str | None) -> str:
-    """A catalogue name is kept for that dataset, so that it never opens anything else."""
+    """Return the stem, with a number if it is taken or is another public dataset's name."""
     taken = {name_of(entry) for entry in store.entries(FOLDER)} | (RESERVED_NAMES - {catalogue})
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if name not in taken)

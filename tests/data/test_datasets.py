@@ -43,7 +43,7 @@ def test_a_dataset_comes_back_as_it_went_in(read, write):
 def test_a_source_is_read_again_only_when_it_changes(write):
     path, seen = write(LOG), []
     first = open_dataset(store(), path)
-    assert open_dataset(store(), str(path), tell=seen.append) == first
+    assert open_dataset(store(), str(path), progress=seen.append) == first
     assert not seen
     second = open_dataset(store(), write(LOG.replace("2,a", "30,a")))
     assert (first.name, second.name) == ("log", "log-2")

@@ -70,7 +70,7 @@ def point(monkeypatch):
 def test_a_download_reports_progress_and_happens_once(server, point):
     point("ml-1m", f"{server}/whole", CHECKSUM)
     seen = []
-    dataset = open_dataset(store(), "ml-1m", tell=seen.append)
+    dataset = open_dataset(store(), "ml-1m", progress=seen.append)
     assert (dataset.name, pairs(dataset.load())) == ("ml-1m", [("1", "10"), ("2", "20")])
     assert ("Downloading MovieLens 1M", 1) in [progress[:2] for progress in seen]
     point("ml-1m", f"{server}/gone", CHECKSUM)

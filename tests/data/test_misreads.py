@@ -244,6 +244,6 @@ def test_running_out_of_memory_is_called_that(monkeypatch):
     def exhausted(parts):
         raise pa.ArrowMemoryError
 
-    monkeypatch.setattr(sources, "exports_as_events", exhausted)
+    monkeypatch.setattr(sources, "_exports_as_events", exhausted)
     with pytest.raises(RecuncError, match="ran out of memory"):
         read_events(LOG)

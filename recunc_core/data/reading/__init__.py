@@ -1,1 +1,1 @@
-"""From a source's bytes to events: containers, formats, the columns' roles and side files."""
+"""From a source's bytes to events. `sources` drives the steps, and is the place to start."""

@@ -6,17 +6,17 @@ from importlib.resources import as_file, files
 
 import pandas as pd
 
-
-def with_year(title: str, year: str) -> str:
-    return f"{title} ({year})" if title and year.isdecimal() else title
-
-
 GROUPLENS = "https://files.grouplens.org/datasets"
 PINTEREST = (
     "https://raw.githubusercontent.com/hexiangnan/neural_collaborative_filtering/master/Data"
 )
 MOVIELENS_CREDIT = "GroupLens Research, University of Minnesota (Harper and Konstan, 2015)"
 MOVIELENS_TERMS = "For non-commercial use, with credit. See the README that comes with the data."
+
+
+def with_year(title: str, year: str) -> str:
+    """Add the year to a film's title, as MovieLens does."""
+    return f"{title} ({year})" if title and year.isdecimal() else title
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Download:
 
 @dataclass(frozen=True)
 class CatalogueEntry:
-    """The counts are the published ones; the papers round some, and filter the data first."""
+    """A public dataset. Its counts are the published ones; the papers round some, and filter."""
 
     label: str
     credit: str

@@ -1,9 +1,9 @@
-"""A database's table or query as a table of ours. Its address may hold a password."""
+"""Connecting to a database and reading its rows. No message may show the address's password."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,7 +34,7 @@ def is_url(source: object) -> bool:
 
 
 def database_url(source: object) -> "URL | None":
-    """For a URL, or the path of a SQLite file."""
+    """Return the URL for a URL or a SQLite file's path, and None for any other source."""
     if not is_url(source) and not (isinstance(source, str | Path) and _is_sqlite(source)):
         return None
     from sqlalchemy import URL, exc, make_url
@@ -55,26 +55,17 @@ def database_url(source: object) -> "URL | None":
     return url.set(drivername=POSTGRES) if is_postgres else url
 
 
-def _is_sqlite(path: str | Path) -> bool:
-    if not os.path.isfile(path := full_path(path)):  # noqa: PTH113 - pathlib raises for a long name
-        return False
-    try:
-        with path.open("rb") as file:
-            return file.read(len(SQLITE_START)) == SQLITE_START
-    except OSError:  # reading it as a file will say why
-        return False
-
-
 def database_name(url: "URL") -> str:
     return Path(url.database or "").stem or url.get_backend_name()
 
 
 @contextmanager
 def connected(url: "URL", *, writing: bool = False) -> Iterator["Connection"]:
-    """One transaction, which the caller commits if it writes. No error shows the password."""
+    """Yield a connection in one transaction, which the caller commits if it writes."""
     import sqlalchemy as sql
 
-    backend, name = url.get_backend_name(), database_name(url)
+    backend = url.get_backend_name()
+    name = database_name(url)
     settings: dict[str, Any] = {}
     if backend == "sqlite":
         path = full_path(url.database or "")
@@ -94,27 +85,22 @@ def connected(url: "URL", *, writing: bool = False) -> Iterator["Connection"]:
         raise RecuncError(
             f"'{backend}' is no database that SQLAlchemy knows. Write the URL as {EXAMPLES}."
         ) from None
-    cause = f"The database '{name}' cannot be reached", "Check the URL and the password"
+    failure = "cannot be reached"
+    remedy = "Check the URL and the password"
     try:
         with engine.connect() as connection:
-            failed = f"The database '{name}' could not be {'written' if writing else 'read'}"
-            cause = failed, "Nothing was changed"
+            failure = "could not be written" if writing else "could not be read"
+            remedy = "Nothing was changed"
             if backend == "sqlite":  # its driver would begin only after the tables have changed
                 connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield connection.execution_options(**settings)
     except (sql.exc.SQLAlchemyError, engine.dialect.loaded_dbapi.Error) as error:
-        said = _without_password(str(getattr(error, "orig", error)), url)
-        raise RecuncError(f"{cause[0]}: {said}. {cause[1]}.") from None
-
-
-def _without_password(message: str, url: "URL") -> str:
-    for secret in filter(None, [url.password, *url.normalized_query.get("password", ())]):
-        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
-    return " ".join(message.strip().partition("\n")[0].split()).rstrip(".")
+        cause = _without_password(str(getattr(error, "orig", error)), url)
+        raise RecuncError(f"The database '{name}' {failure}: {cause}. {remedy}.") from None
 
 
 def table_name(connection: "Connection", typed: str) -> tuple[str | None, str]:
-    """The schema and the table. A dot parts them only after the name of a schema."""
+    """Return the schema and the table. A dot parts them only after the name of a schema."""
     from sqlalchemy import inspect
 
     schema, _, name = typed.partition(".")
@@ -123,8 +109,9 @@ def table_name(connection: "Connection", typed: str) -> tuple[str | None, str]:
 
 
 def database_table(url: "URL", options: ReadOptions, scratch: Path, *, start_only: bool) -> Table:
-    """Copied once, batch by batch, so that every pass over it sees the same rows."""
-    copy, count = scratch / "rows.arrow", 0
+    """Copy the rows once, batch by batch, so that every pass over the table sees the same."""
+    copy = scratch / "rows.arrow"
+    count = 0
     with connected(url) as connection:
         streaming = connection.execution_options(stream_results=True, no_parameters=True)
         statement, label = _statement(connection, options, database_name(url))
@@ -133,10 +120,10 @@ def database_table(url: "URL", options: ReadOptions, scratch: Path, *, start_onl
         schema = pa.schema([(name, pa.string()) for name in names])
         with pa.ipc.new_stream(str(copy), schema) as writer:
             for rows in result.partitions(HEAD_ROWS if start_only else BATCH_ROWS):
-                check_count(label, "rows", count := count + len(rows))
-                writer.write_batch(
-                    pa.record_batch(list(map(_text, zip(*rows, strict=True))), schema)
-                )
+                count += len(rows)
+                check_count(label, "rows", count)
+                columns = [_text(cells) for cells in zip(*rows, strict=True)]
+                writer.write_batch(pa.record_batch(columns, schema))
                 if start_only:
                     break
         result.close()
@@ -151,8 +138,25 @@ def database_table(url: "URL", options: ReadOptions, scratch: Path, *, start_onl
     return Table(label, len(names), scan, lambda row: row + 1, names)
 
 
+def _is_sqlite(path: str | Path) -> bool:
+    path = full_path(path)
+    if not os.path.isfile(path):  # noqa: PTH113 - pathlib raises for a long name
+        return False
+    try:
+        with path.open("rb") as file:
+            return file.read(len(SQLITE_START)) == SQLITE_START
+    except OSError:  # reading it as a file will say why
+        return False
+
+
+def _without_password(message: str, url: "URL") -> str:
+    for secret in filter(None, [url.password, *url.normalized_query.get("password", ())]):
+        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
+    return " ".join(message.strip().partition("\n")[0].split()).rstrip(".")
+
+
 def _statement(connection: "Connection", options: ReadOptions, database: str) -> tuple[str, str]:
-    """The SQL, and what messages call its result."""
+    """Return the SQL, and what messages call its result."""
     from sqlalchemy import inspect
 
     if options.query and options.table:
@@ -169,20 +173,17 @@ def _statement(connection: "Connection", options: ReadOptions, database: str) ->
             f"The database '{database}' {fault}. Its tables: {listing(tables[:40]) or 'none'}. "
             f"Choose one with {option('table')}, or give a {option('query')}."
         )
-    quoted = map(
-        connection.dialect.identifier_preparer.quote_identifier, filter(None, [schema, name])
-    )
+    quoted = connection.dialect.identifier_preparer.quote_identifier
+    source = f"{quoted(schema)}.{quoted(name)}" if schema else quoted(name)
     # The driver is given no parameters, so a % must not be doubled for it.
-    source = ".".join(quoted)
     if "format" in connection.dialect.paramstyle:
         source = source.replace("%%", "%")
     return f"SELECT * FROM {source}", f"the table '{typed}'"
 
 
 def _text(cells: Sequence[Any]) -> pa.Array:
-    if not isinstance(next((cell for cell in cells if cell is not None), None), PLAIN):
-        return objects_text(list(cells))
-    try:
-        return as_text(pa.array(cells))
-    except (pa.ArrowException, OverflowError):  # SQLite lets a column hold several types
-        return objects_text(list(cells))
+    first = next((cell for cell in cells if cell is not None), None)
+    if isinstance(first, PLAIN):
+        with suppress(pa.ArrowException, OverflowError):  # SQLite lets a column hold several types
+            return as_text(pa.array(cells))
+    return objects_text(list(cells))

@@ -1,4 +1,4 @@
-"""Unpacking zip and tar archives within the limits, and only into the given folder."""
+"""Getting at a source's bytes and text, within the limits: archives, compression, encodings."""
 
 import bz2
 import gzip
@@ -15,9 +15,8 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any
 
 import psutil
 import pyarrow as pa
@@ -27,9 +26,19 @@ from recunc_core.data.reading.options import check_count, check_unpacked
 from recunc_core.errors import RecuncError
 
 ARCHIVE_ENDING = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
+TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".inter")
 START_BYTES = 16 << 20
 """More than a preview ever reads of a text file."""
 UNPACKING_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
+
+
+BLOCK = 1 << 20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 
 
 def is_archive(path: Path) -> bool:
@@ -38,12 +47,12 @@ def is_archive(path: Path) -> bool:
 
 def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
     """Write the archive's regular files under the folder. Links and devices are left out."""
-    size, packed_size = 0, archive.stat().st_size
     folder.mkdir(parents=True, exist_ok=True)
+    size = 0
     try:
-        for count, (name, member_size, open_member) in enumerate(_members(archive), 1):
+        for count, (name, member_size, source) in enumerate(_members(archive), 1):
             size += member_size
-            check_unpacked(archive.name, size, packed_size)
+            check_unpacked(archive.name, size, archive.stat().st_size)
             check_count(archive.name, "files", count)
             target = folder / PurePosixPath(name.replace("\\", "/"))
             if not target.resolve().is_relative_to(folder.resolve()):
@@ -52,12 +61,11 @@ def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
                     "Pack the data again without it."
                 )
             target.parent.mkdir(parents=True, exist_ok=True)
-            if source := open_member():
-                with source, target.open("wb") as copy:
-                    if start_only and target.suffix.lower() in (".csv", ".tsv", ".txt", ".dat"):
-                        copy.write(source.read(START_BYTES))
-                    else:
-                        shutil.copyfileobj(source, copy)
+            with source, target.open("wb") as copy:
+                if start_only and target.suffix.lower() in TEXT_ENDINGS:
+                    copy.write(source.read(START_BYTES))
+                else:
+                    shutil.copyfileobj(source, copy)
     # zipfile raises RuntimeError for a password or an unknown compression method.
     except (*UNPACKING_ERRORS, RuntimeError) as error:
         raise RecuncError(
@@ -67,26 +75,12 @@ def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
 
 
 def check_zip_size(path: Path) -> None:
-    """Refuse from the table of contents, before anything is unpacked."""
+    """Refuse too large a zip file from its table of contents, before anything is unpacked."""
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if not member.is_dir()]
     check_count(path.name, "files", len(members))
     size = sum(member.file_size for member in members)
     check_unpacked(path.name, size, path.stat().st_size)
-
-
-def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes] | None]]]:
-    if path.suffix.lower() == ".zip":
-        check_zip_size(path)
-        with zipfile.ZipFile(path) as zipped:
-            for info in zipped.infolist():
-                if not info.is_dir():
-                    yield info.filename, info.file_size, partial(zipped.open, info)
-    else:
-        with tarfile.open(path) as tarred:
-            for member in tarred:
-                if member.isfile():
-                    yield member.name, member.size, partial(tarred.extractfile, member)
 
 
 def out_of_memory(label: str) -> RecuncError:
@@ -97,6 +91,7 @@ def out_of_memory(label: str) -> RecuncError:
 
 
 def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
+    """Return a temporary folder, after removing those that killed processes have left."""
     for folder in Path(tempfile.gettempdir()).glob("recunc-*"):
         owner = re.fullmatch(r"recunc-of-(\d{1,9})-\w+", folder.name)
         if owner and not psutil.pid_exists(int(owner[1])):
@@ -107,6 +102,7 @@ def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
 
 
 def full_path(path: str | Path) -> Path:
+    """Return the absolute path, with `~` expanded."""
     # pathlib would raise for a name such as `~data.csv`, and resolving would rename a link.
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
@@ -127,23 +123,15 @@ def reading_files(label: str) -> Iterator[Path]:
         raise RecuncError(f"{label} cannot be read: {cause}.") from error
 
 
-BLOCK = 1 << 20
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
-
-
 def plain_name(path: Path) -> str:
-    """The file's name in lower case, without the ending of its compression."""
+    """Return the file's name in lower case, without the ending of its compression."""
     return (path.stem if path.suffix.lower() in DECOMPRESSORS else path.name).lower()
 
 
 def text_blocks(path: Path, *, start_only: bool = False) -> Iterator[str]:
-    """The file's text in pieces that end with a line."""
-    size, packed_size = 0, path.stat().st_size
+    """Yield the file's text in pieces that end with a line."""
+    size = 0
+    packed_size = path.stat().st_size
     check_unpacked(path.name, packed_size, packed_size)
     encoding = _encoding(path, start_only)
     try:
@@ -163,11 +151,26 @@ def text_blocks(path: Path, *, start_only: bool = False) -> Iterator[str]:
 
 
 def write_blocks(blocks: Iterator[str], scratch: Path) -> Path:
-    """A copy under a name of ours, which no reader can take for a pattern or an address."""
+    """Write text under a name of ours, which no reader can take for a pattern or an address."""
     copy = scratch / uuid.uuid4().hex
     with copy.open("w", encoding="utf-8", newline="") as file:
         file.writelines(blocks)
     return copy
+
+
+def _members(path: Path) -> Iterator[tuple[str, int, Any]]:
+    """Yield the name, the size and the opened content of each regular file."""
+    if path.suffix.lower() == ".zip":
+        check_zip_size(path)
+        with zipfile.ZipFile(path) as zipped:
+            for info in zipped.infolist():
+                if not info.is_dir():
+                    yield info.filename, info.file_size, zipped.open(info)
+    else:
+        with tarfile.open(path) as tarred:
+            for member in tarred:
+                if member.isfile():
+                    yield member.name, member.size, tarred.extractfile(member)
 
 
 def _open(path: Path) -> Any:
@@ -175,23 +178,31 @@ def _open(path: Path) -> Any:
 
 
 def _encoding(path: Path, start_only: bool) -> str:
-    # Plain ASCII says nothing, and the first accent may be millions of rows down.
-    with _open(path) as file:
-        while (block := file.read(2 * BLOCK)).isascii():
-            if not block or start_only:
-                return "utf_8"
-            check_unpacked(path.name, file.tell(), path.stat().st_size)
-        for _ in range(BLOCK):  # so that the block does not end inside a character
-            if block[-1] < 0x80 or not (more := file.read(2)):
-                break
-            block += more
-    # Tables are not prose, so none is ruled out for looking untidy.
+    sample = _first_block_beyond_ascii(path, start_only)
+    # Tables are not prose, so no encoding is ruled out for looking untidy.
     matches = from_bytes(
-        block, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+        sample, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     if not matches:
         raise _not_text(path)
     return min((match.encoding for match in matches), key=ENCODINGS.index)
+
+
+def _first_block_beyond_ascii(path: Path, start_only: bool) -> bytes:
+    """Return it, or no bytes. The first accent may be millions of rows down."""
+    with _open(path) as file:
+        while block := file.read(2 * BLOCK):
+            if not block.isascii():
+                # The block must not end inside a character.
+                for _ in range(BLOCK):
+                    if block[-1] < 0x80 or not file.peek(1):
+                        break
+                    block += file.read(2)
+                return bytes(block)
+            if start_only:
+                break
+            check_unpacked(path.name, file.tell(), path.stat().st_size)
+    return b""
 
 
 def _not_text(path: Path) -> RecuncError:

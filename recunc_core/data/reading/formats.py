@@ -1,4 +1,4 @@
-"""Opening files and other libraries' frames as tables."""
+"""Opening each format as a `Table`: delimited text, JSON Lines, Parquet, workbooks and frames."""
 
 import glob
 import itertools
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from scipy.sparse import issparse
 
 from recunc_core.data.reading.files import (
+    TEXT_ENDINGS,
     check_zip_size,
     out_of_memory,
     plain_name,
@@ -27,7 +28,7 @@ from recunc_core.data.reading.table import Table, as_text, objects_text, restore
 from recunc_core.errors import RecuncError, option
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection, DuckDBPyRelation
+    from duckdb import DuckDBPyConnection
 
 # The sniffer would also skip rows that are irregular or begin with "#", so it reads none.
 SNIFF = """
@@ -43,22 +44,36 @@ CSV_REMEDY = f"Look for a stray quote or an extra cell, or state the {option('se
 JSON_REMEDY = "Write one whole JSON object on each line"
 
 
+BYTES_PER_VALUE = 8
+
+
+Sheet = dict[int, list[Any]]
+"""The rows that hold anything, by their number."""
+
+CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"')
+SMALL_AREA = 2_000_000
+MOST_AREA_PER_CELL = 10
+USUAL_WIDTH = 256
+
+
+JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
+PARQUET_ENDINGS = (".parquet", ".pq")
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLE_ENDINGS = TEXT_ENDINGS + JSON_ENDINGS + PARQUET_ENDINGS + WORKBOOK_ENDINGS
+
+
 def connect() -> "DuckDBPyConnection":
+    """Return a DuckDB connection for one thread's use."""
     connection = _database().cursor()
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     return connection
 
 
-@cache
-def _database() -> "DuckDBPyConnection":
-    import duckdb
-
-    # Rows are only streamed through, and without a limit DuckDB keeps the whole file buffered.
-    streaming = {"memory_limit": "512MB", "temp_directory": ""}
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, **streaming})
-
-
 def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
+    """Open the copy that `write_blocks` made of a delimited file.
+
+    A separator of None is sniffed.
+    """
     path = glob.escape(str(copy))
     with _querying(label, CSV_REMEDY) as connection:
         query = SNIFF.format(separator=", sep = $separator" if separator else "")
@@ -67,12 +82,14 @@ def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
     with copy.open("rb") as raw:
         lines = sum(block.count(b"\n") for block in iter(partial(raw.read, 1 << 24), b""))
         raw.seek(-1, 2)
-        lines += raw.read() != b"\n"
+        if raw.read() != b"\n":
+            lines += 1
     with copy.open("a", encoding="utf-8", newline="") as file:
         file.write(f"\n{END_MARK}\n")
 
     def read(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
-        count, last = 0, None
+        count = 0
+        last = None
         with _querying(label, CSV_REMEDY) as connection:
             rows = connection.read_csv(
                 path,
@@ -85,9 +102,12 @@ def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
                 null_padding=True,
                 parallel=False,
             )
-            for first, *columns in _batches(rows, [0, *positions], size, first_only):
-                count, last = count + len(first), first[-1].as_py()
-                end = len(first) - (last == END_MARK)
+            rows = rows.project(", ".join(f"#{place + 1}" for place in [0, *positions]))
+            for batch in (rows.limit(size) if first_only else rows).to_arrow_reader(size):
+                first, *columns = batch.columns
+                count += len(first)
+                last = first[-1].as_py()
+                end = -1 if last == END_MARK else None
                 yield [restore(cells[:end]) for cells in columns]
         if last != END_MARK and not first_only:
             raise RecuncError(
@@ -107,26 +127,79 @@ def delimited_table(label: str, copy: Path, separator: str | None) -> Table:
     return Table(label, width, scan, partial(_line_number, copy), can_shift=True)
 
 
+def open_table(
+    source: Path | pd.DataFrame,
+    scratch: Path,
+    separator: str | None = None,
+    *,
+    start_only: bool = False,
+) -> Table:
+    """Open a file by its ending, or a data frame. With `start_only`, text is read only in part."""
+    if isinstance(source, pd.DataFrame):
+        return _frame_table(source)
+    if not source.is_file():
+        raise RecuncError(f"There is no file at {source}. Check the path.")
+    if source.suffix.lower() in PARQUET_ENDINGS:
+        return _parquet_table(source)
+    if source.suffix.lower() in WORKBOOK_ENDINGS:
+        return _workbook_table(source)
+    blocks = text_blocks(source, start_only=start_only)
+    if separator == " ":  # columns that are lined up with several spaces have no empty cells
+        blocks = (re.sub(r"(?m)^ +| +(?= )", "", block) for block in blocks)
+    is_json = plain_name(source).endswith(JSON_ENDINGS)
+    if is_json:  # quoted, because a parser would make one id of 90.750 and 90.75
+        blocks = (RESPELLED_NUMBER.sub(r'":"\1"', block) for block in blocks)
+    copy = write_blocks(blocks, scratch)
+    if not copy.stat().st_size:
+        raise RecuncError(f"{source.name} is empty. Check that it is the right file.")
+    if is_json:
+        return _json_table(source.name, copy)
+    return delimited_table(source.name, copy, separator)
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """Convert an Arrow table or a sparse users × items matrix to a data frame.
+
+    A matrix's values are not taken as ratings, since they may be any weights.
+    """
+    if issparse(data):
+        return pd.DataFrame(dict(zip(("user", "item"), data.nonzero(), strict=True)))
+    if hasattr(data, "__arrow_c_stream__"):  # Arrow, Polars and DuckDB
+        # Arrow's own types, because one null would turn a column of long ids into floats.
+        frame: pd.DataFrame = pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)
+        return frame
+    raise RecuncError(
+        f"A {type(data).__name__} cannot be read as data. Give a name, a path, a DataFrame, an "
+        "Arrow table or a sparse matrix."
+    )
+
+
+@cache
+def _database() -> "DuckDBPyConnection":
+    import duckdb
+
+    # Rows are only streamed through, and without a limit DuckDB keeps the whole file buffered.
+    streaming = {"memory_limit": "512MB", "temp_directory": ""}
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, **streaming})
+
+
 def _refuse_swallowed_rows(label: str, columns: list[pa.Array], separator: str) -> None:
-    """Two stray quotes make one cell of all the rows between them."""
+    """Refuse a cell whose lines look like rows: two stray quotes join all that is between them."""
+    width = len(columns)
     for cells in columns:
         for cell in cells.filter(pc.match_substring(cells, "\n")).to_pylist():
-            first, *between, last = (line.count(separator) for line in cell.split("\n"))
-            rows = [count == len(columns) - 1 for count in between or [first + last]]
-            if 2 * sum(rows) > len(rows) and len(columns) > 2 - bool(between):
+            first, *between, last = cell.split("\n")
+            lines = between or [first + last]
+            rows = sum(line.count(separator) == width - 1 for line in lines)
+            if 2 * rows > len(lines) and width > (1 if between else 2):
                 raise RecuncError(
-                    f"In {label}, the quote before '{cell.partition(chr(10))[0][:40]}' makes one "
-                    f"cell of {len(between) + 2:,} lines that look like rows. Remove that quote, "
-                    "or put the value in quotes and double it."
+                    f"In {label}, the quote before '{first[:40]}' makes one cell of "
+                    f"{len(between) + 2:,} lines that look like rows. Remove that quote, or put "
+                    "the value in quotes and double it."
                 )
 
 
-def with_numbers_as_typed(json_text: str) -> str:
-    """A parser would make one id of 90.750 and 90.75."""
-    return RESPELLED_NUMBER.sub(r'":"\1"', json_text)
-
-
-def json_table(label: str, copy: Path) -> Table:
+def _json_table(label: str, copy: Path) -> Table:
     from duckdb import ColumnExpression, ConstantExpression, FunctionExpression
 
     path = glob.escape(str(copy))
@@ -156,16 +229,9 @@ def json_table(label: str, copy: Path) -> Table:
     return Table(label, len(names), scan, partial(_line_number, copy), names)
 
 
-def _batches(
-    rows: "DuckDBPyRelation", positions: list[int], size: int, first_only: bool
-) -> Iterator[list[pa.Array]]:
-    rows = rows.project(", ".join(f"#{position + 1}" for position in positions))
-    for batch in (rows.limit(size) if first_only else rows).to_arrow_reader(size):
-        yield batch.columns
-
-
 @contextmanager
 def _querying(label: str, remedy: str) -> Iterator["DuckDBPyConnection"]:
+    """Yield a connection, and explain its errors as faults of the user's table."""
     import duckdb
 
     try:
@@ -182,40 +248,39 @@ def _querying(label: str, remedy: str) -> Iterator["DuckDBPyConnection"]:
 
 
 def _line_number(copy: Path, row: int) -> int:
-    """DuckDB passes over blank lines; an editor counts them."""
+    """Return the line that an editor shows for a row. DuckDB passes over blank lines."""
     with copy.open("rb") as file:
         numbers = (number for number, line in enumerate(file, 1) if line != b"\n")
         return next(itertools.islice(numbers, row, None), row + 1)
 
 
-BYTES_A_VALUE = 8
-
-
-def parquet_table(path: Path) -> Table:
+def _parquet_table(path: Path) -> Table:
     from pyarrow import parquet
 
     with path.open("rb") as file:
-        about = parquet.ParquetFile(file)
-        names, facts, packed = about.schema_arrow.names, about.metadata, path.stat().st_size
-    check_count(path.name, "rows", facts.num_rows)
-    groups = [facts.row_group(number) for number in range(facts.num_row_groups)]
-    unpacked, coded = 0, []
-    for place in range(facts.num_columns):
-        column, chunks = facts.schema.column(place), [group.column(place) for group in groups]
-        values = sum(chunk.num_values for chunk in chunks) * max(column.length, BYTES_A_VALUE)
-        unpacked = max(unpacked, values, sum(group.total_byte_size for group in groups))
-        encodings = {encoding for chunk in chunks for encoding in chunk.encodings}
-        if column.physical_type == "BYTE_ARRAY" and not any("DELTA" in e for e in encodings):
+        opened = parquet.ParquetFile(file)
+        names = opened.schema_arrow.names
+        metadata = opened.metadata
+    packed = path.stat().st_size
+    check_count(path.name, "rows", metadata.num_rows)
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    check_unpacked(path.name, sum(group.total_byte_size for group in groups), packed)
+    coded = []
+    for place, column in enumerate(metadata.schema):
+        chunks = [group.column(place) for group in groups]
+        values = sum(chunk.num_values for chunk in chunks)
+        check_unpacked(path.name, values * max(column.length, BYTES_PER_VALUE), packed)
+        is_delta = any("DELTA" in encoding for chunk in chunks for encoding in chunk.encodings)
+        if column.physical_type == "BYTE_ARRAY" and not is_delta:
             coded.append(column.path)
-    check_unpacked(path.name, unpacked, packed)
 
     def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
-        wanted, text_size = [names[position] for position in positions], 0
+        wanted = [names[position] for position in positions]
+        text_size = 0
         with path.open("rb") as file:
             # As codes, so that one long text in every row is noticed before it is copied.
-            for batch in parquet.ParquetFile(file, read_dictionary=coded).iter_batches(
-                size, columns=wanted
-            ):
+            reader = parquet.ParquetFile(file, read_dictionary=coded)
+            for batch in reader.iter_batches(size, columns=wanted):
                 for cells in batch.columns:
                     if pa.types.is_dictionary(cells.type):
                         lengths = pc.binary_length(as_text(cells.dictionary)).take(cells.indices)
@@ -226,21 +291,13 @@ def parquet_table(path: Path) -> Table:
     return Table(path.name, len(names), scan, lambda row: row + 1, names)
 
 
-Sheet = dict[int, list[Any]]
-"""The rows that hold anything, by their number."""
-
-CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"')
-SMALL_AREA, MOSTLY_EMPTY = 2_000_000, 10
-USUAL_WIDTH = 256
-
-
-def workbook_table(path: Path) -> Table:
+def _workbook_table(path: Path) -> Table:
     from python_calamine import CalamineError
 
     if path.suffix.lower() != ".xls":
         check_zip_size(path)
     try:
-        sheets = _cell_by_cell(path) if _has_far_cells(path) else _whole(path)
+        sheets = _read_sparse_sheets(path) if _has_far_cells(path) else _read_sheets(path)
     except (CalamineError, KeyError, SyntaxError, ValueError) as error:
         raise RecuncError(
             f"{path.name} is not a readable workbook ({error}). Save it again, or as CSV."
@@ -250,7 +307,8 @@ def workbook_table(path: Path) -> Table:
     numbers, rows = list(longest), list(longest.values())
     for sheet in sheets:
         if sheet is not longest and 1 in sheet and sheet[1] == longest.get(1) and all(sheet[1]):
-            numbers, rows = numbers + list(sheet)[1:], rows + list(sheet.values())[1:]
+            numbers += list(sheet)[1:]
+            rows += list(sheet.values())[1:]
     if not rows:
         raise RecuncError(f"{path.name} is empty. Check that it is the right file.")
 
@@ -264,7 +322,7 @@ def workbook_table(path: Path) -> Table:
     return Table(path.name, max(map(len, rows)), scan, numbers.__getitem__)
 
 
-def _whole(path: Path) -> list[Sheet]:
+def _read_sheets(path: Path) -> list[Sheet]:
     from python_calamine import CalamineWorkbook
 
     with CalamineWorkbook.from_path(path) as book:
@@ -277,73 +335,44 @@ def _whole(path: Path) -> list[Sheet]:
 
 
 def _has_far_cells(path: Path) -> bool:
-    """The quick reader fills the whole rectangle around a sheet's cells, however empty it is."""
+    """Return whether a sheet is nearly all empty. The quick reader would fill its rectangle."""
     if not path.suffix.lower().startswith(".xls") or not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as book:
         for name in (name for name in book.namelist() if "worksheets/" in name):
-            letters, last_row, count = set(), 0, 0
+            columns: set[bytes] = set()
+            height = count = 0
             with book.open(name) as sheet:
                 while block := sheet.read(1 << 22):
-                    cells = CELL.findall(block)
-                    letters |= {column for column, _ in cells}
-                    last_row = max([last_row, *(int(row) for _, row in cells[-1:])])
-                    count += len(cells)
-            width = max(
-                (sum((c - 64) * 26**n for n, c in enumerate(x[::-1])) for x in letters), default=0
-            )
-            if width * last_row > max(SMALL_AREA, MOSTLY_EMPTY * count):
+                    if cells := CELL.findall(block):
+                        columns.update(letters for letters, _ in cells)
+                        height = max(height, int(cells[-1][1]))
+                        count += len(cells)
+            width = max(map(_column_number, columns), default=0)
+            if width * height > max(SMALL_AREA, MOST_AREA_PER_CELL * count):
                 return True
     return False
 
 
-def _cell_by_cell(path: Path) -> list[Sheet]:
+def _column_number(letters: bytes) -> int:
+    """Return 1 for A, and 27 for AA."""
+    return sum((letter - ord("A") + 1) * 26**n for n, letter in enumerate(reversed(letters)))
+
+
+def _read_sparse_sheets(path: Path) -> list[Sheet]:
     from openpyxl import load_workbook
 
     sheets = []
     with path.open("rb") as file:
         for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()
-            rows = enumerate(sheet.iter_rows(values_only=True), 1)
-            cut = (
-                (n, ["" if c is None else c for c in row[:USUAL_WIDTH]]) for n, row in rows if row
-            )
-            sheets.append({n: row for n, row in cut if row.count("") < len(row)})
+            filled = {}
+            for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+                cells = ["" if cell is None else cell for cell in row[:USUAL_WIDTH]]
+                if cells.count("") < len(cells):
+                    filled[number] = cells
+            sheets.append(filled)
     return sheets
-
-
-JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
-PARQUET_ENDINGS = (".parquet", ".pq")
-WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
-TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".inter")
-TABLE_ENDINGS = TEXT_ENDINGS + JSON_ENDINGS + PARQUET_ENDINGS + WORKBOOK_ENDINGS
-
-
-def open_table(
-    source: Path | pd.DataFrame,
-    scratch: Path,
-    separator: str | None = None,
-    *,
-    start_only: bool = False,
-) -> Table:
-    if isinstance(source, pd.DataFrame):
-        return _frame_table(source)
-    if not source.is_file():
-        raise RecuncError(f"There is no file at {source}. Check the path.")
-    if source.suffix.lower() in PARQUET_ENDINGS:
-        return parquet_table(source)
-    if source.suffix.lower() in WORKBOOK_ENDINGS:
-        return workbook_table(source)
-    blocks = text_blocks(source, start_only=start_only)
-    if separator == " ":  # columns that are lined up with several spaces have no empty cells
-        blocks = (re.sub(r"(?m)^ +| +(?= )", "", block) for block in blocks)
-    is_json = plain_name(source).endswith(JSON_ENDINGS)
-    copy = write_blocks(map(with_numbers_as_typed, blocks) if is_json else blocks, scratch)
-    if not copy.stat().st_size:
-        raise RecuncError(f"{source.name} is empty. Check that it is the right file.")
-    if is_json:
-        return json_table(source.name, copy)
-    return delimited_table(source.name, copy, separator)
 
 
 def _frame_table(frame: pd.DataFrame) -> Table:
@@ -372,17 +401,3 @@ def _series_text(cells: "pd.Series[Any]") -> pa.Array:
         return objects_text(cells.astype(object).where(cells.notna(), "").tolist())
     array = pa.array(cells)
     return as_text(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """A sparse matrix is users × items, and its values are not ratings: they may be any weights."""
-    if issparse(data):
-        return pd.DataFrame(dict(zip(("user", "item"), data.nonzero(), strict=True)))
-    if hasattr(data, "__arrow_c_stream__"):  # Arrow, Polars and DuckDB
-        # Arrow's own types, because one null would turn a column of long ids into floats.
-        frame: pd.DataFrame = pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)
-        return frame
-    raise RecuncError(
-        f"A {type(data).__name__} cannot be read as data. Give a name, a path, a DataFrame, an "
-        "Arrow table or a sparse matrix."
-    )

@@ -18,15 +18,24 @@ TITLE_ROWS = 30
 NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
 
-def words(text: str, *endings: str) -> frozenset[str]:
-    return frozenset(word + ending for word in text.split() for ending in endings or [""])
-
-
 ID_ENDINGS = "id", "ids", "idx", "key", "no", "nr", "number", "code", "uuid"
 PEOPLE = "user customer client visitor reviewer reader listener viewer shopper buyer player"
 THINGS = "item product movie film artist track song book article video game stock business anime"
 OTHER_PEOPLE = "member account profile person author student session"
 OTHER_THINGS = "content program programme recipe course job pin post news album show place venue"
+EVENTS = "event order invoice purchase transaction review rating click view visit"
+ACTS = (
+    "click clicked like liked purchase purchased bought buy watched view viewed played read "
+    "converted conversion interacted interaction engaged ordered booked listened opened visited"
+)
+LINE = "lineitem item product line"
+STATUSES = ("status", "payment", "line status", "cancelled", "refunded")
+
+
+def words(text: str, *endings: str) -> frozenset[str]:
+    """Return the words of the text, each with each of the endings."""
+    return frozenset(word + ending for word in text.split() for ending in endings or [""])
+
 
 ADDRESS: Vocabulary = (
     words(f"{PEOPLE} contact", "email", "emailaddress") | words("email emailaddress"),
@@ -62,13 +71,13 @@ GENRES: Vocabulary = (
 
 
 def spellings(name: str) -> set[str]:
-    """`User ID`, `userId`, `user_id:token` and `events.user_id` are all `userid`."""
+    """Return a name's plain forms: `User ID`, `user_id:token` and `events.userId` are `userid`."""
     name = re.split(r"[:(\[]", unicodedata.normalize("NFKC", name).casefold())[0]
     return {re.sub(r"[\W_]", "", part) for part in (name, name.rpartition(".")[2])}
 
 
 def candidates(row: Row, vocabulary: Vocabulary, taken: Iterable[int | None] = ()) -> list[int]:
-    """The positions of the cells that have the most telling of the names."""
+    """Return the free positions of the cells that have the most telling of the names."""
     free = [place for place in range(len(row)) if place not in taken]
     for names in vocabulary:
         if found := [place for place in free if spellings(row[place]) & names]:
@@ -77,7 +86,7 @@ def candidates(row: Row, vocabulary: Vocabulary, taken: Iterable[int | None] = (
 
 
 def stated_position(table: Table, choice: str | int) -> int:
-    """The column that the user means by a name, or by a position counted from 1."""
+    """Return the column that the user means by a name, or by a position counted from 1."""
     if isinstance(choice, str):
         exact = [place for place, name in enumerate(table.names) if name == choice.strip()]
         found = exact or candidates(table.names, (frozenset(spellings(choice) - {""}),))
@@ -97,11 +106,12 @@ def stated_position(table: Table, choice: str | int) -> int:
 
 
 def listing(names: Row) -> str:
+    """Quote names for a message."""
     return ", ".join(f"'{name[:40]}'" for name in names)
 
 
 def find_header(table: Table, expected: list[Vocabulary], header: bool | None = None) -> Table:
-    """The table with its header row, and any title above that, set apart from the data."""
+    """Return the table with its header row, and any title above that, set apart from the data."""
     if table.header is not None or header is False:
         return table
     rows = table.head[:TITLE_ROWS]
@@ -123,36 +133,16 @@ def find_header(table: Table, expected: list[Vocabulary], header: bool | None = 
     return replace(table, header=rows[index], skip=index + 1)
 
 
-def _is_data(row: Row, usual: int) -> bool:
-    return sum(map(bool, row)) >= usual and all(re.search(r"\d", cell) for cell in row if cell)
-
-
-def _looks_like_names(row: Row, below: list[Row], known: int) -> bool:
-    """Words above a column of numbers or numbered ids, or a known name that no later row has."""
-    if any(NUMBER_OR_DATE.fullmatch(cell) for cell in row):
-        return False
-    for place, name in enumerate(row):
-        cells = [other[place] for other in below if other[place]]
-        if name in cells:
-            return False
-    for place, name in enumerate(row):
-        cells = [other[place] for other in below if other[place]]
-        numbers = all(NUMBER_OR_DATE.fullmatch(cell) for cell in cells)
-        numbered = all(re.search(r"\d", cell) for cell in cells) and not re.search(r"\d", name)
-        if name and cells and (numbers or numbered):
-            return True
-    return known > 0
-
-
 def refuse_shifted_rows(table: Table) -> None:
-    """A cell past the header's end means that a separator inside a value has moved the others."""
+    """Refuse a cell past the header's end: a separator inside a value has moved it there."""
     if not table.can_shift or not table.skip or not table.header or table.header[-1]:
         return
     beyond = list(range(max(p for p, name in enumerate(table.header) if name) + 1, table.width))
     start = 0
     for columns in table.batches(beyond):
         for cells in columns:
-            if (row := pc.index(pc.not_equal(cells, ""), True).as_py()) >= 0:
+            row = pc.index(pc.not_equal(cells, ""), True).as_py()
+            if row >= 0:
                 raise RecuncError(
                     f"Row {table.row_number(table.skip + start + row)} of {table.label} has more "
                     "cells than the header has names. Put quotes around values that hold the "
@@ -165,7 +155,6 @@ RATING: Vocabulary = (
     words("rating ratings stars starrating userrating bookrating movierating ratingvalue"),
     words("score rate overall grade vote reviewscore"),
 )
-EVENTS = "event order invoice purchase transaction review rating click view visit"
 TIME: Vocabulary = (
     words("timestamp ts datetime unixtime unixtimestamp timestampms epoch unixreviewtime")
     | words(EVENTS, "timestamp", "datetime"),
@@ -177,10 +166,6 @@ TIME: Vocabulary = (
     words("datecreatedgmt postdate processedat soldat paidat datepaid paiddate"),
 )
 CLOCK: Vocabulary = (words("time clock timeofday") | words(f"{EVENTS} sale", "time"),)
-ACTS = (
-    "click clicked like liked purchase purchased bought buy watched view viewed played read "
-    "converted conversion interacted interaction engaged ordered booked listened opened visited"
-)
 FLAG: Vocabulary = (
     words(f"{ACTS} clicks label target relevant feedback response")
     | {prefix + act for prefix in ("is", "has", "was", "did") for act in ACTS.split()},
@@ -189,7 +174,6 @@ KIND: Vocabulary = (
     words("event action activity behavior behaviour interaction", "type", "kind")
     | words("event action behavior behaviour eventname"),
 )
-LINE = "lineitem item product line"
 UNIT_PRICE = words("price unitprice priceperunit priceeach itemcost") | words(LINE, "price")
 LINE_TOTAL = words("netsales itemstotal rowtotal salesvalue lineamount productnetrevenue") | words(
     LINE, "total", "revenue"
@@ -220,7 +204,6 @@ OF_A_LINE: dict[str, Vocabulary] = {
     "title": (TITLE[0], words("description") | words("item product", "description")),
 }
 """The first candidate is taken for each of these."""
-STATUSES = ("status", "payment", "line status", "cancelled", "refunded")
 
 IN_ORDERS: dict[str, Vocabulary] = {
     "item": (SKU, words("product itemproduct variant listing", "id") | words("asin")),
@@ -228,3 +211,21 @@ IN_ORDERS: dict[str, Vocabulary] = {
     "title": (words("name item product"),),
 }
 """What settles a choice in a table of order lines, where `item_id` often numbers the lines."""
+
+
+def _is_data(row: Row, usual: int) -> bool:
+    return sum(map(bool, row)) >= usual and all(re.search(r"\d", cell) for cell in row if cell)
+
+
+def _looks_like_names(row: Row, below: list[Row], known: int) -> bool:
+    """Return whether the row has words above numbers or numbered ids, or a known name."""
+    columns = [[other[place] for other in below if other[place]] for place in range(len(row))]
+    named = list(zip(row, columns, strict=True))
+    if any(NUMBER_OR_DATE.fullmatch(name) or name in cells for name, cells in named):
+        return False
+    for name, cells in named:
+        numbers = all(NUMBER_OR_DATE.fullmatch(cell) for cell in cells)
+        numbered = all(re.search(r"\d", cell) for cell in cells) and not re.search(r"\d", name)
+        if name and cells and (numbers or numbered):
+            return True
+    return known > 0

@@ -1,4 +1,4 @@
-"""Finding the files of interactions and of titles in what a user named."""
+"""Finding the files of interactions and of titles, and how public datasets lay theirs out."""
 
 import os
 import re
@@ -21,9 +21,25 @@ from recunc_core.data.reading.rows import Exclusion
 from recunc_core.data.reading.table import Table
 from recunc_core.errors import RecuncError, option
 
+NETFLIX_MOVIE = re.compile(r"^(\d+):[ \t]*$", re.MULTILINE)
+
+
+MAX_DEPTH = 3
+INTERACTIONS = re.compile(r"(interactions?|ratings?|events|transactions|purchases|orders)\.\w+")
+TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+")
+NOTES = re.compile(r"(readme|licen[cs]e|notes|changelog).*")
+SERIAL = re.compile(
+    r"\d+|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+    r"(uary|ruary|ch|il|e|y|ust|tember|ober|ember)?(?![a-z])"
+)
+"""Files whose names differ only in this are parts of one log."""
+PART = re.compile(r"part[-_.]\d+.*")
+
 
 @dataclass(frozen=True)
 class Layout:
+    """How a public dataset names its files, and how they are read."""
+
     files: str
     """A pattern for the names of the files of interactions."""
     titles: tuple[str, ...] = ()
@@ -59,16 +75,10 @@ LAYOUTS = {
     "tv-audience": Layout(r"tv-audience-dataset\.csv", (), _ids_only(6, 7)),
     "xing": Layout(r"interactions.*\.csv", in_parts=True, common_name=True),
 }
-NETFLIX_MOVIE = re.compile(r"^(\d+):[ \t]*$", re.MULTILINE)
-
-
-def is_xing(path: Path) -> bool:
-    start = next(text_blocks(path, start_only=True), "")
-    fields = [name.rpartition(".")[2] for name in start.partition("\n")[0].split("\t")]
-    return fields == ["user_id", "item_id", "interaction_type", "created_at"]
 
 
 def exclusion(layout: str | None, table: Table) -> Exclusion | None:
+    """Return the rows that the layout's dataset says are not interactions."""
     if layout == "tv-audience":
         return Exclusion(2, ("14", "19"), "faulty week (14 or 19)")
     if layout == "xing":
@@ -82,7 +92,7 @@ def exclusion(layout: str | None, table: Table) -> Exclusion | None:
 
 
 def netflix_as_csv(files: list[Path], start_only: bool) -> Iterator[str]:
-    """Blocks of ratings under a `<movie>:` line, as rows that each name their movie."""
+    """Rewrite blocks of ratings under a `<movie>:` line as rows that each name their movie."""
     yield "item,user,rating,date\n"
     for path in files[:1] if start_only else files:
         movie = None
@@ -100,20 +110,10 @@ def netflix_as_csv(files: list[Path], start_only: bool) -> Iterator[str]:
                     yield f"{movie}," + f"\n{movie},".join(lines) + "\n"
 
 
-MAX_DEPTH = 3
-INTERACTIONS = re.compile(r"(interactions?|ratings?|events|transactions|purchases|orders)\.\w+")
-TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+")
-NOTES = re.compile(r"(readme|licen[cs]e|notes|changelog).*")
-SERIAL = re.compile(
-    r"\d+|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-    r"(uary|ruary|ch|il|e|y|ust|tember|ober|ember)?(?![a-z])"
-)
-"""Files whose names differ only in this are parts of one log."""
-PART = re.compile(r"part[-_.]\d+.*")
-
-
 @dataclass(frozen=True)
 class Located:
+    """The files that a path turned out to hold."""
+
     files: list[Path]
     titles: Path | None = None
     layout: str | None = None
@@ -123,19 +123,21 @@ class Located:
 
     @property
     def may_overlap(self) -> bool:
-        """Exports may; the parts that a program has cut one table into do not."""
+        """Whether the files may share rows. Exports may; the parts of one table do not."""
         return not self.layout and not any(PART.fullmatch(plain_name(file)) for file in self.files)
 
 
 def plain_stem(path: Path) -> str:
-    """The name without the endings of its format."""
+    """Return the name without the endings of its format."""
     if path.is_dir():
         return path.name
-    name = ARCHIVE_ENDING.sub("", path.name)
-    return Path(name[: len(plain_name(Path(name)))]).stem if name == path.name else name
+    if ARCHIVE_ENDING.search(path.name):
+        return ARCHIVE_ENDING.sub("", path.name)
+    return Path(path.name[: len(plain_name(path))]).stem
 
 
 def locate(path: Path, layout: str | None, scratch: Path, start_only: bool) -> Located:
+    """Find the tables in a file, a folder or an archive, which is unpacked into `scratch`."""
     if is_archive(path):
         folder = scratch / "unpacked"
         unpack(path, folder, start_only)
@@ -148,6 +150,7 @@ def locate(path: Path, layout: str | None, scratch: Path, start_only: bool) -> L
 
 
 def files_under(folder: Path) -> list[Path]:
+    """Return the files in a folder and its first levels of folders, but for hidden ones."""
     files: list[Path] = []
     for parent, folders, names in os.walk(folder):
         deepest = len(Path(parent).relative_to(folder).parts) >= MAX_DEPTH
@@ -158,9 +161,15 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def titles_beside(path: Path) -> list[Path]:
-    """The files next to this one that a public dataset would keep its titles in."""
+    """Return the files next to this one that a public dataset would keep its titles in."""
     names = {name for layout in LAYOUTS.values() for name in layout.titles}
     return sorted(file for name in names if (file := path.with_name(name)).is_file())
+
+
+def _is_xing(path: Path) -> bool:
+    start = next(text_blocks(path, start_only=True), "")
+    fields = [name.rpartition(".")[2] for name in start.partition("\n")[0].split("\t")]
+    return fields == ["user_id", "item_id", "interaction_type", "created_at"]
 
 
 def _is_hidden(name: str) -> bool:
@@ -172,6 +181,7 @@ def _one_file(path: Path, forced: str | None) -> Located:
     if layout is None:
         titles = _titles("ml-20m", titles_beside(path)) if LAYOUTS["ml-20m"].matches(path) else None
         return Located([path], titles)
+    # One of a dataset's parts is read by its layout, but is not that dataset.
     is_whole = forced or not LAYOUTS[layout].in_parts or layout == "xing"
     return Located(
         [path], _titles(layout, titles_beside(path)), layout, layout if is_whole else None
@@ -181,8 +191,10 @@ def _one_file(path: Path, forced: str | None) -> Located:
 def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
     hints = [plain_stem(source), *{file.parent.name for file in files}]
     layout = forced or _recognise(files, hints)
-    if layout and (found := [file for file in files if LAYOUTS[layout].matches(file)]):
-        if len({file.parent for file in found}) > 1 or (found[1:] and not LAYOUTS[layout].in_parts):
+    found = [file for file in files if layout and LAYOUTS[layout].matches(file)]
+    if layout and found:
+        is_scattered = len({file.parent for file in found}) > 1
+        if is_scattered or (len(found) > 1 and not LAYOUTS[layout].in_parts):
             raise _several(source, found)
         return Located(found, _titles(layout, files), layout, layout)
     # A public dataset that somebody has saved again as an ordinary table keeps its name and titles.
@@ -205,12 +217,13 @@ def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
 
 
 def _recognise(files: list[Path], folder_names: list[str]) -> str | None:
+    """Return the one layout that the files' names fit, if there is one."""
     hints = " ".join(folder_names).lower()
     found = []
     for name, layout in LAYOUTS.items():
         matching = [file for file in files if layout.matches(file)]
         if name == "xing":
-            matching = [file for file in matching if is_xing(file)]
+            matching = [file for file in matching if _is_xing(file)]
         elif layout.common_name and name not in hints:
             continue
         if matching:

@@ -24,21 +24,21 @@ Line = dict[str, Any]
 
 
 def unnested(table: Table) -> Table:
-    """A field `sku` of the column `items` becomes the column `items.sku`."""
-    listing = [place for place in range(table.width) if _lists_lines(table, place)]
-    holding = [place for place, name in enumerate(table.names) if name == ORDER_FIELDS]
-    if not listing:
+    """Return a table with a row for each line. A line's field `sku` is the column `items.sku`."""
+    with_lines = [place for place in range(table.width) if _lists_lines(table, place)]
+    with_order = [place for place, name in enumerate(table.names) if name == ORDER_FIELDS]
+    if not with_lines:
         return table
-    nested = listing + holding
+    nested = with_lines + with_order
     plain = [place for place in range(table.width) if place not in nested]
 
     def lines_of(columns: list[pa.Array]) -> Iterator[list[Line]]:
-        """For each row. One that lists nothing still has a line, so that it is counted."""
+        """Yield each row's lines. A row that lists nothing has one, so that it is counted."""
         for cells in zip(*(column.to_pylist() for column in columns), strict=True):
-            lines = [line for cell in cells[: len(listing)] for line in _parsed(cell, table)]
+            lines = [line for cell in cells[: len(with_lines)] for line in _parsed(cell, table)]
             shared = {
                 f"{ORDER_FIELDS}.{key}": value
-                for cell in cells[len(listing) :]
+                for cell in cells[len(with_lines) :]
                 for fields in _parsed(cell, table)
                 for key, value in fields.items()
             }
@@ -78,6 +78,7 @@ def _lists_lines(table: Table, position: int) -> bool:
 
 
 def _parsed(cell: str, table: Table) -> list[Line]:
+    """Return the fields of each line in a cell."""
     if COUNTED.match(cell):
         return [{"quantity": count, "item": item} for count, item in COUNTED.findall(cell)]
     if not cell.startswith(("[", "{")):

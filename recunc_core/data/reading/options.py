@@ -19,18 +19,30 @@ RULES = frozenset({"timezone", "keep", "drop", "keep_case"})
 """What holds for a shop's files, whatever their columns are called."""
 
 
+MAX_UPLOAD_MB = 500
+MAX_UNPACKED_GB = 32
+MAX_EXPANSION = 200
+"""Real tables compress 3 to 30 times; this refuses a compression bomb before the disk fills."""
+ALWAYS_UNPACKED_MB = 100
+MAX_FILES = 50_000
+MAX_USERS = 10_000_000
+MAX_ITEMS = 10_000_000
+MAX_ROWS = 1_000_000_000
+MAX_KINDS = 1_000
+
+
 def is_switched_off(column: str | int | None) -> bool:
     return isinstance(column, str) and column.lower() == NO_COLUMN
 
 
 @cache
 def known_zones() -> dict[str, str]:
-    """The names of the time zones, by their lower case."""
+    """Return the names of the time zones, by their lower case."""
     return {name.lower(): name for name in sorted(available_timezones() - {"localtime"})}
 
 
 class ReadOptions(Filters):
-    """Whatever is left as None is guessed. A column is a name, or a position counted from 1."""
+    """How to read a source. None is guessed. A column is a name, or a position counted from 1."""
 
     user_column: str | int | None = None
     item_column: str | int | None = None
@@ -87,17 +99,19 @@ class ReadOptions(Filters):
     @field_validator("keep", "drop", mode="before")
     @classmethod
     def _list_values(cls, given: object) -> tuple[str, ...] | None:
-        values = given if isinstance(given, list | tuple | set) else [given] * (given is not None)
+        if given is None:
+            return None
+        values = given if isinstance(given, list | tuple | set) else [given]
         return tuple(sorted({str(value).strip().lower() for value in values} - {""})) or None
 
     @field_validator("timezone")
     @classmethod
     def _know_zone(cls, typed: str | None) -> str | None:
-        if typed and (zone := known_zones().get(typed.strip().lower().replace(" ", "_"))):
+        if not typed:
+            return None
+        if zone := known_zones().get(typed.strip().lower().replace(" ", "_")):
             return zone
-        if typed:
-            raise ValueError("give a zone's name, such as Europe/Berlin or America/Los_Angeles")
-        return None
+        raise ValueError("give a zone's name, such as Europe/Berlin or America/Los_Angeles")
 
     @field_validator("layout")
     @classmethod
@@ -111,19 +125,8 @@ class ReadOptions(Filters):
 GUESS_EVERYTHING = ReadOptions()
 
 
-MAX_UPLOAD_MB = 500
-MAX_UNPACKED_GB = 32
-MAX_EXPANSION = 200
-"""Real tables compress 3 to 30 times; this refuses a compression bomb before the disk fills."""
-ALWAYS_UNPACKED_MB = 100
-MAX_FILES = 50_000
-MAX_USERS = 10_000_000
-MAX_ITEMS = 10_000_000
-MAX_ROWS = 1_000_000_000
-MAX_KINDS = 1_000
-
-
 def check_unpacked(label: str, size: int, packed_size: int) -> None:
+    """Refuse a file that holds too much, or too much for its packed size."""
     if size > MAX_UNPACKED_GB * 10**9:
         raise RecuncError(
             f"{label} holds more than the limit of {MAX_UNPACKED_GB} GB. "
@@ -137,8 +140,15 @@ def check_unpacked(label: str, size: int, packed_size: int) -> None:
 
 
 def check_count(label: str, things: str, count: int) -> None:
-    limits = {"users": MAX_USERS, "items": MAX_ITEMS, "rows": MAX_ROWS, "files": MAX_FILES}
-    if count > (limit := (limits | {"kinds of event": MAX_KINDS})[things]):
+    """Refuse a source that has too many of these things."""
+    limit = {
+        "users": MAX_USERS,
+        "items": MAX_ITEMS,
+        "rows": MAX_ROWS,
+        "files": MAX_FILES,
+        "kinds of event": MAX_KINDS,
+    }[things]
+    if count > limit:
         raise RecuncError(
             f"{label} has more than the limit of {limit:,} {things}. Use a part of the data."
         )

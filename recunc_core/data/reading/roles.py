@@ -36,6 +36,8 @@ CHOSEN = (*ESSENTIAL, *OPTIONAL)
 """The roles that have an option."""
 CUSTOMERS = re.compile("customer|buyer|client|shopper|cust")
 PRODUCTS = re.compile("item|product|sku|stock|listing")
+OPTION_OF = dict.fromkeys(STATUSES, "status") | {"genres": "category"}
+"""The roles that another role's option switches off."""
 USUAL_KINDS = 12
 ROLE_NAMES = {"flag": "filter", "spare": None}
 DATE_ALONE = re.compile(r"\w+[-/. ]+\w+[-/., ]+\d+([ T]00:00:00(\.0+)?)?")
@@ -47,6 +49,8 @@ LOOKS_LIKE_TIME = re.compile(r"\d{8,}(\.\d+)?|\d+[-/.]\w+[-/.]\d+.*")
 
 @dataclass
 class Roles:
+    """What each column of a table is taken for."""
+
     positions: dict[str, int] = field(default_factory=dict)
     """Counted from 0. Besides the roles in `names`:
 
@@ -63,15 +67,13 @@ class Roles:
         return not self.positions.keys().isdisjoint({"order", "quantity"})
 
     def has_customers(self, table: Table) -> bool:
-        return self.has_orders or self._is_called(table, "user", CUSTOMERS)
+        name = table.names[self.positions["user"]].lower()
+        return self.has_orders or bool(CUSTOMERS.search(name))
 
     def has_products(self, table: Table) -> bool:
-        """A film may be called Delivery."""
-        is_rated = "rating" in self.positions
-        return self.has_orders or (not is_rated and self._is_called(table, "item", PRODUCTS))
-
-    def _is_called(self, table: Table, role: str, pattern: re.Pattern[str]) -> bool:
-        return bool(pattern.search(table.names[self.positions[role]].lower()))
+        """Return whether the items are a shop's. Rated ones are not: a film may be Delivery."""
+        name = table.names[self.positions["item"]].lower()
+        return self.has_orders or ("rating" not in self.positions and bool(PRODUCTS.search(name)))
 
     def by_column(self, table: Table) -> dict[str, str | None]:
         taken = {place: ROLE_NAMES.get(role, role) for role, place in self.positions.items()}
@@ -79,15 +81,18 @@ class Roles:
 
 
 def with_header(table: Table, options: ReadOptions) -> Table:
-    expected = [
-        (frozenset(spellings(choice) - {""}), *vocabulary) if _is_name(choice) else vocabulary
-        for role, vocabulary in ESSENTIAL.items()
-        for choice in [getattr(options, f"{role}_column")]
-    ]
+    """Find the header, by the usual names and by those that the options give."""
+    expected = []
+    for role, vocabulary in ESSENTIAL.items():
+        choice = getattr(options, f"{role}_column")
+        if isinstance(choice, str) and not choice.isdecimal() and not is_switched_off(choice):
+            vocabulary = (frozenset(spellings(choice) - {""}), *vocabulary)
+        expected.append(vocabulary)
     return find_header(table, expected, options.header)
 
 
 def assign_roles(table: Table, options: ReadOptions) -> Roles:
+    """Follow the options, and guess the other columns by name, or without a header by position."""
     roles = Roles()
     if table.width < 2:
         roles.doubts.append(
@@ -121,8 +126,51 @@ def assign_roles(table: Table, options: ReadOptions) -> Roles:
     return roles
 
 
-def _is_name(choice: str | int | None) -> bool:
-    return isinstance(choice, str) and not choice.isdecimal() and not is_switched_off(choice)
+def starts_binary(table: Table, position: int) -> bool:
+    """Return whether the column's first rows hold only yes and no."""
+    return set(_first_numbers(table, position)) <= {0, 1}
+
+
+@dataclass
+class Lines:
+    """A table's columns while its rows are sifted: which are kept, and why the others are not."""
+
+    table: Table
+    columns: dict[str, Column]
+    """By role."""
+    times: pa.ChunkedArray | None
+    """Plain text: nearly all of them differ, so encoding them would save nothing."""
+    keep: Array
+    dropped: Counter[str]
+    warnings: list[str] = field(default_factory=list)
+    decisions: Counter[str] = field(default_factory=Counter)
+    """Rows that were kept but not taken to the letter, by what was done."""
+
+    def drop(self, rows: Array, reason: str) -> None:
+        """Drop the marked rows, and count those that were still kept."""
+        self.dropped[reason] += int(np.count_nonzero(rows & self.keep))
+        self.keep[rows] = False
+
+    def drop_values(self, column: Column, wrong: Array, reason: str) -> None:
+        """Drop the rows with the marked values. `reason` has a place for the value."""
+        if not wrong.any():
+            return
+        counts = np.bincount(column.codes[self.keep], minlength=len(wrong))
+        for code in np.flatnonzero(wrong & (counts > 0)).tolist():
+            self.dropped[reason.format(column.values[code][:60])] += int(counts[code])
+        self.keep[wrong[column.codes]] = False
+
+    def note(self, rows: Array, decision: str) -> None:
+        self.decisions[decision] += int(np.count_nonzero(rows & self.keep))
+
+    def find(self, column: Column, wrong: Array) -> tuple[int, str]:
+        """Count the kept rows that have a marked value, and say where the first one is."""
+        rows = wrong[column.codes] & self.keep if wrong.any() else wrong
+        if not rows.any():
+            return 0, ""
+        row = int(rows.argmax())
+        place = self.table.place(row, column.position)
+        return int(rows.sum()), f"'{column.values[column.codes[row]][:60]}' in {place}"
 
 
 def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: ReadOptions) -> None:
@@ -132,13 +180,15 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: Rea
         return candidates(table.names, vocabulary, positions.values())
 
     def take(role: str, places: Iterable[int]) -> None:
-        if (place := next(iter(places), None)) is not None:
+        """Give the role the first of the places, unless it has one."""
+        for place in places:
             positions.setdefault(role, place)
 
     if "order" in unstated and any(name.lower().startswith("lineitem") for name in table.names):
         take("order", found((words("name"),)))  # as Shopify calls an order's number
     for role in ("order", "quantity"):
-        take(role, found(OF_A_LINE[role]) if role in unstated else ())
+        if role in unstated:
+            take(role, found(OF_A_LINE[role]))
     for role in (role for role in unstated if role in ESSENTIAL):
         places = _likeliest(table, roles, role)
         if len(places) == 1:
@@ -154,13 +204,16 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: Rea
                 f"{option('header', False)} if that row is data."
             )
     if "rating" in unstated:
+        # A `label` may as well be a record company, and `feedback` a sentence.
         flags = [place for place in found(FLAG) if _mostly_numbers(table, place)]
         if len(flags) == 1:
             positions["flag"] = flags[0]
         elif flags and "rating" not in positions:
             roles.doubts.append(_several(table, flags, "what marks an interaction", "rating"))
-    if (time := positions.get("time")) is not None:
-        years, months = found((words("year"),)), found((words("month"),))
+    if "time" in positions:
+        time = positions["time"]
+        years = found((words("year"),))
+        months = found((words("month"),))
         if "day" in spellings(table.names[time]) and years and months:
             positions |= {"year": years[0], "month": months[0]}
         if _mostly(table, time, DATE_ALONE) or "year" in positions:
@@ -168,8 +221,7 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: Rea
     if "event" in unstated:
         take("event", (place for place in found(KIND) if _names_kinds(table, place)))
     for role, vocabulary in OF_A_LINE.items():
-        governing = "status" if role in STATUSES else "category" if role == "genres" else role
-        if not is_switched_off(getattr(options, f"{governing}_column", None)):
+        if not is_switched_off(getattr(options, f"{OPTION_OF.get(role, role)}_column", None)):
             take(role, found(vocabulary))
     if roles.has_orders:
         take("title", found(IN_ORDERS["title"]))
@@ -180,6 +232,8 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: Rea
 
 
 def _likeliest(table: Table, roles: Roles, role: str) -> list[int]:
+    """Return the best candidates for an essential role. With several, the user has to choose."""
+
     def found(vocabulary: Vocabulary, *, filled: bool = False) -> list[int]:
         empty = [p for p in range(table.width) if filled and _is_empty(table, p)]
         return candidates(table.names, vocabulary, [*roles.positions.values(), *empty])
@@ -193,8 +247,8 @@ def _likeliest(table: Table, roles: Roles, role: str) -> list[int]:
     is_settled = len(places) == 1 and not may_number_lines and not _is_empty(table, places[0])
     if roles.has_orders and role in IN_ORDERS and not is_settled:
         surer = found(IN_ORDERS[role], filled=True)
-        is_only_choice = len(places) == 1 and not surer
-        return places if is_only_choice else (surer or found(IN_ORDERS[role]))[:1] or places
+        if surer or len(places) != 1:
+            return (surer or found(IN_ORDERS[role]))[:1] or places
     return places
 
 
@@ -203,30 +257,28 @@ def _is_empty(table: Table, position: int) -> bool:
 
 
 def _mostly(table: Table, position: int, pattern: re.Pattern[str]) -> bool:
-    cells = [row[position] for row in table.head if row[position]]
+    cells = _first_cells(table, position)
     return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
 
 
-def starts_binary(table: Table, position: int) -> bool:
-    return set(_first_numbers(table, position)) <= {0, 1}
-
-
 def _names_kinds(table: Table, position: int) -> bool:
-    """An `event` may as well be a concert, and an `action` a number."""
+    """Return whether the column holds kinds of event. An `event` may as well be a concert."""
     kinds = {row[position].lower() for row in table.head}
     is_few = len(kinds) <= USUAL_KINDS and not _mostly_numbers(table, position)
     return is_few or not kinds.isdisjoint({"purchase", "page_view", "view_item"})
 
 
 def _mostly_numbers(table: Table, position: int) -> bool:
-    """A `label` may as well be a record company, and `feedback` a sentence."""
     numbers = _first_numbers(table, position)
     return bool(2 * np.isnan(numbers).sum() <= len(numbers))
 
 
 def _first_numbers(table: Table, position: int) -> Array:
-    cells = [row[position] for row in table.head if row[position]]
-    return plain_numbers(pd.Index(cells, dtype="str"), answers=True)
+    return plain_numbers(pd.Index(_first_cells(table, position), dtype="str"), answers=True)
+
+
+def _first_cells(table: Table, position: int) -> list[str]:
+    return [row[position] for row in table.head if row[position]]
 
 
 def _several(table: Table, places: list[int], meaning: str, role: str) -> str:
@@ -246,7 +298,8 @@ def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
                 f"{table.label} has no column for the {role}. Check the file and its "
                 f"{option('separator')}."
             )
-    if "item" in unstated and (shape := _not_pairs(table, used)):
+    shape = _not_pairs(table, used)
+    if shape and "item" in unstated:
         roles.doubts.append(
             f"{table.label} has no header, and {shape}. Each row must be one user and one item: "
             f"say which columns those are with {option('user_column')} and "
@@ -254,18 +307,16 @@ def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
         )
     if {roles.positions.get("user"), roles.positions.get("item")} != set(used[:2]):
         return  # the usual order does not hold, so it says nothing about the other columns
-    after = [place for place in used[2:4] if place in free]
-    for place in after:
-        cells = [row[place] for row in table.head if row[place]]
-        is_time = sum(bool(LOOKS_LIKE_TIME.fullmatch(cell)) for cell in cells) > len(cells) / 2
-        is_rating = "time" in roles.positions or (place == used[2] and not is_time)
-        if (role := "rating" if is_rating else "time") in unstated:
+    for place in used[2:4]:
+        may_be_rating = place == used[2] and not _mostly(table, place, LOOKS_LIKE_TIME)
+        role = "rating" if may_be_rating or "time" in roles.positions else "time"
+        if place in free and role in unstated:
             roles.positions.setdefault(role, place)
 
 
 def _not_pairs(table: Table, used: list[int]) -> str | None:
-    """Why the first two columns should not be taken for the user and the item."""
-    columns = [[row[place] for row in table.head if row[place]] for place in used]
+    """Return any reason not to take the first two columns for the user and the item."""
+    columns = [_first_cells(table, place) for place in used]
     times = [all(map(SURELY_TIME.fullmatch, cells)) for cells in columns]
     if len(used) > 2 and any(times[:2]) and not any(times[2:]):
         return f"its column {used[times.index(True)] + 1} looks like a time"
@@ -279,41 +330,3 @@ def _not_pairs(table: Table, used: list[int]) -> str | None:
     if is_alike and not is_timed and (len(used) > 5 or is_ragged):
         return f"its {len(used)} columns look like a grid of items, or like each user's list"
     return None
-
-
-@dataclass
-class Lines:
-    table: Table
-    columns: dict[str, Column]
-    """By role."""
-    times: pa.ChunkedArray | None
-    """Plain text: nearly all of them differ, so encoding them would save nothing."""
-    keep: Array
-    dropped: Counter[str]
-    warnings: list[str] = field(default_factory=list)
-    decisions: Counter[str] = field(default_factory=Counter)
-    """Rows that were kept but not taken to the letter, by what was done."""
-
-    def drop(self, rows: Array, reason: str) -> None:
-        self.dropped[reason] += int(np.count_nonzero(rows & self.keep))
-        self.keep[rows] = False
-
-    def drop_values(self, column: Column, wrong: Array, reason: str) -> None:
-        """Drop the rows with the marked values. `reason` has a place for the value."""
-        if not wrong.any():
-            return
-        counts = np.bincount(column.codes[self.keep], minlength=len(wrong))
-        for code in np.flatnonzero(wrong & (counts > 0)).tolist():
-            self.dropped[reason.format(column.values[code][:60])] += int(counts[code])
-        self.keep[wrong[column.codes]] = False
-
-    def note(self, rows: Array, decision: str) -> None:
-        self.decisions[decision] += int(np.count_nonzero(rows & self.keep))
-
-    def first_place(self, column: Column, wrong: Array) -> tuple[int, str] | None:
-        """How many kept rows have a marked value, and the first of them in words."""
-        if not wrong.any() or not (rows := wrong[column.codes] & self.keep).any():
-            return None
-        row = int(rows.argmax())
-        place = self.table.place(row, column.position)
-        return int(rows.sum()), f"'{column.values[column.codes[row]][:60]}' in {place}"

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from recunc_core.arrays import Array
 from recunc_core.data.events import RETURN, Events
 from recunc_core.data.reading.headers import refuse_shifted_rows
-from recunc_core.data.reading.options import MAX_ITEMS, MAX_USERS, ReadOptions, check_count
+from recunc_core.data.reading.options import ReadOptions, check_count
 from recunc_core.data.reading.roles import Lines, Roles
 from recunc_core.data.reading.table import (
     MISSING,
@@ -48,59 +48,6 @@ QUIET_DAYS = 7
 FEWEST_TO_JUDGE = 50
 
 
-def name_damaged_ids(lines: Lines) -> None:
-    for role in ("user", "item", "order"):
-        if not (column := lines.columns.get(role)):
-            continue
-        damaged = np.array(column.values.str.fullmatch(DAMAGED_ID))
-        long = np.asarray(column.values.str.fullmatch(r"\d{16,}"))
-        # A spreadsheet keeps 15 digits of a number.
-        if long.sum() >= 5 and column.values[long].str.fullmatch(r"\d{15}0+").all():
-            damaged |= long
-        if found := lines.first_place(column, damaged):
-            lines.warnings.append(
-                f"A spreadsheet seems to have damaged the {role} id of {found[0]:,} rows, such as "
-                f"{found[1]}, so different {role}s may count as one. Export the file again, and "
-                "do not save it from a spreadsheet."
-            )
-
-
-def name_lists_in_cells(lines: Lines) -> None:
-    """A title may hold a comma too, so such a cell is not taken apart."""
-    items = lines.columns["item"]
-    if not items.name.lower().endswith(("s", "(s)")):
-        return
-    if found := lines.first_place(items, np.asarray(items.values.str.contains("[,;|]"))):
-        lines.warnings.append(
-            f"{found[0]:,} rows seem to hold several items, such as {found[1]}, and each was read "
-            "as one. Export a row for each line of an order."
-        )
-
-
-def stray_dates(times: Array, earlier: Array | None) -> tuple[Array, Array]:
-    """Marks the times that are years from the rest, and a few that come long after its end.
-
-    The rest includes the `earlier` times of the same log.
-    """
-    days = times // DAY
-    every = days if earlier is None else np.append(days, earlier // DAY)
-    dates, rows = np.unique_counts(every.astype(np.int32))
-    era = np.append(0, np.cumsum(np.diff(dates) > FAR_DAYS))
-    is_usual = era == np.bincount(era, rows).argmax()
-    if 4 * rows[~is_usual].sum() > rows.sum():
-        is_usual[:] = True
-    dates, rows = dates[is_usual], rows[is_usual]
-    far = (days < dates[0]) | (days > dates[-1])
-    last, gaps = dates[-1], np.diff(dates)
-    if rows.sum() >= FEWEST_TO_JUDGE and len(dates) > QUIET_DAYS:
-        is_few = np.cumsum(rows[::-1])[::-1][1:] <= max(5, np.median(rows) / 4)
-        longest = np.sort(gaps[-365:])[-4]
-        is_future = dates[1:] > time.time() * 1e6 // DAY + 1
-        is_apart = gaps > np.where(is_future, longest, max(QUIET_DAYS, 2 * longest))
-        last = min(dates[:-1][is_few & is_apart], default=last)
-    return far, (days > last) & ~far
-
-
 MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 RATING_REMEDY = f"Correct that cell, or ignore the column with {option('rating_column', 'none')}"
 
@@ -114,6 +61,8 @@ class Exclusion(NamedTuple):
 
 
 class Ids(NamedTuple):
+    """Each row's code, and the id of each code."""
+
     codes: Array
     values: "pd.Index[str]"
     """May include ids whose rows were all dropped."""
@@ -144,22 +93,23 @@ def read_rows(
     roles: Roles,
     options: ReadOptions,
     exclusion: Exclusion | None,
-    tell: Reporter,
+    progress: Reporter,
     extended: Events | None = None,
 ) -> Rows:
-    """`extended` is the log that the rows will be added to."""
+    """Keep the rows that are interactions. `extended` is any log that they will be added to."""
     if roles.doubts:
         raise RecuncError(roles.doubts[0])
     refuse_shifted_rows(table)
-    lines = _load(table, roles, exclusion, tell)
+    lines = _load(table, roles, exclusion, progress)
     columns = lines.columns
     complete_orders(lines)
     returns = _returns(lines)
     is_return = np.logical_or.reduce([np.zeros_like(lines.keep), *returns.values()]) & lines.keep
-    _drop_nameless(lines, roles, options, None if extended is None else extended.user_ids)
+    _drop_unidentified(lines, roles, options, None if extended is None else extended.user_ids)
     named = lines.keep.copy()
     unpaid = drop_unpaid(lines, options)
-    quantities, prices = (line_amounts(lines, role) for role in ("quantity", "price"))
+    quantities = line_amounts(lines, "quantity")
+    prices = line_amounts(lines, "price")
     for reason, rows in returns.items():
         lines.drop(rows, reason)
     if quantities is not None:
@@ -173,17 +123,20 @@ def read_rows(
     taken_back = unpaid
     if "refunded" not in (options.keep or ()):
         taken_back = unpaid | (drop_refunded(lines, is_return, quantities) & named)
-    ratings = _drop_non_events(lines)
-    name_damaged_ids(lines)
-    name_lists_in_cells(lines)
+    _drop_denied(lines)
+    ratings = _ratings(lines, columns["rating"]) if "rating" in columns else None
+    _warn_of_damaged_ids(lines)
+    _warn_of_lists_in_cells(lines)
     if not lines.keep.any() and not (extended and taken_back.any()):
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in (+lines.dropped).items())
         raise RecuncError(
             f"No row of {table.label} is an interaction ({reasons or 'all are empty'}). "
             "Check the file and the choice of columns."
         )
-    times, cancelled = Times(problem=roles.time_doubt), None
-    if (position := roles.positions.get("time")) is not None:
+    times = Times(problem=roles.time_doubt)
+    cancelled = None
+    position = roles.positions.get("time")
+    if position is not None:
         times, cancelled_times = _times(lines, position, taken_back, options)
         times = _without_strays(lines, position, times, options, extended)
         if cancelled_times.values is not None:
@@ -201,10 +154,69 @@ def read_rows(
     )
 
 
+def _warn_of_damaged_ids(lines: Lines) -> None:
+    for role in ("user", "item", "order"):
+        if role not in lines.columns:
+            continue
+        column = lines.columns[role]
+        damaged = np.array(column.values.str.fullmatch(DAMAGED_ID))
+        long = np.asarray(column.values.str.fullmatch(r"\d{16,}"))
+        # A spreadsheet keeps 15 digits of a number.
+        if long.sum() >= 5 and column.values[long].str.fullmatch(r"\d{15}0+").all():
+            damaged |= long
+        count, first = lines.find(column, damaged)
+        if count:
+            lines.warnings.append(
+                f"A spreadsheet seems to have damaged the {role} id of {count:,} rows, such as "
+                f"{first}, so different {role}s may count as one. Export the file again, and "
+                "do not save it from a spreadsheet."
+            )
+
+
+def _warn_of_lists_in_cells(lines: Lines) -> None:
+    """Warn of cells that seem to list items. A title may hold a comma, so they are not split."""
+    items = lines.columns["item"]
+    if not items.name.lower().endswith(("s", "(s)")):
+        return
+    count, first = lines.find(items, np.asarray(items.values.str.contains("[,;|]")))
+    if count:
+        lines.warnings.append(
+            f"{count:,} rows seem to hold several items, such as {first}, and each was read "
+            "as one. Export a row for each line of an order."
+        )
+
+
+def _stray_dates(times: Array, earlier: Array | None) -> tuple[Array, Array]:
+    """Mark the times that are years from the rest, and a few that come long after its end.
+
+    The rest includes the `earlier` times of the same log.
+    """
+    days = times // DAY
+    every = days if earlier is None else np.append(days, earlier // DAY)
+    dates, rows = np.unique_counts(every.astype(np.int32))
+    era = np.append(0, np.cumsum(np.diff(dates) > FAR_DAYS))
+    is_usual = era == np.bincount(era, rows).argmax()
+    if 4 * rows[~is_usual].sum() > rows.sum():
+        is_usual[:] = True
+    dates, rows = dates[is_usual], rows[is_usual]
+    far = (days < dates[0]) | (days > dates[-1])
+    last = dates[-1]
+    if rows.sum() >= FEWEST_TO_JUDGE and len(dates) > QUIET_DAYS:
+        gaps = np.diff(dates)
+        rows_after_gap = rows.sum() - np.cumsum(rows)[:-1]
+        is_few = rows_after_gap <= max(5, np.median(rows) / 4)
+        longest = np.sort(gaps[-365:])[-4]  # but for three, which may be the strays' own
+        is_future = dates[1:] > time.time() * 1e6 // DAY + 1
+        is_apart = gaps > np.where(is_future, longest, max(QUIET_DAYS, 2 * longest))
+        last = min(dates[:-1][is_few & is_apart], default=last)
+    return far, (days > last) & ~far
+
+
 def _rows(lines: Lines, rows: Array, named: Array, times: Times, **numbers: Array | None) -> Rows:
-    """The marked rows, with the users of all that are `named`."""
+    """Return the marked rows, with the ids of the users of all rows that are `named`."""
     users, items = lines.columns["user"], lines.columns["item"]
-    order, event = lines.columns.get("order"), lines.columns.get("event")
+    order = lines.columns.get("order")
+    event = lines.columns.get("event")
     real_users = users.used_by(named)
     user_codes = (np.cumsum(real_users, dtype=np.int32) - 1)[users.codes[rows]]
     return Rows(
@@ -223,7 +235,7 @@ def _kinds(event: Column) -> "pd.Index[str]":
 
 
 def _returns(lines: Lines) -> dict[str, Array]:
-    """The rows that give something back, by how they say so."""
+    """Mark the rows that give something back, by how they say so."""
     found = {}
     if quantity := lines.columns.get("quantity"):
         negative = np.asarray(quantity.values.str.contains(NEGATIVE))
@@ -234,7 +246,7 @@ def _returns(lines: Lines) -> dict[str, Array]:
     return found
 
 
-def _drop_nameless(
+def _drop_unidentified(
     lines: Lines, roles: Roles, options: ReadOptions, known: "pd.Index[str] | None"
 ) -> None:
     users, items = lines.columns["user"], lines.columns["item"]
@@ -249,40 +261,44 @@ def _drop_nameless(
         merge_addresses(lines, known)
 
 
-def _drop_non_events(lines: Lines) -> Array | None:
-    """Drop the rows that a 0/1 column denies, or that lack a rating. Returns any ratings."""
-    columns, keep, drop = lines.columns, lines.keep, lines.drop
-    if flag := columns.get("flag"):
-        happened = column_numbers(flag, keep, RATING_REMEDY, answers=True)
+def _drop_denied(lines: Lines) -> None:
+    """Drop the rows that a column such as `clicked` says no to, and mention an unused one."""
+    if flag := lines.columns.get("flag"):
+        happened = column_numbers(flag, lines.keep, RATING_REMEDY, answers=True)
         # An empty cell is a no beside a yes, and a yes where only the noes are written.
         is_no = ~(happened > 0) if (happened > 0).any() else happened <= 0
-        drop(is_no[flag.codes], f"0 in column '{flag.name}'")
-    if spare := columns.get("spare"):
+        lines.drop(is_no[flag.codes], f"0 in column '{flag.name}'")
+    if spare := lines.columns.get("spare"):
         numbers = plain_numbers(spare.values, answers=True)
-        if set(numbers[spare.used_by(keep)]) == {0, 1}:
+        if set(numbers[spare.used_by(lines.keep)]) == {0, 1}:
             lines.warnings.append(
                 f"The column '{spare.name}' holds only 0 and 1, and was not used. If 0 means that "
                 f"nothing happened, import again with {option('rating_column', spare.name)}."
             )
-    if not (rating := columns.get("rating")):
-        return None
-    numbers = column_numbers(rating, keep, RATING_REMEDY, answers=True)
-    rating.refuse(np.abs(numbers) > 1e30, keep, "is too large for a rating", RATING_REMEDY)
-    given = numbers[rating.used_by(keep) & ~np.isnan(numbers)]
+
+
+def _ratings(lines: Lines, rating: Column) -> Array | None:
+    """Return each row's rating, and drop those without. A scale of -1, 0 and 1 only filters."""
+    numbers = column_numbers(rating, lines.keep, RATING_REMEDY, answers=True)
+    rating.refuse(np.abs(numbers) > 1e30, lines.keep, "is too large for a rating", RATING_REMEDY)
+    given = numbers[rating.used_by(lines.keep) & ~np.isnan(numbers)]
     if len(given):
-        drop(np.isnan(numbers)[rating.codes], "empty rating")
+        lines.drop(np.isnan(numbers)[rating.codes], "empty rating")
     if np.isin(given, (-1, 0, 1)).all():
-        drop((numbers < 0)[rating.codes], f"negative (-1) in column '{rating.name}'")
-        drop((numbers == 0)[rating.codes], f"0 in column '{rating.name}'")
+        lines.drop((numbers < 0)[rating.codes], f"negative (-1) in column '{rating.name}'")
+        lines.drop((numbers == 0)[rating.codes], f"0 in column '{rating.name}'")
         return None
     with np.errstate(over="ignore"):  # in rows that were dropped
-        return np.asarray((numbers + 0.0).astype(np.float32)[rating.codes])
+        return np.asarray((numbers + 0.0).astype(np.float32)[rating.codes])  # + 0.0 makes -0 0
 
 
 def _times(
     lines: Lines, position: int, taken_back: Array, options: ReadOptions
 ) -> tuple[Times, Times]:
-    """Of the kept rows, and of those taken back, whose faults must not cost the others theirs."""
+    """Return the times of the kept rows, and of those taken back.
+
+    A bad time in a row that is taken back must not cost the kept rows theirs.
+    """
     assert lines.times is not None
     parts = lines.times.chunks
     day_first = True if "year" in lines.columns else options.day_first
@@ -291,7 +307,8 @@ def _times(
         return read_times(lines.table, position, parts, rows, day_first, options.timezone)
 
     if taken_back.any():
-        both = read(rows := lines.keep | taken_back)
+        rows = lines.keep | taken_back
+        both = read(rows)
         if both.values is not None:
             kept = lines.keep[rows]
             return both._replace(values=both.values[kept]), both._replace(values=both.values[~kept])
@@ -303,7 +320,7 @@ def _times(
 def _without_strays(
     lines: Lines, position: int, times: Times, options: ReadOptions, extended: Events | None
 ) -> Times:
-    """One late row would make the end of the log look like weeks without a sale."""
+    """Drop or name the dates far from the rest, which would look like weeks without a sale."""
     if times.has_offsets and not options.timezone:
         lines.warnings.append(
             "The times have offsets, and days are counted in UTC. For the shop's own days, import "
@@ -311,11 +328,11 @@ def _without_strays(
         )
     if times.values is None or not len(times.values) or "dates" in (options.keep or ()):
         return times
-    far, late = stray_dates(times.values, None if extended is None else extended.times)
+    far, late = _stray_dates(times.values, None if extended is None else extended.times)
     is_dropped = far | late if extended else far
-    keeping = f"Such rows were left out. Correct them, or say {option('keep', 'dates')}."
+    left_out = f"Such rows were left out. Correct them, or say {option('keep', 'dates')}."
     for marks, outcome in (
-        (is_dropped, keeping),
+        (is_dropped, left_out),
         (late & ~is_dropped, "If that is wrong, correct them: a forecast starts after them."),
     ):
         if marks.any():
@@ -332,11 +349,14 @@ def _without_strays(
     return times._replace(values=times.values[~is_dropped])
 
 
-def _load(table: Table, roles: Roles, exclusion: Exclusion | None, tell: Reporter) -> Lines:
-    positions, dropped = roles.positions, Counter[str]()
+def _load(table: Table, roles: Roles, exclusion: Exclusion | None, progress: Reporter) -> Lines:
+    """Read the columns that have a role, encoding each batch as it comes."""
+    positions = roles.positions
+    dropped = Counter[str]()
     wanted = [*positions.values(), *([exclusion.position] if exclusion else [])]
     parts: dict[str, list[pa.Array]] = {role: [] for role in positions}
-    count, next_check = 0, min(MAX_USERS, MAX_ITEMS)
+    count = 0
+    next_check = 0
     for batch in table.batches(wanted):
         count += len(batch[0])
         check_count(table.label, "rows", count)
@@ -354,7 +374,7 @@ def _load(table: Table, roles: Roles, exclusion: Exclusion | None, tell: Reporte
             for role in ("user", "item"):
                 ids = pa.chunked_array([part.dictionary for part in parts[role]]).unique()
                 check_count(table.label, f"{role}s", len(ids) - 2)  # "" and the header
-        tell(Progress(f"Reading {table.label}: {count:,} rows"))
+        progress(Progress(f"Reading {table.label}: {count:,} rows"))
     time_parts = parts.pop("time", [])
     columns = {
         role: _tidied(role, table.column(positions[role], parts.pop(role))) for role in list(parts)
@@ -372,7 +392,7 @@ def _tidied(role: str, column: Column) -> Column:
 
 
 def _whole_times(cells: pa.ChunkedArray, columns: dict[str, Column]) -> pa.ChunkedArray:
-    """With the parts that stand in columns of their own."""
+    """Join the parts of a time that stand in columns of their own."""
     for role, separator in (("month", "/"), ("year", "/"), ("clock", " ")):
         if column := columns.get(role):
             cells = pc.replace_substring_regex(cells.cast(pa.string()), MIDNIGHT, "")
@@ -382,17 +402,16 @@ def _whole_times(cells: pa.ChunkedArray, columns: dict[str, Column]) -> pa.Chunk
 
 
 def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame | None:
-    """Where an item's rows disagree, the commonest text wins; of equals, the last in order."""
-    items, details = columns["item"], {}
-    for role in ("title", "genres", "category"):
+    """Return each item's commonest title and genres; of equals, the last in the alphabet."""
+    items = columns["item"]
+    details = {}
+    for role, name in (("title", "title"), ("genres", "genres"), ("category", "genres")):
         if column := columns.get(role):
             rows = keep & ~column.holds("")
-            counts = pd.DataFrame(
-                {"item": items.codes[rows], "code": column.codes[rows]}
-            ).value_counts()
-            table = counts.reset_index()
-            table["text"] = column.values[table["code"].to_numpy()]
-            best = table.sort_values(["count", "text"]).drop_duplicates("item", keep="last")
+            codes = pd.DataFrame({"item": items.codes[rows], "code": column.codes[rows]})
+            counts = codes.value_counts().reset_index()
+            counts["text"] = column.values[counts["code"].to_numpy()]
+            best = counts.sort_values(["count", "text"]).drop_duplicates("item", keep="last")
             texts = best["text"].set_axis(items.values[best["item"].to_numpy()])
-            details["title" if role == "title" else "genres"] = texts[~texts.index.duplicated()]
+            details[name] = texts[~texts.index.duplicated()]
     return pd.DataFrame(details) if details else None

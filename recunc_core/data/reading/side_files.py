@@ -1,4 +1,4 @@
-"""The small files that go with a dataset: item titles, and facts about users."""
+"""The tables that go with a dataset: titles, users' attributes, outside lists and sent lists."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -39,67 +39,6 @@ SideSource: TypeAlias = str | Path | pd.DataFrame
 KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
 
 
-def read_user_attributes(source: SideSource) -> pd.DataFrame:
-    """The file's other columns by user id. A column that holds only numbers is numeric."""
-    with side_table(source, [KEYS["user"]]) as table:
-        key = only_column(table, KEYS["user"], "user", [])
-        others = [place for place, name in enumerate(table.header or []) if name and place != key]
-        names = [table.names[place] for place in others]
-        if not names or len(set(names)) < len(names):
-            raise RecuncError(
-                f"{table.label} has the columns {listing(table.names)}. Beside the user, it needs "
-                "at least one attribute, each under a name of its own."
-            )
-        users, *columns = table.columns([key, *others])
-        rows = filled_rows([users, *columns])
-        users.refuse(users.values == "", rows, "", "Fill it in, or remove the row")
-        cells = pd.DataFrame({"user": users.codes} | {c.position: c.codes for c in columns})
-        rows &= ~cells.duplicated().to_numpy()
-        repeated = np.bincount(users.codes[rows], minlength=len(users.values)) > 1
-        users.refuse(repeated, rows, "has several rows that differ", "Keep one row for each user")
-        values = {column.name: _attribute(column, rows)[column.codes[rows]] for column in columns}
-    return pd.DataFrame(values, index=users.as_ids().text[rows].rename("user"))
-
-
-@contextmanager
-def side_table(source: SideSource, expected: list[Vocabulary]) -> Iterator[Table]:
-    if is_url(source):
-        raise RecuncError("Only a log can be read from a database. Give this table as a file.")
-    if not isinstance(source, pd.DataFrame):
-        source = full_path(source)
-    with reading_files(source.name if isinstance(source, Path) else "the data frame") as scratch:
-        table = find_header(open_table(source, scratch), expected)
-        refuse_shifted_rows(table)
-        yield table
-
-
-def only_column(table: Table, vocabulary: Vocabulary, called: str, taken: list[int]) -> int:
-    found = candidates(table.names, vocabulary, taken)
-    if len(found) != 1:
-        names = [table.names[place] for place in found] or table.names
-        raise RecuncError(
-            f"Exactly one column of {table.label} must be the '{called}', and it has "
-            f"{listing(names)}. Rename the columns in the first row, with commas between them."
-        )
-    return found[0]
-
-
-def filled_rows(columns: list[Column]) -> Array:
-    rows: Array = ~np.logical_and.reduce([column.holds("") for column in columns])
-    if not rows.any():
-        label = columns[0].table.label
-        raise RecuncError(f"{label} has no rows of data. Check that it is the right file.")
-    return rows
-
-
-def _attribute(column: Column, rows: Array) -> "Array | pd.Index[str]":
-    given = column.used_by(rows) & ~column.values.str.lower().isin(MISSING)
-    is_code = column.values.str.match(r"0\d")  # a postcode, whose leading zero matters
-    if not given.any() or (np.isnan(plain_numbers(column.values)) | is_code)[given].any():
-        return column.values.where(column.values != "")
-    return column_numbers(column, given[column.codes], "Correct that cell")
-
-
 ITEM_KEY = (*ITEM[:2], frozenset({"id"}))
 ML_100K_GENRES = (
     "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy "
@@ -107,55 +46,7 @@ ML_100K_GENRES = (
 )
 
 
-def _ml_100k(match: re.Match[str]) -> tuple[str, str]:
-    flags = match["rest"].split("|")[3:]
-    genres = [name for name, on in zip(ML_100K_GENRES.split(), flags, strict=False) if on == "1"]
-    return match["title"], "|".join(genres)
-
-
 NETFLIX_LINE = r"(?P<id>\d+),(?P<rest>\d{4}|NULL|),(?P<title>.*)"
-# These files know no quoting, and their titles hold lone quotes and bare separators.
-LINE_FORMATS: dict[str, tuple[str, Callable[[re.Match[str]], tuple[str, str]]]] = {
-    "u.item": (r"(?P<id>\d+)\|(?P<title>[^|]*)(?:\||$)(?P<rest>.*)", _ml_100k),
-    "movies.dat": (r"(?P<id>\d+)::(?P<title>.*)::(?P<rest>.*)", lambda m: (m["title"], m["rest"])),
-    "artists.dat": (r"(?P<id>\d+)\t(?P<title>[^\t\n]*).*", lambda m: (m["title"], "")),
-    "movie_titles.txt": (NETFLIX_LINE, lambda m: (with_year(m["title"], m["rest"]), "")),
-}
-LINE_FORMATS["movie_titles.csv"] = LINE_FORMATS["movie_titles.txt"]
-
-
-def read_titles(path: Path, scratch: Path) -> pd.DataFrame:
-    """`title`, `genres` or both, by item id."""
-    if plain_name(path) in LINE_FORMATS and path.is_file():
-        line, describe = LINE_FORMATS[plain_name(path)]
-        matches = re.finditer(f"^{line}$", "".join(text_blocks(path)), re.MULTILINE)
-        if found := {match["id"]: describe(match) for match in matches}:
-            return pd.DataFrame(list(found.values()), list(found), ["title", "genres"], "str")
-    table = find_header(open_table(path, scratch), [ITEM_KEY, TITLE, GENRES])
-    refuse_shifted_rows(table)
-    if table.width < 2:
-        raise RecuncError(
-            f"Only one column was found in {table.label}. Save it as CSV: item, then title."
-        )
-    if table.header is None:
-        positions = {"item": 0, "title": 1}
-    else:
-        positions = {}
-        for role, vocabulary in (("item", ITEM_KEY), ("title", TITLE), ("genres", GENRES)):
-            if places := candidates(table.names, vocabulary, positions.values()):
-                positions[role] = places[0]
-        if table.width == 2 and "genres" not in positions:
-            item = positions.get("item", 1 - positions.get("title", 1))
-            positions = {"item": item, "title": 1 - item}
-    if "item" not in positions or len(positions) < 2:
-        raise RecuncError(
-            f"{table.label} has the columns {listing(table.names)}. To give titles, it needs one "
-            "called 'item' and one called 'title'."
-        )
-    columns = table.columns(list(positions.values()))
-    columns[0] = columns[0].as_ids()
-    cells = {role: column.text for role, column in zip(positions, columns, strict=True)}
-    return pd.DataFrame(cells).set_index("item")
 
 
 MOST_MEMBERS = 32
@@ -184,8 +75,101 @@ SENT_COLUMNS: dict[str, Vocabulary] = PAIR | {
 WIDE_ITEM = re.compile(r"(?i)item[ _]?(\d+)")
 
 
+def read_user_attributes(source: SideSource) -> pd.DataFrame:
+    """Return the file's other columns by user id. One that holds only numbers is numeric."""
+    with side_table(source, [KEYS["user"]]) as table:
+        key = _only_column(table, KEYS["user"], "user", [])
+        others = [place for place, name in enumerate(table.header or []) if name and place != key]
+        names = [table.names[place] for place in others]
+        if not names or len(set(names)) < len(names):
+            raise RecuncError(
+                f"{table.label} has the columns {listing(table.names)}. Beside the user, it needs "
+                "at least one attribute, each under a name of its own."
+            )
+        users, *columns = table.columns([key, *others])
+        rows = filled_rows([users, *columns])
+        users.refuse(users.values == "", rows, "", "Fill it in, or remove the row")
+        cells = pd.DataFrame({"user": users.codes} | {c.position: c.codes for c in columns})
+        rows &= ~cells.duplicated().to_numpy()
+        repeated = np.bincount(users.codes[rows], minlength=len(users.values)) > 1
+        users.refuse(repeated, rows, "has several rows that differ", "Keep one row for each user")
+        values = {column.name: _attribute(column, rows)[column.codes[rows]] for column in columns}
+    return pd.DataFrame(values, index=users.as_ids().text[rows].rename("user"))
+
+
+@contextmanager
+def side_table(source: SideSource, expected: list[Vocabulary]) -> Iterator[Table]:
+    """Yield the source as a table, with a header if a row has the expected names."""
+    if is_url(source):
+        raise RecuncError("Only a log can be read from a database. Give this table as a file.")
+    if not isinstance(source, pd.DataFrame):
+        source = full_path(source)
+    with reading_files(source.name if isinstance(source, Path) else "the data frame") as scratch:
+        table = find_header(open_table(source, scratch), expected)
+        refuse_shifted_rows(table)
+        yield table
+
+
+def filled_rows(columns: list[Column]) -> Array:
+    """Mark the rows in which any of the columns has a value, or refuse if there is none."""
+    rows: Array = ~np.logical_and.reduce([column.holds("") for column in columns])
+    if not rows.any():
+        label = columns[0].table.label
+        raise RecuncError(f"{label} has no rows of data. Check that it is the right file.")
+    return rows
+
+
+def _ml_100k(match: re.Match[str]) -> tuple[str, str]:
+    flags = match["rest"].split("|")[3:]
+    genres = [name for name, on in zip(ML_100K_GENRES.split(), flags, strict=False) if on == "1"]
+    return match["title"], "|".join(genres)
+
+
+# These files know no quoting, and their titles hold lone quotes and bare separators.
+LINE_FORMATS: dict[str, tuple[str, Callable[[re.Match[str]], tuple[str, str]]]] = {
+    "u.item": (r"(?P<id>\d+)\|(?P<title>[^|]*)(?:\||$)(?P<rest>.*)", _ml_100k),
+    "movies.dat": (r"(?P<id>\d+)::(?P<title>.*)::(?P<rest>.*)", lambda m: (m["title"], m["rest"])),
+    "artists.dat": (r"(?P<id>\d+)\t(?P<title>[^\t\n]*).*", lambda m: (m["title"], "")),
+    "movie_titles.txt": (NETFLIX_LINE, lambda m: (with_year(m["title"], m["rest"]), "")),
+}
+LINE_FORMATS["movie_titles.csv"] = LINE_FORMATS["movie_titles.txt"]
+
+
+def read_titles(path: Path, scratch: Path) -> pd.DataFrame:
+    """Return `title`, `genres` or both, by item id."""
+    if plain_name(path) in LINE_FORMATS and path.is_file():
+        line, describe = LINE_FORMATS[plain_name(path)]
+        matches = re.finditer(f"^{line}$", "".join(text_blocks(path)), re.MULTILINE)
+        if found := {match["id"]: describe(match) for match in matches}:
+            return pd.DataFrame(list(found.values()), list(found), ["title", "genres"], "str")
+    table = find_header(open_table(path, scratch), [ITEM_KEY, TITLE, GENRES])
+    refuse_shifted_rows(table)
+    if table.width < 2:
+        raise RecuncError(
+            f"Only one column was found in {table.label}. Save it as CSV: item, then title."
+        )
+    if table.header is None:
+        positions = {"item": 0, "title": 1}
+    else:
+        positions = {}
+        for role, vocabulary in (("item", ITEM_KEY), ("title", TITLE), ("genres", GENRES)):
+            if places := candidates(table.names, vocabulary, positions.values()):
+                positions[role] = places[0]
+        if table.width == 2 and "genres" not in positions:
+            item = positions.get("item", 1 - positions.get("title", 1))
+            positions = {"item": item, "title": 1 - item}
+    if "item" not in positions or len(positions) < 2:
+        raise RecuncError(
+            f"{table.label} has the columns {listing(table.names)}. To give titles, it needs one "
+            "called 'item' and one called 'title'."
+        )
+    columns = dict(zip(positions, table.columns(list(positions.values())), strict=True))
+    ids = columns.pop("item").as_ids().text.rename("item")
+    return pd.DataFrame({role: column.text for role, column in columns.items()}, index=ids)
+
+
 def read_lists(source: SideSource, *, dated: bool = False, zone: str | None = None) -> pd.DataFrame:
-    """`user`, `item` and `score` (higher is better), and any `rank`, `member` or `uncertainty`.
+    """Return `user`, `item`, `score` (higher is better), and any `rank`, `member`, `uncertainty`.
 
     With neither scores nor ranks, the order of the rows counts. If `dated`, also any `date`,
     on the clock of `zone`.
@@ -196,7 +180,8 @@ def read_lists(source: SideSource, *, dated: bool = False, zone: str | None = No
         rows = filled_rows(list(columns.values()))
         if scores := columns.get("score"):
             rows &= ~np.asarray(scores.values.str.fullmatch(PADDING))[scores.codes]
-        if (origin := columns.pop("source", None)) and origin.used_by(rows).sum() > 1:
+        origin = columns.pop("source", None)
+        if origin and origin.used_by(rows).sum() > 1:
             raise RecuncError(
                 f"The column '{origin.name}' of {table.label} names several recommenders "
                 f"({listing(origin.values[origin.used_by(rows)].tolist())}). Give one a file; or, "
@@ -216,13 +201,62 @@ def read_lists(source: SideSource, *, dated: bool = False, zone: str | None = No
     return _checked(pd.DataFrame(lists))
 
 
+def read_sent(source: SideSource) -> pd.DataFrame:
+    """Return `user`, `item`, and any `chance`, `promised`, `forecast`, `from` and `until`.
+
+    A spreadsheet may have respelled the dates, so they stay text until `sent_dates` is asked.
+    """
+    with side_table(source, list(SENT_COLUMNS.values())) as table:
+        # A wide file has the item and the chance of each place in columns of their own.
+        numbers = [found[1] for found in map(WIDE_ITEM.fullmatch, table.names) if found]
+        places = [{role: (words(role + n),) for role in ("item", "chance")} for n in numbers]
+        parts = [_sent_rows(table, SENT_COLUMNS | place) for place in places or [{}]]
+    sent = pd.concat(parts, ignore_index=True)
+    return sent[sent["item"] != ""] if places else sent
+
+
+def sent_dates(sent: pd.DataFrame, day_first: bool | None) -> tuple[int, int]:
+    """Return the start and the end of the one window that the rows of `read_sent` speak of."""
+    dates = sent[["from", "until"]].drop_duplicates()
+    with side_table(pd.DataFrame({"from or until": dates.to_numpy().ravel()}), []) as table:
+        times = _times(table.columns([0])[0], np.ones(dates.size, bool), day_first)
+    windows = np.unique(times.reshape(-1, 2), axis=0)
+    if len(windows) > 1:
+        raise RecuncError(
+            f"The file holds {len(windows)} different periods. Check one forecast at a time."
+        )
+    start, end = windows[0].tolist()
+    if end <= start:
+        raise RecuncError("The file's 'until' is not after its 'from'. Correct those columns.")
+    return start, end
+
+
+def _only_column(table: Table, vocabulary: Vocabulary, called: str, taken: list[int]) -> int:
+    found = candidates(table.names, vocabulary, taken)
+    if len(found) != 1:
+        names = [table.names[place] for place in found] or table.names
+        raise RecuncError(
+            f"Exactly one column of {table.label} must be the '{called}', and it has "
+            f"{listing(names)}. Rename the columns in the first row, with commas between them."
+        )
+    return found[0]
+
+
+def _attribute(column: Column, rows: Array) -> "Array | pd.Index[str]":
+    given = column.used_by(rows) & ~column.values.str.lower().isin(MISSING)
+    is_code = column.values.str.match(r"0\d")  # a postcode, whose leading zero matters
+    if not given.any() or (np.isnan(plain_numbers(column.values)) | is_code)[given].any():
+        return column.values.where(column.values != "")
+    return column_numbers(column, given[column.codes], "Correct that cell")
+
+
 def _checked(lists: pd.DataFrame) -> pd.DataFrame:
     if "score" not in lists:
         owners = list(lists.columns.intersection(["date", "member", "user"]))
-        lists["score"] = -(
-            lists.pop("rank") if "rank" in lists else lists.groupby(owners).cumcount() + 1.0
-        )
-    if "member" in lists and (members := lists["member"].nunique()) > MOST_MEMBERS:
+        ranks = lists.pop("rank") if "rank" in lists else lists.groupby(owners).cumcount() + 1.0
+        lists["score"] = -ranks
+    members = lists["member"].nunique() if "member" in lists else 1
+    if members > MOST_MEMBERS:
         raise RecuncError(
             f"The lists' member column has {members:,} different values; an ensemble may have "
             f"{MOST_MEMBERS}. Remove or rename that column."
@@ -234,46 +268,14 @@ def _checked(lists: pd.DataFrame) -> pd.DataFrame:
     return lists
 
 
-def read_sent(source: SideSource) -> pd.DataFrame:
-    """`user` and `item`, and any `chance`, `promised` and `forecast`; `from` and `until` as text.
-
-    A spreadsheet may have respelled the dates, so they are read only if no record has them.
-    """
-    with side_table(source, list(SENT_COLUMNS.values())) as table:
-        # A wide file has the item and the chance of each place in columns of their own.
-        numbers = [found[1] for name in table.names if (found := WIDE_ITEM.fullmatch(name))]
-        places = [{role: (words(role + n),) for role in ("item", "chance")} for n in numbers]
-        parts = [_sent_rows(table, SENT_COLUMNS | place) for place in places or [{}]]
-    sent = pd.concat(parts, ignore_index=True)
-    return sent[sent["item"] != ""] if places else sent
-
-
 def _sent_rows(table: Table, vocabularies: dict[str, Vocabulary]) -> pd.DataFrame:
     columns = _named_columns(table, vocabularies)
     rows = filled_rows([columns["user"], columns["item"]])
-    return pd.DataFrame(
-        {
-            role: _shares(column, rows)
-            if role in ("chance", "promised")
-            else column.as_ids().text[rows]
-            for role, column in columns.items()
-        }
-    )
-
-
-def sent_dates(sent: pd.DataFrame, day_first: bool | None) -> tuple[int, int]:
-    """The one window that the rows of `read_sent` speak of."""
-    dates = sent[["from", "until"]].drop_duplicates()
-    with side_table(pd.DataFrame({"from or until": dates.to_numpy().ravel()}), []) as table:
-        times = _times(table.columns([0])[0], np.ones(dates.size, bool), day_first)
-    if len(windows := np.unique(times.reshape(-1, 2), axis=0)) > 1:
-        raise RecuncError(
-            f"The file holds {len(windows)} different periods. Check one forecast at a time."
-        )
-    start, end = windows[0].tolist()
-    if end <= start:
-        raise RecuncError("The file's 'until' is not after its 'from'. Correct those columns.")
-    return start, end
+    sent: dict[str, Any] = {}
+    for role, column in columns.items():
+        is_share = role in ("chance", "promised")
+        sent[role] = _shares(column, rows) if is_share else column.as_ids().text[rows]
+    return pd.DataFrame(sent)
 
 
 def _named_columns(table: Table, vocabularies: dict[str, Vocabulary]) -> dict[str, Column]:
@@ -285,7 +287,7 @@ def _named_columns(table: Table, vocabularies: dict[str, Vocabulary]) -> dict[st
     positions: dict[str, int] = {}
     for role, vocabulary in vocabularies.items():
         if role in PAIR or candidates(table.names, vocabulary, positions.values()):
-            positions[role] = only_column(table, vocabulary, role, list(positions.values()))
+            positions[role] = _only_column(table, vocabulary, role, list(positions.values()))
     return dict(zip(positions, table.columns(list(positions.values())), strict=True))
 
 
@@ -300,7 +302,7 @@ def _times(
 
 
 def _shares(column: Column, rows: Array) -> Array:
-    """As 0.25, 0,25 or 25%."""
+    """Read shares written as 0.25, 0,25 or 25%."""
     bare = column.values.str.replace(",", ".").str.removesuffix("%").str.strip()
     numbers = column_numbers(replace(column, values=bare), rows, "Correct that cell")
     numbers = numbers / np.where(column.values.str.endswith("%"), 100, 1)

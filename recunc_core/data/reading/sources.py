@@ -42,94 +42,12 @@ from recunc_core.data.reading.roles import CHOSEN, assign_roles, starts_binary, 
 from recunc_core.data.reading.rows import Ids, Rows, read_rows
 from recunc_core.data.reading.side_files import read_titles
 from recunc_core.data.reading.table import Table
+from recunc_core.data.times import Window
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter, silent
 
 OVERLAP = "also in another file (counted once)"
 CANCELLED = "cancelled in a later file"
-
-
-def as_events(parts: list[Rows]) -> Events:
-    """Ratings, times, kinds, orders, quantities and prices are kept if every file has them."""
-    users, user_ids, idle_users = _numbered([part.users for part in parts])
-    items, item_ids, _ = _numbered([part.items for part in parts])
-    fields: dict[str, Any] = {
-        name: _joined([part.numbers.get(name) for part in parts]) for name in parts[0].numbers
-    }
-    if all(kinds := [part.kinds for part in parts]):
-        fields["kinds"], kind_names, _ = _numbered(list(filter(None, kinds)))
-        fields["kind_names"] = tuple(kind_names)
-    if all(orders := [part.orders for part in parts]):
-        codes, ids, _ = _numbered(list(filter(None, orders)))
-        is_blank = int("" in ids[:1])  # which sorts first, and so becomes NO_ORDER
-        fields |= {"orders": codes - is_blank, "order_ids": ids[is_blank:]}
-    cancelled = [part.cancelled for part in parts if part.cancelled]
-    return Events(
-        user_ids=user_ids,
-        item_ids=item_ids,
-        filtered_users=idle_users.sort_values() if len(idle_users) else None,
-        users=users,
-        items=items,
-        times=_joined([part.times.values for part in parts]),
-        timezone=parts[0].times.timezone,
-        time_problem=next((part.times.problem for part in parts if part.times.problem), None),
-        cancelled=as_events(cancelled) if cancelled else None,
-        **fields,
-        **_findings(parts),
-    ).in_order()
-
-
-def exports_as_events(parts: list[Rows]) -> Events:
-    """As `as_events`, for exports that may overlap. Of two, the one that ends later is right."""
-    spans = [
-        (t.min(), t.max()) for part in parts if (t := part.times.values) is not None and len(t)
-    ]
-    is_alike = len({(part.kinds is None, "ratings" in part.numbers) for part in parts}) == 1
-    if len(spans) < max(len(parts), 2) or not is_alike:
-        return as_events(parts)
-    order = sorted(range(len(parts)), key=lambda place: spans[place][1])
-    # Files that follow one another need no matching, which keeps a file a day quick.
-    runs = [[parts[order[0]]]]
-    for before, place in itertools.pairwise(order):
-        if spans[place][0] <= spans[before][1] or parts[place].cancelled:
-            runs.append([])
-        runs[-1].append(parts[place])
-    events, findings = as_events(runs[0]), _findings(parts)
-    dropped = Counter(findings["dropped"])
-    for run in runs[1:]:
-        joined = join(events, newer := as_events(run))
-        events = replace(joined.events, cancelled=newer.cancelled)
-        dropped.update({OVERLAP: joined.repeated, CANCELLED: joined.cancelled})
-    findings["dropped"] = dict(+dropped)
-    return replace(events, **findings)
-
-
-def _findings(parts: list[Rows]) -> dict[str, Any]:
-    return {
-        "roles": parts[0].roles,
-        "warnings": tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
-        "dropped": dict(sum((part.dropped for part in parts), Counter[str]())),
-        "decisions": dict(sum((part.decisions for part in parts), Counter[str]())),
-    }
-
-
-def _joined(parts: list[Array | None]) -> Array | None:
-    present = [part for part in parts if part is not None]
-    if len(present) < len(parts):
-        return None
-    return present[0] if len(present) == 1 else np.concatenate(present)
-
-
-def _numbered(parts: list[Ids]) -> tuple[Array, "pd.Index[str]", "pd.Index[str]"]:
-    """Each row's code, the ids in use in their natural order, and the ids that no row has."""
-    ids, used = union_of(*(part.values for part in parts)), []
-    for part in parts:
-        occurs = np.zeros(len(part.values), bool)
-        occurs[part.codes] = True
-        used.append(part.values[occurs])
-    in_use = is_in(ids, used[0].append(used[1:]))
-    codes = [ids[in_use].get_indexer(part.values).astype(np.int32)[part.codes] for part in parts]
-    return np.concatenate(codes), ids[in_use], ids[~in_use]
 
 
 Source: TypeAlias = Path | pd.DataFrame
@@ -166,31 +84,25 @@ def read_events(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -
 def read_source(
     source: Source | str,
     options: ReadOptions,
-    tell: Reporter = silent,
+    progress: Reporter = silent,
     extended: Events | None = None,
 ) -> tuple[Events, str | None]:
-    """The events, and the name of the catalogue dataset that they were recognised as.
+    """Return the events, and the name of any public dataset that they were recognised as.
 
     `extended` is the log that they will be added to.
     """
     label = _label(source)
-    tell(Progress(f"Reading {label}"))
+    progress(Progress(f"Reading {label}"))
     with reading_files(label) as scratch:
         opened = _open(source, options, scratch)
-        parts = [
-            read_rows(
-                table,
-                assign_roles(table, opened.options),
-                options,
-                exclusion(opened.located.layout, table),
-                tell,
-                extended,
-            )
-            for table in opened.tables
-        ]
+        parts = []
+        for table in opened.tables:
+            roles = assign_roles(table, opened.options)
+            excluded = exclusion(opened.located.layout, table)
+            parts.append(read_rows(table, roles, options, excluded, progress, extended))
         pa.default_memory_pool().release_unused()  # the text is gone, and sorting needs the room
-        tell(Progress("Sorting the events"))
-        events = exports_as_events(parts) if opened.located.may_overlap else as_events(parts)
+        progress(Progress("Sorting the events"))
+        events = _exports_as_events(parts) if opened.located.may_overlap else _as_events(parts)
         if not extended and events.times is not None and events.times.min() == events.times.max():
             events = replace(events, times=None, time_problem=SAME_TIME, cancelled=None)
         check_count(label, "users", len(events.user_ids))
@@ -213,32 +125,33 @@ def read_like(
     known: IdIndex,
     earlier: ReadOptions,
     options: ReadOptions = GUESS_EVERYTHING,
-    tell: Reporter = silent,
+    progress: Reporter = silent,
 ) -> Events:
-    """A file that goes with a dataset, which was read with the `earlier` options.
+    """Read a file that goes with a dataset, which was read with the `earlier` options.
 
-    It may be laid out the same or plainly. The reading that names more known ids is the right one.
+    It may be laid out the same or plainly: the right reading is one whose ids are mostly known.
     If `known` is a log, the file is read as more of it.
     """
     stated = options.model_dump(exclude_none=True)
     plain = ReadOptions(**earlier.model_dump(include=set(RULES)) | stated)
     extended = known if isinstance(known, Events) else None
-    found, errors = [], []
+    readings, errors = [], []
     for attempt in dict.fromkeys([earlier.model_copy(update=stated), plain]):
         try:
-            found.append(read_source(source, attempt, tell, extended)[0])
+            events, _ = read_source(source, attempt, progress, extended)
         except RecuncError as error:
             errors.append(error)
             continue
-        if 2 * len(found[-1].reindexed(known)) >= len(found[-1]):
-            return found[-1]
-    if not found:
+        if 2 * len(events.reindexed(known)) >= len(events):
+            return events
+        readings.append(events)
+    if not readings:
         raise errors[0]
-    return found[0]
+    return readings[0]
 
 
 def titled(data: Named, options: ReadOptions) -> Named:
-    """With the titles of the file that the options name, if any."""
+    """Add the titles of the file that the options name, if any."""
     if not options.items:
         return data
     with reading_files(options.items.name) as scratch:
@@ -252,6 +165,7 @@ def titled(data: Named, options: ReadOptions) -> Named:
 
 
 def preview(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
+    """Read only the start of a source, and say what its columns would be taken for."""
     with reading_files(_label(source)) as scratch:
         opened = _open(source, options, scratch, start_only=True)
         table = next(opened.tables)
@@ -275,7 +189,7 @@ def preview(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -> Pr
 
 
 def existing_path(source: str | Path) -> Path | None:
-    """The file or folder that a source names. A catalogue name is never taken for one."""
+    """Return the file or folder that a source names. A catalogue name is never one."""
     if isinstance(source, str) and (source in RESERVED_NAMES or not source.strip()):
         return None
     path = full_path(source)
@@ -287,6 +201,92 @@ def no_such_source(source: str | Path) -> RecuncError:
         f"There is no file, folder or dataset called '{source}'. Check the path, or choose one "
         f"of {', '.join(CATALOGUE)}."
     )
+
+
+def _as_events(parts: list[Rows]) -> Events:
+    """Put the files' rows together. An optional column is kept if every file has it."""
+    users, user_ids, idle_users = _numbered([part.users for part in parts])
+    items, item_ids, _ = _numbered([part.items for part in parts])
+    fields: dict[str, Any] = {
+        name: _concatenated([part.numbers.get(name) for part in parts]) for name in parts[0].numbers
+    }
+    kinds = [part.kinds for part in parts if part.kinds]
+    if len(kinds) == len(parts):
+        fields["kinds"], kind_names, _ = _numbered(kinds)
+        fields["kind_names"] = tuple(kind_names)
+    orders = [part.orders for part in parts if part.orders]
+    if len(orders) == len(parts):
+        codes, ids, _ = _numbered(orders)
+        blanks = int("" in ids[:1])  # a blank sorts first, and so becomes NO_ORDER
+        fields |= {"orders": codes - blanks, "order_ids": ids[blanks:]}
+    cancelled = [part.cancelled for part in parts if part.cancelled]
+    return Events(
+        user_ids=user_ids,
+        item_ids=item_ids,
+        filtered_users=idle_users.sort_values() if len(idle_users) else None,
+        users=users,
+        items=items,
+        times=_concatenated([part.times.values for part in parts]),
+        timezone=parts[0].times.timezone,
+        time_problem=next((part.times.problem for part in parts if part.times.problem), None),
+        cancelled=_as_events(cancelled) if cancelled else None,
+        **fields,
+        **_findings(parts),
+    ).in_order()
+
+
+def _exports_as_events(parts: list[Rows]) -> Events:
+    """Put exports together that may overlap. Of two, the one that ends later is right."""
+    times = [part.times.values for part in parts]
+    spans = [Window(each.min(), each.max()) for each in times if each is not None and len(each)]
+    is_alike = len({(part.kinds is None, "ratings" in part.numbers) for part in parts}) == 1
+    if len(spans) < max(len(parts), 2) or not is_alike:
+        return _as_events(parts)
+    order = sorted(range(len(parts)), key=lambda place: spans[place].end)
+    # Files that follow one another need no matching, which keeps a file a day quick.
+    runs = [[parts[order[0]]]]
+    for before, place in itertools.pairwise(order):
+        if spans[place].start <= spans[before].end or parts[place].cancelled:
+            runs.append([])
+        runs[-1].append(parts[place])
+    findings = _findings(parts)
+    dropped = Counter(findings["dropped"])
+    events = _as_events(runs[0])
+    for newer in map(_as_events, runs[1:]):
+        joined = join(events, newer)
+        events = replace(joined.events, cancelled=newer.cancelled)
+        dropped.update({OVERLAP: joined.repeated, CANCELLED: joined.cancelled})
+    findings["dropped"] = dict(+dropped)
+    return replace(events, **findings)
+
+
+def _findings(parts: list[Rows]) -> dict[str, Any]:
+    return {
+        "roles": parts[0].roles,
+        "warnings": tuple(dict.fromkeys(warning for part in parts for warning in part.warnings)),
+        "dropped": dict(sum((part.dropped for part in parts), Counter[str]())),
+        "decisions": dict(sum((part.decisions for part in parts), Counter[str]())),
+    }
+
+
+def _concatenated(parts: list[Array | None]) -> Array | None:
+    present = [part for part in parts if part is not None]
+    if len(present) < len(parts):
+        return None
+    return present[0] if len(present) == 1 else np.concatenate(present)
+
+
+def _numbered(parts: list[Ids]) -> tuple[Array, "pd.Index[str]", "pd.Index[str]"]:
+    """Return each row's code, the ids in use in their natural order, and those of no row."""
+    ids = union_of(*(part.values for part in parts))
+    used = []
+    for part in parts:
+        occurs = np.zeros(len(part.values), bool)
+        occurs[part.codes] = True
+        used.append(part.values[occurs])
+    in_use = is_in(ids, used[0].append(used[1:]))
+    codes = [ids[in_use].get_indexer(part.values).astype(np.int32)[part.codes] for part in parts]
+    return np.concatenate(codes), ids[in_use], ids[~in_use]
 
 
 def _label(source: Source | str) -> str:
@@ -306,7 +306,8 @@ def _open(
     if isinstance(source, pd.DataFrame):
         table = with_header(open_table(source, scratch), options)
         return _Opened(iter([unnested(table)]), options, Located([]))
-    if not (path := existing_path(source)):
+    path = existing_path(source)
+    if not path:
         raise no_such_source(source)
     located = locate(path, options.layout, scratch, start_only)
     if located.layout:
@@ -323,8 +324,9 @@ def _tables(
         return
     for file in located.files:
         table = open_table(file, scratch, options.separator, start_only=start_only)
-        # Spark and its kin keep a column's value in the name of each part's folder.
-        folders = (unquote(name).partition("=") for name in file.parent.parts[-MAX_DEPTH:])
         table = unnested(with_header(table, options))
-        constants = {k: v for k, has_value, v in folders if has_value and k not in table.names}
+        # Spark and its kin keep a column's value in the name of each part's folder.
+        folders = [unquote(name) for name in file.parent.parts[-MAX_DEPTH:]]
+        stated = dict(name.split("=", 1) for name in folders if "=" in name)
+        constants = {name: value for name, value in stated.items() if name not in table.names}
         yield table.with_constants(constants) if constants and any(table.header or []) else table

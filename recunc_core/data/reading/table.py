@@ -28,8 +28,27 @@ Scan: TypeAlias = Callable[[list[int], int, bool], Iterator[list[pa.Array]]]
 """Yields batches of text, given the columns, a batch size, and whether one batch is enough."""
 
 
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
+GROUPING = " '’\xa0\u202f"
+AMOUNT = rf"^\D{{0,6}}?(?P<digits>[.,]?\d(?:[\d.,{GROUPING}]*\d)?(?:[eE][-+]?\d+)?)\D{{0,8}}$"
+DECIMAL_COMMA = r",(?:\d{1,2}|\d{4,})$|\..*,|^0,|\.\d{3}\."
+DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|,.*\.|^0\."
+NEGATIVE = r"^\D*[-−(].*[1-9]|[1-9].*-$"
+ANSWERS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+
+
+# A cell that already begins with apostrophes gets one more, so that reading undoes it exactly.
+FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
+# Numbers and our own intervals, such as "-0.12 (-0.20 to +0.01)", can call nothing.
+PLAIN_NUMBER = r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?"
+HARMLESS = rf"^(-\d+(\.\d+)?(e[-+]?\d+)?|{PLAIN_NUMBER} \({PLAIN_NUMBER} to {PLAIN_NUMBER}\))$"
+
+
 @dataclass(frozen=True)
 class Table:
+    """Rows of text that can be scanned again and again, a few columns at a time."""
+
     label: str
     """How messages call the table."""
     width: int
@@ -49,7 +68,7 @@ class Table:
 
     @property
     def distinct_names(self) -> Row:
-        """Columns that share a name go by their position."""
+        """The names, with positions for the columns that share one."""
         names = self.names
         return [name if names.count(name) == 1 else str(n) for n, name in enumerate(names, 1)]
 
@@ -62,6 +81,7 @@ class Table:
     def batches(
         self, positions: list[int], *, head: bool = False, size: int | None = None
     ) -> Iterator[list[pa.Array]]:
+        """Yield these columns of the data rows, trimmed, a batch at a time."""
         skip = self.skip
         scanned = self.scan(positions, skip + (HEAD_ROWS if head else size or BATCH_ROWS), head)
         for columns in scanned if head else ahead(scanned):
@@ -70,13 +90,14 @@ class Table:
             skip = max(0, skip - len(columns[0]))
 
     def with_constants(self, constants: dict[str, str]) -> "Table":
-        """With more columns, each of which has one value."""
+        """Return the table with more columns, each of which has one value."""
         values = list(constants.values())
 
         def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
             own = [position for position in positions if position < self.width] or [0]
             for columns in self.scan(own, size, first_only):
-                found, count = dict(zip(own, columns, strict=True)), len(columns[0])
+                found = dict(zip(own, columns, strict=True))
+                count = len(columns[0])
                 yield [
                     found[p] if p < self.width else pa.repeat(values[p - self.width], count)
                     for p in positions
@@ -86,7 +107,7 @@ class Table:
         return replace(self, width=len(header), scan=scan, header=header)
 
     def place(self, row: int, position: int) -> str:
-        """Where a cell is, in words."""
+        """Say where a cell is."""
         number = self.row_number(row + self.skip)
         return f"row {number} of {self.label}, column '{self.names[position]}'"
 
@@ -99,16 +120,12 @@ class Table:
         return Column(self, position, joined.indices.to_numpy(), values)
 
     def columns(self, positions: list[int]) -> list["Column"]:
+        """Read these columns whole."""
         batches = [list(map(encode, batch)) for batch in self.batches(positions)]
         return [
             self.column(position, [batch[place] for batch in batches])
             for place, position in enumerate(positions)
         ]
-
-
-def _tidy(cells: pa.Array) -> pa.Array:
-    # Copied, because a shared validity bitmap would keep the reader's whole batch in memory.
-    return pa.concat_arrays([pc.utf8_trim_whitespace(cells.fill_null(""))])
 
 
 def encode(cells: pa.Array) -> pa.Array:
@@ -117,7 +134,7 @@ def encode(cells: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Each row's place in a list of distinct values, so that a value is interpreted only once."""
+    """A column as codes into its distinct values, so that each value is interpreted only once."""
 
     table: Table
     position: int
@@ -133,29 +150,32 @@ class Column:
         return self.values[self.codes]
 
     def as_ids(self) -> "Column":
-        """One missing id makes pandas save every other as `7.0`, which other files call `7`."""
+        """Remove a `.0` that every value has. One missing id makes pandas save 7 as `7.0`."""
         if not self.values.str.fullmatch(r"(\d+\.0)?").all():
             return self
         return replace(self, values=self.values.str.removesuffix(".0"))
 
     def without(self, marks: Array) -> "Column":
-        """With the marked values as empty cells."""
+        """Return the column with the marked values as empty cells."""
         return replace(self, values=self.values.where(~marks, ""))
 
     def holds(self, *values: str) -> Array:
-        """For each row, whether its cell is one of the values."""
+        """Mark the rows whose cell is one of the values."""
         marks = self.values.isin(values)
         return np.asarray(marks[self.codes]) if marks.any() else np.zeros(len(self.codes), bool)
 
     def used_by(self, rows: Array) -> Array:
-        """For each value, whether one of the marked rows has it."""
+        """Mark the values that one of the marked rows has."""
         used = np.zeros(len(self.values), dtype=bool)
         used[self.codes[rows]] = True
         return used
 
     def refuse(self, wrong: Array, rows: Array, fault: str, remedy: str) -> None:
         """Raise for the first of the marked rows whose value is marked as wrong."""
-        if wrong.any() and (faulty := wrong[self.codes] & rows).any():
+        if not wrong.any():
+            return
+        faulty = wrong[self.codes] & rows
+        if faulty.any():
             row = int(faulty.argmax())
             value = " ".join(self.values[self.codes[row]][:60].split())
             place = self.table.place(row, self.position)
@@ -164,18 +184,12 @@ class Column:
 
 
 def objects_text(cells: list[Any]) -> pa.Array:
+    """Return Python values as text. Lists and dicts become JSON."""
     return pa.array(map(_object_text, cells), pa.string(), size=len(cells))
 
 
-def _object_text(cell: Any) -> str:
-    if isinstance(cell, list | dict | np.ndarray):
-        return json.dumps(cell, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None else str(cell)
-
-
 def as_text(cells: pa.Array) -> pa.Array:
+    """Return cells of any Arrow type as the text that a CSV file would hold."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if pa.types.is_floating(cells.type):
@@ -187,11 +201,8 @@ def as_text(cells: pa.Array) -> pa.Array:
         utc = cells.cast(pa.timestamp(cells.type.unit))  # with no zone to look up
         return pc.binary_join_element_wise(utc.cast(pa.string()), "Z", "")
     if pa.types.is_duration(cells.type):  # in seconds, as a plain number in a time column is
-        return as_text(
-            pc.divide(
-                cells.cast(pa.int64()).cast(pa.float64(), safe=False), PER_SECOND[cells.type.unit]
-            )
-        )
+        ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return as_text(pc.divide(ticks, PER_SECOND[cells.type.unit]))
     if getattr(cells.type, "extension_name", "") == "pandas.period":  # stored as a count
         periods = cells.type.to_pandas_dtype().__from_arrow__(cells)
         return as_text(pa.array(periods.to_timestamp()))
@@ -201,18 +212,8 @@ def as_text(cells: pa.Array) -> pa.Array:
         return objects_text(cells.to_pylist())
 
 
-NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
-GROUPING = " '’\xa0\u202f"
-AMOUNT = rf"^\D{{0,6}}?(?P<digits>[.,]?\d(?:[\d.,{GROUPING}]*\d)?(?:[eE][-+]?\d+)?)\D{{0,8}}$"
-DECIMAL_COMMA = r",(?:\d{1,2}|\d{4,})$|\..*,|^0,|\.\d{3}\."
-DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|,.*\.|^0\."
-NEGATIVE = r"^\D*[-−(].*[1-9]|[1-9].*-$"
-ANSWERS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
-
-
 def to_floats(text: pa.Array) -> Array:
-    """NaN where the text is not a finite number."""
+    """Read text as numbers, with NaN where it is not a finite one."""
     try:
         floats = text.cast(pa.float64())
     except pa.ArrowInvalid:
@@ -223,21 +224,21 @@ def to_floats(text: pa.Array) -> Array:
 
 
 def plain_numbers(values: "pd.Index[str]", *, answers: bool = False) -> Array:
-    """With `answers`, yes and true are 1, and no and false are 0."""
+    """Read values as numbers or NaN. With `answers`, yes and true are 1, no and false 0."""
     text = pd.Series(values).str.lower().replace(ANSWERS) if answers else values
     return to_floats(pa.chunked_array([pa.array(text.array)]).combine_chunks())
 
 
 def amounts(values: "pd.Index[str]") -> Array:
-    """Numbers with a currency or a unit, and thousands separators. NaN for anything else.
+    """Read numbers that may have a currency, a unit or thousands separators. The rest is NaN.
 
     One mark is the decimal mark of the whole column, as the values that leave no doubt have it.
     """
     parts = pd.Series(values).str.extract(AMOUNT)
     digits = parts["digits"].str.replace(f"[{GROUPING}]", "", regex=True)
-    has_comma = digits.str.contains(DECIMAL_COMMA, na=False).any()
-    has_point = digits.str.contains(DECIMAL_POINT, na=False).any()
-    is_comma = digits.str.contains(DECIMAL_COMMA, na=False) | bool(has_comma and not has_point)
+    is_comma = digits.str.contains(DECIMAL_COMMA, na=False)
+    if is_comma.any() and not digits.str.contains(DECIMAL_POINT, na=False).any():
+        is_comma[:] = True
     digits = digits.str.replace(",", "").where(~is_comma, digits.str.replace(".", ""))
     is_negative = np.asarray(values.str.contains(NEGATIVE))
     numbers = plain_numbers(pd.Index(digits.fillna(""), dtype="str"))
@@ -245,7 +246,7 @@ def amounts(values: "pd.Index[str]") -> Array:
 
 
 def column_numbers(column: Column, rows: Array, remedy: str, *, answers: bool = False) -> Array:
-    """The number for each of the column's values, NaN if empty. Only the marked rows can fail."""
+    """Return the number for each value, NaN if empty. Refuse a marked row that has none."""
     numbers = plain_numbers(column.values, answers=answers)
     column.refuse(np.isnan(numbers) & (column.values != ""), rows, "is not a number", remedy)
     commas = np.asarray(column.values.str.contains(",", regex=False))
@@ -256,19 +257,27 @@ def column_numbers(column: Column, rows: Array, remedy: str, *, answers: bool = 
     return numbers
 
 
-# A cell that already begins with apostrophes gets one more, so that reading undoes it exactly.
-FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
-# Numbers and our own intervals, such as "-0.12 (-0.20 to +0.01)", can call nothing.
-PLAIN_NUMBER = r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?"
-HARMLESS = rf"^(-\d+(\.\d+)?(e[-+]?\d+)?|{PLAIN_NUMBER} \({PLAIN_NUMBER} to {PLAIN_NUMBER}\))$"
-
-
 def neutralise(cells: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
     marked = pc.replace_substring_regex(cells, FORMULA, r"'\1", max_replacements=1)
     return pc.if_else(pc.match_substring_regex(cells, HARMLESS), cells, marked)
 
 
 def restore(cells: pa.Array) -> pa.Array:
+    """Undo `neutralise`."""
     if not pc.any(pc.starts_with(cells, "'")).as_py():
         return cells
     return pc.replace_substring_regex(cells, f"^'{FORMULA[1:]}", r"\1", max_replacements=1)
+
+
+def _tidy(cells: pa.Array) -> pa.Array:
+    # Copied, because a shared validity bitmap would keep the reader's whole batch in memory.
+    return pa.concat_arrays([pc.utf8_trim_whitespace(cells.fill_null(""))])
+
+
+def _object_text(cell: Any) -> str:
+    if isinstance(cell, list | dict | np.ndarray):
+        return json.dumps(cell, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else str(cell)

@@ -1,9 +1,10 @@
 """Times in any usual spelling, as microseconds since 1970."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -28,42 +29,30 @@ CLOCK_AND_ZONE = (
 )
 ISO_KINDS = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
 CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%n %p", "%I %p"]
-HOURS_AHEAD = {
-    "Z": 0,
-    "UTC": 0,
-    "GMT": 0,
-    "WET": 0,
-    "WEST": 1,
-    "BST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "MSK": 3,
-    "SGT": 8,
-    "HKT": 8,
-    "AWST": 8,
-    "JST": 9,
-    "KST": 9,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-    "HST": -10,
-    "AKST": -9,
-    "AKDT": -8,
-    "PST": -8,
-    "PDT": -7,
-    "MST": -7,
-    "MDT": -6,
-    "CST": -6,
-    "CDT": -5,
-    "EST": -5,
-    "EDT": -4,
+ZONES_BY_HOURS_AHEAD = {
+    -10: "HST",
+    -9: "AKST",
+    -8: "AKDT PST",
+    -7: "PDT MST",
+    -6: "MDT CST",
+    -5: "CDT EST",
+    -4: "EDT",
+    0: "Z UTC GMT WET",
+    1: "WEST BST CET",
+    2: "CEST EET",
+    3: "EEST MSK",
+    8: "SGT HKT AWST",
+    9: "JST KST",
+    10: "AEST",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
 }
+HOURS_AHEAD = {zone: h for h, zones in ZONES_BY_HOURS_AHEAD.items() for zone in zones.split()}
 DIGITS_ALONE = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-EXCEL_1970, EXCEL_2100 = 25_569, 73_051
-"""A spreadsheet counts days."""
+# A spreadsheet's serial days.
+EXCEL_1970 = 25_569
+EXCEL_2100 = 73_051
 MONTH_NAMES = ("%d/%b/", "%d/%B/", "%b/%d/", "%B/%d/")
 
 # SQL for the microseconds in `text`.
@@ -75,12 +64,18 @@ CLOCK = r"""CASE WHEN text = '' THEN 0 ELSE epoch_us(
 
 
 class Times(NamedTuple):
+    """A column's times, or the problem that keeps them from being used."""
+
     values: Array | None = None
     problem: str | None = None
     timezone: str | None = None
     """Whose clock the values are on, if that is known."""
     has_offsets: bool = False
     """Whether the source wrote them in a zone other than UTC."""
+
+
+Fault: TypeAlias = Callable[[Array, str, str], Times]
+"""Words the problem of the first marked cell, given what is wrong and the remedy."""
 
 
 class _Dates(NamedTuple):
@@ -98,50 +93,64 @@ def read_times(
     day_first: bool | None,
     zone: str | None = None,
 ) -> Times:
-    """The times of the marked rows. A bad time costs the time order only, not the dataset."""
+    """Read the times of the marked rows. A bad one costs the times only, not the dataset."""
     cells = pa.chunked_array(parts)
     if not rows.all():
         cells = cells.filter(pa.array(rows))
 
-    def fault(index: int, what: str, remedy: str) -> Times:
+    def fault(wrong: Array, what: str, remedy: str) -> Times:
+        index = int(wrong.argmax())
         place = table.place(int(np.flatnonzero(rows)[index]), position)
-        value = cells[index].as_py()[:60]
-        shown = f"'{value}' {what}" if value else "the time is missing"
-        return Times(problem=f"In {place}, {shown}. {remedy if value else 'Fill it in'}.")
+        if value := cells[index].as_py()[:60]:
+            return Times(problem=f"In {place}, '{value}' {what}. {remedy}.")
+        return Times(problem=f"In {place}, the time is missing. Fill it in.")
 
-    if not np.isnan(to_floats(cells[:1].combine_chunks())[0]):
-        numbers, start = np.empty(len(cells)), 0
-        for part in cells.chunks:
-            numbers[start : start + len(part)] = to_floats(part)
-            start += len(part)
-        if (unread := ~((numbers > -(2.0**63)) & (numbers < 2.0**63))).any():
-            return fault(int(unread.argmax()), "is not a number like the first time", "Correct it")
-        seconds = (numbers > 1e8) & (numbers < 1e10)
-        if seconds.any() and (seconds | (numbers > 1e11)).all() and not seconds.all():
-            what = "is in seconds, and other times in a finer unit"
-            return fault(int(seconds.argmax()), what, "Use one unit throughout")
-        if (written := _written_dates(numbers)) is not None:
-            return Times(written, timezone=zone)
-        return Times(on_clock(_epoch(numbers), UTC, zone or UTC), timezone=zone or UTC)
+    if np.isnan(to_floats(cells[:1].combine_chunks())[0]):
+        return _from_text(cells, day_first, zone, fault)
+    return _from_numbers(cells, zone, fault)
 
-    by_day, by_month, offsets = _dates(cells, zone)
+
+def _from_numbers(cells: pa.ChunkedArray, zone: str | None, fault: Fault) -> Times:
+    numbers = np.empty(len(cells))
+    start = 0
+    for part in cells.chunks:
+        numbers[start : start + len(part)] = to_floats(part)
+        start += len(part)
+    is_read = (numbers > -(2.0**63)) & (numbers < 2.0**63)
+    if not is_read.all():
+        return fault(~is_read, "is not a number like the first time", "Correct it")
+    seconds = (numbers > 1e8) & (numbers < 1e10)
+    if seconds.any() and (seconds | (numbers > 1e11)).all() and not seconds.all():
+        what = "is in seconds, and other times in a finer unit"
+        return fault(seconds, what, "Use one unit throughout")
+    written = _written_dates(numbers)
+    if written is not None:
+        return Times(written, timezone=zone)
+    return Times(on_clock(_epoch(numbers), UTC, zone or UTC), timezone=zone or UTC)
+
+
+def _from_text(
+    cells: pa.ChunkedArray, day_first: bool | None, zone: str | None, fault: Fault
+) -> Times:
+    by_day, by_month, offsets = map(
+        np.concatenate, zip(*[_dates(part, zone) for part in cells.chunks], strict=True)
+    )
     readings = {None: [by_day, by_month], True: [by_day], False: [by_month]}[day_first]
     whole = [values for values in readings if values.min() != UNREAD]
     if not whole:
         unread = min((values == UNREAD for values in readings), key=np.count_nonzero)
-        remedy = (
-            f"Write dates as 2024-01-31, or check {option('time_column')} and {option('day_first')}"
-        )
-        index, what = int(unread.argmax()), "is not a date like the others"
-        if np.isinf(offsets[index]):
+        if np.isinf(offsets[unread.argmax()]):
             what = "names a time zone that is unknown, or could be one of several"
-            remedy = f"Name it with {option('timezone')}"
-        return fault(index, what, remedy)
-    if (differ := whole[0] != whole[-1]).any():
+            return fault(unread, what, f"Name it with {option('timezone')}")
+        options = f"{option('time_column')} and {option('day_first')}"
+        remedy = f"Write dates as 2024-01-31, or check {options}"
+        return fault(unread, "is not a date like the others", remedy)
+    times = whole[0]
+    if (times != whole[-1]).any():
         what = "is ambiguous: it could have the day or the month first"
         remedy = f"Say which with {option('day_first', True)} or {option('day_first', False)}"
-        return fault(int(differ.argmax()), what, remedy)
-    times, zoned = whole[0], ~np.isnan(offsets)
+        return fault(times != whole[-1], what, remedy)
+    zoned = ~np.isnan(offsets)
     if not zoned.any():
         return Times(times, timezone=zone)
     times[zoned] = on_clock(times[zoned] - offsets[zoned].astype(np.int64), UTC, zone or UTC)
@@ -149,7 +158,7 @@ def read_times(
 
 
 def _written_dates(numbers: Array) -> Array | None:
-    """Numbers such as 20240131, or a spreadsheet's."""
+    """Read numbers such as 20240131, or a spreadsheet's serial days. None if they are neither."""
     least, most = numbers.min(), numbers.max()
     for digits, form in DIGITS_ALONE.items():
         if 1970 * 10 ** (digits - 4) < least and most < 2100 * 10 ** (digits - 4):
@@ -164,19 +173,14 @@ def _written_dates(numbers: Array) -> Array | None:
 
 
 def _epoch(numbers: Array) -> Array:
-    """One unit for the whole column, so that plain counters keep their order too."""
+    """Read epoch numbers in one unit for the whole column, so that counters keep their order."""
     largest = max(numbers.max(), -numbers.min())
     numbers *= 1e6 if largest < 1e11 else 1e3 if largest < 1e14 else 1 if largest < 1e17 else 1e-3
     return np.rint(numbers, out=numbers).astype(np.int64)
 
 
-def _dates(cells: pa.ChunkedArray, zone: str | None) -> _Dates:
-    """Each cell's date and clock, read with the day first and with the month first."""
-    parts = [_part_dates(part, zone) for part in cells.chunks]
-    return _Dates(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _part_dates(cells: pa.Array, zone: str | None) -> _Dates:
+def _dates(cells: pa.Array, zone: str | None) -> _Dates:
+    """Read each cell's date and clock, with the day first and with the month first."""
     for kind in ISO_KINDS:  # these are read many times faster
         with suppress(pa.ArrowInvalid):
             cells[:1].cast(kind)  # failing is slow, so it is tried on one cell
@@ -203,10 +207,15 @@ def _part_dates(cells: pa.Array, zone: str | None) -> _Dates:
 
 
 def _offset(text: str, zone: str | None) -> float:
-    """For a zone's name and an offset, either of which may be empty. Infinite if unknown."""
+    """Return the microseconds ahead of UTC for "name offset", either of which may be empty.
+
+    It is NaN for the shop's own clock, and infinite for an unknown zone.
+    """
     name, offset = text.upper().split(" ")
     if found := re.fullmatch(r"([-+])(\d\d??):?(\d\d)?", offset):
-        return int(f"{found[1]}1") * (int(found[2]) * HOUR + int(found[3] or 0) * HOUR // 60)
+        sign, hours, minutes = found.groups("0")
+        ahead = int(hours) * HOUR + int(minutes) * HOUR // 60
+        return -ahead if sign == "-" else ahead
     seasons = (datetime(2024, month, 1) for month in (1, 7))
     own = {zone.upper(), *map(ZoneInfo(zone).tzname, seasons)} if zone else set()
     if not name or name in own - {"GMT"}:  # London's summer is ahead of GMT
@@ -215,6 +224,7 @@ def _offset(text: str, zone: str | None) -> float:
 
 
 def _evaluate(expression: str, text: pa.Array, **arguments: list[str]) -> pa.Array:
+    """Evaluate SQL once for each distinct text, and return the result for each cell."""
     distinct = pc.dictionary_encode(text)
     with connect() as connection:
         connection.register("cells", pa.table({"text": distinct.dictionary}))

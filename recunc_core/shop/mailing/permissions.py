@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -81,6 +80,7 @@ MAY_REFUSE_VALUE = (
 )
 DATE = r"[1-9]\d{3}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d\d.*"
 SHOWN_VALUES = 6
+ALLOWS, ABSTAINS, REFUSES = 1, 0, -1
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,7 @@ class Permissions:
         return counts | {"unlisted": self.unlisted}
 
     def refusing(self, strangers: "pd.Index[str]") -> Self:
+        """Return the permissions with these unknown ids refused."""
         allowed, unknown = (ids[~is_in(ids, strangers)] for ids in (self.allowed, self.unknown))
         return replace(
             self, allowed=allowed, unknown=unknown, refused=self.refused + len(strangers)
@@ -112,7 +113,8 @@ class Permissions:
 
     @property
     def sentence(self) -> str:
-        counts, subject = self.counts, WORDS[self.side].subject.capitalize()
+        counts = self.counts
+        subject = WORDS[self.side].subject.capitalize()
         by = f", by {listing(list(self.columns))}" if self.columns else ""
         example = f" (such as '{self.unknown[0][:60]}')" if len(self.unknown) else ""
         return (
@@ -130,7 +132,11 @@ def read_permissions(
     yes: str | Sequence[str] | None = None,
     keyword: str | None = None,
 ) -> Permissions:
-    """Ids, with or without a header. `column` and its `yes` values decide, if they are given."""
+    """Read which of the `known` users or items a file allows.
+
+    `column` and its `yes` values decide, if they are given. `keyword` is the option that named the
+    file.
+    """
     # Python may name only new users. A file that does is another shop's, or has other ids.
     may_be_new = side == "user" and not isinstance(source, SideSource)
     if not isinstance(source, SideSource):
@@ -148,17 +154,12 @@ def read_permissions(
         deciding = _deciding(table, others, side, column, yes)
         if side == "user":
             _require_no_hidden_refusal(table, others, deciding)
-        # The user's values are for the first column. Any others can only refuse.
-        values = [[yes] if isinstance(yes, str) else yes]
-        votes = np.array([_votes(c, side, rows, v) for c, v in zip_longest(deciding, values) if c])
-        is_allowed = np.ones(len(rows), bool)
-        if deciding:
-            is_allowed &= (votes >= 0).all(axis=0) & (votes > 0).any(axis=0)
+        is_allowed = _is_allowed(deciding, side, rows, [yes] if isinstance(yes, str) else yes)
         ids = spelled_as(key.as_ids().text, known)
-        allowed, refused = ids[rows & is_allowed].unique(), ids[rows & ~is_allowed].unique()
-        if (
-            table.skip and not deciding and key.name in known
-        ):  # an id without digits looks like a name
+        allowed = ids[rows & is_allowed].unique()
+        refused = ids[rows & ~is_allowed].unique()
+        # An id without digits may have been taken for the header.
+        if table.skip and not deciding and key.name in known:
             allowed = allowed.insert(0, key.name).unique()
     # One no is enough for a person, and one warehouse that has it for a product.
     if side == "user":
@@ -184,7 +185,7 @@ def read_permissions(
 
 
 def _id_column(table: Table, columns: list[Column], side: Side, known: "pd.Index[str]") -> Column:
-    """A shop's list of customers has both numbers and addresses. The data has one of them."""
+    """Return the column of ids that matches the data best: a shop lists numbers and addresses."""
 
     def matches(column: Column) -> int:
         return int(is_in(folded(column.as_ids().values), folded(known)).sum())
@@ -197,7 +198,7 @@ def _id_column(table: Table, columns: list[Column], side: Side, known: "pd.Index
 
 
 def _is_there(column: Column) -> bool:
-    """A separator at the end of each line makes a column with no name and no values."""
+    """Return whether the column has a name or a value. A separator at a line's end adds neither."""
     header = column.table.header
     return bool(header and header[column.position]) or any(column.values)
 
@@ -222,6 +223,7 @@ def _deciding(
     stated: str | int | None,
     yes: str | Sequence[str] | None,
 ) -> list[Column]:
+    """Return the columns that decide, with the one for the `yes` values first. In doubt, ask."""
     known = WORDS[side]
     refusing = [column for column in others if _matches(known.no_column, column.name)]
     if is_switched_off(stated):
@@ -235,14 +237,13 @@ def _deciding(
         if column not in refusing and (_is_named(column, side) or _is_an_answer(column, side))
     ]
     rest = [column for column in others if column not in allowing + refusing]
-    if not allowing:  # a list of who has left does not say that all the others have agreed
-        unclear = [
-            column for column in rest if _is_binary(column) or not _is_harmless(column, side)
-        ]
-    else:
+    if allowing:
         unclear = [c for c in rest if _is_binary(c) and not _matches(known.other_matter, c.name)]
+    else:  # a list of who has left does not say that all the others have agreed
+        unclear = [c for c in rest if _is_binary(c) or not _is_harmless(c, side)]
     if yes is not None:
-        if len(meant := allowing + unclear or refusing) != 1:
+        meant = allowing + unclear or refusing
+        if len(meant) != 1:
             raise _question(table, side, "has no one column that those values could be for")
         return meant + [column for column in refusing if column not in meant]
     if unclear:
@@ -275,13 +276,12 @@ def _is_harmless(column: Column, side: Side) -> bool:
 
 
 def _is_binary(column: Column) -> bool:
-    """Under `Email`, a yes or a no is no address."""
     numbers = plain_numbers(column.values[column.values != ""], answers=True)
     return bool(len(numbers) and np.isin(numbers, (0, 1)).all())
 
 
 def _is_an_answer(column: Column, side: Side) -> bool:
-    """Values such as `unsubscribed` need no name above them."""
+    """Return whether the values, such as `unsubscribed`, speak without a name above them."""
     pattern = f"{WORDS[side].yes}|{WORDS[side].no}|"
     is_answer = any(column.values) and _plain(column.values).str.fullmatch(pattern).all()
     return bool(is_answer) and not re.search(OTHER_CHANNELS, column.name.lower())
@@ -291,19 +291,28 @@ def _plain(values: "pd.Index[str]") -> "pd.Index[str]":
     return values.str.lower().str.replace(r"[\s_-]", "", regex=True)
 
 
-def _votes(column: Column, side: Side, rows: Array, yes: Sequence[str] | None) -> Array:
-    """For each row: 1 allows, -1 refuses, and 0 leaves it to the other columns."""
-    known, text = WORDS[side], column.values.str.lower()
+def _is_allowed(
+    deciding: list[Column], side: Side, rows: Array, yes: Sequence[str] | None
+) -> Array:
+    """Mark the rows that a column allows and none refuses. `yes` is for the first column."""
+    if not deciding:
+        return np.ones(len(rows), bool)
+    first, *others = deciding
+    votes = np.array([_votes(first, side, rows, yes), *(_votes(c, side, rows) for c in others)])
+    return np.asarray((votes != REFUSES).all(axis=0) & (votes == ALLOWS).any(axis=0))
+
+
+def _votes(column: Column, side: Side, rows: Array, yes: Sequence[str] | None = None) -> Array:
+    """Return ALLOWS, REFUSES or ABSTAINS for each row, or ask about a value that is unclear."""
+    known = WORDS[side]
+    text = column.values.str.lower()
     if yes is not None:
-        return np.where(text.isin([str(value).strip().lower() for value in yes]), 1, -1)[
-            column.codes
-        ]
-    if _matches(known.no_column, column.name) and _matches(REASON_COLUMN, column.name):
-        return np.where(text.isin([*MISSING, *NOTHING]), 1, -1)[column.codes]
-    is_reversed, is_status = (
-        _matches(known.no_column, column.name),
-        "status" in spellings(column.name),
-    )
+        is_yes = text.isin([str(value).strip().lower() for value in yes])
+        return np.where(is_yes, ALLOWS, REFUSES)[column.codes]
+    is_reversed = _matches(known.no_column, column.name)
+    if is_reversed and _matches(REASON_COLUMN, column.name):
+        return np.where(text.isin([*MISSING, *NOTHING]), ALLOWS, REFUSES)[column.codes]
+    is_status = "status" in spellings(column.name)
     numbers = plain_numbers(text, answers=True)
     if is_status:  # 1 is subscribed in one system and pending in the next
         numbers[~np.isnan(plain_numbers(text))] = np.nan
@@ -311,31 +320,24 @@ def _votes(column: Column, side: Side, rows: Array, yes: Sequence[str] | None) -
         numbers = np.where(np.isnan(numbers) & text.str.match(r"-?\d"), amounts(text), numbers)
     else:
         numbers[~np.isin(numbers, (0, 1))] = np.nan
+    empty_vote = REFUSES if side == "user" else ABSTAINS
     if is_reversed:
         numbers[text.str.fullmatch(DATE)] = 1
-    is_empty = text.isin([*MISSING, "[]"])
-    votes = np.select(
-        [
-            _plain(text).str.fullmatch(known.no),
-            _plain(text).str.fullmatch(known.yes),
-            ~np.isnan(numbers),
-            is_empty,
-        ],
-        [
-            -1,
-            1,
-            np.where((numbers > 0) != is_reversed, 1, -1),
-            1 if is_reversed else -(side == "user"),
-        ],
-        np.nan,
-    )
-    if (unclear := np.isnan(votes) & column.used_by(rows)).any():
+        empty_vote = ALLOWS
+    # Each rule overrules those before it.
+    votes = np.where(text.isin([*MISSING, "[]"]), empty_vote, np.nan)
+    votes[numbers > 0] = REFUSES if is_reversed else ALLOWS
+    votes[numbers <= 0] = ALLOWS if is_reversed else REFUSES
+    votes[_plain(text).str.fullmatch(known.yes)] = ALLOWS
+    votes[_plain(text).str.fullmatch(known.no)] = REFUSES
+    unclear = np.isnan(votes) & column.used_by(rows)
+    if unclear.any():
         values = listing(column.values[unclear][:SHOWN_VALUES].tolist())
         raise _question(column.table, side, f"has {values} in the column '{column.name}'")
     cells = pd.Series(votes[column.codes])
     # Shopify writes a product's status, and whether it is published, on its first variant only.
     if is_status or "published" in spellings(column.name):
-        cells = cells.mask(cells == 0).ffill().fillna(0)
+        cells = cells.mask(cells == ABSTAINS).ffill().fillna(ABSTAINS)
     return np.asarray(cells)
 
 

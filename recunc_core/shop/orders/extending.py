@@ -11,7 +11,7 @@ from recunc_core.data.ids import is_in
 from recunc_core.data.joining import Joined, join
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.sources import read_like
-from recunc_core.data.times import DAY, ROLLING, iso
+from recunc_core.data.times import DAY, iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.present.wording import unused_rows
 from recunc_core.progress import Progress, Reporter
@@ -26,7 +26,7 @@ from recunc_core.storage.datasets import (
 from recunc_core.storage.entries import Entry, Store
 from recunc_core.storage.forgotten import without_forgotten
 from recunc_core.storage.importing import Data, passing, store_events
-from recunc_core.storage.inventory import UNDO, delete_unfinished, dependents
+from recunc_core.storage.inventory import UNDO, delete_unfinished, dependents, is_of_backtest
 from recunc_core.storage.saving import changing, replace_dataset
 
 NOTICEABLE_GAP = 7 * DAY
@@ -34,20 +34,23 @@ FEWEST_TO_COMPARE = 10
 
 
 def extend(
-    store: Store, name: str, read: Callable[[Dataset, Events], Events], tell: Reporter
+    store: Store, name: str, read: Callable[[Dataset, Events], Events], progress: Reporter
 ) -> Dataset:
-    """`read` gives the newer events, knowing the dataset and its own.
+    """Add to a stored log the events that `read` returns, given the dataset and its events.
 
     The shorter log stays, under a name with its last day, if more than backtests depend on it.
     """
     with changing(store, name) as dataset:
-        older, log = dataset.events(), dataset.require_log()
-        newer = without_forgotten(store, name, read(dataset, older), tell).in_zone(older.timezone)
+        log = dataset.require_log()
+        older = dataset.events()
+        newer = without_forgotten(store, name, read(dataset, older), progress).in_zone(
+            older.timezone
+        )
         _refuse_another_log(dataset, older, newer)
         joined = join(older, newer)
         doubts = (*newer.warnings, *_doubts(older, newer, joined))
         for doubt in doubts:
-            tell(Progress(doubt, is_warning=True))
+            progress(Progress(doubt, is_warning=True))
         extension = Extension(
             added=joined.added,
             repeated=joined.repeated,
@@ -58,9 +61,9 @@ def extend(
         if not (joined.added or joined.corrected or joined.cancelled):
             return replace(dataset, extension=extension)
         events = replace(joined.events, warnings=doubts)
+        derived = [each for each in dependents(dataset.entry) if each.folder != UNDO]
+        is_needed = not all(map(is_of_backtest, derived))
         data = passing(events.interactions(), log.filters)
-        derived = [pair for pair in dependents(store, dataset) if pair[0].folder != UNDO]
-        is_needed = any(e.folder != "windows" and protocol != ROLLING for e, protocol in derived)
         shorter = None
         if is_needed:
             dated = f"{name[:32]} to {iso((log.last or 0) // DAY * DAY)}"
@@ -71,7 +74,7 @@ def extend(
         for entry in store.entries(UNDO):  # with any that a kill has left
             if entry.key.partition("-")[2] == name and entry != _undo_entry(longer):
                 entry.delete()
-        for entry, _ in derived:
+        for entry in derived:
             if entry.folder == "runs" and not is_needed:
                 entry.delete()
         delete_unfinished(store)
@@ -84,6 +87,7 @@ def can_undo(dataset: Dataset) -> bool:
 
 
 def undo_extension(store: Store, name: str) -> Dataset:
+    """Put the log back as it was before its latest extension."""
     with changing(store, name) as dataset:
         if not can_undo(dataset):
             raise RecuncError(
@@ -95,13 +99,13 @@ def undo_extension(store: Store, name: str) -> Dataset:
             about = entry.about()
             log = LogRecord.model_validate(about["log"])
             events = unpack_events(entry.arrays("events"), **log.event_fields())
-        derived = dependents(store, dataset)
+        derived = dependents(dataset.entry)
         data = passing(events.interactions(), log.filters)
         restored = replace_dataset(dataset, data, events, log.extension)
         copy = about["shorter"] and named_entry(store, about["shorter"])
         if copy and copy.key.startswith(restored.fingerprint):
             copy.delete()
-        for stale, _ in derived:
+        for stale in derived:
             if stale.folder == "runs" and restored.fingerprint != dataset.fingerprint:
                 with suppress(RecuncError):
                     stale.delete()
@@ -109,8 +113,16 @@ def undo_extension(store: Store, name: str) -> Dataset:
         return restored
 
 
+def extension_sentence(found: Extension) -> str:
+    left_out = f" Left out: {unused_rows(found.dropped)}." if found.dropped else ""
+    return (
+        f"{found.added:,} events added, {found.repeated:,} already there, {found.corrected:,} "
+        f"corrected, and {found.cancelled:,} removed as cancelled or refunded.{left_out}"
+    )
+
+
 def _undo_entry(dataset: Dataset, ahead: int = 0) -> Entry:
-    """Holds the log as it was before this version, or before one that is still to come."""
+    """Return the entry for the log as it was before this version, or one `ahead` of it."""
     return dataset.store.entry(UNDO, f"{dataset.version + ahead}-{dataset.name}")
 
 
@@ -137,11 +149,13 @@ def _refuse_another_log(dataset: Dataset, older: Events, newer: Events) -> None:
 
 
 def _doubts(older: Events, newer: Events, joined: Joined) -> list[str]:
+    """Return a warning of a gap between the exports, or of an overlap that did not match."""
     assert older.times is not None
     assert newer.times is not None
     if not len(newer):
         return []
-    last, first_new = int(older.times.max()), int(newer.times.min())
+    last = int(older.times.max())
+    first_new = int(newer.times.min())
     if first_new > last + NOTICEABLE_GAP:
         return [f"The log has no events from {iso(last)} to {iso(first_new)}. Is a file missing?"]
     inside = int(np.count_nonzero((newer.times > older.times.min()) & (newer.times < last)))
@@ -152,14 +166,6 @@ def _doubts(older: Events, newer: Events, joined: Joined) -> list[str]:
             "their ids, the rest now count twice: undo this extension."
         ]
     return []
-
-
-def extension_sentence(found: Extension) -> str:
-    left_out = f" Left out: {unused_rows(found.dropped)}." if found.dropped else ""
-    return (
-        f"{found.added:,} events added, {found.repeated:,} already there, {found.corrected:,} "
-        f"corrected, and {found.cancelled:,} removed as cancelled or refunded.{left_out}"
-    )
 
 
 def extend_with(

@@ -46,21 +46,24 @@ def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
     --------
     >>> recunc.forget("ann@example.org", "orders")  # doctest: +SKIP
     """
-    store, name = Store.default(), data if isinstance(data, str) else data.name
-    dataset, user = named_dataset(store, name), str(user).strip()
+    store = Store.default()
+    user = str(user).strip()
+    name = data if isinstance(data, str) else data.name
+    dataset = named_dataset(store, name)
     log = dataset.events_or_pairs()
     sample = LogSample.of(log)
     others = [other for other in list_datasets(store) if other.name != name and other.is_sound()]
     # The named one goes last: its events are what the copies are recognised by.
     names = [*(other.name for other in others if sample.is_in(other.events_or_pairs())), name]
-    ids, events = _spellings(user, log), len(log)
+    ids = _spellings(user, log)
     with changing_record(store):
         alias = f"{FORGOTTEN} {secrets.token_hex(4)}"
         records = list(anonymised(dataset, log, user, alias, names))
         campaigns = [each for each in _campaigns_without(store, user) if each.dataset in names]
         if not (len(ids) or records or campaigns or forgotten_in(dataset, pd.Index([user])).any()):
             log.user_index(user)  # says that they are unknown
-        if not len(rest := log.without_users(ids)):
+        rest = log.without_users(ids)
+        if not len(rest):
             raise RecuncError(f"'{user}' is the only user of '{name}'. Delete the dataset instead.")
         for record in records:
             sent_content(store, *record).write()
@@ -70,7 +73,15 @@ def forget(user: str | int, data: str | Dataset) -> dict[str, Any]:
             with changing(store, each) as copy:
                 _erase(copy, user)
     delete_unfinished(store)
-    return {"events": events - len(rest), "datasets": names, "forecasts": len(records)}
+    return {"events": len(log) - len(rest), "datasets": names, "forecasts": len(records)}
+
+
+def forgetting_sentence(erased: dict[str, Any]) -> str:
+    return (
+        f"The user is erased from {', '.join(erased['datasets'])} ({erased['events']:,} events), "
+        f"and from {erased['forecasts']:,} of the track record's forecasts. The runs were "
+        "deleted."
+    )
 
 
 def _campaigns_without(store: Store, user: str) -> list[MailingSpec]:
@@ -105,14 +116,6 @@ def _erase(dataset: Dataset, user: str) -> None:
 
 
 def _spellings(user: str, log: Events) -> "pd.Index[str]":
-    """The ids that mean this user, including any whose every row was dropped."""
-    ids = log.user_ids if log.filtered_users is None else log.user_ids.append(log.filtered_users)
+    """Return the ids that mean this user, including any whose every row was dropped."""
+    ids = log.source_users
     return ids[folded(ids) == folded(pd.Index([user]))[0]]
-
-
-def forgetting_sentence(erased: dict[str, Any]) -> str:
-    return (
-        f"The user is erased from {', '.join(erased['datasets'])} ({erased['events']:,} events), "
-        f"and from {erased['forecasts']:,} of the track record's forecasts. The runs were "
-        "deleted."
-    )

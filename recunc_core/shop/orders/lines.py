@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
@@ -33,6 +32,7 @@ FEE = words(
     "discount discounts coupon tip gratuity tax vat adjustment amount manual versand versandkosten "
     "total totals subtotal"
 )
+"""The words that make an id or a title a fee, if all its others are `OF_A_FEE`."""
 OF_A_FEE = FEE | words(
     "and standard std express economy priority free flat rate next day local international "
     "domestic ground uk us eu extra additional cost costs code custom order service bank card "
@@ -46,42 +46,51 @@ def complete_orders(lines: Lines) -> None:
     columns = lines.columns
     if "order" not in columns:
         return
-    order, rows = columns["order"], np.arange(len(lines.keep))
-    timeless = np.ones(len(rows), bool) if lines.times is None else _is_empty(lines.times)
+    order = columns["order"]
+    rows = np.arange(len(lines.keep))
+    timeless = np.ones(len(rows), bool)
+    if lines.times is not None:
+        timeless = pc.equal(lines.times, "").to_numpy()
     continues = order.holds("") & columns["user"].holds("") & timeless
     above = np.maximum.accumulate(np.where(continues, 0, rows))
     order = columns["order"] = replace(order, codes=order.codes[above])
     is_known = ~order.holds("")
 
-    def filling(empty: Array) -> Array:
-        """For each row, the row to take the cell from."""
-        giver = np.full(len(order.values), -1)
-        giver[order.codes[is_known & ~empty][::-1]] = rows[is_known & ~empty][::-1]
-        return np.where(empty & (giver[order.codes] >= 0), giver[order.codes], rows)
+    def source_rows(empty: Array) -> Array:
+        """Return, for each row, itself, or if its cell is empty its order's first that is not."""
+        is_source = is_known & ~empty
+        first = np.full(len(order.values), -1)
+        first[order.codes[is_source][::-1]] = rows[is_source][::-1]
+        return np.where(empty & (first[order.codes] >= 0), first[order.codes], rows)
 
     completed = np.zeros(len(rows), bool)
-    for role in ("user", "status", "payment", "cancelled"):
-        if (column := columns.get(role)) and (empty := column.holds("")).any():
-            givers = filling(empty)
-            columns[role] = replace(column, codes=column.codes[givers])
-            completed |= givers != rows
+    for role in columns.keys() & {"user", "status", "payment", "cancelled"}:
+        empty = columns[role].holds("")
+        if empty.any():
+            sources = source_rows(empty)
+            columns[role] = replace(columns[role], codes=columns[role].codes[sources])
+            completed |= sources != rows
     if lines.times is not None and timeless.any():
-        lines.times = lines.times.take(givers := filling(timeless))
-        completed |= givers != rows
+        sources = source_rows(timeless)
+        lines.times = lines.times.take(sources)
+        completed |= sources != rows
     lines.note(completed, "completed from another line of the order")
-    items, titles = columns["item"], columns.get("title")
-    if titles and (unnamed := items.holds("") & ~titles.holds("")).any():
-        codes = np.where(unnamed, titles.codes + len(items.values), items.codes)
-        columns["item"] = replace(items, codes=codes, values=items.values.append(titles.values))
-        lines.note(unnamed, "no item id, so the title is the id")
+    if titles := columns.get("title"):
+        items = columns["item"]
+        unnamed = items.holds("") & ~titles.holds("")
+        if unnamed.any():
+            codes = np.where(unnamed, titles.codes + len(items.values), items.codes)
+            columns["item"] = replace(items, codes=codes, values=items.values.append(titles.values))
+            lines.note(unnamed, "no item id, so the title is the id")
 
 
 def merge_addresses(lines: Lines, known: "pd.Index[str] | None") -> None:
-    """One e-mail address is one user, spelled as the `known` users have it or in lower case."""
+    """Make one user of each e-mail address, spelled as in `known`, or else in lower case."""
     users = lines.columns["user"]
     values = folded(users.values)
     values = values if known is None else spelled_as(values, known)
-    if (changed := np.asarray(values != users.values)).any():
+    changed = np.asarray(values != users.values)
+    if changed.any():
         lines.note(changed[users.codes], "letter case of an e-mail address changed")
         lines.columns["user"] = replace(users, values=values)
 
@@ -89,32 +98,24 @@ def merge_addresses(lines: Lines, known: "pd.Index[str] | None") -> None:
 def drop_guests(
     lines: Lines, options: ReadOptions, is_shop: bool, known: "pd.Index[str] | None"
 ) -> None:
+    """Drop the rows of guests. In a newer export, `known` decides whether customer 0 is one."""
     users = lines.columns["user"]
-    is_guest = np.asarray(users.values.str.fullmatch(GUESTS))
-    if is_shop and (is_nobody := users.values.isin(NOBODY)).any():
+    is_guest = np.array(users.values.str.fullmatch(GUESTS))
+    is_nobody = users.values.isin(NOBODY)
+    if is_shop and is_nobody.any():
+        has_statuses = not lines.columns.keys().isdisjoint(STATUSES)
         if known is not None:
-            is_guest = is_guest | (is_nobody & ~users.values.isin(known[known.isin(NOBODY)]))
-        elif not lines.columns.keys().isdisjoint(STATUSES) or _stands_for_many(
-            users, is_nobody, lines.keep
-        ):
-            is_guest = is_guest | is_nobody
+            is_guest |= is_nobody & ~users.values.isin(known[known.isin(NOBODY)])
+        elif has_statuses or _stands_for_many(users, is_nobody, lines.keep):
+            is_guest |= is_nobody
     lines.drop_values(users, _overruled(is_guest, users.values, options), "guest '{}'")
 
 
-def _stands_for_many(users: Column, is_nobody: Array, rows: Array) -> bool:
-    """It has far more rows than anybody else, or the other ids are no count that it starts."""
-    counts = np.bincount(users.codes[rows], minlength=len(is_nobody))
-    others = ~is_nobody & (counts > 0)
-    is_largest = counts[is_nobody].sum() > max(2 * counts[others].max(initial=0), 5)
-    return bool(is_largest or not (plain_numbers(users.values[others]) < 100).any())
-
-
 def drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
-    """Returns the rows that went: those of orders that were cancelled, refunded or never paid."""
+    """Drop the orders that were cancelled, refunded or never paid, and mark their rows."""
     before = lines.keep.copy()
-    for role in STATUSES:
-        if not (column := lines.columns.get(role)):
-            continue
+    for role in filter(lines.columns.get, STATUSES):
+        column = lines.columns[role]
         text = column.values.str.lower()
         if role in ("cancelled", "refunded"):  # a yes, or the date that it happened
             numbers = plain_numbers(text, answers=True)
@@ -133,20 +134,20 @@ def drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
         )
     unpaid: Array = before & ~lines.keep
     for role in ("status", "payment"):
-        if (column := lines.columns.get(role)) and len(column.values) <= MOST_STATUSES:
-            for status in column.values[column.values != ""]:
-                lines.note(column.holds(status), f"status '{status.lower()}' taken as a purchase")
+        kept = lines.columns.get(role)
+        if kept and len(kept.values) <= MOST_STATUSES:
+            for status in kept.values[kept.values != ""]:
+                lines.note(kept.holds(status), f"status '{status.lower()}' taken as a purchase")
     if parents := lines.columns.get("parent"):
         lines.drop(~parents.holds("", "0"), "part of another line")
     return unpaid
 
 
 def drop_fees(lines: Lines, options: ReadOptions, *, guess: bool) -> None:
-    """Postage, fees and discounts go by their title, or by an id that is a word."""
-    items, titles = lines.columns["item"], lines.columns.get("title")
-    is_fee = np.zeros(len(items.values), bool)
-    if guess:
-        is_fee = _names_a_fee(items.values)
+    """Drop postage, fees and discounts: by most of their titles, or by an id that is a word."""
+    items = lines.columns["item"]
+    titles = lines.columns.get("title")
+    is_fee = _names_a_fee(items.values) if guess else np.zeros(len(items.values), bool)
     if guess and titles:
         is_fee &= ~items.values.str.contains(r"\d")
         as_fee = _names_a_fee(titles.values)[titles.codes]
@@ -155,8 +156,64 @@ def drop_fees(lines: Lines, options: ReadOptions, *, guess: bool) -> None:
     lines.drop_values(items, _overruled(is_fee, items.values, options), "not a product: '{}'")
 
 
+def drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Array:
+    """Drop what a return in the same order takes back in full, and mark the other orders' returns.
+
+    A return that names no item and no quantity is for the whole order.
+    """
+    order = lines.columns.get("order")
+    if not order or not returns.any():
+        return np.zeros_like(returns)
+    items = lines.columns["item"]
+    returns = returns & ~order.holds("")
+    if not returns.any():
+        return np.zeros_like(returns)
+    is_whole = returns & items.holds("")
+    returns &= ~is_whole
+    if quantities is not None:
+        is_whole &= lines.columns["quantity"].holds("")
+    line = pd.factorize(order.codes * np.int64(len(items.values)) + items.codes)[0]
+    units = np.ones(len(line)) if quantities is None else np.abs(quantities)
+    bought = np.bincount(line, np.where(lines.keep, units, 0))[line]
+    returned = np.bincount(line, np.where(returns, units, 0))[line]
+    is_undone = order.used_by(is_whole)[order.codes] | (returned >= bought)
+    if kinds := lines.columns.get("event"):  # what led up to the purchase still happened
+        is_purchase = kinds.values.str.lower().str.fullmatch(f"{PURCHASE.pattern}|payment")
+        is_undone &= is_purchase[kinds.codes]
+    lines.drop(is_undone, "order with status 'refunded'")
+    return np.asarray(returns & (bought == 0))
+
+
+def line_amounts(lines: Lines, role: str) -> Array | None:
+    """Return each row's quantity or price, with NaN where it has none or a bad one."""
+    column = lines.columns.get(role)
+    if not column:
+        return None
+    numbers = amounts(column.values)
+    count, first = lines.find(column, np.isnan(numbers) & (column.values != ""))
+    if count:
+        lines.warnings.append(
+            f"The {role} of {count:,} rows is not a number, as {first}. They were kept "
+            f"without one. Correct them, or say {option(f'{role}_column', 'none')}."
+        )
+    return None if np.isnan(numbers).all() else np.asarray(numbers[column.codes])
+
+
+def is_line_total(price: Column) -> bool:
+    """Return whether the price is for all the units of a line, as Amazon's `item-price` is."""
+    return price.name == "item-price" or bool(spellings(price.name) & ANY_TOTAL)
+
+
+def _stands_for_many(users: Column, is_nobody: Array, rows: Array) -> bool:
+    """Return whether customer 0 has far the most rows, or no other id is a small number."""
+    counts = np.bincount(users.codes[rows], minlength=len(is_nobody))
+    others = ~is_nobody & (counts > 0)
+    is_largest = counts[is_nobody].sum() > max(2 * counts[others].max(initial=0), 5)
+    return bool(is_largest or not (plain_numbers(users.values[others]) < 100).any())
+
+
 def _names_a_fee(texts: "pd.Index[str]") -> Array:
-    """A `carriage clock` is a product, and `next day carriage` is none."""
+    """Mark the texts that name a fee: `next day carriage` does, and `carriage clock` not."""
     found = np.array(texts.str.contains("|".join(sorted(FEE)), case=False))
     for place in np.flatnonzero(found).tolist():
         parts = re.findall(r"[^\W\d_]+", texts[place].lower())
@@ -166,53 +223,8 @@ def _names_a_fee(texts: "pd.Index[str]") -> Array:
 
 
 def _overruled(marks: Array, values: "pd.Index[str]", options: ReadOptions) -> Array:
+    """Return the marks, with the values of `drop` added and those of `keep` removed."""
     if not options.keep and not options.drop:
         return marks
     text = values.str.lower()
     return np.asarray((marks | text.isin(options.drop or ())) & ~text.isin(options.keep or ()))
-
-
-def drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Array:
-    """Drop what a return in the same order takes back in full. Returns the other orders' returns.
-
-    A return that names no item and no quantity is for the whole order.
-    """
-    order, items = lines.columns.get("order"), lines.columns["item"]
-    if not order or not (returns := returns & ~order.holds("")).any():
-        return np.zeros_like(returns)
-    is_whole = returns & items.holds("")
-    returns &= ~is_whole
-    if quantities is not None:
-        is_whole &= lines.columns["quantity"].holds("")
-    line = pd.factorize(order.codes * np.int64(len(items.values)) + items.codes)[0]
-    units = np.ones(len(line)) if quantities is None else np.abs(quantities)
-    bought, returned = (np.bincount(line, units * rows)[line] for rows in (lines.keep, returns))
-    is_undone = order.used_by(is_whole)[order.codes] | (returned >= bought)
-    if kinds := lines.columns.get("event"):  # what led up to the purchase still happened
-        is_undone &= kinds.values.str.lower().str.fullmatch(f"{PURCHASE.pattern}|payment")[
-            kinds.codes
-        ]
-    lines.drop(is_undone, "order with status 'refunded'")
-    return np.asarray(returns & (bought == 0))
-
-
-def line_amounts(lines: Lines, role: str) -> Array | None:
-    """Each row's quantity or price; NaN where it has none. A bad one costs only itself."""
-    if not (column := lines.columns.get(role)):
-        return None
-    numbers = amounts(column.values)
-    if found := lines.first_place(column, np.isnan(numbers) & (column.values != "")):
-        lines.warnings.append(
-            f"The {role} of {found[0]:,} rows is not a number, as {found[1]}. They were kept "
-            f"without one. Correct them, or say {option(f'{role}_column', 'none')}."
-        )
-    return None if np.isnan(numbers).all() else np.asarray(numbers[column.codes])
-
-
-def is_line_total(price: Column) -> bool:
-    """Amazon's `item-price` is for all the units of a line."""
-    return price.name == "item-price" or bool(spellings(price.name) & ANY_TOTAL)
-
-
-def _is_empty(cells: pa.ChunkedArray) -> Array:
-    return np.asarray(pc.equal(cells, "").to_numpy())
