@@ -99,7 +99,9 @@ def prepared(tmp_path_factory):
         tables["orders"].to_sql("order_lines", database, index=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(BUNDLED, "sample", films)
-        patch.setitem(BUNDLED, "shop", lambda: past[["user", "item", "time"]])
+        patch.setitem(
+            BUNDLED, "shop", lambda: shop_log(9, users=250, items=50, level=lambda week: 1.5)
+        )
         patch.setenv("RECUNC_CACHE", str(root / "cache"))
         recunc.run(recunc.load(root / "orders.csv"), horizon="7d", repeats=True)
         yield root

@@ -28,7 +28,7 @@ from recunc_core.jobs.queue import submit
 from recunc_core.jobs.work import RunWork
 from recunc_core.pipeline.outside import with_own_files
 from recunc_core.pipeline.planning import plan_run
-from recunc_core.present.charts import contents_sentence, reading_table, shape_charts
+from recunc_core.present.charts import contents_sentence, long_tail, profile_lengths, reading_table
 from recunc_core.present.numbers import percent
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.progress import Progress
@@ -145,7 +145,7 @@ def this_dataset() -> None:
         link("overview", "Train a model on it")
         if dataset.has_times:
             link("forecast", "Forecast with it")
-    charts_in_a_row(shape_charts(data))
+    charts_in_a_row([long_tail(data), profile_lengths(data)])
     section(
         "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
     )

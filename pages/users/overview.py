@@ -9,7 +9,7 @@ from pages.common.results import headline, offer_missing_methods, report_button,
 from pages.common.selection import current, data_of
 from pages.common.tour import step_link
 from recunc_core.present import tables, verdicts
-from recunc_core.present.charts import shape_charts, trust_ranking
+from recunc_core.present.charts import long_tail, profile_lengths, trust_ranking
 
 selection = current()
 heading("Overview", "How good are the lists, and can their uncertainty be trusted?")
@@ -20,7 +20,7 @@ if not address.value("tour"):
 
 def show_the_data() -> None:
     """Something to read while waiting; and the browser loads its chart library meanwhile."""
-    charts_in_a_row(shape_charts(data_of(selection.dataset)))
+    charts_in_a_row([draw(data_of(selection.dataset)) for draw in (long_tail, profile_lengths)])
 
 
 result, ap = require_result(selection, meanwhile=show_the_data), selection.ap

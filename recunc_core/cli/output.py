@@ -29,7 +29,7 @@ NEGATIONS = {"day_first": "--month-first"}
 
 
 def as_flag(option: Option) -> str:
-    """An option as it is typed at the prompt."""
+    """Write an option as it is typed at the prompt."""
     flag = option.name.replace("_", "-")
     if option.value is False:
         return NEGATIONS.get(option.name, f"--no-{flag}")
@@ -41,6 +41,7 @@ def as_flag(option: Option) -> str:
 
 
 def printable(text: str) -> str:
+    """Replace control codes, which text from the data may hold."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
@@ -49,7 +50,7 @@ def print_json(value: Any) -> None:
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows as JSON values, with null for what is missing."""
+    """Return rows as JSON values, with null for what is missing."""
     narrow = table.select_dtypes("float32")
     # Through text, so that 0.1 does not become 0.10000000149.
     table = table.assign(**{str(name): narrow[name].astype(str).astype(float) for name in narrow})
@@ -74,10 +75,11 @@ def print_table(table: pd.DataFrame) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[Reporter]:
-    """On standard error: a bar in a terminal, and a line for each stage in a log."""
+    """Show progress on standard error: a bar in a terminal, or a line for each stage in a log."""
     console = Console(stderr=True)
-    stage, task = "", None
-    told: set[str] = set()
+    stage = ""
+    task = None
+    shown: set[str] = set()
     with rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
@@ -88,22 +90,23 @@ def showing_progress() -> Iterator[Reporter]:
         redirect_stdout=False,
     ) as bars:
 
-        def tell(progress: Progress) -> None:
+        def show(progress: Progress) -> None:
             nonlocal stage, task
             if progress.lasts:
-                if progress.stage in told:
+                if progress.stage in shown:
                     return
-                told.add(progress.stage)
+                shown.add(progress.stage)
             if task is None or progress.stage != stage:
                 if task is not None:
                     bars.remove_task(task)
-                stage, task = progress.stage, bars.add_task(printable(progress.stage), total=None)
+                stage = progress.stage
+                task = bars.add_task(printable(stage), total=None)
                 if not console.is_terminal or progress.lasts:
                     console.out(printable(worded(stage, as_flag)), highlight=False)
             if progress.fraction is not None:
                 bars.update(task, total=1, completed=progress.fraction)
 
-        yield tell
+        yield show
 
 
 def print_dataset(dataset: Dataset, as_json: bool) -> None:
@@ -151,7 +154,8 @@ def print_explanation(recommendations: pd.DataFrame, causes: pd.DataFrame, say: 
 
 
 def print_run(result: Result, variant: APVariant) -> None:
-    presenter, say = result.presenter, result.wording
+    presenter = result.presenter
+    say = result.wording
     print_sentences(result, [*presenter.headline(variant), presenter.hit_note()])
     print()
     for title, table in presenter.tables().items():
@@ -167,7 +171,8 @@ def print_run(result: Result, variant: APVariant) -> None:
 
 
 def _measures(result: Result, variant: APVariant) -> dict[str, str]:
-    figures, k = result.metrics(variant), result.spec.k
+    figures = result.metrics(variant)
+    k = result.spec.k
     return {
         "Users scored": f"{figures['scored_users']:,} of {figures['users']:,}",
         f"MAP@{k}": f"{figures['map'][-1]:.3f} ({AP_LABELS[variant]})",

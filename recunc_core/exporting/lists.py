@@ -16,7 +16,7 @@ from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.fitting import Member, fit_missing, restore
 from recunc_core.pipeline.memory import require_room
-from recunc_core.pipeline.pools import candidates_of
+from recunc_core.pipeline.pools import PoolMaker
 from recunc_core.progress import Reporter, silent
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
@@ -64,7 +64,7 @@ class Batch(NamedTuple):
     """Further ones, for the pairs at some rows and places."""
 
     def shown(self, index: IdIndex, options: ExportOptions) -> Array:
-        """The threshold is chosen for those who get a list."""
+        """Mark the pairs to export. The threshold is chosen for those who get a list."""
         users = options.recipients(self.lists, index)
         return np.asarray(self.guarantee.shown(self.lists, options.cut, users) & users[:, None])
 
@@ -75,7 +75,7 @@ def in_order(table: pd.DataFrame, order: Order) -> pd.DataFrame:
 
 
 def ordered_by_chance(table: pd.DataFrame) -> pd.DataFrame:
-    """The same rows with new ranks. Each list keeps its position, and each row its label."""
+    """Rank each list by chance. Each list keeps its position, and each row its label."""
     if "chance" not in table:
         raise RecuncError(
             f"These lists have no chances to order by. Use {option('estimator', 'calibrated')}."
@@ -87,8 +87,9 @@ def ordered_by_chance(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions) -> pd.DataFrame:
-    """A batch that cannot meet the precision gives no rows. If none can, that is refused."""
-    tables, refusals = [], []
+    """Return the rows of the batches that meet the precision. If none does, refuse."""
+    tables = []
+    refusals = []
     for batch in batches:
         try:
             rows, places = np.nonzero(batch.shown(index, options))
@@ -124,8 +125,9 @@ def tested_guarantee(dataset: Dataset, run: Run, index: IdIndex, appetite: float
 
 
 def judged_batch(dataset: Dataset, run: Run, index: IdIndex, options: ExportOptions) -> Batch:
-    """Selected as the final lists will be, so that a guarantee is tested on such lists."""
-    lists, cut = run.lists, options.cut
+    """Return the judged lists, selected as the final ones will be, to test a guarantee on."""
+    lists = run.lists
+    cut = options.cut
     is_tested = cut.precision is not None or not options.final
     if is_tested and (options.appetite or options.only_items is not None):
         pool = load_run_pool(dataset.store, run.spec)
@@ -143,22 +145,21 @@ def final_batch(
     index: IdIndex,
     options: ExportOptions,
     compute: Compute,
-    tell: Reporter,
+    progress: Reporter,
 ) -> Batch:
+    """Return the lists of a refit on everything, with the guarantee of the judged ones."""
     if run.spec.model_settings.lists_key:
         raise RecuncError(
             f"Outside lists cannot be refitted here. Export them without {option('final', True)}."
         )
-    judged, k, in_stock = (
-        judged_batch(dataset, run, index, options),
-        run.spec.k,
-        _in_stock(index, options),
-    )
+    k = run.spec.k
+    in_stock = _in_stock(index, options)
+    judged = judged_batch(dataset, run, index, options)
     judged.shown(index, options)  # refuses before a long refit
-    pool = _on_the_runs_scale(dataset, run, final_arrays(dataset, run, compute, tell))
+    pool = _on_the_runs_scale(dataset, run, final_arrays(dataset, run, compute, progress))
     if options.cut.precision is None and in_stock is not None and runs_dry(pool.items, k, in_stock):
         # Nothing so far down was ever judged, so these lists state no chance.
-        arrays = _refitted(dataset, run, compute, tell, in_stock)
+        arrays = _refitted(dataset, run, compute, progress, in_stock)
         pool = Recommendations.from_arrays(arrays)
     lists = select(pool, k, in_stock, options.appetite)
 
@@ -178,14 +179,14 @@ def has_final(dataset: Dataset, spec: RunSpec) -> bool:
     return False
 
 
-def final_arrays(dataset: Dataset, run: Run, compute: Compute, tell: Reporter) -> Arrays:
+def final_arrays(dataset: Dataset, run: Run, compute: Compute, progress: Reporter) -> Arrays:
     """Return the pool of the refit on everything, from the cache or made now."""
     entry = _entry(dataset, run.spec)
     with suppress(DamagedEntryError):
         if has_final(dataset, run.spec):
             return entry.arrays("lists")
     with dataset.store.locked(f"final-{run.spec.run_id}"):
-        arrays = _refitted(dataset, run, compute, tell)
+        arrays = _refitted(dataset, run, compute, progress)
         about = {"data": run.spec.split.data, "method": run.spec.label, "deep": True}
         entry.write(about, lists=arrays)
     return arrays
@@ -198,7 +199,7 @@ def _measured(run: Run, candidates: Candidates, split: Split) -> Recommendations
 
 
 def _entry(dataset: Dataset, spec: RunSpec) -> Entry:
-    # Filters hide pairs that the lists must leave out too, and only the events tell which.
+    # Filters hide pairs that the lists must leave out too, and only the events progress which.
     events = [dataset.log.fingerprint] if dataset.log and dataset.filters else []
     return dataset.store.entry("final", content_key("final", spec.run_id, *events))
 
@@ -218,9 +219,9 @@ def _decision_chances(
 
 
 def _refitted(
-    dataset: Dataset, run: Run, compute: Compute, tell: Reporter, in_stock: Array | None = None
+    dataset: Dataset, run: Run, compute: Compute, progress: Reporter, in_stock: Array | None = None
 ) -> Arrays:
-    """With the run's settings and epochs on all the data, and without each user's whole history."""
+    """Fit the run's settings and epochs to all the data, and list what each user lacks."""
     require_room(dataset, run.spec)
     split = everything(dataset.load())
     members = [
@@ -228,8 +229,9 @@ def _refitted(
         for number, epochs in enumerate(run.record.epochs)
     ]
     history = dataset.events().reindexed(split.data).pairs() if dataset.filters else split.known
-    models = restore(members, fit_missing(members, compute, tell), compute)
-    candidates = candidates_of(run.spec, Fold(split, history, in_stock=in_stock), models, tell)
+    models = restore(members, fit_missing(members, compute, progress), compute)
+    maker = PoolMaker(run.spec, Fold(split, history, in_stock=in_stock), models)
+    candidates = maker.candidates(np.arange(split.data.shape[0]), progress)
     measured = _measured(run, candidates, split).to_arrays()
     return {
         n: v for n, v in measured.items() if n in ("items", "scores", "uncertainty", "decision")
@@ -237,18 +239,19 @@ def _refitted(
 
 
 def _on_the_runs_scale(dataset: Dataset, run: Run, arrays: Arrays) -> Recommendations:
-    """Scores and supports grow with the data, which the splines would take for better chances."""
+    """Map a refit's chances to the run's, since scores and counts grow with the data."""
     pool = Recommendations.from_arrays(arrays)
     if run.lists.chances is None:
         return pool
-    like, k = load_run_pool(dataset.store, run.spec), run.spec.k
+    like = load_run_pool(dataset.store, run.spec)
+    k = run.spec.k
     uncertainty = _quantile_mapped(pool.uncertainty, like.uncertainty, k)
     decision = _quantile_mapped(pool.deciding, like.deciding, k)
     return replace(pool, uncertainty=uncertainty, decision=decision, chances=1 - uncertainty)
 
 
 def _quantile_mapped(values: Array, like: Array, k: int) -> Array:
-    """Each value becomes the quantile of `like` that it holds: the top k, then the spare places."""
+    """Give each value the quantile of `like` that it holds: the top k, then the spare places."""
     mapped = np.full(values.shape, np.nan, np.float32)
     for places in (slice(k), slice(k, None)):
         reference = places if np.isfinite(like[:, places]).any() else slice(k)

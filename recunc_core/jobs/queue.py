@@ -25,9 +25,25 @@ from recunc_core.storage.runs import FOLDER, has_run
 
 SPARE_BYTES = 64 * 1024
 ESTIMATE_AFTER = 0.03
+STARTING_SECONDS = 60
+NEVER_STARTED = "The background worker did not start. jobs/worker.log in the cache says why."
+STOPPED = (
+    "The worker stopped before the job ended: it was killed, or the machine ran out of memory or "
+    "restarted. Whatever had finished is kept."
+)
+OPENING = ("itemknn", "calibrated")
+REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]
+FORECASTERS = [(model, "calibrated") for model in ("blend", "recent-knn", "itemknn")]
+DEMO = [
+    OPENING,
+    *(("itemknn", estimator) for estimator in ("user-support", "item-support", "score")),
+    *REFERENCES,
+]
 
 
 class Job(BaseModel):
+    """A piece of work, and how it stands. It is a JSON file in the cache."""
+
     store: Store = Field(exclude=True)
     request: AnyWork
     compute: Compute
@@ -52,7 +68,7 @@ class Job(BaseModel):
 
     @property
     def seconds_left(self) -> float | None:
-        """In this stage, at the pace so far."""
+        """The time left in this stage, at the pace so far."""
         if self.state != "running" or (self.fraction or 0) < ESTIMATE_AFTER:
             return None
         return (self.updated - self.stage_started) * (1 / (self.fraction or 1) - 1)
@@ -73,7 +89,8 @@ class Job(BaseModel):
         self.store.write_text(self.file("json"), self.model_dump_json())
 
     def end(self, state: Literal["done", "failed", "cancelled"], reason: str = "") -> None:
-        self.state, self.reason = state, reason
+        self.state = state
+        self.reason = reason
         with self.store.writing():
             self.file("spare").unlink(missing_ok=True)
         self.save()
@@ -84,7 +101,7 @@ def jobs_folder(store: Store) -> Path:
 
 
 def read_job(store: Store, job_id: str) -> Job | None:
-    """A record that cannot be read counts as none: asking again costs nothing that is finished."""
+    """Return a job, or None if it cannot be read: asking again loses nothing."""
     with suppress(OSError, ValueError, TypeError):
         return Job(**json.loads((jobs_folder(store) / f"{job_id}.json").read_bytes()), store=store)
     return None
@@ -95,16 +112,8 @@ def read_jobs(store: Store) -> list[Job]:
     return sorted((job for job in jobs if job), key=lambda job: job.queued_at)
 
 
-STARTING_SECONDS = 60
-NEVER_STARTED = "The background worker did not start. jobs/worker.log in the cache says why."
-STOPPED = (
-    "The worker stopped before the job ended: it was killed, or the machine ran out of memory or "
-    "restarted. Whatever had finished is kept."
-)
-
-
 def worker_lock(store: Store) -> BaseFileLock:
-    """Held by the worker while it lives. The system frees it however the worker ends."""
+    """Return the lock that a worker holds. The system frees it however the worker ends."""
     return FileLock(store.root / "locks" / "worker.lock", thread_local=False)
 
 
@@ -113,7 +122,7 @@ def submit(store: Store, request: AnyWork, compute: Compute | None = None) -> No
     request.check(request.dataset(store))
     with store.locked("queue"):
         job = read_job(store, request.job_id)
-        if job is None or not _truthful(job).is_active:
+        if job is None or not _checked(job).is_active:
             Job(store=store, request=request, compute=compute or Compute.of()).enqueue()
     ensure_worker(store)
 
@@ -130,17 +139,17 @@ def cancel(store: Store, job_id: str) -> None:
 
 def find_job(store: Store, request: AnyWork) -> Job | None:
     job = read_job(store, request.job_id)
-    return job and _settled(store, [job])[0]
+    return job and _revived(store, [job])[0]
 
 
 def list_jobs(store: Store) -> list[Job]:
-    return _settled(store, read_jobs(store))
+    return _revived(store, read_jobs(store))
 
 
 def forget_ended_jobs(store: Store) -> None:
     with store.locked("queue"), store.writing():
         for job in read_jobs(store):
-            if not _truthful(job).is_active:
+            if not _checked(job).is_active:
                 for suffix in ("json", "spare", "cancel"):
                     job.file(suffix).unlink(missing_ok=True)
 
@@ -180,16 +189,17 @@ def start_worker(store: Store) -> None:
     threading.Thread(target=process.wait, daemon=True).start()  # so that it leaves no zombie
 
 
-def _settled(store: Store, jobs: list[Job]) -> list[Job]:
+def _revived(store: Store, jobs: list[Job]) -> list[Job]:
     """Correct what a dead worker left, and find a worker for what still waits."""
-    jobs = [_truthful(job) for job in jobs]
+    jobs = [_checked(job) for job in jobs]
     if any(job.state == "queued" for job in jobs):
         with suppress(RecuncError):  # a read-only cache can still be browsed
             ensure_worker(store)
     return jobs
 
 
-def _truthful(job: Job) -> Job:
+def _checked(job: Job) -> Job:
+    """Mark a running job as failed if its worker has died."""
     if job.state != "running" or _worker_lives(job.store):
         return job
     job = read_job(job.store, job.job_id) or job  # it may have ended properly since it was read
@@ -207,16 +217,6 @@ def _worker_lives(store: Store) -> bool:
         return False
 
 
-OPENING = ("itemknn", "calibrated")
-REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]
-FORECASTERS = [(model, "calibrated") for model in ("blend", "recent-knn", "itemknn")]
-DEMO = [
-    OPENING,
-    *(("itemknn", estimator) for estimator in ("user-support", "item-support", "score")),
-    *REFERENCES,
-]
-
-
 def queue_demo(store: Store) -> None:
     """On a cache where nothing was ever run, give the first visitor something to look at."""
     if jobs_folder(store).exists() or store.entries(FOLDER):
@@ -227,7 +227,7 @@ def queue_demo(store: Store) -> None:
 
 
 def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
-    """Every estimator of the chosen model, and the papers' quick methods, on the same split."""
+    """Return the chosen model's other estimators and some quick methods, if not yet run."""
     suitable = ConfiguredModel.of(dataset, chosen.model, chosen.settings).estimators
     methods = [(chosen.model, estimator, chosen.settings) for estimator in suitable]
     references = FORECASTERS if chosen.split.rolling else REFERENCES

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from recunc_core.exporting.lists import final_arrays
 from recunc_core.identity import content_key
 from recunc_core.papers.grids import PAPERS, Grid
+from recunc_core.papers.reproduce import run_grid
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.fitting import fit_missing, members_of
 from recunc_core.pipeline.memory import require_room
@@ -21,9 +22,11 @@ from recunc_core.users.profiles.new_users import profile_model
 
 
 class Work(BaseModel, frozen=True):
+    """What a job does. Each kind has `dataset`, `title`, `check` and `perform`."""
+
     @property
     def job_id(self) -> str:
-        """Equal requests share one job."""
+        """An id that equal work shares, so that it is done once."""
         return content_key(self.model_dump())
 
 
@@ -43,13 +46,13 @@ class RunWork(Work, frozen=True):
     def check(self, dataset: Dataset) -> None:
         require_room(dataset, self.spec)
 
-    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
-        result, _ = load_or_make_run(dataset, self.spec, compute, tell)
+    def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
+        result, _ = load_or_make_run(dataset, self.spec, compute, progress)
         if self.then == "final":
-            final_arrays(dataset, result, compute, tell)
+            final_arrays(dataset, result, compute, progress)
         elif self.then == "models":
             split = open_split(dataset, self.spec.split)
-            fit_missing(members_of(dataset.store, self.spec, split), compute, tell)
+            fit_missing(members_of(dataset.store, self.spec, split), compute, progress)
 
 
 class TuneWork(Work, frozen=True):
@@ -68,10 +71,10 @@ class TuneWork(Work, frozen=True):
     def check(self, dataset: Dataset) -> None:
         require_room(dataset, self.spec)
 
-    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
+    def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
         from recunc_core.pipeline.tuning import tune  # keeps optuna out of the server
 
-        tune(dataset, self.spec, compute, self.trials, self.minutes, tell)
+        tune(dataset, self.spec, compute, self.trials, self.minutes, progress)
 
 
 class ReproduceWork(Work, frozen=True):
@@ -83,16 +86,15 @@ class ReproduceWork(Work, frozen=True):
 
     @property
     def title(self) -> str:
-        return f"Reproducing {PAPERS[self.grid.paper].label}" + ", tuned" * self.grid.tuned
+        title = f"Reproducing {PAPERS[self.grid.paper].label}"
+        return f"{title}, tuned" if self.grid.tuned else title
 
     def check(self, dataset: Dataset) -> None:
         for spec in self.grid.model_copy(update={"tuned": False}).specs(dataset):
             require_room(dataset, spec)
 
-    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
-        from recunc_core.papers.reproduce import run_grid  # keeps optuna out of the server
-
-        run_grid(dataset, self.grid, compute, tell=tell)
+    def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
+        run_grid(dataset, self.grid, compute, tell=progress)
 
 
 class ProfilesWork(Work, frozen=True):
@@ -107,10 +109,10 @@ class ProfilesWork(Work, frozen=True):
         return "Questions for new users"
 
     def check(self, dataset: Dataset) -> None:
-        """Only the fit can tell."""
+        """Only the fit can progress."""
 
-    def perform(self, dataset: Dataset, compute: Compute, tell: Reporter) -> None:
-        tell(Progress("Replaying held-out users"))
+    def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
+        progress(Progress("Replaying held-out users"))
         profile_model(dataset)
 
 

@@ -32,6 +32,7 @@ def main() -> None:
 
 
 def _take_next(store: Store, lock: BaseFileLock) -> Job | None:
+    """Mark the oldest queued job as running, or give up the lock if there is none."""
     with store.locked("queue"):
         jobs = read_jobs(store)
         for job in jobs:
@@ -39,7 +40,8 @@ def _take_next(store: Store, lock: BaseFileLock) -> Job | None:
                 job.end("failed", STOPPED)
         for job in jobs:
             if job.state == "queued":
-                job.state, job.stage = "running", "Starting"
+                job.state = "running"
+                job.stage = "Starting"
                 job.save()
                 return job
         lock.release()  # while the queue is locked, so that no job slips in unnoticed
@@ -47,13 +49,17 @@ def _take_next(store: Store, lock: BaseFileLock) -> Job | None:
 
 
 def _perform(job: Job, lock: BaseFileLock) -> None:
-    guard, ended, store = threading.Lock(), threading.Event(), job.store
+    """Do a job, saving its progress and watching for a cancel."""
+    store = job.store
+    guard = threading.Lock()
+    ended = threading.Event()
 
-    def tell(progress: Progress) -> None:
+    def record(progress: Progress) -> None:
         with guard:
             is_new = progress.stage != job.stage
             if is_new:
-                job.stage, job.stage_started = progress.stage, time.time()
+                job.stage = progress.stage
+                job.stage_started = time.time()
             job.fraction = progress.fraction
             if progress.curve:
                 job.curves[progress.curve[0]] = progress.curve[1]
@@ -77,9 +83,10 @@ def _perform(job: Job, lock: BaseFileLock) -> None:
     threading.Thread(target=watch_for_cancel, daemon=True).start()
     reason = ""
     try:
-        job.request.perform(job.request.dataset(store), job.compute, tell)
+        job.request.perform(job.request.dataset(store), job.compute, record)
     except RecuncError as error:
-        reason, job.is_hopeless = error.message, isinstance(error, TooLittleDataError)
+        reason = error.message
+        job.is_hopeless = isinstance(error, TooLittleDataError)
     except Exception as error:
         traceback.print_exc()
         reason = (

@@ -23,7 +23,7 @@ def run_grid(
 ) -> list[RunRecord]:
     from recunc_core.pipeline.tuning import tune  # keeps optuna out of the server
 
-    specs = grid.specs(dataset, lambda study: tune(dataset, study, compute, trials, tell=tell))
+    specs = grid.specs(dataset, lambda study: tune(dataset, study, compute, trials, progress=tell))
     missing = [spec for spec in specs if not has_run(dataset.store, spec)]
     for spec in missing:
         require_room(dataset, spec)

@@ -1,5 +1,6 @@
 """Where fitting happens: on this machine's cores, or on a Dask cluster."""
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -33,7 +34,7 @@ class Compute(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, device: str | None = None, scheduler: str | None = None) -> Self:
-        """What is not given comes from RECUNC_DEVICE and RECUNC_SCHEDULER."""
+        """Check the choices, taking those not given from RECUNC_DEVICE and RECUNC_SCHEDULER."""
         chosen = {
             "device": device or os.environ.get("RECUNC_DEVICE") or "auto",
             "scheduler": scheduler or os.environ.get("RECUNC_SCHEDULER") or None,
@@ -43,6 +44,7 @@ class Compute(BaseModel, frozen=True):
 
 
 def resolve_device(device: Device) -> str:
+    """Return "cuda" if a GPU is wanted and works, or else "cpu"."""
     if device == "cpu":
         return device
     import torch
@@ -69,7 +71,7 @@ class Executor(Protocol):
         one_core_each: bool,
         shared: str | None = None,
     ) -> Iterator[Result]:
-        """Results in any order. Tasks carry all that they need, and read no disk.
+        """Yield the tasks' results in any order. Tasks carry all that they need.
 
         `shared` names a field that is one object in all of them, in which neighbouring tasks keep
         work for each other. Each machine gets it once, with a run of neighbours.
@@ -136,12 +138,13 @@ class ClusterExecutor:
     def _queues(
         self, work: Callable[..., Any], tasks: Sequence[Any], shared: str | None
     ) -> list[tuple[Iterator[Any], int]]:
-        """Each submits a task when it is asked for its next future; and how many may run at once.
+        """Return iterators that each submit their next task, and how many may run at once.
 
         Given a worker's whole run, Dask would reorder and move its tasks, and so lose the work
         that neighbours share. Data travels inside tasks: scattered data is lost with its worker.
         """
-        submit, threads = partial(self.client.submit, pure=False), self.client.nthreads()
+        submit = partial(self.client.submit, pure=False)
+        threads = self.client.nthreads()
         if shared is None or not threads:
             return [((submit(work, task) for task in tasks), len(tasks))]
         common = submit(copy, getattr(tasks[0], shared))
@@ -151,7 +154,7 @@ class ClusterExecutor:
                 bare = partial(_with_field, work, replace(task, **{shared: None}), shared)
                 yield submit(bare, common, workers=[worker], allow_other_workers=True)
 
-        runs = spans(len(tasks), -(-len(tasks) // len(threads)))
+        runs = spans(len(tasks), math.ceil(len(tasks) / len(threads)))
         return [
             (queue(worker, tasks[run]), threads[worker])
             for worker, run in zip(sorted(threads), runs, strict=False)

@@ -23,14 +23,17 @@ from recunc_core.storage.entries import DamagedEntryError, Entry, Store
 from recunc_core.storage.outside import find_lists
 
 VALIDATION_USERS = 10_000
+TYPICAL_EPOCHS = 25
 
 
 def ignore_epoch(member: int, curve: list[float]) -> None:
-    """For a task that nobody can watch."""
+    """Do nothing, for a task that nobody can watch."""
 
 
 @dataclass(frozen=True)
 class FitTask:
+    """One fit, with all that it needs, so that a cluster's worker can do it."""
+
     model: type[Model[Any]]
     settings: Settings
     train: Matrix
@@ -46,7 +49,8 @@ class FitTask:
 
     @classmethod
     def on(cls, fold: Fold, spec: ModelSpec, device: Device, *, validated: bool) -> Self:
-        split, settings = fold.split, spec.model_settings
+        split = fold.split
+        settings = spec.model_settings
         train = split.training(validated=validated, ratings=settings.uses_ratings)
         validation = split.validation if validated else None
         return cls(
@@ -61,7 +65,7 @@ class FitTask:
         return Validator(self.train, self.validation, users, self.excluded)
 
     def popularity(self) -> float:
-        """How well the most popular items validate, where training watches that."""
+        """Return how well the most popular items validate, where training watches that."""
         watches = self.validation is not None and self.model.stops_early
         return self.validator()(Popular.on(self.train)) if watches else 0.0
 
@@ -81,12 +85,9 @@ class FitTask:
         return self.model.fit(self.settings, training)
 
     def restore(self, fitted: Fitted, supplied: Arrays | None = None) -> Model[Any]:
-        """`supplied` are an outside recommender's lists."""
+        """Turn fitted arrays into a model. `supplied` are an outside recommender's lists."""
         arrays = (supplied or {}) | fitted.arrays
         return self.model(self.settings, self.train, arrays, self.resolved_device(), self.history)
-
-
-TYPICAL_EPOCHS = 25
 
 
 @dataclass(frozen=True)
@@ -126,8 +127,8 @@ def members_of(store: Store, spec: RunSpec, split: Split) -> list[Member]:
     return [Member(store, spec, split, number) for number in range(spec.sampling.members)]
 
 
-def fit_missing(members: Sequence[Member], compute: Compute, tell: Reporter) -> list[Fitted]:
-    """Each member's arrays, from the cache or fitted now. A member is stored as soon as it ends."""
+def fit_missing(members: Sequence[Member], compute: Compute, progress: Reporter) -> list[Fitted]:
+    """Return each member's arrays, from the cache or fitted now and stored at once."""
     fitted: dict[str, Fitted] = {}
     missing: dict[str, Member] = {}
     for key, member in {member.entry.key: member for member in members}.items():
@@ -135,11 +136,13 @@ def fit_missing(members: Sequence[Member], compute: Compute, tell: Reporter) -> 
             fitted[key] = member.stored()
             continue
         if member.entry.exists():
-            tell(Progress("A stored model is damaged and will be trained again", is_warning=True))
+            progress(
+                Progress("A stored model is damaged and will be trained again", is_warning=True)
+            )
         missing[key] = member
     if missing:
         with open_executor(compute) as executor:
-            fitted |= _fit(missing, compute, executor, tell)
+            fitted |= _fit(missing, compute, executor, progress)
     return [fitted[member.entry.key] for member in members]
 
 
@@ -153,9 +156,10 @@ def restore(
 
 
 def _fit(
-    missing: dict[str, Member], compute: Compute, executor: Executor, tell: Reporter
+    missing: dict[str, Member], compute: Compute, executor: Executor, progress: Reporter
 ) -> dict[str, Fitted]:
-    meter = _Meter(len(missing), tell)
+    """Fit members one by one; or on a GPU, those with equal settings as one batch."""
+    meter = _TrainingProgress(len(missing), progress)
     tasks: list[tuple[list[str], FitTask]] = []
     for batch in _by_settings(list(missing.values())):
         task = batch[0].task(compute)
@@ -188,15 +192,16 @@ def _run(keyed: tuple[list[str], FitTask]) -> dict[str, Fitted]:
     return dict(zip(keys, task.fit(), strict=True))
 
 
-class _Meter:
+class _TrainingProgress:
     """Turns epochs into a share of the work. Early stopping makes their number a guess."""
 
-    def __init__(self, total: int, tell: Reporter) -> None:
-        self.total, self.tell = total, tell
+    def __init__(self, total: int, progress: Reporter) -> None:
+        self.total = total
+        self.progress = progress
         self.lock = threading.Lock()
         self.running: dict[int, tuple[int, float]] = {}
         self.finished: list[int] = []
-        tell(Progress("Training", 0))
+        progress(Progress("Training", 0))
 
     def on_epoch(self, settings: Settings, member: int, curve: list[float]) -> None:
         assert isinstance(settings, EpochSettings)
@@ -208,14 +213,14 @@ class _Meter:
                 soonest = max(curve.index(max(curve)) + 1 + settings.patience, epoch + 1)
                 expected = min(max(usual, soonest), expected)
             self.running[member] = epoch, epoch / expected
-            self._tell(member, curve)
+            self._report(member, curve)
 
     def on_finish(self, member: int, fitted: Fitted) -> None:
         with self.lock:
             self.finished.append(self.running.pop(member, (0, 0))[0])
-            self._tell(member, fitted.curve)
+            self._report(member, fitted.curve)
 
-    def _tell(self, member: int, curve: list[float]) -> None:
+    def _report(self, member: int, curve: list[float]) -> None:
         done = len(self.finished) + sum(share for _, share in self.running.values())
         series = (f"Member {member + 1}", list(curve)) if curve else None
-        self.tell(Progress("Training", done / self.total, series))
+        self.progress(Progress("Training", done / self.total, series))

@@ -30,13 +30,19 @@ from recunc_core.storage.outside import (
 )
 from recunc_core.uncertainty.candidates import Recommendations
 
+NOTICEABLE = 0.01
+CHANCE_HITS = 30
+OVER_NEIGHBOURS = 1.75
+SEEN = "These lists look as if they had seen the answers"
+
 
 def read_outside(
     sources: SideSource | Sequence[SideSource], dataset: Dataset, rolling: Rolling | None
 ) -> tuple[list[pd.DataFrame], str]:
-    """The files' rows, checked against the data, and a name for them."""
+    """Read lists and check them against the data. Return their rows, and a name for them."""
     sources = [sources] if isinstance(sources, SideSource) else sources
-    names, tables = dataset.events() if rolling else dataset.load(), []
+    names = dataset.events() if rolling else dataset.load()
+    tables = []
     for source in sources:
         table = read_lists(source, dated=bool(rolling), zone=dataset.timezone)
         table["user"] = spelled_as(pd.Index(table["user"]), names.user_ids)
@@ -47,9 +53,9 @@ def read_outside(
 
 
 def store_outside(
-    tables: list[pd.DataFrame], name: str, dataset: Dataset, split: SplitSpec, tell: Reporter
+    tables: list[pd.DataFrame], name: str, dataset: Dataset, split: SplitSpec, progress: Reporter
 ) -> OutsideLists:
-    """Under a horizon, lists without a date are the next ones to send.
+    """Store lists. Under a horizon, those without a date are the next ones to send.
 
     If those are all there is, they join the history that was last imported for the dataset.
     """
@@ -59,16 +65,20 @@ def store_outside(
         tables = [table if "date" in table else table.assign(date=end) for table in tables]
         soonest = min(table["date"].min() for table in tables)
         if soonest + split.rolling.horizon > end:
-            if not (earlier := lists_for(dataset, dated=True)):
+            earlier = lists_for(dataset, dated=True)
+            if not earlier:
                 raise RecuncError(
                     "These lists have no outcome yet, and there are no earlier ones to learn "
                     f"chances from. Give {option('lists')} a file of earlier lists too, with a "
                     "date column."
                 )
             continued = earlier[-1]
-            name, history = continued.name, continued.rows()
+            name = continued.name
+            history = continued.rows()
             tables.insert(0, history[history["date"] < soonest])
-            tell(Progress(f"Chances are learnt from the earlier lists '{name}'.", is_warning=True))
+            progress(
+                Progress(f"Chances are learnt from the earlier lists '{name}'.", is_warning=True)
+            )
         if len({_has_scores(table) for table in tables}) > 1:
             tables = [_by_rank(table) for table in tables]
     rows = pd.concat(tables, join="inner", ignore_index=True)
@@ -79,7 +89,7 @@ def store_outside(
 
 
 def _has_scores(table: pd.DataFrame) -> bool:
-    """Lists that came without are scored by minus their rank."""
+    """Return whether lists came with scores. Those without are scored by minus their rank."""
     return "rank" in table or not ((table["score"] < 0) & (table["score"] % 1 == 0)).all()
 
 
@@ -89,18 +99,17 @@ def _by_rank(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(score=-ranks).drop(columns="rank", errors="ignore")
 
 
-NOTICEABLE = 0.01
-CHANCE_HITS = 30
 # Good models are ahead of these references by tens of per cent, not by such factors.
-OVER_NEIGHBOURS = 1.75
-SEEN = "These lists look as if they had seen the answers"
 
 
 def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendations) -> list[str]:
+    """Warn of signs that lists were made for another split, or had seen the answers."""
     assert lists.hits is not None
-    found, train = [], split.training()
+    found = []
+    train = split.training()
     pairs = unpack("pattern", outside.arrays, train.shape[1])
-    if (share := pairs.multiply(train).nnz / pairs.nnz) > NOTICEABLE:
+    share = pairs.multiply(train).nnz / pairs.nnz
+    if share > NOTICEABLE:
         found.append(
             f"{share:.0%} of the listed items are in their user's training data. If the "
             "recommender leaves out what it was trained on, these lists were made for another "
@@ -109,7 +118,8 @@ def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendatio
     users = np.flatnonzero(lists.listed[:, 0])
     top = ItemKNN.fitted_to(Training(train)).top_k(users, split.known, lists.items.shape[1])
     usual = (find_hits(top.items, split.test[users]) & lists.listed[users]).sum()
-    if (hits := lists.hits.sum()) > OVER_NEIGHBOURS * usual + CHANCE_HITS:
+    hits = lists.hits.sum()
+    if hits > OVER_NEIGHBOURS * usual + CHANCE_HITS:
         found.append(
             f"{SEEN}: they have {hits:,} hits, where item neighbours trained on this split get "
             f"{usual:,}. Check that the test pairs were kept from the recommender."
@@ -124,7 +134,7 @@ def with_own_files(
     heldout: Table | None,
     progress: Reporter,
 ) -> tuple[Dataset, SplitSpec, str | None]:
-    """The data and split once any test pairs have joined them, and the key of any outside lists."""
+    """Store any held-out pairs and lists. Return the data and split, and the lists' key."""
     # Read first, so that a bad file leaves nothing behind.
     outside = None if lists is None else read_outside(lists, dataset, split.rolling)
     if heldout is not None:

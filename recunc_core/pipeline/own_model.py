@@ -53,16 +53,20 @@ class Recommender(Protocol):
 
 
 def import_lists_of(
-    model: Recommender, dataset: Dataset, spec: RunSpec, tell: Reporter, name: str | None
+    model: Recommender, dataset: Dataset, spec: RunSpec, progress: Reporter, name: str | None
 ) -> OutsideLists:
-    """What it lists in each fold of `spec`, as deep as the pools are."""
-    protocol, tables, unscored = protocol_of(dataset, spec), [], 0
+    """Store what the model lists in each fold of `spec`, as deep as the pools are."""
+    protocol = protocol_of(dataset, spec)
+    tables = []
+    unscored = 0
     if spec.split.rolling:
         protocol.require_workable()
-    for number in range(count := protocol.evaluated[-1] + 1):
-        tell(Progress("Training your model", number / count))
+    count = protocol.evaluated[-1] + 1
+    for number in range(count):
+        progress(Progress("Training your model", number / count))
         fold = protocol.fold(number)
-        if not len(users := np.flatnonzero(recipients(spec, fold))):
+        users = np.flatnonzero(recipients(spec, fold))
+        if not len(users):
             continue
         with threadpool_limits(1, "blas"):  # implicit runs threads of its own
             fitted = _fitted(model, fold)
@@ -70,14 +74,15 @@ def import_lists_of(
             if spec.new_places and fold.owned is not None:
                 new, _ = _ranked(fitted, fold, users, fold.owned, spec.depth + spec.new_places)
                 lists = pd.concat([lists, new.assign(rank=new["rank"] + spec.depth)])
-        lists, unscored = lists.drop_duplicates(["user", "item"]), unscored + lacking
+        lists = lists.drop_duplicates(["user", "item"])
+        unscored += lacking
         tables.append(lists.assign(date=fold.history.start) if fold.history else lists)
     rows = pd.concat(tables, ignore_index=True)
     if unscored:
         cause = f"The model's scores are NaN in {unscored:,} lists, and those items are left out."
         if rows.empty:
             raise RecuncError(f"{cause} Nothing is left: check that its training converges.")
-        tell(Progress(cause, is_warning=True))
+        progress(Progress(cause, is_warning=True))
     notes = {"lists with NaN scores": unscored} if unscored else {}
     made = import_lists(
         rows, dataset, name or _described(model), notes, from_model=True, is_named=bool(name)
@@ -89,25 +94,27 @@ def import_lists_of(
 
 
 def _described(model: Recommender) -> str:
-    """Its class, with the settings that are not its defaults."""
+    """Name a model by its class, with the settings that are not its defaults."""
     changes = [
         f"{name.replace('_', ' ')} {value}"
         for name, parameter in inspect.signature(type(model)).parameters.items()
         if isinstance(value := getattr(model, name, None), int | float)
         and value != parameter.default
     ]
-    return type(model).__name__ + f" ({', '.join(changes)})" * bool(changes)
+    name = type(model).__name__
+    return f"{name} ({', '.join(changes)})" if changes else name
 
 
 def _ranked(
     model: Recommender, fold: Fold, users: Array, excluded: Matrix, depth: int
 ) -> tuple[pd.DataFrame, int]:
-    """Rows as `read_lists` gives them, and the number of lists that had a NaN score."""
-    data, train = fold.split.data, fold.split.training()
+    """Return rows as `read_lists` gives them, and how many lists had a NaN score."""
+    data = fold.split.data
+    train = fold.split.training()
     matrix = csr_matrix(train, dtype=np.float64)
     # The model can skip what it was trained on. Other exclusions are ours, so we ask for more.
     skips_own = bool(excluded.nnz) and not (train - train.multiply(excluded)).nnz
-    others = row_lengths(excluded) - skips_own * row_lengths(train)
+    others = row_lengths(excluded) - (row_lengths(train) if skips_own else 0)
     wanted = int(min(depth + min(others.max(), MOST_SKIPPED), train.shape[1]))
     blocks = [
         _answer(model, users[span], matrix, wanted, skips_own)
@@ -129,6 +136,7 @@ def _ranked(
 
 
 def _fitted(model: Recommender, fold: Fold) -> Recommender:
+    """Fit a fresh copy of the model."""
     try:
         fresh: Any = copy.deepcopy(model)
     except TypeError as error:
@@ -151,6 +159,7 @@ def _fitted(model: Recommender, fold: Fold) -> Recommender:
 def _answer(
     model: Recommender, users: Array, matrix: csr_matrix, wanted: int, skips_own: bool
 ) -> tuple[Array, Array]:
+    """Ask the model for lists, and check their shape."""
     answer = model.recommend(users, matrix[users], N=wanted, filter_already_liked_items=skips_own)
     try:
         items, scores = (np.asarray(part) for part in answer)

@@ -62,14 +62,12 @@ def make_pool(
     fold: Fold,
     fitted: Sequence[Fitted],
     models: Sequence[Model[Any]],
-    tell: Reporter = silent,
+    progress: Reporter = silent,
     users: Array | None = None,
 ) -> Pool:
-    """The candidates, with the baselines that they will be judged against.
-
-    It has a row for each of `users`, or else for each of the fold's.
-    """
-    train, lister = fold.split.training(), PoolMaker(spec, fold, models)
+    """Rank the candidates of `users`, or of everybody, and the baselines to judge them against."""
+    train = fold.split.training()
+    maker = PoolMaker(spec, fold, models)
     users = np.arange(train.shape[0]) if users is None else users
     baselines: dict[str, Ranker] = {
         name: model.fitted_to(Training(train, history=fold.history))
@@ -80,11 +78,12 @@ def make_pool(
     for_strangers = [each for each in baselines.values() if isinstance(each, Popular)][-1]
     nothing = Matrix(train.shape, dtype=np.float32)
     fallback = for_strangers.top_k(np.zeros(1, int), nothing, spec.depth, in_stock=fold.in_stock)
-    baselines |= {PLAIN: models[0]} if spec.samples > 1 else {}
+    if spec.samples > 1:
+        baselines[PLAIN] = models[0]
     return Pool(
-        lister.index(users),
-        lister.candidates(users, tell),
-        {n: lister.ranked(b, users, fold.excluded, spec.depth).items for n, b in baselines.items()},
+        maker.index(users),
+        maker.candidates(users, progress),
+        {n: maker.ranked(b, users, fold.excluded, spec.depth).items for n, b in baselines.items()},
         fallback.items[0],
         train.shape[1] - row_lengths(fold.excluded)[users],
         models[0].notes(fold.exclusions),
@@ -93,15 +92,9 @@ def make_pool(
     )
 
 
-def candidates_of(
-    spec: RunSpec, fold: Fold, models: Sequence[Model[Any]], tell: Reporter = silent
-) -> Candidates:
-    return PoolMaker(spec, fold, models).candidates(np.arange(fold.excluded.shape[0]), tell)
-
-
 @dataclass(frozen=True, eq=False)
 class PoolMaker:
-    """It makes candidates for any of a fold's `users`, who are rows in rising order."""
+    """Makes candidates for any of a fold's users, who are given as rows in rising order."""
 
     spec: RunSpec
     fold: Fold
@@ -111,16 +104,19 @@ class PoolMaker:
         data = self.fold.split.data
         return IdIndex(**data.id_fields() | {"user_ids": data.user_ids[users]})
 
-    def candidates(self, users: Array, tell: Reporter = silent) -> Candidates:
-        spec, fold = self.spec, self.fold
+    def candidates(self, users: Array, progress: Reporter = silent) -> Candidates:
+        """Rank the users' best items, and compute each one's features."""
+        spec = self.spec
+        fold = self.fold
         owned = None if fold.owned is None else fold.owned[users]
-        tell(Progress("Ranking", 0))
-        items, scores = self.ranked(self._ranker, users, fold.excluded, spec.depth, tell)
+        progress(Progress("Ranking", 0))
+        items, scores = self.ranked(self._ranker, users, fold.excluded, spec.depth, progress)
         if spec.new_places and owned is not None:
             # Where repeats are allowed, they can fill the whole pool.
             taken = in_rows(owned + as_pairs(items, owned.shape), users, fold.excluded.shape[0])
             new = self.ranked(self._ranker, users, taken, spec.new_places)
-            items, scores = np.hstack([items, new.items]), np.hstack([scores, new.scores])
+            items = np.hstack([items, new.items])
+            scores = np.hstack([scores, new.scores])
         outputs = {"score": scores} | self._outputs(users, items)
         supports = fold.split.user_support[users], fold.split.item_support
         is_sampled = "member_scores" in outputs
@@ -133,21 +129,28 @@ class PoolMaker:
         )
 
     def ranked(
-        self, ranker: Ranker, users: Array, excluded: Matrix, depth: int, tell: Reporter = silent
+        self,
+        ranker: Ranker,
+        users: Array,
+        excluded: Matrix,
+        depth: int,
+        progress: Reporter = silent,
     ) -> Lists:
-        """Each of the users has a row, and only the recipients' are filled."""
-        filled, lists = recipients(self.spec, self.fold)[users], Lists.empty(len(users), depth)
+        """Return a row for each of the users, of which only the recipients' are filled."""
+        filled = recipients(self.spec, self.fold)[users]
+        lists = Lists.empty(len(users), depth)
         lists.items[filled], lists.scores[filled] = ranker.top_k(
             users[filled],
             excluded,
             depth,
-            lambda done: tell(Progress("Ranking", done)),
+            lambda done: progress(Progress("Ranking", done)),
             self.fold.in_stock,
         )
         return lists
 
     @cached_property
     def _samples(self) -> list[Any]:
+        """What scores: the members, or their dropout passes or posterior draws."""
         spec = self.spec
         if not spec.draws:
             return list(self.models)
@@ -166,8 +169,11 @@ class PoolMaker:
         return eigenvalues(self.models[0])
 
     def _outputs(self, users: Array, items: Array) -> Arrays:
-        """What models say besides their scores. Features name what they need of this."""
-        spec, fold, model, outputs = self.spec, self.fold, self.models[0], {}
+        """Return what the models say beside their scores, for the features that need it."""
+        spec = self.spec
+        fold = self.fold
+        model = self.models[0]
+        outputs = {}
         # Eigenvalues can take seconds, so they are computed only where they are used.
         if Ability.SIMILARITY in model.can and (
             spec.has_chances or spec.estimator_type.needs is Ability.SIMILARITY
@@ -189,6 +195,6 @@ class PoolMaker:
 
 
 def recipients(spec: RunSpec, fold: Fold) -> Array:
-    """Marks the users who get a list."""
+    """Mark the users who get a list."""
     is_known = (fold.split.user_support > 0) | (not spec.model_type.needs_history)
     return np.asarray(is_known & fold.recipients)

@@ -50,13 +50,14 @@ def tune(
     compute: Compute,
     trials: int,
     minutes: float | None = None,
-    tell: Reporter = silent,
+    progress: Reporter = silent,
 ) -> StudyResult:
     """Bring the study up to `trials` trials. Once `minutes` have passed, no more are waited for."""
     if trials < 1 or (minutes is not None and not minutes > 0):
         raise RecuncError("The number of trials and the time budget must be above 0.")
     deadline = time.monotonic() + 60 * (minutes or float("inf"))
-    model, store = spec.model_type, dataset.store
+    model = spec.model_type
+    store = dataset.store
     require_room(dataset, spec)
     fit = protocol_type(spec.split).tuning_task(dataset, spec, compute.device)
     fit.validator()  # data with nothing to validate on is refused before a study is stored
@@ -71,17 +72,18 @@ def tune(
             earlier = [done[number] for number in range(first)]
             wave = _propose(spec, earlier, fit)
             tasks = [task for task in wave if task.number < trials and task.number not in done]
-            tell(_progress(done, trials))
+            progress(_share_done(done, trials))
             for trial in executor.map(run_trial, tasks, one_core_each=model.fits_on_one_core):
                 study.add_trial(trial)
                 done[trial.user_attrs["number"]] = trial
-                tell(_progress(done, trials))
+                progress(_share_done(done, trials))
                 if time.monotonic() > deadline:
                     return read_study(store, spec)
     return read_study(store, spec)
 
 
 def run_trial(task: TrialTask) -> FrozenTrial:
+    """Fit one trial's settings, and stop early if it lags behind the earlier trials."""
     pruner = optuna.pruners.MedianPruner(WAVE, n_warmup_steps=EPOCHS_BEFORE_PRUNING, n_min_trials=2)
     watched = _study_of(task.earlier, pruner=pruner).ask()
     values: dict[int, float] = {}
@@ -94,7 +96,9 @@ def run_trial(task: TrialTask) -> FrozenTrial:
         if not is_on_plateau(curve, popularity) and watched.should_prune():
             raise optuna.TrialPruned
 
-    state, value, reason = TrialState.COMPLETE, None, ""
+    state = TrialState.COMPLETE
+    value = None
+    reason = ""
     try:
         (fitted,) = replace(task.fit, on_epoch=on_epoch).fit()
         value = max(fitted.curve or [task.fit.validator()(task.fit.restore(fitted))])
@@ -113,6 +117,7 @@ def run_trial(task: TrialTask) -> FrozenTrial:
 
 
 def _propose(spec: StudySpec, earlier: list[FrozenTrial], fit: FitTask) -> list[TrialTask]:
+    """Return the next wave of trials."""
     sampler = optuna.samplers.TPESampler(
         n_startup_trials=RANDOM_TRIALS,
         constant_liar=True,
@@ -151,6 +156,6 @@ def _distribution(choices: Span | tuple[Any, ...]) -> BaseDistribution:
     return FloatDistribution(choices.low, choices.high, log=choices.log)
 
 
-def _progress(done: dict[int, FrozenTrial], trials: int) -> Progress:
-    values = [value for _, trial in sorted(done.items()) if (value := trial.value) is not None]
+def _share_done(done: dict[int, FrozenTrial], trials: int) -> Progress:
+    values = [trial.value for _, trial in sorted(done.items()) if trial.value is not None]
     return Progress("Tuning", min(len(done) / trials, 1), ("Trials", values))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recunc_core.arrays import Array, column_counts, row_lengths
+from recunc_core.arrays import column_counts, row_lengths
 from recunc_core.data.events import Interactions
 from recunc_core.data.times import DAY
 from recunc_core.evaluation.metrics import APVariant
@@ -34,6 +34,8 @@ from recunc_core.storage.runs import RunRecord
 from recunc_core.uncertainty.guarantees import Threshold, ThresholdCounts
 
 BIN_AXIS = "Users in ten bins, from least to most uncertain"
+POINTS = 300
+VALIDATION_AXIS = "Validation MAP@5 (AP divided by hits)"
 
 
 def badge_hit_rates(record: RunRecord, variant: APVariant) -> Chart:
@@ -109,7 +111,9 @@ def trust_ranking(records: Sequence[RunRecord], variant: APVariant) -> Chart:
     figure = framed("Per-user Spearman", "", height=90 + 30 * len(ranked))
     for name, record in ranked.items():
         found = record.summary.by_ap[variant]
-        value, low, high = (end or 0.0 for _, end in found.user_spearman)
+        value = found.user_spearman.value or 0.0
+        low = found.user_spearman.low or 0.0
+        high = found.user_spearman.high or 0.0
         figure.add_scatter(
             x=[value],
             y=[literal(name)],
@@ -136,7 +140,8 @@ def trust_ranking(records: Sequence[RunRecord], variant: APVariant) -> Chart:
 
 
 def grouped_scatter(record: RunRecord, variant: APVariant, measure: str) -> Chart:
-    groups, label = record.summary.by_ap[variant].groups, MEASURES[measure]
+    groups = record.summary.by_ap[variant].groups
+    label = MEASURES[measure]
     axis = map_label(variant, record.spec.k) if measure == "map" else f"{label}@{record.spec.k}"
     figure = framed("The group's mean confidence (minus uncertainty)", axis, height=340)
     style = line_style(record.spec.model, record.spec.estimator)
@@ -213,7 +218,7 @@ def precision_against_coverage(
 
 
 def _by_appetite(values: Mapping[float, float], chosen: float, axis: str, form: str) -> go.Figure:
-    """One measure at each position of the slider."""
+    """Draw one measure at each position of the slider."""
     figure = framed("Appetite for uncertainty", axis, 240)
     figure.add_scatter(
         x=list(values),
@@ -254,15 +259,8 @@ def appetite_effects(record: RunRecord, chosen: float, variant: APVariant) -> li
     return charts
 
 
-POINTS = 300
-
-
-def shape_charts(data: Interactions) -> list[Chart]:
-    return [long_tail(column_counts(data.matrix)), profile_lengths(row_lengths(data.matrix))]
-
-
-def long_tail(item_counts: Array) -> Chart:
-    counts = np.sort(item_counts)[::-1]
+def long_tail(data: Interactions) -> Chart:
+    counts = np.sort(column_counts(data.matrix))[::-1]
     places = np.unique(np.geomspace(1, len(counts), POINTS).round().astype(int))
     figure = framed("Items, most popular first (log scale)", "Users who have the item", 280)
     figure.add_scatter(
@@ -282,7 +280,8 @@ def long_tail(item_counts: Array) -> Chart:
     )
 
 
-def profile_lengths(lengths: Array) -> Chart:
+def profile_lengths(data: Interactions) -> Chart:
+    lengths = row_lengths(data.matrix)
     counts = np.bincount(np.log2(lengths).astype(int))
     bands = [f"{2**n:,}–{2 ** (n + 1) - 1:,}" if n else "1" for n in range(len(counts))]
     first = int(np.flatnonzero(counts)[0])
@@ -303,11 +302,13 @@ def profile_lengths(lengths: Array) -> Chart:
 
 
 def contents_sentence(dataset: Dataset, *, has_titles: bool) -> str:
+    """Say what a dataset holds beside its pairs."""
     holds = {"ratings": dataset.has_ratings, "times": dataset.has_times, "titles": has_titles}
     if dataset.log and "prices" in dataset.log.line_columns:
         holds["prices"] = True
-    present, absent = ([name for name in holds if holds[name] is state] for state in (True, False))
-    parts = [series(present)] * bool(present) + [f"no {series(absent, 'or')}"] * bool(absent)
+    present = series([name for name, is_held in holds.items() if is_held])
+    absent = series([name for name, is_held in holds.items() if not is_held], "or")
+    parts = filter(None, [present, absent and f"no {absent}"])
     sentence = f"{dataset.name} has {', but '.join(parts)}."
     if dataset.log and dataset.log.first is not None and dataset.log.last is not None:
         days = (day(time // DAY * DAY) for time in (dataset.log.first, dataset.log.last))
@@ -317,12 +318,10 @@ def contents_sentence(dataset: Dataset, *, has_titles: bool) -> str:
 
 
 def reading_table(dataset: Dataset) -> pd.DataFrame:
+    """List what each column was taken for, and the filters."""
     columns = [(name, role or "not used") for name, role in dataset.columns.items()]
     filters = [(name.replace("_", " "), f"{least:g}") for name, least in dataset.filters]
     return pd.DataFrame(columns + filters, columns=["Column or filter", "Taken as"])
-
-
-VALIDATION_AXIS = "Validation MAP@5 (AP divided by hits)"
 
 
 def validation_curves(curves: Mapping[str, list[float]]) -> Chart:

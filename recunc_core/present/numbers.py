@@ -9,6 +9,7 @@ from recunc_core.evaluation.statistics import Interval
 
 
 def number(value: float | None, form: str = ".2f") -> str:
+    """Write a number, with no sign on a zero and n/a for what is undefined."""
     if value is None or math.isnan(value):
         return "n/a"
     text = format(value, form)
@@ -16,28 +17,28 @@ def number(value: float | None, form: str = ".2f") -> str:
 
 
 def percent(share: float | None) -> str:
-    """Two significant digits or more, and never 0% or 100% for what is not."""
+    """Write a share with two significant digits or more, and never 0% or 100% for what is not."""
     if share is None or math.isnan(share):
         return "n/a"
     value = 100 * share
     nearest_end = min(abs(value), 10 * abs(100 - value))
-    digits = 0 if nearest_end >= 9.95 or not nearest_end else 1 if nearest_end >= 0.995 else 2
+    digits = _decimals(nearest_end) if nearest_end else 0
     return f"{number(value, f'.{digits}f')}%"
 
 
 def points(change: float) -> str:
-    """A change in a share, in percentage points."""
+    """Write a change in a share, in percentage points."""
     return ("+" if change > 0 else "−") + percent(abs(change)).removesuffix("%")
 
 
 def exactly(share: float) -> str:
-    """A share that the user typed."""
+    """Write a share as the user typed it."""
     return f"{100 * share:.6g}%"
 
 
 def amount(value: float) -> str:
-    """An expected count."""
-    return number(value, ",.0f" if abs(value) >= 9.95 else ".1f" if abs(value) >= 0.995 else ".2f")
+    """Write an expected count."""
+    return number(value, f",.{_decimals(value)}f")
 
 
 def counted(count: int, thing: str) -> str:
@@ -50,7 +51,7 @@ def ordinal(place: int) -> str:
 
 
 def roughly(days: float) -> str:
-    """A length of time, in the unit that people would use."""
+    """Write a length of time in the unit that people would use."""
     if days < 0.95:
         return counted(max(round(24 * days), 1), "hour")
     if days < 12 and round(days) != 7:
@@ -59,6 +60,7 @@ def roughly(days: float) -> str:
 
 
 def series(words: list[str], last: str = "and") -> str:
+    """Join words as "a, b and c"."""
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
@@ -76,6 +78,7 @@ def duration(seconds: float) -> str:
 
 
 def span(length: int) -> str:
+    """Write a horizon in days, or else in hours."""
     return counted(length // HOUR, "hour") if length % DAY else counted(length // DAY, "day")
 
 
@@ -85,6 +88,13 @@ def day(time: int) -> str:
 
 
 def period(start: int, end: int) -> str:
-    """Whole days are named by the first and the last of them."""
+    """Write a period. Whole days are named by the first and the last of them."""
     last = end if end % DAY or start % DAY else end - DAY
     return day(start) if last == start else f"{day(start)} to {day(last)}"
+
+
+def _decimals(value: float) -> int:
+    """Return how many decimals give two significant digits, but at most 2."""
+    if abs(value) >= 9.95:
+        return 0
+    return 1 if abs(value) >= 0.995 else 2

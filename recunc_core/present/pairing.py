@@ -19,7 +19,10 @@ COLUMNS = ["method", "against", "seed", "measure", "difference", "low", "high", 
 
 
 def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
-    """Student's intervals over users; under a horizon over windows, which differ far more."""
+    """Return each run's differences from the first on its split, with Student's intervals.
+
+    The intervals are over users; under a horizon over windows, which differ far more.
+    """
     groups: dict[object, list[Run]] = {}
     for run in runs:
         groups.setdefault((run.spec.split, run.spec.k), []).append(run)
@@ -37,11 +40,7 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
             if gaps.empty:
                 raise RecuncError("These results have no scored user and window in common.")
             users, windows = (gaps.index.unique(level).size for level in ("user", "window"))
-            units = (
-                gaps.groupby("window").mean()
-                if any(presenter_of(run.record).fold_starts())
-                else gaps
-            )
+            units = gaps.groupby("window").mean() if run.spec.split.rolling else gaps
             names = labels[run.spec.run_id], labels[first.spec.run_id], run.spec.seed
             for measure in gaps:
                 rows.append(
@@ -51,7 +50,7 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
 
 
 def comparison_with(run: Run, others: Sequence[Run]) -> pd.DataFrame:
-    """For people: each one's hits, and whether it clearly has more than `run`."""
+    """Return each run's hits, and whether it clearly has more than `run`."""
     records = named([each.record for each in (run, *others)])
     gaps = paired_differences([run, *others], "hits").query("measure == 'precision'")
     answers = [("", "")]
@@ -67,6 +66,7 @@ def comparison_with(run: Run, others: Sequence[Run]) -> pd.DataFrame:
 
 
 def _by_list(run: Run, variant: APVariant) -> pd.DataFrame:
+    """Return the accuracy of each scored list, by window and user."""
     starts = [start or 0 for start in presenter_of(run.record).fold_starts()]
     tables = []
     for lists in run.judged:
@@ -77,6 +77,7 @@ def _by_list(run: Run, variant: APVariant) -> pd.DataFrame:
 
 
 def _interval(gaps: Array) -> tuple[float, float, float]:
-    mean, count = float(gaps.mean()), len(gaps)
+    mean = float(gaps.mean())
+    count = len(gaps)
     half = stdtrit(count - 1, 0.975) * gaps.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan
     return mean, mean - half, mean + half

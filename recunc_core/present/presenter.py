@@ -3,28 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present import verdicts
+from recunc_core.present.charts import badge_hit_rates, precision_against_coverage, ten_bins
 from recunc_core.present.numbers import amount, counted, number, percent
+from recunc_core.present.style import Chart
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.present.wording import PROTOCOL_LABELS, not_a_forecast
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import Run, RunRecord
 from recunc_core.uncertainty.guarantees import FromTestUsers
 
-if TYPE_CHECKING:
-    from recunc_core.present.style import Chart
-
 MISREAD = "Reading the data left a doubt, which inspecting it shows."
+FEW_USERS = 100
 
 
 @dataclass(frozen=True)
 class Presenter(ABC):
+    """What a protocol says of a run. No sentence holds the user's own text."""
+
     record: RunRecord
     question: ClassVar[str]
     chance_note: ClassVar[str]
@@ -45,18 +47,18 @@ class Presenter(ABC):
 
     @abstractmethod
     def is_sound(self, variant: APVariant) -> bool:
-        """Whether the headline is good news."""
+        """Return whether the headline is good news."""
 
     @abstractmethod
     def key_figures(self, variant: APVariant) -> dict[str, str]: ...
 
     @abstractmethod
-    def first_charts(self, variant: APVariant) -> "list[Chart]":
-        """The two that back the headline."""
+    def first_charts(self, variant: APVariant) -> list[Chart]:
+        """Return the two charts that back the headline."""
 
     @abstractmethod
-    def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
-        """Its own and the `common` ones, in the order to read them."""
+    def charts(self, run: Run, common: list[Chart]) -> list[Chart]:
+        """Return its own charts and the `common` ones, in the order to read them."""
 
     @abstractmethod
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]: ...
@@ -65,6 +67,7 @@ class Presenter(ABC):
     def why_no_list(self, run: Run, user: int) -> str: ...
 
     def user_figures(self, run: Run, user: int) -> dict[str, str]:
+        """Return the figures that stand above one user's list."""
         figures = {"Items known": f"{run.user_support[user]:,}"}
         if run.lists.listed[user, 0]:
             figures["Surer list than"] = f"{percent(min(run.certainty[user], 0.99))} of users"
@@ -73,29 +76,23 @@ class Presenter(ABC):
         return figures
 
     def fold_starts(self) -> list[int | None]:
-        """When each reported fold began. With times, windows are what a comparison rests on."""
+        """Return when each reported fold began."""
         return [None]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {}
 
     def figures(self) -> dict[str, Any]:
-        """Its own keys of the run's JSON."""
+        """Return its own keys of the run's JSON."""
         return {}
 
     def period(self) -> dict[str, str]:
-        """The columns that date a user's list."""
+        """Return the columns that date a user's list."""
         return {}
 
     def warnings(self, dataset: Dataset) -> list[str]:
         doubts = MISREAD if dataset.log and dataset.log.warnings else None
         return [*filter(None, [dropped_warning(dataset), doubts]), *self.record.warnings]
-
-
-if TYPE_CHECKING:
-    from recunc_core.present.style import Chart
-
-FEW_USERS = 100
 
 
 class OneSplitPresenter(Presenter):
@@ -118,10 +115,8 @@ class OneSplitPresenter(Presenter):
         )
 
     def headline(self, variant: APVariant) -> list[str]:
-        return [
-            say(self.record, variant)
-            for say in (verdicts.accuracy_sentence, verdicts.trust_sentence)
-        ]
+        accuracy = verdicts.accuracy_sentence(self.record, variant)
+        return [accuracy, verdicts.trust_sentence(self.record, variant)]
 
     def is_sound(self, variant: APVariant) -> bool:
         return not self.record.summary.distrust(variant)
@@ -135,14 +130,10 @@ class OneSplitPresenter(Presenter):
             f"MAP@{self.record.spec.k}": number(summary.by_ap[variant].map[-1], ".3f"),
         }
 
-    def first_charts(self, variant: APVariant) -> "list[Chart]":
-        from recunc_core.present.charts import badge_hit_rates, ten_bins
-
+    def first_charts(self, variant: APVariant) -> list[Chart]:
         return [badge_hit_rates(self.record, variant), ten_bins([self.record], variant, 300)]
 
-    def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
-        from recunc_core.present.charts import precision_against_coverage
-
+    def charts(self, run: Run, common: list[Chart]) -> list[Chart]:
         return [
             *common,
             precision_against_coverage(FromTestUsers(run.lists, run.spec.seed).counts("items")),
@@ -162,17 +153,18 @@ class OneSplitPresenter(Presenter):
         return super().user_figures(run, user) | {"Actual hits": actual}
 
     def warnings(self, dataset: Dataset) -> list[str]:
-        scored, found = self.record.summary.scored_users, super().warnings(dataset)
+        found = super().warnings(dataset)
+        scored = self.record.summary.scored_users
         if scored > 0.95 * dataset.users:
             return found
         is_temporal = self.record.spec.split.protocol == "temporal"
         who = "came back after the cut-off" if is_temporal else "had an item to find"
-        few = f" That is just {counted(scored, 'user')}, so every figure is rough."
+        text = f"Only the {percent(scored / dataset.users)} of users who {who} are scored."
+        if scored < FEW_USERS:
+            text += f" That is just {counted(scored, 'user')}, so every figure is rough."
         return [
             *found,
-            f"Only the {percent(scored / dataset.users)} of users who {who} are scored."
-            f"{few * (scored < FEW_USERS)} Accuracy, chances and promises describe them, and not "
-            "the others.",
+            f"{text} Accuracy, chances and guarantees describe them, and not the others.",
         ]
 
 

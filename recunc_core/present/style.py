@@ -31,13 +31,14 @@ NAMED_CHANGES = 2
 
 
 class Chart(NamedTuple):
+    """A figure, the question that it answers, and a line on how to read it."""
+
     question: str
     figure: go.Figure
     reading: str
-    """A line on how to read it."""
 
     def worded(self, say: Wording) -> "Chart":
-        """The names of series and categories are left alone, since they may be the user's."""
+        """Put the chart into the dataset's words, but for names, which may be the user's own."""
         if say.is_neutral:
             return self
         figure = go.Figure(self.figure)
@@ -52,7 +53,7 @@ class Chart(NamedTuple):
         return Chart(say(self.question), figure, say(self.reading))
 
     def numbers(self) -> pd.DataFrame:
-        """What is drawn, as a row for each point."""
+        """Return what is drawn, as a row for each point."""
         axes = self.figure.layout.xaxis, self.figure.layout.yaxis
         x, y = (axis.title.text or "Name" for axis in axes)
         ticks = dict(zip(axes[0].tickvals or (), axes[0].ticktext or (), strict=False))
@@ -70,12 +71,12 @@ class Chart(NamedTuple):
 
 
 def literal(text: str) -> str:
-    """Plotly reads tags in labels."""
+    """Escape text from the data, since Plotly reads tags in labels."""
     return html.escape(text, quote=False)
 
 
 def framed(x: str, y: str, height: int = 380, legend_rows: int = 0) -> go.Figure:
-    """The legend goes below the axis title, and the chart grows to hold it."""
+    """Return an empty figure with labelled axes, and room for a legend below them."""
     figure = go.Figure()
     figure.update_layout(
         height=height + 22 * legend_rows,
@@ -97,16 +98,15 @@ def framed(x: str, y: str, height: int = 380, legend_rows: int = 0) -> go.Figure
 
 
 def line_style(model: str, estimator: str) -> dict[str, Any]:
-    """The colour says which estimator, the marker and dash which model, on every page."""
-    colour, symbol, dash = (
-        _in_turn(looks, MODELS, model) for looks in (MODEL_COLOURS, MARKERS, DASHES)
-    )
+    """Return a method's look: its colour says which estimator, its marker and dash which model."""
     if estimator:
         colour = _in_turn(ESTIMATOR_COLOURS, ESTIMATORS, estimator)
+    else:
+        colour = _in_turn(MODEL_COLOURS, MODELS, model)
     return {
         "mode": "lines+markers",
-        "line": {"color": colour, "dash": dash, "width": 2},
-        "marker": {"symbol": symbol, "size": 7},
+        "line": {"color": colour, "dash": _in_turn(DASHES, MODELS, model), "width": 2},
+        "marker": {"symbol": _in_turn(MARKERS, MODELS, model), "size": 7},
     }
 
 
@@ -132,7 +132,7 @@ def _in_turn(looks: Sequence[str], registry: Mapping[str, Any], name: str) -> st
 
 
 def method_name(record: RunRecord, *, estimator: bool = True) -> str:
-    """A run's label, with what sets it apart from the defaults."""
+    """Return a run's label, with what sets it apart from the defaults."""
     spec = record.spec
     changes = {k: v for k, v in spec.changed_params.items() if v != spec.model_settings.lists_key}
     name = record.lists_name or spec.model_type.label
@@ -147,14 +147,15 @@ def method_name(record: RunRecord, *, estimator: bool = True) -> str:
     words = [f"{k.replace('_', ' ')} {str(v).removesuffix('.0')}" for k, v in changes.items()]
     if len(words) > NAMED_CHANGES:
         words = [words[0], f"{len(words) - 1} more changes"]
-    words += [f"seed {spec.seed}"] * (spec.model_seed is not None) + [
-        "outdated"
-    ] * record.is_outdated
+    if spec.model_seed is not None:
+        words.append(f"seed {spec.seed}")
+    if record.is_outdated:
+        words.append("outdated")
     return f"{name} ({', '.join(words)})" if words else name
 
 
 def unique_names(names: Mapping[str, str]) -> dict[str, str]:
-    """The same names by key, with the end of its key after any name that repeats."""
+    """Add the end of its key to any name that repeats."""
     counts = Counter(names.values())
     return {
         key: name if counts[name] == 1 else f"{name} [{key[-4:]}]" for key, name in names.items()
@@ -162,7 +163,7 @@ def unique_names(names: Mapping[str, str]) -> dict[str, str]:
 
 
 def named(records: Sequence[RunRecord], *, estimator: bool = True) -> dict[str, RunRecord]:
-    """Runs by a unique name. Without `estimator`, runs that have the same lists appear once.
+    """Return runs by a unique name. Without `estimator`, equal lists appear once.
 
     Where different lists share a name, the same tag tells them apart in every table.
     """

@@ -27,14 +27,14 @@ ON_SCREEN = {
     "Shown": "Recommendations",
     "Ours ÷ theirs (95%)": "Our hits, as a multiple of its",
 }
-"""For columns whose names are public."""
+"""What the screen calls the columns whose names are public."""
 OWN_PHRASES = ["Items", "Feature", "Main cause", "Rests on", "Verdict"]
 """The columns whose cells are our text, and never the user's."""
 CORRELATIONS = ["Tracks accuracy", "Beyond profile length"]
 
 
 def written(value: float, column: str, digits: int | None = 3) -> str:
-    """A table's number as people read it. Its column's name says what kind it is.
+    """Write a table's number as people read it. Its column's name says what kind it is.
 
     With no `digits`, it has three significant ones.
     """
@@ -48,14 +48,14 @@ def written(value: float, column: str, digits: int | None = 3) -> str:
 
 
 def in_words(table: pd.DataFrame, say: Wording) -> pd.DataFrame:
-    """To be shown. A file keeps the table's own names."""
+    """Reword a table for the screen. A file keeps the table's own names."""
     phrases: pd.DataFrame = table.filter(OWN_PHRASES).select_dtypes("str")
     table = table.assign(**{str(name): cells.map(say, "ignore") for name, cells in phrases.items()})
     return table.rename(columns=ON_SCREEN).rename(columns=say)
 
 
 def as_text(table: pd.DataFrame, say: Wording, digits: int = 3) -> pd.DataFrame:
-    """`in_words`, for where nothing is sorted by its numbers."""
+    """Reword a table and write its numbers, for where nobody sorts by them."""
 
     def cell(value: Any, column: str) -> str:
         if pd.isna(value):
@@ -64,17 +64,19 @@ def as_text(table: pd.DataFrame, say: Wording, digits: int = 3) -> pd.DataFrame:
             return "Yes" if value else "No"
         return value if isinstance(value, str) else written(value, column, digits)
 
-    shown, kinds = in_words(table, say), table.rename(columns=ON_SCREEN).columns
+    shown = in_words(table, say)
+    kinds = table.rename(columns=ON_SCREEN).columns
     rows = [list(map(cell, row, kinds)) for row in shown.itertuples(index=False)]
     return pd.DataFrame(rows, columns=shown.columns)
 
 
 def with_variant(table: pd.DataFrame, variant: APVariant | None) -> pd.DataFrame:
-    """For a file, which leaves the page that names the variant."""
+    """Name the variant of MAP in a column, for a file that leaves the page which names it."""
     return table.assign(**{"Variant of MAP": AP_LABELS[variant]}) if variant else table
 
 
 def leaderboard(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame:
+    """Rank the estimators by how far they can be trusted."""
     rows = []
     for name, record in by_trust(records, variant).items():
         found = record.summary.by_ap[variant]
@@ -92,6 +94,8 @@ def leaderboard(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFram
 
 
 def by_trust(records: Sequence[RunRecord], variant: APVariant) -> dict[str, RunRecord]:
+    """Return the runs by name, the most trustworthy first."""
+
     def trust(entry: tuple[str, RunRecord]) -> tuple[bool, float]:
         summary = entry[1].summary
         return not summary.distrust(variant), summary.by_ap[variant].user_spearman.value or 0.0
@@ -116,7 +120,7 @@ def accuracy_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataF
 
 
 def difference_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame:
-    """For the methods that change the lists. The other estimators cost no accuracy at all."""
+    """Say what ensembles and draws do to accuracy. Other estimators change no list."""
     answers = {1: "Raises accuracy", 0: "No clear change", -1: "Lowers accuracy"}
     rows = []
     for name, record in named(records, estimator=False).items():
@@ -154,6 +158,7 @@ def user_correlations(records: Sequence[RunRecord], variant: APVariant) -> pd.Da
 
 
 def pair_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame:
+    """Say how well each estimator tells single hits from misses."""
     rows = []
     for name, record in by_trust(records, variant).items():
         summary = record.summary

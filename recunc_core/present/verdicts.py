@@ -12,6 +12,7 @@ from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import RunRecord
 
 NOTABLE_LOSS = 0.2
+NOTABLE_LIFT = 1.05
 DISTRUST: dict[Distrust, tuple[str, str]] = {
     "too few users": ("Too few users", "too few users could be scored to judge it"),
     "inverted": ("Inverted", "users get better lists where it is less sure"),
@@ -29,6 +30,7 @@ def verdict_word(summary: Summary, variant: APVariant) -> str:
 
 
 def accuracy_sentence(record: RunRecord, variant: APVariant) -> str:
+    """Say how many hits the lists had, against the most popular items."""
     summary = record.summary
     start = (
         f"On average, {summary.hits_per_list:.2g} of a user's {summary.list_length:.3g} "
@@ -38,7 +40,8 @@ def accuracy_sentence(record: RunRecord, variant: APVariant) -> str:
         return f"{start}, but only {counted(summary.scored_users, 'user')} could be scored."
     if record.spec.model_type.is_baseline:
         return f"{start}. This is a baseline that other models should beat."
-    if (sign := summary.by_ap[variant].over_popular.sign) <= 0 or (summary.lift or 2) < 1.05:
+    sign = summary.by_ap[variant].over_popular.sign
+    if sign <= 0 or (summary.lift and summary.lift < NOTABLE_LIFT):
         is_worse = sign < 0 and (summary.lift or 0) < 1
         return (
             f"{start}, and the lists are {'worse' if is_worse else 'not clearly better'} than the "
@@ -50,8 +53,10 @@ def accuracy_sentence(record: RunRecord, variant: APVariant) -> str:
 
 
 def trust_sentence(record: RunRecord, variant: APVariant) -> str:
+    """Say whether the uncertainty can be trusted, with each badge's hit rate."""
     summary = record.summary
-    if (cause := summary.distrust(variant)) == "too few users":
+    cause = summary.distrust(variant)
+    if cause == "too few users":
         return "That is too few to judge the uncertainty. Try another protocol, or more data."
     names, rates = zip(*summary.badge_rates.items(), strict=True)
     quoted = (
@@ -67,7 +72,8 @@ def trust_sentence(record: RunRecord, variant: APVariant) -> str:
 
 
 def grey_badges_reason(summary: Summary, variant: APVariant) -> str | None:
-    if not (cause := summary.distrust(variant)):
+    cause = summary.distrust(variant)
+    if not cause:
         return None
     return (
         f"The badges are grey because this estimator cannot be trusted here: {DISTRUST[cause][1]}. "
@@ -76,7 +82,7 @@ def grey_badges_reason(summary: Summary, variant: APVariant) -> str | None:
 
 
 def dropped_warning(dataset: Dataset) -> str | None:
-    """A row that was merged into its pair still counts."""
+    """Warn if much of the source was dropped. A row that was merged into its pair is not lost."""
     lost = sum(count for reason, count in dataset.dropped.items() if reason != REPEATED)
     share = lost / (dataset.interactions + sum(dataset.dropped.values()))
     if share <= NOTABLE_LOSS:
@@ -101,30 +107,29 @@ def sizes(dataset: Dataset) -> dict[str, int]:
 
 
 def dataset_figures(dataset: Dataset) -> dict[str, Any]:
+    """Return what the command `inspect` prints in JSON."""
     details = "name fingerprint has_ratings has_times time_problem dropped columns kinds timezone"
     log = dataset.log
-    first, last = (
-        None if t is None else iso(t) for t in ((log.first, log.last) if log else [None] * 2)
-    )
     warnings = dropped_warning(dataset), *map(worded, log.warnings if log else ())
-    return (
-        sizes(dataset)
-        | {name: getattr(dataset, name) for name in details.split()}
-        | {
-            "events": log and log.events,
-            "first": first,
-            "last": last,
-            "decisions": log.decisions if log else {},
-            "has_prices": bool(log and "prices" in log.line_columns),
-            "extension": dataset.extension and dataset.extension.model_dump(),
-            "filters": dict(dataset.filters),
-            "warnings": list(filter(None, warnings)),
-        }
-    )
+    return {
+        **sizes(dataset),
+        **{name: getattr(dataset, name) for name in details.split()},
+        "events": log and log.events,
+        "first": iso(log.first) if log and log.first is not None else None,
+        "last": iso(log.last) if log and log.last is not None else None,
+        "decisions": log.decisions if log else {},
+        "has_prices": bool(log and "prices" in log.line_columns),
+        "extension": dataset.extension and dataset.extension.model_dump(),
+        "filters": dict(dataset.filters),
+        "warnings": list(filter(None, warnings)),
+    }
 
 
 def run_figures(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
-    spec, summary, found = record.spec, record.summary, record.summary.by_ap[variant]
+    """Return the figures that every protocol has. Their keys are public."""
+    spec = record.spec
+    summary = record.summary
+    found = summary.by_ap[variant]
     return {
         "model": spec.model,
         "estimator": spec.estimator,

@@ -42,9 +42,28 @@ OF_A_SHOP = {
 PERIODS = {DAY: "day", 7 * DAY: "week"}
 ANY_HORIZON = -1
 """For text on sent forecasts, whose horizons may differ."""
+PROTOCOL_LABELS = {
+    "holdout": "Random holdout",
+    "leave-one-out": "Leave one out",
+    "temporal": "By time",
+    ROLLING: "Forecast",
+}
+GUARANTEE_ASSUMPTION = (
+    "A third of the users fix the thresholds, a third test them, and a third show the result. "
+    "The guarantee is about the hidden part of the past, for users like those held out here. It "
+    "is not a forecast. It is about the share of hits among everything shown, not about any one "
+    "list. The 90% holds for a precision that you name beforehand; trying many methods and "
+    "keeping the luckiest weakens it."
+)
+DECISION_CHANCE_NOTE = (
+    "The threshold applies to the decision chance, which exports include. It comes from a "
+    "calibrator that saw only a third of the users, so it differs a little from the chance shown."
+)
 
 
 class Wording:
+    """Puts our sentences into a shop's words. Titles and ids must never pass through it."""
+
     def __init__(self, phrases: Mapping[str, str]) -> None:
         self.is_neutral = not phrases
         methods = [each.label for known in (MODELS, ESTIMATORS) for each in known.values()]
@@ -55,13 +74,13 @@ class Wording:
         self._pattern = re.compile(rf"(?<![-\w'\"])(?:{longest_first})(?![-\w=])")
 
     def __call__(self, text: str, *untouched: str) -> str:
-        """Any `untouched` texts take the places of `{}`."""
+        """Reword `text`, then put the `untouched` texts in the places of `{}`."""
         said = self._pattern.sub(lambda found: self._phrases[found[0]], text)
         return said.format(*untouched) if untouched else said
 
 
 def wording_for(dataset: Dataset | None, target: Sequence[str] = (), horizon: int = 0) -> Wording:
-    """`target` has the kinds of event that are hits. Without a forecast, `horizon` is 0."""
+    """Return the words for a dataset, the kinds of event that are hits, and any horizon."""
     phrases = dict(OF_A_SHOP) if dataset and _has_orders(dataset, target or dataset.target) else {}
     if horizon:
         period = PERIODS.get(horizon, "period")
@@ -79,28 +98,9 @@ def _has_orders(dataset: Dataset, target: Sequence[str]) -> bool:
     return bool(dataset.log and dataset.log.line_columns) or bool(purchase_kinds(dataset.kinds))
 
 
-PROTOCOL_LABELS = {
-    "holdout": "Random holdout",
-    "leave-one-out": "Leave one out",
-    "temporal": "By time",
-    ROLLING: "Forecast",
-}
-GUARANTEE_ASSUMPTION = (
-    "A third of the users fix the thresholds, a third test them, and a third show the result. "
-    "The promise is about the hidden part of the past, for users like those held out here. It is "
-    "not a forecast. It is about the share of hits among everything shown, not about any one list. "
-    "The 90% holds for a precision that you name beforehand; trying many methods and keeping the "
-    "luckiest weakens it."
-)
-DECISION_CHANCE_NOTE = (
-    "The threshold applies to the decision chance, which exports include. It comes from a "
-    "calibrator that saw only a third of the users, so it differs a little from the chance shown."
-)
-
-
 def not_a_forecast(split: SplitSpec) -> str:
-    """For final lists under the papers' protocols."""
-    carried = "Their badges, chances and any promise are carried over from finding hidden items"
+    """Warn that the final lists of one split predict no period."""
+    carried = "Their badges, chances and any guarantee are carried over from finding hidden items"
     if not split.chances_carry_over:
         carried = "Chances of being the one hidden item are left out. Their badges are carried over"
     return (
@@ -114,18 +114,21 @@ def map_label(variant: APVariant, k: int | str) -> str:
 
 
 def standing(share: float) -> str:
+    """Write a percentile as "higher than 80%" or "lower than 70%"."""
     if share >= 0.5:
         return f"higher than {percent(min(share, 0.99))}"
     return f"lower than {percent(min(1 - share, 0.99))}"
 
 
 def unused_rows(counts: dict[str, int]) -> str:
+    """List counts with their reasons."""
     return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
 def order_sentence(found: WithinLists, variant: APVariant | None, k: int) -> str:
-    """What the estimator knows within a list, and what ordering by chance gains."""
-    model, chance = found.by_model, found.by_chance
+    """Say what the estimator knows within a list, and what ordering by chance gains."""
+    model = found.by_model
+    chance = found.by_chance
     if model.auc is None:
         return "No list had both a hit and a miss, so their order cannot be judged."
     sentence = (
@@ -146,6 +149,7 @@ def order_sentence(found: WithinLists, variant: APVariant | None, k: int) -> str
 
 
 def guarantee_sentence(lists: Recommendations, cut: Cut, threshold: Threshold) -> str:
+    """State a threshold as a rule, with what it did for users who had no part in choosing it."""
     whose = "a recommendation if its" if cut.abstain == "items" else "a user's list if its mean"
     values = compared_values(lists.deciding, cut.abstain)
     if threshold.value == float("inf"):
@@ -165,12 +169,13 @@ def guarantee_sentence(lists: Recommendations, cut: Cut, threshold: Threshold) -
 
 
 def dividing_number(values: Array, chosen: Array) -> str:
-    """The shortest number that the chosen values reach and the others do not."""
+    """Write the shortest number that the chosen values reach and the others do not."""
     least = values[chosen].min()
     below = np.nanmax(values[~chosen], initial=-np.inf)
     for digits in range(2, 17):
         step = 10.0 ** (np.floor(np.log10(abs(least) or 1)) - digits + 1)
-        if below < float(text := f"{np.floor(least / step) * step:.{digits}g}") <= least:
+        text = f"{np.floor(least / step) * step:.{digits}g}"
+        if below < float(text) <= least:
             return text
     return repr(float(least))
 

@@ -81,9 +81,9 @@ def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
 
 
 def charts_of(run: Run, others: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
-    """`others` are the runs on the same split, this one among them."""
-    record, own = run.record, _own_charts(run, variant, with_map=True)
-    charts = own + _comparison_charts(others, variant)
+    """Return a run's charts. `others` are the runs on the same split, this one among them."""
+    record = run.record
+    charts = _own_charts(run, variant, with_map=True) + _comparison_charts(others, variant)
     charts += [grouped_scatter(record, variant, name) for name in tables.MEASURES]
     charts += appetite_effects(record, 0, variant) if record.tradeoffs else []
     return charts + ([validation_curves(record.member_curves)] if record.curves else [])
@@ -104,6 +104,7 @@ def _comparison_charts(records: Sequence[RunRecord], variant: APVariant) -> list
 
 
 def comparison_tables(others: Sequence[RunRecord], variant: APVariant) -> dict[str, pd.DataFrame]:
+    """Return the tables that compare runs, by title."""
     found = {
         "Estimators, most trustworthy first": tables.leaderboard(others, variant),
         "Accuracy": tables.accuracy_table(others, variant),
@@ -117,13 +118,16 @@ def comparison_tables(others: Sequence[RunRecord], variant: APVariant) -> dict[s
 
 
 def html_summary(run: Run, dataset: Dataset) -> str:
-    """For a notebook: no script, and no style that would reach outside it."""
+    """Return the verdict for a notebook: no script, and no style that reaches outside it."""
     return _rendered("summary.html", **_summary(run.record, dataset, "hits"))
 
 
 def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVariant) -> str:
-    record, presenter, say = run.record, presenter_of(run.record), run_wording(run.record, dataset)
-    drawn, table = partial(_drawn, say), partial(_table, say)
+    record = run.record
+    presenter = presenter_of(record)
+    say = run_wording(record, dataset)
+    drawn = partial(_drawn, say)
+    table = partial(_table, say)
     trusted = record.summary.distrust(variant) is None
     notes = (
         presenter.hit_note(),
@@ -172,6 +176,7 @@ def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVaria
 
 
 def _summary(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
+    """Return the values that both templates use."""
     presenter = presenter_of(record)
     return {
         "method": method_name(record),
@@ -199,6 +204,7 @@ def _drawn(say: Wording, chart: Chart) -> tuple[Chart, str]:
 def _table(
     say: Wording, title: str, table: pd.DataFrame, variant: APVariant | None = None, digits: int = 3
 ) -> dict[str, Any]:
+    """Return a table as text, with its CSV file to download."""
     shown = tables.as_text(table, say, digits)
     download = b64encode(csv_bytes(tables.with_variant(table, variant))).decode()
     return {"title": title, "columns": list(shown), "rows": shown.to_numpy(), "csv": download}

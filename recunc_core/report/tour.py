@@ -23,6 +23,8 @@ WANTED_GAIN = 1.5
 
 
 class Finding(NamedTuple):
+    """What a step found, and whether that is good news."""
+
     sentence: str
     holds: bool = True
     untouched: tuple[str, ...] = ()
@@ -30,7 +32,7 @@ class Finding(NamedTuple):
 
 
 def forecast_settings(dataset: Dataset, offers: dict[str, bool]) -> tuple[str, bool] | None:
-    """The horizon nearest to a week that works, and whether its lists should have repeats."""
+    """Return the horizon nearest to a week that works, and whether to allow repeats."""
     repeated = dataset.dropped.get(REPEATED, 0)
     is_habitual = repeated > OFTEN_REPEATED * (repeated + dataset.interactions)
     return next(((each, offers[each] or is_habitual) for each in HORIZONS if each in offers), None)
@@ -43,7 +45,7 @@ def surest_user(run: Run, user: int, user_id: str, variant: APVariant) -> Findin
 
 
 def least_sure_user(run: Run, user: int, user_id: str, variant: APVariant, why: str) -> Finding:
-    """`why` is the summary of the user's explanation."""
+    """Describe the least sure list. `why` is the summary of its explanation."""
     sentence = f"Our least sure list is that of user {{}}: {_outcome(run, user)}."
     return _unless_distrusted(run, variant, f"{sentence} {why.partition('. ')[0]}.", user_id)
 
@@ -80,6 +82,7 @@ def questions(curves: Array) -> Finding:
 
 
 def badges(run: Run, variant: APVariant) -> Finding:
+    """Set each badge's chances beside its hits."""
     hits, _, scored = run.lists.outcomes
     assert run.lists.chances is not None
     judged = run.lists.listed & scored[:, None]
@@ -98,15 +101,17 @@ def badges(run: Run, variant: APVariant) -> Finding:
 
 
 def wanted_precision(run: Run) -> float:
-    """Fixed before any threshold is tried, as a guarantee needs."""
+    """Return a precision that is fixed before any threshold is tried, as a guarantee needs."""
     return float(np.clip(float(f"{WANTED_GAIN * run.record.summary.precision:.2g}"), 0.001, 0.99))
 
 
 def abstaining(run: Run, counts: ThresholdCounts) -> Finding:
+    """Say what leaving out the least sure recommendations gains."""
     start = f"Showing everything, {percent(run.record.summary.precision)} were hits"
     wanted = wanted_precision(run)
-    if not (threshold := counts.threshold(wanted)) or threshold.precision is None:
-        return Finding(f"{start}, and no threshold can promise {percent(wanted)} here.", False)
+    threshold = counts.threshold(wanted)
+    if not threshold or threshold.precision is None:
+        return Finding(f"{start}, and no threshold guarantees {percent(wanted)} here.", False)
     return Finding(
         f"{start}. Leaving out the least sure {percent(1 - threshold.coverage)} made that "
         f"{percent(threshold.precision)}, for users who played no part in choosing the threshold.",

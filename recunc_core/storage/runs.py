@@ -29,12 +29,12 @@ ENOUGH_LISTS = 20_000
 
 
 class RunRecord(BaseModel, frozen=True):
-    """What the comparison pages need. It is the entry's manifest, so reading it is quick."""
+    """A run's figures without its lists. It is the entry's manifest, so reading it is quick."""
 
     spec: RunSpec
     summary: Summary
     forecast: Forecast | None = None
-    """Under a horizon."""
+    """Only a run with a horizon has one."""
     tradeoffs: list[Tradeoff] = []
     notes: dict[str, int]
     """Counts of what could not be used, by reason."""
@@ -66,9 +66,9 @@ class Run:
 
     record: RunRecord
     lists: Recommendations
-    """The last fold's: the forecast, if there is one."""
+    """The last fold's lists: the forecast, if there is one."""
     judged: Sequence[Recommendations]
-    """Those of each reported fold, with their hits."""
+    """The lists of each reported fold, with their hits."""
     calibration: Calibration | None
     fallback: Array
     """The items for a user of whom nothing is known."""
@@ -81,7 +81,7 @@ class Run:
 
     @property
     def guarantee(self) -> Guarantee:
-        """For `lists`."""
+        """The precision guarantee that can be made for `lists`."""
         if forecast := self.record.forecast:
             return FromInterval(forecast.current.interval)
         return FromTestUsers(self.lists, self.spec.seed)
@@ -100,12 +100,12 @@ class Run:
 
     @cached_property
     def certainty(self) -> Array:
-        """The share of users who are less certain, counting equals as half."""
+        """For each user, the share of users who are less certain, counting equals as half."""
         return np.asarray((ranks(-self.user_uncertainty) - 0.5) / self.lists.listed[:, 0].sum())
 
     @cached_property
     def users_by_certainty(self) -> Array:
-        """Those who are scored, or will be."""
+        """The users who are scored, or will be, the most certain first."""
         users = np.flatnonzero(
             self.lists.listed[:, 0] if self.lists.scored is None else self.lists.scored
         )
@@ -113,12 +113,12 @@ class Run:
 
     @cached_property
     def percentiles(self) -> Arrays:
-        """Each feature's, over the listed pairs."""
+        """Each feature's percentiles over the listed pairs."""
         some = self.sample(ENOUGH_LISTS)
         return {n: np.percentile(x[some.listed], range(101)) for n, x in some.pair_features.items()}
 
     def sample(self, most: int) -> Recommendations:
-        """Some of the lists, evenly spaced."""
+        """Return at most so many of the lists, evenly spaced."""
         users = np.flatnonzero(self.lists.listed[:, 0])
         return self.lists.rows(users[:: 1 + len(users) // most])
 
@@ -149,7 +149,7 @@ def read_record(entry: Entry) -> RunRecord:
 
 
 def find_record(store: Store, spec: RunSpec) -> RunRecord | None:
-    """None where there is no such run; an error where it is damaged or of a newer format."""
+    """Return a run's record, or None. One that is damaged or of a newer format is an error."""
     entry = run_entry(store, spec)
     return read_record(entry) if entry.exists() else None
 
@@ -173,8 +173,11 @@ def finished_records(store: Store, specs: list[RunSpec]) -> list[RunRecord]:
 def load_run(store: Store, spec: RunSpec) -> Run:
     entry = run_entry(store, spec)
     with entry.reading():
-        record, arrays = read_record(entry), entry.arrays("run")
-        lists, calibration = Recommendations.from_arrays(arrays), group("calibration", arrays)
+        record = read_record(entry)
+        arrays = entry.arrays("run")
+        lists = Recommendations.from_arrays(arrays)
+        calibration = group("calibration", arrays)
+        buyers = group("buyers", arrays)
         past = takewhile(bool, (group(f"past.{number}", arrays) for number in count()))
         return Run(
             record,
@@ -182,7 +185,7 @@ def load_run(store: Store, spec: RunSpec) -> Run:
             list(map(Recommendations.from_arrays, past)) or [lists],
             Calibration.from_arrays(calibration) if calibration else None,
             arrays.get("fallback", np.zeros(0, int)),
-            Buyers(**buyers) if (buyers := group("buyers", arrays)) else None,
+            Buyers(**buyers) if buyers else None,
         )
 
 
@@ -205,7 +208,7 @@ def save_run(store: Store, run: Run, pool: Candidates) -> None:
 
 
 def list_records(store: Store) -> list[RunRecord]:
-    """The readable runs, oldest first."""
+    """Return the readable runs, oldest first."""
     records = []
     for entry in store.entries(FOLDER):
         with suppress(RecuncError):

@@ -20,6 +20,16 @@ from recunc_core.users.search import item_index
 BASES = ("activity", "shared users", "title and category")
 TEXT_WEIGHT, ACTIVITY_WEIGHT = 10, 1
 """An item's text, and being active at all, count as much as this many of the item's users."""
+LISTED, CANDIDATE = "in their list", "just below their list"
+AUDIENCE_COLUMNS = ["item", "title", "chance", "badge", "basis", "rank"]
+NOT_A_CANDIDATE = 0.5
+"""Other users are placed among the candidates by affinity, times this: the model passed them by."""
+_BY_ACTIVITY, _BY_USERS, _BY_TEXT = BASES
+MEANINGS = {
+    _BY_USERS: "they have items that this item's users have",
+    _BY_TEXT: "they have items that are described alike",
+    _BY_ACTIVITY: "they take many items, but none much like this one",
+}
 
 
 class Affinities(NamedTuple):
@@ -29,12 +39,15 @@ class Affinities(NamedTuple):
 
 
 class UserRanker:
+    """Ranks users for an item by their activity, by shared users, and by its description."""
+
     def __init__(self, history: Matrix, texts: "pd.Index[str]") -> None:
-        """`history` is users × items, with a weight for each pair; `texts` describe its items."""
+        """Take users × items, with a weight for each pair, and a text for each item."""
         from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
         from sklearn.pipeline import make_pipeline
 
-        self.history, self.pairs = history, with_values(history, np.ones(history.nnz))
+        self.history = history
+        self.pairs = with_values(history, np.ones(history.nnz))
         self.counts = column_counts(history)
         # Hashing needs no vocabulary, so data without titles is no special case.
         words = HashingVectorizer(
@@ -55,25 +68,19 @@ class UserRanker:
 
 
 def faded(history: Matrix, times: Array) -> Matrix:
-    """Each pair's weight halves twice over the span of the log, so lapsed users count less."""
+    """Halve each pair's weight twice over the span of the log, so that lapsed users count less."""
     ages = (times.max() - times) / max(np.ptp(times), 1)
     return with_values(history, 0.25**ages)
 
 
 def descriptions(names: IdIndex) -> "pd.Index[str]":
-    """Each item's title and categories. An id that stands in for a title says nothing."""
+    """Return each item's title and categories. An id that stands in for a title is left out."""
     titles = names.item_names.where(names.item_names != names.item_ids, "")
     return titles if names.genres is None else titles + " " + names.genres
 
 
-LISTED, CANDIDATE = "in their list", "just below their list"
-AUDIENCE_COLUMNS = ["item", "title", "chance", "badge", "basis", "rank"]
-NOT_A_CANDIDATE = 0.5
-"""Other users are placed among the candidates by affinity, times this: the model passed them by."""
-
-
 def audience(run: Run, index: IdIndex, item: int) -> pd.DataFrame:
-    """The users whose list has the item, the likeliest first."""
+    """Return the users whose list has the item, the likeliest first."""
     table = described(run, index, *np.nonzero(run.lists.items == item))
     by = "chance" if "chance" in table else "uncertainty"
     return table.sort_values(by, ascending=by != "chance", kind="stable", ignore_index=True)
@@ -89,12 +96,15 @@ class Audiences:
     pool: Recommendations | None
 
     def of(self, item: str, count: int, title: str | None = None) -> pd.DataFrame:
-        """Only a user for whom the item is a candidate has a chance: no other was checked."""
+        """Return the likeliest users. Only those for whom the item is a candidate have a chance."""
         if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
             raise RecuncError(f"{option('n')} cannot be {count!r}: give a whole number from 1.")
-        item, index = item.strip(), self.index
-        if item not in index.item_ids and (text := title or index.unsold_text(item)):
-            name, place = text, len(index.item_ids)
+        item = item.strip()
+        index = self.index
+        text = "" if item in index.item_ids else title or index.unsold_text(item)
+        if text:  # an item that the data lacks
+            name = text
+            place = len(index.item_ids)
         else:
             place = item_index(index, item)
             item, name = index.item_ids[place], index.item_names[place]
@@ -109,13 +119,13 @@ class Audiences:
         ids = index.user_ids[users[best]].rename("user")
         table = self._candidates(place, users[best]).reindex(ids)
         table["basis"] = table["basis"].fillna(pd.Series(np.array(BASES)[bases[best]], ids))
-        reason = ["reason"] * ("reason" in table and place < len(index.item_ids))
+        reason = ["reason"] if "reason" in table and place < len(index.item_ids) else []
         table = table.reindex(columns=[*AUDIENCE_COLUMNS, *reason])
         table = table.assign(item=item, title=name).reset_index()
         return table.astype({"chance": float, "badge": "str", "rank": "Int64"})
 
     def _chances(self, item: int) -> Array:
-        """For each user; NaN where it is no candidate of theirs."""
+        """Return each user's chance of the item, or NaN where it is no candidate of theirs."""
         chances = np.full(self.index.shape[0], np.nan)
         for lists in (self.pool, self.run.lists):
             if lists is not None and lists.chances is not None:
@@ -129,17 +139,17 @@ class Audiences:
             return users[rows], places
 
         listed = described(self.run, self.index, *pairs(self.run.lists))
-        tables, pool = [listed.assign(basis=LISTED)], self.pool
-        if pool is not None and pool.chances is not None:
-            pool = replace(pool, badge_thresholds=self.run.lists.badge_thresholds)
+        tables = [listed.assign(basis=LISTED)]
+        if self.pool is not None and self.pool.chances is not None:
+            pool = replace(self.pool, badge_thresholds=self.run.lists.badge_thresholds)
             below = pool.table(self.index, *pairs(pool))
             tables.append(below.drop(columns="rank").assign(basis=CANDIDATE))
         return pd.concat(tables).drop_duplicates("user").set_index("user")
 
     def _by_affinity(self, item: str, text: str) -> tuple[Array, Array, Array]:
-        """Every user who may be offered the item, their affinity, and what that rests on."""
-        data, known = self.fold.split.data, self.fold.split.known
-        is_item = np.asarray(data.item_ids == item, np.float32)
+        """Return every user who may be offered the item, their affinity, and what that rests on."""
+        known = self.fold.split.known
+        is_item = np.asarray(self.fold.split.data.item_ids == item, np.float32)
         scores, bases = self._ranker.affinities(np.flatnonzero(known @ is_item), text)
         is_open = (self.fold.excluded @ is_item == 0) & self.fold.recipients & (scores > 0)
         return self._users[is_open], scores[is_open], bases[is_open]
@@ -150,8 +160,10 @@ class Audiences:
 
     @cached_property
     def _ranker(self) -> UserRanker:
-        split, spec = self.fold.split, self.run.spec.split
-        data, history = split.data, split.known
+        split = self.fold.split
+        spec = self.run.spec.split
+        data = split.data
+        history = split.known
         if data.times is not None and (spec.rolling or spec.protocol == "temporal"):
             history = faded(history, data.times[split.parts != TEST])
         return UserRanker(history, self._texts[positions_in(data.item_ids, self.index.item_ids)])
@@ -162,9 +174,9 @@ class Audiences:
 
 
 def item_table(run: Run, index: IdIndex) -> pd.DataFrame:
-    """A row for each item in a list: its `lists`, and the `expected` hits and mean `chance`.
+    """Return a row for each listed item, the most expected hits first.
 
-    `said` and `happened` are its record, wherever lists were judged. The most expected come first.
+    `lists`, `expected` and `chance` are of the present lists; `said` and `happened` are its record.
     """
 
     def total(lists: Recommendations, values: Array | None, rows: Array | None = None) -> Array:
@@ -172,7 +184,8 @@ def item_table(run: Run, index: IdIndex) -> pd.DataFrame:
         weights = np.nan * pairs[pairs] if values is None else values[pairs]
         return np.bincount(lists.items[pairs], weights, index.shape[1])
 
-    now, judged = run.lists, run.judged
+    now = run.lists
+    judged = run.judged
     table = pd.DataFrame(
         {
             "item": index.item_ids,
@@ -189,18 +202,12 @@ def item_table(run: Run, index: IdIndex) -> pd.DataFrame:
     return table.sort_values(["expected", "lists"], ascending=False, kind="stable")
 
 
-_BY_ACTIVITY, _BY_USERS, _BY_TEXT = BASES
-MEANINGS = {
-    _BY_USERS: "they have items that this item's users have",
-    _BY_TEXT: "they have items that are described alike",
-    _BY_ACTIVITY: "they take many items, but none much like this one",
-}
-
-
 def audience_note(rows: pd.DataFrame, chance_note: str) -> str:
+    """Say what an audience's rows rest on."""
     if rows.empty:
         return "Every user has this item already."
-    bases, has_chance = set(rows["basis"]), rows["chance"].notna()
+    bases = set(rows["basis"])
+    has_chance = rows["chance"].notna()
     sentences = [f"{b.capitalize()}: {meaning}." for b, meaning in MEANINGS.items() if b in bases]
     if not has_chance.all():
         sentences.append("A row without a chance is only ranked: no chance was checked for it.")

@@ -19,75 +19,10 @@ from recunc_core.uncertainty.features import FEATURES, Group
 from recunc_core.uncertainty.splines import ramps
 
 START = "starting point"
-FACTS = ("history", "activity", "habit", "views", "popularity")
+PLAIN_CAUSES = ("history", "activity", "habit", "views", "popularity")
 SAMPLE_LISTS = 3_000
 KNOT_QUANTILES = (0.002, 0.1, 0.3, 0.5, 0.7, 0.9, 0.998)
 PENALTY = 1.0
-
-
-class Causes:
-    """Effects are measured from the run's typical recommendation."""
-
-    def __init__(self, run: Run) -> None:
-        if not run.calibration:
-            raise RecuncError(
-                f"{run.spec.estimator_type.label} gives no chances to explain. Use "
-                f"{option('estimator', 'calibrated')}."
-            )
-        self.lists, self.splines = run.lists, run.calibration.splines
-        sample = run.sample(SAMPLE_LISTS)
-        features = {name: x[sample.listed] for name, x in sample.pair_features.items()}
-        self.groups = {
-            n: FEATURES[n].group for n, x in features.items() if n in FEATURES and np.ptp(x)
-        }
-        self.knots = {
-            name: np.unique(np.quantile(features[name], KNOT_QUANTILES))
-            for name, group in self.groups.items()
-            if group in FACTS
-        }
-        effects = self._direct_effects(sample)
-        self.means = {group: values.mean() for group, values in effects.items()}
-        self.opinions = [group for group in effects if group not in FACTS]
-        design = self._ramps(sample)
-        self.centre, centred = design.mean(axis=0), design - design.mean(axis=0)
-        targets = np.array([effects[group] for group in self.opinions]).reshape(-1, len(design)).T
-        gram = centred.T @ centred + PENALTY * np.eye(design.shape[1])
-        self.weights = np.linalg.solve(gram, centred.T @ targets)
-
-    def of(self, user: int) -> Arrays:
-        """For each cause, its effect at each place of the user's list. START makes up the sum."""
-        own = self.lists.rows(slice(user, user + 1))
-        assert own.chances is not None
-        effects = {g: values - self.means[g] for g, values in self._direct_effects(own).items()}
-        design, owners = self._ramps(own) - self.centre, self._ramp_groups()
-        for fact in set(owners):
-            restated = design[:, owners == fact] @ self.weights[owners == fact]
-            effects[fact] += restated.sum(axis=1)
-            for group, part in zip(self.opinions, restated.T, strict=True):
-                effects[group] -= part
-        total = logit(own.chances[own.listed].astype(float))
-        return {START: total - sum(effects.values())} | effects
-
-    def _direct_effects(self, lists: Candidates) -> Arrays:
-        used = np.zeros_like(lists.items) if lists.splines_used is None else lists.splines_used
-        used, present = used[lists.listed], set(self.groups.values())
-        effects = {group: np.zeros(len(used)) for group in get_args(Group) if group in present}
-        for number in np.unique(used):
-            curves, pairs = self.splines[number].curves, used == number
-            for name, group in self.groups.items():
-                if name in curves:
-                    values = lists.pair_features[name][lists.listed][pairs]
-                    effects[group][pairs] += np.interp(values, *curves[name])
-        return effects
-
-    def _ramps(self, lists: Candidates) -> Array:
-        each = [ramps(lists.pair_features[n][lists.listed], at) for n, at in self.knots.items()]
-        return np.hstack([np.zeros((lists.listed.sum(), 0)), *each])
-
-    def _ramp_groups(self) -> Array:
-        return np.array([self.groups[name] for name, at in self.knots.items() for _ in at[1:]])
-
-
 NOTICEABLE = 0.1
 """In log-odds: about a tenth more or less likely."""
 LAPSED = 2
@@ -104,10 +39,93 @@ VERDICTS = {
     ),
 }
 """By whether they raise the chance, and by how many of them rank it far down."""
+REMEDIES = {
+    "history": "Learning a few more of their items would help most: ask them.",
+    "fit": "A few questions about their taste would help most.",
+    "agreement": "Ordering it by chance, or trying another model, would help most.",
+    "activity": "Getting them to come back would do more than another list.",
+    "habit": "Only repeat purchases would make it much surer.",
+}
+USUAL_REMEDY = "Showing only its likeliest items would help most."
+
+
+class Causes:
+    """Splits each chance into causes, measured from the run's typical recommendation.
+
+    A model's score partly restates plainer causes, such as popularity. So the effects of the scores
+    are regressed on those, and each is credited with the part that it predicts.
+    """
+
+    def __init__(self, run: Run) -> None:
+        if not run.calibration:
+            raise RecuncError(
+                f"{run.spec.estimator_type.label} gives no chances to explain. Use "
+                f"{option('estimator', 'calibrated')}."
+            )
+        self.lists = run.lists
+        self.splines = run.calibration.splines
+        sample = run.sample(SAMPLE_LISTS)
+        features = {name: x[sample.listed] for name, x in sample.pair_features.items()}
+        self.groups = {
+            n: FEATURES[n].group for n, x in features.items() if n in FEATURES and np.ptp(x)
+        }
+        self.knots = {
+            name: np.unique(np.quantile(features[name], KNOT_QUANTILES))
+            for name, group in self.groups.items()
+            if group in PLAIN_CAUSES
+        }
+        effects = self._direct_effects(sample)
+        self.means = {group: values.mean() for group, values in effects.items()}
+        self.opinions = [group for group in effects if group not in PLAIN_CAUSES]
+        design = self._ramps(sample)
+        self.centre = design.mean(axis=0)
+        centred = design - self.centre
+        targets = np.array([effects[group] for group in self.opinions]).reshape(-1, len(design)).T
+        gram = centred.T @ centred + PENALTY * np.eye(design.shape[1])
+        self.weights = np.linalg.solve(gram, centred.T @ targets)
+
+    def of(self, user: int) -> Arrays:
+        """Return each cause's effect at each place of the user's list. START makes up the sum."""
+        own = self.lists.rows(slice(user, user + 1))
+        assert own.chances is not None
+        effects = {g: values - self.means[g] for g, values in self._direct_effects(own).items()}
+        design = self._ramps(own) - self.centre
+        owners = self._ramp_groups()
+        for fact in set(owners):
+            restated = design[:, owners == fact] @ self.weights[owners == fact]
+            effects[fact] += restated.sum(axis=1)
+            for group, part in zip(self.opinions, restated.T, strict=True):
+                effects[group] -= part
+        total = logit(own.chances[own.listed].astype(float))
+        return {START: total - sum(effects.values())} | effects
+
+    def _direct_effects(self, lists: Candidates) -> Arrays:
+        """Return the sum of the calibration's curves for each cause, before any is credited."""
+        used = np.zeros_like(lists.items) if lists.splines_used is None else lists.splines_used
+        used = used[lists.listed]
+        present = set(self.groups.values())
+        effects = {group: np.zeros(len(used)) for group in get_args(Group) if group in present}
+        for number in np.unique(used):
+            curves = self.splines[number].curves
+            pairs = used == number
+            for name, group in self.groups.items():
+                if name in curves:
+                    values = lists.pair_features[name][lists.listed][pairs]
+                    effects[group][pairs] += np.interp(values, *curves[name])
+        return effects
+
+    def _ramps(self, lists: Candidates) -> Array:
+        each = [ramps(lists.pair_features[n][lists.listed], at) for n, at in self.knots.items()]
+        return np.hstack([np.zeros((lists.listed.sum(), 0)), *each])
+
+    def _ramp_groups(self) -> Array:
+        return np.array([self.groups[name] for name, at in self.knots.items() for _ in at[1:]])
 
 
 @dataclass(frozen=True)
-class _Pair:
+class Facts:
+    """One recommendation's features, and the effect of the cause that is being phrased."""
+
     run: Run
     features: dict[str, float]
     effect: float
@@ -126,10 +144,10 @@ class _Pair:
         return roughly(horizons * self.run.spec.split.horizon / DAY)
 
 
-Phrase: TypeAlias = Callable[[_Pair], str]
+Phrase: TypeAlias = Callable[[Facts], str]
 
 
-def _history(pair: _Pair) -> str:
+def _history(pair: Facts) -> str:
     count = f"{pair['user_support']:,.0f}"
     if pair.effect > 0:
         return f"we know {count} of their items"
@@ -139,12 +157,12 @@ def _history(pair: _Pair) -> str:
     )
 
 
-def _score(pair: _Pair) -> str:
+def _score(pair: Facts) -> str:
     strength = "is confident of it" if pair.effect > 0 else "is lukewarm about it"
     return f"the model ranks it {ordinal(round(pair['rank']))}, and {strength}"
 
 
-def _agreement(pair: _Pair) -> str:
+def _agreement(pair: Facts) -> str:
     if not (pair["ease_score"] or pair["svd_score"]):
         return "two other models know too little of it to judge"
     ranks = sorted(round(np.exp(pair[name])) for name in ("ease_rank", "svd_rank"))
@@ -153,7 +171,7 @@ def _agreement(pair: _Pair) -> str:
     return f"{verdict} (ranks {ranks[0]:,} and {ranks[1]:,})"
 
 
-def _popularity(pair: _Pair) -> str:
+def _popularity(pair: Facts) -> str:
     if "share_1" not in pair.features:
         kind = "less common" if pair.is_rare else "popular"
         return f"a {kind} item, which {counted(round(pair['item_support']), 'user')} had"
@@ -164,19 +182,27 @@ def _popularity(pair: _Pair) -> str:
     )
 
 
-def _habit(pair: _Pair) -> str:
+def _habit(pair: Facts) -> str:
     if pair["times_bought"] < 2:
         ago = f"bought once, {pair.days(pair['since_bought'])} ago"
         return ago if pair["times_bought"] else "they have never had it"
     gap = pair["since_bought"] / pair["overdue"]
-    stage = 2 if pair["overdue"] > LAPSED else int(pair["since_bought"] + 1 >= gap)
-    timing = ("but not due yet", "and due", f"but not for {pair.days(pair['since_bought'])}")
-    return f"bought every {pair.days(gap).removeprefix('1 ')}, {timing[stage]}"
+    if pair["overdue"] > LAPSED:
+        timing = f"but not for {pair.days(pair['since_bought'])}"
+    else:
+        timing = "and due" if pair["since_bought"] + 1 >= gap else "but not due yet"
+    return f"bought every {pair.days(gap).removeprefix('1 ')}, {timing}"
 
 
-def _activity(pair: _Pair) -> str:
+def _activity(pair: Facts) -> str:
     visits = counted(round(pair["visits_12"]), "visit")
     return f"they were last seen {pair.days(pair['since_last'])} ago ({visits} in {pair.days(12)})"
+
+
+def _views(pair: Facts) -> str:
+    if pair["seen_lately"] < LOOKED:
+        return "they have not looked at it lately"
+    return "they have looked at it lately"
 
 
 def _by_effect(raising: str, lowering: str) -> Phrase:
@@ -196,7 +222,7 @@ PHRASES: dict[str, Phrase] = {
     "popularity": _popularity,
     "habit": _habit,
     "activity": _activity,
-    "views": lambda pair: f"they have {'not ' * (pair['seen_lately'] < LOOKED)}looked at it lately",
+    "views": _views,
     "members": _by_standing(
         "variance", "copies of the model agree", "copies of the model disagree"
     ),
@@ -212,24 +238,18 @@ OF_A_LIST: dict[str, Phrase] = {
     "views": _by_effect("they looked at its items lately", "they have not looked at its items"),
 } | {cause: PHRASES[cause] for cause in ("members", "supplied")}
 """For the causes that differ along a list. The others read the same for a list as for an item."""
-REMEDIES = {
-    "history": "Learning a few more of their items would help most: ask them.",
-    "fit": "A few questions about their taste would help most.",
-    "agreement": "Ordering it by chance, or trying another model, would help most.",
-    "activity": "Getting them to come back would do more than another list.",
-    "habit": "Only repeat purchases would make it much surer.",
-}
-USUAL_REMEDY = "Showing only its likeliest items would help most."
 
 
 def explanation(run: Run, causes: Causes, index: IdIndex, user: int) -> pd.DataFrame:
-    """A row for each item and cause. An item's start comes first, and then its largest causes."""
-    own, effects, rows = run.lists.rows(slice(user, user + 1)), causes.of(user), []
+    """Return a row for each item and cause: first its start, then its largest causes."""
+    own = run.lists.rows(slice(user, user + 1))
+    effects = causes.of(user)
+    rows = []
     for place, item in enumerate(own.items[own.listed]):
         features = {name: float(x[0, place]) for name, x in own.pair_features.items()}
         for cause in sorted(effects, key=lambda c: (c != START, -abs(effects[c][place]))):
             effect = float(effects[cause][place])
-            phrase = PHRASES[cause](_Pair(run, features, effect))
+            phrase = PHRASES[cause](Facts(run, features, effect))
             rows.append(
                 (place + 1, index.item_ids[item], index.item_names[item], cause, effect, phrase)
             )
@@ -239,24 +259,27 @@ def explanation(run: Run, causes: Causes, index: IdIndex, user: int) -> pd.DataF
 
 
 def item_causes(table: pd.DataFrame) -> dict[str, str]:
-    """By item id: the largest of the causes that differ along the list, and which way it works."""
+    """Return each item's largest cause among those that differ along the list, with an arrow."""
     rows = table[table["cause"].isin(OF_A_LIST)].drop_duplicates("item")
     phrases = np.where(rows["effect"] > 0, "▲ ", "▼ ") + rows["phrase"]
     return dict(zip(rows["item"], phrases, strict=True))
 
 
 def _list_sentence(run: Run, own: Recommendations, by_place: Arrays) -> str:
+    """Say why the whole list is more or less sure than most, and what would help."""
     features = {name: float(np.median(x[own.listed])) for name, x in own.pair_features.items()}
     effects = {cause: float(values.mean()) for cause, values in by_place.items() if cause != START}
     if max(map(abs, effects.values()), default=0) < NOTICEABLE:
         return f"This list is about as sure as most, and no cause stands out. {USUAL_REMEDY}"
-    lowest, *_ = ranked = sorted(effects, key=effects.__getitem__)
+    ranked = sorted(effects, key=effects.__getitem__)
+    lowest = ranked[0]
     worst, best = (
-        OF_A_LIST.get(cause, PHRASES[cause])(_Pair(run, features, effects[cause]))
+        OF_A_LIST.get(cause, PHRASES[cause])(Facts(run, features, effects[cause]))
         for cause in (lowest, ranked[-1])
     )
-    total, remedy = sum(effects.values()), REMEDIES.get(lowest, USUAL_REMEDY)
-    if lowest == "history" and not _Pair(run, features, 0).is_low("user_support"):
+    total = sum(effects.values())
+    remedy = REMEDIES.get(lowest, USUAL_REMEDY)
+    if lowest == "history" and not Facts(run, features, 0).is_low("user_support"):
         remedy = USUAL_REMEDY
     if total <= -NOTICEABLE:
         return f"This list is less sure than most, mainly because {worst}. {remedy}"

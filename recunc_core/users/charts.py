@@ -14,13 +14,14 @@ SMALL_EFFECT = 0.05
 
 
 def cause_chart(causes: pd.DataFrame) -> Chart:
-    """From one item's rows of an explanation: a waterfall from the typical chance to its own."""
+    """Draw one item's causes as a waterfall from the typical chance to its own."""
     is_small = (causes["effect"].abs() < SMALL_EFFECT) & (causes["cause"] != START)
     if is_small.sum() > 1:
         rest = {"phrase": "smaller causes", "effect": causes["effect"][is_small].sum()}
         causes = pd.concat([causes[~is_small], pd.DataFrame([rest])])
     ends = expit(causes["effect"].cumsum().to_numpy())
-    starts, steps = np.append(0, ends[:-1]), np.diff(ends, prepend=0)
+    starts = np.append(0, ends[:-1])
+    steps = ends - starts
     labels = ["a typical recommendation", *causes["phrase"].iloc[1:], "this one"]
     texts = [percent(ends[0]), *map(points, steps[1:]), percent(ends[-1])]
     figure = framed("Chance of a hit", "", 50 + 50 * len(labels))
@@ -51,7 +52,8 @@ def cause_chart(causes: pd.DataFrame) -> Chart:
 
 
 def user_among_all(run: Run, user: int) -> Chart:
-    has_list, chances = run.lists.listed[:, 0], run.lists.chances
+    has_list = run.lists.listed[:, 0]
+    chances = run.lists.chances
     values = run.user_uncertainty if chances is None else np.nansum(chances, axis=1)
     counts, edges = np.histogram(values[has_list], bins=40)
     axis = (
@@ -77,7 +79,7 @@ def user_among_all(run: Run, user: int) -> Chart:
 
 
 def member_score_chart(member_scores: Array) -> Chart:
-    """From places × samples."""
+    """Draw each member's score, from places × samples."""
     places, samples = member_scores.shape
     figure = framed("Place in the list", "Each member's score", 260)
     figure.add_scatter(

@@ -1,6 +1,7 @@
 """One user's list, history and reasons, and a table of all users."""
 
 import random
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -28,16 +29,19 @@ RISING, FEWEST_RISING = 1.5, 5
 LOOKED_LATELY = 0.5
 REASON_FEATURES = ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
 PERIODS = {DAY: "today", 7 * DAY: "this week", 28 * DAY: "this month"}
+USER_KINDS = ("most certain", "typical", "least certain", "random")
+PART_NAMES = np.array(["Training", "Validation", "Hidden"])
+EXAMPLES = 3
 
 
 def load_models(store: Store, spec: RunSpec, split: Split) -> list[Model[Any]]:
-    """A finished run's members. Raises DamagedEntryError for one that has left the cache."""
+    """Load a run's members. Raises DamagedEntryError for one that has left the cache."""
     members = members_of(store, spec, split)
     return restore(members, [member.stored() for member in members], Compute(device="cpu"))
 
 
 def why_item(model: Model[Any], data: IdIndex, user: int, item: int) -> tuple[pd.DataFrame, bool]:
-    """The history items that weigh most, and whether their weights are exact parts of the score."""
+    """Return the history items that weigh most, and whether they are exact parts of the score."""
     history, weights, exact = model.explain(user, item)
     order = np.argsort(-weights, kind="stable")[:SHOWN_REASONS]
     order = order[weights[order] > 0]
@@ -45,7 +49,7 @@ def why_item(model: Model[Any], data: IdIndex, user: int, item: int) -> tuple[pd
 
 
 def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
-    """Each feature of a listed pair, and its standing among all of them."""
+    """Return each feature of a listed pair, and its standing among all pairs."""
     features = run.lists.rows(slice(user, user + 1)).pair_features
     own = {name: values[0, place] for name, values in features.items() if name in FEATURES}
     return pd.DataFrame(
@@ -58,7 +62,7 @@ def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
 
 
 def described(run: Run, index: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
-    """Pairs of the run's own lists; with their reasons, where times are known."""
+    """Return pairs of the run's own lists as rows; in a forecast, with their reasons."""
     table = run.lists.table(index, rows, places)
     return (
         table.assign(reason=reasons(run, rows, places).array)
@@ -70,11 +74,12 @@ def described(run: Run, index: IdIndex, rows: Array, places: Array) -> pd.DataFr
 def reasons(
     run: Run, rows: Array, places: Array, features: Arrays | None = None
 ) -> "pd.Series[str]":
-    """For pairs of a forecast, in a person's words: "bought 4 times, last 9 days ago".
+    """Say why each pair of a forecast is listed: "bought 4 times, last 9 days ago".
 
-    `features` are those of other lists than the run's own.
+    `features` are given for lists other than the run's own.
     """
-    horizon, features = run.spec.split.horizon, features or run.lists.pair_features
+    horizon = run.spec.split.horizon
+    features = features or run.lists.pair_features
     times, since, seen, rising, share = (
         pd.Series(features[name][rows, places], dtype=float) for name in REASON_FEATURES
     )
@@ -93,37 +98,28 @@ def reasons(
     return pd.Series("suggested by the model", times.index, "str").case_when(causes)
 
 
-USER_KINDS = ("most certain", "typical", "least certain", "random")
-PART_NAMES = np.array(["Training", "Validation", "Hidden"])
-
-
 def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
-    """A row for every user. Accuracy is missing for those who are not scored.
+    """Return a row for every user. Accuracy is missing for those who are not scored.
 
     Over several windows, hits are summed, and AP and NDCG are averaged.
     """
-    totals = np.zeros((5, index.shape[0]))
+    totals = defaultdict[str, Array](lambda: np.zeros(index.shape[0]))
     for lists in run.judged:
-        hits, counts, scored = lists.outcomes
-        accuracy = user_accuracy(hits, counts, variant)
-        totals[:, lists.owners] += [
-            counts,
-            scored,
-            hits.sum(axis=1),
-            accuracy["map"],
-            accuracy["ndcg"],
-        ]
-    judged = np.where(totals[1] > 0, totals, np.nan)
+        hits, test_counts, scored = lists.outcomes
+        own = {"held_out": test_counts, "lists": scored, "hits": hits.sum(axis=1)}
+        for name, values in (own | user_accuracy(hits, test_counts, variant)).items():
+            totals[name][lists.owners] += values
+    scored_lists = np.where(totals["lists"] > 0, totals["lists"], np.nan)
     table = pd.DataFrame(
         {
             "user": index.user_ids,
             "history": run.user_support,
-            "held_out": totals[0].astype(int),
+            "held_out": totals["held_out"].astype(int),
             "uncertainty": run.user_uncertainty,
             "certainty": run.certainty,
-            "hits": judged[2],
-            "ap": judged[3] / judged[1],
-            "ndcg": judged[4] / judged[1],
+            "hits": np.where(totals["lists"] > 0, totals["hits"], np.nan),
+            "ap": totals["map"] / scored_lists,
+            "ndcg": totals["ndcg"] / scored_lists,
         }
     )
     if run.lists.chances is not None:
@@ -134,8 +130,9 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
 
 
 def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.DataFrame:
-    """`by_segment`, from an attribute by user id. Hits are per list, over all the judged folds."""
-    users, lists = user_table(run, index, "hits"), sum(each.outcomes[2] for each in run.judged)
+    """Compare the users by an attribute, in hits per list."""
+    users = user_table(run, index, "hits")
+    lists = sum(each.outcomes[2] for each in run.judged)
     attribute = attribute.set_axis(spelled_as(attribute.index, index.user_ids))
     return by_segment(
         users.assign(hits=users["hits"] / lists), attribute[~attribute.index.duplicated()]
@@ -143,6 +140,7 @@ def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.D
 
 
 def user_list(run: Run, index: IdIndex, user: int) -> pd.DataFrame:
+    """Return one user's list. In a forecast, a chance is that they come × that they take it."""
     places = np.flatnonzero(run.lists.listed[user])
     table = described(run, index, np.full(len(places), user), places).drop(columns="user")
     if run.buyers is not None:
@@ -160,12 +158,13 @@ def pick_user(run: Run, index: IdIndex, kind: str) -> str:
 
 
 def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
-    """All of a user's items, training first; the latest first where there are times."""
+    """Return all of a user's items, training first; the latest first where there are times."""
     data = split.data
     entries = np.arange(*data.matrix.indptr[user : user + 2])
     age = entries if data.times is None else -data.times[entries]
     entries = entries[np.lexsort((age, split.parts[entries]))]
-    items, parts = data.matrix.indices[entries], split.parts[entries]
+    items = data.matrix.indices[entries]
+    parts = split.parts[entries]
     if split.borrows_validation and not spec.model_type.stops_early:
         parts = np.where(parts == VALIDATION, TRAIN, parts)
     table = pd.DataFrame({"item": data.item_names[items], "part": PART_NAMES[parts]})
@@ -177,16 +176,13 @@ def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
 
 
 def timeline(events: Events, user: int, before: int) -> pd.DataFrame:
-    """One user's events, the latest first."""
+    """Return one user's events, the latest first."""
     own = events.of_users(np.array([user]))
     own = own.between(-np.inf, before)
     table = own.frame().drop(columns="user")
     table.insert(1, "title", own.item_names[own.items])
     table.insert(0, "time", table.pop("time"))
     return table.sort_values("time", ascending=False, kind="stable")
-
-
-EXAMPLES = 3
 
 
 def portrait(label: str, history: pd.DataFrame, say: Wording) -> str:
@@ -205,9 +201,8 @@ def portrait(label: str, history: pd.DataFrame, say: Wording) -> str:
     taste = ""
     if "genres" in history:
         genres = history["genres"].str.split(", ").explode().loc[lambda each: each != ""]
-        taste = f", mostly into {series(list(genres.value_counts().index[:EXAMPLES]))}" * bool(
-            len(genres)
-        )
+        if len(genres):
+            taste = f", mostly into {series(list(genres.value_counts().index[:EXAMPLES]))}"
     is_rated = "rating" in history
     items = (history.nlargest(EXAMPLES, "rating") if is_rated else history[:EXAMPLES])["item"]
     return f"{who}{taste}. {'Rated highest' if is_rated else 'Has'}: {'; '.join(items)}."

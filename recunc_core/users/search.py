@@ -16,10 +16,11 @@ ARTICLES = {"the", "a", "an"}
 
 
 def item_index(index: IdIndex, item: str) -> int:
-    """By id, or by a title that no other item has."""
+    """Return an item's position, from its id or from a title that no other item has."""
     item = item.strip()
     for texts in (index.item_ids, index.item_names):
-        if len(found := np.flatnonzero(texts == item)) == 1:
+        found = np.flatnonzero(texts == item)
+        if len(found) == 1:
             return int(found[0])
     raise RecuncError(
         f"Item '{item}' is unknown in this dataset. Give an id as the source spells it, such as "
@@ -33,12 +34,13 @@ class ItemSearch:
     popularity: Array
 
     def find(self, typed: str) -> Array:
-        """Every item that has all the words.
+        """Return every item that has all the words.
 
         First comes that very title, then that id, then whole words; among equals, the popular.
         """
         words = _without_articles(_words(typed))
-        matches, whole = np.full(len(self._texts), bool(words)), np.zeros(len(self._texts), int)
+        matches = np.full(len(self._texts), bool(words))
+        whole = np.zeros(len(self._texts), int)
         for word in words:
             matches &= self._texts.str.contains(word, regex=False)
             whole += self._texts.str.contains(f" {word} ", regex=False)
@@ -60,7 +62,7 @@ class ItemSearch:
 
     @cached_property
     def _titles(self) -> "pd.Index[str]":
-        """Without a year or other name in brackets."""
+        """The titles without a year or another name in brackets."""
         titles = self.index.item_names.str.replace(r" \(.*\)$", "", regex=True)
         return pd.Index(["".join(_without_articles(_words(t))) for t in titles], dtype="str")
 

@@ -16,10 +16,11 @@ MOST_SEGMENTS = 12
 FEWEST_USERS = 5
 """A smaller segment cannot be compared, and its name could point to a person."""
 KNOTS = 6
+BETTER, WORSE, ALIKE, UNKNOWN = "Better", "Worse", "No clear difference", "Too few to compare"
 
 
 def by_segment(users: pd.DataFrame, attribute: "pd.Series[str] | pd.Series[float]") -> pd.DataFrame:
-    """From a run's user table and an attribute indexed by user id. Numbers are cut in quarters.
+    """Return a row for each value of an attribute, or each quarter of a number.
 
     Longer histories are easier to hit, so `gap` is how many more hits a segment's lists had than
     those of the other users with equally long histories. `gap_margin` is half its 95% interval.
@@ -60,10 +61,10 @@ def by_segment(users: pd.DataFrame, attribute: "pd.Series[str] | pd.Series[float
 
 
 def _adjusted_gaps(hits: Array, members: Array, history: Array) -> tuple[Array, Array]:
-    """Each column of `members` in a regression of its own, beside a linear spline of log history.
+    """Regress hits on each column of `members` in turn, beside a linear spline of log history.
 
-    The errors are robust, since hits vary more where there are more. NaN where too few users of
-    similar history are on either side.
+    The errors are robust, since hits vary more where there are more. A gap is NaN where too few
+    users of similar history are on either side.
     """
     length = np.log1p(history)
     knots = np.quantile(length, np.arange(KNOTS) / KNOTS)
@@ -77,9 +78,6 @@ def _adjusted_gaps(hits: Array, members: Array, history: Array) -> tuple[Array, 
     errors = np.sqrt(((membership * (outcome - gaps * membership)) ** 2).sum(axis=0)) / comparable
     # A small segment's own spread may be 0 by chance, so the pooled one is a floor.
     return gaps, 1.96 * np.maximum(errors, outcome.std() / np.sqrt(comparable))
-
-
-BETTER, WORSE, ALIKE, UNKNOWN = "Better", "Worse", "No clear difference", "Too few to compare"
 
 
 def _verdicts(segments: pd.DataFrame) -> "pd.Series[str]":

@@ -118,6 +118,7 @@ def test_a_full_disk_leaves_the_store_where_it_was(places, two_file_systems, mon
 
 
 @forking
+@pytest.mark.slow
 def test_a_move_that_is_killed_at_any_step_is_finished_later(tmp_path, two_file_systems):
     for step in itertools.count(1):
         old, new = tmp_path / f"system-{step}" / "recunc", tmp_path / f"data-{step}" / "store"
