@@ -188,7 +188,7 @@ def test_k_the_split_seed_and_a_switch_are_in_the_sidebar(visit, dataset, monkey
 def test_an_outdated_run_still_opens_and_is_marked(visit, result, monkeypatch):
     monkeypatch.setattr(ItemKNN, "revision", 2)
     said = words(visit("overview"))
-    assert ("before its method was corrected" in said, "(outdated) on planted" in said) == (
+    assert ("This run is outdated" in said, "(outdated) on planted" in said) == (
         True,
         True,
     )
