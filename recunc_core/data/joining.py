@@ -1,5 +1,6 @@
 """Joining two exports of one log, which may overlap and may disagree."""
 
+import itertools
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from recunc_core.data.times import DAY, HOUR
 
 SECOND = 1_000_000
 ROUNDINGS = (1, SECOND, 60 * SECOND, HOUR, DAY)
+NO_PAIRS = pd.DataFrame({"old": [], "new": []}, dtype="int64")
 
 
 class Joined(NamedTuple):
@@ -109,7 +111,7 @@ def _same_lines(old: pd.DataFrame, new: pd.DataFrame, *, is_later: bool = False)
     """Pair the labels of equal lines: by order id where both have one, and otherwise by time."""
     keys = [name for name in ("users", "items", "kinds", "ratings") if name in old and name in new]
     near = old[old["times"].between(new["times"].min() - DAY, new["times"].max() + DAY)]
-    found = [_paired(old[:0], new[:0], keys)]
+    found = [NO_PAIRS]
     if "orders" in old:
         numbered = new[new["orders"] != NO_ORDER]
         pairs = _paired(old if is_later else near, numbered, [*keys, "orders"])
@@ -117,15 +119,15 @@ def _same_lines(old: pd.DataFrame, new: pd.DataFrame, *, is_later: bool = False)
         apart = new["times"][pairs["new"]].to_numpy() - old["times"][pairs["old"]].to_numpy()
         found.append(pairs[(apart >= -DAY) & (is_later | (apart <= DAY))])
     new = new[new["times"] <= near["times"].max() + DAY]
-    for unit in ROUNDINGS:
-        for is_old_rounded in (True, False):
-            near = near.drop(found[-1]["old"], errors="ignore")
-            new = new.drop(found[-1]["new"], errors="ignore")
-            if is_old_rounded:
-                pairs = _at_the_same_time(near[near["times"] % unit == 0], new, keys, unit)
-            else:
-                pairs = _at_the_same_time(near, new[new["times"] % unit == 0], keys, unit)
-            found.append(pairs)
+    for unit, is_old_rounded in itertools.product(ROUNDINGS, (True, False)):
+        near = near.drop(found[-1]["old"], errors="ignore")
+        new = new.drop(found[-1]["new"], errors="ignore")
+        if near.empty or new.empty:
+            break
+        if is_old_rounded:
+            found.append(_at_the_same_time(near[near["times"] % unit == 0], new, keys, unit))
+        else:
+            found.append(_at_the_same_time(near, new[new["times"] % unit == 0], keys, unit))
     return pd.concat(found, ignore_index=True)
 
 
@@ -149,7 +151,7 @@ def _at_the_same_time(
 def _paired(old: pd.DataFrame, new: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Pair rows with equal keys one to one, so that a line bought twice stays twice."""
     if old.empty or new.empty:
-        old, new = old[:0], new[:0]
+        return NO_PAIRS
     left, right = (
         table[keys].assign(copy=table.groupby(keys).cumcount()).reset_index(names=side)
         for side, table in (("old", old), ("new", new))

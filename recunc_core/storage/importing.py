@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from recunc_core.data.events import Events, Filters, Interactions, filtered
+from recunc_core.data.events import Filters, Interactions, filtered
 from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE, RESERVED_NAMES
 from recunc_core.data.reading.databases import database_name, database_url
 from recunc_core.data.reading.files import full_path, is_archive, reading_files
@@ -26,10 +26,15 @@ from recunc_core.data.reading.sources import (
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.storage.datasets import Dataset, list_datasets, named_dataset, named_entry
+from recunc_core.storage.datasets import (
+    Dataset,
+    list_datasets,
+    named_dataset,
+    named_entry,
+    store_dataset,
+)
 from recunc_core.storage.entries import Store
 from recunc_core.storage.forgotten import forgotten_hashes, without_forgotten
-from recunc_core.storage.saving import store_dataset
 
 TIMEOUT_SECONDS = 20
 CHUNK_BYTES = 1 << 18
@@ -108,29 +113,6 @@ def open_dataset(
     if typed in CATALOGUE:
         return _open_catalogue(store, typed, options, name, progress)
     raise no_such_source(source)
-
-
-def store_events(
-    store: Store,
-    events: Events,
-    filters: tuple[Filters, ...],
-    name: str,
-    *,
-    name_matters: bool,
-    catalogue: str | None = None,
-    filtered: bool = False,
-) -> Dataset:
-    """Store a log with its pairs that pass the filters. See `store_dataset`."""
-    return store_dataset(
-        store,
-        passing(events.interactions(), filters),
-        name,
-        events=events,
-        filters=filters,
-        name_matters=name_matters,
-        catalogue=catalogue,
-        filtered=filtered,
-    )
 
 
 def passing(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:
@@ -299,11 +281,12 @@ def _import(
     for warning in events.warnings:
         progress(Progress(warning, is_warning=True))
     progress(Progress("Storing the dataset"))
-    return store_events(
+    return store_dataset(
         store,
-        events,
-        options.filters,
+        passing(events.interactions(), options.filters),
         name,
+        events=events,
+        filters=options.filters,
         name_matters=name_matters,
         catalogue=catalogue,
         filtered=is_part,

@@ -10,13 +10,13 @@ from recunc_core.data.times import ROLLING
 from recunc_core.errors import RecuncError
 from recunc_core.storage.datasets import (
     Dataset,
+    delete_superseded,
     fingerprint_of,
     list_datasets,
     name_of,
     named_entry,
 )
 from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
-from recunc_core.storage.saving import delete_superseded
 from recunc_core.storage.sending import changing_record
 
 REBUILDABLE = ("runs", "models", "windows", "final", "profiles")

@@ -22,10 +22,9 @@ from recunc_core.models.base import Ability
 from recunc_core.models.external import listed_pairs
 from recunc_core.progress import Reporter, silent
 from recunc_core.specs import SplitSpec
-from recunc_core.storage.datasets import Dataset, pack_table, unpack_table
+from recunc_core.storage.datasets import Dataset, pack_table, store_dataset, unpack_table
 from recunc_core.storage.entries import DamagedEntryError, Entry, Store
 from recunc_core.storage.forgotten import without_forgotten
-from recunc_core.storage.saving import store_dataset
 
 GIVEN = "given-"
 """Starts the name of a protocol that tests on the user's own held-out file."""

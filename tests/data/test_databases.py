@@ -66,6 +66,7 @@ def test_a_table_or_a_query_gives_the_events_of_the_file(url, monkeypatch):
         pd.testing.assert_frame_equal(recunc.load(url, **place).events().frame(), right)
 
 
+@pytest.mark.slow
 def test_the_same_forecast_comes_from_a_file_and_both_databases(postgres, tmp_path, monkeypatch):
     log, lite, found = shop_log(7, 80, 30), f"sqlite:///{tmp_path}/shop.db", []
     log.to_csv(tmp_path / "log.csv", index=False)
@@ -141,6 +142,7 @@ def test_a_write_that_fails_midway_leaves_the_old_lists(url, monkeypatch, column
     pd.testing.assert_frame_equal(rows(url, "lists"), LISTS)
 
 
+@pytest.mark.slow
 def test_an_export_goes_to_a_table_and_is_recorded_only_if_it_arrives(postgres, capsys):
     recunc.load(shop_log(7, 80, 30), name="log")
     command = "export --data log --model buy-again --horizon 7d --repeats --final --out"

@@ -11,11 +11,10 @@ import pytest
 
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.errors import RecuncError
-from recunc_core.storage.datasets import find_dataset, list_datasets, named_dataset
+from recunc_core.storage.datasets import find_dataset, list_datasets, named_dataset, store_dataset
 from recunc_core.storage.entries import PROJECT_ROOT
 from recunc_core.storage.importing import open_dataset
 from recunc_core.storage.inventory import delete_entry
-from recunc_core.storage.saving import store_dataset
 from tests.data.views import pairs, titles
 from tests.shortcuts import store
 
@@ -144,6 +143,7 @@ def test_ten_processes_agree(write, cache):
     assert [dataset.name for dataset in list_datasets(store())] == ["log", "log-2"]
 
 
+@pytest.mark.slow
 def test_heavy_and_copyleft_packages_are_not_imported_with_the_store():
     code = (
         "import sys, recunc_core.storage.datasets, recunc_core.data.reading.side_files;"

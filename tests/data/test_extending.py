@@ -13,6 +13,7 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.joining import join
 from recunc_core.data.reading.sources import read_events
+from recunc_core.data.times import DAY
 from recunc_core.storage.datasets import list_datasets
 from recunc_core.storage.inventory import delete_entry
 from tests import exports
@@ -47,10 +48,11 @@ def test_any_two_overlapping_parts_join_to_the_whole(rows, day):
     log = pd.DataFrame(
         [*rows, *((0, 0, d) for d in (-2, -1, 3, 4))], columns=["user", "item", "time"]
     )
-    older, newer = log["time"] <= day, log["time"] >= day
     log["time"] = exports.OPENING + pd.to_timedelta(log["time"], "D")
-    joined = join(read_events(log[older]), read_events(log[newer]))
-    assert joined.events.fingerprint == read_events(log).fingerprint
+    whole = read_events(log)
+    cut = whole.times.min() + (day + 2) * DAY
+    joined = join(whole.between(0, cut + 1).compact(), whole.between(cut, float("inf")).compact())
+    assert joined.events.fingerprint == whole.fingerprint
 
 
 def test_two_orders_at_one_time_are_two_and_one_order_at_two_times_is_one():

@@ -177,6 +177,7 @@ def test_a_failed_write_leaves_the_file_that_was_there(tmp_path, monkeypatch):
     assert (list(tmp_path.iterdir()), target.read_bytes()) == ([target], before)
 
 
+@pytest.mark.slow
 def test_the_copies_of_a_killed_import_go_with_the_next(write, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     script = "import os, sys, recunc_core\ndie = lambda p: 'rows' in p.stage and os._exit(9)\n"

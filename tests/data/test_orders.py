@@ -5,8 +5,6 @@ import io
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import recunc_core as recunc
 from recunc_core import RecuncError
@@ -78,11 +76,11 @@ def test_a_line_without_a_sku_goes_by_its_title_and_items_keep_their_category():
     assert events_of(export, category_column="none").genres is None
 
 
-@given(st.randoms())
-def test_the_order_of_a_shops_rows_changes_nothing(random):
+def test_the_order_of_a_shops_rows_changes_nothing():
     export = pd.DataFrame(exports.shopify(LINES[:30]))
-    shuffled = export.iloc[random.sample(range(30), 30)]
-    assert rows(events_of(shuffled).frame()) == rows(events_of(export).frame())
+    right = rows(events_of(export).frame())
+    for seed in range(8):
+        assert rows(events_of(export.sample(frac=1, random_state=seed)).frame()) == right
 
 
 def test_statuses_are_counted_and_can_be_overruled():

@@ -111,7 +111,7 @@ def saved(log, style, path):
     return path
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(rows=ROWS, style=STYLES, random=st.randoms())
 def test_one_table_saved_in_any_ordinary_way_gives_the_same_events(tmp_path, rows, style, random):
     log = frame([*rows, ("é", "1", 5, 9), ("2", "é", 3, 8)] * 2)

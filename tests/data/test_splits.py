@@ -20,15 +20,15 @@ def from_pairs(pairs, times=None):
     return read_interactions(frame)
 
 
-@pytest.mark.parametrize("protocol", splits.PROTOCOLS)
 @given(pairs=pair_sets, seed=st.integers(0, 99))
-def test_parts_are_disjoint_and_complete(protocol, pairs, seed):
+def test_parts_are_disjoint_and_complete(pairs, seed):
     data = from_pairs(pairs)
-    split = splits.PROTOCOLS[protocol](data, seed)
-    total = split.training(validated=True) + split.validation + split.test
-    assert (total.toarray() == data.matrix.toarray()).all()
-    assert split.training().multiply(split.test).nnz == 0
-    assert ((split.known + split.test).toarray() == data.matrix.toarray()).all()
+    for protocol in splits.PROTOCOLS.values():
+        split = protocol(data, seed)
+        total = split.training(validated=True) + split.validation + split.test
+        assert (total.toarray() == data.matrix.toarray()).all()
+        assert split.training().multiply(split.test).nnz == 0
+        assert ((split.known + split.test).toarray() == data.matrix.toarray()).all()
 
 
 def test_holdout_takes_a_rounded_fifth_twice():

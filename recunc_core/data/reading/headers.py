@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeAlias
 
 import pyarrow.compute as pc
@@ -70,10 +71,11 @@ GENRES: Vocabulary = (
 )
 
 
-def spellings(name: str) -> set[str]:
+@lru_cache(maxsize=1024)  # each vocabulary asks for the same cells
+def spellings(name: str) -> frozenset[str]:
     """Return a name's plain forms: `User ID`, `user_id:token` and `events.userId` are `userid`."""
     name = re.split(r"[:(\[]", unicodedata.normalize("NFKC", name).casefold())[0]
-    return {re.sub(r"[\W_]", "", part) for part in (name, name.rpartition(".")[2])}
+    return frozenset(re.sub(r"[\W_]", "", part) for part in (name, name.rpartition(".")[2]))
 
 
 def candidates(row: Row, vocabulary: Vocabulary, taken: Iterable[int | None] = ()) -> list[int]:
@@ -89,7 +91,7 @@ def stated_position(table: Table, choice: str | int) -> int:
     """Return the column that the user means by a name, or by a position counted from 1."""
     if isinstance(choice, str):
         exact = [place for place, name in enumerate(table.names) if name == choice.strip()]
-        found = exact or candidates(table.names, (frozenset(spellings(choice) - {""}),))
+        found = exact or candidates(table.names, (spellings(choice) - {""},))
         if len(found) == 1:
             return found[0]
         if found:

@@ -163,7 +163,7 @@ def files_under(folder: Path) -> list[Path]:
 def titles_beside(path: Path) -> list[Path]:
     """Return the files next to this one that a public dataset would keep its titles in."""
     names = {name for layout in LAYOUTS.values() for name in layout.titles}
-    return sorted(file for name in names if (file := path.with_name(name)).is_file())
+    return sorted(filter(Path.is_file, map(path.with_name, names)))
 
 
 def _is_xing(path: Path) -> bool:

@@ -86,7 +86,7 @@ def with_header(table: Table, options: ReadOptions) -> Table:
     for role, vocabulary in ESSENTIAL.items():
         choice = getattr(options, f"{role}_column")
         if isinstance(choice, str) and not choice.isdecimal() and not is_switched_off(choice):
-            vocabulary = (frozenset(spellings(choice) - {""}), *vocabulary)
+            vocabulary = (spellings(choice) - {""}, *vocabulary)
         expected.append(vocabulary)
     return find_header(table, expected, options.header)
 

@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
-from recunc_core.data.events import RETURN, Events
+from recunc_core.data.events import Events
 from recunc_core.data.reading.headers import refuse_shifted_rows
 from recunc_core.data.reading.options import ReadOptions, check_count
 from recunc_core.data.reading.roles import Lines, Roles
 from recunc_core.data.reading.table import (
     MISSING,
-    NEGATIVE,
     NO_ID,
     Column,
     Table,
@@ -31,12 +30,8 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.orders.lines import (
     complete_orders,
-    drop_fees,
     drop_guests,
-    drop_refunded,
-    drop_unpaid,
-    is_line_total,
-    line_amounts,
+    keep_purchases,
     merge_addresses,
 )
 from recunc_core.threads import side_by_side
@@ -101,30 +96,14 @@ def read_rows(
         raise RecuncError(roles.doubts[0])
     refuse_shifted_rows(table)
     lines = _load(table, roles, exclusion, progress)
-    columns = lines.columns
     complete_orders(lines)
-    returns = _returns(lines)
-    is_return = np.logical_or.reduce([np.zeros_like(lines.keep), *returns.values()]) & lines.keep
     _drop_unidentified(lines, roles, options, None if extended is None else extended.user_ids)
-    named = lines.keep.copy()
-    unpaid = drop_unpaid(lines, options)
-    quantities = line_amounts(lines, "quantity")
-    prices = line_amounts(lines, "price")
-    for reason, rows in returns.items():
-        lines.drop(rows, reason)
-    if quantities is not None:
-        lines.drop(quantities == 0, "quantity of 0")
-        quantities = np.nan_to_num(quantities, nan=1)
-    drop_fees(lines, options, guess=roles.has_products(table))
-    if prices is not None:
-        lines.drop(prices < 0, "discount or refund (negative price)")
-        if quantities is not None and is_line_total(columns["price"]):
-            prices = prices / np.where(quantities == 0, 1, quantities)
-    taken_back = unpaid
-    if "refunded" not in (options.keep or ()):
-        taken_back = unpaid | (drop_refunded(lines, is_return, quantities) & named)
+    identified = lines.keep.copy()
+    quantities, prices, taken_back, unpaid = keep_purchases(
+        lines, options, roles.has_products(table)
+    )
     _drop_denied(lines)
-    ratings = _ratings(lines, columns["rating"]) if "rating" in columns else None
+    ratings = _ratings(lines, lines.columns["rating"]) if "rating" in lines.columns else None
     _warn_of_damaged_ids(lines)
     _warn_of_lists_in_cells(lines)
     if not lines.keep.any() and not (extended and taken_back.any()):
@@ -133,25 +112,42 @@ def read_rows(
             f"No row of {table.label} is an interaction ({reasons or 'all are empty'}). "
             "Check the file and the choice of columns."
         )
+
     times = Times(problem=roles.time_doubt)
     cancelled = None
-    position = roles.positions.get("time")
-    if position is not None:
-        times, cancelled_times = _times(lines, position, taken_back, options)
-        times = _without_strays(lines, position, times, options, extended)
+    if "time" in roles.positions:
+        times, cancelled_times = _times(lines, roles.positions["time"], taken_back, options)
+        times = _without_strays(lines, roles.positions["time"], times, options, extended)
         if cancelled_times.values is not None:
             units = np.where(unpaid, np.inf, 1 if quantities is None else np.abs(quantities))
             cancelled = _rows(lines, taken_back, taken_back, cancelled_times, quantities=units)
     numbers = {"ratings": ratings, "quantities": quantities, "prices": prices}
     return replace(
-        _rows(lines, lines.keep, named, times, **numbers),
+        _rows(lines, lines.keep, identified, times, **numbers),
         cancelled=cancelled,
         dropped=+lines.dropped,
         decisions=+lines.decisions,
-        details=_details(columns, lines.keep),
+        details=_details(lines.columns, lines.keep),
         roles=roles.by_column(table),
         warnings=lines.warnings,
     )
+
+
+def _rows(lines: Lines, rows: Array, named: Array, times: Times, **numbers: Array | None) -> Rows:
+    """Return the marked rows, with the ids of the users of all rows that are `named`."""
+    users, items = lines.columns["user"], lines.columns["item"]
+    is_named = users.used_by(named)
+    user_codes = (np.cumsum(is_named, dtype=np.int32) - 1)[users.codes[rows]]
+    user_ids = Ids(user_codes, users.values[is_named])
+    found = Rows(user_ids, Ids(items.codes[rows], items.values), times)
+    found.numbers = {name: values[rows] for name, values in numbers.items() if values is not None}
+    if order := lines.columns.get("order"):
+        found.orders = Ids(order.codes[rows], order.values)
+    if event := lines.columns.get("event"):
+        check_count(lines.table.label, "kinds of event", len(event.values))
+        kinds = event.values.str.lower().where(event.values != "", "(empty)")
+        found.kinds = Ids(event.codes[rows], kinds)
+    return found
 
 
 def _warn_of_damaged_ids(lines: Lines) -> None:
@@ -210,40 +206,6 @@ def _stray_dates(times: Array, earlier: Array | None) -> tuple[Array, Array]:
         is_apart = gaps > np.where(is_future, longest, max(QUIET_DAYS, 2 * longest))
         last = min(dates[:-1][is_few & is_apart], default=last)
     return far, (days > last) & ~far
-
-
-def _rows(lines: Lines, rows: Array, named: Array, times: Times, **numbers: Array | None) -> Rows:
-    """Return the marked rows, with the ids of the users of all rows that are `named`."""
-    users, items = lines.columns["user"], lines.columns["item"]
-    order = lines.columns.get("order")
-    event = lines.columns.get("event")
-    real_users = users.used_by(named)
-    user_codes = (np.cumsum(real_users, dtype=np.int32) - 1)[users.codes[rows]]
-    return Rows(
-        Ids(user_codes, users.values[real_users]),
-        Ids(items.codes[rows], items.values),
-        times,
-        Ids(event.codes[rows], _kinds(event)) if event else None,
-        Ids(order.codes[rows], order.values) if order else None,
-        {name: values[rows] for name, values in numbers.items() if values is not None},
-    )
-
-
-def _kinds(event: Column) -> "pd.Index[str]":
-    check_count(event.table.label, "kinds of event", len(event.values))
-    return event.values.str.lower().where(event.values != "", "(empty)")
-
-
-def _returns(lines: Lines) -> dict[str, Array]:
-    """Mark the rows that give something back, by how they say so."""
-    found = {}
-    if quantity := lines.columns.get("quantity"):
-        negative = np.asarray(quantity.values.str.contains(NEGATIVE))
-        found["return (negative quantity)"] = negative[quantity.codes]
-    if event := lines.columns.get("event"):
-        undone = np.asarray(_kinds(event).str.fullmatch(RETURN.pattern))
-        found[f"return or cancellation in column '{event.name}'"] = undone[event.codes]
-    return found
 
 
 def _drop_unidentified(
@@ -326,27 +288,28 @@ def _without_strays(
             "The times have offsets, and days are counted in UTC. For the shop's own days, import "
             f"it with {option('timezone')}."
         )
-    if times.values is None or not len(times.values) or "dates" in (options.keep or ()):
+    values = times.values
+    if values is None or not len(values) or "dates" in (options.keep or ()):
         return times
-    far, late = _stray_dates(times.values, None if extended is None else extended.times)
+    far, late = _stray_dates(values, None if extended is None else extended.times)
     is_dropped = far | late if extended else far
-    left_out = f"Such rows were left out. Correct them, or say {option('keep', 'dates')}."
-    for marks, outcome in (
-        (is_dropped, left_out),
-        (late & ~is_dropped, "If that is wrong, correct them: a forecast starts after them."),
-    ):
+
+    def warn(marks: Array, advice: str) -> None:
         if marks.any():
             place = lines.table.place(int(np.flatnonzero(lines.keep)[marks.argmax()]), position)
             lines.warnings.append(
                 f"The date of {marks.sum():,} of the rows is far from all the others, such as "
-                f"{iso(int(times.values[marks.argmax()]))} in {place}. {outcome}"
+                f"{iso(int(values[marks.argmax()]))} in {place}. {advice}"
             )
+
+    warn(is_dropped, f"Such rows were left out. Correct them, or say {option('keep', 'dates')}.")
+    warn(late & ~is_dropped, "If that is wrong, correct them: a forecast starts after them.")
     if not is_dropped.any():
         return times
     rows = np.zeros_like(lines.keep)
     rows[lines.keep] = is_dropped
     lines.drop(rows, "date far from all the others")
-    return times._replace(values=times.values[~is_dropped])
+    return times._replace(values=values[~is_dropped])
 
 
 def _load(table: Table, roles: Roles, exclusion: Exclusion | None, progress: Reporter) -> Lines:

@@ -19,9 +19,14 @@ from recunc_core.shop.forecast.intervals import PredictionInterval
 from recunc_core.shop.forecast.record import Revenue
 from recunc_core.shop.mailing.outcomes import Outcome
 from recunc_core.shop.mailing.spec import IdList, MailingSpec
-from recunc_core.storage.datasets import pack_table, pack_text, unpack_table, unpack_text
+from recunc_core.storage.datasets import (
+    MAX_NAME_LENGTH,
+    pack_table,
+    pack_text,
+    unpack_table,
+    unpack_text,
+)
 from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
-from recunc_core.storage.saving import MAX_NAME_LENGTH
 from recunc_core.storage.sending import RECORD, Content, settle_killed_send
 
 

@@ -1,6 +1,5 @@
 """Extending a stored log with a newer export, and taking that back."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -19,33 +18,39 @@ from recunc_core.storage.datasets import (
     Dataset,
     Extension,
     LogRecord,
+    changing,
+    name_of,
     named_entry,
     pack_events,
+    replace_dataset,
+    store_dataset,
     unpack_events,
 )
 from recunc_core.storage.entries import Entry, Store
 from recunc_core.storage.forgotten import without_forgotten
-from recunc_core.storage.importing import Data, passing, store_events
+from recunc_core.storage.importing import Data, passing
 from recunc_core.storage.inventory import UNDO, delete_unfinished, dependents, is_of_backtest
-from recunc_core.storage.saving import changing, replace_dataset
 
 NOTICEABLE_GAP = 7 * DAY
 FEWEST_TO_COMPARE = 10
 
 
-def extend(
-    store: Store, name: str, read: Callable[[Dataset, Events], Events], progress: Reporter
+def extend_with(
+    store: Store, name: str, source: Data, options: ReadOptions, progress: Reporter
 ) -> Dataset:
-    """Add to a stored log the events that `read` returns, given the dataset and its events.
-
-    The shorter log stays, under a name with its last day, if more than backtests depend on it.
-    """
+    """Read a newer export as the stored dataset was read, and add its events."""
     with changing(store, name) as dataset:
-        log = dataset.require_log()
         older = dataset.events()
-        newer = without_forgotten(store, name, read(dataset, older), progress).in_zone(
-            older.timezone
-        )
+        if options.timezone not in (None, dataset.timezone):
+            raise RecuncError(
+                f"The times of '{name}' are in {dataset.timezone or 'no named zone'}, and so must "
+                f"the new ones be. Leave out {option('timezone')}, or import the whole log with it."
+            )
+        if isinstance(source, Dataset):
+            newer = source.events()
+        else:
+            newer = read_like(source, older, dataset.reading, options, progress)
+        newer = without_forgotten(store, name, newer, progress).in_zone(older.timezone)
         _refuse_another_log(dataset, older, newer)
         joined = join(older, newer)
         doubts = (*newer.warnings, *_doubts(older, newer, joined))
@@ -58,28 +63,11 @@ def extend(
             cancelled=joined.cancelled,
             dropped=newer.dropped,
         )
-        if not (joined.added or joined.corrected or joined.cancelled):
-            return replace(dataset, extension=extension)
-        events = replace(joined.events, warnings=doubts)
-        derived = [each for each in dependents(dataset.entry) if each.folder != UNDO]
-        is_needed = not all(map(is_of_backtest, derived))
-        data = passing(events.interactions(), log.filters)
-        shorter = None
-        if is_needed:
-            dated = f"{name[:32]} to {iso((log.last or 0) // DAY * DAY)}"
-            shorter = store_events(store, older, log.filters, dated, name_matters=True).name
-        about = {"dataset": name, "log": log.model_dump(mode="json"), "shorter": shorter}
-        _undo_entry(dataset, 1).write(about, events=pack_events(older))
-        longer = replace_dataset(dataset, data, events, extension)
-        for entry in store.entries(UNDO):  # with any that a kill has left
-            if entry.key.partition("-")[2] == name and entry != _undo_entry(longer):
-                entry.delete()
-        for entry in derived:
-            if entry.folder == "runs" and not is_needed:
-                entry.delete()
-        delete_unfinished(store)
-        store.sweep_locks()
-        return replace(longer, extension=extension)
+        if joined.added or joined.corrected or joined.cancelled:
+            events = replace(joined.events, warnings=doubts)
+            dataset = _store_longer(dataset, older, events, extension)
+    progress(Progress(extension_sentence(extension), is_news=True))
+    return replace(dataset, extension=extension)
 
 
 def can_undo(dataset: Dataset) -> bool:
@@ -119,6 +107,36 @@ def extension_sentence(found: Extension) -> str:
         f"{found.added:,} events added, {found.repeated:,} already there, {found.corrected:,} "
         f"corrected, and {found.cancelled:,} removed as cancelled or refunded.{left_out}"
     )
+
+
+def _store_longer(dataset: Dataset, older: Events, events: Events, extension: Extension) -> Dataset:
+    """Replace the dataset's log, and keep what is needed to undo that.
+
+    The shorter log stays, under a name with its last day, if more than backtests depend on it.
+    """
+    store = dataset.store
+    log = dataset.require_log()
+    data = passing(events.interactions(), log.filters)
+    derived = [entry for entry in dependents(dataset.entry) if entry.folder != UNDO]
+    shorter = None
+    if not all(map(is_of_backtest, derived)):
+        dated = f"{dataset.name[:32]} to {iso((log.last or 0) // DAY * DAY)}"
+        pairs = passing(older.interactions(), log.filters)
+        shorter = store_dataset(
+            store, pairs, dated, events=older, filters=log.filters, name_matters=True
+        ).name
+    about = {"dataset": dataset.name, "log": log.model_dump(mode="json"), "shorter": shorter}
+    _undo_entry(dataset, 1).write(about, events=pack_events(older))
+    longer = replace_dataset(dataset, data, events, extension)
+    for entry in store.entries(UNDO):  # with any that a kill has left
+        if name_of(entry) == dataset.name and entry != _undo_entry(longer):
+            entry.delete()
+    for entry in derived:
+        if entry.folder == "runs" and not shorter:
+            entry.delete()
+    delete_unfinished(store)
+    store.sweep_locks()
+    return longer
 
 
 def _undo_entry(dataset: Dataset, ahead: int = 0) -> Entry:
@@ -166,24 +184,3 @@ def _doubts(older: Events, newer: Events, joined: Joined) -> list[str]:
             "their ids, the rest now count twice: undo this extension."
         ]
     return []
-
-
-def extend_with(
-    store: Store, name: str, source: Data, options: ReadOptions, progress: Reporter
-) -> Dataset:
-    """Read a newer export as the stored dataset was read, and add its events."""
-
-    def read(dataset: Dataset, older: Events) -> Events:
-        if options.timezone not in (None, dataset.timezone):
-            raise RecuncError(
-                f"The times of '{name}' are in {dataset.timezone or 'no named zone'}, and so must "
-                f"the new ones be. Leave out {option('timezone')}, or import the whole log with it."
-            )
-        if isinstance(source, Dataset):
-            return source.events()
-        return read_like(source, older, dataset.reading, options, progress)
-
-    dataset = extend(store, name, read, progress)
-    assert dataset.extension is not None
-    progress(Progress(extension_sentence(dataset.extension), is_news=True))
-    return dataset

@@ -19,12 +19,17 @@ from recunc_core.shop.mailing.storage import (
     find_campaign,
     sent_content,
 )
-from recunc_core.storage.datasets import Dataset, list_datasets, named_dataset
+from recunc_core.storage.datasets import (
+    Dataset,
+    changing,
+    list_datasets,
+    named_dataset,
+    replace_dataset,
+)
 from recunc_core.storage.entries import Store
 from recunc_core.storage.forgotten import LogSample, forgotten_in, remember_forgotten
 from recunc_core.storage.importing import passing
 from recunc_core.storage.inventory import delete_derived, delete_unfinished
-from recunc_core.storage.saving import changing, replace_dataset
 from recunc_core.storage.sending import changing_record
 
 

@@ -2,18 +2,19 @@
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
-from recunc_core.data.events import PURCHASE
+from recunc_core.data.events import PURCHASE, RETURN
 from recunc_core.data.ids import folded, spelled_as
 from recunc_core.data.reading.headers import ANY_TOTAL, STATUSES, spellings, words
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.roles import Lines
-from recunc_core.data.reading.table import Column, amounts, plain_numbers
+from recunc_core.data.reading.table import NEGATIVE, Column, amounts, plain_numbers
 from recunc_core.errors import option
 
 NO_PURCHASE = re.compile(
@@ -111,7 +112,41 @@ def drop_guests(
     lines.drop_values(users, _overruled(is_guest, users.values, options), "guest '{}'")
 
 
-def drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
+class Purchases(NamedTuple):
+    """Each row's amounts, and the rows that may cancel a line of an earlier export."""
+
+    quantities: Array | None
+    prices: Array | None
+    """Of one unit."""
+    taken_back: Array
+    unpaid: Array
+    """Those of `taken_back` that cancel their line whatever its quantity."""
+
+
+def keep_purchases(lines: Lines, options: ReadOptions, has_products: bool) -> Purchases:
+    """Drop unpaid orders, returns with what they take back, fees and discounts."""
+    identified = lines.keep.copy()
+    unpaid = _drop_unpaid(lines, options)
+    quantities = _amounts(lines, "quantity")
+    prices = _amounts(lines, "price")
+    returns = _drop_returns(lines)
+    if quantities is not None:
+        lines.drop(quantities == 0, "quantity of 0")
+        quantities = np.nan_to_num(quantities, nan=1)
+    _drop_fees(lines, options, guess=has_products)
+    if prices is not None:
+        lines.drop(prices < 0, "discount or refund (negative price)")
+        name = lines.columns["price"].name
+        is_line_total = name == "item-price" or spellings(name) & ANY_TOTAL  # the first is Amazon's
+        if quantities is not None and is_line_total:
+            prices = prices / np.where(quantities == 0, 1, quantities)
+    taken_back = unpaid
+    if "refunded" not in (options.keep or ()):
+        taken_back = unpaid | (_drop_refunded(lines, returns, quantities) & identified)
+    return Purchases(quantities, prices, taken_back, unpaid)
+
+
+def _drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
     """Drop the orders that were cancelled, refunded or never paid, and mark their rows."""
     before = lines.keep.copy()
     for role in filter(lines.columns.get, STATUSES):
@@ -143,7 +178,7 @@ def drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
     return unpaid
 
 
-def drop_fees(lines: Lines, options: ReadOptions, *, guess: bool) -> None:
+def _drop_fees(lines: Lines, options: ReadOptions, *, guess: bool) -> None:
     """Drop postage, fees and discounts: by most of their titles, or by an id that is a word."""
     items = lines.columns["item"]
     titles = lines.columns.get("title")
@@ -156,7 +191,7 @@ def drop_fees(lines: Lines, options: ReadOptions, *, guess: bool) -> None:
     lines.drop_values(items, _overruled(is_fee, items.values, options), "not a product: '{}'")
 
 
-def drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Array:
+def _drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Array:
     """Drop what a return in the same order takes back in full, and mark the other orders' returns.
 
     A return that names no item and no quantity is for the whole order.
@@ -184,7 +219,7 @@ def drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Arr
     return np.asarray(returns & (bought == 0))
 
 
-def line_amounts(lines: Lines, role: str) -> Array | None:
+def _amounts(lines: Lines, role: str) -> Array | None:
     """Return each row's quantity or price, with NaN where it has none or a bad one."""
     column = lines.columns.get(role)
     if not column:
@@ -197,11 +232,6 @@ def line_amounts(lines: Lines, role: str) -> Array | None:
             f"without one. Correct them, or say {option(f'{role}_column', 'none')}."
         )
     return None if np.isnan(numbers).all() else np.asarray(numbers[column.codes])
-
-
-def is_line_total(price: Column) -> bool:
-    """Return whether the price is for all the units of a line, as Amazon's `item-price` is."""
-    return price.name == "item-price" or bool(spellings(price.name) & ANY_TOTAL)
 
 
 def _stands_for_many(users: Column, is_nobody: Array, rows: Array) -> bool:
@@ -228,3 +258,15 @@ def _overruled(marks: Array, values: "pd.Index[str]", options: ReadOptions) -> A
         return marks
     text = values.str.lower()
     return np.asarray((marks | text.isin(options.drop or ())) & ~text.isin(options.keep or ()))
+
+
+def _drop_returns(lines: Lines) -> Array:
+    """Drop the rows that give something back, and mark them."""
+    returns = np.zeros_like(lines.keep)
+    if quantity := lines.columns.get("quantity"):
+        returns |= np.asarray(quantity.values.str.contains(NEGATIVE))[quantity.codes]
+        lines.drop(returns, "return (negative quantity)")
+    if event := lines.columns.get("event"):
+        returns |= np.asarray(event.values.str.lower().str.fullmatch(RETURN.pattern))[event.codes]
+        lines.drop(returns, f"return or cancellation in column '{event.name}'")
+    return returns
