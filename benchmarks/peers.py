@@ -17,7 +17,7 @@ from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed, 
 from recunc_core.arrays import Array, row_lengths
 from recunc_core.data.splits import Fold, Split, holdout
 from recunc_core.evaluation.metrics import AP_VARIANTS, USUAL_K, find_hits, user_accuracy
-from recunc_core.models.als import ALS, ALSSettings
+from recunc_core.models.factors import ALS, ALSSettings
 from recunc_core.models.mf import MF, MFLearner, MFSettings
 from recunc_core.models.ranking import Ranker
 from recunc_core.models.registry import MODELS

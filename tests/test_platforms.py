@@ -12,7 +12,7 @@ import torch
 
 import recunc_core as recunc
 from recunc_core.models import kernels, mlp
-from recunc_core.models.ease import EASE
+from recunc_core.models.linear import EASE
 from recunc_core.pipeline import memory
 from recunc_core.pipeline.executors import resolve_device
 from recunc_core.threads import side_by_side

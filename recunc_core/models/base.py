@@ -1,4 +1,8 @@
-"""What every model is: settings, a way to fit arrays, and a way to score with them."""
+"""What every model is: settings, a way to fit arrays, and a way to score with them.
+
+To add one, subclass `Model`, write `fit`, `score` and `memory`, and list it in registry.py. For
+each ability in its `can`, write the method of the protocol that says it serves that ability.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +25,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from recunc_core.arrays import Array, Arrays, Matrix, row_items
 from recunc_core.data.history import History
+from recunc_core.errors import RecuncError
 from recunc_core.identity import seed_for
 from recunc_core.models.ranking import Ranker
 
@@ -35,42 +40,50 @@ class Ability(Enum):
     OWN_UNCERTAINTY = "outside lists with an uncertainty column"
 
 
+SAMPLED = (Ability.DROPOUT, Ability.POSTERIOR)
+"""With these, one fitted model gives several samples of a score."""
+
+
 @runtime_checkable
 class ScoresPairs(Protocol):
     def score_pairs(self, users: Array, items: Array) -> Array:
-        """The score of `items[n, k]` for `users[n]`."""
+        """Return the score of `items[n, k]` for `users[n]`. It serves SEED, and the draws."""
 
 
 @runtime_checkable
 class Averages(Protocol):
-    """Models without this give log-odds, and are averaged after the sigmoid."""
-
     def averaged_with(self, others: Sequence[Self]) -> Self:
-        """One model with the members' mean scores."""
+        """Return one model with the members' mean scores.
+
+        Models without this method give log-odds, and are averaged after the sigmoid.
+        """
 
 
 @runtime_checkable
 class Draws(Protocol):
     def draws(self, count: int, seed: int) -> Sequence[Self]:
-        """Random variants of this model."""
+        """Return random variants of this model. It serves DROPOUT and POSTERIOR."""
 
 
 @runtime_checkable
 class ScoresItself(Protocol):
     def self_scores(self) -> Array:
-        """⟨r S, r⟩ for each training profile r."""
+        """Return ⟨r S, r⟩ for each training profile r. It serves SIMILARITY."""
 
 
 @runtime_checkable
 class HasUncertainty(Protocol):
     def own_uncertainty(self, items: Array) -> Array | None:
-        """The uncertainty of `items[u, k]` for each user u, where the model was given one."""
+        """Return any uncertainty that came with `items[u, k]`. It serves OWN_UNCERTAINTY."""
 
 
-SAMPLED = (Ability.DROPOUT, Ability.POSTERIOR)
+class DivergedError(RecuncError):
+    """Training left the range of useful numbers."""
 
 
 class Settings(BaseModel):
+    """A model's parameters. The sidebar and `--set` follow from their ranges and descriptions."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
     )
@@ -81,11 +94,13 @@ class Settings(BaseModel):
 
     @property
     def lists_key(self) -> str | None:
-        """Names imported lists, which the model gets among its arrays."""
+        """The key of any imported lists, which the model gets among its arrays."""
         return None
 
 
 class FeedbackSettings(Settings):
+    """The settings of a model that can weigh interactions by their ratings."""
+
     feedback: Literal["binary", "ratings"] = Field(
         "binary", description="Count every interaction as 1, or weigh it by its rating."
     )
@@ -104,11 +119,13 @@ class Span(NamedTuple):
 
 
 class Shape(NamedTuple):
+    """The size of the data, for estimating memory."""
+
     users: int
     items: int
     interactions: int
     load: Callable[[], Matrix]
-    """For a model whose size the three counts say too little about."""
+    """Gives the matrix, for a model whose size the three counts say too little about."""
 
 
 @dataclass(frozen=True)
@@ -131,7 +148,7 @@ class Training:
 
     @property
     def past(self) -> History:
-        """For a model that `needs_horizon`."""
+        """The `history`, for a model that `needs_horizon` and so always has one."""
         assert self.history is not None
         return self.history
 
@@ -142,23 +159,36 @@ class Training:
 
 @dataclass(frozen=True)
 class Fitted:
+    """One fitted copy of a model, which is called a member."""
+
     arrays: Arrays
     curve: list[float] = field(default_factory=list)
+    """The validation MAP@5 after each epoch."""
     epochs: int = 0
     """The epoch that the arrays come from."""
 
 
 class Contributions(NamedTuple):
+    """How much each item of a user's history bears on one recommendation."""
+
     history: Array
     weights: Array
     exact: bool
     """The weights add up to the score. Otherwise they are cosine similarities."""
+
+    @classmethod
+    def by_cosine(cls, vectors: Array, history: Array, item: int) -> Self:
+        norms = np.linalg.norm(vectors[history], axis=1) * np.linalg.norm(vectors[item])
+        cosines = vectors[history] @ vectors[item] / np.maximum(norms, 1e-12)
+        return cls(history, cosines, exact=False)
 
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 
 
 class Model(Ranker, Generic[SettingsType]):
+    """The class fits arrays to training data, and an instance scores with one member's arrays."""
+
     name: ClassVar[str]
     label: ClassVar[str]
     description: ClassVar[str]
@@ -194,53 +224,33 @@ class Model(Ranker, Generic[SettingsType]):
 
     @classmethod
     def abilities(cls, settings: SettingsType) -> frozenset[Ability]:
+        """Return those of `can` that hold with these settings."""
         return cls.can
 
     @classmethod
     @abstractmethod
-    def fit(cls, settings: SettingsType, training: Training) -> list[Fitted]: ...
+    def fit(cls, settings: SettingsType, training: Training) -> list[Fitted]:
+        """Fit each of `training.members`. Import heavy libraries in here."""
 
     @classmethod
     @abstractmethod
     def memory(cls, settings: SettingsType, shape: Shape) -> int:
-        """Bytes that one member takes at its peak, besides the data."""
+        """Return the bytes that one member takes at its peak, besides the data."""
 
     @classmethod
     def fitted_to(cls, training: Training) -> Self:
-        """With the default settings."""
+        """Return the model, fitted with its default settings."""
         settings: Any = cls.settings_type()
-        arrays = cls.fit(settings, training)[0].arrays
-        return cls(settings, training.matrix, arrays, history=training.history)
+        (fitted,) = cls.fit(settings, training)
+        return cls(settings, training.matrix, fitted.arrays, history=training.history)
 
     def notes(self, excluded: Mapping[str, Matrix]) -> dict[str, int]:
-        """Counts of what the model offered and could not list, given the reasons for exclusion."""
+        """Count what the model offered and could not list, for each reason of exclusion."""
         return {}
 
     def explain(self, user: int, item: int) -> Contributions:
-        """How each item of the user's history bears on `item`."""
+        """Return how the user's history bears on `item`: by default, by their shared users."""
         history = row_items(self.train, user)
         shared = self.train[:, history].T @ self.train[:, [item]].toarray().ravel()
         norms = np.sqrt(self.item_support[history] * float(self.item_support[item]))
         return Contributions(history, shared / np.maximum(norms, 1), exact=False)
-
-
-class LinearModel(Model[SettingsType]):
-    """Scores are the profile times an item similarity matrix S."""
-
-    can = frozenset({Ability.SIMILARITY})
-
-    @abstractmethod
-    def similarities_to(self, item: int) -> Array:
-        """The item's column of S."""
-
-    def explain(self, user: int, item: int) -> Contributions:
-        profile = self.train[[user]]
-        weights = profile.data * self.similarities_to(item)[profile.indices]
-        return Contributions(profile.indices, weights, exact=True)
-
-
-def nearest_by_vectors(vectors: Array, history: Array, item: int) -> Contributions:
-    norms = np.linalg.norm(vectors[history], axis=1) * np.linalg.norm(vectors[item])
-    return Contributions(
-        history, vectors[history] @ vectors[item] / np.maximum(norms, 1e-12), False
-    )

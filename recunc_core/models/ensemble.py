@@ -1,4 +1,7 @@
-"""Several samples of each score: an ensemble's members, dropout passes or posterior draws."""
+"""Several samples of each score: an ensemble's members, dropout passes or posterior draws.
+
+As in Coscrato and Bridge, their mean ranks the items, and their variance is the uncertainty.
+"""
 
 from collections.abc import Sequence
 from typing import Any, cast
@@ -26,25 +29,25 @@ class MeanProbability(Ranker):
         for sample in self.samples:
             odds = np.exp(sample.score(users).clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS))
             against = 1 / (1 + odds)
-            yes, no = yes + odds * against, no + against
+            yes = yes + odds * against
+            no = no + against
         return np.asarray(np.log(yes / no))
 
 
 def mean_ranker(samples: Sequence[Model[Any]]) -> Ranker:
-    """What ranks by the samples' mean."""
-    if len(samples) == 1:
-        return samples[0]
+    """Return what ranks by the samples' mean."""
     first, *others = samples
+    if not others:
+        return first
     if isinstance(first, Averages):
         return first.averaged_with(cast(Any, others))
     return MeanProbability(samples)
 
 
 def member_scores(
-    samples: Sequence[ScoresPairs], items: Array, *, probabilities: bool, users: Array | None = None
+    samples: Sequence[ScoresPairs], items: Array, *, probabilities: bool, users: Array
 ) -> Array:
-    """Users × places × samples. Without `users`, `items` has a row for everybody."""
-    users = np.arange(len(items)) if users is None else users
+    """Return users × places × samples: each sample's score for the users' `items`."""
     scores = np.stack([sample.score_pairs(users, items.clip(0)) for sample in samples], axis=-1)
     if probabilities:
         return np.asarray(np.exp(-np.logaddexp(0, -scores.astype(np.float64))))

@@ -24,7 +24,7 @@ from recunc_core.data.ids import IdIndex
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Training
 from recunc_core.models.ranking import Lists
 
-USUAL_LENGTH = 100
+USUAL_LENGTH = 100  # of an imported list
 
 
 class ExternalSettings(Settings):
@@ -36,7 +36,7 @@ class ExternalSettings(Settings):
 
 
 class External(Model[ExternalSettings]):
-    """Beside the imported lists, its arrays name the `members` whose mean it scores by."""
+    """Scores by the mean of some `members` of the imported lists, which `listed_pairs` packs."""
 
     name = "external"
     label = "Your own recommender"
@@ -91,14 +91,15 @@ class External(Model[ExternalSettings]):
         block = self.scores[users]
         if not block.nnz:
             return
-        given = with_values(self.pattern, self.arrays["order"])[users].data
+        given_order = with_values(self.pattern, self.arrays["order"])[users].data
         allowed = excluded[users[entry_rows(block)], block.indices] == 0
         if in_stock is not None:
             allowed &= in_stock[block.indices]
         block = keep_entries(block, allowed)
         rows = entry_rows(block)
+        # One member's lists keep the order that they came in. Several go by their mean score.
         by_score = [-block.data] if len(self.arrays["scores"]) > 1 else []
-        order = np.lexsort((given[allowed], *by_score, rows))
+        order = np.lexsort((given_order[allowed], *by_score, rows))
         place = np.arange(block.nnz) - block.indptr[rows]
         fits = place < lists.items.shape[1]
         lists.items[rows[fits], place[fits]] = block.indices[order[fits]]
@@ -106,14 +107,15 @@ class External(Model[ExternalSettings]):
 
 
 def listed_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str, int]]:
-    """Rows of lists as this model's arrays, and counts of the rows that could not be used.
+    """Return rows of lists as this model's arrays, and counts of those that could not be used.
 
     The pairs are `pattern`. Each has an `order`, `scores` by member, and any `uncertainty`.
     """
     users = names.user_ids.get_indexer(pd.Index(table["user"]))
     items = names.item_ids.get_indexer(pd.Index(table["item"]))
     table = table.assign(pair=users * len(names.item_ids) + items, member=table.get("member", ""))
-    members, table = sorted(table["member"].unique()), table[(users >= 0) & (items >= 0)]
+    members = sorted(table["member"].unique())
+    table = table[(users >= 0) & (items >= 0)]
     by_member = table.groupby(["pair", "member"])["score"].max().unstack().reindex(columns=members)
     rows, columns = np.divmod(by_member.index.to_numpy(), len(names.item_ids))
     dropped = {
@@ -123,16 +125,15 @@ def listed_pairs(table: pd.DataFrame, names: IdIndex) -> tuple[Arrays, dict[str,
     }
     # A member that left an item out rates it just below the last item that it did list.
     lowest = by_member.astype(np.float32).groupby(rows).transform("min").to_numpy()
-    scores = (
-        np.where(by_member.isna(), np.nextafter(lowest, -np.inf), by_member).astype(np.float32).T
-    )
+    filled = np.where(by_member.isna(), np.nextafter(lowest, -np.inf), by_member)
+    scores = filled.astype(np.float32).T
+    # A member that has no list for the user takes the others' mean.
     scores = np.where(np.isnan(scores), np.nanmean(scores, axis=0), scores)
     # The order is kept apart from the scores, which may be rounded, tied or overruled by a rank.
-    ranked = (
-        table.sort_values("rank", kind="stable")
-        if "rank" in table
-        else table.sort_values("score", ascending=False, kind="stable")
-    )
+    if "rank" in table:
+        ranked = table.sort_values("rank", kind="stable")
+    else:
+        ranked = table.sort_values("score", ascending=False, kind="stable")
     order = ranked.assign(place=ranked.groupby("user").cumcount()).groupby("pair")["place"].min()
 
     pattern = ones_at(rows, columns, names.shape)

@@ -1,14 +1,28 @@
-"""What the models that score by a dot product of user and item vectors share."""
+"""Scoring by the product of a user's and an item's vector, and ALS, which fits such vectors."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
 import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
-from recunc_core.arrays import Array, Matrix, row_items
-from recunc_core.models.base import Contributions, Model, SettingsType, nearest_by_vectors
-from recunc_core.threads import side_by_side, spans
+from recunc_core.arrays import Array, Matrix, column_counts, row_items
+from recunc_core.models.base import (
+    Ability,
+    Contributions,
+    Fitted,
+    Model,
+    Settings,
+    SettingsType,
+    Shape,
+    Span,
+    Training,
+)
+from recunc_core.models.training import Dimensions
+from recunc_core.threads import free_cores, side_by_side, spans
 
 RIDGE = 10.0
 RIDGE_TOLERANCE = 0.01
@@ -16,43 +30,98 @@ RIDGE_STEPS = 100
 
 
 class FactorModel(Model[SettingsType]):
-    """Its arrays are `users` and `items`."""
+    """A model whose arrays are the vectors of `users` (P) and of `items` (Q)."""
 
     def score(self, users: Array) -> Array:
-        scores: Array = self.arrays["users"][users] @ self.arrays["items"].T
-        return scores
+        return np.asarray(self.arrays["users"][users] @ self.arrays["items"].T)
 
     def score_pairs(self, users: Array, items: Array) -> Array:
-        left, right = self.arrays["users"], self.arrays["items"]
-        blocks = spans(len(users), 256)
-        return np.concatenate(
-            [np.einsum("ud,ukd->uk", left[users[span]], right[items[span]]) for span in blocks]
-        )
+        def block(span: slice) -> Array:
+            vectors = self.arrays["users"][users[span]], self.arrays["items"][items[span]]
+            return np.asarray(np.einsum("ud,ukd->uk", *vectors))
+
+        return np.concatenate([block(span) for span in spans(len(users), 256)])
 
     def averaged_with(self, others: Sequence[Self]) -> Self:
         members = [self.arrays, *(other.arrays for other in others)]
-        users, items = (np.hstack([m[side] for m in members]) for side in ("users", "items"))
-        arrays = {"users": users / np.float32(len(members)), "items": items}
-        model = type(self)(self.settings, self.train, arrays)
-        model.item_support = self.item_support
-        return model
+        users = np.hstack([member["users"] for member in members]) / np.float32(len(members))
+        items = np.hstack([member["items"] for member in members])
+        return type(self)(self.settings, self.train, {"users": users, "items": items})
 
     @cached_property
     def profile_map(self) -> Array:
-        """C such that R C is nearest to the user vectors, which makes S = C Qᵀ a similarity."""
+        """C such that R C is nearest to P. Then C Qᵀ is a similarity (Bernardis et al., §4.1)."""
         targets = self.arrays["users"]
         columns = spans(targets.shape[1], 32)
-        return np.hstack(list(side_by_side(lambda c: ridge(self.train, targets[:, c]), columns)))
+        return np.hstack(list(side_by_side(lambda c: _ridge(self.train, targets[:, c]), columns)))
 
     def self_scores(self) -> Array:
         products = (self.train @ self.profile_map) * (self.train @ self.arrays["items"])
         return np.asarray(products.sum(axis=1))
 
     def explain(self, user: int, item: int) -> Contributions:
-        return nearest_by_vectors(self.arrays["items"], row_items(self.train, user), item)
+        return Contributions.by_cosine(self.arrays["items"], row_items(self.train, user), item)
 
 
-def ridge(matrix: Matrix, targets: Array) -> Array:
+class ALSSettings(Settings):
+    factors: Dimensions = 64
+    regularization: float = Field(20, gt=0, le=1e5, description="Ridge penalty on the vectors.")
+    alpha: float = Field(
+        3, ge=1, le=1000, description="Weight of an observed pair; an unobserved one has 1."
+    )
+    iterations: int = Field(15, ge=1, le=500, description="Alternations of users and items.")
+
+
+class ALS(FactorModel[ALSSettings]):
+    """Alternating least squares for implicit feedback (Hu, Koren and Volinsky 2008)."""
+
+    name = "als"
+    label = "ALS"
+    description = "Matrix factorisation by alternating least squares, from the implicit library."
+    settings_type = ALSSettings
+    search_space = {
+        "factors": Span(16, 256),
+        "regularization": Span(1.0, 200.0),
+        "alpha": Span(1.0, 30.0),
+    }
+    can = frozenset({Ability.SEED, Ability.SIMILARITY})
+    effort = 3
+
+    @classmethod
+    def fit(cls, settings: ALSSettings, training: Training) -> list[Fitted]:
+        from implicit.cpu.als import AlternatingLeastSquares
+
+        (seed,) = training.seeds
+        with threadpool_limits(1, "blas"):  # implicit runs threads of its own
+            model = AlternatingLeastSquares(
+                **settings.model_dump(), random_state=seed, num_threads=free_cores()
+            )
+            model.fit(csr_matrix(training.matrix), show_progress=False)
+        return [Fitted({"users": model.user_factors, "items": model.item_factors})]
+
+    @classmethod
+    def memory(cls, settings: ALSSettings, shape: Shape) -> int:
+        return 8 * (shape.users + shape.items) * settings.factors + 24 * shape.interactions
+
+
+def rough_vectors(matrix: Matrix, factors: int, sweeps: int, seed: int) -> tuple[Array, Array]:
+    """Return users' and items' vectors from a few sweeps of ALS, for other models to start from.
+
+    The two have one norm, and their product is roughly the chance of a pair.
+    """
+    # The usual penalty would shrink small data's vectors to nothing. A step of the power method
+    # gives the largest singular value, which it must stay well below.
+    counts = column_counts(matrix).astype(np.float32)
+    largest = np.linalg.norm(matrix @ counts) / (np.linalg.norm(counts) + 1e-9)
+    penalty = np.clip(largest / 3, 0.1, ALSSettings().regularization)
+    settings = ALSSettings(factors=factors, iterations=sweeps, regularization=penalty)
+    (fitted,) = ALS.fit(settings, Training(matrix, seed=seed))
+    users, items = fitted.arrays["users"], fitted.arrays["items"]
+    balance = np.sqrt((np.linalg.norm(users) + 1e-9) / (np.linalg.norm(items) + 1e-9))
+    return users / balance, items * balance
+
+
+def _ridge(matrix: Matrix, targets: Array) -> Array:
     """Minimise ‖matrix C − targets‖² + RIDGE ‖C‖² by preconditioned conjugate gradients.
 
     scipy's solvers take one column at a time, and a direct solve needs items × items numbers.
@@ -70,6 +139,7 @@ def ridge(matrix: Matrix, targets: Array) -> Array:
         solution += step * direction
         residual -= step * image
         scaled = residual / diagonal
-        error, last_error = (residual * scaled).sum(axis=0), error
+        last_error = error
+        error = (residual * scaled).sum(axis=0)
         direction = scaled + error / np.maximum(last_error, 1e-30) * direction
     return solution

@@ -1,4 +1,4 @@
-"""Item-based nearest neighbours, sparse from start to end."""
+"""Item-based nearest neighbours, one of Bernardis et al.'s two models. It is sparse throughout."""
 
 from functools import cached_property
 
@@ -16,19 +16,13 @@ from recunc_core.arrays import (
     unpack,
     with_values,
 )
-from recunc_core.models.base import (
-    FeedbackSettings,
-    Fitted,
-    LinearModel,
-    Shape,
-    Span,
-    Training,
-)
+from recunc_core.models.base import FeedbackSettings, Fitted, Shape, Span, Training
+from recunc_core.models.linear import LinearModel
 from recunc_core.models.ranking import SparseProduct, for_kernel
 from recunc_core.threads import side_by_side, spans
 
-LONG_HISTORY, MOST_GIANTS = 3000, 16
-"""A history costs the square of its length, so the few longest are treated apart."""
+LONG_HISTORY = 3000
+MOST_LONG_HISTORIES = 16
 FEW_SIMILARITIES = 2_000_000
 
 
@@ -80,24 +74,30 @@ class ItemKNN(SparseProduct, LinearModel[ItemKNNSettings]):
 
 
 def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matrix:
-    """Items × items. Column i holds the shrunk cosines of the items most like item i."""
-    from recunc_core.models.kernels.neighbours import nearest_items
+    """Return items × items. Column i holds the shrunk cosines of the items most like item i."""
+    from recunc_core.models.kernels.neighbours import LongHistories, nearest_items
 
-    items, lengths, popularity = by_user.shape[1], row_lengths(by_user), column_counts(by_user)
+    items = by_user.shape[1]
+    popularity = column_counts(by_user)
     norms = np.sqrt(with_values(by_user, by_user.data**2).sum(axis=0)).astype(np.float32)
-    is_giant = np.zeros(len(lengths), bool)
-    is_giant[np.argsort(lengths, kind="stable")[-MOST_GIANTS:]] = True
-    is_giant &= lengths > LONG_HISTORY
-    giants = by_user[is_giant]
-    rows, by_norm = giants.toarray(), np.lexsort([norms[giants.indices], entry_rows(giants)])
-    apart = rows, np.abs(rows).max(axis=1), giants.indptr, giants.indices[by_norm]
-    if is_giant.any():
-        by_user = keep_entries(by_user, np.repeat(~is_giant, lengths))
-    matrices = for_kernel(by_user.T.tocsr()), for_kernel(by_user)
-    shared = *matrices, apart, norms, popularity, np.float32(shrink)
+
+    # A history costs the square of its length, so the few longest are treated apart.
+    lengths = row_lengths(by_user)
+    is_long = np.zeros(len(lengths), bool)
+    is_long[np.argsort(lengths, kind="stable")[-MOST_LONG_HISTORIES:]] = True
+    is_long &= lengths > LONG_HISTORY
+    longest = by_user[is_long]
+    rows = longest.toarray()
+    by_norm = longest.indices[np.lexsort([norms[longest.indices], entry_rows(longest)])]
+    apart = LongHistories(rows, np.abs(rows).max(axis=1), longest.indptr, by_norm)
+    if is_long.any():
+        by_user = keep_entries(by_user, np.repeat(~is_long, lengths))
+    matrices = for_kernel(by_user.T.tocsr()), for_kernel(by_user), apart
 
     def neighbours_of(span: slice) -> tuple[Array, Array, Array]:
-        return nearest_items(span.start, span.stop, *shared, neighbours)
+        return nearest_items(
+            span.start, span.stop, *matrices, norms, popularity, np.float32(shrink), neighbours
+        )
 
     blocks = side_by_side(neighbours_of, spans(items, max(items // 64, 256)))
     counts, sources, weights = (np.concatenate(part) for part in zip(*blocks, strict=True))
@@ -106,6 +106,7 @@ def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matri
 
 
 def self_scores(profiles: Matrix, similarity: Matrix) -> Array:
+    """Return ⟨r S, r⟩ for each profile r."""
     from recunc_core.models.kernels import neighbours
 
     # The sum is the same for Sᵀ, whose rows are bounded; a popular item's row of S is not.

@@ -1,11 +1,14 @@
-"""The multi-layer perceptron of He et al. (2017), plain and Bayesian. The torch is in neural/."""
+"""Coscrato and Bridge's two networks: the MLP of He et al. (2017), and its Bayesian form.
 
-from functools import cached_property
+Their layers and their training are in neural/, which loads torch.
+"""
+
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from recunc_core.arrays import Array, Arrays, row_items
+from recunc_core.arrays import Array, row_items
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import random_for
 from recunc_core.models.base import (
@@ -16,7 +19,6 @@ from recunc_core.models.base import (
     Shape,
     Span,
     Training,
-    nearest_by_vectors,
 )
 from recunc_core.models.neural.settings import BayesianMLPSettings, MLPSettings, NetworkSettings
 from recunc_core.models.training import train_members
@@ -25,12 +27,12 @@ if TYPE_CHECKING:
     from recunc_core.models.neural.network import Scorer
 
 NetworkSettingsType = TypeVar("NetworkSettingsType", bound=NetworkSettings)
-PYTORCH = 250 * 10**6
+TORCH_BYTES = 250 * 10**6
 SHARED_SEARCH = {"learning_rate": Span(1e-4, 1e-2), "negatives": Span(1, 20, log=False)}
 
 
 class Network(Model[NetworkSettingsType]):
-    """Scores are log-odds, before the last sigmoid."""
+    """What the two networks share. Their scores are log-odds, before the last sigmoid."""
 
     revision = 2
     stops_early = True
@@ -43,9 +45,7 @@ class Network(Model[NetworkSettingsType]):
 
         from recunc_core.models.neural.learner import NetworkLearner
 
-        def build(arrays: Arrays) -> "Network[NetworkSettingsType]":
-            return cls(settings, training.matrix, arrays, training.device)
-
+        build = partial(cls, settings, training.matrix, device=training.device)
         try:
             return train_members(NetworkLearner(settings, training), settings, training, build)
         except torch.OutOfMemoryError:
@@ -58,7 +58,7 @@ class Network(Model[NetworkSettingsType]):
     def memory(cls, settings: NetworkSettingsType, shape: Shape) -> int:
         embeddings = 4 * (shape.users + shape.items) * settings.dimensions
         batch = 4 * 1024 * settings.batch_size * (1 + settings.negatives)
-        return PYTORCH + 8 * embeddings + batch + 40 * shape.interactions
+        return TORCH_BYTES + 8 * embeddings + batch + 40 * shape.interactions
 
     @cached_property
     def scorer(self) -> "Scorer":
@@ -73,10 +73,12 @@ class Network(Model[NetworkSettingsType]):
         return self.scorer.score_pairs(users, items)
 
     def explain(self, user: int, item: int) -> Contributions:
-        return nearest_by_vectors(self.arrays["items"], row_items(self.train, user), item)
+        return Contributions.by_cosine(self.arrays["items"], row_items(self.train, user), item)
 
 
 class MLP(Network[MLPSettings]):
+    """The plain network. Its draws are passes of MC dropout (Gal and Ghahramani 2016)."""
+
     name = "mlp"
     label = "Neural network"
     description = "Feeds a user's and an item's vector through three layers (an MLP)."
@@ -100,7 +102,10 @@ class MLP(Network[MLPSettings]):
 
 
 class BayesianMLP(Network[BayesianMLPSettings]):
-    """Its arrays hold each dense weight's posterior mean, and beside it `<name>_sd`."""
+    """The network trained by Bayes by Backprop (Blundell et al. 2015).
+
+    Its arrays hold each dense weight's posterior mean, and beside it `<name>_sd`.
+    """
 
     name = "bayesian-mlp"
     label = "Bayesian network"
@@ -116,12 +121,13 @@ class BayesianMLP(Network[BayesianMLPSettings]):
     effort = 6
 
     def draws(self, count: int, seed: int) -> "list[BayesianMLP]":
-        def draw(random: np.random.Generator) -> Arrays:
-            return self.arrays | {
-                name: mean + spread * random.standard_normal(mean.shape, np.float32)
+        networks = []
+        for draw in range(count):
+            normal = random_for("posterior", seed, draw).standard_normal
+            weights = self.arrays | {
+                name: mean + self.arrays[f"{name}_sd"] * normal(mean.shape, np.float32)
                 for name, mean in sorted(self.arrays.items())
-                if (spread := self.arrays.get(f"{name}_sd")) is not None
+                if f"{name}_sd" in self.arrays
             }
-
-        weights = (draw(random_for("posterior", seed, number)) for number in range(count))
-        return [BayesianMLP(self.settings, self.train, w, self.device) for w in weights]
+            networks.append(BayesianMLP(self.settings, self.train, weights, self.device))
+        return networks

@@ -45,6 +45,6 @@ class Popular(Model[Settings]):
     def _fill(self, users: Array, excluded: Matrix, in_stock: Array | None, lists: Lists) -> None:
         from recunc_core.models.kernels.top_k import select_in_order
 
-        order = self._in_order(in_stock)
+        order = self._order if in_stock is None else self._order[in_stock[self._order]]
         select_in_order(order, users, excluded.indptr, excluded.indices, lists.items)
         lists.scores[lists.listed] = self.item_scores[lists.items[lists.listed]]

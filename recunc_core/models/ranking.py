@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from recunc_core.arrays import NO_ITEM, Array, Matrix, column_counts, keep_entries
+from recunc_core.models.kernels import Sparse
 from recunc_core.threads import side_by_side, spans
 
 BLOCK_SCORES = 1_000_000
@@ -24,13 +25,9 @@ class Lists(NamedTuple):
     def empty(cls, users: int, k: int) -> "Lists":
         return cls(np.full((users, k), NO_ITEM, np.int32), np.full((users, k), np.nan, np.float32))
 
-    def top(self, k: int) -> "Lists":
-        return Lists(self.items[:, :k], self.scores[:, :k])
-
     @property
     def listed(self) -> Array:
-        listed: Array = self.items != NO_ITEM
-        return listed
+        return np.asarray(self.items != NO_ITEM)
 
 
 class Ranker(ABC):
@@ -41,7 +38,7 @@ class Ranker(ABC):
 
     @abstractmethod
     def score(self, users: Array) -> Array:
-        """float32 scores of these users for every item."""
+        """Return these users' float32 scores for every item."""
 
     @cached_property
     def item_support(self) -> Array:
@@ -54,10 +51,8 @@ class Ranker(ABC):
 
     @cached_property
     def _order(self) -> Array:
+        """The items, as they are listed when nothing gives them a score."""
         return np.argsort(-self.tie_breaker, kind="stable").astype(np.int32)
-
-    def _in_order(self, in_stock: Array | None) -> Array:
-        return self._order if in_stock is None else self._order[in_stock[self._order]]
 
     def top_k(
         self,
@@ -67,17 +62,17 @@ class Ranker(ABC):
         on_progress: Callable[[float], None] = lambda fraction: None,
         in_stock: Array | None = None,
     ) -> Lists:
-        """Each user's k best items outside `excluded`, among those that `in_stock` marks."""
+        """Return each user's k best items outside `excluded`, among those that `in_stock` marks."""
         lists = Lists.empty(len(users), k)
 
         def rank(span: slice) -> int:
-            self._fill(
-                users[span], excluded, in_stock, Lists(lists.items[span], lists.scores[span])
-            )
+            block = Lists(lists.items[span], lists.scores[span])
+            self._fill(users[span], excluded, in_stock, block)
             return int(span.stop)
 
         blocks = spans(len(users), self._block_users())
-        for done in (map if self.uses_all_cores else side_by_side)(rank, blocks):
+        finished = map(rank, blocks) if self.uses_all_cores else side_by_side(rank, blocks)
+        for done in finished:
             on_progress(done / len(users))
         return lists
 
@@ -86,6 +81,7 @@ class Ranker(ABC):
         return max(BLOCK_SCORES // int(self.train.shape[1]), 16)
 
     def _fill(self, users: Array, excluded: Matrix, in_stock: Array | None, lists: Lists) -> None:
+        """Write one block's lists. A subclass may do so without scoring every item."""
         from recunc_core.models.kernels.top_k import select_dense
 
         scores = np.ascontiguousarray(self.score(users), np.float32)
@@ -95,6 +91,8 @@ class Ranker(ABC):
 
 
 class SparseProduct(Ranker):
+    """Scores by `profiles @ similarity`, and ranks without making that dense."""
+
     @property
     def profiles(self) -> Matrix:
         return self.train
@@ -114,8 +112,10 @@ class SparseProduct(Ranker):
         from recunc_core.models.kernels.neighbours import select_by_similarity
 
         similarity = self.similarity
+        order = self._order
         if in_stock is not None:
             similarity = keep_entries(similarity, in_stock[similarity.indices])
+            order = order[in_stock[order]]
         select_by_similarity(
             users,
             for_kernel(self.profiles),
@@ -123,27 +123,28 @@ class SparseProduct(Ranker):
             excluded.indptr,
             excluded.indices,
             self.tie_breaker,
-            self._in_order(in_stock),
+            order,
             *lists,
         )
 
 
 class Product(SparseProduct):
-    """Of given profiles, and any similarity."""
+    """A sparse product that belongs to no model. Without a similarity, profiles are the scores."""
 
     def __init__(
         self, profiles: Matrix, tie_breaker: Array, similarity: Matrix | None = None
     ) -> None:
-        self.train, self.tie_breaker = profiles, tie_breaker
+        self.train = profiles
+        self.tie_breaker = tie_breaker
         if similarity is not None:
             self.similarity = similarity
 
     def best(self, excluded: Matrix, k: int, in_stock: Array | None) -> Lists:
-        """For every profile."""
+        """Return every profile's list."""
         lists = Lists.empty(self.train.shape[0], k)
         self._fill(np.arange(self.train.shape[0]), excluded, in_stock, lists)
         return lists
 
 
-def for_kernel(matrix: Matrix) -> tuple[Array, Array, Array]:
-    return matrix.indptr, matrix.indices, matrix.data
+def for_kernel(matrix: Matrix) -> Sparse:
+    return Sparse(matrix.indptr, matrix.indices, matrix.data)

@@ -1,22 +1,19 @@
-"""Training by epochs: the loop with early stopping, and SGD's share-out among cores."""
+"""Training by epochs: the settings that such models share, and the loop with early stopping."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Literal, Protocol
 
-import numpy as np
 from pydantic import Field
 
-from recunc_core.arrays import Array, Arrays, Matrix
-from recunc_core.errors import RecuncError
-from recunc_core.models.base import Fitted, Settings, Training
+from recunc_core.arrays import Arrays
+from recunc_core.models.base import DivergedError, Fitted, Settings, Training
 from recunc_core.models.ranking import Ranker
-from recunc_core.threads import side_by_side
 
 # Gradient models first learn popularity and rest there before they learn taste. Until a model
 # is this far above popularity, it gets the longer patience.
 PLATEAU_HEIGHT = 1.15
 
+# Parameters with their ranges and help, so that each model only gives its defaults.
 Dimensions = Annotated[
     int, Field(ge=1, le=1024, description="Length of each user's and item's vector.")
 ]
@@ -38,6 +35,10 @@ Averaging = Annotated[
         description="The kept weights are a moving average over about this many epochs, which "
         "removes the noise of the last steps. 0 keeps the last weights.",
     ),
+]
+Start = Annotated[
+    Literal["als", "random"],
+    Field(description="Start from a few sweeps of ALS, or from random vectors as the paper does."),
 ]
 Epochs = Annotated[int, Field(ge=1, le=10_000, description="Most passes over the data.")]
 Patience = Annotated[
@@ -62,17 +63,14 @@ class Learner(Protocol):
     """The changing weights of one or more members."""
 
     def run_epoch(self) -> bool:
-        """Return whether the weights are still sound."""
+        """Pass over the data once, and return whether the weights are still sound."""
 
-    def snapshot(self, member: int) -> Arrays: ...
-
-
-class DivergedError(RecuncError):
-    """Training left the range of useful numbers."""
+    def snapshot(self, member: int) -> Arrays:
+        """Return a member's arrays, which later epochs leave alone."""
 
 
 def averaging_share(window: float, elapsed: float, stride: float = 1) -> float:
-    """How far a moving average moves towards the weights, if it does so every `stride`.
+    """Return how far a moving average moves towards the weights, if it does so every `stride`.
 
     The window starts short, so that the random start is soon forgotten.
     """
@@ -81,13 +79,6 @@ def averaging_share(window: float, elapsed: float, stride: float = 1) -> float:
 
 def is_on_plateau(curve: list[float], popularity: float) -> bool:
     return max(curve) < PLATEAU_HEIGHT * popularity
-
-
-def has_stalled(curve: list[float], settings: EpochSettings, popularity: float) -> bool:
-    best, patience = max(curve), settings.patience
-    if is_on_plateau(curve, popularity):
-        patience = max(patience, settings.plateau_patience)
-    return len(curve) - 1 - curve.index(best) >= patience
 
 
 def train_members(
@@ -101,10 +92,11 @@ def train_members(
         if not learner.run_epoch():
             raise DivergedError(f"Training diverged in epoch {epoch}. Lower the learning rate.")
         for member in tuple(active):
-            arrays, curve = learner.snapshot(member), curves[member]
+            arrays = learner.snapshot(member)
+            curve = curves[member]
             if training.validate:
                 curve.append(training.validate(build(arrays)))
-                if has_stalled(curve, settings, training.popularity):
+                if _has_stalled(curve, settings, training.popularity):
                     active.remove(member)
             if not curve or curve.index(max(curve)) == epoch - 1:
                 best[member] = Fitted(arrays, curve, epoch)
@@ -114,58 +106,9 @@ def train_members(
     return [best[member] for member in sorted(best)]
 
 
-FEWEST_PAIRS, FEWEST_ITEMS, MOST_BLOCKS = 8_000, 64, 64
-LARGEST_SOUND_WEIGHT = 1e3
-CACHE_LINE = 64
-
-
-class Blocks:
-    def __init__(self, matrix: Matrix, random: np.random.Generator) -> None:
-        self.matrix, self.random = matrix, random
-        most = min((matrix.nnz / FEWEST_PAIRS) ** 0.5, matrix.shape[1] / FEWEST_ITEMS, MOST_BLOCKS)
-        self.count = 1 << int(np.log2(max(most, 1)))
-
-    def run_epoch(
-        self, steps: Callable[..., None], users: Array, items: Array, *settings: Any
-    ) -> None:
-        """Apply a kernel to each cell. The vectors must be `padded`."""
-        from recunc_core.models.kernels.sgd import LANES, deal
-
-        matrix, count, lanes = self.matrix, self.count, (0,) * (users.shape[1] // LANES)
-        user_order = self.random.permutation(len(users))
-        # An item's rank gives its block, and its place in that block's stock.
-        ranks = self.random.permutation(len(items)).astype(np.uint32)
-        places, block_of = np.divmod(ranks, np.uint32(count))
-        order = ranks.argsort().astype(np.uint32)
-        stocks = [order[block::count].copy() for block in range(count)]
-        states = self.random.integers(2**63, size=(count, count + 1), dtype=np.uint64)
-
-        def deal_row(row: int) -> tuple[Array, Array]:
-            own = user_order[row::count].copy()
-            return deal(own, matrix.indptr, matrix.indices, block_of, count, states[row, -1])
-
-        def run_cell(shift: int, row: int) -> None:
-            (pairs, starts), block = rows[row], (row + shift) % count
-            cell = pairs[starts[block] : starts[block + 1]]
-            steps(users, items, lanes, cell, stocks[block], places, states[row, block], *settings)
-
-        rows = list(side_by_side(deal_row, range(count)))
-        for shift in range(count):
-            list(side_by_side(partial(run_cell, shift), range(count)))
-
-
-def padded(vectors: Array) -> Array:
-    """With columns of 0, which stay 0, to fill the kernels' lanes; and starting a cache line."""
-    from recunc_core.models.kernels.sgd import LANES
-
-    rows, width = vectors.shape
-    size = rows * (width + -width % LANES)
-    room = np.zeros(size + CACHE_LINE, np.float32)
-    start = -room.ctypes.data % CACHE_LINE // room.itemsize
-    aligned = room[start : start + size].reshape(rows, -1)
-    aligned[:, :width] = vectors
-    return aligned
-
-
-def is_sound(*sides: Array) -> bool:
-    return all(max(side.max(), -side.min()) < LARGEST_SOUND_WEIGHT for side in sides)
+def _has_stalled(curve: list[float], settings: EpochSettings, popularity: float) -> bool:
+    patience = settings.patience
+    if is_on_plateau(curve, popularity):
+        patience = max(patience, settings.plateau_patience)
+    epochs_since_best = len(curve) - 1 - curve.index(max(curve))
+    return epochs_since_best >= patience

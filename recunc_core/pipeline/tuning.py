@@ -19,8 +19,8 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from recunc_core.errors import RecuncError
 from recunc_core.identity import seed_for
-from recunc_core.models.base import Span
-from recunc_core.models.training import DivergedError, is_on_plateau
+from recunc_core.models.base import DivergedError, Span
+from recunc_core.models.training import is_on_plateau
 from recunc_core.pipeline.executors import Compute, open_executor
 from recunc_core.pipeline.fitting import FitTask
 from recunc_core.pipeline.memory import require_room

@@ -9,7 +9,7 @@ from scipy.sparse import diags_array
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, column_counts, row_lengths
 from recunc_core.models.base import Training
-from recunc_core.models.ease import EASE
+from recunc_core.models.linear import EASE
 from recunc_core.threads import side_by_side, spans
 
 MOST_ITEMS = 3_000

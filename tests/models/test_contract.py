@@ -12,12 +12,12 @@ from recunc_core.models.base import (
     Ability,
     Draws,
     HasUncertainty,
-    LinearModel,
     ScoresItself,
     ScoresPairs,
     Span,
     Training,
 )
+from recunc_core.models.linear import LinearModel
 from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
 from tests.planted import QUICK

@@ -8,16 +8,15 @@ from scipy.special import expit
 from recunc_core.models.base import Training
 from recunc_core.models.ensemble import MeanProbability, mean_ranker, member_scores
 from recunc_core.models.mlp import MLP, BayesianMLP
-from recunc_core.models.neural import learner as gradients
-from recunc_core.models.neural.learner import Batch, Batches, Dropout, NetworkLearner, add_gradients
-from recunc_core.models.neural.network import (
+from recunc_core.models.neural.learner import (
     INITIAL_SPREAD,
-    LATER_LAYERS,
-    WIDTHS,
-    Scorer,
-    initial_weights,
+    Batch,
+    Batches,
+    NetworkLearner,
+    batch_loss,
     kl_estimate,
 )
+from recunc_core.models.neural.network import LATER_LAYERS, WIDTHS, Scorer, initial_weights
 from recunc_core.models.neural.settings import BayesianMLPSettings
 from tests.models.test_contract import fit, fitted_on
 from tests.planted import QUICK
@@ -47,42 +46,45 @@ def test_the_split_network_scores_as_the_plain_one(monkeypatch):
     np.testing.assert_allclose(Scorer(arrays, "cpu").score(np.arange(12)), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("rate", [0, 0.25])
 @pytest.mark.parametrize("catalogue", [10, 100], ids=["all items projected", "named items only"])
-def test_the_written_backward_pass_is_autograds_on_the_plain_network(monkeypatch, catalogue, rate):
-    monkeypatch.setattr(gradients, "CHUNK_PAIRS", {"cpu": 9})
+def test_a_batchs_loss_is_the_plain_networks(monkeypatch, catalogue):
+    monkeypatch.setattr("recunc_core.models.neural.learner.CHUNK_PAIRS", {"cpu": 9})
     stream = torch.Generator().manual_seed(0)
-    weights = {n: torch.tensor(w, requires_grad=True) for n, w in random_weights(catalogue).items()}
+    weights = {name: torch.tensor(values) for name, values in random_weights(catalogue).items()}
     users = torch.randint(12, (7,), generator=stream)
     items = torch.randint(catalogue, (7, 3), generator=stream)
     shares = torch.rand(7, 3, generator=stream)
-    masks = {width: (torch.rand(width, generator=stream) >= rate).float() for width in WIDTHS}
-    kept = (torch.rand(8, generator=stream) >= rate).float()
-    thinned = weights | {side: weights[side] * kept / (1 - rate) for side in ("users", "items")}
-    scores = plain_network(thinned, users, items, [mask / (1 - rate) for mask in masks.values()])
+    masks = {width: torch.rand(width, generator=stream) >= 0.25 for width in WIDTHS}
+    kept = torch.rand(8, generator=stream) >= 0.25
+    thinned = weights | {side: weights[side] * kept for side in ("users", "items")}
+    scores = plain_network(thinned, users, items, masks.values())
     observed = torch.tensor([1.0, 0, 0]).expand(7, -1)
-    loss = torch.nn.functional.binary_cross_entropy_with_logits(
+    expected = torch.nn.functional.binary_cross_entropy_with_logits(
         scores, observed, shares, reduction="sum"
     )
-    loss.backward()
+    found = batch_loss(
+        {name: weight[None] for name, weight in weights.items()},
+        Batch(users[None], items[None], shares[None]),
+        vector_dropout=lambda vectors: vectors * kept,
+        dropout=lambda hidden: hidden * masks[hidden.shape[-1]],
+    )
+    assert found.item() == pytest.approx(expected.item(), 1e-4)
 
-    stacked = {name: weight.detach()[None] for name, weight in weights.items()}
-    found = {name: torch.zeros_like(weight) for name, weight in stacked.items()}
-    batch = Batch(users[None], items[None], shares[None])
-    dropout = Dropout(rate, lambda hidden: hidden.mul_(masks[hidden.shape[-1]]))
-    assert add_gradients(
-        stacked, batch, Dropout(rate, lambda vectors: vectors.mul_(kept)), dropout, found
-    ) == pytest.approx(loss.item(), 1e-4)
-    for name, weight in weights.items():
-        torch.testing.assert_close(found[name][0], weight.grad, atol=1e-3, rtol=1e-3)
+
+def test_dropout_in_training_drops_the_stated_share_and_rescales_the_rest(split):
+    learner = NetworkLearner(MLP.settings_type(start="random"), Training(split.training()))
+    dropout, ones = learner._dropout(0.25), torch.ones(1, 100, 128)
+    first, second = dropout(ones), dropout(ones)
+    assert (first == 0).float().mean() == pytest.approx(0.25, abs=0.02)
+    assert first.mean() == pytest.approx(1, abs=0.03)
+    assert not torch.equal(first, second)
 
 
 def test_an_epoch_has_each_pair_once_and_only_unobserved_negatives(split):
     owned = split.training().toarray()
     seen, drawn = np.zeros_like(owned), np.zeros_like(owned)
-    for users, items, _ in Batches(
-        MLP.settings_type(negatives=50), Training(split.training())
-    ).epoch():
+    batches = Batches(MLP.settings_type(negatives=50), Training(split.training()))
+    for users, items, _ in batches.epoch():
         np.add.at(seen, (users[0], items[0, :, 0]), 1)
         np.add.at(drawn, (users[0, :, None], items[0, :, 1:]), 1)
     assert (seen == owned).all()
@@ -162,7 +164,9 @@ def test_mean_and_variance_match_a_direct_computation(split, name):
     lists = mean_ranker(members).top_k(users, split.known, 10)
     direct = squash(np.stack([np.take_along_axis(m.score(users), lists.items, 1) for m in members]))
     np.testing.assert_allclose(squash(lists.scores), direct.mean(axis=0), atol=1e-4)
-    variance = member_scores(members, lists.items, probabilities=name == "mlp").var(axis=-1)
+    variance = member_scores(members, lists.items, probabilities=name == "mlp", users=users).var(
+        axis=-1
+    )
     np.testing.assert_allclose(variance, ((direct[0] - direct[1]) / 2) ** 2, atol=1e-4)
 
 

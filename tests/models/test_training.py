@@ -9,11 +9,12 @@ from scipy.stats import chisquare
 from recunc_core import threads
 from recunc_core.arrays import Matrix
 from recunc_core.evaluation.metrics import Validator
-from recunc_core.models import training as blocks
-from recunc_core.models.base import Training
+from recunc_core.models import mf
+from recunc_core.models.base import DivergedError, Training
 from recunc_core.models.kernels import sgd
+from recunc_core.models.mf import Blocks, padded
 from recunc_core.models.popular import Popular
-from recunc_core.models.training import Blocks, DivergedError, EpochSettings, padded, train_members
+from recunc_core.models.training import EpochSettings, train_members
 from tests.models.test_contract import fit
 
 
@@ -40,8 +41,8 @@ def test_the_quick_sigmoid_is_the_true_one():
 
 @pytest.fixture
 def small_cells(monkeypatch):
-    monkeypatch.setattr(blocks, "FEWEST_PAIRS", 1)
-    monkeypatch.setattr(blocks, "FEWEST_ITEMS", 10)
+    monkeypatch.setattr(mf, "FEWEST_PAIRS", 1)
+    monkeypatch.setattr(mf, "FEWEST_ITEMS", 10)
 
 
 @pytest.mark.parametrize("own", [[0], [0, 1, 2, 7, 11, 30], list(range(1, 20))])

@@ -1,9 +1,9 @@
-"""Compiled inner loops. Import them where they are used: numba takes a while to load."""
+"""Compiled inner loops. Import these modules where they are used: numba is slow to load."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
-from numba import njit
+from recunc_core.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -15,7 +15,18 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class Sparse(NamedTuple):
+    """A CSR matrix, in a form that numba can take."""
+
+    indptr: Array
+    indices: Array
+    data: Array
+
+
 def kernel(function: Function, **more: Any) -> Function:
+    """Compile a function to run without the GIL."""
+    from numba import njit
+
     try:
         return cast(Function, njit(**_OPTIONS, **more, cache=True)(function))
     except RuntimeError:  # no folder for compiled code can be written, so each process compiles
@@ -23,5 +34,5 @@ def kernel(function: Function, **more: Any) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A kernel so short that calling it would cost as much as running it."""
+    """Compile a kernel so short that calling it would cost as much as running it."""
     return kernel(function, forceinline=True)

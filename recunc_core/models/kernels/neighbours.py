@@ -1,28 +1,44 @@
 """Cosine neighbours and their scores. Work is in proportion to the entries touched."""
 
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array
-from recunc_core.models.kernels import kernel
+from recunc_core.models.kernels import Sparse, inlined, kernel
 from recunc_core.models.kernels.top_k import offer, select_in_line
 
 Index: TypeAlias = int | np.int64
-Sparse: TypeAlias = tuple[Array, Array, Array]
-"""A CSR matrix's indptr, indices and data."""
 DENSE_FROM = 8
 """A row that adds to one item in this many is quicker with no record of what it touched."""
+
+
+class LongHistories(NamedTuple):
+    """The few users who have very many items."""
+
+    rows: Array
+    """Users × items, dense."""
+    peaks: Array
+    """Each row's largest absolute value."""
+    indptr: Array
+    by_norm: Array
+    """Each user's items by rising norm, one user after another."""
+
+
+@inlined
+def row_of(matrix: Sparse, row: Index) -> tuple[Array, Array]:
+    """Return a row's columns and values."""
+    start, stop = matrix.indptr[row], matrix.indptr[row + 1]
+    return matrix.indices[start:stop], matrix.data[start:stop]
 
 
 @kernel
 def add_row_product(row: int, left: Sparse, right: Sparse, sums: Array, touched: Array) -> int:
     """Put `left[row] @ right` in `sums`, which holds NaN where untouched; list where, and count."""
     count = 0
-    for entry in range(left[0][row], left[0][row + 1]):
-        middle, weight = left[1][entry], left[2][entry]
-        start, stop = right[0][middle], right[0][middle + 1]
-        columns, values = right[1][start:stop], right[2][start:stop]
+    for entry in range(left.indptr[row], left.indptr[row + 1]):
+        weight = left.data[entry]
+        columns, values = row_of(right, left.indices[entry])
         for place in range(len(columns)):
             column = np.uint32(columns[place])  # unsigned, to skip the check for a negative index
             total = sums[column]
@@ -35,21 +51,22 @@ def add_row_product(row: int, left: Sparse, right: Sparse, sums: Array, touched:
 
 
 @kernel
-def row_work(row: int, left: Sparse, right: Sparse) -> int:
-    work = 0
-    for middle in left[1][left[0][row] : left[0][row + 1]]:
-        work += right[0][middle + 1] - right[0][middle]
-    return work
+def add_to_line(row: int, left: Sparse, right: Sparse, line: Array) -> None:
+    """Add `left[row] @ right` to a dense line."""
+    for entry in range(left.indptr[row], left.indptr[row + 1]):
+        weight = left.data[entry]
+        columns, values = row_of(right, left.indices[entry])
+        for place in range(len(columns)):
+            line[np.uint32(columns[place])] += weight * values[place]
 
 
 @kernel
-def add_to_line(row: int, left: Sparse, right: Sparse, line: Array) -> None:
-    for entry in range(left[0][row], left[0][row + 1]):
-        middle, weight = left[1][entry], left[2][entry]
-        start, stop = right[0][middle], right[0][middle + 1]
-        columns, values = right[1][start:stop], right[2][start:stop]
-        for place in range(len(columns)):
-            line[np.uint32(columns[place])] += weight * values[place]
+def row_work(row: int, left: Sparse, right: Sparse) -> int:
+    """Count the multiplications of `left[row] @ right`."""
+    work = 0
+    for middle in left.indices[left.indptr[row] : left.indptr[row + 1]]:
+        work += right.indptr[middle + 1] - right.indptr[middle]
+    return work
 
 
 @kernel
@@ -81,7 +98,8 @@ def admit(items: Array, weights: Array, popularity: Array, size: Index, limit: i
         for place in range(limit // 2, -1, -1):
             sift_down(items, weights, popularity, size + 1, place)
     elif size == limit and is_weaker(items, weights, popularity, top, size):
-        items[0], weights[0] = items[size], weights[size]
+        items[0] = items[size]
+        weights[0] = weights[size]
         sift_down(items, weights, popularity, size, top)
     return np.int64(min(size + 1, limit))
 
@@ -92,45 +110,57 @@ def nearest_items(
     stop: int,
     by_item: Sparse,
     by_user: Sparse,
-    giants: tuple[Array, Array, Array, Array],
+    long: LongHistories,
     norms: Array,
     popularity: Array,
     shrink: np.float32,
     limit: int,
 ) -> tuple[Array, Array, Array]:
-    """For the items start..stop: how many neighbours each has, which, and how similar.
+    """Return how many neighbours each of the items start..stop has, which, and how similar.
 
-    The users with the longest histories are not in the two matrices. `giants` has their dense rows,
-    their largest values, and their items by rising norm, which are read only while one could win.
+    The `long` histories are not in the two matrices. Their items are read only while one could win.
     """
-    limit, (rows, peaks, bounds, by_norm) = min(limit, len(norms)), giants
-    sums, touched = np.full(len(norms), np.nan, np.float32), np.empty(len(norms), np.int32)
+    limit = min(limit, len(norms))
+    rows = long.rows
+    sums = np.full(len(norms), np.nan, np.float32)
+    touched = np.empty(len(norms), np.int32)
     counts = np.zeros(stop - start, np.int32)
     # One spare place, where a candidate waits to be compared with the heap's top.
     items = np.empty((stop - start) * limit + 1, np.int32)
-    weights, used = np.empty(len(items), np.float32), np.int64(0)
+    weights = np.empty(len(items), np.float32)
+    used = np.int64(0)
+
+    def consider(target: int, other: int, holders: Array, used: Index, size: Index) -> np.int64:
+        """Offer `other` to the heap that starts at `used`, and return the heap's new size."""
+        dot = sums[other]
+        for user in holders:
+            dot += rows[user, target] * rows[user, other]
+        cosine = dot / (norms[target] * norms[other] + shrink)
+        if other != target and dot > 0 and (size < limit or cosine >= weights[used]):
+            items[used + size] = other
+            weights[used + size] = cosine
+            return admit(items[used:], weights[used:], popularity, size, limit)
+        return np.int64(size)
+
     for target in range(start, stop):
-        heap, strengths, size = items[used:], weights[used:], np.int64(0)
+        size = np.int64(0)
         count = add_row_product(target, by_item, by_user, sums, touched)
-        own, most, reached = np.flatnonzero(rows[:, target]), np.float32(0), count
-        for giant in own:
-            most += abs(rows[giant, target]) * peaks[giant]
-        for turn in range(-1, len(own)):
-            row = own[turn] if turn >= 0 else 0
-            for other in by_norm[bounds[row] : bounds[row + 1]] if turn >= 0 else touched[:reached]:
-                scale = norms[target] * norms[other] + shrink
-                if turn >= 0:
-                    if size == limit and most / scale <= strengths[0]:
-                        break
-                    if not np.isnan(sums[other]):
-                        continue
-                    sums[other], touched[count], count = 0, other, count + 1
-                dot = sums[other]
-                for giant in own:
-                    dot += rows[giant, target] * rows[giant, other]
-                if other != target and dot > 0 and (size < limit or dot / scale >= strengths[0]):
-                    heap[size], strengths[size] = other, dot / scale
-                    size = admit(heap, strengths, popularity, size, limit)
+        holders = np.flatnonzero(rows[:, target])
+        for other in touched[:count]:
+            size = consider(target, other, holders, used, size)
+        largest_dot = np.float32(0)
+        for user in holders:
+            largest_dot += abs(rows[user, target]) * long.peaks[user]
+        for user in holders:
+            for other in long.by_norm[long.indptr[user] : long.indptr[user + 1]]:
+                best_case = largest_dot / (norms[target] * norms[other] + shrink)
+                if size == limit and best_case <= weights[used]:
+                    break
+                if np.isnan(sums[other]):
+                    sums[other] = 0
+                    touched[count] = other
+                    count += 1
+                    size = consider(target, other, holders, used, size)
         for other in touched[:count]:
             sums[other] = np.nan
         counts[target - start] = size
@@ -153,7 +183,8 @@ def select_by_similarity(
     """Fill the lists from `profiles @ similarity`. Items that nothing points to score 0."""
     sums = np.full(len(popularity), np.nan, np.float32)
     touched = np.empty(len(popularity), np.int32)
-    blank, line = sums.copy(), sums.copy()
+    line = sums.copy()
+    blank = sums.copy()  # 0 for the items that may be listed
     for item in by_popularity:
         blank[item] = 0
     for row in range(len(users)):
@@ -171,6 +202,7 @@ def select_by_similarity(
         for item in reached:
             if sums[item] > -np.inf and not sums[item] < scores[row, -1]:
                 offer(np.int64(item), sums[item], popularity, items[row], scores[row])
+        # Unreached items score 0, so they may end a list that is short or has fallen to 0.
         spare = items.shape[1] if items[row, -1] == NO_ITEM or scores[row, -1] <= 0 else 0
         for item in by_popularity:
             if spare == 0:
@@ -186,28 +218,28 @@ def select_by_similarity(
 
 @kernel
 def self_scores(start: int, stop: int, profiles: Sparse, similarity: Sparse) -> Array:
-    """⟨r S, r⟩ for the profiles start..stop."""
-    profile = np.zeros(len(similarity[0]) - 1, np.float32)
+    """Return ⟨r S, r⟩ for the profiles start..stop."""
+    profile = np.zeros(len(similarity.indptr) - 1, np.float32)
     totals = np.zeros(stop - start, np.float64)
     for user in range(start, stop):
-        entries = range(profiles[0][user], profiles[0][user + 1])
-        for entry in entries:
-            profile[profiles[1][entry]] = profiles[2][entry]
-        for entry in entries:
-            first, last = similarity[0][profiles[1][entry]], similarity[0][profiles[1][entry] + 1]
-            columns, values, total = similarity[1][first:last], similarity[2][first:last], 0.0
+        items, ratings = row_of(profiles, user)
+        for entry, item in enumerate(items):
+            profile[item] = ratings[entry]
+        for entry, item in enumerate(items):
+            columns, values = row_of(similarity, item)
+            total = 0.0
             for place in range(len(columns)):
                 total += values[place] * profile[np.uint32(columns[place])]
-            totals[user - start] += profiles[2][entry] * total
-        for entry in entries:
-            profile[profiles[1][entry]] = 0
+            totals[user - start] += ratings[entry] * total
+        for item in items:
+            profile[item] = 0
     return totals
 
 
 @kernel
 def products_at(profiles: Sparse, similarity: Sparse, items: Array) -> Array:
-    """`profiles @ similarity` at each row's `items`."""
-    line = np.empty(len(similarity[0]) - 1, np.float32)
+    """Return `profiles @ similarity` at each row's `items`."""
+    line = np.empty(len(similarity.indptr) - 1, np.float32)
     scores = np.empty(items.shape, np.float32)
     for row in range(len(items)):
         for item in items[row]:  # the rest of the line is never read

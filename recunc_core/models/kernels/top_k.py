@@ -21,10 +21,12 @@ def offer(
             if scores[place - 1] > score or lead > 0 or (lead == 0 and other < item):
                 break
         if place < len(items):
-            items[place], scores[place] = other, scores[place - 1]
+            items[place] = other
+            scores[place] = scores[place - 1]
         place -= 1
     if place < len(items):
-        items[place], scores[place] = item, score
+        items[place] = item
+        scores[place] = score
 
 
 @kernel
@@ -34,18 +36,19 @@ def select_in_line(
     """Fill one list from every item's score. NaN is never listed, and the excluded are given it."""
     for item in excluded:
         line[item] = np.nan
-    bar = np.float32(-np.inf)
+    lowest = np.float32(-np.inf)
     for start in range(0, len(line), CHUNK):
         # Counting has no branch, so it is vectorised, and most chunks end here.
-        chunk, contenders = line[start : start + CHUNK], 0
+        chunk = line[start : start + CHUNK]
+        contenders = 0
         for place in range(len(chunk)):
-            contenders += chunk[place] >= bar
+            contenders += chunk[place] >= lowest
         if contenders:
             for place in range(len(chunk)):
-                if chunk[place] >= bar:
+                if chunk[place] >= lowest:
                     offer(start + place, chunk[place], popularity, items, scores)
                     if items[-1] != NO_ITEM:
-                        bar = scores[-1]
+                        lowest = scores[-1]
 
 
 @kernel
@@ -65,26 +68,16 @@ def select_dense(
 
 
 @kernel
-def has_item(indptr: Array, indices: Array, user: int, item: int) -> bool:
-    low, high = indptr[user], indptr[user + 1]
-    while low < high:
-        middle = (low + high) >> 1
-        if indices[middle] < item:
-            low = middle + 1
-        else:
-            high = middle
-    return bool(low < indptr[user + 1] and indices[low] == item)
-
-
-@kernel
 def select_in_order(
     order: Array, users: Array, excluded_indptr: Array, excluded_items: Array, items: Array
 ) -> None:
     """Give each user the first items of `order` that are not excluded."""
-    for row in range(len(users)):
+    for row, user in enumerate(users):
+        excluded = excluded_items[excluded_indptr[user] : excluded_indptr[user + 1]]
         filled = 0
         for item in order:
-            if not has_item(excluded_indptr, excluded_items, users[row], item):
+            place = np.searchsorted(excluded, item)
+            if place == len(excluded) or excluded[place] != item:
                 items[row, filled] = item
                 filled += 1
                 if filled == items.shape[1]:

@@ -1,29 +1,29 @@
-"""The network: its layers, its Bayesian posterior, and scoring with it."""
+"""The network's layers: how they start, and scoring with them."""
 
 import copy
-import math
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from recunc_core.arrays import Array, Arrays, Matrix
-from recunc_core.models.als import rough_vectors
-from recunc_core.models.neural.settings import BayesianMLPSettings
+from recunc_core.models.factors import rough_vectors
 from recunc_core.threads import spans
 
-Weights: TypeAlias = dict[str, Tensor]
 WIDTHS = (128, 64, 32)
 EMBEDDINGS = ("users", "items")
 LATER_LAYERS = ("second", "third", "output")
-START_SWEEPS, START_LOG_ODDS = 6, -3
+START_SWEEPS = 6
+START_LOG_ODDS = -3
+BLOCK_PAIRS = {"cpu": 8192, "cuda": 2_000_000}
+BYTE_VALUES = 256
 
 
 def initial_weights(
     shape: tuple[int, int], dimensions: int, scale: float, random: np.random.Generator
 ) -> Arrays:
-    """One member's start. numpy draws it, so that it is the same on every device.
+    """Return one member's start. numpy draws it, so that it is the same on every device.
 
     From a plain random start, a network spends many epochs finding out how to compare a user with
     an item. So the first layer starts in fours that give |a + b| − |a − b|, for a projection a of
@@ -39,7 +39,8 @@ def initial_weights(
         return np.abs(uniform(rows, columns, rows))
 
     first, second, third = WIDTHS
-    fours, sides = first // 4, np.resize([1, -1], second)
+    fours = first // 4
+    sides = np.resize([1, -1], second)
     sums = positive(first, second)[:fours] * sides
     weights = {
         "users": random.normal(0, scale, (shape[0], dimensions)),
@@ -64,39 +65,38 @@ def start_from_als(weights: Arrays, matrix: Matrix, seed: int) -> None:
     weights["output_bias"][:] = START_LOG_ODDS
 
 
-BLOCK_PAIRS = {"cpu": 8192, "cuda": 2_000_000}
-LEVELS = 256
-
-
 class Scorer:
+    """Scores pairs with one member. The first layer is computed once a user and once an item."""
+
     def __init__(self, arrays: Arrays, device: str) -> None:
         self.device = device
         weights = {name: torch.as_tensor(values, device=device) for name, values in arrays.items()}
         self.left = torch.addmm(weights["first_bias"], weights["users"], weights["first_users"])
         self.right = weights["items"] @ weights["first_items"]
         self.layers = [(weights[name], weights[f"{name}_bias"]) for name in LATER_LAYERS]
-        self.dropped_levels = 0
-        self.dice: list[tuple[Tensor, Tensor]] = []
+        self.dropped_below = 0
+        self.masks: list[tuple[Tensor, Tensor]] = []
 
     def with_dropout(self, rate: float, random: np.random.Generator) -> Self:
-        """One pass with dropout on, whose mask for a pair is the same whenever it is asked.
+        """Return one pass of MC dropout, whose mask for a pair is the same whenever it is asked.
 
         Each user and item has a random byte for each unit. Their sum, wrapped, is a uniform byte
         for the pair, and independent between any two pairs.
         """
         scorer = copy.copy(self)
-        scorer.dropped_levels = max(round(rate * LEVELS), 1)
-        keep = 1 - scorer.dropped_levels / LEVELS
+        scorer.dropped_below = max(round(rate * BYTE_VALUES), 1)
+        keep = 1 - scorer.dropped_below / BYTE_VALUES
         scorer.layers = [(weight / keep, bias) for weight, bias in self.layers]
 
-        def roll(rows: int, width: int) -> Tensor:
-            return self._tensor(random.integers(LEVELS, size=(rows, width), dtype=np.uint8))
+        def draw(rows: int, width: int) -> Tensor:
+            return self._tensor(random.integers(BYTE_VALUES, size=(rows, width), dtype=np.uint8))
 
-        scorer.dice = [(roll(len(self.left), w), roll(len(self.right), w)) for w in WIDTHS]
+        scorer.masks = [(draw(len(self.left), w), draw(len(self.right), w)) for w in WIDTHS]
         return scorer
 
     def score(self, users: Array) -> Array:
-        rows, block = self._tensor(users), BLOCK_PAIRS[self.device]
+        rows = self._tensor(users)
+        block = BLOCK_PAIRS[self.device]
         scores = torch.empty(len(rows), len(self.right), device=self.device)
         for columns in spans(len(self.right), block):
             for span in spans(len(rows), block // (columns.stop - columns.start)):
@@ -112,7 +112,7 @@ class Scorer:
         return torch.tensor(values, device=self.device)
 
     def _forward(self, users: Tensor, items: Tensor | slice) -> Tensor:
-        if self.dice:
+        if self.masks:
             return self._forward_with_dropout(users, items)
         # ReLU(x + c) = max(x, −c) + c. So each layer takes one pass over the pairs, and what is
         # added travels beside them, once a user.
@@ -126,28 +126,7 @@ class Scorer:
 
     def _forward_with_dropout(self, users: Tensor, items: Tensor | slice) -> Tensor:
         hidden = self.left[users][:, None] + self.right[items]
-        for (weight, bias), (user_dice, item_dice) in zip(self.layers, self.dice, strict=True):
-            kept = (user_dice[users][:, None] + item_dice[items]).ge_(self.dropped_levels)
+        for (weight, bias), (user_bytes, item_bytes) in zip(self.layers, self.masks, strict=True):
+            kept = (user_bytes[users][:, None] + item_bytes[items]).ge_(self.dropped_below)
             hidden = (hidden.relu_().mul_(kept) @ weight).add_(bias)
         return hidden[..., 0]
-
-
-INITIAL_SPREAD = 0.005
-
-
-def kl_estimate(
-    weight: Tensor, noise: Tensor, spread: Tensor, prior: BayesianMLPSettings
-) -> Tensor:
-    """log q(w) − log p(w) at w = mean + spread · noise: unbiased for KL(q ‖ p), weight by weight.
-
-    The two densities' factors of √(2π) cancel.
-    """
-
-    def log_component(share: float, minus_log_sd: float) -> Tensor:
-        return math.log(share) + minus_log_sd - (weight * math.exp(minus_log_sd)).square() / 2
-
-    log_prior = torch.logaddexp(
-        log_component(prior.prior_mix, prior.prior_wide),
-        log_component(1 - prior.prior_mix, prior.prior_narrow),
-    )
-    return -spread.log() - noise.square() / 2 - log_prior

@@ -1,10 +1,9 @@
-"""The networks' parameters."""
+"""The networks' parameters. They are apart from the rest so that reading them loads no torch."""
 
 from typing import Annotated
 
 from pydantic import Field
 
-from recunc_core.models.als import Start
 from recunc_core.models.training import (
     Averaging,
     Decay,
@@ -15,6 +14,7 @@ from recunc_core.models.training import (
     LearningRate,
     Negatives,
     PlateauPatience,
+    Start,
     ValidationUsers,
 )
 
