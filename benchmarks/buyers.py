@@ -14,7 +14,7 @@ from recunc_core.data.events import Events
 from recunc_core.data.times import DAY, TRAINING_WINDOWS, Window
 from recunc_core.pipeline.planning import plan_run
 from recunc_core.pipeline.request import RunRequest
-from recunc_core.shop.forecast.recorder import Trade
+from recunc_core.shop.forecast.recorder import Demand
 from recunc_core.shop.forecast.schedule import Schedule
 from recunc_core.storage.datasets import Dataset
 
@@ -46,12 +46,12 @@ def compared(dataset: Dataset, horizon: str, windows: int) -> Row:
     """Buyers are forecast from the log alone, so no lists are made."""
     split = RunRequest.of(horizon=horizon, windows=windows).split(dataset)
     schedule = Schedule.of(dataset, plan_run(dataset, split, "popular", "calibrated"))
-    trade, log = Trade(schedule, split.seed), schedule.log
+    demand, log = Demand(schedule, split.seed), schedule.log
     parts: list[tuple[Array, Array, Array]] = []
     for window in schedule.reported:
         theirs, number = bg_nbd(log, window), schedule.windows.index(window)
         earlier = range(number)[-TRAINING_WINDOWS:]
-        ours = trade.chances_of_buying(number, earlier)
+        ours = demand.chances_of_buying(number, earlier)
         came = np.isin(theirs.index, log.between(*window).users)
         parts.append((came, ours, theirs.to_numpy()))
     came, *chances = map(np.concatenate, zip(*parts, strict=True))

@@ -16,10 +16,10 @@ from recunc_core.shop.mailing.effect import (
     Difference,
     Effect,
     detectable_rises,
-    taking_part,
+    participants,
     with_purchases,
 )
-from recunc_core.shop.mailing.spec import in_control_group
+from recunc_core.shop.mailing.pool import in_control_group
 
 WEEK, WEEKS, ACTIVE, HELD_OUT, PLANTED = 7 * DAY, 12, 180 * DAY, 0.1, 0.2
 Mail = Callable[[Events, Array, np.random.Generator], Events]
@@ -48,7 +48,7 @@ def campaign_weeks(log: Events, start: int) -> list[tuple[pd.DataFrame, Events]]
     for monday in range(start, start + WEEKS * WEEK, WEEK):
         active = log.user_ids[np.unique(log.between(monday - ACTIVE, monday).users)]
         rows = pd.DataFrame({"user": active, "control": False, "chance": 0.0})
-        customers = taking_part(rows, log, monday, weeks[-1][0] if weeks else None)
+        customers = participants(rows, log, monday, weeks[-1][0] if weeks else None)
         weeks.append((customers, log.between(monday, monday + WEEK)))
     return weeks
 

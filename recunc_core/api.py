@@ -28,7 +28,7 @@ from recunc_core.progress import Reporter, silent
 from recunc_core.result import Result
 from recunc_core.shop.forecast.storage import with_stock
 from recunc_core.shop.mailing.id_lists import read_id_list
-from recunc_core.shop.mailing.record import update_track_record
+from recunc_core.shop.mailing.scoring import update_track_record
 from recunc_core.shop.orders.extending import extend_with
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
@@ -77,7 +77,7 @@ def load(
     else:
         extended = extends if isinstance(extends, str) else extends.name
         dataset = extend_with(store, extended, source, reading, progress)
-    update_track_record(dataset, tell=progress)
+    update_track_record(dataset, progress=progress)
 
     path = existing_path(source) if isinstance(source, str | Path) else None
     read_before = source.inputs if isinstance(source, Dataset) else ()

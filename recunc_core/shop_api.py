@@ -14,8 +14,8 @@ from recunc_core.exporting.files import Destination
 from recunc_core.progress import Progress, Reporter, silent
 from recunc_core.shop.mailing import results
 from recunc_core.shop.mailing.id_lists import READING_KEYWORDS
-from recunc_core.shop.mailing.record import update_track_record
-from recunc_core.shop.mailing.scoring import CampaignRecord, check_file
+from recunc_core.shop.mailing.results import CampaignRecord
+from recunc_core.shop.mailing.scoring import check_file, update_track_record
 from recunc_core.shop.mailing.sending import METHOD, describe_mailing, export_mailing
 from recunc_core.shop.mailing.spec import ID_LISTS, OPTIONS, MailingSpec
 from recunc_core.shop.mailing.storage import (

@@ -19,16 +19,20 @@ from pages.common.messages import end_page, problem, say, speak
 from pages.common.results import require_result
 from pages.common.selection import OF_A_CAMPAIGN, choose, current
 from pages.common.uploads import add_orders
-from pages.shop.id_lists import ask_id_lists
-from pages.shop.mailing import choose_mailing, offer_file
+from pages.shop.mailing import ask_id_lists, choose_mailing, offer_file
 from recunc_core.errors import RecuncError
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.work import RunWork
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.present.wording import ANY_HORIZON, wording_for
-from recunc_core.shop.forecast.charts import sent_chart
-from recunc_core.shop.mailing.results import campaign_sentences, effect_charts, record_figures
-from recunc_core.shop.mailing.scoring import CampaignRecord
+from recunc_core.progress import silent
+from recunc_core.shop.mailing.results import (
+    CampaignRecord,
+    campaign_sentences,
+    effect_charts,
+    record_figures,
+    sent_chart,
+)
 from recunc_core.shop.mailing.sending import describe_mailing, forecast_of, method_of
 from recunc_core.shop.mailing.storage import campaign_names, find_campaign
 from recunc_core.specs import RunSpec
@@ -64,9 +68,8 @@ add_orders(dataset, forecast_from)
 section("2. See what came of it")
 record = CampaignRecord.of(selection.store, name)
 has_alarm = any(sent.outcome and sent.outcome.alarm for sent in record.mailings[-1:])
-(st.error if has_alarm else st.info)(
-    say("\n\n".join(campaign_sentences(record))), icon=":material/fact_check:"
-)
+show = st.error if has_alarm else st.info
+show(say("\n\n".join(campaign_sentences(record))), icon=":material/fact_check:")
 if any(sent.is_scored for sent in record.mailings):
     figures(record_figures(record.mailings))
     charts_in_a_row(effect_charts(record))
@@ -88,10 +91,11 @@ def use(keyword: str, value: object) -> None:
 is_readable = True
 try:
     # The stored lists are named, because this page shows their dates and asks for confirmation.
-    spec = describe_mailing(stored, stored.id_lists | changes, dataset, lambda news: None)
+    spec = describe_mailing(stored, stored.id_lists | changes, dataset, silent)
 except RecuncError as error:
     problem(error.message)
-    spec, is_readable = stored.with_changes(**changes), False
+    spec = stored.with_changes(**changes)
+    is_readable = False
 spec = spec.with_changes(method=changes.get("method", stored.method))
 sidebar = selection.choice
 if (

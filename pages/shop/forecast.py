@@ -26,8 +26,7 @@ from pages.common.selection import (
     horizon_offers,
     require_horizon,
 )
-from pages.shop.id_lists import ask_id_lists
-from pages.shop.mailing import choose_mailing, offer_file
+from pages.shop.mailing import ask_id_lists, choose_mailing, offer_file
 from recunc_core.data.times import Rolling, duration_of
 from recunc_core.errors import RecuncError
 from recunc_core.present.numbers import span
@@ -35,45 +34,15 @@ from recunc_core.result import Result
 from recunc_core.shop.forecast.charts import customer_chart, depth_chart, revenue_chart
 from recunc_core.shop.forecast.sentences import STATUS_NOTE, buyers_sentence, revenue_sentence
 from recunc_core.shop.forecast.storage import store_ids, stored_id_list
+from recunc_core.shop.mailing.id_lists import side_of
+from recunc_core.shop.mailing.plan import mailing_sentences
 from recunc_core.shop.mailing.sending import plan_mailing
-from recunc_core.shop.mailing.sentences import mailing_sentences
 from recunc_core.shop.mailing.spec import IdList, MailingSpec
 from recunc_core.shop.mailing.storage import stored_campaign
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
 
 SHOP = dict.fromkeys(OF_A_DATASET) | {"dataset": "shop", "horizon": "7d", "repeats": True}
-
-
-def offer_horizons(selection: Selection) -> None:
-    rules = selection.dataset, selection.split.target
-    anew = {"protocol": None, "model": None, "estimator": None}
-    st.write(
-        say(
-            "A forecast says how many of the recommendations will be taken within a set time. It "
-            "is first tried on this data's own past, so you see how often it was right."
-        )
-    )
-    if horizons := horizon_offers(*rules):
-        st.text(f"How far ahead, on {selection.dataset.name}?")
-        with st.container(horizontal=True):
-            for horizon in horizons:
-                label = span(duration_of(horizon, "horizon"))
-                st.button(label, on_click=address.change, kwargs=anew | {"horizon": horizon})
-    else:
-        try:
-            require_horizon(*rules, Rolling(horizon=duration_of("7d", "horizon")))
-        except RecuncError as error:
-            problem(error.message, "This data cannot be forecast", is_error=False)
-    if selection.dataset.catalogue != "shop":
-        st.button(
-            "Try it on the built-in shop",
-            on_click=address.change,
-            kwargs=SHOP | anew,
-            type="primary",
-        )
-
-
 WITHOUT = {
     "only_items": "Offer every item instead",
     "only_users": "Send to everybody instead",
@@ -81,7 +50,34 @@ WITHOUT = {
 }
 
 
+def offer_horizons(selection: Selection) -> None:
+    """Offer the horizons that the dataset can be forecast for, or say why there are none."""
+    dataset, target = selection.dataset, selection.split.target
+    anew = {"protocol": None, "model": None, "estimator": None}
+    st.write(
+        say(
+            "A forecast says how many of the recommendations will be taken within a set time. It "
+            "is first tried on this data's own past, so you see how often it was right."
+        )
+    )
+    if horizons := horizon_offers(dataset, target):
+        st.text(f"How far ahead, on {dataset.name}?")
+        with st.container(horizontal=True):
+            for horizon in horizons:
+                label = span(duration_of(horizon, "horizon"))
+                st.button(label, on_click=address.change, kwargs=anew | {"horizon": horizon})
+    else:
+        try:
+            require_horizon(dataset, target, Rolling(horizon=duration_of("7d", "horizon")))
+        except RecuncError as error:
+            problem(error.message, "This data cannot be forecast", is_error=False)
+    if dataset.catalogue != "shop":
+        label = "Try it on the built-in shop"
+        st.button(label, on_click=address.change, kwargs=SHOP | anew, type="primary")
+
+
 def send_once(result: Result, under_headline: DeltaGenerator) -> None:
+    """Ask for a single mailing's options, and offer its file or a campaign of it."""
     section("What should be sent?")
     store = result.dataset.store
     spec = MailingSpec()
@@ -105,10 +101,8 @@ def send_once(result: Result, under_headline: DeltaGenerator) -> None:
         # A campaign is stored with its first mailing, so its name lasts only while that is shown.
         name = address.value("new_campaign")
         if name and stored_campaign(store, name):
-            st.switch_page(
-                page_path("campaign"),
-                query_params={"dataset": result.dataset.name, "campaign": name},
-            )
+            query = {"dataset": result.dataset.name, "campaign": name}
+            st.switch_page(page_path("campaign"), query_params=query)
         if name:
             mailing = plan_mailing(result.mailing_pool, mailing.spec.with_changes(campaign=name))
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -118,8 +112,7 @@ def send_once(result: Result, under_headline: DeltaGenerator) -> None:
 
 
 def _use(dataset: Dataset, keyword: str, id_list: IdList | None) -> None:
-    side = "user" if keyword == "only_users" else "item"
-    choose(**{keyword: id_list and store_ids(dataset, id_list.ids, side)})
+    choose(**{keyword: id_list and store_ids(dataset, id_list.ids, side_of(keyword))})
 
 
 def _offer_campaign(store: Store) -> None:
@@ -139,25 +132,27 @@ if not selection.split.rolling:
     offer_horizons(selection)
     end_page()
 result = require_result(selection)
+forecast = result.record.forecast
+assert forecast is not None
 tables = result.presenter.tables()
 
 headline(result, selection.ap)
 under_headline = st.container()
 chart(result.presenter.first_charts(selection.ap)[0])
 charts_in_a_row([depth_chart(result.run), customer_chart(result.run)])
-if result.record.forecast and result.record.forecast.upcoming:
+if forecast.upcoming:
     send_once(result, under_headline)
 else:
     st.info("All these lists have their outcome. Import the next ones to put chances on them.")
     link("data", "Import lists", data_view="Your recommender")
 
-if (forecast := result.record.forecast) and forecast.buyers:
+if forecast.buyers:
     section("Who will buy?")
     st.write(say(buyers_sentence(forecast)))
     table(tables["Who will buy"], "statuses")
     caption(STATUS_NOTE)
     link("users", "List them by status", user_view="All users", sort="Likeliest to buy")
-if forecast and forecast.current.revenue:
+if forecast.current.revenue:
     chart(revenue_chart(forecast))
     st.write(say(revenue_sentence(forecast)))
 

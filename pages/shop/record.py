@@ -8,15 +8,14 @@ from pages.common.selection import current
 from pages.common.uploads import add_orders, ask_file
 from recunc_core.present.numbers import period
 from recunc_core.present.wording import ANY_HORIZON, wording_for
-from recunc_core.shop.forecast.charts import sent_chart
 from recunc_core.shop.mailing.results import (
     ALARM_RATE,
     lift_sentence,
-    outcome_sentence,
+    outcome_sentences,
     readable_record,
     record_figures,
     record_table,
-    remarks_on,
+    sent_chart,
 )
 from recunc_core.shop.mailing.storage import read_track_record
 from recunc_core.shop_api import check
@@ -31,7 +30,7 @@ warnings(track_record.warnings)
 everything = track_record.mailings
 counting = [sent for sent in everything if not sent.is_replaced]
 own = [sent for sent in counting if sent.dataset == selection.dataset.name] or counting
-scored = [(sent, found) for sent in own if (found := sent.outcome) and not found.partial]
+scored = [(sent.window, sent.outcome) for sent in own if sent.outcome and sent.is_scored]
 
 if not (everything or track_record.damaged):
     st.info("No forecast has been sent yet. Each one that you export or mark as sent appears here.")
@@ -39,10 +38,11 @@ if not (everything or track_record.damaged):
 elif everything:
     st.text(f"On {', '.join(dict.fromkeys(sent.dataset for sent in own))}")
     if scored:
-        latest, found = scored[-1]
-        sentences = [f"{period(latest.start, latest.end)}: {outcome_sentence(found)}"]
-        show = st.error if found.alarm else st.warning if found.kept is False else st.info
-        sentences += [*remarks_on(found), lift_sentence(found.lift)]
+        window, found = scored[-1]
+        sentences = [*outcome_sentences(window, found), lift_sentence(found.lift)]
+        show = st.warning if found.kept is False else st.info
+        if found.alarm:
+            show = st.error
         show(say("\n\n".join(sentences)), icon=":material/fact_check:")
     figures(record_figures(own))
     chart(sent_chart(own))
@@ -50,9 +50,9 @@ elif everything:
     table(readable_record(everything), "track-record", whole=record_table(everything))
     with st.popover("Remove one that never went out", icon=":material/delete:"):
         labels = {sent.id: f"{sent.id}: {period(*sent.window)}" for sent in everything[::-1]}
-        doomed = st.selectbox("Forecast", labels, None, labels.__getitem__)
-        if st.button("Remove it for good", disabled=not doomed):
-            delete_entry(selection.store, str(doomed))
+        chosen = st.selectbox("Forecast", labels, None, labels.__getitem__)
+        if st.button("Remove it for good", disabled=not chosen):
+            delete_entry(selection.store, str(chosen))
             st.rerun()
     stored = {dataset.name: dataset for dataset in list_datasets(selection.store)}
     if dataset := stored.get(own[-1].dataset):

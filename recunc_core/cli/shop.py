@@ -33,8 +33,8 @@ from recunc_core.errors import Option as Keyword
 from recunc_core.errors import RecuncError, worded
 from recunc_core.exporting.files import Destination
 from recunc_core.present.wording import ANY_HORIZON, Wording, wording_for
-from recunc_core.shop.mailing.record import update_track_record
 from recunc_core.shop.mailing.results import terminal_record
+from recunc_core.shop.mailing.scoring import update_track_record
 from recunc_core.shop.mailing.spec import OPTIONS, MailingSpec, Worth
 from recunc_core.shop.mailing.storage import find_campaign
 from recunc_core.shop_api import campaign_data, track_record

@@ -15,7 +15,7 @@ from recunc_core.present.wording import Wording
 from recunc_core.storage.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
-SHARES = {"Precision", "Promised", "Chance", "Chance of a hit", "Mean chance", "Surer than"}
+SHARES = {"Precision", "Guaranteed", "Chance", "Chance of a hit", "Mean chance", "Surer than"}
 SHARES |= {"Chance of buying", "Expected, before", "Bought, before"}
 AMOUNTS = {"Expected", "Expected hits", "Expected before", "Expected buyers", "From", "To"}
 AMOUNTS |= {"Expected revenue", "Actual revenue", "Usual gap, days"}

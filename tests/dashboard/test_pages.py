@@ -80,7 +80,7 @@ def test_every_page_draws_under_a_horizon(visit, result):
     assert "the mail that pays brings" in words(
         visit("forecast", **link, cut="profit", uplift="80")
     )
-    assert "cannot be promised" in words(visit("forecast", **link, precision="90"))
+    assert "cannot be guaranteed" in words(visit("forecast", **link, precision="90"))
 
 
 def test_the_page_promises_nothing_on_a_poor_record(visit, result):
@@ -88,7 +88,7 @@ def test_the_page_promises_nothing_on_a_poor_record(visit, result):
     recunc.run(orders, "buy-again", horizon="7d", repeats=True)
     link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
     page = visit("forecast", **link, precision="1")
-    assert "1% cannot be promised, because the record is too poor" in words(page)
+    assert "1% cannot be guaranteed, because the record is too poor" in words(page)
     assert "With 90% confidence" not in words(page)
     assert "Start the campaign" not in [button.label for button in page.button]
 

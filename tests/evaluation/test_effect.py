@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from recunc_core.shop.mailing.effect import Difference, Effect, detectable_rise
+from recunc_core.shop.mailing.pool import capped, category_codes, places_under
 from recunc_core.shop.mailing.results import effect_charts
-from recunc_core.shop.mailing.spec import Rules, capped, category_codes, places_under
+from recunc_core.shop.mailing.spec import MailingSpec
 
 
 def customers(random, rise=0.0, count=1500):
@@ -64,7 +65,7 @@ def test_lists_keep_the_rules_and_pass_over_nothing_that_would_fit(seed, new_ite
     random, k = np.random.default_rng(seed), 4
     allowed, is_new = random.random((2, 8, 9)) < 0.6
     categories = random.integers(-1, 4, (8, 9, 2))
-    rules = Rules(new_items=new_items, per_category=per_category)
+    rules = MailingSpec(new_items=new_items, per_category=per_category)
 
     def fits(row, places):
         counts = [sum(kind in categories[row, p] for p in places) for kind in range(4)]

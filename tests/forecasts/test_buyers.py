@@ -37,7 +37,7 @@ def test_statuses_and_gaps_follow_each_users_own_rhythm():
     users = np.repeat(np.arange(6), [len(each) for each in days_ago.values()])
     times = (100 - np.concatenate(list(days_ago.values())).astype(int)) * DAY
     habits = Habits(VisitLog(users, times, np.zeros(6, int), 7 * DAY), 100 * DAY)
-    found = habits.described(*np.zeros((2, 6)))
+    found = habits.buyers(*np.zeros((2, 6)))
     assert [STATUSES[code] for code in found.status] == list(days_ago)
     np.testing.assert_allclose(found.usual_gap, [np.nan, 30, 30, 10, 10, np.nan])
 

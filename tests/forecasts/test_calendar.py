@@ -107,7 +107,7 @@ def test_a_shop_that_closed_last_year_gets_a_low_forecast_its_reason_and_no_guar
     assert (coming["low"], coming["high"] > ordinary) == (0, True)
     assert result.users()["chance"].mean() < 0.1
     assert "closed at this time last year" in result.verdict()
-    with pytest.raises(RecuncError, match="cannot be promised"):
+    with pytest.raises(RecuncError, match="cannot be guaranteed"):
         result.lists(final=True, precision=0.001)
 
     after = forecast(data=closes_every_year, windows=2).metrics()["forecast"]

@@ -113,7 +113,7 @@ def test_an_alarm_can_fail_a_scheduled_job_and_a_refused_promise_writes_nothing(
         out,
     )
     status, _, error = call(capsys, *export, "--precision", 0.95)
-    assert (status, out.exists(), "cannot be promised" in error) == (2, False, True)
+    assert (status, out.exists(), "cannot be guaranteed" in error) == (2, False, True)
     for until, expected in ((8, 0), (9, 1)):
         assert call(capsys, *export, "--until", week(until))[0] == 0
         status, printed, _ = call(capsys, "check", out, *data, "--fail-on-alarm")

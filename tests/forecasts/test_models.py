@@ -129,7 +129,9 @@ def test_only_the_named_users_get_lists_and_a_stranger_gets_a_marked_one(forecas
     with pytest.warns(UserWarning, match="unknown"):
         assert set(result.lists(final=True, only_users=["new"])["basis"]) == {"fallback"}
     everybody = result.lists(final=True, precision=0.1)
-    with pytest.raises(recunc.RecuncError, match="cannot be promised"):  # two users are mostly luck
+    with pytest.raises(
+        recunc.RecuncError, match="cannot be guaranteed"
+    ):  # two users are mostly luck
         result.lists(final=True, precision=0.1, only_users=everybody["user"].unique()[:2])
 
 

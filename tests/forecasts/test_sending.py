@@ -286,7 +286,7 @@ def test_any_sequence_leaves_the_last_send_stored_and_obeys_the_latest_consent(
             elif kind == "look":
                 recunc.export("weekly", only_users=None, **changes)
             elif kind == "refusal":
-                with pytest.raises(RecuncError, match="cannot be promised"):
+                with pytest.raises(RecuncError, match="cannot be guaranteed"):
                     recunc.export("weekly", out, only_users=None, precision=0.99, **changes)
             else:
                 step = step if kind == "kill" else 1000

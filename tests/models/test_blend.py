@@ -10,8 +10,7 @@ from sklearn.metrics import log_loss
 import recunc_core as recunc
 from recunc_core.data.history import BacktestRules, History
 from recunc_core.data.times import DAY, Rolling
-from recunc_core.shop.forecast.blend import Trees
-from recunc_core.shop.forecast.retrieval import SOURCES, Retriever
+from recunc_core.shop.forecast.blend import SOURCES, BlendSettings, Retriever, Trees
 from tests.shops import shop_log
 
 
@@ -27,7 +26,8 @@ def test_the_trees_learn_an_interaction_as_well_as_scikit_learns():
     table[5] = 1
     hits = random.random(12_000) < expit(table[0] + 2 * (table[1] > 0) * (table[2] > 0) - 2)
     known, unseen = slice(8_000), slice(8_000, None)
-    ours = Trees.fit(table[:, known], hits[known], 100, 4, 0.1, random).log_odds(table[:, unseen])
+    trees = Trees.fit(table[:, known], hits[known], BlendSettings(leaves=16), seed=0)
+    ours = trees.log_odds(table[:, unseen])
     theirs = HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=8, early_stopping=False)
     theirs = theirs.fit(table.T[known], hits[known]).predict_proba(table.T[unseen])[:, 1]
     assert log_loss(hits[unseen], expit(ours)) < 1.01 * log_loss(hits[unseen], theirs)
@@ -57,6 +57,6 @@ def test_tastes_point_to_what_a_users_like_take_now():
     ] + [(user, f"new{user % 2}", "2024-03-01") for user in range(20, 200)]
     history = history_of(pd.DataFrame(rows, columns=["user", "item", "time"]))
     tastes = Retriever.of(history, 4).tastes
-    scores, _ = tastes.scores(history.recency_of(np.arange(20)))[0]
+    scores, _ = tastes.scores(history.recency_of(np.arange(20)))["current"]
     best = history.data.item_ids[tastes.items[scores.argmax(axis=1)]]
     assert best.tolist() == ["new0", "new1"] * 10

@@ -30,7 +30,7 @@ from recunc_core.shop.forecast.buyers import Buyers, SpendingSample, spending_le
 from recunc_core.shop.forecast.calibration import EarlierWindows, TrainingSet
 from recunc_core.shop.forecast.horizons import Horizons, gaps_in
 from recunc_core.shop.forecast.record import Forecast, WindowRecord
-from recunc_core.shop.forecast.recorder import Recorder, Trade
+from recunc_core.shop.forecast.recorder import Demand, Recorder
 from recunc_core.shop.forecast.schedule import PartTask, Schedule, WindowTask
 from recunc_core.shop.forecast.storage import (
     FOLDER,
@@ -45,25 +45,8 @@ from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Entry
 from recunc_core.storage.runs import Run
 from recunc_core.threads import side_by_side
-from recunc_core.uncertainty.calibration import Calibrator
 
-OVER_SIMPLE = 3.0
-
-
-def hindsight_in_windows(log: Events, sent: pd.DataFrame, forecast: Forecast) -> list[str]:
-    evidence = []
-    for side, ids, codes in (("user", log.user_ids, log.users), ("item", log.item_ids, log.items)):
-        firsts = pd.Series(log.times).groupby(codes).min()
-        arrival = firsts.reindex(ids.get_indexer(pd.Index(sent[side]))).to_numpy()
-        if (early := (arrival >= sent["date"]).sum()) > NOTICEABLE * len(sent):
-            evidence.append(f"{early:,} rows name a {side} that the log has only after their date")
-    best = max(hits.sum() for hits in forecast.baselines.values())
-    if (hits := forecast.observed.sum()) > OVER_SIMPLE * best + CHANCE_HITS:
-        evidence.append(f"they have {hits:,} hits, where the best simple model has {best:,}")
-    remedy = "Check that each list was made from earlier events alone."
-    return [f"{SEEN}: {'; '.join(evidence)}. {remedy}"] if evidence else []
-
-
+MOST_TIMES_BASELINE = 3.0
 PART_USERS = 20_000
 FEWEST_HITS = 10
 """In the windows that the forecast learns from."""
@@ -71,12 +54,13 @@ FEWEST_HITS = 10
 
 @dataclass(frozen=True)
 class Backtest(EvaluationProtocol):
+    """Makes, stores and calibrates each window's pool, and puts together their record."""
+
     pools_in_stock: bool = False
     """Otherwise pools are of all items, so that any stock can be selected from them."""
     _training_sets: dict[int, list[TrainingSet]] = field(default_factory=dict, init=False)
     _spending: dict[int, SpendingSample] = field(default_factory=dict, init=False)
-    _buyers: dict[int, Buyers] = field(default_factory=dict, init=False)
-    _shares: dict[int, float] = field(default_factory=dict, init=False)
+    _sampled_share: dict[int, float] = field(default_factory=dict, init=False)
     default_model = "blend"
     scores_everybody = True
 
@@ -89,8 +73,8 @@ class Backtest(EvaluationProtocol):
         return self._requested if self.pools_in_stock else self._requested.without_stock()
 
     @cached_property
-    def _trade(self) -> Trade:
-        return Trade(self.schedule, self.spec.split.seed)
+    def _demand(self) -> Demand:
+        return Demand(self.schedule, self.spec.split.seed)
 
     @property
     def index(self) -> IdIndex:
@@ -124,18 +108,23 @@ class Backtest(EvaluationProtocol):
         entry = self._chances_entry(number)
         with suppress(DamagedEntryError):
             return with_stored_chances(entry, pool)
-        calibrator = self._calibrator(number, pool)
-        if calibrator is None:
+        earlier = [n for n in self._earlier(number) if self._training_set(n)]
+        sets = list(map(self._training_set, earlier))
+        if number == self.evaluated[-1]:
+            self._require_enough(round(sum(top.hit_count for top, *_ in sets)))
+        if not sets or not pool.candidates.listed.any():
             return None
+        visits = self._demand.visit_counts(number, earlier)
+        calibrator = EarlierWindows(self.spec.pool_parts, sets, self._rows(pool), visits)
         candidates, calibration = calibrator.calibrate(pool.candidates)
-        candidates = replace(candidates, spend=self._spend(number, pool))
-        pool = replace(pool, candidates=candidates, calibration=calibration)
-        about = {"data": self.spec.split.data, "dataset": self.dataset.name}
-        save_chances(entry, pool, about | {"name": "chances", "model": self.spec.model})
+        pool = self._with_spend(
+            number, replace(pool, candidates=candidates, calibration=calibration)
+        )
+        save_chances(entry, pool, self._about("chances"))
         return pool
 
     def completed(self, run: Run, number: int, last: Selected) -> Run:
-        return replace(run, buyers=self.buyers(number, last))
+        return replace(run, buyers=self._buyers(number, last))
 
     def restocked(self) -> EvaluationProtocol:
         return replace(self, pools_in_stock=True)
@@ -160,114 +149,92 @@ class Backtest(EvaluationProtocol):
         return load_pool(self._entries[number])
 
     def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
-        """A sample is enough for the past. The forecast is for everybody."""
+        """Yield a past window's sample as it is, and the forecast for everybody."""
         if pool.share == 1 or number != self.evaluated[-1]:
             yield 0, pool
             return
         assert pool.calibration is not None
-        self._shares[number] = pool.share
+        self._sampled_share[number] = pool.share
         count = max(round(pool.index.shape[0] / pool.share / PART_USERS), 2)
-        about = self.schedule, number, self.spec, self.compute.device
-        tasks = [PartTask(*about, part, count, pool.calibration) for part in range(count)]
-        self.progress(Progress(stage := "Making everybody's lists", 0))
+        window = self.schedule, number, self.spec, self.compute.device
+        tasks = [PartTask(*window, part, count, pool.calibration) for part in range(count)]
+        stage = "Making everybody's lists"
+        self.progress(Progress(stage, 0))
         together = not self.spec.model_type.uses_device
         with open_executor(self.compute) as executor:
             if executor.is_local:
-                tasks[0].lister()  # while all the cores are free
+                tasks[0].pool_maker()  # while all the cores are free
             made = executor.map(
                 PartTask.candidates, tasks, one_core_each=together, shared="schedule"
             )
             for done, (part, index, candidates) in enumerate(made, 1):
                 own = replace(pool, index=index, candidates=candidates, baselines={}, share=1)
-                candidates = replace(candidates, spend=self._spend(number, own))
-                yield part, replace(own, candidates=candidates)
+                yield part, self._with_spend(number, own)
                 self.progress(Progress(stage, done / count))
         self.schedule.memos.clear()
-
-    def _chances_entry(self, number: int) -> Entry:
-        keys = [self._entries[n].key for n in (*self._earlier(number), number)]
-        outlook = self._trade.outlook(number).model_dump()
-        key = content_key("chances", keys, self.spec.forecast_revision, outlook)
-        return self.dataset.store.entry(FOLDER, self._series + key)
-
-    def _buyers_entry(self, number: int) -> Entry:
-        key = content_key("buyers", self._chances_entry(number).key)
-        return self.dataset.store.entry(FOLDER, self._series + key)
 
     def delete_outdated(self) -> None:
         in_use = {*self._entries, *map(self._chances_entry, self.evaluated)}
         in_use |= {*map(self._buyers_entry, self.evaluated)}
         delete_outdated(self.dataset, self._series, in_use)
 
-    def _calibrator(self, number: int, pool: Pool) -> Calibrator | None:
-        earlier = [n for n in self._earlier(number) if self._training_set(n)]
-        sets = list(map(self._training_set, earlier))
-        hits = round(sum(top.hit_count for top, *_ in sets))
-        if number == self.evaluated[-1] and hits < FEWEST_HITS:
+    def findings(
+        self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
+    ) -> dict[str, Any]:
+        last = self.evaluated[-1]
+        as_it_was = self._records(unrestricted)
+        records = self._records(folds)
+        # Today's stock is known with hindsight, so a replay under it may not narrow an interval.
+        for number in records.keys() & as_it_was.keys():
+            records[number] = records[number].as_cautious_as(as_it_was[number])
+        for number in records.keys() & {*self.reported, last}:
+            counts = self._demand.by_status(number, self._buyers(number, folds[number]))
+            records[number] = records[number].model_copy(update={"buyers": counts})
+        for number in records.keys() & self._sampled_share.keys():
+            records[number] = records[number].learnt_from(self._sampled_share[number])
+        forecast = Forecast(
+            windows=[records[number] for number in self.reported if number in records],
+            upcoming=None if last in self.reported else records.get(last),
+            unrestricted=[as_it_was[number] for number in self.reported if number in as_it_was],
+        )
+        schedule = self.schedule
+        warnings = gaps_in(schedule.log, schedule.end, schedule.reported)
+        if schedule.outside_lists is not None:
+            warnings += _hindsight_warnings(schedule.log, schedule.outside_lists, forecast)
+        return {"forecast": forecast, "warnings": warnings}
+
+    def _require_enough(self, hits: int) -> None:
+        if hits < FEWEST_HITS:
             horizon = self.schedule.rules.rolling.horizon
             advice = Horizons(self.schedule.log, self._requested.rules).advice(horizon, hits)
             raise TooLittleDataError(
                 f"There are too few hits to learn chances from: these lists had {hits} in the "
                 f"last windows of {spelled(horizon)}, where {FEWEST_HITS} are needed. {advice}"
             )
-        if not sets or not pool.candidates.listed.any():
-            return None
-        traffic = self._trade.traffic(number, earlier)
-        return EarlierWindows(self.spec.pool_parts, sets, self._rows(pool), traffic)
 
-    def _spend(self, number: int, pool: Pool) -> Array | None:
-        if not self._trade.has_prices:
-            return None
-        usual = self._trade.usual_spend(number, pool.index, pool.candidates.items)
+    def _with_spend(self, number: int, pool: Pool) -> Pool:
+        if not self._demand.has_prices:
+            return pool
+        usual = self._demand.usual_spend(number, pool.index, pool.candidates.items)
+        if usual is None:
+            return pool
         samples = [self._spending[n] for n in self._earlier(number) if self._training_set(n)]
-        return None if usual is None else usual * spending_level(samples)
+        candidates = replace(pool.candidates, spend=usual * spending_level(samples))
+        return replace(pool, candidates=candidates)
 
-    def buyers(self, number: int, fold: Selected) -> Buyers:
-        if number not in self._buyers:
-            assert fold.lists.chances is not None
-            likeliest = np.append(np.fmax.reduce(fold.lists.chances, axis=1), np.nan)
-            least = likeliest[self._rows(fold.pool)]
-            self._buyers[number] = self._trade.habits(number).described(self._buying(number), least)
-        return self._buyers[number]
-
-    def _buying(self, number: int) -> Array:
+    def _buyers(self, number: int, fold: Selected) -> Buyers:
         entry = self._buyers_entry(number)
-        with suppress(DamagedEntryError):
-            return entry.arrays("buyers")["chances"]
-        chances = self._trade.chances_of_buying(number, self._earlier(number))
-        about = {
-            "data": self.spec.split.data,
-            "dataset": self.dataset.name,
-            "model": self.spec.model,
-        }
-        entry.write(about | {"name": "buyers"}, buyers={"chances": chances})
-        return chances
-
-    def findings(
-        self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
-    ) -> dict[str, Any]:
-        schedule, last = self.schedule, self.evaluated[-1]
-        as_it_was, records = self._records(unrestricted), self._records(folds)
-        # Today's stock is known with hindsight, so a replay under it may not narrow an interval.
-        for number in records.keys() & as_it_was.keys():
-            records[number] = records[number].as_cautious_as(as_it_was[number])
-        for number in records.keys() & {*self.reported, last}:
-            counts = self._trade.by_status(number, self.buyers(number, folds[number]))
-            records[number] = records[number].model_copy(update={"buyers": counts})
-        for number in records.keys() & self._shares.keys():
-            records[number] = records[number].learnt_from(self._shares[number])
-        forecast = Forecast(
-            windows=[records[number] for number in self.reported if number in records],
-            upcoming=None if last in self.reported else records.get(last),
-            unrestricted=[as_it_was[number] for number in self.reported if number in as_it_was],
-        )
-        warnings = gaps_in(schedule.log, schedule.end, schedule.reported)
-        if schedule.sent is not None:
-            warnings += hindsight_in_windows(schedule.log, schedule.sent, forecast)
-        return {"forecast": forecast, "warnings": warnings}
+        try:
+            chances = entry.arrays("buyers")["chances"]
+        except DamagedEntryError:
+            chances = self._demand.chances_of_buying(number, self._earlier(number))
+            entry.write(self._about("buyers"), buyers={"chances": chances})
+        assert fold.lists.chances is not None
+        likeliest = np.append(np.fmax.reduce(fold.lists.chances, axis=1), np.nan)
+        return self._demand.habits(number).buyers(chances, likeliest[self._rows(fold.pool)])
 
     def _records(self, folds: Mapping[int, Selected]) -> dict[int, WindowRecord]:
-        recorder = Recorder(self._trade)
+        recorder = Recorder(self._demand)
         return {
             number: recorder.record(number, fold, self._earlier(number, RESIDUAL_WINDOWS))
             for number, fold in sorted(folds.items())
@@ -275,49 +242,67 @@ class Backtest(EvaluationProtocol):
         }
 
     def _earlier(self, number: int, count: int = TRAINING_WINDOWS) -> list[int]:
-        """The last windows that had ended when this one started."""
+        """Return the last windows that had ended when this one started."""
         windows = self.schedule.windows
         start = min(windows[number].start, self.schedule.end)
         return [n for n, window in enumerate(windows) if window.end <= start][-count:]
 
     def _training_set(self, number: int) -> list[TrainingSet]:
-        """Empty for a shop that was closed or a gap in the log, which say nothing of the next."""
+        """Return a set for each part of the pool, or none if the window had nothing to find."""
         if number not in self._training_sets:
             pool = self.judged_pool(number)
-            self._training_sets[number] = [
-                TrainingSet.of(pool.candidates, places, self._rows(pool), self.spec.split.seed)
-                for places in (self.spec.pool_parts if np.any(pool.candidates.test_counts) else ())
-            ]
-            if self._trade.has_prices:
-                top = self.spec.pool_parts[0]
-                self._spending[number] = self._trade.spending_sample(number, pool, top)
+            parts = self.spec.pool_parts
+            sets = []
+            if np.any(pool.candidates.test_counts):
+                rows = self._rows(pool)
+                seed = self.spec.split.seed
+                sets = [TrainingSet.of(pool.candidates, places, rows, seed) for places in parts]
+            self._training_sets[number] = sets
+            if self._demand.has_prices:
+                self._spending[number] = self._demand.spending_sample(number, pool, parts[0])
         return self._training_sets[number]
 
     def _rows(self, pool: Pool) -> Array:
+        """Return each log user's row in the pool, or −1."""
         return positions_in(self.index.user_ids, pool.index.user_ids)
 
     def _task(self, number: int) -> WindowTask:
         return WindowTask(self.schedule, number, self.spec, self.compute.device)
 
     def _make(self, numbers: Sequence[int]) -> None:
-        """A pool is stored as soon as it is made, so a killed run resumes."""
+        """Make these windows' pools. Each is stored at once, so that a killed run resumes."""
         if not numbers:
             return
         stage = f"Making lists for {len(numbers)} of {len(self._entries)} windows"
         self.progress(Progress(stage, 0))
-        spec, tasks = self.spec, [self._task(number) for number in numbers]
-        together = not spec.model_type.uses_device and fits_side_by_side(self.dataset, spec)
+        tasks = list(map(self._task, numbers))
+        uses_device = self.spec.model_type.uses_device
+        together = not uses_device and fits_side_by_side(self.dataset, self.spec)
         with open_executor(self.compute) as executor:
             made = executor.map(WindowTask.run, tasks, one_core_each=together, shared="schedule")
             for done, (number, pool) in enumerate(made, 1):
-                about = {"data": spec.split.data, "dataset": self.dataset.name, "model": spec.model}
-                about["name"] = iso(self.schedule.windows[number].start)
-                save_pool(self._entries[number], pool, about)
+                name = iso(self.schedule.windows[number].start)
+                save_pool(self._entries[number], pool, self._about(name))
                 self.progress(Progress(stage, done / len(tasks)))
+
+    def _about(self, name: str) -> dict[str, Any]:
+        data = {"data": self.spec.split.data, "dataset": self.dataset.name}
+        return data | {"model": self.spec.model, "name": name}
+
+    def _entry(self, *contents: object) -> Entry:
+        return self.dataset.store.entry(FOLDER, self._series + content_key(*contents))
+
+    def _chances_entry(self, number: int) -> Entry:
+        keys = [self._entries[n].key for n in (*self._earlier(number), number)]
+        outlook = self._demand.outlook(number).model_dump()
+        return self._entry("chances", keys, self.spec.forecast_revision, outlook)
+
+    def _buyers_entry(self, number: int) -> Entry:
+        return self._entry("buyers", self._chances_entry(number).key)
 
     @cached_property
     def _series(self) -> str:
-        """Starts the key of each window. It is the same for this request in every week."""
+        """The start of each entry's key. It is the same for this request in every week."""
         spec, rolling = self.spec, self.schedule.rules.rolling
         settings = spec.model_settings.lists_key is None and spec.settings
         asked = rolling.model_dump(include={"horizon", "repeats", "active"}), spec.split.target
@@ -325,16 +310,34 @@ class Backtest(EvaluationProtocol):
 
     @cached_property
     def _entries(self) -> list[Entry]:
-        """Their keys hold nothing that a longer log, or more outside lists, would change."""
-        spec, entries = self.spec, []
+        """Each window's pool. No key holds what a longer log or more lists would change."""
+        spec = self.spec
         model = {name: value for name, value in spec.fitting.items() if name != "split"}
         making = spec.split.seed, spec.sampling.model_dump(), spec.draws, spec.top, spec.features
         windows = self.schedule.windows
         known = list(side_by_side(lambda window: self.schedule.history(window).key, windows))
+        entries = []
         for window, history in zip(windows, known, strict=True):
-            if (sent := self.schedule.sent_in(window)) is not None:
-                hashes = pd.util.hash_pandas_object(sent, index=False)
+            rows = self.schedule.outside_lists_in(window)
+            if rows is not None:
+                hashes = pd.util.hash_pandas_object(rows, index=False)
                 model["settings"] = hashes.to_numpy().tobytes().hex()
-            key = content_key(history, model, making)
-            entries.append(self.dataset.store.entry(FOLDER, self._series + key))
+            entries.append(self._entry(history, model, making))
         return entries
+
+
+def _hindsight_warnings(log: Events, lists: pd.DataFrame, forecast: Forecast) -> list[str]:
+    """Warn of outside lists that seem to know their windows' future."""
+    evidence = []
+    for side, ids, codes in (("user", log.user_ids, log.users), ("item", log.item_ids, log.items)):
+        firsts = pd.Series(log.times).groupby(codes).min()
+        arrivals = firsts.reindex(ids.get_indexer(pd.Index(lists[side]))).to_numpy()
+        early = (arrivals >= lists["date"]).sum()
+        if early > NOTICEABLE * len(lists):
+            evidence.append(f"{early:,} rows name a {side} that the log has only after their date")
+    hits = forecast.observed.sum()
+    best = max(each.sum() for each in forecast.baselines.values())
+    if hits > MOST_TIMES_BASELINE * best + CHANCE_HITS:
+        evidence.append(f"they have {hits:,} hits, where the best simple model has {best:,}")
+    remedy = "Check that each list was made from earlier events alone."
+    return [f"{SEEN}: {'; '.join(evidence)}. {remedy}"] if evidence else []

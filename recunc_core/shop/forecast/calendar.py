@@ -11,7 +11,7 @@ from scipy.ndimage import uniform_filter1d
 from recunc_core.arrays import Array, order_of
 from recunc_core.data.events import Events
 from recunc_core.data.times import DAY, HOUR, Window
-from recunc_core.shop.forecast.intervals import PRIOR_SPREAD, without_freaks
+from recunc_core.shop.forecast.intervals import PRIOR_SPREAD, winsorised
 from recunc_core.shop.forecast.record import Outlook
 
 YEAR = 364
@@ -19,13 +19,31 @@ YEAR = 364
 PROFILE_WEEKS = 13
 NEARLY_EMPTY, FEWEST_MISSING = 0.25, 12
 """A closure is a run of days with at most this share of their visits, and so many missing."""
-RECURS, PRIOR_DAYS = 0.85, 5
+RECURRING_LOSS, PRIOR_DAYS = 0.85, 5
 """Last year's closed days are taken to lose this share of their visits, as so many days' record."""
 NAMED_LOSS = 0.98
+WEEK = 7 * DAY
+QUICK, RECENT, SLOW = 0.35, 1, 4
+"""Half-lives of three levels, in horizons; in weeks, under a shorter horizon."""
+STEPS, LOOK_BACK = 7, 12
+"""A level is taken in so many steps a horizon, over so many horizons."""
+REPLAYS = 52
+PRIOR_WEIGHTS = np.array([0, 0.3, 0.55])
+"""Of the quick trend, the slow trend and last year, if visits vary by much more than chance."""
+PENALTIES = np.array([5, 5, 10])
+"""One over the prior variance of each weight."""
+LARGEST_CHANGE = 1
+"""On a log scale. One extreme week must not set a weight."""
+ERROR_FADING = 0.9
+THIN = 0.5
+"""A window with less than this share of its visits says nothing of the usual error."""
+LEAST_OPEN = 1e-3
 
 
 @dataclass(frozen=True)
 class OpeningDays:
+    """Which days the shop was open before `now`, and how busy each weekday and hour is."""
+
     times: Array
     """Of all the visits before `now`, in order."""
     first: int
@@ -36,31 +54,34 @@ class OpeningDays:
 
     @cached_property
     def counts(self) -> Array:
-        """For each whole day from the first."""
+        """The visits of each whole day from the first."""
         return np.diff(self.times.searchsorted(np.arange(self.first, self.now // DAY + 1) * DAY))
 
     @cached_property
     def usual(self) -> Array:
-        """For each of those, the mean of its weekday in the weeks around it."""
-        days = len(self.counts)
-        weeks = np.pad([self.counts, np.ones(days)], [(0, 0), (0, -days % 7)]).reshape(2, -1, 7)
-        sums, known = uniform_filter1d(weeks, PROFILE_WEEKS, axis=1, mode="constant")
-        return np.asarray(sums.ravel()[:days].clip(0) / known.ravel()[:days])
+        """For each of those days, the mean visits of its weekday in the weeks around it."""
+
+        def smoothed(values: Array) -> Array:
+            weeks = np.pad(values.astype(float), (0, -len(values) % 7)).reshape(-1, 7)
+            means = uniform_filter1d(weeks, PROFILE_WEEKS, axis=0, mode="constant")
+            return np.asarray(means.ravel()[: len(values)])
+
+        return np.asarray(smoothed(self.counts).clip(0) / smoothed(np.ones(len(self.counts))))
 
     @cached_property
     def closed(self) -> Array:
-        """Marks those of closures. A weekday on which the shop never opens is not one."""
+        """Marks the days of closures. A weekday on which the shop never opens is not one."""
         is_empty = self.counts <= NEARLY_EMPTY * self.usual + 1e-6
         runs = np.cumsum(~is_empty)
-        return np.asarray(
-            is_empty & (np.bincount(runs, self.usual * is_empty) >= FEWEST_MISSING)[runs]
-        )
+        missing = np.bincount(runs, np.where(is_empty, self.usual, 0))
+        return np.asarray(is_empty & (missing[runs] >= FEWEST_MISSING))
 
     @cached_property
     def weekdays(self) -> Array:
         """Each weekday's visits ÷ an average day's, as far as the weeks agree. 0 is a Thursday."""
         days = np.flatnonzero(~self.closed)[-7 * PROFILE_WEEKS :]
-        weekday, counts = (self.first + days) % 7, self.counts[days]
+        weekday = (self.first + days) % 7
+        counts = self.counts[days]
         seen = np.bincount(weekday, minlength=7)
         if seen.min() < 2 or not counts.any():
             return np.ones(7)
@@ -77,17 +98,15 @@ class OpeningDays:
         return np.append(0, counts.cumsum() / counts.sum())
 
     def in_days(self, times: Array) -> Array:
-        """Days since the first, with the part of a day measured by its visits."""
+        """Return the days since the first, with a part of a day measured by its visits."""
         part = np.interp(times % DAY / HOUR, range(25), self._by_hour)
         return np.asarray(times // DAY - self.first + part)
 
     def were_closed(self, days: Array) -> Array:
-        places = days - self.first
-        is_known = (places >= 0) & (places < len(self.closed))
-        return np.asarray(np.append(self.closed, False)[np.where(is_known, places, -1)])
+        return np.isin(days, self._days[self.closed])
 
     def closed_last_year(self, days: Array) -> Array:
-        """Some holidays keep their weekday and some their date, so each counts half."""
+        """Return 0, ½ or 1 for each day: a holiday may keep its weekday or its date."""
         by_weekday = a_year_before(days)
         dates = pd.to_datetime(days, unit="D") - pd.DateOffset(years=1)
         by_date = by_weekday + dates.to_numpy("datetime64[D]").astype(int) - (days - YEAR)
@@ -95,12 +114,12 @@ class OpeningDays:
 
     @cached_property
     def recurring_loss(self) -> float:
-        """How far last year's closures have come again."""
-        return self._loss(self.closed_last_year(self._days) == 1, RECURS)
+        """The share of their visits that days have lost which were closed the year before."""
+        return self._loss(self.closed_last_year(self._days) == 1, RECURRING_LOSS)
 
     @cached_property
     def named_loss(self) -> float:
-        """A web shop may take orders while it is closed."""
+        """The share that named days have lost. A web shop may take orders while closed."""
         return self._loss(np.isin(self._days, self.named or ()), NAMED_LOSS)
 
     @property
@@ -114,22 +133,22 @@ class OpeningDays:
 
 
 def a_year_before(days: Array) -> Array:
-    """The same weekday. Easter moves, so its week changes places with the one that it falls in."""
+    """Return the same weekdays a year earlier.
+
+    Easter moves, so its week changes places with the one that it falls in.
+    """
     before = days - YEAR
     for year in np.unique(days.astype("datetime64[D]").astype("datetime64[Y]")):
         then, now = _easter(year - 1), _easter(year)
         shift = then - (now - YEAR)
-        before += shift * (abs(days - now + 1) <= 3) - shift * (abs(days - YEAR - then + 1) <= 3)
+        before[abs(days - now + 1) <= 3] += shift
+        before[abs(days - YEAR - then + 1) <= 3] -= shift
     return before
-
-
-def _easter(year: np.datetime64) -> int:
-    return int((pd.Timestamp(year) + pd.offsets.Easter()).timestamp() // 86_400)
 
 
 @dataclass(frozen=True, eq=False)
 class VisitLog:
-    """Sorted by user and time. A visit has its first event's time, which no later event changes."""
+    """Every visit, by user and time. It has its first event's time, so later ones leave it."""
 
     users: Array
     times: Array
@@ -139,67 +158,46 @@ class VisitLog:
 
     @classmethod
     def of(cls, log: Events, targets: Events, horizon: int) -> Self:
-        """Under a horizon of less than a day, a visit is that short."""
-        assert log.times is not None
+        """Find the visits among the `targets`. A visit is a day, or a horizon if that is less."""
         assert targets.times is not None
-        arrivals = np.full(log.shape[0], np.iinfo(np.int64).max)
-        np.minimum.at(arrivals, log.users, log.times)
         days = targets.times // min(DAY, horizon)
         days -= days.min(initial=0)
         order = order_of(targets.users * (days.max(initial=0) + 1) + days)
-        is_first = (np.diff(targets.users, prepend=-1) != 0) | (
-            np.diff(days[order], prepend=-1) != 0
-        )
+        is_new_user = np.diff(targets.users, prepend=-1) != 0
+        is_first = is_new_user | (np.diff(days[order], prepend=-1) != 0)
         times = np.minimum.reduceat(targets.times[order], np.flatnonzero(is_first))
-        return cls(targets.users[is_first], times, arrivals, horizon)
+        return cls(targets.users[is_first], times, arrivals_in(log), horizon)
 
     @cached_property
     def sorted_times(self) -> Array:
         return np.sort(self.times)
 
     def came(self, window: Window) -> Array:
-        """Marks the users who had a visit in it."""
+        """Mark the users who had a visit in the window."""
         inside = (self.times >= window.start) & (self.times < window.end)
         return np.bincount(self.users[inside], minlength=len(self.arrivals)) > 0
 
 
-WEEK = 7 * DAY
-QUICK, RECENT, SLOW = 0.35, 1, 4
-"""Half-lives of three levels, in horizons; in weeks, under a shorter horizon."""
-STEPS, LOOK_BACK = 7, 12
-"""A level is taken in so many steps a horizon, over so many horizons."""
-REPLAYS = 52
-PRIOR_WEIGHTS = np.array([0, 0.3, 0.55])
-"""Of the trend's two signs and of last year's, if visits vary by much more than chance."""
-PENALTIES = np.array([5, 5, 10])
-"""One over the prior variance of each weight."""
-LARGEST_CHANGE = 1
-"""On a log scale. One freak week must not set a weight."""
-ERROR_FADING = 0.9
-THIN = 0.5
-"""A window with less than this share of its visits says nothing of the usual error."""
-LEAST_OPEN = 1e-3
-
-
 @dataclass(frozen=True, eq=False)
 class Calendar:
-    """What is known at `days.now`."""
+    """Forecasts a window's visits from what is known at `days.now`."""
 
     days: OpeningDays
     horizon: int
 
     @classmethod
     def of(cls, visits: VisitLog, now: int, closed: tuple[int, ...] | None) -> Self:
-        times, first = visits.sorted_times, int(min(visits.arrivals.min(), now) // DAY)
-        return cls(
-            OpeningDays(times[: times.searchsorted(now)], first, now, closed), visits.horizon
-        )
+        times = visits.sorted_times[: visits.sorted_times.searchsorted(now)]
+        first = int(min(visits.arrivals.min(), now) // DAY)
+        return cls(OpeningDays(times, first, now, closed), visits.horizon)
 
     def visits_in(self, window: Window) -> float:
         return float(self._visits(np.array(window))[0] + 0.5)
 
     def outlook(self, window: Window) -> Outlook:
-        days, (dates, weights) = self.days, self._days_of(window)
+        """Return the visits to expect in the window, as a level and factors on it."""
+        days = self.days
+        dates, weights = self._days_of(window)
         named = np.isin(dates, days.named or ())
         # Whoever names a window's closed days knows better than last year does.
         is_named = bool(named.any()) or days.named == ()
@@ -220,67 +218,66 @@ class Calendar:
         )
 
     def _days_of(self, window: Window) -> tuple[Array, Array]:
-        """Its days, and how many average days each one is worth."""
+        """Return the window's days, and how many average days each one is worth."""
         dates = np.arange(window.start // DAY, (window.end - 1) // DAY + 1)
         edges = (np.append(dates, dates[-1] + 1) * DAY).clip(*window)
         parts = np.diff(self.days.in_days(edges))
         return dates, (parts * self.days.weekdays[dates % 7]).clip(LEAST_OPEN)
 
     def _level_and_changes(self, window: Window) -> tuple[float, float, float, float]:
-        """An open day's recent visits; on a log scale, the trend, last year and the usual error."""
-        now, horizon = self.days.now, self.horizon
-        step = max(min(horizon, WEEK), horizon // 4)
-        past = now - horizon - step * np.arange(REPLAYS)
-        past = past[past >= self.days.first * DAY + horizon]
-        origins = np.append(past, now)
-        quick, recent, slow = (
-            self._level(origins, half_life) for half_life in (QUICK, RECENT, SLOW)
-        )
-        last_year = self._last_year(origins, np.append(past, window.start))
-        signs = np.column_stack([np.log(quick / recent), np.log(recent / slow), last_year])
-        signs = signs.clip(-LARGEST_CHANGE, LARGEST_CHANGE)
+        """Return an open day's recent visits, and the trend, last year's change and usual error.
 
-        edges = np.column_stack([past, past + horizon])
-        open_days = np.diff(self._open_days(edges))[:, 0]
+        The last three are on a log scale. They come from a regression on replayed forecasts.
+        """
+        horizon = self.horizon
+        step = max(min(horizon, WEEK), horizon // 4)
+        past = self.days.now - horizon - step * np.arange(REPLAYS)
+        past = past[past >= self.days.first * DAY + horizon]
+        origins = np.append(past, self.days.now)
+        quick, recent, slow = (self._level(origins, life) for life in (QUICK, RECENT, SLOW))
+        last_year = self._last_year(origins, np.append(past, window.start))
+        predictors = np.column_stack([np.log(quick / recent), np.log(recent / slow), last_year])
+        predictors = predictors.clip(-LARGEST_CHANGE, LARGEST_CHANGE)
+        replayed, coming = predictors[:-1], predictors[-1]
+
+        visits, open_days = self._visits_and_open_days(past)
         expected = open_days * recent[:-1] + 0.5
-        actual = self._visits(edges)[:, 0] + 0.5
+        actual = visits + 0.5
         changes = np.log(actual / expected).clip(-LARGEST_CHANGE, LARGEST_CHANGE)
         # Replays that overlap share their evidence, and a closed one has none.
-        shares = open_days * DAY / horizon * step / horizon
-        beyond_chance = 1 - shares @ (1 / expected) / max(shares @ changes**2, 1e-9)
-        prior = PRIOR_WEIGHTS * max(beyond_chance, 0)
-        errors = changes - signs[:-1] @ prior
-        noise = (shares @ errors**2 + 0.01) / (shares.sum() + 1)
-        weighted = signs[:-1].T * shares
-        weights = prior + np.linalg.solve(
-            weighted @ signs[:-1] + noise * np.diag(PENALTIES), weighted @ errors
-        )
-        effects = signs[-1] * weights.clip([-1, -1, 0], 1)
+        evidence = open_days * DAY / horizon * step / horizon
+        weights = _fit_weights(replayed, changes, evidence, 1 / expected)
+        quick_trend, slow_trend, from_last_year = coming * weights.clip([-1, -1, 0], 1)
+
         is_thin = (actual < THIN * expected) | (slow[:-1] < THIN * recent[-1])
-        lately = shares * ~is_thin * ERROR_FADING ** (np.arange(len(past)) * step / self._unit)
-        squares = without_freaks((changes - signs[:-1] @ weights) ** 2, 1 / expected) - 1 / expected
+        fading = ERROR_FADING ** (np.arange(len(past)) * step / self._unit)
+        lately = np.where(is_thin, 0, evidence * fading)
+        squares = winsorised((changes - replayed @ weights) ** 2, 1 / expected) - 1 / expected
         variance = (max(lately @ squares, 0) + PRIOR_SPREAD**2) / (lately.sum() + 1)
-        return recent[-1], effects[:2].sum(), effects[2], np.sqrt(variance)
+        return recent[-1], quick_trend + slow_trend, from_last_year, np.sqrt(variance)
 
     def _last_year(self, origins: Array, starts: Array) -> Array:
-        """How the level changed from each origin to its window a year before; 0 if not known."""
-        first = self.days.first * DAY
+        """Return how the level changed from each origin to its window, a year before; else 0."""
         then = origins - YEAR * DAY
         middles = (starts + self.horizon // 2) // DAY
         starts = starts + DAY * (a_year_before(middles) - middles)
+        visits, open_days = self._visits_and_open_days(starts)
+        change = np.log((visits + 0.5) / (open_days * self._level(then, RECENT) + 0.5))
+        is_in_log = then >= self.days.first * DAY + self._unit // 2
+        is_known = is_in_log & (starts + self.horizon <= origins)
+        return np.where(is_known, change * (open_days * DAY / self.horizon).clip(0, 1), 0)
+
+    def _visits_and_open_days(self, starts: Array) -> tuple[Array, Array]:
         edges = np.column_stack([starts, starts + self.horizon])
-        open_days = np.diff(self._open_days(edges))[:, 0]
-        before = self._level(then, RECENT)
-        change = np.log((self._visits(edges)[:, 0] + 0.5) / (open_days * before + 0.5))
-        is_known = (then >= first + self._unit // 2) & (edges[:, 1] <= origins)
-        return np.asarray(change * is_known * (open_days * DAY / self.horizon).clip(0, 1))
+        return self._visits(edges).ravel(), self._open_days(edges).ravel()
 
     def _level(self, origins: Array, half_life: float) -> Array:
-        """The visits of an open day before each origin, the latest counting most."""
+        """Return the visits of an open day before each origin, the latest counting most."""
         ages = np.arange(STEPS * LOOK_BACK, -1, -1)
         edges = origins[:, None] - self._unit * ages // STEPS
-        open_days, weights = np.diff(self._open_days(edges)), 0.5 ** (ages[1:] / STEPS / half_life)
-        counts = self._visits(edges) * (open_days > 0)
+        weights = 0.5 ** (ages[1:] / STEPS / half_life)
+        open_days = self._open_days(edges)
+        counts = np.where(open_days > 0, self._visits(edges), 0)
         # After a long closure little weight is left, and the plain mean takes over.
         plain = (counts.sum(axis=1) + 0.5) / open_days.sum(axis=1).clip(1)
         return np.asarray((counts @ weights + 0.5) / (open_days @ weights + 0.5 / plain))
@@ -292,12 +289,33 @@ class Calendar:
     def _visits(self, edges: Array) -> Array:
         return np.diff(self.days.times.searchsorted(edges))
 
-    def _open_days(self, times: Array) -> Array:
-        """Since the log began, counted in average days."""
-        return np.asarray(np.interp(self.days.in_days(times), *self._running_total))
-
-    @cached_property
-    def _running_total(self) -> tuple[Array, Array]:
+    def _open_days(self, edges: Array) -> Array:
+        """Return the open days between the times, counted in average days."""
         dates = self.days.first + np.arange(len(self.days.counts) + 1)
-        weights = self.days.weekdays[dates % 7] * ~self.days.were_closed(dates)
-        return np.arange(len(dates) + 1), np.append(0, weights.cumsum())
+        worth = np.where(self.days.were_closed(dates), 0, self.days.weekdays[dates % 7])
+        so_far = np.append(0, worth.cumsum())
+        at_edges: Array = np.interp(self.days.in_days(edges), np.arange(len(so_far)), so_far)
+        return np.diff(at_edges)
+
+
+def arrivals_in(log: Events) -> Array:
+    """Return the time of each user's first event."""
+    assert log.times is not None
+    arrivals = np.full(log.shape[0], np.iinfo(np.int64).max)
+    np.minimum.at(arrivals, log.users, log.times)
+    return arrivals
+
+
+def _easter(year: np.datetime64) -> int:
+    return int((pd.Timestamp(year) + pd.offsets.Easter()).timestamp() // 86_400)
+
+
+def _fit_weights(predictors: Array, changes: Array, evidence: Array, by_chance: Array) -> Array:
+    """Regress the changes on the predictors, drawing the weights towards the prior ones."""
+    beyond_chance = 1 - evidence @ by_chance / max(evidence @ changes**2, 1e-9)
+    prior = PRIOR_WEIGHTS * max(beyond_chance, 0)
+    errors = changes - predictors @ prior
+    noise = (evidence @ errors**2 + 0.01) / (evidence.sum() + 1)
+    weighted = predictors.T * evidence
+    gram = weighted @ predictors + noise * np.diag(PENALTIES)
+    return np.asarray(prior + np.linalg.solve(gram, weighted @ errors))

@@ -6,7 +6,7 @@ their own. So the depth of the pool takes nothing from the fit of what is usuall
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -25,11 +25,12 @@ KNOT_QUANTILES = (0.002, 0.15, 0.4, 0.65, 0.85, 0.95, 0.998)
 """Most hits are among the few pairs at the top of a feature, so the knots crowd there."""
 INVERSE_PENALTY = 0.05
 FADING = 0.85
+"""A window's weight, against that of the next."""
 LEVEL_FADING = 0.5
 """How much people buy changes sooner than what they choose."""
-YIELD_FADING = 0.7
+PER_VISIT_FADING = 0.7
 """What a visit brings changes more slowly than the number of visits."""
-THIN = 0.25
+NEARLY_CLOSED = 0.25
 LEAST_RATE, MOST_RATE = 1e-9, 0.99
 TREND_DAMPING = 0.8
 FEWEST_OUTCOMES = 5
@@ -49,14 +50,17 @@ class TrainingSet:
 
     @classmethod
     def of(cls, candidates: Candidates, places: slice, users: Array, seed: int) -> Self:
-        """`users` has, for each user of the whole log, their row of the candidates or −1."""
+        """Sample the pairs. `users` has each log user's row of the candidates, or −1."""
         assert candidates.hits is not None
-        pairs = np.nonzero(candidates.listed[:, places])
-        hits, scales = candidates.hits[:, places][pairs], _scales(_typical(candidates, places))
-        fewer, random = 3 if places.start else 1, random_for("lesson", seed)
-        chosen, weights = balanced_sample(hits, MOST_HITS // fewer, MOST_MISSES // fewer, random)
+        rows, columns = np.nonzero(candidates.listed[:, places])
+        hits = candidates.hits[:, places][rows, columns]
+        divisor = 3 if places.start else 1
+        chosen, weights = balanced_sample(
+            hits, MOST_HITS // divisor, MOST_MISSES // divisor, random_for("lesson", seed)
+        )
+        scales = _scales(_sampled_features(candidates, places))
         features = {
-            name: values[:, places][pairs[0][chosen], pairs[1][chosen]] / scales[name]
+            name: values[:, places][rows[chosen], columns[chosen]] / scales[name]
             for name, values in candidates.pair_features.items()
         }
         return cls(features, hits[chosen], weights, _lengths(candidates, places, users))
@@ -68,11 +72,13 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class EarlierWindows(Calibrator):
+    """Gives a window's pool its chances, from samples of the earlier windows' pools."""
+
     pool_parts: Sequence[slice]
     training_sets: Sequence[Sequence[TrainingSet]]
     """For each earlier window, oldest first: one for each part."""
     users: Array
-    traffic: Array
+    visits: Array
     """The shop's visits in each of those windows, and then those expected in this one."""
 
     def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
@@ -84,55 +90,70 @@ class EarlierWindows(Calibrator):
         return calibration.applied_to(candidates, parts), calibration
 
     def _fit(self, candidates: Candidates, places: slice, sets: Sequence[TrainingSet]) -> Splines:
+        hits = np.concatenate([each.hits for each in sets])
+        weights = np.concatenate([each.weights for each in sets])
+        hit_counts, pair_counts = np.array([(s.hit_count, s.weights.sum()) for s in sets]).T
+        coming_rate = next_rate(hit_counts, pair_counts, self.visits)
+        if not (has_both_outcomes(hits) and candidates.listed[:, places].any()):
+            return Splines({}, float(logit(clipped_rate(coming_rate))))
+
         shared = [name for name in candidates.features if all(name in s.features for s in sets)]
         features = {name: np.concatenate([s.features[name] for s in sets]) for name in shared}
-        hits = np.concatenate([s.hits for s in sets])
-        weights = np.concatenate([s.weights for s in sets])
-        ages = np.arange(len(sets))[::-1].repeat([len(s.hits) for s in sets])
+        ages = window_ages([each.hits for each in sets])
+        splines = fit_over_windows(
+            features, hits, weights, ages, quantiles=KNOT_QUANTILES, inverse_penalty=INVERSE_PENALTY
+        )
         recent = weights * LEVEL_FADING**ages
-        rate = (recent @ hits + 0.5) / (recent.sum() + 1)
-        counts, pairs = np.array([(s.hit_count, s.weights.sum()) for s in sets]).T
-        coming = next_rate(counts, pairs, self.traffic)
-        if (
-            min(hits.sum(), (~hits).sum()) < FEWEST_OUTCOMES
-            or not candidates.listed[:, places].any()
-        ):
-            return Splines({}, float(logit(bounded(coming))))
-        # With a level for each window, the splines learn only from what differs within one.
-        told = features | {"window": ages}
-        fitted = Splines.fit(told, hits, weights * FADING**ages, KNOT_QUANTILES, INVERSE_PENALTY)
-        splines = Splines({name: fitted.curves[name] for name in shared}, fitted.intercept)
-        now = _typical(candidates, places)
-        splines = splines.at_rate(features, recent, rate).rescaled(_scales(now))
+        recent_rate = (recent @ hits + 0.5) / (recent.sum() + 1)
+        now = _sampled_features(candidates, places)
+        splines = splines.at_rate(features, recent, recent_rate).rescaled(_scales(now))
 
         # Lists like the last ones, to the same users, get the hits a visit that those got. The
         # features get a say in the level only as far as the users or the lengths differ.
         lengths, before = _lengths(candidates, places, self.users), sets[-1].lengths
         alike = (np.minimum(lengths, before).sum() / np.maximum(lengths, before).sum()) ** 2
-        by_features = splines.chances(now).mean() / rate
-        return splines.at_rate(now, None, bounded(coming * by_features ** (1 - alike)))
+        by_features = splines.chances(now).mean() / recent_rate
+        return splines.at_rate(now, None, clipped_rate(coming_rate * by_features ** (1 - alike)))
 
 
-def next_rate(counts: Array, trials: Array, traffic: Array) -> float:
-    """What each visit brought in the earlier windows, times the visits that are expected."""
-    exposures, ages = trials * traffic[:-1], np.arange(len(counts))[::-1]
+def window_ages(windows: Sequence[Array]) -> Array:
+    """Return how many windows ago each example was, from each window's examples, oldest first."""
+    return np.arange(len(windows))[::-1].repeat([len(examples) for examples in windows])
+
+
+def has_both_outcomes(hits: Array) -> bool:
+    return bool(min(hits.sum(), (~hits).sum()) >= FEWEST_OUTCOMES)
+
+
+def fit_over_windows(
+    features: Arrays, hits: Array, weights: Array, ages: Array, **settings: Any
+) -> Splines:
+    """Fit splines to what differs within a window, by giving each window a level of its own."""
+    fitted = Splines.fit(features | {"window": ages}, hits, weights * FADING**ages, **settings)
+    return Splines({name: fitted.curves[name] for name in features}, fitted.intercept)
+
+
+def next_rate(counts: Array, trials: Array, visits: Array) -> float:
+    """Return the next window's rate: that per visit so far, times the expected visits."""
+    exposures = trials * visits[:-1]
+    ages = np.arange(len(counts))[::-1]
     if not exposures.any():
         return 0.5
-    weights = YIELD_FADING**ages
+    weights = PER_VISIT_FADING**ages
     recent = (weights @ counts + 0.5) / (weights @ exposures)
     # A window that was nearly closed has too few visits to bend the line.
-    is_full = exposures >= THIN * np.median(exposures[exposures > 0])
+    is_full = exposures >= NEARLY_CLOSED * np.median(exposures[exposures > 0])
     lag = 1 + np.average(ages, weights=weights * exposures)
     slope = trend(ages[is_full], np.log((counts[is_full] + 0.5) / exposures[is_full]))
-    return float(recent * np.exp(slope * lag) * traffic[-1])
+    return float(recent * np.exp(slope * lag) * visits[-1])
 
 
-def bounded(rate: float) -> float:
+def clipped_rate(rate: float) -> float:
     return min(max(rate, LEAST_RATE), MOST_RATE)
 
 
 def trend(ages: Array, values: Array) -> float:
-    """The rise from one window to the next, as far as it is steady.
+    """Return the rise from one window to the next, as far as it is steady.
 
     Following every wobble would add more error than it removes, so only a straight line counts.
     """
@@ -146,8 +167,8 @@ def _lengths(candidates: Candidates, places: slice, users: Array) -> Array:
     return np.append(candidates.listed[:, places].sum(axis=1, dtype=np.uint8), np.uint8(0))[users]
 
 
-def _typical(candidates: Candidates, places: slice) -> Arrays:
-    """The features of enough of the pairs to take their means."""
+def _sampled_features(candidates: Candidates, places: slice) -> Arrays:
+    """Return the features of enough of the pairs to take their means."""
     listed = candidates.listed[:, places]
     rows = np.flatnonzero(listed[:, 0])
     rows = rows[:: 1 + len(rows) // ENOUGH_LISTS]
@@ -155,6 +176,7 @@ def _typical(candidates: Candidates, places: slice) -> Arrays:
 
 
 def _scales(features: Arrays) -> dict[str, float]:
+    """Return what to divide each feature by, so that none grows with the log."""
     return {
         name: float(np.abs(x).mean(dtype=float) or 1) if FEATURES[name].grows and len(x) else 1
         for name, x in features.items()

@@ -43,7 +43,8 @@ def since_bought(pairs: Pairs) -> Array:
 def overdue(pairs: Pairs) -> Array:
     past = pairs.recency
     gap = (past.since_first_bought - past.since_bought) / np.maximum(past.counts - 1, 1)
-    return pairs.lookup((past.counts > 1) * past.since_bought / np.maximum(gap, past.visit_age))
+    gaps_since = past.since_bought / np.maximum(gap, past.visit_age)
+    return pairs.lookup(np.where(past.counts > 1, gaps_since, 0))
 
 
 @timed("Recent views and other events", "views")
@@ -53,16 +54,16 @@ def seen_lately(pairs: Pairs) -> Array:
 
 @timed("The user's visits since they took it", "habit")
 def visits_without(pairs: Pairs) -> Array:
-    """Time counted in the user's own visits tells a lapsed habit from a lapsed user."""
+    """Count time in the user's own visits, which tells a lapsed habit from a lapsed user."""
     past = pairs.recency
     return pairs.lookup(past.by_pair(np.minimum, past.visits.after_purchase), NEVER)
 
 
 @timed("Share of the latest visits that had it", "habit")
 def latest_visits(pairs: Pairs) -> Array:
-    past, visits = pairs.recency, pairs.recency.visits
-    faded = VISIT_FADING**visits.after_purchase
-    every_visit = (1 - VISIT_FADING**visits.counts) / (1 - VISIT_FADING)
+    past = pairs.recency
+    faded = VISIT_FADING**past.visits.after_purchase
+    every_visit = (1 - VISIT_FADING**past.visits.counts) / (1 - VISIT_FADING)
     with_it = np.bincount(past.pair_of_event[past.purchases], faded, past.pattern.nnz)
     return pairs.lookup(with_it / every_visit[past.owners])
 
@@ -126,12 +127,13 @@ def share_4(pairs: Pairs) -> Array:
 
 @timed("The item's rise", "popularity", "item")
 def rising(pairs: Pairs) -> Array:
-    """Against its mean number of buyers a horizon, where one who returns counts each time."""
-    past, horizons = pairs.recency, 4
-    recent = past.purchases[past.ages[past.purchases] <= horizons]
-    bought, periods = past.pair_of_event[recent], np.ceil(past.ages[recent])
+    """Compare the last horizon's buyers with the mean of the last four horizons'."""
+    past = pairs.recency
+    recent = past.purchases[past.ages[past.purchases] <= 4]
+    bought = past.pair_of_event[recent]
+    periods = np.ceil(past.ages[recent])
     is_new = (np.diff(bought, prepend=-1) != 0) | (np.diff(periods, prepend=-1) != 0)
-    usual = np.bincount(past.pattern.indices[bought[is_new]], minlength=past.shape[1]) / horizons
+    usual = np.bincount(past.pattern.indices[bought[is_new]], minlength=past.shape[1]) / 4
     return np.asarray((past.buyers(1) + 1) / (usual + 1))
 
 

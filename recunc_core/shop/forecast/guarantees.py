@@ -18,9 +18,15 @@ from recunc_core.uncertainty.guarantees import Cut, NoGuaranteeError
 
 POOR_RECORD = 0.2
 """A sound guarantee would be kept so seldom with no more than this chance."""
+FORECAST_ASSUMPTION = (
+    "Ranges and guarantees assume that the next window is off by about as much as the earlier ones "
+    "were. They cannot know of a sale, or of a closure that is neither named nor in the data."
+)
 
 
 class GuaranteeRecord(NamedTuple):
+    """How often a guarantee was made in past windows, and how often it was kept."""
+
     kept: int
     made: int
     is_what_if: bool
@@ -44,7 +50,7 @@ class GuaranteeRecord(NamedTuple):
 
 
 def require_reliable_guarantee(run: Run, index: IdIndex, options: ExportOptions) -> None:
-    """Refuses a wanted precision if the forecast's record, or the guarantee's own, is poor.
+    """Refuse a wanted precision if the forecast's record, or the guarantee's own, is poor.
 
     A what-if can count against a guarantee, and never for it.
     """
@@ -52,21 +58,19 @@ def require_reliable_guarantee(run: Run, index: IdIndex, options: ExportOptions)
     if forecast is None or options.cut.precision is None:
         return
     if forecast.doubt:
-        cause = DOUBTS[forecast.doubt]
+        causes = [DOUBTS[forecast.doubt]]
     else:
-        poor = [record for record in guarantee_records(run, index, options) if record.is_poor]
-        if not poor:
-            return
-        cause = poor[0].in_words
-    raise NoGuaranteeError(
-        f"A precision of {options.cut.precision * 100:g}% cannot be promised, because the record "
-        f"is too poor to rely on: {cause}. To send the likeliest recommendations with no promise, "
-        f"use {option('min_chance')} in place of {option('precision')}."
-    )
+        causes = [each.in_words for each in guarantee_records(run, index, options) if each.is_poor]
+    if causes:
+        raise NoGuaranteeError(
+            f"A precision of {options.cut.precision * 100:g}% cannot be guaranteed, because the "
+            f"record is too poor to rely on: {causes[0]}. To send the likeliest recommendations "
+            f"with no guarantee, use {option('min_chance')} in place of {option('precision')}."
+        )
 
 
 def past_batches(run: Run, options: ExportOptions) -> Iterator[Batch]:
-    """Each reported window is cut as it would have been at the time."""
+    """Yield each reported window's lists, to be cut as they would have been at the time."""
     assert run.record.forecast is not None
     marks = {"what_if": True} if _is_what_if(run, options) else {}
     for window, lists in zip(run.record.forecast.windows, run.judged, strict=True):
@@ -75,32 +79,24 @@ def past_batches(run: Run, options: ExportOptions) -> Iterator[Batch]:
 
 
 def guarantee_records(run: Run, index: IdIndex, options: ExportOptions) -> list[GuaranteeRecord]:
-    """How the same guarantee did in the reported windows: for everybody, then for these users."""
+    """Return how the guarantee did in the reported windows: for everybody, then for these users."""
+    audiences = [replace(options, only_users=None)]
+    if options.only_users is not None:
+        audiences.append(options)
     records = []
-    for users in (None, options.only_users)[: 1 + (options.only_users is not None)]:
-        asked, rates = replace(options, only_users=users), []
+    for asked in audiences:
+        rates = []
         for batch in past_batches(run, asked):
+            hits, _, _ = batch.lists.outcomes
             with suppress(NoGuaranteeError):
-                rates.append(batch.lists.outcomes[0][batch.shown(index, asked)].mean())
-        kept = sum(rate >= options.cut.precision for rate in rates)
-        records.append(
-            GuaranteeRecord(kept, len(rates), _is_what_if(run, asked), options.has_rules)
-        )
+                rates.append(hits[batch.shown(index, asked)].mean())
+        kept = sum(rate >= asked.cut.precision for rate in rates)
+        records.append(GuaranteeRecord(kept, len(rates), _is_what_if(run, asked), asked.has_rules))
     return records
-
-
-def _is_what_if(run: Run, options: ExportOptions) -> bool:
-    return run.spec.split.has_stock or options.only_users is not None
 
 
 def period_columns(window: WindowRecord) -> dict[str, Any]:
     return {"from": iso(window.start), "until": iso(window.end)}
-
-
-FORECAST_ASSUMPTION = (
-    "Ranges and promises assume that the next window is off by about as much as the earlier ones "
-    "were. They cannot know of a sale, or of a closure that is neither named nor in the data."
-)
 
 
 def guarantee_history(records: Sequence[GuaranteeRecord]) -> str:
@@ -115,3 +111,7 @@ def shown_to(run: Run, index: IdIndex, user: int, cut: Cut) -> list[bool] | None
         return list(run.guarantee.shown(lists, cut, lists.listed[:, 0])[user, lists.listed[user]])
     except NoGuaranteeError:
         return None
+
+
+def _is_what_if(run: Run, options: ExportOptions) -> bool:
+    return run.spec.split.has_stock or options.only_users is not None

@@ -31,7 +31,7 @@ PRIOR_WINDOWS = 6
 """Those errors count as so many windows, so that a short or a lucky record cannot set the range."""
 PRIOR_DISPERSION = 2.0
 PRIOR_ITEM_SPREAD = 0.3
-FREAK = 3
+MOST_TIMES_MEDIAN = 3
 """An error counts for at most so many times the median one."""
 FURTHEST = 4
 """On a log scale. The noise of a tiny forecast would otherwise lift its upper end without bound."""
@@ -56,13 +56,15 @@ class Residual(NamedTuple):
 
     @classmethod
     def of(cls, expected: Array, actual: Array, items: Array) -> Self:
-        """From each place's chance and hit, or its expected and actual revenue."""
-        predicted, observed = np.nansum(expected, axis=1, dtype=float), actual.sum(axis=1)
+        """Measure it from each place's chance and hit, or its expected and actual revenue."""
+        predicted = np.nansum(expected, axis=1, dtype=float)
+        observed = actual.sum(axis=1)
         level = observed.sum() / max(predicted.sum(), 1e-9)
         scatter = np.square(observed - level * predicted).sum()
         listed = items != NO_ITEM
         expected, actual, items = expected[listed], actual[listed], items[listed]
-        errors, by_item = actual - level * expected, level * np.bincount(items, expected)
+        errors = actual - level * expected
+        by_item = level * np.bincount(items, expected)
         together = np.square(np.bincount(items, errors)).sum() - np.square(errors).sum()
         ranked = -np.sort(-expected)
         place = np.searchsorted(ranked.cumsum(dtype=float), TOP_SHARE * predicted.sum())
@@ -79,13 +81,13 @@ class Residual(NamedTuple):
 
 
 def concentration(items: Array, expected: Array) -> float:
-    """The sum of the items' squared shares of what is expected: 1 ÷ n for n equal ones."""
+    """Return the sum of the items' squared shares of what is expected: 1 ÷ n if equal."""
     by_item = np.bincount(pd.factorize(items.ravel())[0], np.nan_to_num(expected.ravel()))
     return float(np.square(by_item).sum() / max(by_item.sum() ** 2, 1e-18))
 
 
 def running_concentration(items: Array, expected: Array) -> Array:
-    """That of the first pair, of the first two, and so on."""
+    """Return the concentration of the first pair, of the first two, and so on."""
     expected = expected.astype(float)
     so_far = pd.Series(expected).groupby(items).cumsum().to_numpy()
     squares = (expected * (2 * so_far - expected)).cumsum()
@@ -93,6 +95,8 @@ def running_concentration(items: Array, expected: Array) -> Array:
 
 
 class PredictionInterval(BaseModel, frozen=True):
+    """The distribution of a forecast's outcome about its prediction."""
+
     spread: float = PRIOR_SPREAD
     dispersion: float = PRIOR_DISPERSION
     windows: int = 0
@@ -111,21 +115,25 @@ class PredictionInterval(BaseModel, frozen=True):
     def of(
         cls, record: Sequence[Residual], visits: float = PRIOR_SPREAD, typical: float = 1
     ) -> Self:
-        """`visits` is the spread of the forecast of visits, and `typical` what one hit adds."""
+        """Estimate it from earlier forecasts' residuals.
+
+        `visits` is the spread of the forecast of visits, and `typical` is what one hit adds.
+        """
         if not record:
-            spread, dispersion = max(visits, PRIOR_SPREAD), PRIOR_DISPERSION * typical
+            spread = max(visits, PRIOR_SPREAD)
+            dispersion = PRIOR_DISPERSION * typical
             return cls(spread=spread, dispersion=dispersion, item_spread=PRIOR_ITEM_SPREAD)
         past = Residual(*np.array(record).T)
         predicted, observed = np.array([past.predicted, past.observed]) + typical / 2
         dispersions = (past.scatter + PRIOR_DISPERSION * typical**2 / 2) / observed
         dispersion = np.average(
-            dispersions.clip(0, FREAK * np.median(dispersions)), weights=predicted
+            dispersions.clip(0, MOST_TIMES_MEDIAN * np.median(dispersions)), weights=predicted
         )
         item_variance = (np.sum(past.item_variance) + PRIOR_ITEM_SPREAD**2) / (len(record) + 1)
         item_variance = max(item_variance, 0)
         # About 0, not about their mean: a forecast that is always low must widen its range too.
         noise = dispersion / predicted + item_variance * past.concentration
-        squares = without_freaks(np.log(observed / predicted) ** 2, noise + visits**2)
+        squares = winsorised(np.log(observed / predicted) ** 2, noise + visits**2)
         between = max((squares - noise).sum(), 0)
         freedom = len(record) + PRIOR_WINDOWS
         average = (between + PRIOR_WINDOWS * visits**2) / freedom
@@ -143,27 +151,24 @@ class PredictionInterval(BaseModel, frozen=True):
         )
 
     def on(self, items: Array, expected: Array) -> Self:
-        """For these pairs: their items, by number or id, and their chances or expected revenue."""
+        """Return the interval for pairs with these items and chances, or expected revenue."""
         return self.model_copy(update={"concentration": concentration(items, expected)})
 
     def at_least(self, other: Self) -> Self:
-        """As cautious as both."""
-        wider = {
-            n: max(getattr(self, n), getattr(other, n))
-            for n in ("spread", "dispersion", "item_spread")
-        }
-        lower = {
-            n: min(getattr(self, n), getattr(other, n))
-            for n in ("windows", "prior_windows", "top_ratio")
-        }
-        return self.model_copy(update=wider | lower)
+        """Return an interval that is as cautious as both."""
+        changes = {}
+        for name in ("spread", "dispersion", "item_spread"):
+            changes[name] = max(getattr(self, name), getattr(other, name))
+        for name in ("windows", "prior_windows", "top_ratio"):
+            changes[name] = min(getattr(self, name), getattr(other, name))
+        return self.model_copy(update=changes)
 
     @property
     def _freedom(self) -> int:
         return self.windows + self.prior_windows
 
     def learnt_from(self, share: float, predicted: float) -> Self:
-        """A sample's users differ from the rest by chance, and that moves every chance together."""
+        """Widen it for chances that were learnt on a sample, whose luck moves them all."""
         noise = self.dispersion * (1 - share) / (share * predicted + 0.5)
         return self.model_copy(update={"spread": float(np.sqrt(self.spread**2 + noise))})
 
@@ -175,44 +180,44 @@ class PredictionInterval(BaseModel, frozen=True):
     def quantile(
         self, predicted: Array | float, share: float, concentrations: Array | None = None
     ) -> Array:
-        """What is not reached with chance `share`, by Student's t."""
+        """Return the outcome that is not reached with chance `share`, by Student's t."""
         predicted = predicted * (self.floor if share < 0.5 else self.ceiling)
         distance = stdtrit(self._freedom, share) * self._deviation(predicted, concentrations)
         return np.asarray((predicted + 0.5) * np.exp(distance.clip(max=FURTHEST)) - 0.5)
 
     def guaranteed_hits(self, predicted: Array, concentrations: Array | None = None) -> Array:
-        """The hits that can be guaranteed of the likeliest pairs."""
+        """Return the hits that can be guaranteed of the likeliest pairs."""
         return self.top_ratio * self.quantile(predicted, GUARANTEE_QUANTILE, concentrations)
 
     def ends(self, predicted: float) -> tuple[float, float]:
+        """Return the low and the high end of the range."""
         tail = (1 - CONFIDENCE) / 2
         low, high = (max(float(self.quantile(predicted, share)), 0) for share in (tail, 1 - tail))
         return low, high
 
     def bounds(self, predicted: float, shown: int) -> tuple[int, int]:
-        """The ends of a range of hits."""
+        """Return the ends of a range of hits, which are whole and at most `shown`."""
         low, high = self.ends(predicted)
         return round(low), min(round(high), shown)
 
     def surprise(self, predicted: float, observed: float) -> float:
-        """The chance of a result at least this far off, in either direction."""
+        """Return the chance of a result at least this far off, in either direction."""
         nearest = min(max(observed, predicted * self.floor), predicted * self.ceiling)
         distance = abs(np.log((observed + 0.5) / (nearest + 0.5))) / self._deviation(nearest)
         return float(2 * stdtr(self._freedom, -distance))
 
 
-def without_freaks(squares: Array, least: Array | float = 0) -> Array:
-    """One wholesale order or one failed week must not set the range for months."""
+def winsorised(squares: Array, least: Array | float = 0) -> Array:
+    """Cap squared errors, so that one failed week does not set the range for months."""
     usual = np.median(squares) if len(squares) else 0
-    return np.asarray(np.minimum(squares, FREAK**2 * np.maximum(usual, least)))
+    return np.asarray(np.minimum(squares, MOST_TIMES_MEDIAN**2 * np.maximum(usual, least)))
 
 
 class ThresholdCurve(NamedTuple):
-    """An entry for every threshold, from the strictest to the one that shows everything."""
+    """What each least chance would show, from the strictest to the one that shows all."""
 
     thresholds: Array
     shown: Array
-    users: Array
     messages: Array
     """A message is one recommendation; where whole users are left out, it is a user's list."""
     predicted: Array
@@ -227,43 +232,36 @@ class ThresholdCurve(NamedTuple):
         abstain: Abstain = "items",
         items: Array | None = None,
     ) -> Self:
-        """With the `items`, a cut that rests on few of them guarantees less."""
-        values, listed = compared_values(chances, abstain), ~np.isnan(chances)
-        order = np.argsort(-values[listed])
-        ranked = values[listed][order]
+        """Compute the curve. With the `items`, a cut that rests on few of them guarantees less."""
+        listed = ~np.isnan(chances)
+        values = compared_values(chances, abstain)[listed]
+        order = np.argsort(-values)
+        ranked = values[order]
         ends = np.flatnonzero(np.diff(ranked, append=-1))
-        shown, predicted = ends + 1, ranked.cumsum()[ends]
-        # A user is reached with the first of their pairs.
-        _, firsts = np.unique(np.nonzero(listed)[0][order], return_index=True)
-        users = np.searchsorted(np.sort(firsts), shown)
-        messages = users if abstain == "users" else shown
-        shared = (
-            None
-            if items is None
-            else running_concentration(items[listed][order], chances[listed][order])[ends]
-        )
+        shown = ends + 1
+        predicted = ranked.cumsum()[ends]
+        messages = shown
+        if abstain == "users":  # a user is reached with the first of their pairs
+            _, firsts = np.unique(np.nonzero(listed)[0][order], return_index=True)
+            messages = np.searchsorted(np.sort(firsts), shown)
+        shared = None
+        if items is not None:
+            shared = running_concentration(items[listed][order], chances[listed][order])[ends]
         guaranteed = interval.guaranteed_hits(predicted, shared) / shown
-        return cls(ranked[ends], shown, users, messages, predicted, guaranteed)
+        return cls(ranked[ends], shown, messages, predicted, guaranteed)
 
     def profits(self, hit_value: float, message_cost: float) -> Array:
         return np.asarray(hit_value * self.predicted - message_cost * self.messages)
 
     def guaranteeing(self, precision: float, min_chance: float = 0) -> int | None:
-        """The most lenient entry with this precision. Wanting more never shows more."""
+        """Return the most lenient entry with this precision. Wanting more never shows more."""
         enough = np.flatnonzero((self.guaranteed >= precision) & (self.thresholds >= min_chance))
         return int(enough[-1]) if len(enough) else None
-
-    def refusal(self, precision: float) -> str:
-        best = np.floor(self.guaranteed.max(initial=0) * 1000) / 10
-        remedy = f"The highest that can be is {best:g}%." if best > 0 else "None can be."
-        return (
-            f"A precision of {precision * 100:g}% cannot be promised with 90% confidence. {remedy}"
-        )
 
 
 @dataclass(frozen=True)
 class FromInterval(Guarantee):
-    """For a forecast: even a poor window, by its prediction interval, reaches the precision."""
+    """Cuts a forecast so that even a poor window, by its interval, reaches the precision."""
 
     interval: PredictionInterval
 
@@ -276,7 +274,13 @@ class FromInterval(Guarantee):
         threshold = cut.min_chance or 0.0
         if cut.precision is not None:
             curve = self.curve(lists, cut.abstain, users)
-            if (entry := curve.guaranteeing(cut.precision, threshold)) is None:
-                raise NoGuaranteeError(curve.refusal(cut.precision))
+            entry = curve.guaranteeing(cut.precision, threshold)
+            if entry is None:
+                best = np.floor(curve.guaranteed.max(initial=0) * 1000) / 10
+                remedy = f"The highest that can be is {best:g}%." if best > 0 else "None can be."
+                raise NoGuaranteeError(
+                    f"A precision of {cut.precision * 100:g}% cannot be guaranteed with 90% "
+                    f"confidence. {remedy}"
+                )
             threshold = curve.thresholds[entry]
         return np.asarray(compared_values(lists.chances, cut.abstain) >= threshold)

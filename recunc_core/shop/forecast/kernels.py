@@ -1,4 +1,4 @@
-"""Oblivious trees: all the nodes of a level ask one question, so a leaf is a row of answers."""
+"""The compiled loops of the blend's trees. They are apart so that numba loads only if needed."""
 
 import numpy as np
 
@@ -10,26 +10,28 @@ BLOCK_ROWS = 1024
 
 
 @kernel
-def best_question(
+def best_split(
     bins: Array,
     features: Array,
     rows: Array,
     nodes: Array,
-    slopes: Array,
+    derivatives: Array,
     level: int,
     penalty: float,
 ) -> tuple[int, int]:
-    """The feature, and its last bin to go left, that lower the loss most over a level's nodes.
+    """Return the feature, and its last bin to go left, that lower a level's loss most.
 
-    `nodes` and `slopes`, the loss's first two derivatives, are for each of `rows`.
+    `nodes` and `derivatives`, the loss's first two, are for each of `rows`.
     """
-    best, question = 0.0, (features[0], BINS - 1)
+    best_gain = 0.0
+    split = features[0], BINS - 1
     for feature in features:
-        sums, line = np.zeros((BINS << level, 2), np.float32), bins[feature]
+        sums = np.zeros((BINS << level, 2), np.float32)
+        column = bins[feature]
         for place in range(len(rows)):
-            cell = np.uint32(nodes[place] * BINS + line[np.uint32(rows[place])])
-            sums[cell, 0] += slopes[place, 0]
-            sums[cell, 1] += slopes[place, 1]
+            cell = np.uint32(nodes[place] * BINS + column[np.uint32(rows[place])])
+            sums[cell, 0] += derivatives[place, 0]
+            sums[cell, 1] += derivatives[place, 1]
         gains = np.zeros(BINS)
         for first in range(0, len(sums), BINS):
             left = sums[first : first + BINS]
@@ -37,28 +39,32 @@ def best_question(
                 left[low, 0] += left[low - 1, 0]
                 left[low, 1] += left[low - 1, 1]
             for low in range(BINS):
-                pull, weight = left[-1, 0] - left[low, 0], left[-1, 1] - left[low, 1]
+                gradient, hessian = left[-1, 0] - left[low, 0], left[-1, 1] - left[low, 1]
                 gains[low] += left[low, 0] * left[low, 0] / (left[low, 1] + penalty)
-                gains[low] += pull * pull / (weight + penalty)
+                gains[low] += gradient * gradient / (hessian + penalty)
         for low in range(BINS - 1):
-            if gains[low] - gains[-1] > best:
-                best, question = gains[low] - gains[-1], (feature, low)
-    return question
+            if gains[low] - gains[-1] > best_gain:
+                best_gain = gains[low] - gains[-1]
+                split = feature, low
+    return split
 
 
 @kernel
 def sum_of_leaves(table: Array, features: Array, thresholds: Array, values: Array) -> Array:
-    """For each column of `table`. Answers need no branch, so many columns get them at once."""
-    totals, leaves = np.zeros(table.shape[1], np.float32), np.empty(BLOCK_ROWS, np.uint32)
+    """Return the sum of the trees' values for each example, a block of them at a time."""
+    totals = np.zeros(table.shape[1], np.float32)
+    leaves = np.empty(BLOCK_ROWS, np.uint32)
     for start in range(0, len(totals), BLOCK_ROWS):
         own = totals[start : start + BLOCK_ROWS]
         for tree in range(len(values)):
             for row in range(len(own)):
                 leaves[row] = 0
             for level in range(features.shape[1]):
-                line, bar = table[features[tree, level]][start:], thresholds[tree, level]
+                column = table[features[tree, level]][start:]
+                threshold = thresholds[tree, level]
                 for row in range(len(own)):
-                    leaves[row] = np.uint32(leaves[row] + leaves[row] + (line[row] > bar))
+                    goes_right = column[row] > threshold
+                    leaves[row] = np.uint32(leaves[row] + leaves[row] + goes_right)
             for row in range(len(own)):
                 own[row] += values[tree, leaves[row]]
     return totals

@@ -21,6 +21,9 @@ from recunc_core.models.itemknn import ItemKNN, ItemKNNSettings, nearest_neighbo
 from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import SparseProduct
 
+OTHER_EVENTS = 0.25
+"""What a view or a cart counts for, against a purchase."""
+
 
 class Trending(Popular):
     name = "trending"
@@ -37,17 +40,13 @@ class Trending(Popular):
         return self.arrays["buyers"]
 
 
-OTHER_EVENTS = 0.25
-"""What a view or a cart counts for, against a purchase."""
-
-
 class DecaySettings(Settings):
     half_life: float = Field(
         4, ge=0.1, le=1000, description="Horizons after which an event counts half as much."
     )
 
     def weights(self, recency: Recency) -> Array:
-        """For each pair."""
+        """Return each pair's events, summed with the latest counting most."""
         others = recency.decayed(self.half_life, purchases=False)
         return recency.decayed(self.half_life) + OTHER_EVENTS * others
 
@@ -95,19 +94,22 @@ class RecentKNNSettings(DecaySettings):
     )
 
     def profiles(self, recency: Recency) -> Matrix:
+        """Return each user's `kept` heaviest weights."""
         faded = with_values(recency.pattern, self.weights(recency))
         is_long = (row_lengths(faded) > self.kept)[recency.owners]
-        long, keep = keep_entries(faded, is_long), ~is_long
+        long = keep_entries(faded, is_long)
+        keep = ~is_long
         keep[is_long] = places_in_rows(long, 1 / (2 + long.data.astype(float))) < self.kept
         return keep_entries(faded, keep)
 
     def similarity(self, profiles: Matrix, everybody: Recency) -> Matrix:
+        """Return the items' nearest neighbours, scaled up for items on the rise."""
         similarity = nearest_neighbours(
             with_values(profiles, np.sqrt(profiles.data)), self.neighbours, self.shrink
         )
         recent, ever = everybody.buyers(1) + 0.5, everybody.buyers() + 0.5
-        lean = (recent / recent.sum() / (ever / ever.sum())) ** self.trend
-        return with_values(similarity, similarity.data * lean[similarity.indices])
+        rise = (recent / recent.sum() / (ever / ever.sum())) ** self.trend
+        return with_values(similarity, similarity.data * rise[similarity.indices])
 
 
 class RecentKNN(SparseProduct, Model[RecentKNNSettings]):

@@ -13,7 +13,13 @@ from recunc_core.present.presenter import Presenter
 from recunc_core.shop.forecast.guarantees import FORECAST_ASSUMPTION
 from recunc_core.shop.forecast.intervals import ThresholdCurve
 from recunc_core.shop.forecast.models import BuyAgain
-from recunc_core.shop.forecast.record import DOUBTS, Forecast, WindowRecord, ratio_over_windows
+from recunc_core.shop.forecast.record import (
+    DOUBTS,
+    Count,
+    Forecast,
+    WindowRecord,
+    ratio_over_windows,
+)
 from recunc_core.shop.forecast.sentences import (
     CURRENCY,
     most_likely,
@@ -33,6 +39,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class BacktestPresenter(Presenter):
+    """The sentences, figures, tables and charts of a run that is a forecast."""
+
     forecast: Forecast
     rolling: Rolling
     question = "What will these lists bring?"
@@ -51,17 +59,21 @@ class BacktestPresenter(Presenter):
         return cls(record, record.forecast, record.spec.split.rolling)
 
     def label(self) -> str:
-        extras = ["with items had before"] * self.rolling.repeats
-        extras += ["in stock only"] * bool(self.rolling.stock)
-        extras += ["closed days named"] * (self.rolling.closed is not None)
-        return ", ".join([f"Forecast for {span(self.rolling.horizon)}", *extras])
+        parts = {
+            f"Forecast for {span(self.rolling.horizon)}": True,
+            "with items had before": self.rolling.repeats,
+            "in stock only": self.rolling.stock,
+            "closed days named": self.rolling.closed is not None,
+        }
+        return ", ".join(part for part, applies in parts.items() if applies)
 
     def hit_note(self) -> str:
-        return (
+        note = (
             "A recommendation is a hit if the user takes that item within "
             f"{span(self.rolling.horizon)}. Everyone who gets a list counts, even if they do "
             "nothing."
-        ) + f" Revenue is {CURRENCY}." * bool(self.forecast.current.revenue)
+        )
+        return f"{note} Revenue is {CURRENCY}." if self.forecast.current.revenue else note
 
     def headline(self, variant: APVariant) -> list[str]:
         comparisons = " ".join([skill_sentence(self.forecast), *self._baseline_sentences()])
@@ -81,16 +93,15 @@ class BacktestPresenter(Presenter):
         return not self.forecast.doubt
 
     def key_figures(self, variant: APVariant) -> dict[str, str]:
-        forecast, figures = self.forecast, {}
+        forecast = self.forecast
+        figures = {}
         if window := forecast.upcoming:
             figures["Expected hits"] = amount(window.predicted)
             ends = "{:,} to {:,}".format(*window.bounds)
             figures["Likely range"] = ends if forecast.gives_range else "Cannot be given"
-        what_if = ", what-if" * bool(self.rolling.stock)
-        figures |= {
-            f"Range held before{what_if}": f"{forecast.held} of {len(forecast.windows)}",
-            f"Hit rate so far{what_if}": percent(self.record.summary.precision),
-        }
+        what_if = ", what-if" if self.rolling.stock else ""
+        figures[f"Range held before{what_if}"] = f"{forecast.held} of {len(forecast.windows)}"
+        figures[f"Hit rate so far{what_if}"] = percent(self.record.summary.precision)
         if window and window.revenue:
             figures["Expected revenue"] = amount(window.revenue.predicted)
         return figures
@@ -116,38 +127,23 @@ class BacktestPresenter(Presenter):
         return [window.start for window in self.forecast.windows]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        from recunc_core.present.style import method_name
-
-        own, shown = self.forecast.observed, self.forecast.shown.sum()
-        rules = [(method_name(self.record, estimator=False), own.sum(), own.sum() / shown, "")]
-        for name, hits in self._baselines().items():
-            ratio = with_interval(ratio_over_windows(own, hits))
-            rules.append((MODELS[name].label, hits.sum(), hits.sum() / shown, ratio))
-        labels = {"repeats": "Had before", "new": "New to the user"}
-        parts = [
-            (labels[name], p.shown, p.predicted, p.observed, (p.observed or 0) / p.shown)
-            for name, p in self.forecast.parts.items()
-            if p.shown
-        ]
+        forecast = self.forecast
         tables = {
-            "Window by window": _window_table(self.forecast.windows),
-            "Against simple rules": pd.DataFrame(
-                rules, columns=["Lists", "Hits", "Precision", "Ours ÷ theirs (95%)"]
-            ),
-            "Repeats and new items": pd.DataFrame(
-                parts, columns=["Items", "Shown", "Said", "Happened", "Precision"]
-            ),
+            "Window by window": _window_table(forecast.windows),
+            "Against simple rules": self._baseline_table(),
+            "Repeats and new items": _parts_table(forecast),
         }
-        if self.forecast.buyers:
-            tables["Who will buy"] = status_table(self.forecast)
-        if any(window.revenue for window in self.forecast.windows):
-            tables["Revenue, window by window"] = revenue_table(self.forecast)
-        if self.forecast.unrestricted:
-            tables["The record, with every item"] = _window_table(self.forecast.unrestricted)
+        if forecast.buyers:
+            tables["Who will buy"] = status_table(forecast)
+        if any(window.revenue for window in forecast.windows):
+            tables["Revenue, window by window"] = revenue_table(forecast)
+        if forecast.unrestricted:
+            tables["The record, with every item"] = _window_table(forecast.unrestricted)
         return tables
 
     def figures(self) -> dict[str, Any]:
-        forecast, shown = self.forecast, max(self.forecast.shown.sum(), 1)
+        forecast = self.forecast
+        shown = max(forecast.shown.sum(), 1)
         error, last_time_error = forecast.errors or (None, None)
         return {
             "horizon": spelled(self.rolling.horizon),
@@ -172,11 +168,10 @@ class BacktestPresenter(Presenter):
         return "This user gets no list: they were not active lately, or nothing is left to offer."
 
     def user_figures(self, run: Run, user: int) -> dict[str, str]:
-        figures, window = super().user_figures(run, user), self.forecast.current
+        figures = super().user_figures(run, user)
         if expected := figures.pop("Expected hits", None):
-            figures[f"Expected hits in {span(self.rolling.horizon)} from {day(window.start)}"] = (
-                expected
-            )
+            when = f"in {span(self.rolling.horizon)} from {day(self.forecast.current.start)}"
+            figures[f"Expected hits {when}"] = expected
         return figures | user_figures(run, user)
 
     def _window_chart(self) -> "Chart":
@@ -191,15 +186,18 @@ class BacktestPresenter(Presenter):
     def _record_sentences(self) -> list[str]:
         forecast = self.forecast
         tried = f"Tried on the last {counted(len(forecast.windows), 'window')}"
-        sentences = [f"{tried}, {_totals(forecast.windows)}"]
+        sentences = []
+        if forecast.unrestricted:
+            sentences.append(f"{tried} with every item, {_totals(forecast.unrestricted)}")
         if self.rolling.stock:
-            record = [f"{tried} with every item, {_totals(forecast.unrestricted)}"]
-            sentences = [
-                *record * bool(forecast.unrestricted),
+            sentences.append(
                 f"As a what-if, with today's stock in those windows, {_totals(forecast.windows)} "
-                "That stock is known with hindsight, so it is no record of what was sent.",
-            ]
-        if (last := forecast.windows[-1]).share < 1:
+                "That stock is known with hindsight, so it is no record of what was sent."
+            )
+        else:
+            sentences.append(f"{tried}, {_totals(forecast.windows)}")
+        last = forecast.windows[-1]
+        if last.share < 1:
             sentences[-1] += (
                 f" Past windows' figures are those of a random sample of {last.recipients:,} "
                 f"users, {percent(last.share)} of all. The forecast is for everybody, and its "
@@ -210,17 +208,30 @@ class BacktestPresenter(Presenter):
         return sentences
 
     def _baselines(self) -> dict[str, Any]:
-        """With no repeats to offer, buying again is only a copy of trending."""
-        left_out = {self.record.spec.model, *[BuyAgain.name] * (not self.rolling.repeats)}
-        return {n: h for n, h in self.forecast.baselines.items() if n not in left_out}
+        """Return the hits of the simple models that differ from this run's and from each other."""
+        left_out = {self.record.spec.model}
+        if not self.rolling.repeats:
+            left_out.add(BuyAgain.name)  # it is then a copy of trending
+        return {
+            name: hits for name, hits in self.forecast.baselines.items() if name not in left_out
+        }
+
+    def _baseline_table(self) -> pd.DataFrame:
+        from recunc_core.present.style import method_name
+
+        own = self.forecast.observed
+        shown = self.forecast.shown.sum()
+        rows = [(method_name(self.record, estimator=False), own.sum(), own.sum() / shown, "")]
+        for name, hits in self._baselines().items():
+            ratio = with_interval(ratio_over_windows(own, hits))
+            rows.append((MODELS[name].label, hits.sum(), hits.sum() / shown, ratio))
+        return pd.DataFrame(rows, columns=["Lists", "Hits", "Precision", "Ours ÷ theirs (95%)"])
 
     def _baseline_sentences(self) -> list[str]:
         baselines = self._baselines()
         best = max(baselines, key=lambda name: baselines[name].sum())
-        ratio, label = (
-            ratio_over_windows(self.forecast.observed, baselines[best]),
-            MODELS[best].label,
-        )
+        ratio = ratio_over_windows(self.forecast.observed, baselines[best])
+        label = MODELS[best].label
         if ratio.value is None:
             return []
         if ratio.low is None or ratio.high is None or ratio.low <= 1 <= ratio.high:
@@ -230,11 +241,21 @@ class BacktestPresenter(Presenter):
 
 
 def _totals(windows: list[WindowRecord]) -> str:
-    predicted, observed = sum(w.predicted for w in windows), sum(w.observed or 0 for w in windows)
+    total = Count.total(windows)
     return (
-        f"{amount(predicted)} hits were expected and there were {observed:,}; the range held in "
-        f"{sum(window.held for window in windows)} of them."
+        f"{amount(total.predicted)} hits were expected and there were {total.observed:,}; the "
+        f"range held in {sum(window.held for window in windows)} of them."
     )
+
+
+def _parts_table(forecast: Forecast) -> pd.DataFrame:
+    labels = {"repeats": "Had before", "new": "New to the user"}
+    rows = [
+        (labels[name], part.shown, part.predicted, part.observed, (part.observed or 0) / part.shown)
+        for name, part in forecast.parts.items()
+        if part.shown
+    ]
+    return pd.DataFrame(rows, columns=["Items", "Shown", "Said", "Happened", "Precision"])
 
 
 def _window_table(windows: list[WindowRecord]) -> pd.DataFrame:
@@ -252,10 +273,9 @@ def _window_figures(window: WindowRecord) -> dict[str, Any]:
     dates = {"start": iso(window.start), "end": iso(window.end)}
     figures = dates | public_keys(counts) | {"low": low, "high": high}
     if window.outlook:
-        factors = window.outlook.model_dump(
-            include={"weekdays", "trend", "last_year", "open_share"}
-        )
-        figures["calendar"] = factors | {"closed": [iso(d * DAY) for d in window.outlook.closed]}
+        factors = {"weekdays", "trend", "last_year", "open_share"}
+        closed = [iso(date * DAY) for date in window.outlook.closed]
+        figures["calendar"] = window.outlook.model_dump(include=factors) | {"closed": closed}
     if window.revenue:
         figures["revenue"] = revenue_figures(window.revenue)
     return figures
@@ -272,7 +292,7 @@ def _upcoming_figures(forecast: Forecast) -> dict[str, Any] | None:
 
 
 def _buyer_figures(forecast: Forecast) -> dict[str, Any]:
-    """By status: the next window's recipients and buyers, and the record."""
+    """Return, by status, the next window's recipients and buyers, and the record."""
     coming = forecast.upcoming.buyers if forecast.upcoming else {}
     return {
         status: {

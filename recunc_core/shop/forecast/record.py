@@ -1,6 +1,6 @@
 """A forecast, and its backtest: predicted against observed hits, window by window."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -26,6 +26,8 @@ DOUBTS: dict[Doubt, str] = {
 
 
 class Count(BaseModel, frozen=True):
+    """How many pairs or users there were, and their expected and actual hits."""
+
     shown: int
     predicted: float
     """The sum of the chances."""
@@ -39,12 +41,13 @@ class Count(BaseModel, frozen=True):
         )
 
     @classmethod
-    def total(cls, counts: Iterable["Count"]) -> "Count":
-        shown, predicted, observed = zip(
-            *((c.shown, c.predicted, c.observed) for c in counts), strict=True
+    def total(cls, counts: Collection["Count"]) -> "Count":
+        observed = [count.observed for count in counts if count.observed is not None]
+        return cls(
+            shown=sum(count.shown for count in counts),
+            predicted=sum(count.predicted for count in counts),
+            observed=sum(observed) if len(observed) == len(counts) else None,
         )
-        known = None if None in observed else sum(observed)
-        return cls(shown=sum(shown), predicted=sum(predicted), observed=known)
 
 
 class Outlook(BaseModel, frozen=True):
@@ -70,8 +73,8 @@ class Outlook(BaseModel, frozen=True):
         return self.usual * self.weekdays * self.trend * self.last_year * self.open_share
 
     @property
-    def stretch(self) -> dict[str, float]:
-        """For its range: a closure may be complete, and last year's may not come again."""
+    def range_factors(self) -> dict[str, float]:
+        """The factors on its range: a closure may be complete, and last year's may not recur."""
         return {
             "floor": min(self.least_open / self.open_share, 1),
             "ceiling": 1 if self.is_named else 1 / self.open_share,
@@ -79,7 +82,7 @@ class Outlook(BaseModel, frozen=True):
 
 
 class Revenue(BaseModel, frozen=True):
-    """Of the listed items."""
+    """What the listed items were expected to bring in, and what they did."""
 
     predicted: float
     observed: float | None
@@ -96,6 +99,8 @@ class Revenue(BaseModel, frozen=True):
 
 
 class WindowRecord(Count, frozen=True):
+    """One window's expected and actual hits, with its range."""
+
     start: int
     end: int
     recipients: int
@@ -105,7 +110,7 @@ class WindowRecord(Count, frozen=True):
     baselines: dict[str, int] = {}
     """The hits of the simple models' lists, cut to the same lengths."""
     outlook: Outlook | None = None
-    """Like the next two, it is missing from runs of an earlier recunc."""
+    """Like the next two, it is missing from runs of cache format 2."""
     buyers: dict[str, Count] = {}
     """By status: the recipients, and how many of them buy anything. For reported windows."""
     revenue: Revenue | None = None
@@ -122,7 +127,7 @@ class WindowRecord(Count, frozen=True):
         return low <= (self.observed or 0) <= high
 
     def learnt_from(self, share: float) -> "WindowRecord":
-        """With ranges that allow for chances which were learnt on that share of the recipients."""
+        """Widen the ranges for chances that were learnt on this share of the recipients."""
         revenue = self.revenue
         if revenue:
             wider = revenue.interval.learnt_from(share, revenue.predicted)
@@ -131,6 +136,7 @@ class WindowRecord(Count, frozen=True):
         return self.model_copy(update={"interval": interval, "revenue": revenue})
 
     def as_cautious_as(self, other: "WindowRecord") -> "WindowRecord":
+        """Widen the ranges to those of the other record."""
         revenue = self.revenue
         if revenue and other.revenue:
             wider = revenue.interval.at_least(other.revenue.interval)
@@ -140,6 +146,8 @@ class WindowRecord(Count, frozen=True):
 
 
 class Forecast(BaseModel, frozen=True):
+    """The coming window, and the record of the same forecast in past ones."""
+
     windows: list[WindowRecord]
     """The reported ones, oldest first."""
     upcoming: WindowRecord | None
@@ -153,8 +161,12 @@ class Forecast(BaseModel, frozen=True):
         return self.upcoming or self.windows[-1]
 
     @property
+    def all_windows(self) -> list[WindowRecord]:
+        return [*self.windows, self.upcoming] if self.upcoming else self.windows
+
+    @property
     def predicted(self) -> float:
-        return sum(window.predicted for window in self.windows)
+        return Count.total(self.windows).predicted
 
     @property
     def observed(self) -> Array:
@@ -174,38 +186,40 @@ class Forecast(BaseModel, frozen=True):
         ours = repeated = hits = 0.0
         for window in self.windows:
             if earlier := [each for each in self.windows if each.end <= window.start]:
-                rate, observed = (
-                    (earlier[-1].observed or 0) / earlier[-1].shown,
-                    window.observed or 0,
-                )
+                last_rate = (earlier[-1].observed or 0) / earlier[-1].shown
+                observed = window.observed or 0
                 ours += abs(window.predicted - observed)
-                repeated += abs(rate * window.shown - observed)
+                repeated += abs(last_rate * window.shown - observed)
                 hits += observed
         return (ours / hits, repeated / hits) if hits and repeated else None
 
     @property
     def skill(self) -> float | None:
         """The share of the error of "as last time" that the forecast avoids."""
-        return 1 - self.errors[0] / self.errors[1] if self.errors else None
+        if self.errors is None:
+            return None
+        ours, repeated = self.errors
+        return 1 - ours / repeated
 
     @property
     def buyers(self) -> dict[str, Count]:
-        """By status, over the windows."""
+        """The recipients and buyers of each status, summed over the windows."""
         statuses = self.windows[-1].buyers
-        return {status: Count.total(w.buyers[status] for w in self.windows) for status in statuses}
+        return {name: Count.total([w.buyers[name] for w in self.windows]) for name in statuses}
 
     @property
     def parts(self) -> dict[str, Count]:
         """Items that the user already had, and new ones: either can hide the other."""
-        whole = np.sum([(w.shown, w.predicted, w.observed or 0) for w in self.windows], axis=0)
-        had = np.sum([list(vars(w.repeats).values()) for w in self.windows], axis=0)
-        sums = {"repeats": had, "new": whole - had}
-        return {name: Count(shown=s[0], predicted=s[1], observed=s[2]) for name, s in sums.items()}
+        whole = Count.total(self.windows)
+        repeats = Count.total([window.repeats for window in self.windows])
+        new = Count(**{name: total - getattr(repeats, name) for name, total in whole})
+        return {"repeats": repeats, "new": new}
 
     @property
     def doubt(self) -> Doubt | None:
         """The first reason why this record is too poor to rely on; None if there is none."""
-        last, (low, high) = self.windows[-1], self.current.bounds
+        last = self.windows[-1]
+        low, high = self.current.bounds
         ratio = (self.predicted + 0.5) / (self.observed.sum() + 0.5)
         doubts: dict[Doubt, bool] = {
             "short": len(self.windows) < FEWEST_WINDOWS,
@@ -218,17 +232,18 @@ class Forecast(BaseModel, frozen=True):
 
     @property
     def gives_range(self) -> bool:
-        """The coming window gets no range if its record shows that ranges do not hold."""
+        """Whether the coming window gets a range: not if the record shows that ranges fail."""
         return self.doubt not in ("changed", "missed")
 
     @property
     def baselines(self) -> dict[str, Array]:
+        """Each simple model's hits in each window."""
         names = self.windows[-1].baselines
         return {name: np.array([w.baselines.get(name, 0) for w in self.windows]) for name in names}
 
 
 def ratio_over_windows(above: Array, below: Array) -> Interval:
-    """Σ above ÷ Σ below, with a 95% interval from the jackknife of its log over windows.
+    """Return Σ above ÷ Σ below, with a 95% interval from the jackknife of its log.
 
     A bootstrap of so few windows gives intervals that are much too narrow.
     """

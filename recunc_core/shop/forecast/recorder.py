@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,10 +26,16 @@ from recunc_core.shop.forecast.intervals import PredictionInterval, Residual
 from recunc_core.shop.forecast.record import Count, Outlook, Revenue, WindowRecord
 from recunc_core.shop.forecast.schedule import Schedule
 
+COMPARABLE = 0.5
+"""A residual counts if its forecast followed windows with at least this share of today's hits."""
+
 
 @dataclass(frozen=True, eq=False)
-class Trade:
-    """Windows go by their numbers. `earlier` are those that one learns from."""
+class Demand:
+    """What the log alone says of each window: its visits, its buyers and their spending.
+
+    Windows go by their numbers. `earlier` are those that one learns from.
+    """
 
     schedule: Schedule
     seed: int
@@ -56,25 +61,28 @@ class Trade:
             self._outlooks[number] = self.calendar(number).outlook(self.schedule.windows[number])
         return self._outlooks[number]
 
-    def traffic(self, number: int, earlier: Sequence[int]) -> Array:
-        calendar, windows = self.calendar(number), self.schedule.windows
-        past = (calendar.visits_in(windows[n]) for n in earlier)
+    def visit_counts(self, number: int, earlier: Sequence[int]) -> Array:
+        """Return the visits of the earlier windows, and then those expected in this one."""
+        calendar = self.calendar(number)
+        past = (calendar.visits_in(self.schedule.windows[n]) for n in earlier)
         return np.array([*past, self.outlook(number).visits])
 
     def habits(self, number: int) -> Habits:
         return Habits(self._visits, self._now(number))
 
     def chances_of_buying(self, number: int, earlier: Sequence[int]) -> Array:
-        """For each user who was known at its start."""
+        """Return the chance of each user who was known at the window's start."""
         for n in set(earlier) - self._buyer_samples.keys():
             window = self.schedule.windows[n]
             self._buyer_samples[n] = BuyerSample.of(self._visits, window, self.seed)
         earlier = [n for n in earlier if self._buyer_samples[n].came.any()] or earlier
         samples = [self._buyer_samples[n] for n in earlier]
-        return chances_of_buying(self.habits(number), samples, self.traffic(number, earlier))
+        return chances_of_buying(self.habits(number), samples, self.visit_counts(number, earlier))
 
     def by_status(self, number: int, buyers: Buyers) -> dict[str, Count]:
-        window, has_list = self.schedule.windows[number], ~np.isnan(buyers.chance)
+        """Count the recipients and buyers of each status."""
+        window = self.schedule.windows[number]
+        has_list = ~np.isnan(buyers.chance)
         came = self._visits.came(window) if window.end <= self.schedule.end else None
         return {
             status: Count.of(has_list & (buyers.status == code), buyers.chance, came)
@@ -95,72 +103,64 @@ class Trade:
     def spending_sample(self, number: int, judged: Pool, places: slice) -> SpendingSample:
         assert judged.candidates.hits is not None
         hits = judged.candidates.hits[:, places]
-        about = number, judged.index, np.where(hits, judged.candidates.items[:, places], NO_ITEM)
-        if (usual := self.usual_spend(*about)) is None:
+        items = np.where(hits, judged.candidates.items[:, places], NO_ITEM)
+        usual = self.usual_spend(number, judged.index, items)
+        if usual is None:
             return SpendingSample(np.zeros(0), np.zeros(0))
-        return SpendingSample.of(usual, self.spent(*about), hits)
+        spent = self.spent(number, judged.index, items)
+        totals = np.where(hits, [usual, spent], 0).sum(axis=2, dtype=float)
+        return SpendingSample(*totals[:, hits.any(axis=1)])
 
     def _lines(self, start: float, end: float, index: IdIndex) -> Events:
         bare = replace(self._purchases, ratings=None, kinds=None, orders=None)
         return bare.between(start, end).reindexed(index)
 
 
-COMPARABLE = 0.5
-"""A residual counts if its forecast followed windows with at least this share of today's hits."""
-
-
-class Errors(NamedTuple):
-    basis: float
-    hits: Residual
-    revenue: Residual | None
-
-
 @dataclass(frozen=True)
 class Recorder:
-    """It is given the windows in order."""
+    """Makes each window's record. It is given them in order, and keeps their residuals."""
 
-    trade: Trade
-    _errors: dict[int, Errors] = field(default_factory=dict)
+    demand: Demand
+    _recent_hits: dict[int, float] = field(default_factory=dict)
+    _hit_residuals: dict[int, Residual] = field(default_factory=dict)
+    _revenue_residuals: dict[int, Residual] = field(default_factory=dict)
 
     def record(self, number: int, fold: Selected, earlier: Sequence[int]) -> WindowRecord:
         lists, baseline_hits, pool = fold
         assert lists.chances is not None
         assert lists.repeats is not None
         assert pool.calibration is not None
-        trade, basis = self.trade, pool.calibration.recent_hits
-        outlook, past = trade.outlook(number), self._comparable(number, earlier, basis)
-        hits = Count.of(lists.listed, lists.chances, lists.hits)
-        interval = PredictionInterval.of([each.hits for each in past], outlook.spread)
+        self._recent_hits[number] = pool.calibration.recent_hits
+        outlook = self.demand.outlook(number)
+        comparable = self._comparable(number, earlier)
 
-        revenue = expected = spent = None
+        def interval(
+            residuals: dict[int, Residual], expected: Array, typical: float = 1
+        ) -> PredictionInterval:
+            record = [residuals[n] for n in comparable if n in residuals]
+            found = PredictionInterval.of(record, outlook.spread, typical)
+            return found.on(lists.items, expected).model_copy(update=outlook.range_factors)
+
+        hits = Count.of(lists.listed, lists.chances, lists.hits)
+        if lists.hits is not None and np.any(lists.test_counts):
+            self._hit_residuals[number] = Residual.of(lists.chances, lists.hits, lists.items)
+        revenue = None
         if lists.spend is not None:
             expected = lists.chances * lists.spend
-            spent = (
-                None
-                if lists.hits is None
-                else trade.spent(number, pool.index, lists.items) * lists.hits
-            )
             predicted = np.nansum(expected, dtype=float)
-            residuals = [each.revenue for each in past if each.revenue]
-            own = PredictionInterval.of(residuals, outlook.spread, predicted / hits.predicted or 1)
-            revenue = Revenue(
-                predicted=predicted,
-                observed=None if spent is None else spent.sum(),
-                interval=own.on(lists.items, expected).model_copy(update=outlook.stretch),
-            )
-        if lists.hits is not None and np.any(lists.test_counts):
-            self._errors[number] = Errors(
-                basis,
-                Residual.of(lists.chances, lists.hits, lists.items),
-                None
-                if expected is None or spent is None
-                else Residual.of(expected, spent, lists.items),
-            )
+            observed = None
+            if lists.hits is not None:
+                spent = np.where(lists.hits, self.demand.spent(number, pool.index, lists.items), 0)
+                observed = spent.sum()
+                if number in self._hit_residuals:
+                    self._revenue_residuals[number] = Residual.of(expected, spent, lists.items)
+            own = interval(self._revenue_residuals, expected, predicted / hits.predicted or 1)
+            revenue = Revenue(predicted=predicted, observed=observed, interval=own)
         return WindowRecord(
-            **vars(hits),
-            **trade.schedule.windows[number]._asdict(),
+            **dict(hits),
+            **self.demand.schedule.windows[number]._asdict(),
             recipients=lists.listed[:, 0].sum(),
-            interval=interval.on(lists.items, lists.chances).model_copy(update=outlook.stretch),
+            interval=interval(self._hit_residuals, lists.chances),
             repeats=Count.of(lists.repeats, lists.chances, lists.hits),
             baselines={name: h.sum() for name, h in baseline_hits.items() if name != PLAIN},
             outlook=outlook,
@@ -168,14 +168,15 @@ class Recorder:
             share=pool.share,
         )
 
-    def _comparable(self, number: int, earlier: Sequence[int], basis: float) -> list[Errors]:
-        """Not those of windows that were closed or thin, or were expected to be closed."""
-        trade, calendar = self.trade, self.trade.calendar(number)
+    def _comparable(self, number: int, earlier: Sequence[int]) -> list[int]:
+        """Leave out the windows that were closed or thin, or were expected to be closed."""
+        demand = self.demand
+        calendar = demand.calendar(number)
         return [
-            self._errors[n]
+            n
             for n in earlier
-            if n in self._errors
-            and self._errors[n].basis >= COMPARABLE * basis
-            and trade.outlook(n).open_share >= THIN
-            and calendar.visits_in(trade.schedule.windows[n]) >= THIN * trade.outlook(n).visits
+            if n in self._hit_residuals
+            and self._recent_hits[n] >= COMPARABLE * self._recent_hits[number]
+            and demand.outlook(n).open_share >= THIN
+            and calendar.visits_in(demand.schedule.windows[n]) >= THIN * demand.outlook(n).visits
         ]

@@ -20,7 +20,7 @@ from recunc_core.models.ranking import Lists
 from recunc_core.pipeline.executors import Device
 from recunc_core.pipeline.fitting import FitTask
 from recunc_core.pipeline.pools import Pool, PoolMaker, make_pool
-from recunc_core.shop.forecast.horizons import Horizons, lots_of, sample_size
+from recunc_core.shop.forecast.horizons import Horizons, sample_size
 from recunc_core.shop.forecast.storage import open_log
 from recunc_core.specs import ModelSpec, RunSpec
 from recunc_core.storage.datasets import Dataset
@@ -32,21 +32,23 @@ from recunc_core.uncertainty.candidates import Candidates
 
 @dataclass(frozen=True)
 class Schedule:
+    """A log's windows, what was known at the start of each, and what happened in it."""
+
     log: Events
     rules: BacktestRules
-    sent: pd.DataFrame | None = None
+    outside_lists: pd.DataFrame | None = None
     """An outside recommender's dated lists, whose dates then start the windows."""
     memos: dict[str, Memo[Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, dataset: Dataset, spec: ModelSpec) -> "Schedule":
         key = spec.model_settings.lists_key
-        sent = find_lists(dataset.store, key).rows() if key else None
-        return cls(*open_log(dataset, spec.split), sent)
+        outside_lists = find_lists(dataset.store, key).rows() if key else None
+        return cls(*open_log(dataset, spec.split), outside_lists)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """It travels to a cluster's workers without what it has computed."""
-        return type(self), (replace(self.log), self.rules, self.sent)
+        """Travel to a cluster's workers without what has been computed."""
+        return type(self), (replace(self.log), self.rules, self.outside_lists)
 
     def without_stock(self) -> Self:
         rolling = self.rules.rolling.model_copy(update={"stock": None})
@@ -59,27 +61,27 @@ class Schedule:
 
     @property
     def end(self) -> int:
-        return self.rules.rolling.end(self._span[1])
+        _, last = self._span
+        return self.rules.rolling.end(last)
 
     @cached_property
     def windows(self) -> list[Window]:
-        """Oldest first. The last is the forecast's, unless it has ended too."""
+        """All the windows, oldest first. The last is the forecast's, unless it has ended too."""
         rolling = self.rules.rolling
-        if self.sent is None:
-            return rolling.windows_of(*self._span)
-        starts = sorted(int(date) for date in self.sent["date"].unique() if date > self._span[0])
+        first, last = self._span
+        if self.outside_lists is None:
+            return rolling.windows_of(first, last)
+        starts = sorted(int(date) for date in self.outside_lists["date"].unique() if date > first)
         dated = [Window(start, start + rolling.horizon) for start in starts]
         past = [window for window in dated if window.end <= self.end]
+        coming = dated[len(past) :]
         if not past or past[0].end > past[-1].start:
             raise TooLittleDataError(
                 f"The lists have {len(past)} date(s) whose whole horizon lies inside the log, from "
-                f"{iso(self._span[0])} to {iso(self.end)}. A backtest needs two that are a horizon "
-                f"apart. Add earlier lists to {option('lists')}, or use a shorter horizon."
+                f"{iso(first)} to {iso(self.end)}. A backtest needs two that are a horizon apart. "
+                f"Add earlier lists to {option('lists')}, or use a shorter horizon."
             )
-        return (
-            past[-(rolling.windows + RESIDUAL_WINDOWS + TRAINING_WINDOWS) :]
-            + dated[len(past) :][-1:]
-        )
+        return past[-(rolling.windows + RESIDUAL_WINDOWS + TRAINING_WINDOWS) :] + coming[-1:]
 
     @cached_property
     def reported(self) -> list[Window]:
@@ -88,32 +90,39 @@ class Schedule:
         return [w for w in warmed_up if w.start >= past[0].end][-self.rules.rolling.windows :]
 
     def require_workable(self) -> None:
-        if self.sent is None or self.rules.rolling.horizon <= 0:
+        if self.outside_lists is None or self.rules.rolling.horizon <= 0:
             Horizons(self.log, self.rules).require(self.rules.rolling.horizon)
 
     def history(self, window: Window) -> History:
-        """Lists dated after the log's end are judged by what was known when it ended."""
+        """Return what was known at the window's start, or at the log's end if that is earlier."""
         return History.of(self.log, min(window.start, self.end), self.rules, self.memos)
 
     def sample(self, history: History) -> Array | None:
-        """Rows of its data, or None for all. Outside lists were made for everybody anyway."""
-        if self.sent is not None or (size := sample_size(history)) is None:
+        """Return the sampled rows of the history, or None for all.
+
+        Outside lists are never sampled, since they were made for everybody anyway.
+        """
+        size = sample_size(history) if self.outside_lists is None else None
+        if size is None:
             return None
         users = np.flatnonzero(history.recipients)
-        lots = self._lots[positions_in(history.data.user_ids[users], self.log.user_ids)]
-        return np.sort(users[np.argpartition(lots, size)[:size]])
+        order = self._sample_order[positions_in(history.data.user_ids[users], self.log.user_ids)]
+        return np.sort(users[np.argpartition(order, size)[:size]])
 
     @cached_property
-    def _lots(self) -> Array:
-        return lots_of(self.log.user_ids)
+    def _sample_order(self) -> Array:
+        """From the id alone, so that much the same users are drawn in every window and week."""
+        ids = self.log.user_ids.to_numpy(object)
+        return pd.util.hash_array(ids, hash_key="backtest samples", categorize=False)
 
     def test_pairs(self, window: Window, index: IdIndex) -> Matrix | None:
-        """The hits that a list could have had; None until the window has ended."""
+        """Return the hits that a list could have had; None until the window has ended."""
         if window.end > self.end:
             return None
         targets, first_times = self._targets
+        assert targets.times is not None
         is_eligible = self.rules.rolling.repeats | (first_times >= window.start)
-        inside = (targets.times >= window.start) & (targets.times < window.end)  # type: ignore[operator]
+        inside = (targets.times >= window.start) & (targets.times < window.end)
         return self.rules.outcomes(targets.where(inside & is_eligible), window, index)
 
     @cached_property
@@ -123,12 +132,15 @@ class Schedule:
         assert targets.times is not None
         return targets, targets.times[targets.starts_pair][targets.starts_pair.cumsum() - 1]
 
-    def sent_in(self, window: Window) -> pd.DataFrame | None:
-        return None if self.sent is None else self.sent[self.sent["date"] == window.start]
+    def outside_lists_in(self, window: Window) -> pd.DataFrame | None:
+        rows = self.outside_lists
+        return None if rows is None else rows[rows["date"] == window.start]
 
 
 @dataclass(frozen=True)
 class WindowTask:
+    """Fits the model to what was known at one window's start, and ranks its pool."""
+
     schedule: Schedule
     number: int
     spec: RunSpec
@@ -136,32 +148,32 @@ class WindowTask:
 
     def fold(self) -> Fold:
         history = self.schedule.history(self.schedule.windows[self.number])
-        return Fold.after(
-            history, self.spec.split.seed if self.spec.model_type.stops_early else None
-        )
+        validation_seed = self.spec.split.seed if self.spec.model_type.stops_early else None
+        return Fold.after(history, validation_seed)
 
     def run(self) -> tuple[int, Pool]:
-        """With its number, since results come back in any order."""
-        spec, fold = self.spec, self.fold()
-        data, nothing = fold.split.data, np.zeros(0, int)
+        """Return the window's number with its pool, since results come back in any order."""
+        fold = self.fold()
         if not np.any(fold.recipients):
-            nobody = Candidates(**Lists.empty(data.shape[0], spec.depth)._asdict())
+            data = fold.split.data
+            nobody = Candidates(**Lists.empty(data.shape[0], self.spec.depth)._asdict())
+            nothing = np.zeros(0, int)
             return self.number, Pool(data, nobody, {}, nothing, nothing, {}, [], [])
         assert fold.history is not None
         fitted, models, notes = self._fit(fold)
         sample = self.schedule.sample(fold.history)
-        pool = make_pool(spec, fold, fitted, models, users=sample)
+        pool = make_pool(self.spec, fold, fitted, models, users=sample)
         share = 1 if sample is None else len(sample) / int(np.count_nonzero(fold.recipients))
         return self.number, replace(pool, notes=notes | pool.notes, share=share)
 
     def _fit(self, fold: Fold) -> tuple[list[Fitted], list[Model[Any]], dict[str, int]]:
-        """The members, and counts of the outside lists' rows that could not be used."""
+        """Return the members, as arrays and as models, and counts of unusable outside rows."""
         spec = self.spec
         task = FitTask.on(fold, spec, self.device, validated=bool(fold.split.validation.nnz))
         task = replace(task, k=spec.top)
         fitted = [replace(task, members=(n,)).fit()[0] for n in range(spec.sampling.members)]
-        sent = self.schedule.sent_in(self.schedule.windows[self.number])
-        supplied, notes = ({}, {}) if sent is None else listed_pairs(sent, fold.split.data)
+        rows = self.schedule.outside_lists_in(self.schedule.windows[self.number])
+        supplied, notes = ({}, {}) if rows is None else listed_pairs(rows, fold.split.data)
         return fitted, [task.restore(each, supplied) for each in fitted], notes
 
 
@@ -173,19 +185,20 @@ class PartTask(WindowTask):
     parts: int
     calibration: Calibration
 
-    def lister(self) -> PoolMaker:
-        """Each machine fits once, for all the parts that it is given."""
+    def pool_maker(self) -> PoolMaker:
+        """Fit the model, once on each machine, for all the parts that it is given."""
 
         def fit() -> PoolMaker:
             fold = self.fold()
-            return PoolMaker(self.spec, fold, self._fit(fold)[1])
+            _, models, _ = self._fit(fold)
+            return PoolMaker(self.spec, fold, models)
 
-        lister: PoolMaker = self.schedule.memos.setdefault("lister", Memo(1)).get(self.number, fit)
-        return lister
+        memo: Memo[PoolMaker] = self.schedule.memos.setdefault("pool maker", Memo(1))
+        return memo.get(self.number, fit)
 
     def candidates(self) -> tuple[int, IdIndex, Candidates]:
-        lister = self.lister()
-        users = np.array_split(np.arange(lister.fold.excluded.shape[0]), self.parts)[self.part]
+        pool_maker = self.pool_maker()
+        users = np.array_split(np.arange(pool_maker.fold.excluded.shape[0]), self.parts)[self.part]
         parts = [(slice(None), places) for places in self.spec.pool_parts]
-        found = self.calibration.applied_to(lister.candidates(users), parts)
-        return self.part, lister.index(users), found
+        found = self.calibration.applied_to(pool_maker.candidates(users), parts)
+        return self.part, pool_maker.index(users), found

@@ -15,9 +15,16 @@ from recunc_core.storage.runs import Run
 
 NOTICEABLE = 0.03
 MOST_PERIODS = 3
+CURRENCY = "in the currency of the data's prices"
+STATUS_NOTE = (
+    "New: one purchase, lately. Due: their usual gap ends before the window does. Lapsing: away "
+    f"for over {LAPSING} usual gaps, and quiet: over {QUIET}. A gap counts as at least one horizon."
+)
+PUBLIC_KEYS = {"predicted": "said", "observed": "happened", "controls": "held_out"}
 
 
 def outlook_sentences(outlook: Outlook) -> list[str]:
+    """Say how busy the window should be, and why."""
     factors = {
         "the weekdays and hours that it covers": outlook.weekdays,
         "how this time went last year": outlook.last_year,
@@ -32,27 +39,13 @@ def outlook_sentences(outlook: Outlook) -> list[str]:
     if not causes:
         return ["It should be about as busy as the last weeks."]
     change = outlook.visits / outlook.usual - 1
-    how = f"{percent(round(abs(change), 2))} {'busier' if change > 0 else 'quieter'} than"
-    how = how if abs(change) >= NOTICEABLE else "about as busy as"
+    how = "about as busy as"
+    if abs(change) >= NOTICEABLE:
+        how = f"{percent(round(abs(change), 2))} {'busier' if change > 0 else 'quieter'} than"
     sentences = [f"It should be {how} the last weeks, because of {series(causes)}."]
     if 1 - outlook.open_share >= NOTICEABLE:
         sentences.append(_closure(outlook))
     return sentences
-
-
-def _closure(outlook: Outlook) -> str:
-    periods = [period(*days) for days in ranges_of(outlook.closed)]
-    when = series(periods) if len(periods) <= MOST_PERIODS else f"{len(outlook.closed)} days"
-    if outlook.is_named:
-        return f"You named {when} as closed."
-    return (
-        f"The shop was closed at this time last year, and is taken to be again: {when}. If that is "
-        'wrong, name the closed days yourself, or give "none" for them.'
-    )
-
-
-def _change(factor: float) -> str:
-    return f"{'+' if factor > 1 else '−'}{min(abs(factor - 1), 0.99 if factor < 1 else factor):.0%}"
 
 
 def skill_sentence(forecast: Forecast) -> str:
@@ -67,15 +60,8 @@ def skill_sentence(forecast: Forecast) -> str:
 
 
 def most_likely(forecast: Forecast, ends: str) -> str:
-    """The clause that gives the coming window's range, or says that there is none."""
+    """Return the clause that gives the coming window's range, or says that there is none."""
     return f"and most likely {ends}" if forecast.gives_range else "though no range can be given"
-
-
-CURRENCY = "in the currency of the data's prices"
-STATUS_NOTE = (
-    "New: one purchase, lately. Due: their usual gap ends before the window does. Lapsing: away "
-    f"for over {LAPSING} usual gaps, and quiet: over {QUIET}. A gap counts as at least one horizon."
-)
 
 
 def buyers_sentence(forecast: Forecast) -> str:
@@ -94,37 +80,34 @@ def buyers_sentence(forecast: Forecast) -> str:
 
 
 def status_table(forecast: Forecast) -> pd.DataFrame:
-    rows = [
-        {
-            "Status": status.capitalize(),
-            "Users now": now.shown,
-            "Expected buyers": now.predicted,
-            "Expected, before": past.predicted / past.shown if past.shown else np.nan,
-            "Bought, before": (past.observed or 0) / past.shown if past.shown else np.nan,
-        }
-        for status, past in forecast.buyers.items()
-        if (now := forecast.current.buyers[status]).shown or past.shown
-    ]
-    return pd.DataFrame(rows)
+    rows = []
+    for status, past in forecast.buyers.items():
+        now = forecast.current.buyers[status]
+        if now.shown or past.shown:
+            rates = np.array([past.predicted, past.observed]) / (past.shown or np.nan)
+            rows.append((status.capitalize(), now.shown, now.predicted, *rates))
+    columns = ["Status", "Users now", "Expected buyers", "Expected, before", "Bought, before"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def revenue_sentence(forecast: Forecast) -> str:
     sentences = []
-    if forecast.upcoming and (coming := forecast.upcoming.revenue):
-        sentences.append(
-            f"The listed items should bring in about {amount(coming.predicted)}, "
-            f"{most_likely(forecast, revenue_range(coming))}, {CURRENCY}."
-        )
+    if coming := forecast.upcoming and forecast.upcoming.revenue:
+        sentences.append(f"The listed items {should_bring_in(coming, forecast)}.")
     if past := [window.revenue for window in forecast.windows if window.revenue]:
-        predicted, observed = np.sum(
-            [(each.predicted, each.observed or 0) for each in past], axis=0
-        )
+        predicted = sum(each.predicted for each in past)
+        observed = sum(each.observed or 0 for each in past)
+        held = sum(each.held for each in past)
         sentences.append(
             f"In the windows tried, {amount(predicted)} was expected and they brought "
-            f"{amount(observed)}; the range held in "
-            f"{sum(each.held for each in past)} of {len(past)}."
+            f"{amount(observed)}; the range held in {held} of {len(past)}."
         )
     return " ".join(sentences)
+
+
+def should_bring_in(revenue: Revenue, forecast: Forecast) -> str:
+    likely = most_likely(forecast, revenue_range(revenue))
+    return f"should bring in about {amount(revenue.predicted)}, {likely}, {CURRENCY}"
 
 
 def revenue_range(revenue: Revenue) -> str:
@@ -132,14 +115,13 @@ def revenue_range(revenue: Revenue) -> str:
 
 
 def revenue_table(forecast: Forecast) -> pd.DataFrame:
-    rows = [
-        (period(w.start, w.end), r.predicted, *r.bounds, r.observed, r.held)
-        for w in forecast.windows
-        if (r := w.revenue)
-    ]
-    return pd.DataFrame(
-        rows, columns=["Window", "Expected revenue", "From", "To", "Actual revenue", "In range"]
-    )
+    rows = []
+    for window in forecast.windows:
+        if revenue := window.revenue:
+            dates = period(window.start, window.end)
+            rows.append((dates, revenue.predicted, *revenue.bounds, revenue.observed, revenue.held))
+    columns = ["Window", "Expected revenue", "From", "To", "Actual revenue", "In range"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def user_figures(run: Run, user: int) -> dict[str, str]:
@@ -152,17 +134,17 @@ def user_figures(run: Run, user: int) -> dict[str, str]:
         "Usual gap": "Not known" if np.isnan(gap) else roughly(gap),
     }
     if run.lists.spend is not None and run.lists.chances is not None:
-        figures["Expected revenue"] = amount(
-            np.nansum(run.lists.chances[user] * run.lists.spend[user])
-        )
+        expected = run.lists.chances[user] * run.lists.spend[user]
+        figures["Expected revenue"] = amount(np.nansum(expected))
     return figures
 
 
 def chance_in_two(run: Run, user: int, place: int) -> str | None:
-    """A hit needs a visit, and then a choice."""
+    """Split a chance into that of a visit, and that of taking the item on it."""
     if run.buyers is None or run.lists.chances is None:
         return None
-    chance, comes = run.lists.chances[user, place], run.buyers.chance[user]
+    chance = run.lists.chances[user, place]
+    comes = run.buyers.chance[user]
     return (
         f"{percent(chance)} = {percent(comes)} that they come × {percent(chance / comes)} that "
         "they take it if they do."
@@ -170,7 +152,7 @@ def chance_in_two(run: Run, user: int, place: int) -> str | None:
 
 
 def buyers_table(run: Run, index: IdIndex) -> pd.DataFrame:
-    """A row for each user who has a list, under their row number. `usual_gap` is in days."""
+    """Return a row for each user who has a list, under their row number. Gaps are in days."""
     if run.buyers is None:
         raise RecuncError(
             "This run does not say who will buy: it is no forecast, or an earlier recunc made it. "
@@ -188,16 +170,29 @@ def buyers_table(run: Run, index: IdIndex) -> pd.DataFrame:
     return pd.DataFrame(columns, index=rows)
 
 
-PUBLIC_KEYS = {"predicted": "said", "observed": "happened", "controls": "held_out"}
-
-
 def revenue_figures(revenue: Revenue) -> dict[str, float | None]:
     low, high = revenue.bounds
     return {"expected": revenue.predicted, "low": low, "high": high, "actual": revenue.observed}
 
 
 def public_keys(figures: dict[str, Any]) -> dict[str, Any]:
+    """Rename fields to the keys that JSON and files have for them."""
     return {
         PUBLIC_KEYS.get(key, key): public_keys(value) if isinstance(value, dict) else value
         for key, value in figures.items()
     }
+
+
+def _closure(outlook: Outlook) -> str:
+    periods = [period(*days) for days in ranges_of(outlook.closed)]
+    when = series(periods) if len(periods) <= MOST_PERIODS else f"{len(outlook.closed)} days"
+    if outlook.is_named:
+        return f"You named {when} as closed."
+    return (
+        f"The shop was closed at this time last year, and is taken to be again: {when}. If that is "
+        'wrong, name the closed days yourself, or give "none" for them.'
+    )
+
+
+def _change(factor: float) -> str:
+    return f"+{factor - 1:.0%}" if factor > 1 else f"−{min(1 - factor, 0.99):.0%}"

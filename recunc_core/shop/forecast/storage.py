@@ -4,7 +4,6 @@ import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +25,7 @@ from recunc_core.uncertainty.candidates import Candidates
 
 FOLDER = "windows"
 _PLAIN_FIELDS = ("notes", "curves", "epochs", "share")
+IDS_FOLDER = "ids"
 
 
 def save_pool(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
@@ -38,7 +38,7 @@ def save_pool(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
 
 
 def delete_outdated(dataset: Dataset, series: str, in_use: Collection[Entry]) -> None:
-    """The windows that this series of backtests made of a shorter log, and has now left behind."""
+    """Delete what this series of backtests made of a shorter log, and needs no more."""
     for entry in dataset.store.entries(FOLDER):
         if entry.key.startswith(series) and entry not in in_use:
             with suppress(RecuncError):
@@ -49,7 +49,8 @@ def delete_outdated(dataset: Dataset, series: str, in_use: Collection[Entry]) ->
 
 def load_pool(entry: Entry) -> Pool:
     with entry.reading():
-        about, arrays = entry.about(), entry.arrays("pool")
+        about = entry.about()
+        arrays = entry.arrays("pool")
         return Pool(
             IdIndex(**unpack_text(entry.arrays("ids"))),
             Candidates.from_arrays(arrays),
@@ -68,42 +69,45 @@ def save_chances(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
 
 
 def with_stored_chances(entry: Entry, pool: Pool) -> Pool:
-    entry.about()
+    entry.about()  # raises if the entry is missing or damaged
     candidates = Candidates.from_arrays(pool.candidates.to_arrays() | entry.arrays("chances"))
     calibration = Calibration.from_arrays(entry.arrays("calibration"))
     return replace(pool, candidates=candidates, calibration=calibration)
 
 
-IDS_FOLDER = "ids"
-
-
 def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, BacktestRules]:
-    """The events keep the names of the whole dataset, which are a backtest's rows and columns."""
-    rolling, log = split.rolling, dataset.events()
+    """Return the events before `until`, with the whole dataset's ids, and the split's rules."""
+    rolling = split.rolling
     assert rolling is not None
-    if rolling.until is not None and not len(log := log.between(-np.inf, rolling.until)):
-        raise RecuncError(
-            f"The log has no event before {iso(rolling.until)}. Choose a later {option('until')}."
-        )
+    log = dataset.events()
+    if rolling.until is not None:
+        log = log.between(-np.inf, rolling.until)
+        if not len(log):
+            until = iso(rolling.until)
+            raise RecuncError(
+                f"The log has no event before {until}. Choose a later {option('until')}."
+            )
     stock = stored_ids(dataset.store, rolling.stock) if rolling.stock else None
     return log, BacktestRules(rolling, split.target, dataset.require_log().filters, stock)
 
 
 def store_ids(dataset: Dataset, ids: "pd.Index[str]", side: str = "item") -> str:
-    """Under a key, which a job or a link can carry."""
+    """Store a list of ids, and return its key, which a job or a link can carry."""
     ids = union_of(ids)
     entry = ids_entry(dataset.store, ids, side)
-    about: dict[str, Any] = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": side}
-    about["dated"] = time.time()
-    with suppress(DamagedEntryError):
+    try:
         entry.arrays("ids")
-        return entry.key
-    entry.write(about, ids=pack_text({"ids": ids}))
+    except DamagedEntryError:
+        about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": side}
+        entry.write({**about, "dated": time.time()}, ids=pack_text({"ids": ids}))
     return entry.key
 
 
 def ids_entry(store: Store, ids: "pd.Index[str]", side: str = "item") -> Entry:
-    return store.entry(IDS_FOLDER, content_key(union_of(ids).tolist(), *[side] * (side != "item")))
+    names = union_of(ids).tolist()
+    # A stock's key is part of a run's id, and has never held the side.
+    key = content_key(names) if side == "item" else content_key(names, side)
+    return store.entry(IDS_FOLDER, key)
 
 
 def stored_ids(store: Store, key: str) -> "pd.Index[str]":
@@ -120,7 +124,7 @@ def stored_id_list(store: Store, key: str) -> IdList:
 
 
 def remove_from_stored_ids(dataset: Dataset, user: str) -> None:
-    """The lists keep their keys, so that a link to one goes on limiting who is mailed."""
+    """Erase a user from the lists. They keep their keys, so their links go on working."""
     others = {d.fingerprint for d in list_datasets(dataset.store)} - {dataset.fingerprint}
     for entry in dataset.store.entries(IDS_FOLDER):
         try:
@@ -134,7 +138,7 @@ def remove_from_stored_ids(dataset: Dataset, user: str) -> None:
 
 
 def with_stock(split: SplitSpec, dataset: Dataset, ids: "pd.Index[str]") -> SplitSpec:
-    """Every window's lists are then selected from these items."""
+    """Return a split whose every window selects its lists from these items."""
     if not split.rolling:
         raise RecuncError(
             f"{option('only_items')} applies to lists that will be sent. Add {option('horizon')}, "

@@ -21,14 +21,17 @@ OUTCOMES = ("purchases", "revenue")
 COVARIATES = ("expected", "bought_lately", "bought", "spent_lately", "spent")
 SCALES = {"purchases": "bought", "revenue": "spent"}
 """The covariate that an outcome's variance grows with."""
-ONE_LOOK = 0.99
+LEVEL = 0.99
 """An interval of this level at each look holds at all of twelve about nine times in ten."""
 POWER = 0.8
 FEWEST_CONTROLS = 30
+FORGOTTEN = "forgotten user"
+HALF_LIVES = {"_lately": 28 * DAY, "": 182 * DAY}
+MAILINGS_AHEAD = (1, 4, 12)
 
 
 class Difference(NamedTuple):
-    """Between a mailed customer's mean and a control's."""
+    """A mailed customer's mean less a control's."""
 
     value: float
     error: float
@@ -36,7 +39,8 @@ class Difference(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, control: Array) -> Self:
-        mailed, held = values[~control], values[control]
+        mailed = values[~control]
+        held = values[control]
         separate = mailed.var(ddof=1) / len(mailed) + held.var(ddof=1) / len(held)
         # A small group often lacks the few large buyers, and then understates its own variance.
         pooled = values.var(ddof=1) * (1 / len(mailed) + 1 / len(held))
@@ -56,6 +60,8 @@ class Estimate(BaseModel, frozen=True):
 
 
 class Effect(BaseModel, frozen=True):
+    """What mailing added to the purchases and revenue of those who were mailed."""
+
     mailed: int
     controls: int
     purchases: Estimate | None = None
@@ -64,48 +70,101 @@ class Effect(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, windows: pd.DataFrame, *, adjusted: bool = True) -> Self:
-        """From a row for each customer and window: `user`, `control`, outcomes and covariates."""
+        """Estimate it from rows of `user`, `control`, outcomes and covariates, one a window."""
         customers = _summed(windows)
         control = customers["control"].to_numpy(bool)
-        mailed, controls, found = int((~control).sum()), int(control.sum()), {}
-        for name in OUTCOMES if min(mailed, controls) >= FEWEST_CONTROLS else ():
-            if name in customers:
+        mailed = int((~control).sum())
+        controls = int(control.sum())
+        estimates = {}
+        for name in OUTCOMES:
+            if name in customers and min(mailed, controls) >= FEWEST_CONTROLS:
                 values = _residuals(customers, name) if adjusted else customers[name].to_numpy()
-                value, error = Difference.of(values, control)
-                total, half = value * mailed, _multiplier(control) * error * mailed
-                found[name] = Estimate(estimate=total, low=total - half, high=total + half)
-        return cls(mailed=mailed, controls=controls, **found)
+                difference = Difference.of(values, control)
+                total = difference.value * mailed
+                margin = _t_quantile(control) * difference.error * mailed
+                estimates[name] = Estimate(estimate=total, low=total - margin, high=total + margin)
+        return cls(mailed=mailed, controls=controls, **estimates)
 
 
 def detectable_rise(unmailed: pd.DataFrame) -> float | None:
-    """The least rise in purchases that such groups would show four times in five, as a share.
+    """Return the least relative rise in purchases that such groups show 4 times in 5.
 
     `unmailed` is as for `Effect.of`, from a time in which both groups were treated alike.
     """
     customers = _summed(unmailed)
     control = customers["control"].to_numpy(bool)
     sizes = np.array([control.sum(), (~control).sum()])
-    if sizes.min() < FEWEST_CONTROLS or not (usual := customers["purchases"].mean()):
+    usual = customers["purchases"].mean()
+    if sizes.min() < FEWEST_CONTROLS or not usual:
         return None
     error = _residuals(customers, "purchases").std(ddof=1) * np.sqrt((1 / sizes).sum())
-    return float((_multiplier(control) + ndtri(POWER)) * error / usual)
+    return float((_t_quantile(control) + ndtri(POWER)) * error / usual)
 
 
-def _multiplier(control: Array) -> float:
-    return float(stdtrit(min(control.sum(), (~control).sum()) - 1, (1 + ONE_LOOK) / 2))
+def listed_customers(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return each user of a mailing's rows, with their group and expected hits."""
+    by_user = rows.astype({"chance": float}).groupby(["user", "control"], sort=False)
+    return by_user["chance"].sum().rename("expected").reset_index()
+
+
+def participants(
+    rows: pd.DataFrame, purchases: Events, start: int, earlier: pd.DataFrame | None
+) -> pd.DataFrame:
+    """Return the `earlier` mailing's participants as they entered, and the newcomers in `rows`."""
+    entering = _with_history(listed_customers(rows), purchases, start)
+    if earlier is None:
+        return entering
+    staying = earlier.reindex(columns=entering.columns, fill_value=0)[~_is_forgotten(earlier)]
+    is_new = ~is_in(pd.Index(entering["user"]), pd.Index(staying["user"]))
+    return pd.concat([staying, entering[is_new]], ignore_index=True)
+
+
+def with_purchases(customers: pd.DataFrame, purchases: Events) -> pd.DataFrame:
+    """Add each customer's outcomes. A forgotten one is in no log, so they keep theirs."""
+    totals = {"purchases": _totals(customers, purchases, np.ones(len(purchases)))}
+    if purchases.revenue is not None:
+        totals["revenue"] = _totals(customers, purchases, purchases.revenue)
+    is_kept = _is_forgotten(customers)
+    return customers.assign(
+        **{name: np.where(is_kept, customers.get(name, 0), new) for name, new in totals.items()}
+    )
+
+
+def detectable_rises(
+    groups: pd.DataFrame, purchases: Events, window: Window, counts: Iterable[int] = MAILINGS_AHEAD
+) -> dict[int, float]:
+    """Return the detectable rise after each number of mailings, judged on as many past windows.
+
+    A number is left out if the log is shorter than twice that.
+    """
+    assert purchases.times is not None
+    found = {}
+    for count in counts:
+        length = count * (window.end - window.start)
+        start = window.start - length
+        if start - length >= purchases.times.min():
+            customers = _with_history(groups, purchases, start)
+            customers = with_purchases(customers, purchases.between(start, window.start))
+            if rise := detectable_rise(customers):
+                found[count] = rise
+    return found
+
+
+def _t_quantile(control: Array) -> float:
+    return float(stdtrit(min(control.sum(), (~control).sum()) - 1, (1 + LEVEL) / 2))
 
 
 def _summed(windows: pd.DataFrame) -> pd.DataFrame:
-    """Summing the covariates too makes them grow with the time that a customer took part."""
+    """Sum each customer's windows. Covariates too, so they grow with the time taken part."""
     columns = [name for name in (*OUTCOMES, *COVARIATES) if name in windows]
     grouped = windows.assign(windows=1.0).groupby(["user", "control"], sort=False)
     return grouped[[*columns, "windows"]].sum().reset_index()
 
 
 def _residuals(customers: pd.DataFrame, outcome: str) -> Array:
-    """Of a regression that knows neither the groups nor the customer's own outcome.
+    """Return what a regression on the other customers leaves of each one's outcome.
 
-    So a large buyer cannot explain their own purchases away.
+    It does not know the groups, and a large buyer cannot explain their own purchases away.
     """
     values = customers[outcome].to_numpy(float)
     known = customers.filter(["windows", *COVARIATES]).to_numpy(float)
@@ -120,67 +179,14 @@ def _residuals(customers: pd.DataFrame, outcome: str) -> Array:
     return np.where(leverage < 1 - 1e-6, left / roots / np.maximum(1 - leverage, 1e-6), values)
 
 
-FORGOTTEN = "forgotten user"
-HALF_LIVES = {"_lately": 28 * DAY, "": 182 * DAY}
-MAILINGS_AHEAD = (1, 4, 12)
-
-
-def is_forgotten(users: "pd.Series[str]") -> Array:
-    return users.str.startswith(FORGOTTEN).to_numpy(bool)
-
-
-def listed_customers(rows: pd.DataFrame) -> pd.DataFrame:
-    by_user = rows.astype({"chance": float}).groupby(["user", "control"], sort=False)
-    return by_user["chance"].sum().rename("expected").reset_index()
-
-
-def taking_part(
-    rows: pd.DataFrame, purchases: Events, start: int, earlier: pd.DataFrame | None
-) -> pd.DataFrame:
-    """Those of the `earlier` mailing as they entered, and those of the `rows` who enter now."""
-    entering = _with_history(listed_customers(rows), purchases, start)
-    if earlier is None:
-        return entering
-    staying = earlier[~is_forgotten(earlier["user"])].reindex(
-        columns=entering.columns, fill_value=0
-    )
-    is_new = ~is_in(pd.Index(entering["user"]), pd.Index(staying["user"]))
-    return pd.concat([staying, entering[is_new]], ignore_index=True)
-
-
-def with_purchases(customers: pd.DataFrame, purchases: Events) -> pd.DataFrame:
-    """A forgotten user is in no log, so they keep what they had."""
-    totals = {"purchases": _totals(customers, purchases, np.ones(len(purchases)))}
-    if purchases.revenue is not None:
-        totals["revenue"] = _totals(customers, purchases, purchases.revenue)
-    is_kept = is_forgotten(customers["user"])
-    return customers.assign(
-        **{name: np.where(is_kept, customers.get(name, 0), new) for name, new in totals.items()}
-    )
-
-
-def detectable_rises(
-    groups: pd.DataFrame, purchases: Events, window: Window, counts: Iterable[int] = MAILINGS_AHEAD
-) -> dict[int, float]:
-    """By the number of mailings, from how these users' purchases varied over as many windows.
-
-    A number is left out if the log is shorter than twice that.
-    """
-    assert purchases.times is not None
-    found, first = {}, purchases.times.min()
-    for count in counts:
-        start = window.start - (length := count * (window.end - window.start))
-        if start - length >= first:
-            customers = _with_history(groups, purchases, start)
-            customers = with_purchases(customers, purchases.between(start, window.start))
-            if rise := detectable_rise(customers):
-                found[count] = rise
-    return found
+def _is_forgotten(customers: pd.DataFrame) -> Array:
+    return customers["user"].str.startswith(FORGOTTEN).to_numpy(bool)
 
 
 def _with_history(customers: pd.DataFrame, purchases: Events, start: int) -> pd.DataFrame:
-    before, columns = purchases.between(-np.inf, start), {}
+    before = purchases.between(-np.inf, start)
     assert before.times is not None
+    columns = {}
     for ending, half_life in HALF_LIVES.items():
         fading = 0.5 ** ((start - before.times) / half_life)
         columns[f"bought{ending}"] = _totals(customers, before, fading)

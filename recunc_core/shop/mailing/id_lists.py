@@ -22,38 +22,7 @@ from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.forgotten import forgotten_in
 from recunc_core.storage.importing import Table
 
-
-def permitted_ids(
-    source: SideSource | Iterable[object],
-    side: Side,
-    dataset: Dataset,
-    index: IdIndex,
-    tell: Reporter,
-    column: str | int | None = None,
-    yes: str | Sequence[str] | None = None,
-) -> "pd.Index[str]":
-    """The ids that a consent or stock file allows, after saying how many it does and does not."""
-    known = index.user_ids if side == "user" else index.item_ids
-    found = read_permissions(source, side, known, column, yes)
-    if side == "user":
-        found = found.refusing(found.unknown[forgotten_in(dataset, found.unknown)])
-    if isinstance(source, SideSource) or found.refused or len(found.unknown):
-        tell(Progress(found.sentence, is_warning=True))
-    return found.allowed
-
-
-def excluded_ids(
-    source: SideSource | Iterable[object], index: IdIndex, tell: Reporter
-) -> "pd.Index[str]":
-    """Every item that a file names, whatever its other columns say."""
-    found = read_permissions(source, "item", index.item_ids, NO_COLUMN, keyword="exclude_items")
-    counts = f"{found.counts['allowed']:,} items, and {len(found.unknown):,} unknown in the data"
-    tell(Progress(f"Never listed: {counts}.", is_news=True))
-    return found.allowed
-
-
 Ids: TypeAlias = Table | Iterable[object] | IdList
-
 READING_KEYWORDS = {
     "only_items": ("stock_column", "stock_value"),
     "only_users": ("consent_column", "consent_value"),
@@ -62,11 +31,30 @@ READING_KEYWORDS = {
 """For each list, the keywords that say which column decides, and which of its values mean yes."""
 
 
+def permitted_ids(
+    source: SideSource | Iterable[object],
+    side: Side,
+    dataset: Dataset,
+    index: IdIndex,
+    progress: Reporter,
+    column: str | int | None = None,
+    yes: str | Sequence[str] | None = None,
+) -> "pd.Index[str]":
+    """Return the ids that a consent or stock file allows, and report its counts."""
+    known = index.user_ids if side == "user" else index.item_ids
+    found = read_permissions(source, side, known, column, yes)
+    if side == "user":
+        found = found.refusing(found.unknown[forgotten_in(dataset, found.unknown)])
+    if isinstance(source, SideSource) or found.refused or len(found.unknown):
+        progress(Progress(found.sentence, is_warning=True))
+    return found.allowed
+
+
 def read_id_list(
     keyword: str,
     source: Ids,
     dataset: Dataset,
-    tell: Reporter,
+    progress: Reporter,
     column: Any = None,
     values: Any = None,
 ) -> IdList:
@@ -74,7 +62,7 @@ def read_id_list(
     if isinstance(source, IdList):
         if source.path is None:
             return source
-        return read_id_list(keyword, source.path, dataset, tell, source.column, source.values)
+        return read_id_list(keyword, source.path, dataset, progress, source.column, source.values)
     path, dated = None, time.time()
     if isinstance(source, str | Path):
         # A link is not resolved, because it may point to a newer file next week.
@@ -87,18 +75,21 @@ def read_id_list(
         path, dated = str(source), source.stat().st_mtime
     log = dataset.events_or_pairs()
     if keyword == "exclude_items":
-        ids = excluded_ids(source, log, tell)
-    elif keyword == "only_users":
-        ids = permitted_ids(source, "user", dataset, log, tell, column, values)
+        found = read_permissions(source, "item", log.item_ids, NO_COLUMN, keyword=keyword)
+        counts = (
+            f"{found.counts['allowed']:,} items, and {len(found.unknown):,} unknown in the data"
+        )
+        progress(Progress(f"Never listed: {counts}.", is_news=True))
+        ids = found.allowed
     else:
-        ids = permitted_ids(source, "item", dataset, log, tell, column, values)
+        ids = permitted_ids(source, side_of(keyword), dataset, log, progress, column, values)
     if not isinstance(values, str | None):
         values = list(values)
     return IdList(ids, path, column, values, dated)
 
 
 def todays_id_lists(
-    stored: MailingSpec, changes: Mapping[str, Any], dataset: Dataset, tell: Reporter
+    stored: MailingSpec, changes: Mapping[str, Any], dataset: Dataset, progress: Reporter
 ) -> dict[str, IdList | None]:
     """Read each list afresh: the one in `changes`, or else the stored one's file."""
     lists: dict[str, IdList | None] = {}
@@ -113,12 +104,17 @@ def todays_id_lists(
         if any(how) and (source is None or isinstance(source, IdList)):
             raise RecuncError(f"Give the file that has that column with {option(keyword)}.")
         if former and former.path is None and keyword not in changes:
-            _require_may_be_reused(keyword, former, tell)
+            _require_may_be_reused(keyword, former, progress)
         if source is None:
             lists[keyword] = None
         else:
-            lists[keyword] = read_id_list(keyword, source, dataset, tell, *how)
+            lists[keyword] = read_id_list(keyword, source, dataset, progress, *how)
     return lists
+
+
+def side_of(keyword: str) -> Side:
+    """Return whether the list of this keyword names users or items."""
+    return "user" if keyword == "only_users" else "item"
 
 
 def without_forgotten(consent: IdList, dataset: Dataset) -> IdList:
@@ -138,7 +134,7 @@ def _is_file_of(former: IdList, source: object) -> bool:
     return isinstance(source, str | Path) and str(full_path(source)) == former.path
 
 
-def _require_may_be_reused(keyword: str, former: IdList, tell: Reporter) -> None:
+def _require_may_be_reused(keyword: str, former: IdList, progress: Reporter) -> None:
     """Refuse stored consent that has no file. Of other such lists, say how old they are."""
     stored = f"The campaign has {option(keyword)} only as a list from {date_of(former)}"
     if keyword == "only_users":
@@ -146,4 +142,4 @@ def _require_may_be_reused(keyword: str, former: IdList, tell: Reporter) -> None
             f"{stored}, and people may have withdrawn since. Give today's list. If you give it as "
             "a file, every later mailing reads that file again."
         )
-    tell(Progress(f"{stored}, which is used again.", is_warning=True))
+    progress(Progress(f"{stored}, which is used again.", is_warning=True))

@@ -10,12 +10,25 @@ from recunc_core.arrays import Array
 from recunc_core.data.events import Events
 from recunc_core.data.times import DAY, HOUR, Window
 from recunc_core.identity import later
+from recunc_core.present.numbers import amount, counted
 from recunc_core.shop.forecast.intervals import PredictionInterval
 from recunc_core.shop.forecast.record import Revenue
 from recunc_core.shop.mailing.effect import Effect
 
 FALSE_ALARMS = 0.05
 """The share of sound forecasts that raise the alarm."""
+WEEK = 7 * DAY
+WEEKS_COMPARED = 6
+SURELY_SOME = 5
+"""So many visits are no stray rows. And where so many are usual, none is no chance."""
+NEGLIGIBLE = 0.02
+"""Of a window's visits."""
+VERDICTS = {
+    "partial": "so far. The log does not cover the whole period, so this result is partial",
+    "as forecast": "in all, as forecast",
+    "below": "in all, which is below the range",
+    "above": "in all, which is above the range",
+}
 
 
 class Lift(BaseModel, frozen=True):
@@ -31,13 +44,15 @@ class Lift(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, effect: Effect) -> Self:
-        found = effect.purchases.model_dump() if effect.purchases else {"estimate": None}
-        return cls(
-            controls=effect.controls, extra_hits=found.pop("estimate"), **found, counts="purchases"
-        )
+        ends = {}
+        if added := effect.purchases:
+            ends = {"extra_hits": added.estimate, "low": added.low, "high": added.high}
+        return cls(controls=effect.controls, counts="purchases", **ends)
 
 
 class Outcome(BaseModel, frozen=True):
+    """A mailing's expected hits against its actual ones."""
+
     shown: int
     """The rows that have a chance. Fallback rows have none, and are left out."""
     predicted: float
@@ -61,7 +76,7 @@ class Outcome(BaseModel, frozen=True):
         partial: bool,
         controls: pd.DataFrame | None = None,
     ) -> Self:
-        """From `chance` and `hit`. With `controls`, a rise that they lack is the mail's work."""
+        """Score rows of `chance` and `hit`. A rise that `controls` lack raises no alarm."""
         rows = rows[rows["chance"].notna()]
         predicted, observed = _totals(rows)
         low, high = interval.bounds(predicted, len(rows))
@@ -86,7 +101,7 @@ class Outcome(BaseModel, frozen=True):
 
     @property
     def kept(self) -> bool | None:
-        """None where there was no guarantee, or where it can still be kept."""
+        """Whether the guarantee was kept. None if there was none, or if it is still open."""
         if self.guaranteed is None:
             return None
         is_met = (self.precision or 0) >= self.guaranteed
@@ -100,27 +115,26 @@ class Outcome(BaseModel, frozen=True):
             return "below"
         return "above" if self.observed > self.high else "as forecast"
 
-
-def _totals(rows: pd.DataFrame) -> tuple[float, int]:
-    return rows["chance"].astype(float).sum(), int(rows["hit"][rows["chance"].notna()].sum())
-
-
-WEEK = 7 * DAY
-WEEKS_COMPARED = 6
-SURELY_SOME = 5
-"""So many visits are no stray rows. And where so many are usual, none is no chance."""
-NEGLIGIBLE = 0.02
-"""Of a window's visits."""
+    @property
+    def sentence(self) -> str:
+        return (
+            f"{amount(self.predicted)} hits were expected of "
+            f"{counted(self.shown, 'recommendation')} ({self.low:,} to {self.high:,}), and "
+            f"{self.observed:,} happened {VERDICTS[self.verdict]}."
+        )
 
 
 def has_begun(log: Events, window: Window) -> bool:
-    """A stray row with a later date does not begin it."""
+    """Return whether the log reaches into the window. A stray later row does not count."""
     visits = _visits(log, window.start)
     return len(visits) >= SURELY_SOME or bool((visits < window.end).any())
 
 
 def covers(log: Events, window: Window, until: int | None = None) -> bool:
-    """`until` says that the log is complete up to then, though its last event is earlier."""
+    """Return whether the log lacks none of the window's hours in which the shop sells.
+
+    `until` says that the log is complete up to then, though its last event is earlier.
+    """
     assert log.times is not None
     length = window.end - window.start
     if log.times.min() > window.start + min(2 * DAY, length / 2):  # it may start after a weekend
@@ -138,16 +152,21 @@ def covers(log: Events, window: Window, until: int | None = None) -> bool:
         return bool(last >= window.start and midnight == window.end)
 
     def usual(start: int, end: int) -> float:
-        ends = np.searchsorted(visits, [start - shifts, end - shifts])
-        return float(np.mean(ends[1] - ends[0]))
+        return float(
+            np.mean(visits.searchsorted(end - shifts) - visits.searchsorted(start - shifts))
+        )
 
     little = NEGLIGIBLE * usual(*window)
     is_cut_off = usual(last + 1, midnight) > max(SURELY_SOME, little)
     return not is_cut_off and usual(midnight, window.end) <= little
 
 
+def _totals(rows: pd.DataFrame) -> tuple[float, int]:
+    return rows["chance"].astype(float).sum(), int(rows["hit"][rows["chance"].notna()].sum())
+
+
 def _visits(log: Events, since: int) -> Array:
-    """Their times, in order. A user's events of one hour are one visit."""
+    """Return the visits' times, in order. A user's events of one hour are one visit."""
     recent = log.between(since, np.inf)
     assert recent.times is not None
     order = np.argsort(-recent.times, kind="stable")

@@ -1,4 +1,4 @@
-"""One mailing of a forecast: who gets what, the file that says so, and its record."""
+"""One mailing of a forecast: who gets what, its file, its record, and what to say about it."""
 
 import hashlib
 import time
@@ -15,24 +15,27 @@ from recunc_core.data.times import Window
 from recunc_core.errors import RecuncError, option
 from recunc_core.exporting.lists import ExportOptions, in_order
 from recunc_core.identity import content_key
+from recunc_core.present.numbers import amount, counted, percent, period, series
 from recunc_core.shop.forecast.guarantees import period_columns, require_reliable_guarantee
 from recunc_core.shop.forecast.intervals import FromInterval, PredictionInterval, ThresholdCurve
-from recunc_core.shop.forecast.record import Revenue
-from recunc_core.shop.forecast.sentences import buyers_table
-from recunc_core.shop.mailing.effect import detectable_rises, taking_part
-from recunc_core.shop.mailing.pool import MailingPool
+from recunc_core.shop.forecast.record import DOUBTS, Revenue
+from recunc_core.shop.forecast.sentences import buyers_table, most_likely, should_bring_in
+from recunc_core.shop.mailing.effect import detectable_rises, participants
+from recunc_core.shop.mailing.pool import MailingPool, capped, in_control_group
 from recunc_core.shop.mailing.scoring import log_fingerprint
-from recunc_core.shop.mailing.spec import MailingSpec, Rules, capped, in_control_group
+from recunc_core.shop.mailing.spec import RULES, MailingSpec
 from recunc_core.shop.mailing.storage import Sent, SentTables, TrackRecord, sent_tables
 from recunc_core.uncertainty.candidates import Recommendations
 from recunc_core.users.lists import reasons
 
 LIKELIHOODS = {"Low": "more likely", "Medium": "in between", "High": "less likely"}
 """A badge is an uncertainty, so Low marks the best rows. This says it the other way round."""
+UNLIKELY_RISE = 0.2
+"""Few mailings raise all purchases by as much."""
 
 
 class Totals(NamedTuple):
-    """Of what is sent."""
+    """The counts of what is mailed."""
 
     users: int
     rows: int
@@ -44,24 +47,27 @@ class Totals(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Mailing:
-    """A control group gets lists like everybody else. They are recorded, and not sent."""
+    """The plan of a mailing. A control group gets lists too: recorded, and not mailed."""
 
     pool: MailingPool
     spec: MailingSpec
     track_record: TrackRecord
 
+    @property
+    def window(self) -> Window:
+        return Window(self.pool.window.start, self.pool.window.end)
+
     @cached_property
     def earlier(self) -> list[Sent]:
         """The campaign's mailings for earlier windows."""
         own = self.track_record.of_campaign(self.spec.campaign)
-        return [sent for sent in own if sent.start < self.pool.window.start]
+        return [sent for sent in own if sent.start < self.window.start]
 
     @property
     def replaces(self) -> Sent | None:
         """The campaign's other mailing for this window, which would no longer count."""
-        window = Window(self.pool.window.start, self.pool.window.end)
         own = self.track_record.of_campaign(self.spec.campaign)
-        return next((sent for sent in own if sent.window == window and sent.id != self.id), None)
+        return next((s for s in own if s.window == self.window and s.id != self.id), None)
 
     @property
     def past_options(self) -> ExportOptions:
@@ -95,51 +101,48 @@ class Mailing:
 
     @cached_property
     def shown(self) -> Array:
-        """A row without a chance cannot be part of a guarantee, or reach a least chance."""
+        """Marks the pairs that pass the cut. One without a chance passes none."""
         require_reliable_guarantee(self.pool.run, self.pool.index, self.past_options)
-        cut, shown = self.spec.cut, self.lists.listed
-        if cut.precision or cut.min_chance:
+        shown = self.lists.listed
+        if self.spec.precision or self.spec.min_chance:
             guarantee = FromInterval(self.pool.window.interval)
-            shown = guarantee.shown(self.lists, cut, self.chosen & ~self.control)
+            shown = guarantee.shown(self.lists, self.spec.cut, self.chosen & ~self.control)
         return np.asarray(shown & self.chosen[:, None])
 
     @cached_property
     def totals(self) -> Totals:
-        sent = self._sent
-        chances, users = _chances(self.lists)[sent], sent.any(axis=1)
+        chances = _worth(self.lists, "hits")
+        users = self._mailed.any(axis=1)
         return Totals(
-            int(users.sum()),
-            int(sent.sum()),
-            int(np.isfinite(chances).sum()),
-            float(np.nansum(chances, dtype=float)),
-            int((self.shown.any(axis=1) & self.control).sum()),
-            int((users & np.isnan(_chances(self.lists)[:, 0])).sum()),
+            users=int(users.sum()),
+            rows=int(self._mailed.sum()),
+            rows_with_chance=int(np.isfinite(chances[self._mailed]).sum()),
+            predicted=float(np.nansum(chances[self._mailed], dtype=float)),
+            controls=int((self.shown.any(axis=1) & self.control).sum()),
+            strangers=int((users & np.isnan(chances[:, 0])).sum()),
         )
 
     @cached_property
     def interval(self) -> PredictionInterval:
-        """For the items that are sent."""
-        sent = self._sent
-        return self.pool.window.interval.on(self.lists.items[sent], _chances(self.lists)[sent])
+        """The interval of the mailed items' hits."""
+        chances = _worth(self.lists, "hits")[self._mailed]
+        return self.pool.window.interval.on(self.lists.items[self._mailed], chances)
 
     @cached_property
     def revenue(self) -> Revenue | None:
-        """Of the items that are sent. None without prices."""
-        if not (whole := self.pool.window.revenue):
+        """The revenue of the mailed items. None without prices."""
+        whole = self.pool.window.revenue
+        if whole is None:
             return None
-        items, expected = self.lists.items[self._sent], _worth(self.lists, "revenue")[self._sent]
-        return Revenue(
-            predicted=np.nansum(expected, dtype=float),
-            observed=None,
-            interval=whole.interval.on(items, expected),
-        )
+        expected = _worth(self.lists, "revenue")[self._mailed]
+        interval = whole.interval.on(self.lists.items[self._mailed], expected)
+        return Revenue(predicted=np.nansum(expected, dtype=float), observed=None, interval=interval)
 
     @cached_property
     def costs(self) -> dict[str, float]:
         """The expected hits that each rule takes away, when it is added to those before it."""
-        spec = self.spec.without_rules().with_changes(rank_by=self.spec.rank_by)
-        rules = ("exclude_items", "rest", "new_items", "per_category", "max_users")
-        in_use = [name for name in rules if getattr(self.spec, name)]
+        spec = self.spec.without_rules()
+        in_use = [name for name in RULES if getattr(self.spec, name)]
         expected = [self._expected(spec)] if in_use else []
         for name in in_use:
             spec = spec.with_changes(**{name: getattr(self.spec, name)})
@@ -151,65 +154,64 @@ class Mailing:
         """How many lists the rules left short, and how many users they left without one."""
         plain = self.spec.without_rules()
         had = self.pool.lists(plain, self.names, self._resting).listed.sum(axis=1)
-        has, mailed = self.lists.listed.sum(axis=1), ~self.control
-        short = (has < had) & self.shown.any(axis=1) & mailed
-        return int(short.sum()), int(((has == 0) & (had > 0) & mailed).sum())
+        has = self.lists.listed.sum(axis=1)
+        short = (has < had) & self._mailed.any(axis=1)
+        empty = (has == 0) & (had > 0) & ~self.control
+        return int(short.sum()), int(empty.sum())
 
     @cached_property
     def detectable(self) -> dict[int, float]:
         """The rise in purchases that the control group could show, by the number of mailings."""
         users = np.flatnonzero(self.shown.any(axis=1))
         groups = pd.DataFrame({"user": self.names.user_ids[users], "control": self.control[users]})
-        window = Window(self.pool.window.start, self.pool.window.end)
-        return detectable_rises(groups, self.pool.purchases, window)
+        return detectable_rises(groups, self.pool.purchases, self.window)
 
     @cached_property
     def file(self) -> pd.DataFrame:
+        """The rows that go to the mail tool."""
         table = in_order(self._table[~self._table["control"]], self.spec.order)
         table = table.drop(columns="control").reset_index(drop=True)
-        period = period_columns(self.pool.window)
+        dates = period_columns(self.pool.window)
         if self.spec.wide:
-            return _widened(table, self.pool.run.spec.k).assign(**period, forecast=self.id)
-        marks = {"promised": self.spec.cut.precision} if self.spec.cut.precision else {}
+            return _widened(table, self.pool.run.spec.k).assign(**dates, forecast=self.id)
+        marks = {"promised": self.spec.precision} if self.spec.precision else {}
         likelihood = table["badge"].map(LIKELIHOODS)
-        return table.assign(**period, **marks, forecast=self.id, likelihood=likelihood)
+        return table.assign(**dates, **marks, forecast=self.id, likelihood=likelihood)
 
     @cached_property
     def per_user(self) -> pd.DataFrame:
-        """Those who are mailed. One with no history has no chance."""
-        users = np.flatnonzero(self._sent.any(axis=1))
+        """A row for each user who is mailed. One with no history has no chance."""
+        users = np.flatnonzero(self._mailed.any(axis=1))
         table = buyers_table(self.pool.run, self.pool.index).reindex(users)
         table["user"] = self.names.user_ids[users]
-        worths = {"expected_hits": "hits"} | (
-            {"expected_revenue": "revenue"} if self.revenue else {}
-        )
-        for name, worth in worths.items():
-            expected = pd.DataFrame(_worth(self.lists, worth)).where(self._sent)
-            table[name] = expected.sum(axis=1, min_count=1)
+        for worth in ("hits", "revenue") if self.revenue else ("hits",):
+            expected = pd.DataFrame(_worth(self.lists, worth)).where(self._mailed)
+            table[f"expected_{worth}"] = expected.sum(axis=1, min_count=1)
         return table.reset_index(drop=True)
 
     @cached_property
     def id(self) -> str:
-        window, hashes = self.pool.window, pd.util.hash_pandas_object(self._rows, index=False)
-        parts = [hashlib.sha256(hashes.to_numpy().data).hexdigest(), window.start, window.end]
-        campaign = filter(None, [self.spec.campaign])
-        return "F" + content_key(*parts, self.spec.cut.precision, *campaign)[:11]
+        """The mailing's key in the track record. The same mailing always has the same."""
+        hashes = pd.util.hash_pandas_object(self._rows, index=False).to_numpy()
+        parts = [hashlib.sha256(hashes.data).hexdigest(), *self.window, self.spec.precision]
+        if self.spec.campaign:
+            parts.append(self.spec.campaign)
+        return "F" + content_key(*parts)[:11]
 
     @property
     def record(self) -> Sent:
-        dataset, run, window = self.pool.dataset, self.pool.run, self.pool.window
+        dataset, run = self.pool.dataset, self.pool.run
         return Sent(
             id=self.id,
             dataset=dataset.name,
             method=run.record.lists_name or run.spec.model_type.label,
             exported=time.time(),
-            start=window.start,
-            end=window.end,
+            **self.window._asdict(),
             shown=self.totals.rows_with_chance,
             predicted=self.totals.predicted,
             interval=self.interval,
             revenue=self.revenue,
-            guaranteed=self.spec.cut.precision,
+            guaranteed=self.spec.precision,
             target=run.spec.split.target,
             filters=dataset.require_log().filters,
             timezone=dataset.timezone,
@@ -221,22 +223,24 @@ class Mailing:
 
     @property
     def overlap(self) -> int:
-        """With the window of the campaign's previous mailing."""
-        start, end = self.pool.window.start, self.pool.window.end
+        """How much of the window the campaign's previous mailing covers."""
+        start, end = self.window
         return min(max([start, *(sent.end for sent in self.earlier)]), end) - start
 
     @property
     def tables(self) -> SentTables:
-        dataset, start, customers = self.pool.dataset, self.pool.window.start, None
+        dataset = self.pool.dataset
+        start = self.window.start
+        customers = None
         if share := self.spec.holdout:
             last = next((sent for sent in reversed(self.earlier) if sent.control_share), None)
             if last and last.control_share == share:
                 customers = sent_tables(dataset.store, last).customers
-            customers = taking_part(self._rows, self.pool.purchases, start, customers)
+            customers = participants(self._rows, self.pool.purchases, start, customers)
         return SentTables(self._rows, log_fingerprint(dataset.events(), start), customers)
 
     @cached_property
-    def _sent(self) -> Array:
+    def _mailed(self) -> Array:
         return np.asarray(self.shown & ~self.control[:, None])
 
     @property
@@ -248,18 +252,16 @@ class Mailing:
         if not self.totals.rows:
             raise RecuncError("Nothing is left to send. Allow more users, or relax a rule.")
         rows, places = np.nonzero(self.shown)
-        table, known = self.lists.table(self.names, rows, places), self.pool.index.shape[0]
+        table = self.lists.table(self.names, rows, places)
         has_chance = table["chance"].notna().to_numpy()
-        features = self.pool.reason_features(self.spec, self.lists.items[:known])
-        why = pd.Series("trending", table.index, "str")
-        why[has_chance] = reasons(
-            self.pool.run, rows[has_chance], places[has_chance], features
-        ).array
-        return table.assign(
-            reason=why,
-            basis=np.where(has_chance, "forecast", "fallback"),
-            control=self.control[rows],
+        features = self.pool.reason_features(
+            self.spec, self.lists.items[: self.pool.index.shape[0]]
         )
+        found = reasons(self.pool.run, rows[has_chance], places[has_chance], features)
+        why = pd.Series("trending", table.index, "str")
+        why[has_chance] = found.array
+        basis = np.where(has_chance, "forecast", "fallback")
+        return table.assign(reason=why, basis=basis, control=self.control[rows])
 
     @cached_property
     def _resting(self) -> pd.DataFrame:
@@ -267,39 +269,114 @@ class Mailing:
         rows = [sent_tables(self.pool.dataset.store, sent).rows for sent in recent]
         return pd.concat(rows) if rows else pd.DataFrame()
 
-    def _capped(self, lists: Recommendations, rules: Rules) -> Array:
+    def _capped(self, lists: Recommendations, rules: MailingSpec) -> Array:
         worth = np.nansum(_worth(lists, rules.rank_by), axis=1)
         return capped(lists.listed[:, 0], self.control, worth, rules.max_users)
 
     def _expected(self, spec: MailingSpec) -> float:
         lists = self.pool.lists(spec, self.names, self._resting)
         mailed = self._capped(lists, spec) & ~self.control
-        return float(np.nansum(_chances(lists)[mailed], dtype=float))
+        return float(np.nansum(_worth(lists, "hits")[mailed], dtype=float))
 
 
-def _chances(lists: Recommendations) -> Array:
-    assert lists.chances is not None
-    return lists.chances
+def mailing_sentences(mailing: Mailing) -> list[str]:
+    """Say what is mailed and what it should bring. The first two sentences are a summary."""
+    totals = mailing.totals
+    forecast = mailing.pool.run.record.forecast
+    assert forecast is not None
+    low, high = mailing.interval.bounds(totals.predicted, totals.rows_with_chance)
+    likely = most_likely(forecast, f"{low:,} to {high:,}")
+    sentences = [
+        f"That is {counted(totals.rows, 'recommendation')} to {counted(totals.users, 'user')}, for "
+        f"{period(*mailing.window)}.",
+        f"Expect about {amount(totals.predicted)} hits, {likely}.",
+    ]
+    if forecast.doubt:
+        sentences[-1] += f" The forecast's record is too poor to rely on: {DOUBTS[forecast.doubt]}."
+    if mailing.revenue:
+        brings = should_bring_in(mailing.revenue, forecast)
+        sentences.append(f"Those items {brings}. Much of it would come without the mail.")
+    if totals.strangers:
+        sentences.append(
+            f"{counted(totals.strangers, 'user')} with no history got what is trending. Those rows "
+            "have no chance, and are not scored."
+        )
+    if mailing.costs:
+        sentences.append(_cost_sentence(mailing))
+    if mailing.spec.new_items and (mailing.spec.precision or mailing.spec.min_chance):
+        sentences.append("Whole lists are left out, so that each keeps its new items.")
+    if totals.controls:
+        sentences.append(_power_sentence(mailing))
+    return sentences
+
+
+def mailing_warnings(mailing: Mailing) -> list[str]:
+    """Return what to know before sending."""
+    found = list(mailing.track_record.warnings)
+    share = mailing.spec.holdout
+    is_new = share and all(sent.control_share != share for sent in mailing.earlier[-1:])
+    if is_new and min(mailing.detectable.values(), default=1) > UNLIKELY_RISE:
+        found.append(
+            "This control group is unlikely to tell soon whether mailing pays. A larger "
+            f"{option('holdout')}, up to a half, tells sooner."
+        )
+    if mailing.overlap:
+        last = mailing.earlier[-1]
+        found.append(
+            f"This window overlaps that of the mailing {last.id}, {period(last.start, last.end)}. "
+            "Both count. If that one never went out, remove it from the track record."
+        )
+    return found
+
+
+def sending_warnings(mailing: Mailing) -> list[str]:
+    """Return what sending does to the campaign's other mailings."""
+    if mailing.replaces is None:
+        return []
+    return [
+        f"This takes the place of the mailing {mailing.replaces.id}, for the same days. If that is "
+        f"the one that went out, remove this one, {mailing.id}, from the track record."
+    ]
 
 
 def _worth(lists: Recommendations, worth: str) -> Array:
-    """Each pair's expected hits, or its expected revenue."""
+    """Return each pair's expected hits, or its expected revenue."""
+    assert lists.chances is not None
     if worth == "hits":
-        return _chances(lists)
+        return lists.chances
     if lists.spend is None:
         raise RecuncError(
             f"{option('rank_by', worth)} needs prices, and this data has none. Import it with "
             f"{option('price_column')}."
         )
-    return np.asarray(_chances(lists) * lists.spend)
+    return np.asarray(lists.chances * lists.spend)
 
 
 def _widened(table: pd.DataFrame, k: int) -> pd.DataFrame:
-    """With all k places, so that a mail tool finds the same columns every week."""
-    places, users = table.groupby("user", sort=False).cumcount() + 1, table["user"].unique()
+    """Return a row for each user. It has all k places, so its columns never change."""
+    places = table.groupby("user", sort=False).cumcount() + 1
+    users = table["user"].unique()
     columns = {
         f"{name}_{place}": table[places == place].set_index("user")[name].reindex(users).array
         for place in range(1, k + 1)
         for name in ("item", "title", "chance")
     }
     return pd.DataFrame({"user": users} | columns)
+
+
+def _cost_sentence(mailing: Mailing) -> str:
+    costs = mailing.costs
+    short, empty = mailing.unfilled
+    parts = series([f"{RULES[name]} {amount(cost) if cost else 0}" for name, cost in costs.items()])
+    return (
+        f"The rules cost {amount(sum(costs.values()))} expected hits: {parts}. They leave "
+        f"{counted(short, 'list')} short, and {counted(empty, 'user')} without one."
+    )
+
+
+def _power_sentence(mailing: Mailing) -> str:
+    group = f"control group of {counted(mailing.totals.controls, 'user')}"
+    if not (rises := mailing.detectable):
+        return f"The {group} is too small to tell what mailing adds."
+    when = [f"{percent(rise)} after {counted(count, 'mailing')}" for count, rise in rises.items()]
+    return f"For the {group} to show it, mail must raise all purchases by {series(when, 'or')}."

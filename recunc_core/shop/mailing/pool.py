@@ -1,5 +1,6 @@
 """All that a forecast could list for each user, and the lists that a mailing's rules select."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,13 +10,13 @@ import pandas as pd
 from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, has_entries
 from recunc_core.data.events import Events
 from recunc_core.data.history import BacktestRules
-from recunc_core.data.ids import IdIndex, is_in, positions_in, spelled_as
+from recunc_core.data.ids import IdIndex, folded, is_in, positions_in, spelled_as
 from recunc_core.data.splits import Fold
 from recunc_core.errors import RecuncError, option
 from recunc_core.pipeline.protocols import protocol_of
 from recunc_core.shop.forecast.record import WindowRecord
 from recunc_core.shop.forecast.storage import open_log
-from recunc_core.shop.mailing.spec import MailingSpec, category_codes, places_under
+from recunc_core.shop.mailing.spec import MailingSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.forgotten import forgotten_in
 from recunc_core.storage.runs import Run, load_run_pool
@@ -23,12 +24,64 @@ from recunc_core.uncertainty.candidates import Recommendations
 from recunc_core.uncertainty.features import FEATURES, Pairs, for_each_pair
 from recunc_core.users.lists import REASON_FEATURES
 
+NO_CATEGORY = -1
 _COLUMNS = ("items", "scores", "uncertainty", "chances", "repeats", "spend")
+
+
+def places_under(
+    rules: MailingSpec, k: int, allowed: Array, is_new: Array, categories: Array
+) -> Array:
+    """Return each user's best k places that keep the rules, in order; then NO_ITEM.
+
+    `categories` is users × places × an item's categories. A list may be short, but one with too
+    few new items would break a rule, so it is empty.
+    """
+    chosen = np.zeros(allowed.shape, bool)
+    for eligible, wanted in ((allowed & is_new, rules.new_items), (allowed, k)):
+        lengths = chosen.sum(axis=1)
+        for place in range(allowed.shape[1]):
+            rows = np.flatnonzero(eligible[:, place] & ~chosen[:, place] & (lengths < wanted))
+            if rules.per_category:
+                rows = rows[_alike(categories[rows], chosen[rows], place) < rules.per_category]
+            chosen[rows, place] = True
+            lengths[rows] += 1
+    chosen[(chosen & is_new).sum(axis=1) < rules.new_items] = False
+    places = np.argsort(~chosen, axis=1, kind="stable")[:, :k]
+    return np.where(np.take_along_axis(chosen, places, 1), places, NO_ITEM)
+
+
+def category_codes(genres: "pd.Index[str]") -> Array:
+    """Return items × their categories, padded with NO_CATEGORY. Letter case is ignored."""
+    names = pd.Series(genres).str.casefold().str.split("|", expand=True).stack().str.strip()
+    codes = pd.Series(pd.factorize(names.mask(names == ""))[0], names.index)
+    return codes.unstack(fill_value=NO_CATEGORY).to_numpy(np.int32)
+
+
+def in_control_group(users: "pd.Index[str]", salt: str, share: float) -> Array:
+    """Mark its users by a hash of the id, so they stay in or out whatever else changes."""
+    if not share:
+        return np.zeros(len(users), bool)
+    digests = (hashlib.sha256(f"{salt}\0{user}".encode()).digest()[:8] for user in folded(users))
+    return np.asarray(np.frombuffer(b"".join(digests), "<u8") / 2**64 < share)
+
+
+def capped(users: Array, control: Array, worth: Array, most: int) -> Array:
+    """Keep the marked users with the most `worth`, until `most` of them would be mailed.
+
+    The control group is so drawn among those who would have been mailed.
+    """
+    if not most:
+        return users
+    ranked = np.flatnonzero(users)[np.argsort(-worth[users], kind="stable")]
+    mailed_before = np.cumsum(~control[ranked]) - ~control[ranked]
+    kept = np.zeros(len(users), bool)
+    kept[ranked[mailed_before < most]] = True
+    return kept
 
 
 @dataclass(frozen=True, eq=False)
 class MailingPool:
-    """Its rows are the log's users, and after them any recipients whom the log lacks."""
+    """A forecast's candidates. Rows are the log's users, then recipients whom it lacks."""
 
     dataset: Dataset
     run: Run
@@ -78,23 +131,26 @@ class MailingPool:
         return pool.take(places_under(spec, k, allowed, ~pool.repeats, categories))
 
     def reason_features(self, spec: MailingSpec, items: Array) -> Arrays:
-        """For lists of the log's users. The stored pool has no features, to keep it small."""
+        """Return the features that explain these lists. The stored pool has none."""
         known = {name: self.run.lists.features[name] for name in REASON_FEATURES}
         if spec.needs_pool:
-            own, index = self._fold.split.data, self.index
-            rows = positions_in(own.user_ids, index.user_ids)
-            columns = np.append(positions_in(index.item_ids, own.item_ids), NO_ITEM)[items[rows]]
-            supports = self._fold.split.user_support, self._fold.split.item_support
-            pairs = Pairs(np.arange(len(rows)), columns, *supports, self._fold.history)
-            for name in (name for name in known if FEATURES[name].per == "pair"):
-                known[name] = np.zeros(items.shape, np.float32)
-                known[name][rows] = FEATURES[name].compute(pairs)
+            split = self._fold.split
+            rows = positions_in(split.data.user_ids, self.index.user_ids)
+            columns = np.append(positions_in(self.index.item_ids, split.data.item_ids), NO_ITEM)
+            supports = split.user_support, split.item_support
+            pairs = Pairs(np.arange(len(rows)), columns[items[rows]], *supports, self._fold.history)
+            for name in known:
+                if FEATURES[name].per == "pair":
+                    known[name] = np.zeros(items.shape, np.float32)
+                    known[name][rows] = FEATURES[name].compute(pairs)
         return for_each_pair(known, items)
 
     def _candidates(self, spec: MailingSpec, names: IdIndex) -> Recommendations:
-        """A recipient with no history gets what is trending, and no chance: a log has no record of
-        strangers who did not buy."""
-        source = self._deep if spec.needs_pool else self.run.lists
+        """Return a row for each of the `names`. One with no history gets what is trending.
+
+        That has no chance, because a log has no record of strangers who did not buy.
+        """
+        source = self._whole_pool if spec.needs_pool else self.run.lists
         assert source is not None
         slim = Recommendations(
             **{name: getattr(source, name) for name in _COLUMNS},
@@ -102,18 +158,22 @@ class MailingPool:
         )
         if spec.only_users is None:
             return slim
-        added, width = names.shape[0] - self.index.shape[0], slim.items.shape[1]
+        added = names.shape[0] - self.index.shape[0]
+        width = slim.items.shape[1]
         is_stranger = np.append(self.run.user_support == 0, np.ones(added, bool))
         pool = slim.rows(np.arange(names.shape[0]).clip(max=self.index.shape[0] - 1))
         pool = pool.take(np.where(is_stranger[:, None], NO_ITEM, np.arange(width)))
         fallback = self.run.fallback[:width]
         pool.items[is_stranger, : len(fallback)] = fallback
-        return replace(pool)
+        return replace(pool)  # a copy has not cached which places are listed
 
     def _offered(self, spec: MailingSpec) -> Array:
         ids = self.index.item_ids
-        stock = self._log[1].stock if self.run.spec.split.has_stock else None
-        offered = np.ones(len(ids), bool) if stock is None else is_in(ids, stock)
+        offered = np.ones(len(ids), bool)
+        if self.run.spec.split.has_stock:
+            _, rules = self._log
+            assert rules.stock is not None
+            offered &= is_in(ids, rules.stock)
         if spec.exclude_items:
             offered &= ~is_in(ids, spec.exclude_items.ids)
         return offered
@@ -123,7 +183,7 @@ class MailingPool:
         return open_log(self.dataset, self.run.spec.split)
 
     @cached_property
-    def _deep(self) -> Recommendations | None:
+    def _whole_pool(self) -> Recommendations | None:
         return load_run_pool(self.dataset.store, self.run.spec)
 
     @cached_property
@@ -140,6 +200,15 @@ class MailingPool:
                 "of item, title and category."
             )
         return category_codes(self.index.genres)
+
+
+def _alike(categories: Array, chosen: Array, place: int) -> Array:
+    """Return the most chosen items that share any one category with the item at `place`."""
+    most = np.zeros(len(chosen), int)
+    for own in categories[:, place].T:
+        shares_it = (categories == own[:, None, None]).any(axis=2) & (own != NO_CATEGORY)[:, None]
+        most = np.maximum(most, (shares_it & chosen).sum(axis=1))
+    return most
 
 
 def _marked(pairs: pd.DataFrame, names: IdIndex, items: Array) -> Array:

@@ -12,11 +12,14 @@ from recunc_core.pipeline.request import RunRequest
 from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.forecast.storage import ids_entry, store_ids
 from recunc_core.shop.mailing.id_lists import todays_id_lists, without_forgotten
-from recunc_core.shop.mailing.plan import Mailing
+from recunc_core.shop.mailing.plan import (
+    Mailing,
+    mailing_sentences,
+    mailing_warnings,
+    sending_warnings,
+)
 from recunc_core.shop.mailing.pool import MailingPool
-from recunc_core.shop.mailing.record import update_track_record
-from recunc_core.shop.mailing.scoring import recognises
-from recunc_core.shop.mailing.sentences import mailing_sentences, mailing_warnings, sending_warnings
+from recunc_core.shop.mailing.scoring import recognises, update_track_record
 from recunc_core.shop.mailing.spec import OPTIONS, MailingSpec
 from recunc_core.shop.mailing.storage import (
     campaign_content,
@@ -37,12 +40,12 @@ NOT_SENT = "This is a preview, so nothing was stored, and it is not in the track
 
 
 def describe_mailing(
-    stored: MailingSpec, changes: Mapping[str, Any], dataset: Dataset, tell: Reporter
+    stored: MailingSpec, changes: Mapping[str, Any], dataset: Dataset, progress: Reporter
 ) -> MailingSpec:
     """Apply keywords to a campaign, and read its lists afresh. None unsets a keyword."""
     spec = stored.with_changes(**{name: changes[name] for name in OPTIONS if name in changes})
     _require_own_log(stored, dataset)
-    return spec.with_changes(**todays_id_lists(stored, changes, dataset, tell))
+    return spec.with_changes(**todays_id_lists(stored, changes, dataset, progress))
 
 
 def plan_mailing(pool: MailingPool, spec: MailingSpec) -> Mailing:
@@ -89,7 +92,7 @@ def export_mailing(
     pool: MailingPool,
     spec: MailingSpec,
     destination: Destination,
-    tell: Reporter,
+    progress: Reporter,
     *,
     preview: bool,
     per_user: bool,
@@ -120,7 +123,7 @@ def export_mailing(
         if spec.campaign is not None and not preview:
             warnings.append(f"Nothing was stored. To send the mailing, give {option('out')}.")
     for warning in warnings:
-        tell(Progress(warning, is_warning=True))
+        progress(Progress(warning, is_warning=True))
     rows.attrs["summary"] = " ".join(summary)
     return rows
 

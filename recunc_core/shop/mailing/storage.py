@@ -29,8 +29,13 @@ from recunc_core.storage.datasets import (
 from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
 from recunc_core.storage.sending import RECORD, Content, settle_killed_send
 
+_ARCHIVES = ("rows", "witnesses", "customers")
+FOLDER = "campaigns"
+
 
 class Sent(BaseModel, frozen=True):
+    """The record of a mailing that went out: what was forecast, and then its outcome."""
+
     id: str
     """Starts with a letter, so that a spreadsheet does not take it for a number."""
     dataset: str
@@ -65,11 +70,17 @@ class Sent(BaseModel, frozen=True):
         return Window(self.start, self.end)
 
     @property
+    def bounds(self) -> tuple[int, int]:
+        return self.interval.bounds(self.predicted, self.shown)
+
+    @property
     def is_scored(self) -> bool:
         return bool(self.outcome and not self.outcome.partial)
 
 
 class SentTables(NamedTuple):
+    """A recorded mailing's tables."""
+
     rows: pd.DataFrame
     """`user`, `item`, `chance`, `control`; `kept_hit` and `kept_revenue` for forgotten users."""
     fingerprint: pd.DataFrame
@@ -107,9 +118,6 @@ def damage_sentence(mailing_id: str) -> str:
     )
 
 
-_ARCHIVES = ("rows", "witnesses", "customers")
-
-
 def sent_content(store: Store, sent: Sent, tables: SentTables) -> Content:
     """Return the entry that records a mailing."""
     named = zip(_ARCHIVES, tables, strict=True)
@@ -143,45 +151,6 @@ def read_track_record(store: Store) -> TrackRecord:
     replaced = set(_replaced(store, found))
     marked = [sent.model_copy(update={"is_replaced": sent.id in replaced}) for sent in found]
     return TrackRecord(marked, damaged)
-
-
-def _read(entry: Entry) -> Sent:
-    with entry.reading():
-        sent = Sent.model_validate(entry.about())
-        for file in entry.path.glob("*.npz"):
-            _verify_checksums(file, file.stat().st_ctime_ns)
-        return sent
-
-
-@lru_cache(maxsize=10_000)
-def _verify_checksums(file: Path, changed: int) -> None:
-    """Find damage that a file's size does not show. A file is checked once for each change."""
-    with ZipFile(file) as archive:
-        if archive.testzip() is not None:
-            raise ValueError(f"{file.name} fails its checksum")
-
-
-def _replaced(store: Store, records: list[Sent]) -> Iterator[str]:
-    """Yield the ids of the mailings that a later one for the same window has replaced.
-
-    In a campaign any later one does. Otherwise it must go to mostly the same users.
-    """
-
-    def place(sent: Sent) -> tuple[int, int, str, str]:
-        return sent.start, sent.end, sent.campaign or "", "" if sent.campaign else sent.dataset
-
-    for _, group in groupby(sorted(records, key=place), place):
-        same = list(group)
-        if same[0].campaign:
-            yield from (sent.id for sent in same[:-1])
-        elif len(same) > 1:
-            users = [set(sent_tables(store, sent).rows["user"].unique()) for sent in same]
-            for number, own in enumerate(users):
-                if any(2 * len(own & new) > min(len(own), len(new)) for new in users[number + 1 :]):
-                    yield same[number].id
-
-
-FOLDER = "campaigns"
 
 
 def campaign_content(store: Store, spec: MailingSpec) -> Content:
@@ -253,6 +222,42 @@ def find_campaign(store: Store, name: str) -> MailingSpec:
 def campaign_lock(store: Store, name: str) -> AbstractContextManager[None]:
     """Make two exports of one campaign take turns."""
     return store.locked(f"campaign-{_entry(store, name).key}")
+
+
+def _read(entry: Entry) -> Sent:
+    with entry.reading():
+        sent = Sent.model_validate(entry.about())
+        for file in entry.path.glob("*.npz"):
+            _verify_checksums(file, file.stat().st_ctime_ns)
+        return sent
+
+
+@lru_cache(maxsize=10_000)
+def _verify_checksums(file: Path, changed: int) -> None:
+    """Find damage that a file's size does not show. A file is checked once for each change."""
+    with ZipFile(file) as archive:
+        if archive.testzip() is not None:
+            raise ValueError(f"{file.name} fails its checksum")
+
+
+def _replaced(store: Store, records: list[Sent]) -> Iterator[str]:
+    """Yield the ids of the mailings that a later one for the same window has replaced.
+
+    In a campaign any later one does. Otherwise it must go to mostly the same users.
+    """
+
+    def place(sent: Sent) -> tuple[int, int, str, str]:
+        return sent.start, sent.end, sent.campaign or "", "" if sent.campaign else sent.dataset
+
+    for _, group in groupby(sorted(records, key=place), place):
+        same = list(group)
+        if same[0].campaign:
+            yield from (sent.id for sent in same[:-1])
+        elif len(same) > 1:
+            users = [set(sent_tables(store, sent).rows["user"].unique()) for sent in same]
+            for number, own in enumerate(users):
+                if any(2 * len(own & new) > min(len(own), len(new)) for new in users[number + 1 :]):
+                    yield same[number].id
 
 
 def _entry(store: Store, name: str) -> Entry:
