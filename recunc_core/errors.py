@@ -15,7 +15,6 @@ _PASSWORD = re.compile(r"(\w\w:/+[^\s:/]*:)\S+@")
 
 Choice = TypeVar("Choice", bound=str)
 
-
 OUT_OF_MEMORY = "The machine ran out of memory. Use a lighter model, or less data."
 _NO_MEMORY = re.compile(
     r"failed to map segment|cannot allocate|can't start new thread|out of memory|bad_alloc", re.I

@@ -14,7 +14,6 @@ Value = TypeVar("Value")
 
 _SALT = 1  # part of every id that was ever given out
 
-
 FEWEST_MISSES = 500
 MISSES_PER_HIT = 20
 """Where hits are few, further misses cost time and teach next to nothing."""

@@ -36,7 +36,6 @@ UNKNOWN: dict[str, Any] = {"prices": np.nan, "quantities": 1.0, "orders": NO_ORD
 """The columns of an order line, with what a line has if its source does not say."""
 COLUMNS = (*PLAIN_COLUMNS, *UNKNOWN)
 
-
 PURCHASE = re.compile(r"purchased?|purchases|buy|bought|order(s|ed)?|transaction|sales?|paid")
 RETURN = re.compile(r"(order[ _-]?)?(return(s|ed)?|refund(s|ed)?|cancel(s|l?ed|l?ation)?)")
 

@@ -19,7 +19,6 @@ BLOCK_PAIRS = 1_000_000
 NEVER = 1000.0
 """The age, in horizons, of what has not happened."""
 
-
 Value = TypeVar("Value")
 REMEMBERED_WINDOWS = 16
 """How many windows' results to keep, of those that are small and asked for again."""

@@ -28,7 +28,6 @@ from recunc_core.identity import random_for
 TRAIN, VALIDATION, TEST = 0, 1, 2
 POPULAR_SHARE = 0.33
 
-
 VALIDATE_ONE_IN = 10
 
 

@@ -34,7 +34,6 @@ RESIDUAL_WINDOWS = 8
 SHORTEST_LOG = 1 + WARM_UP_WINDOWS + 1
 """In horizons: one of history, the warm-up, and one to report."""
 
-
 UTC = "UTC"
 
 

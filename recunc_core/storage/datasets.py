@@ -26,7 +26,6 @@ Value = TypeVar("Value")
 
 FOLDER = "datasets"
 
-
 MAX_NAME_LENGTH = 48
 NOT_STORED = ("name", "store", "target", "extension", "inputs")
 

@@ -24,7 +24,6 @@ from recunc_core.storage.migrations import FORMAT, current_about, current_arrays
 
 REPLACE_TRIES = 50
 
-
 MANIFEST = "manifest.json"
 PROJECT_ROOT = Path(__file__).resolve().parents[2]
 

@@ -39,10 +39,8 @@ from recunc_core.storage.forgotten import forgotten_hashes, without_forgotten
 TIMEOUT_SECONDS = 20
 CHUNK_BYTES = 1 << 18
 
-
 REFINEMENTS = FILTERS | {"items"}
 """The options that can be applied to a dataset without its source."""
-
 
 Table: TypeAlias = str | Path | pd.DataFrame
 Data: TypeAlias = Table | Dataset

@@ -29,7 +29,6 @@ from recunc_core.storage.forgotten import without_forgotten
 GIVEN = "given-"
 """Starts the name of a protocol that tests on the user's own held-out file."""
 
-
 FOLDER = "lists"
 
 

@@ -31,7 +31,6 @@ START_BYTES = 16 << 20
 """More than a preview ever reads of a text file."""
 UNPACKING_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
-
 BLOCK = 1 << 20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {

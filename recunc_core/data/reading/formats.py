@@ -43,9 +43,7 @@ END_MARK = "\ufeff"
 CSV_REMEDY = f"Look for a stray quote or an extra cell, or state the {option('separator')}"
 JSON_REMEDY = "Write one whole JSON object on each line"
 
-
 BYTES_PER_VALUE = 8
-
 
 Sheet = dict[int, list[Any]]
 """The rows that hold anything, by their number."""
@@ -54,7 +52,6 @@ CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"')
 SMALL_AREA = 2_000_000
 MOST_AREA_PER_CELL = 10
 USUAL_WIDTH = 256
-
 
 JSON_ENDINGS = (".jsonl", ".ndjson", ".json")
 PARQUET_ENDINGS = (".parquet", ".pq")

@@ -18,7 +18,6 @@ Vocabulary: TypeAlias = tuple[frozenset[str], ...]
 TITLE_ROWS = 30
 NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
-
 ID_ENDINGS = "id", "ids", "idx", "key", "no", "nr", "number", "code", "uuid"
 PEOPLE = "user customer client visitor reviewer reader listener viewer shopper buyer player"
 THINGS = "item product movie film artist track song book article video game stock business anime"

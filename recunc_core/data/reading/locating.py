@@ -23,7 +23,6 @@ from recunc_core.errors import RecuncError, option
 
 NETFLIX_MOVIE = re.compile(r"^(\d+):[ \t]*$", re.MULTILINE)
 
-
 MAX_DEPTH = 3
 INTERACTIONS = re.compile(r"(interactions?|ratings?|events|transactions|purchases|orders)\.\w+")
 TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+")

@@ -18,7 +18,6 @@ PLACE = frozenset({"table", "query"})
 RULES = frozenset({"timezone", "keep", "drop", "keep_case"})
 """What holds for a shop's files, whatever their columns are called."""
 
-
 MAX_UPLOAD_MB = 500
 MAX_UNPACKED_GB = 32
 MAX_EXPANSION = 200

@@ -42,7 +42,6 @@ FAR_DAYS = 5 * 365
 QUIET_DAYS = 7
 FEWEST_TO_JUDGE = 50
 
-
 MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 RATING_REMEDY = f"Correct that cell, or ignore the column with {option('rating_column', 'none')}"
 

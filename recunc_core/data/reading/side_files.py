@@ -38,16 +38,13 @@ SideSource: TypeAlias = str | Path | pd.DataFrame
 
 KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
 
-
 ITEM_KEY = (*ITEM[:2], frozenset({"id"}))
 ML_100K_GENRES = (
     "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy "
     "Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western"
 )
 
-
 NETFLIX_LINE = r"(?P<id>\d+),(?P<rest>\d{4}|NULL|),(?P<title>.*)"
-
 
 MOST_MEMBERS = 32
 LARGEST_VALUE = 1e12

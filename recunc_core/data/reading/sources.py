@@ -49,7 +49,6 @@ from recunc_core.progress import Progress, Reporter, silent
 OVERLAP = "also in another file (counted once)"
 CANCELLED = "cancelled in a later file"
 
-
 Source: TypeAlias = Path | pd.DataFrame
 Named = TypeVar("Named", bound=IdIndex)
 

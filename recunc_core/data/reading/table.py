@@ -27,7 +27,6 @@ Row: TypeAlias = list[str]
 Scan: TypeAlias = Callable[[list[int], int, bool], Iterator[list[pa.Array]]]
 """Yields batches of text, given the columns, a batch size, and whether one batch is enough."""
 
-
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 GROUPING = " '’\xa0\u202f"
@@ -36,7 +35,6 @@ DECIMAL_COMMA = r",(?:\d{1,2}|\d{4,})$|\..*,|^0,|\.\d{3}\."
 DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|,.*\.|^0\."
 NEGATIVE = r"^\D*[-−(].*[1-9]|[1-9].*-$"
 ANSWERS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
-
 
 # A cell that already begins with apostrophes gets one more, so that reading undoes it exactly.
 FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
