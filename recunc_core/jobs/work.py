@@ -94,7 +94,7 @@ class ReproduceWork(Work, frozen=True):
             require_room(dataset, spec)
 
     def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
-        run_grid(dataset, self.grid, compute, tell=progress)
+        run_grid(dataset, self.grid, compute, progress=progress)
 
 
 class ProfilesWork(Work, frozen=True):

@@ -1,7 +1,7 @@
 """Our runs in the shape of the published results, and the papers' claims judged on them."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,22 @@ from recunc_core.evaluation.metrics import USUAL_K
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.evaluation.summary import Findings
 from recunc_core.models.registry import MODELS
-from recunc_core.papers.grids import BERNARDIS, published
+from recunc_core.papers.grids import BERNARDIS, COSCRATO_BRIDGE, published
 from recunc_core.storage.runs import RunRecord
 from recunc_core.uncertainty.estimators import ESTIMATORS
 
 FEWEST_SEEDS = 5  # five wins out of five are chance one time in 32
 KEYS = ["model", "estimator", "measure", "position"]
-Outcome = Literal["holds", "fails", "unclear"]
+ACCURACY_CLAIMS = {
+    "ensemble": ("Ensembles raise accuracy", 1),
+    "mc-dropout": ("MC dropout lowers accuracy", -1),
+}
+"""By estimator: what Coscrato and Bridge claim, and the sign of that change."""
+VERDICT_SIGNS = {"informative": 1, "inverted": -1, "no signal": 0}
+
+Outcome: TypeAlias = Literal["holds", "fails", "unclear"]
+Methods: TypeAlias = dict[tuple[str, str], list[Findings]]
+"""For each model and estimator, the findings of each seed."""
 
 
 class Claim(NamedTuple):
@@ -27,13 +36,26 @@ class Claim(NamedTuple):
 
 
 def our_results(records: Sequence[RunRecord]) -> pd.DataFrame:
-    """Every measure that either paper reports, as the mean over seeds."""
+    """Return every measure that either paper reports, as the mean over seeds."""
     rows = pd.DataFrame([row for r in records for row in _rows(r)], columns=[*KEYS, "value"])
     return rows.astype({"value": float}).groupby(KEYS, sort=False, as_index=False).mean()
 
 
+def judge_claims(paper: str, records: Sequence[RunRecord]) -> list[Claim]:
+    """Judge those of the paper's claims that the runs bear on."""
+    methods: Methods = {}
+    for record in records:
+        key = record.spec.model, record.spec.estimator
+        methods.setdefault(key, []).append(record.summary.by_ap["hits"])
+    if paper == BERNARDIS.name:
+        return list(_eigenvalue_claims(methods))
+    return [*sorted(_accuracy_claims(methods)), *_bin_claims(methods)]
+
+
 def _rows(record: RunRecord) -> Iterator[tuple[str, str, str, int, float | None]]:
-    spec, summary, found = record.spec, record.summary, record.summary.by_ap["hits"]
+    spec = record.spec
+    summary = record.summary
+    found = summary.by_ap["hits"]
     ranker = spec.estimator if spec.samples > 1 else ""  # other estimators leave the lists alone
     for k, value in enumerate(found.map, 1):
         yield spec.model, ranker, "map_at_k", k, value
@@ -47,49 +69,43 @@ def _rows(record: RunRecord) -> Iterator[tuple[str, str, str, int, float | None]
             yield spec.model, spec.estimator, f"{kind}_{measure}", USUAL_K, coefficient
 
 
-def judge_claims(paper: str, records: Sequence[RunRecord]) -> list[Claim]:
-    """Only the claims that the given runs bear on."""
-    methods: dict[tuple[str, str], list[Findings]] = {}
-    for record in records:
-        key = record.spec.model, record.spec.estimator
-        methods.setdefault(key, []).append(record.summary.by_ap["hits"])
-    if paper == BERNARDIS.name:
-        return list(_eigenvalue_claims(methods))
-    changes = {
-        "ensemble": ("Ensembles raise accuracy", 1),
-        "mc-dropout": ("MC dropout lowers accuracy", -1),
-    }
-    claims, falls = [], []
+def _accuracy_claims(methods: Methods) -> Iterator[Claim]:
+    """Coscrato and Bridge: ranking by the samples' mean changes accuracy."""
     for (model, estimator), seeds in methods.items():
-        name = f"{MODELS[model].label} · {ESTIMATORS[estimator].label}"
-        if estimator in changes:
-            claim, direction = changes[estimator]
+        if estimator in ACCURACY_CLAIMS:
+            claim, direction = ACCURACY_CLAIMS[estimator]
             gains = [found.over_plain for found in seeds]
             outcome = _agreed([gain.sign * direction for gain in gains])
-            claims.append(Claim(claim, name, outcome, f"MAP@10 changes by {_worded(gains)}"))
-        first, last = (_mean([found.bins[end] for found in seeds]) for end in (0, -1))
-        signs = [
-            {"informative": 1, "inverted": -1, "no signal": 0}[found.verdict] for found in seeds
-        ]
+            evidence = f"MAP@10 changes by {_worded(gains)}"
+            yield Claim(claim, _method_label(model, estimator), outcome, evidence)
+
+
+def _bin_claims(methods: Methods) -> Iterator[Claim]:
+    """Coscrato and Bridge: users with more uncertain lists get less accurate ones."""
+    for (model, estimator), seeds in methods.items():
+        first = _mean([found.bins[0] for found in seeds])
+        last = _mean([found.bins[-1] for found in seeds])
         # The correlation says that the slope is real; the end bins must not contradict it.
+        signs = [VERDICT_SIGNS[found.verdict] for found in seeds]
         outcome = _agreed([*signs, int(np.sign(np.nan_to_num(first - last)))])
         spearman = _mean([found.user_spearman.value for found in seeds])
         evidence = f"{first:.3f} to {last:.3f}; per-user Spearman {spearman:+.2f}"
-        if _published_bins_rise(paper, model, estimator):
+        if _published_bins_rise(model, estimator):
             evidence += "; the paper has a rise" + (" too" if last > first else " instead")
-        falls.append(Claim("Accuracy falls across the bins", name, outcome, evidence))
-    return sorted(claims) + falls
+        method = _method_label(model, estimator)
+        yield Claim("Accuracy falls across the bins", method, outcome, evidence)
 
 
-def _published_bins_rise(paper: str, model: str, estimator: str) -> bool:
-    """On any of the paper's datasets."""
-    rows = published(paper)
+def _published_bins_rise(model: str, estimator: str) -> bool:
+    """Return whether the last bin is above the first on any of the paper's datasets."""
+    rows = published(COSCRATO_BRIDGE.name)
     rows = rows[(rows["model"] == model) & (rows["estimator"] == estimator)]
     bins = rows[rows["measure"] == "map_in_bin"].groupby("dataset")["value"]
     return bool((bins.last() > bins.first()).any())
 
 
-def _eigenvalue_claims(methods: dict[tuple[str, str], list[Findings]]) -> Iterator[Claim]:
+def _eigenvalue_claims(methods: Methods) -> Iterator[Claim]:
+    """Bernardis et al.: their index follows accuracy more closely than each baseline does."""
     for (model, baseline), seeds in methods.items():
         if baseline == "eigenvalue" or (model, "eigenvalue") not in methods:
             continue
@@ -107,6 +123,10 @@ def _eigenvalue_claims(methods: dict[tuple[str, str], list[Findings]]) -> Iterat
         )
 
 
+def _method_label(model: str, estimator: str) -> str:
+    return f"{MODELS[model].label} · {ESTIMATORS[estimator].label}"
+
+
 def _agreed(signs: list[int]) -> Outcome:
     if all(sign > 0 for sign in signs):
         return "holds"
@@ -114,6 +134,7 @@ def _agreed(signs: list[int]) -> Outcome:
 
 
 def _mean(values: Sequence[float | None]) -> float:
+    """Return the mean of the values that are defined."""
     return float(pd.Series(np.array(values, float)).mean())
 
 

@@ -1,8 +1,8 @@
-"""Which runs make up each paper."""
+"""The two papers: which runs make up each, and what it published."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from importlib.resources import files
 from typing import Any, Self
 
@@ -16,30 +16,20 @@ from recunc_core.specs import RunSpec, StudySpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.studies import StudyResult, read_study
 
-
-@cache
-def _all_results() -> pd.DataFrame:
-    with (files(__package__) / "published.csv").open() as file:
-        return pd.read_csv(file, keep_default_na=False)
-
-
-def published(paper: str) -> pd.DataFrame:
-    """Columns: dataset, model, estimator (empty for none), measure, position (K or bin), value."""
-    results = _all_results()
-    return results[results["source"].str.startswith(paper)].drop(columns="source")
-
-
-SIZE_TOLERANCE = 0.05
+SIZE_TOLERANCE = 0.05  # a copy this near in size counts as the paper's own dataset
 
 
 @dataclass(frozen=True)
 class Paper:
+    """A paper's experiment."""
+
     name: str
     label: str
     citation: str
     protocol: str
     seeds: int
     methods: dict[str, tuple[str, ...]]
+    """Each model's estimators."""
     uses_ratings: bool = False
 
 
@@ -90,11 +80,13 @@ class Grid(BaseModel, frozen=True):
         seeds: int | None = None,
         tuned: bool = False,
     ) -> Self:
+        """Check a request. The models and the seeds default to the paper's own."""
         if paper not in PAPERS:
             raise RecuncError(f"There is no paper '{paper}'. Choose {' or '.join(PAPERS)}.")
         own = list(PAPERS[paper].methods)
-        if strangers := [model for model in models if model not in own]:
-            raise RecuncError(f"That paper has no {strangers[0]}. Choose among {', '.join(own)}.")
+        for model in models:
+            if model not in own:
+                raise RecuncError(f"That paper has no {model}. Choose among {', '.join(own)}.")
         with readable_validation():
             return cls(
                 paper=paper,
@@ -107,8 +99,9 @@ class Grid(BaseModel, frozen=True):
     def specs(
         self, dataset: Dataset, study: Callable[[StudySpec], StudyResult] | None = None
     ) -> list[RunSpec]:
-        """A tuned grid takes its settings from `study`, and omits models that have none."""
-        paper, study = PAPERS[self.paper], study or partial(read_study, dataset.store)
+        """Return the runs. A tuned grid gets its settings from `study`, and omits any with none."""
+        paper = PAPERS[self.paper]
+        study = study or partial(read_study, dataset.store)
         fixed = {"feedback": "ratings"} if paper.uses_ratings and dataset.has_ratings else {}
         specs = []
         for model in self.models:
@@ -128,8 +121,18 @@ class Grid(BaseModel, frozen=True):
         return specs
 
 
+def published(paper: str) -> pd.DataFrame:
+    """Return the paper's own figures.
+
+    Columns: dataset, model, estimator (empty for none), measure, position (K or bin), value.
+    """
+    with (files(__package__) / "published.csv").open() as file:
+        results = pd.read_csv(file, keep_default_na=False)
+    return results[results["source"].str.startswith(paper)].drop(columns="source")
+
+
 def counterpart(paper: str, dataset: Dataset) -> tuple[str | None, str | None]:
-    """The paper's dataset that this one is, if any, and a warning where it is not quite that."""
+    """Return the paper's dataset that this one is, if any, and a warning if it is not quite."""
     if not dataset.catalogue or dataset.catalogue not in set(published(paper)["dataset"]):
         return None, "This is not one of the paper's datasets: compare patterns, not values."
     entry = CATALOGUE[dataset.catalogue]

@@ -9,7 +9,7 @@ import recunc_core as recunc
 from recunc_core.data.splits import Fold
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.summary import findings
-from recunc_core.pipeline.pools import candidates_of
+from recunc_core.pipeline.pools import PoolMaker
 from recunc_core.uncertainty.calibration import FITTING, CrossFitted, user_roles
 from recunc_core.uncertainty.splines import Splines, fit_logistic
 from tests.evaluation.test_statistics import judged
@@ -22,7 +22,8 @@ EVERYONE = np.ones(200, bool)
 @pytest.fixture
 def candidates(split, split_spec):
     spec = planned(split_spec, "itemknn", "calibrated")
-    pool = candidates_of(spec, Fold(split, split.known), [fitted_on("itemknn", split)])
+    maker = PoolMaker(spec, Fold(split, split.known), [fitted_on("itemknn", split)])
+    pool = maker.candidates(np.arange(200))
     return pool.take(np.tile(np.arange(10), (200, 1)))
 
 

@@ -7,8 +7,6 @@ from recunc_core import RecuncError
 from recunc_core.uncertainty.calibration import SHOWING, user_roles
 from recunc_core.uncertainty.guarantees import ABSTAIN, Cut, ThresholdCounts, compared_values
 
-pytestmark = pytest.mark.slow
-
 
 def simulate(users, seed, signal=1.0):
     """A user's outcomes hang together, through a luck that the uncertainty knows nothing of."""
@@ -19,7 +17,7 @@ def simulate(users, seed, signal=1.0):
     return uncertainty, random.random((users, 10)) < chances, chances
 
 
-def promises_and_breaches(wanted, abstain, signal=1.0):
+def guarantees_and_breaches(wanted, abstain, signal=1.0):
     """In 200 trials. A breach is a threshold whose true precision is below the wanted one."""
     uncertainty, _, chances = simulate(40_000, 12345, signal)
     population = compared_values(uncertainty, abstain)
@@ -33,27 +31,30 @@ def promises_and_breaches(wanted, abstain, signal=1.0):
     return made, broken
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("abstain", ABSTAIN)
-def test_an_attainable_precision_is_promised_and_kept(abstain):
-    made, broken = promises_and_breaches(0.38, abstain)
+def test_an_attainable_precision_is_guaranteed_and_kept(abstain):
+    made, broken = guarantees_and_breaches(0.38, abstain)
     assert made >= 150
     assert broken <= 6  # the bound is cautious: taking the measured precision breaks about half
 
 
-def test_a_precision_just_out_of_reach_is_seldom_promised():
+@pytest.mark.slow
+def test_a_precision_just_out_of_reach_is_seldom_guaranteed():
     """Every threshold's true precision is 0.35."""
-    assert promises_and_breaches(0.351, "items", signal=0)[0] <= 6
-    assert promises_and_breaches(0.25, "items", signal=0) == (pytest.approx(200, abs=20), 0)
+    assert guarantees_and_breaches(0.351, "items", signal=0)[0] <= 6
+    assert guarantees_and_breaches(0.25, "items", signal=0) == (pytest.approx(200, abs=20), 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("abstain", ABSTAIN)
 @pytest.mark.parametrize("seed", range(8))
 def test_wanting_more_never_shows_more(abstain, seed):
     uncertainty, hits, _ = simulate(240, seed)
     values = compared_values(uncertainty, abstain)
     counts = ThresholdCounts.of(values, hits, user_roles(240, seed))
-    promises = [counts.threshold(percent / 100) for percent in range(1, 100)]
-    thresholds = [guarantee.value if guarantee else -np.inf for guarantee in promises]
+    guarantees = [counts.threshold(percent / 100) for percent in range(1, 100)]
+    thresholds = [guarantee.value if guarantee else -np.inf for guarantee in guarantees]
     assert thresholds == sorted(thresholds, reverse=True)
     assert (thresholds[0], thresholds[-1]) == (np.inf, -np.inf)
 

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.metrics import roc_auc_score
 
 from recunc_core.evaluation import statistics
 from recunc_core.evaluation.badges import badge_levels, badge_thresholds
@@ -73,13 +72,9 @@ def test_a_verdict_needs_both_size_and_certainty(ends, verdict):
 def test_shuffled_outcomes_are_seldom_called_informative(random):
     uncertainty = random.random((300, 1)) + np.zeros(10)
     hits = random.random((300, 10)) > 0.5 + uncertainty / 2
-    assert (
-        findings(judged(uncertainty, hits), "hits", 0, cross_fitted=False).verdict == "informative"
-    )
+    assert findings(judged(uncertainty, hits), "hits", 0).verdict == "informative"
     verdicts = [
-        findings(
-            judged(uncertainty, random.permutation(hits)), "hits", seed, cross_fitted=False
-        ).verdict
+        findings(judged(uncertainty, random.permutation(hits)), "hits", seed).verdict
         for seed in range(100)
     ]
     assert verdicts.count("informative") <= 10
@@ -88,7 +83,7 @@ def test_shuffled_outcomes_are_seldom_called_informative(random):
 def test_a_backwards_estimator_is_inverted_unless_it_is_calibrated(random):
     uncertainty = random.random((300, 1)) + np.zeros(10)
     backwards = judged(uncertainty, random.random((300, 10)) < uncertainty / 2)
-    found = findings(backwards, "hits", 0, cross_fitted=False)
+    found = findings(backwards, "hits", 0)
     assert found.verdict == "inverted"
     assert found.bins[0] < found.bins[-1]
     assert found.correlation["map"].pearson < -0.5
@@ -100,7 +95,7 @@ def test_an_echo_of_profile_length_is_recognised(random):
     hits = random.random((500, 10)) < (support / 400 + skill / 4)[:, None]
     for confidence, restates in ((support + random.random(500), True), (skill, False)):
         lists = judged(-confidence[:, None] + np.zeros(10), hits, support)
-        assert findings(lists, "hits", 0, cross_fitted=False).restates_support == restates
+        assert findings(lists, "hits", 0).restates_support == restates
 
 
 @pytest.mark.parametrize(
@@ -134,10 +129,9 @@ def test_badges_are_thirds_and_equal_for_equal_values(values, levels):
     assert badge_levels(uncertainty, badge_thresholds(uncertainty))[0].tolist() == levels
 
 
-def test_auc_matches_scikit_learn(random):
-    confidence = random.integers(6, size=400)
-    hits = random.random(400) < confidence / 8
-    assert statistics.auc(confidence, hits) == pytest.approx(roc_auc_score(hits, confidence))
+def test_auc_counts_a_tie_as_half():
+    hits = np.array([True, True, False, False])
+    assert statistics.auc(np.array([3, 2, 2, 1]), hits) == 3.5 / 4
 
 
 def test_ece_and_brier_by_hand():

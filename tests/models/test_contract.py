@@ -4,10 +4,14 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from recunc_core.arrays import NO_ITEM, Matrix
-from recunc_core.evaluation.metrics import Validator
+from recunc_core.arrays import NO_ITEM
+from recunc_core.data.history import BacktestRules, History
+from recunc_core.data.reading.options import GUESS_EVERYTHING
+from recunc_core.data.reading.sources import read_events
+from recunc_core.data.times import DAY, Rolling
 from recunc_core.models.base import (
     Ability,
     Draws,
@@ -18,20 +22,19 @@ from recunc_core.models.base import (
     Training,
 )
 from recunc_core.models.linear import LinearModel
-from recunc_core.models.popular import Popular
 from recunc_core.models.registry import MODELS
-from tests.planted import QUICK
+from tests.planted import QUICK, planted
 from tests.shortcuts import store
 
 TRAINED = [name for name, model in MODELS.items() if name != "external" and not model.needs_horizon]
-pytestmark = pytest.mark.parametrize("name", TRAINED)
+pytestmark = pytest.mark.parametrize("name", [name for name in MODELS if name != "external"])
 
 
-def fit(name, train, member=0, **changes):
+def fit(name, train, member=0, history=None, **changes):
     kind = MODELS[name]
     settings = kind.settings_type(**QUICK.get(name, {}) | changes)
-    (fitted,) = kind.fit(settings, Training(train, (member,)))
-    return kind(settings, train, fitted.arrays)
+    (fitted,) = kind.fit(settings, Training(train, (member,), history=history))
+    return kind(settings, train, fitted.arrays, history=history)
 
 
 @cache
@@ -39,81 +42,116 @@ def fitted_on(name, split):
     return fit(name, split.training())
 
 
-@pytest.fixture
-def model(name, split):
-    return fitted_on(name, split)
+def fit_to_log(name, log, **changes):
+    """Models that read times get the log's history; the others get its matrix alone."""
+    events = read_events(log, GUESS_EVERYTHING)
+    rules = BacktestRules(Rolling(horizon=14 * DAY))
+    history = History.of(events, int(events.times.max()) + 1, rules, {})
+    needed = history if MODELS[name].needs_horizon else None
+    return fit(name, history.data.matrix, history=needed, **changes), history.data
+
+
+@cache
+def fitted_to_planted(name):
+    return fit_to_log(name, planted())
 
 
 @pytest.fixture
-def users(split):
-    return np.arange(split.test.shape[0])
+def model(name):
+    return fitted_to_planted(name)[0]
 
 
-def test_it_finds_planted_tastes(name, model, split):
-    validate = Validator(model.train, split.validation, 1000)
-    lead = validate(model) - validate(Popular.on(model.train))
-    assert lead == 0 if name == "popular" else lead > 0.1
+@pytest.fixture
+def ids(name):
+    return fitted_to_planted(name)[1]
 
 
-def test_lists_are_the_best_unseen_items(model, split, users):
-    lists = model.top_k(users, split.known, 10)
-    scores = np.where(split.known.toarray() > 0, -np.inf, model.score(users))
+@pytest.fixture
+def users(model):
+    return np.arange(model.train.shape[0])
+
+
+def tastes(ids):
+    return ids.str[1:].astype(int).to_numpy() % 4
+
+
+def test_it_finds_planted_tastes_or_follows_its_simple_rule(name, model, ids, users, frame):
+    if not model.is_baseline:
+        items = model.top_k(users, model.train, 5).items
+        # One item in four is of a user's taste.
+        assert (tastes(ids.item_ids)[items] == tastes(ids.user_ids)[:, None]).mean() > 0.6
+        return
+    ages = pd.to_timedelta(frame["timestamp"].max() - frame["timestamp"], "s") / pd.Timedelta("14D")
+    weights = {"popular": 1, "trending": ages <= 1, "buy-again": 0.5 ** (ages / 4)}[name]
+    counted = frame.assign(weight=weights)
+    if name == "buy-again":
+        counted = counted[counted["user"] == ids.user_ids[3]]
+    expected = counted.groupby("item")["weight"].sum().reindex(ids.item_ids, fill_value=0)
+    np.testing.assert_allclose(model.score(np.array([3]))[0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("with_stock", [False, True])
+def test_lists_are_the_best_unseen_items_in_stock(model, users, with_stock):
+    in_stock = np.arange(model.train.shape[1]) % 3 > 0
+    lists = model.top_k(users, model.train, 10, in_stock=in_stock if with_stock else None)
+    scores = np.where(model.train.toarray() > 0, -np.inf, model.score(users))
+    if with_stock:
+        scores[:, ~in_stock] = -np.inf
     np.testing.assert_allclose(lists.scores, -np.sort(-scores)[:, :10], atol=1e-4)
     np.testing.assert_allclose(lists.scores, np.take_along_axis(scores, lists.items, 1), atol=1e-4)
     assert all(len(set(items)) == 10 for items in lists.items)
 
 
-def test_only_items_in_stock_are_listed_and_lists_are_refilled(model, split, users):
-    in_stock = np.arange(split.known.shape[1]) % 3 > 0
-    lists = model.top_k(users, split.known, 10, in_stock=in_stock)
-    scores = np.where((split.known.toarray() > 0) | ~in_stock, -np.inf, model.score(users))
-    assert in_stock[lists.items].all()
-    np.testing.assert_allclose(lists.scores, -np.sort(-scores)[:, :10], atol=1e-4)
+def test_one_seed_gives_one_result(name, model, users, frame):
+    again, _ = fit_to_log(name, frame)
+    assert (again.score(users) == model.score(users)).all()
 
 
-def test_one_seed_gives_one_result(name, model, users):
-    assert (fit(name, model.train).score(users) == model.score(users)).all()
-
-
-def test_members_differ_and_score_single_pairs(name, model, split, users):
+def test_members_differ_and_score_single_pairs(name, model, users):
     if Ability.SEED not in model.can:
-        pytest.skip("this model has one result")
+        pytest.skip("this model makes no ensemble")
     assert not np.allclose(fit(name, model.train, member=1).score(users), model.score(users))
-    lists = model.top_k(users, split.known, 10)
+    lists = model.top_k(users, model.train, 10)
     np.testing.assert_allclose(model.score_pairs(users, lists.items), lists.scores, atol=1e-4)
 
 
 def test_stored_arrays_give_the_same_scores(model, users):
     entry = store().entry("models", "contract")
     entry.write({}, model=model.arrays)
-    restored = type(model)(model.settings, model.train, entry.arrays("model"))
+    arrays = entry.arrays("model")
+    restored = type(model)(model.settings, model.train, arrays, history=model.history)
     assert (restored.score(users) == model.score(users)).all()
 
 
 def test_tiny_data_and_a_user_with_every_item_give_short_lists(name):
     owned = np.random.default_rng(0).random((10, 10)) < 0.4
-    owned[0], owned[1], owned[:, 9] = True, np.arange(10) < 7, np.arange(10) == 0
-    train = Matrix(owned.astype(np.float32))
+    owned[0] = owned[:, 0] = True
+    owned[1] = np.arange(10) < 7
+    owned[1:, 9] = False
+    user, item = owned.nonzero()
+    log = pd.DataFrame({"user": user, "item": item, "timestamp": 1_600_000_000 + 86_400 * item})
     wide = {"dimensions": 128} if "dimensions" in QUICK.get(name, {}) else {}
-    lists = fit(name, train, **wide).top_k(np.arange(10), train, 10)
+    model, _ = fit_to_log(name, log, **wide)
+    assert (model.train.toarray() == owned).all()
+    lists = model.top_k(np.arange(10), model.train, 10)
     assert lists.listed.sum(axis=1).tolist() == (~owned).sum(axis=1).tolist()
     assert (lists.items[1, 3:] == NO_ITEM).all()
     assert np.isfinite(lists.scores[lists.listed]).all()
 
 
-def test_explanations_cover_the_history_and_exact_ones_add_up(name, model):
+def test_explanations_cover_the_history_and_exact_ones_add_up(model, ids):
     history, weights, exact = model.explain(3, 40)
     assert history.tolist() == model.train[[3]].indices.tolist()
     assert exact == isinstance(model, LinearModel)
     if exact:
         assert weights.sum() == pytest.approx(model.score(np.array([3]))[0, 40], abs=1e-5)
         return
-    # Items of one taste have the same remainder by 4, and so should resemble each other most.
+    taste = tastes(ids.item_ids)
     alike, unlike = [], []
     for user, item in product(range(40), range(4)):
         history, weights, _ = model.explain(user, item)
-        alike += weights[(history % 4 == item) & (history != item)].tolist()
-        unlike += weights[history % 4 != item].tolist()
+        alike += weights[(taste[history] == taste[item]) & (history != item)].tolist()
+        unlike += weights[taste[history] != taste[item]].tolist()
         assert weights[history == item] == pytest.approx(1, abs=1e-4)
     assert np.mean(alike) > np.mean(unlike) + 0.1
 

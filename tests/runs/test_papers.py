@@ -53,16 +53,18 @@ def test_a_subset_is_not_taken_for_the_papers_data(dataset):
 def made_up(split_spec, model, estimator, slope=0.0, gain=0.0, seed=0):
     """A run whose accuracy follows its confidence by `slope`, and its plain model's by `gain`."""
     random = np.random.default_rng(seed)
-    uncertainty, dice = random.random((600, 1)) + np.zeros(10), random.random((600, 10))
-    chances, ones = 0.2 + slope * (0.5 - uncertainty), np.ones(600, int)
+    uncertainty = random.random((600, 1)) + np.zeros(10)
+    draws = random.random((600, 10))
+    chances = 0.2 + slope * (0.5 - uncertainty)
+    ones = np.ones(600, int)
     judged = ScoredLists(
-        dice < chances,
+        draws < chances,
         uncertainty,
         (3 * uncertainty).astype(int),
         ones,
         ones,
-        dice < 0,
-        dice < chances - gain,
+        draws < 0,
+        draws < chances - gain,
         1000 * ones,
     )
     return RunRecord.model_construct(
@@ -102,10 +104,9 @@ def test_the_second_papers_verdicts_flip_with_the_runs(split_spec, slope, outcom
     agreeing = [on_seed(seed) for seed in range(5)]
     assert outcomes(agreeing) == [outcome] * 2
     assert outcomes(agreeing[:4]) == ["unclear"] * 2
-    for place in range(5):  # one seed that disagrees, wherever it stands
-        assert (
-            outcomes([*agreeing[:place], on_seed(9, -1), *agreeing[place + 1 :]]) == ["unclear"] * 2
-        )
+    disagreeing = on_seed(9, -1)
+    for place in range(5):
+        assert outcomes([*agreeing[:place], disagreeing, *agreeing[place + 1 :]]) == ["unclear"] * 2
 
 
 @pytest.mark.slow
@@ -119,8 +120,24 @@ def test_lastfm_comes_close_to_the_published_tables(real_data):
     assert found.caveat is None
 
 
+def map_by_hand(lists, k):
+    """The mean over users of the mean precision at their hits, which is 0 without one."""
+    means = []
+    for _, own in lists.dropna(subset="hit").groupby("user"):
+        ranks = sorted(own.loc[own["hit"] & (own["rank"] <= k), "rank"])
+        means.append(np.mean([n / rank for n, rank in enumerate(ranks, 1)] or [0]))
+    return np.mean(means)
+
+
 def test_the_first_papers_whole_grid_runs_with_its_networks(frame):
-    found = recunc.reproduce("coscrato-bridge", frame[frame["user"].str.len() < 3])
+    dataset = recunc.load(frame[frame["user"].str.len() < 3], name="ten-users")
+    found = recunc.reproduce("coscrato-bridge", dataset)
     assert set(found.results["model"]) == {"mf", "mlp", "bayesian-mlp"}
-    assert found.results.query("measure == 'map_at_k'")["ours"].between(0, 1).all()
+    curves = found.results.query("measure == 'map_at_k'").groupby(["model", "estimator"])
+    assert len(curves) == 6
+    for (model, estimator), curve in curves:
+        lists = recunc.run(dataset, model, estimator or "user-support").lists()
+        expected = [map_by_hand(lists, k) for k in range(1, 11)]
+        assert expected[-1] > 0
+        assert curve["ours"].tolist() == pytest.approx(expected)
     assert (len(list_records(store())), len(found.claims)) == (8, 11)
