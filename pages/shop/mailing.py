@@ -37,6 +37,7 @@ from recunc_core.shop.mailing.spec import IdList, MailingSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.uncertainty.guarantees import Abstain, Cut, NoGuaranteeError
 
+# The keys are in people's links.
 GOALS = {
     "all": "Everything",
     "promise": "Guarantee a precision",

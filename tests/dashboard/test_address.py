@@ -146,7 +146,7 @@ def test_a_shopkeeper_forecasts_sends_and_looks_back(page, server):
     choose(page, "Model", "Buy again")
     click(page, re.compile("Train$"))
     see(page, "Expect about")
-    click(page, "Promise a hit rate", "radio")
+    click(page, "Guarantee a hit rate", "radio")
     type_in(page, "Wanted hit rate (%)", "8")
     see(page, "at least 8% of what is sent")
     click(page, "Preview and send")

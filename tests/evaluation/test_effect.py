@@ -34,6 +34,7 @@ def test_the_chart_names_the_level_that_it_draws():
     assert bar.name == f"{level:.0%} interval" == "99% interval"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rise", [0, 0.3])
 def test_the_interval_covers_the_truth_and_adjusting_narrows_it(rise):
     random, covered, ratios = np.random.default_rng(0), [], []
@@ -42,7 +43,7 @@ def test_the_interval_covers_the_truth_and_adjusting_narrows_it(rise):
         found, plain = (Effect.of(table, adjusted=each).purchases for each in (True, False))
         covered.append(found.low <= truth <= found.high)
         ratios.append((found.high - found.low) / (plain.high - plain.low))
-    assert np.mean(covered) >= 0.9
+    assert np.mean(covered) >= 0.96  # a 99% interval misses over 4 of 100 once in 300
     assert np.mean(ratios) < 0.6
     assert Effect.of(table[:100]).purchases is None
 

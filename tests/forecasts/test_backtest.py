@@ -9,12 +9,14 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
+from recunc_core.data.times import DAY, Rolling
 from recunc_core.exporting.lists import ExportOptions
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import memory
 from recunc_core.pipeline import run as pipeline
 from recunc_core.pipeline.planning import ConfiguredModel
 from recunc_core.shop.forecast.guarantees import guarantee_records
+from recunc_core.shop.forecast.horizons import gaps_in
 from recunc_core.shop.forecast.schedule import WindowTask
 from recunc_core.storage.runs import load_run_pool
 from recunc_core.uncertainty.guarantees import Cut
@@ -60,7 +62,13 @@ def test_without_repeats_nothing_owned_is_listed_and_active_narrows_the_recipien
     assert (set(final["from"]), set(final["until"])) == ({week(8)}, {week(9)})
 
 
-@pytest.mark.parametrize("model", [name for name in MODELS if name != "external"])
+def quick_or_slow(model):
+    """The models that learn by iterating go through the same folds, and take far longer."""
+    is_slow = model in TINY and model != "blend"
+    return pytest.param(model, marks=[pytest.mark.slow] if is_slow else [])
+
+
+@pytest.mark.parametrize("model", [quick_or_slow(name) for name in MODELS if name != "external"])
 def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model):
     """The later events are other purchases, by new users too, and new ratings of old pairs."""
     seed = list(MODELS).index(model)
@@ -92,7 +100,7 @@ def test_nothing_from_a_windows_start_on_reaches_its_lists_or_chances(model):
     assert cut.metrics()["forecast"] == whole.metrics()["windows"][-1] | {"happened": None}
 
 
-@pytest.mark.parametrize("model", ["blend", "itemknn"])
+@pytest.mark.parametrize("model", [pytest.param("blend", marks=pytest.mark.slow), "itemknn"])
 @pytest.mark.parametrize("lacking", [range(0, 60, 10), range(40)], ids=["selected", "refitted"])
 def test_nor_does_it_with_kinds_of_event_active_users_and_a_stock(model, lacking):
     """Later, quiet users return, viewed items are bought, and new items in stock appear."""
@@ -120,12 +128,14 @@ def test_nor_does_it_with_kinds_of_event_active_users_and_a_stock(model, lacking
     assert cut.metrics()["forecast"] == whole.metrics()["windows"][-1] | {"happened": None}
 
 
+@pytest.mark.slow
 def test_how_far_a_window_looks_back_does_not_depend_on_the_request(forecast):
     long = shop_log(22, users=60, items=20)
     few, many = (forecast("trending", long, windows=n).metrics() for n in (1, 4))
     assert (few["forecast"], few["windows"]) == (many["forecast"], many["windows"][-1:])
 
 
+@pytest.mark.slow
 def test_every_estimator_joins_and_gets_chances(forecast):
     log = shop_log(5, users=120, items=30)
     dataset = recunc.load(log.assign(rating=np.arange(len(log)) % 5 + 1))
@@ -196,6 +206,7 @@ def test_a_guarantees_record_is_for_everybody_and_todays_recipients_are_a_what_i
     assert (record, record.is_what_if, what_if.is_what_if) == (everybody, False, True)
 
 
+@pytest.mark.slow
 def test_a_refusal_under_a_stock_names_only_a_horizon_that_works(forecast):
     log = shop_log(60, users=120, items=30)
     rare = [(f"c{n}", "slow", START + 9 * n * WEEK) for n in range(7)]
@@ -270,6 +281,7 @@ def test_what_cannot_work_is_refused_before_any_training(forecast, fitted, optio
     assert not fitted
 
 
+@pytest.mark.slow
 def test_the_horizon_that_a_refusal_names_works_on_the_sample():
     with pytest.raises(RecuncError, match="too quiet") as refusal:
         recunc.run("sample", "itemknn", horizon="7d")
@@ -300,13 +312,17 @@ def test_a_cut_off_day_and_a_closed_week_are_named(forecast):
     assert "until='2024-02-25'" in second
 
 
-def test_a_quiet_last_day_and_one_that_always_closes_early_are_not_cut_off(forecast):
+def test_a_quiet_last_day_and_one_that_always_closes_early_are_not_cut_off():
+    def warnings(rows):
+        events = recunc.load(rows).events()
+        windows = Rolling(horizon=7 * DAY).windows_of(events.times.min(), events.times.max())
+        return gaps_in(events, windows[-1].start, windows[:-1])
+
     log = shop_log(8, users=900)
     is_sunday = log["time"].dt.day_of_week == 6
-    quiet = log[(log["time"] < "2024-02-25") | log["user"].str.endswith("7")]
-    short_hours = log[~is_sunday | (log["time"].dt.hour < 12)]
-    for complete in (quiet, short_hours):
-        assert forecast("trending", complete).metrics()["warnings"] == []
+    assert warnings(log[(log["time"] < "2024-02-25") | log["user"].str.endswith("7")]) == []
+    assert warnings(log[~is_sunday | (log["time"].dt.hour < 12)]) == []
+    assert "looks cut off" in warnings(log[log["time"] < "2024-02-25 12:00"])[0]
 
 
 def test_the_papers_figures_of_very_many_lists_rest_on_a_sample_and_the_record_on_all(

@@ -16,6 +16,8 @@ from recunc_core.users.search import item_index
 from tests.shops import START, WEEK, shop_log, true_chances, week
 from tests.shortcuts import sent_file
 
+pytestmark = pytest.mark.usefixtures("shared_pools")
+
 
 @pytest.fixture(scope="module")
 def priced():
@@ -42,6 +44,7 @@ def test_statuses_and_gaps_follow_each_users_own_rhythm():
     np.testing.assert_allclose(found.usual_gap, [np.nan, 30, 30, 10, 10, np.nan])
 
 
+@pytest.mark.slow
 def test_chances_of_buying_approach_the_truth_and_their_record_counts_the_log(forecast, priced):
     result = forecast(data=priced)
     users, (visits, baskets) = result.users(), true_chances(400, 40)
@@ -93,6 +96,7 @@ def test_only_those_with_a_list_have_a_row_and_without_prices_there_is_no_revenu
         result.lists(final=True, out=sent_file(), max_users=5, rank_by="revenue")
 
 
+@pytest.mark.slow
 def test_revenue_comes_true_and_any_pair_of_the_pool_has_its_worth(forecast, priced):
     result = forecast(data=priced)
     revenue = pd.DataFrame([window["revenue"] for window in result.metrics()["windows"]])
@@ -143,6 +147,7 @@ def test_a_mailing_is_chosen_by_revenue_and_its_record_keeps_what_came_in(foreca
     assert recunc.track_record()["actual_revenue"].tolist() == [actual]
 
 
+@pytest.mark.slow
 def test_one_wholesale_order_is_counted_and_does_not_wreck_the_next_forecast(forecast, priced):
     last_week = priced[priced["time"] >= START + 13 * WEEK]
     order = last_week.index[last_week["user"] == last_week["user"].mode()[0]]

@@ -98,6 +98,7 @@ def closes_every_year():
     return shop_log(61, 250, 16, lambda number: number % 52 != 7)
 
 
+@pytest.mark.slow
 def test_a_shop_that_closed_last_year_gets_a_low_forecast_its_reason_and_no_guarantee(
     forecast, closes_every_year
 ):

@@ -164,6 +164,7 @@ def test_the_effect_is_on_all_purchases_pooled_and_survives_forgetting(cache, tm
     assert "ann@example.com" not in set(recunc.export("weekly", sent_file())["user"])
 
 
+@pytest.mark.slow
 def test_mail_that_moves_purchases_has_no_effect_and_mail_that_works_is_no_drift():
     log = shop_log(7, users=1200)
     sent = start(log, holdout=0.3)
@@ -194,6 +195,7 @@ def test_a_small_control_group_is_called_so_before_sending(forecast):
     assert rises[0] == pytest.approx(2 * rises[1], 0.25)
 
 
+@pytest.mark.slow
 def test_only_the_log_and_the_record_grow(cache, monkeypatch):
     for name in ("TRAINING_WINDOWS", "RESIDUAL_WINDOWS"):
         monkeypatch.setattr(f"recunc_core.data.times.{name}", 2)

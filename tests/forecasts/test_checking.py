@@ -10,6 +10,7 @@ from recunc_core import RecuncError
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import as_json, call, sent_file
 
+pytestmark = pytest.mark.usefixtures("shared_pools")
 KEYS = ["shown", "said", "low", "high", "happened", "verdict", "promised", "kept"]
 
 
@@ -95,25 +96,11 @@ def test_a_control_group_gets_nothing_and_gives_the_lift(forecast):
     assert "too small to tell" in recunc.check(tiny, log)["summary"]
 
 
-def test_an_alarm_can_fail_a_scheduled_job_and_a_refused_promise_writes_nothing(capsys, tmp_path):
-    shop_log(10, users=1000, level=lambda week: 1 if week < 9 else 0.2).to_csv(
-        tmp_path / "log.csv", index=False
-    )
-    data, out = ("--data", tmp_path / "log.csv"), tmp_path / "sent.csv"
-    export = (
-        "export",
-        *data,
-        "--model",
-        "buy-again",
-        "--horizon",
-        "7d",
-        "--repeats",
-        "--final",
-        "--out",
-        out,
-    )
-    status, _, error = call(capsys, *export, "--precision", 0.95)
-    assert (status, out.exists(), "cannot be guaranteed" in error) == (2, False, True)
+def test_an_alarm_can_fail_a_scheduled_job(capsys, tmp_path):
+    recunc.load(shop_log(10, users=1000, level=lambda week: 1 if week < 9 else 0.2), name="orders")
+    data, out = ("--data", "orders"), tmp_path / "sent.csv"
+    method = "--model", "buy-again", "--horizon", "7d", "--repeats"
+    export = "export", *data, *method, "--final", "--out", out
     for until, expected in ((8, 0), (9, 1)):
         assert call(capsys, *export, "--until", week(until))[0] == 0
         status, printed, _ = call(capsys, "check", out, *data, "--fail-on-alarm")

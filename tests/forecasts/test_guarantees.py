@@ -11,9 +11,11 @@ from recunc_core.uncertainty.guarantees import Cut
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import call
 
+pytestmark = pytest.mark.usefixtures("shared_pools")
+
 
 @pytest.mark.parametrize("how", [{}, {"preview": True}, {"per_user": True}, {"wide": True}])
-def test_a_forecast_with_a_poor_record_promises_nothing(forecast, how):
+def test_a_forecast_with_a_poor_record_guarantees_nothing(forecast, how):
     result = forecast(windows=2)
     with pytest.raises(RecuncError, match=r"too poor to rely on: it is too short.*min_chance"):
         result.lists(final=True, precision=0.01, **how)

@@ -8,6 +8,7 @@ import recunc_core as recunc
 from tests.planted import pairs
 from tests.shops import START, WEEK, hits_in, shop_log, week
 
+pytestmark = pytest.mark.usefixtures("shared_pools")
 DAY = pd.Timedelta(days=1)
 
 
@@ -57,6 +58,7 @@ def test_steady_best_sellers_are_selling_well_and_not_rising(forecast, log, week
     assert set(final.loc[is_staple & ~final["repeat"], "reason"]) == {"selling well this week"}
 
 
+@pytest.mark.slow
 def test_views_are_history_that_foretells_purchases_and_never_hits(forecast):
     bought = shop_log(9).drop_duplicates(["user", "item"])
     looked = bought.sample(frac=0.7, random_state=0).assign(time=lambda rows: rows["time"] - WEEK)

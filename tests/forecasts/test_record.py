@@ -7,7 +7,10 @@ import recunc_core as recunc
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import sent_file
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("shared_pools"),
+]
 
 
 def record():

@@ -18,7 +18,10 @@ from recunc_core.storage.datasets import list_datasets
 from tests.shops import shop_log, week
 from tests.shortcuts import as_json, call, store
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("shared_pools"),
+]
 METHOD = {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 1}
 FLAGS = ["--model", "buy-again", "--horizon", "7d", "--repeats", "--windows", 1]
 LOG = shop_log(7, users=120, items=30)

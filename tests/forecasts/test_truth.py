@@ -1,4 +1,4 @@
-"""Chances, ranges, promises and alarms, where the truth is known."""
+"""Chances, ranges, guarantees and alarms, where the truth is known."""
 
 import numpy as np
 import pandas as pd
@@ -154,7 +154,7 @@ def windows_of(random, count, spread, users=1500, level=1.0):
 
 
 @pytest.mark.parametrize("spread", [0.15, 0.25])
-def test_ranges_promises_and_the_alarm_have_their_stated_rates(spread):
+def test_ranges_guarantees_and_the_alarm_have_their_stated_rates(spread):
     random, held, kept, alarms, caught = np.random.default_rng(0), [], [], [], []
     for _ in range(400):
         *past, (chances, hits) = windows_of(random, 9, spread)
@@ -204,7 +204,7 @@ def test_the_cut_that_pays_best_sends_what_is_worth_its_cost():
     assert by_user.profits(10, 1).tolist() == pytest.approx([7.5, 9.4, 9.1])
 
 
-def test_a_partial_window_never_breaks_a_promise_or_raises_the_alarm():
+def test_a_partial_window_never_breaks_a_guarantee_or_raises_the_alarm():
     rows = pd.DataFrame({"chance": [0.3] * 1000, "hit": [True] * 50 + [False] * 950})
     interval = PredictionInterval(windows=8)
     early, late = (Outcome.of(rows, interval, 0.2, partial=p) for p in (True, False))

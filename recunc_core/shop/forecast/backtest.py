@@ -303,7 +303,8 @@ class Backtest(EvaluationProtocol):
     @cached_property
     def _series(self) -> str:
         """The start of each entry's key. It is the same for this request in every week."""
-        spec, rolling = self.spec, self.schedule.rules.rolling
+        spec = self.spec
+        rolling = self.schedule.rules.rolling
         settings = spec.model_settings.lists_key is None and spec.settings
         asked = rolling.model_dump(include={"horizon", "repeats", "active"}), spec.split.target
         return content_key(spec.model, settings, spec.seed, spec.samples, spec.top, asked)[:6]

@@ -107,7 +107,8 @@ class Horizons:
 
         So a busy log is judged from its last window alone.
         """
-        events, times = self.targets, self.targets.times
+        events = self.targets
+        times = events.times
         assert times is not None
         returns, hits = 0, 0.0
         for start in self.end - horizon * np.arange(1, LATELY + 1):

@@ -63,7 +63,8 @@ def read_id_list(
         if source.path is None:
             return source
         return read_id_list(keyword, source.path, dataset, progress, source.column, source.values)
-    path, dated = None, time.time()
+    path = None
+    dated = time.time()
     if isinstance(source, str | Path):
         # A link is not resolved, because it may point to a newer file next week.
         source = full_path(source)

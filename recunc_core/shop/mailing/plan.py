@@ -200,7 +200,8 @@ class Mailing:
 
     @property
     def record(self) -> Sent:
-        dataset, run = self.pool.dataset, self.pool.run
+        dataset = self.pool.dataset
+        run = self.pool.run
         return Sent(
             id=self.id,
             dataset=dataset.name,
@@ -376,7 +377,8 @@ def _cost_sentence(mailing: Mailing) -> str:
 
 def _power_sentence(mailing: Mailing) -> str:
     group = f"control group of {counted(mailing.totals.controls, 'user')}"
-    if not (rises := mailing.detectable):
+    rises = mailing.detectable
+    if not rises:
         return f"The {group} is too small to tell what mailing adds."
     when = [f"{percent(rise)} after {counted(count, 'mailing')}" for count, rise in rises.items()]
     return f"For the {group} to show it, mail must raise all purchases by {series(when, 'or')}."

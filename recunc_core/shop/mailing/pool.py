@@ -90,7 +90,8 @@ class MailingPool:
     @property
     def window(self) -> WindowRecord:
         assert self.run.record.forecast is not None
-        if not (window := self.run.record.forecast.upcoming):
+        window = self.run.record.forecast.upcoming
+        if window is None:
             raise RecuncError(
                 "All these lists have their outcome already. Add the next ones with "
                 f"{option('lists')}."

@@ -56,7 +56,8 @@ class Scorer:
 
     @cached_property
     def rules(self) -> BacktestRules:
-        dataset, sent = self.dataset, self.sent
+        dataset = self.dataset
+        sent = self.sent
         target = dataset.target or (sent.target if sent else purchase_kinds(dataset.kinds))
         filters = sent.filters if sent and dataset.has_ratings else dataset.require_log().filters
         return BacktestRules(Rolling(horizon=self.window.end - self.window.start), target, filters)

@@ -160,7 +160,8 @@ def _require_own_log(campaign: MailingSpec, dataset: Dataset) -> None:
 
 def _require_current(mailing: Mailing) -> None:
     """Refuse a plan whose log, campaign or files have changed since it was made."""
-    dataset, spec = mailing.pool.dataset, mailing.spec
+    dataset = mailing.pool.dataset
+    spec = mailing.spec
     changed = []
     if not dataset.entry.exists():
         changed.append("The log")
