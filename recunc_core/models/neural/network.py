@@ -112,21 +112,11 @@ class Scorer:
         return torch.tensor(values, device=self.device)
 
     def _forward(self, users: Tensor, items: Tensor | slice) -> Tensor:
-        if self.masks:
-            return self._forward_with_dropout(users, items)
-        # ReLU(x + c) = max(x, −c) + c. So each layer takes one pass over the pairs, and what is
-        # added travels beside them, once a user.
-        offset = self.left[users]
-        hidden = torch.maximum(self.right[items], -offset[:, None])
-        for weight, bias in self.layers[:-1]:
-            offset = torch.addmm(bias, offset, weight)
-            hidden = (hidden @ weight).clamp_(min=-offset[:, None])
-        weight, bias = self.layers[-1]
-        return hidden @ weight[:, 0] + torch.addmm(bias, offset, weight)
-
-    def _forward_with_dropout(self, users: Tensor, items: Tensor | slice) -> Tensor:
         hidden = self.left[users][:, None] + self.right[items]
-        for (weight, bias), (user_bytes, item_bytes) in zip(self.layers, self.masks, strict=True):
-            kept = (user_bytes[users][:, None] + item_bytes[items]).ge_(self.dropped_below)
-            hidden = (hidden.relu_().mul_(kept) @ weight).add_(bias)
+        for layer, (weight, bias) in enumerate(self.layers):
+            hidden.relu_()
+            if self.masks:
+                user_bytes, item_bytes = self.masks[layer]
+                hidden *= (user_bytes[users][:, None] + item_bytes[items]).ge_(self.dropped_below)
+            hidden = (hidden @ weight).add_(bias)
         return hidden[..., 0]
