@@ -137,7 +137,7 @@ def run(
     estimator : the name of what says how far to trust each recommendation.
     **options : those of the next entries that the signature does not name.
     params : the model's parameters, and the estimator's `members`, `samples` or `variance_scale`.
-    protocol : "holdout" (the default), "leave-one-out" or "temporal".
+    protocol : "holdout" (the default), "leave-one-out", "leave-five-out" or "temporal".
     seed, split_seed : the first fixes all randomness, and the second the split alone.
     seeds : several seeds, or how many from `seed` on.
     k : the length of each list, from 1 to 100.

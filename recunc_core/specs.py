@@ -62,8 +62,8 @@ class SplitSpec(BaseModel, frozen=True):
 
     @property
     def chances_carry_over(self) -> bool:
-        """Whether chances also hold for final lists. That of being the one hidden item does not."""
-        return self.protocol != "leave-one-out"
+        """Whether chances also hold for final lists. That of being among a fixed few does not."""
+        return self.protocol not in ("leave-one-out", "leave-five-out")
 
 
 class ModelSpec(BaseModel, frozen=True):

@@ -82,8 +82,9 @@ PARAMETERS = (
 )
 PROTOCOL_HELP = (
     "How part of the past is hidden, to judge the lists. **Random holdout** hides a fifth of each "
-    "user's items. **Leave one out** hides one popular item a user. **By time** hides the last "
-    "fifth of all interactions. None of them forecasts; a horizon does."
+    "user's items. **Leave one out** hides one popular item a user. **Leave five out** hides "
+    "five, so that heavy users have no more to hit. **By time** hides the last fifth of all "
+    "interactions. None of them forecasts; a horizon does."
 )
 HORIZON_HELP = (
     "How far ahead to forecast. With none, the papers' protocols hide a part of the past. The list "

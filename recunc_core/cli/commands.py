@@ -212,7 +212,9 @@ def split(
     out: Annotated[Path, Option(help="A folder for train.csv, validation.csv and test.csv.")],
     reading: Reading,
     data: Source = "sample",
-    protocol: Annotated[str, Option(help="Or leave-one-out, or temporal.")] = "holdout",
+    protocol: Annotated[
+        str, Option(help="Or leave-one-out, leave-five-out, temporal.")
+    ] = "holdout",
     seed: Annotated[int, Option(help="Fixes the split.")] = 0,
 ) -> None:
     """Write the split, for training an outside recommender."""

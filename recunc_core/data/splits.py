@@ -27,7 +27,7 @@ from recunc_core.identity import random_for
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 POPULAR_SHARE = 0.33
-
+FIVE_OUT = 5
 VALIDATE_ONE_IN = 10
 
 
@@ -124,6 +124,13 @@ def leave_one_out(data: Interactions, seed: int) -> Split:
     return Split(data, parts, borrows_validation=True)
 
 
+def leave_five_out(data: Interactions, seed: int) -> Split:
+    """Test on five random items of each user who keeps as many, so that all have as much to hit."""
+    place = _shuffled_places(data.matrix, random_for("leave-five-out", seed))
+    has_enough = row_lengths(data.matrix) >= 2 * FIVE_OUT
+    return given(data, (place < FIVE_OUT) & has_enough[entry_rows(data.matrix)], seed)
+
+
 def temporal(data: Interactions, seed: int) -> Split:
     """Cut everyone's history at the times by which 60% and 80% of it had happened."""
     parts = _parts_at(data.times, data)
@@ -171,6 +178,7 @@ def parts_as_frames(split: Split) -> dict[str, pd.DataFrame]:
 PROTOCOLS: dict[str, Callable[[Interactions, int], Split]] = {
     "holdout": holdout,
     "leave-one-out": leave_one_out,
+    "leave-five-out": leave_five_out,
     "temporal": temporal,
 }
 

@@ -186,7 +186,8 @@ class OneSplit(EvaluationProtocol):
         if not users:
             raise TooLittleDataError(
                 "The data is too small for this protocol: no user has both a history and an item "
-                "to hold out. Under holdout a user needs 3 items; leave-one-out needs 2."
+                "to hold out. Under holdout a user needs 3 items; leave-one-out needs 2, and "
+                "leave-five-out 10."
             )
         if self.spec.has_chances and users < FEWEST_USERS:
             raise TooLittleDataError(

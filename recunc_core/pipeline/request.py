@@ -35,7 +35,9 @@ class FitRequest(BaseModel, frozen=True, extra="forbid"):
 
     model: str | None = Field(None, description="Default: itemknn, or blend with a horizon.")
     params: dict[str, Any] = {}
-    protocol: str | None = Field(None, description="holdout (default), leave-one-out or temporal.")
+    protocol: str | None = Field(
+        None, description="holdout (default), leave-one-out, leave-five-out or temporal."
+    )
     seed: int = Field(0, ge=0, le=MOST_SEED, description="Fixes the split and all randomness.")
     split_seed: int | None = Field(None, ge=0, le=MOST_SEED, description="Fixes the split alone.")
     k: int = Field(USUAL_K, ge=1, le=LONGEST_LIST, description="The length of each list.")

@@ -45,6 +45,7 @@ ANY_HORIZON = -1
 PROTOCOL_LABELS = {
     "holdout": "Random holdout",
     "leave-one-out": "Leave one out",
+    "leave-five-out": "Leave five out",
     "temporal": "By time",
     ROLLING: "Forecast",
 }

@@ -44,6 +44,14 @@ def test_the_seed_decides_the_split(split):
     assert (splits.holdout(split.data, 1).parts != split.parts).any()
 
 
+def test_leave_five_out_hides_five_items_of_each_user_who_has_ten():
+    data = from_pairs([(user, item) for user, n in enumerate([1, 9, 10, 80]) for item in range(n)])
+    split = splits.leave_five_out(data, 0)
+    assert split.test.sum(axis=1).tolist() == [0, 0, 5, 5]
+    assert split.user_support.tolist() == [1, 9, 5, 75]
+    assert (split.test != splits.leave_five_out(data, 1).test).nnz
+
+
 def test_leave_one_out_tests_on_one_item_of_the_popular_head():
     # Items 0 and 1 hold 18 of 47 pairs; item 0 alone holds under a third.
     pairs = {(user, 0) for user in range(10)} | {(user, 1) for user in range(1, 9)}

@@ -59,7 +59,7 @@ def test_simple_estimators_are_what_they_say(dataset):
         np.testing.assert_allclose(lists["uncertainty"], direct(lists), atol=1e-5)
 
 
-@pytest.mark.parametrize("protocol", ["holdout", "leave-one-out", "temporal"])
+@pytest.mark.parametrize("protocol", ["holdout", "leave-one-out", "leave-five-out", "temporal"])
 @pytest.mark.parametrize("model", ["mf", "itemknn"])
 def test_no_held_out_pair_reaches_training(dataset, fits, model, protocol):
     result = recunc.run(dataset, model, "score", protocol=protocol, params=QUICK.get(model))
