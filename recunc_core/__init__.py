@@ -9,12 +9,14 @@ from recunc_core.result import Result
 from recunc_core.shop.orders.forgetting import forget
 from recunc_core.shop.registration import register
 from recunc_core.shop_api import check, export, track_record, undo
+from recunc_core.users.histories.scorer import Scorer
 
 register()
 
 __all__ = [
     "RecuncError",
     "Result",
+    "Scorer",
     "check",
     "compare",
     "export",

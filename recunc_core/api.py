@@ -20,7 +20,7 @@ from recunc_core.papers.grids import Grid
 from recunc_core.papers.reproduce import Reproduction, reproduction_of, run_grid
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.outside import with_own_files
-from recunc_core.pipeline.own_model import Recommender, import_lists_of
+from recunc_core.pipeline.own_model import Recommender, run_own_model
 from recunc_core.pipeline.request import FitRequest, RunRequest
 from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.present.pairing import paired_differences
@@ -185,16 +185,16 @@ def run(
         if stock:
             split = with_stock(split, dataset, stock.ids)
         joined, split, lists_key = with_own_files(dataset, split, lists, heldout, progress)
+        own = None
         if own_model:
             folds = request.with_changes(estimator="score", params=None, seed=split.seed)
-            lists_key = import_lists_of(
-                own_model, joined, folds.plan(joined, split), progress, label
-            ).key
+            own = run_own_model(own_model, joined, folds.plan(joined, split), progress, label)
+            lists_key = own.lists.key
         if lists_key:
             params = request.params | {"lists": lists_key}
             request = request.with_changes(model=External.name, params=params)
         finished, cached = load_or_make_run(joined, request.plan(joined, split), compute, progress)
-        return Result(finished, replace(joined, inputs=inputs), cached, compute, stock)
+        return Result(finished, replace(joined, inputs=inputs), cached, compute, stock, own)
 
     if seeds is None:
         return run_one(request)

@@ -9,15 +9,16 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from recunc_core.data.ids import IdIndex
+from recunc_core.arrays import NO_ITEM
+from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.data.reading.side_files import read_user_attributes
 from recunc_core.data.splits import Split
 from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.exporting.files import Destination, require_not_input
 from recunc_core.exporting.lists import ExportOptions, Order, export_rows, in_order, split_rows
-from recunc_core.models.base import Model
 from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.own_model import OwnModel
 from recunc_core.pipeline.protocols import protocol_of
 from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.present.presenter import presenter_of
@@ -40,9 +41,14 @@ from recunc_core.storage.runs import Run, RunRecord, comparable_records, load_ru
 from recunc_core.uncertainty.guarantees import Abstain
 from recunc_core.users import audiences
 from recunc_core.users.causes import Causes, explanation, item_causes
+from recunc_core.users.histories.calibrating import calibration_entry
+from recunc_core.users.histories.members import Members, require_fold_in
+from recunc_core.users.histories.profiles import Profile, item_positions
+from recunc_core.users.histories.questions import Questions
+from recunc_core.users.histories.scorer import Items, Scorer, as_ids, scorer_of
+from recunc_core.users.histories.what_if import WhatIf
 from recunc_core.users.lists import (
     history_of,
-    load_models,
     pick_user,
     portrait,
     timeline,
@@ -50,7 +56,6 @@ from recunc_core.users.lists import (
     user_segments,
     user_table,
 )
-from recunc_core.users.profiles.new_users import Items, NewUsers, as_ids
 from recunc_core.users.search import ItemSearch, item_index
 from recunc_core.users.segments import without_people
 
@@ -78,6 +83,7 @@ class Result:
         cached: bool = True,
         compute: Compute | None = None,
         stock: IdList | None = None,
+        own_model: OwnModel | None = None,
     ) -> None:
         self.run = run
         self.record = run.record
@@ -88,6 +94,8 @@ class Result:
         self._cached = cached
         self._compute = compute or Compute()
         self._stock = stock
+        self._own_model = own_model
+        self._scorer: Scorer | None = None
 
     def __repr__(self) -> str:
         return f"<Result: {self.spec.label} on {self.dataset.name}>"
@@ -157,6 +165,48 @@ class Result:
         """
         return explanation(self.run, self._causes, self.index, self._row_with_list(user))
 
+    def what_if(self, user: str | int, add: Items = (), remove: Items = ()) -> pd.DataFrame:
+        """Return the list that a user would get with another history.
+
+        Parameters
+        ----------
+        user : their id.
+        add, remove : items, by id or whole title, to put in their training history or take out.
+            Neither are listed.
+
+        Returns
+        -------
+        The columns of `recommend`. With no change, its rows too.
+
+        Examples
+        --------
+        >>> first = result.recommend(15)["item"][0]
+        >>> first in result.what_if(15, add=[first])["item"].tolist()
+        False
+        """
+        what_if = WhatIf(self.run, self.members, self._row_with_list(user))
+        lists = what_if.list_after(
+            item_positions(self.index, add), item_positions(self.index, remove)
+        )
+        return lists.table(self.index, *lists.listed.nonzero()).drop(columns="user")
+
+    def why(self, user: str | int, item: str | int) -> pd.DataFrame:
+        """Return the history items behind the score that `user` has for `item`.
+
+        Returns
+        -------
+        A row for each training item, the largest `contribution` to the score first. `needed` marks
+        a small set of them without which the item leaves the list, as was checked by removing
+        them. `attrs["summary"]` says how many, or that there is no such set.
+
+        Examples
+        --------
+        >>> reasons = result.why(15, result.recommend(15)["item"][0])
+        >>> changed = result.what_if(15, remove=reasons.query("needed")["item"])
+        """
+        what_if = WhatIf(self.run, self.members, self._row_with_list(user))
+        return what_if.why(item_index(self.index, as_ids(item)[0]))
+
     def history(self, user: str | int) -> pd.DataFrame:
         """Return the items of `user` with their `part` of the split, or their events by `time`.
 
@@ -214,7 +264,7 @@ class Result:
     def profile(
         self, yes: Items = (), no: Items = (), only_items: Table | Iterable[object] | None = None
     ) -> pd.DataFrame:
-        """Return a list for somebody new.
+        """Return this model's list for somebody new, the likeliest item first.
 
         Parameters
         ----------
@@ -230,10 +280,12 @@ class Result:
         >>> len(result.profile(yes=[1, 260], no=[2]))
         10
         """
-        stock = None
+        profile = Profile.of(self.index, yes, no)
+        in_stock = None
         if only_items is not None:
             stock = permitted_ids(only_items, "item", self.dataset, self.index, silent)
-        return self.new_users.profile(yes, no, self.spec.k, stock)
+            in_stock = is_in(self.index.item_ids, stock)
+        return profile.list(self.scorer(), in_stock)
 
     def next_question(self, yes: Items = (), no: Items = (), among: Items | None = None) -> str:
         """Return the id of the item whose yes or no would tell most about somebody new.
@@ -243,7 +295,26 @@ class Result:
         >>> result.next_question(yes=[1], among=[260])
         '260'
         """
-        return self.new_users.next_question(yes, no, among)
+        profile = Profile.of(self.index, yes, no)
+        allowed = None if among is None else is_in(self.index.item_ids, as_ids(among))
+        (item,) = self.questions.next([profile.yes], [profile.no], allowed)
+        if item == NO_ITEM:
+            raise RecuncError(
+                "Nothing is left to ask about: each item that may be asked about has an answer, "
+                "or is unknown in this dataset."
+            )
+        return str(self.index.item_ids[item])
+
+    def scorer(self, progress: Reporter = silent) -> Scorer:
+        """Return a `Scorer`, which gives this model's lists and chances for any history.
+
+        The first call fits the model again without some users, to learn what a new history's
+        scores mean. `progress` is told how far that has come.
+
+        >>> result.scorer().save("films.recunc")
+        """
+        self._scorer = self._scorer or scorer_of(self.members, progress)
+        return self._scorer
 
     def lists(
         self,
@@ -378,6 +449,11 @@ class Result:
 
     # What follows is loaded when it is first needed. The dashboard uses it too.
 
+    @property
+    def has_scorer(self) -> bool:
+        """Whether `scorer` can answer without fitting the model again."""
+        return bool(self._scorer) or calibration_entry(self.members.store, self.spec).exists()
+
     @cached_property
     def index(self) -> IdIndex:
         """The run's users and items. A backtest's include those that filters drop in the end."""
@@ -388,17 +464,17 @@ class Result:
         return open_split(self.dataset, self.spec.split)
 
     @cached_property
-    def model(self) -> Model[Any]:
-        """The first member. Raises DamagedEntryError if it has left the cache."""
-        return load_models(self.dataset.store, self.spec, self.split)[0]
+    def members(self) -> Members:
+        require_fold_in(self.record)
+        return Members(self.dataset.store, self.spec, self.split, self._own_model)
+
+    @cached_property
+    def questions(self) -> Questions:
+        return Questions(self.members.model, self.members.usual_weight)
 
     @cached_property
     def search(self) -> ItemSearch:
         return ItemSearch(self.index, self.run.item_support)
-
-    @cached_property
-    def new_users(self) -> NewUsers:
-        return NewUsers(self.dataset)
 
     @cached_property
     def mailing_pool(self) -> MailingPool:

@@ -202,7 +202,6 @@ def write_fixture(name):
         pinned["campaign"] = campaign()
         pinned["record"] = _rows(recunc.track_record())
         pinned["lines"] = order_lines()
-        pinned["profile"] = _rows(recunc.run(dataset).profile(yes=["i4"], no=["i1"]))
         pinned["trials"] = recunc.tune(dataset, "itemknn", trials=4).trials["value"].tolist()
         pinned["jobs"] = _queue_jobs(dataset)
         shutil.rmtree(Path(folder, "locks"), ignore_errors=True)

@@ -68,7 +68,8 @@ def films():
     """In place of `sample`, with the users and titles that the manual names."""
     table = planted(users=600)
     titles = table["item"].replace({"i0": "Toy Story (1995)", "i1": "2012 (2009)"})
-    return table.assign(user=table["user"].str[1:], title=titles)
+    items = table["item"].replace({"i0": "1", "i4": "260", "i8": "1196", "i12": "1210"})
+    return table.assign(user=table["user"].str[1:], item=items, title=titles)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,8 @@ import recunc_core as recunc
 
 FUNCTIONS = [getattr(recunc, name) for name in recunc.__all__]
 FUNCTIONS += [each for name, each in vars(recunc.Result).items() if not name.startswith("_")]
+FUNCTIONS += [recunc.Scorer.recommend, recunc.Scorer.chances, recunc.Scorer.save]
+FUNCTIONS += [recunc.Scorer.load.__func__]
 FUNCTIONS = [each for each in FUNCTIONS if inspect.isfunction(each)]
 
 
@@ -18,13 +20,20 @@ def test_it_names_its_parameters_and_has_an_example(function):
     text = inspect.getdoc(function)
     described = set(re.findall(r"\w+", text.partition(">>>")[0]))
     parameters = set(inspect.signature(function).parameters)
-    assert parameters - described <= {"self", "ap"}  # the class describes `ap` for all its methods
+    assert parameters - described <= {
+        "self",
+        "cls",
+        "ap",
+    }  # the class describes `ap`
     assert ">>>" in text
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_examples_run():
-    names = {"recunc": recunc, "result": recunc.run("sample")}
+@pytest.mark.slow
+def test_the_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = recunc.run("sample")
+    names = {"recunc": recunc, "result": result, "live": result.scorer()}
     runner = doctest.DocTestRunner()
     for each in (recunc.Result, *FUNCTIONS):
         runner.run(doctest.DocTestParser().get_doctest(each.__doc__, names, each.__name__, None, 0))

@@ -87,8 +87,6 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
         assert_holds(release["campaign"], pinned.campaign(send=False))
     if "lines" in release:
         assert_holds(release["lines"], pinned.stored_lines())
-        profile = recunc.run("pinned").profile(yes=["i4"], no=["i1"])
-        assert_holds(release["profile"], pinned._rows(profile))
     assert recunc.tune("pinned", "itemknn", trials=4).trials["value"].tolist() == release["trials"]
     assert {job.job_id: job.state for job in list_jobs(store())} == release["jobs"]
     assert contents(cache) == before

@@ -191,10 +191,17 @@ def number(
     return current
 
 
-def text(label: str, key: str, check: Callable[[str], object] = str, **more: Any) -> str:
+def text(
+    label: str,
+    key: str,
+    check: Callable[[str], object] = str,
+    *,
+    clears: Sequence[str] = (),
+    **more: Any,
+) -> str:
     """Empty where `check` refuses it."""
     typed = value(key) or ""
-    st.text_input(say(label), typed, **linked(key, typed, ""), **_said(more))
+    st.text_input(say(label), typed, **linked(key, typed, "", clears), **_said(more))
     return str(parsed(key, label, lambda texts: (check(texts[-1]), texts[-1].strip())[1], ""))
 
 

@@ -1,7 +1,7 @@
 """Getting the runs that a page shows, or offering to make them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
 
 import streamlit as st
 
@@ -10,10 +10,10 @@ from pages.common.display import caption, chart, figures, file_button, warnings
 from pages.common.messages import end_page, explaining_errors, on_page, problem, say
 from pages.common.selection import Selection, current, obstacle_to, result_of
 from pages.common.uploads import given_attributes
+from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, missing_methods, submit
 from recunc_core.jobs.work import AnyWork, RunWork
-from recunc_core.models.base import Model
 from recunc_core.present.charts import validation_curves
 from recunc_core.present.numbers import counted, duration, percent
 from recunc_core.present.presenter import presenter_of
@@ -23,6 +23,7 @@ from recunc_core.result import Result
 from recunc_core.storage.entries import DamagedEntryError, Store
 from recunc_core.storage.runs import RunRecord, find_record, load_run
 from recunc_core.uncertainty.guarantees import ABSTAIN, Abstain, Cut
+from recunc_core.users.histories.members import CannotFoldInError
 
 POLL_SECONDS = 1
 
@@ -54,6 +55,13 @@ def start(*requests: AnyWork) -> None:
         for request in requests:
             submit(Store.default(), request)
         st.rerun()
+
+
+def start_once(request: AnyWork) -> None:
+    """Queue work unasked, unless it was tried before. The pages say why some cannot be done."""
+    if not find_job(Store.default(), request):
+        with suppress(RecuncError):
+            submit(Store.default(), request)
 
 
 def job_control(request: AnyWork, action: str, note: str | None = None) -> None:
@@ -134,14 +142,17 @@ def require_result(selection: Selection, meanwhile: Callable[[], None] = lambda:
     return result
 
 
-def offer_model(result: Result) -> Model[Any] | None:
-    """Return the run's model, or offer to train it if it has left the cache."""
+def offer_model(result: Result) -> bool:
+    """Return whether the run's model can score another history; if not, say why or offer it."""
     try:
-        return result.model
-    except DamagedEntryError:
-        request = RunWork(spec=result.spec, then="models")
-        job_control(request, "Train it again", "This run's model is no longer in the cache.")
-        return None
+        if result.members.are_stored:
+            return True
+    except CannotFoldInError as error:
+        caption(error.message)
+        return False
+    request = RunWork(spec=result.spec, then="models")
+    job_control(request, "Train it again", "This run's model is no longer in the cache.")
+    return False
 
 
 def compared_runs(selection: Selection) -> list[RunRecord]:

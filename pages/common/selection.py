@@ -22,25 +22,12 @@ from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
 from recunc_core.storage.runs import RunRecord, comparable_records, load_run
 from recunc_core.uncertainty.estimators import ESTIMATORS
-from recunc_core.users.profiles.new_users import NewUsers
 
+OF_A_USER = "place", "add", "remove"
+"""The parameters that mean nothing for another user."""
 OF_A_DATASET = (
-    *(
-        "user",
-        "item",
-        "picks",
-        "answers",
-        "new_item",
-        "audience",
-        "search",
-        "page",
-        "place",
-        "compare",
-        "shown_run",
-        "calibrated_run",
-        "external.lists",
-        "report_users",
-    ),
+    *("user", *OF_A_USER, "item", "picks", "answers", "new_item", "audience", "search", "page"),
+    *("compare", "shown_run", "calibrated_run", "external.lists", "report_users"),
     *("only_items", "only_users", "exclude_items", "until", "closed", "target"),
 )
 """The parameters that mean nothing for another dataset."""
@@ -130,15 +117,6 @@ obstacle_to = st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=K
 @st.cache_resource(max_entries=3, show_spinner="Opening the data", hash_funcs=KEYS)
 def data_of(dataset: Dataset) -> Interactions:
     return dataset.load()
-
-
-@st.cache_resource(
-    max_entries=2, show_spinner="Replaying held-out users, once for this data", hash_funcs=KEYS
-)
-def new_users_of(dataset: Dataset) -> NewUsers:
-    new_users = NewUsers(dataset)
-    _ = new_users.model
-    return new_users
 
 
 @st.cache_resource(max_entries=4, show_spinner=False, hash_funcs=KEYS)

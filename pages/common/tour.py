@@ -1,7 +1,6 @@
 """A path through six pages. The step is in the address, and its banner is above the page."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import streamlit as st
@@ -9,12 +8,12 @@ import streamlit as st
 from pages.common import address
 from pages.common.display import link
 from pages.common.messages import on_page, say
-from pages.common.results import active_job
-from pages.common.selection import Selection, horizon_offers, new_users_of, result_of
+from pages.common.results import start_once
+from pages.common.selection import OF_A_USER, Selection, horizon_offers, result_of
+from recunc_core.arrays import row_items
 from recunc_core.errors import RecuncError
 from recunc_core.exporting.lists import tested_guarantee
-from recunc_core.jobs.queue import find_job, submit
-from recunc_core.jobs.work import AnyWork, ProfilesWork, RunWork
+from recunc_core.jobs.work import RunWork
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.report import tour
 from recunc_core.report.tour import Finding
@@ -22,11 +21,11 @@ from recunc_core.result import Result
 from recunc_core.specs import RunSpec
 from recunc_core.storage.runs import finished_records, has_run
 from recunc_core.users.lists import pick_user
-from recunc_core.users.profiles.new_users import COMPARED_AT
 
+FIRST_ANSWERS = 5
 OF_A_STEP = (
     *("estimator", "horizon", "repeats", "until", "active", "windows", "only_items"),
-    *("user", "place", "user_view", "picks", "answers", "search", "popularity"),
+    *("user", *OF_A_USER, "user_view", "picks", "answers", "search", "popularity"),
     *("precision", "withhold", "appetite"),
 )
 """The parameters that a step sets for itself, or that would change what it shows."""
@@ -61,13 +60,15 @@ def _least_sure_user(selection: Selection) -> Finding:
 
 
 def _questions(selection: Selection) -> Finding:
-    if active_job(ProfilesWork(data=selection.dataset.fingerprint)):
+    result = _result(selection)
+    if not result.has_scorer:
         raise NotReadyError
-    new_users = new_users_of(selection.dataset)
     if not address.value("popularity"):  # which tells an arrival from answers that were undone
-        answers = new_users.ordinary_answers(COMPARED_AT)
-        _open_with(popularity="model", answers=[f"{reply}:{item}" for item, reply in answers])
-    return tour.questions(new_users.model.curves)
+        user = result.index.user_index(pick_user(result.run, result.index, "typical"))
+        answers = result.questions.answered_by(row_items(result.split.known, user), FIRST_ANSWERS)
+        ids = result.index.item_ids
+        _open_with(popularity="model", answers=[f"{reply}:{ids[item]}" for item, reply in answers])
+    return tour.questions(result.scorer().calibration.hits_by_answers)
 
 
 def _badges(selection: Selection) -> Finding:
@@ -125,20 +126,20 @@ def step_link(selection: Selection, number: int, label: str, icon: str = "arrow_
 
 def _prepare(selection: Selection) -> None:
     """Queue what the steps need, in their order. The pages say why one cannot be made."""
-    dataset, store, spec = selection.dataset, selection.store, selection.spec
-    requests: list[AnyWork] = [RunWork(spec=spec)]
-    requests.append(ProfilesWork(data=dataset.fingerprint))
-    if not spec.split.rolling and (settings := _forecast_settings(selection)):
+    dataset, spec = selection.dataset, selection.spec
+    if not has_run(dataset.store, spec):
+        start_once(RunWork(spec=spec))
+    if spec.split.rolling:
+        return
+    if spec.model_type.folds_in:
+        start_once(RunWork(spec=spec, then="scorer"))
+    if settings := _forecast_settings(selection):
         horizon, repeats = settings
-        forecast = RunRequest.behind(spec).with_changes(
+        request = RunRequest.behind(spec).with_changes(
             protocol=None, model=None, params=None, horizon=horizon, repeats=repeats
         )
-        requests.append(RunWork(spec=forecast.plan(dataset)))
-    for request in requests:
-        is_done = isinstance(request, RunWork) and has_run(store, request.spec)
-        if not is_done and not find_job(store, request):
-            with suppress(RecuncError):
-                submit(store, request)
+        if not has_run(dataset.store, forecast := request.plan(dataset)):
+            start_once(RunWork(spec=forecast))
 
 
 def draw_banner(selection: Selection, page: str) -> None:

@@ -6,7 +6,7 @@ from pages.common import address
 from pages.common.display import badge_column, caption, figures, heading, section, table
 from pages.common.results import require_result
 from pages.common.selection import current
-from pages.users.widgets import find_item
+from pages.users.widgets import Action, find_item
 from recunc_core.present.numbers import amount
 from recunc_core.users.audiences import audience_note
 from recunc_core.users.search import item_index
@@ -40,12 +40,8 @@ if not result.record.forecast:  # there is no earlier window to have expected an
 
 existing, new = st.columns(2)
 with existing:
-    find_item(
-        result.search,
-        "Find an item",
-        "Open",
-        lambda item: address.change(item=item, search=None, new_item=None),
-    )
+    opening = Action("Open", lambda item: address.change(item=item, search=None, new_item=None))
+    find_item(result.search, "Find an item", lambda _: opening)
 with new:
     title = address.text("Or a new item", "new_item", placeholder="Its title and category")
 first = item_index(result.index, items["item"][0])

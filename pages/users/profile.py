@@ -5,65 +5,67 @@ from collections.abc import Sequence
 import streamlit as st
 
 from pages.common import address
-from pages.common.display import (
-    NATIVE_COLOURS,
-    caption,
-    charts_in_a_row,
-    heading,
-    section,
-    warnings,
-)
+from pages.common.display import NATIVE_COLOURS, caption, chart, heading, link, section
 from pages.common.messages import end_page, say
-from pages.common.results import active_job, live_progress
-from pages.common.selection import current, new_users_of
-from pages.users.widgets import find_item, recommendation_list
+from pages.common.results import job_control, offer_model, require_result, start_once
+from pages.common.selection import current
+from pages.users.widgets import Action, find_item, recommendation_list
+from recunc_core.arrays import NO_ITEM
+from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
-from recunc_core.jobs.work import ProfilesWork
+from recunc_core.jobs.work import RunWork
 from recunc_core.present.numbers import amount
-from recunc_core.users.profiles.new_users import (
+from recunc_core.users.histories.profiles import (
     CHANCE_NOTE,
-    NewUsers,
+    Profile,
     badge_ranges,
-    hits_by_answer,
-    measured_curves,
+    hits_by_step,
+    question_after,
+    questions_gain,
 )
-from recunc_core.users.search import ItemSearch, item_index
+from recunc_core.users.search import item_index
 
 REPLIES = {"yes": ":material/check:", "no": ":material/close:", "skip": ":material/redo:"}
 MOST_STEPS = 100
+FEWEST_USERS = 3
+POPULARITY = {"model": "As the model ranks", "balanced": "Balanced", "niche": "Favour the niche"}
+POPULARITY_HELP = (
+    "A few picks say little, so the likeliest items are those that everybody has. The other two "
+    "choose less popular ones among the model's best, and expect fewer hits."
+)
 
 
-def linked_picks(search: ItemSearch) -> list[int]:
+def linked_picks(index: IdIndex) -> list[int]:
     def parse(ids: list[str]) -> list[int]:
-        return list(dict.fromkeys(item_index(search.index, each) for each in ids[:MOST_STEPS]))
+        return list(dict.fromkeys(item_index(index, each) for each in ids[:MOST_STEPS]))
 
     return list(address.parsed("picks", "profile", parse, []))
 
 
-def linked_answers(new_users: NewUsers, picks: Sequence[int]) -> list[tuple[int, str]]:
-    """Each is in the link as `yes:ID`, `no:ID` or `skip:ID`."""
-    ids = new_users.data.item_ids
+def linked_answers(index: IdIndex, picks: Sequence[int]) -> list[tuple[int, str]]:
+    """Return the answers in the link, where each is `yes:ID`, `no:ID` or `skip:ID`."""
+    ids = index.item_ids
 
     def parse(texts: list[str]) -> list[tuple[int, str]]:
         answers = []
         for reply, _, item in (text.partition(":") for text in texts[:MOST_STEPS]):
             if reply not in REPLIES:
                 raise RecuncError("An answer is yes:, no: or skip: and then an item's id.")
-            answers.append((item_index(new_users.data, item), reply))
+            answers.append((item_index(index, item), reply))
         yes, no = ([ids[item] for item, own in answers if own == reply] for reply in ("yes", "no"))
-        new_users.answered([*yes, *ids[list(picks)]], no)
+        Profile.of(index, [*yes, *ids[list(picks)]], no)  # refuses a contradiction
         return [(item, reply) for item, reply in dict(answers).items() if item not in picks]
 
     return list(address.parsed("answers", "answers", parse, []))
 
 
-def ask(search: ItemSearch, question: int | None, answers: Sequence[tuple[int, str]]) -> None:
-    ids, names = search.index.item_ids, search.index.item_names
+def ask(index: IdIndex, question: int, answers: Sequence[tuple[int, str]]) -> None:
+    ids, names = index.item_ids, index.item_names
     given = [f"{reply}:{ids[item]}" for item, reply in answers]
-    is_over = question is None or len(answers) >= MOST_STEPS
+    is_over = question == NO_ITEM or len(answers) >= MOST_STEPS
     with st.container(border=True):
         section("Ask me")
-        if question is None or is_over:
+        if is_over:
             st.text("There is nothing more to ask.")
         else:
             caption("Have you had this one?")
@@ -71,11 +73,10 @@ def ask(search: ItemSearch, question: int | None, answers: Sequence[tuple[int, s
                 st.text(names[question])
         with st.container(horizontal=True, gap="xsmall"):
             for reply, icon in REPLIES.items():
-                then = given if question is None else [*given, f"{reply}:{ids[question]}"]
                 st.button(
                     reply.title(),
                     on_click=address.change,
-                    kwargs={"answers": then},
+                    kwargs={"answers": [*given, f"{reply}:{ids[question]}"]},
                     type="secondary" if reply == "skip" else "primary",
                     icon=icon,
                     disabled=is_over,
@@ -93,25 +94,32 @@ def ask(search: ItemSearch, question: int | None, answers: Sequence[tuple[int, s
                 st.text("\n".join(lines))
 
 
-POPULARITY = {"model": "As the model ranks", "balanced": "Balanced", "niche": "Favour the niche"}
-POPULARITY_HELP = (
-    "A few picks say little, so the likeliest items are those that everybody has. The other two "
-    "discount popularity, and favour your items' genres. They expect fewer hits."
-)
-
 selection = current()
 heading("Try a profile", "Be a new user. What would you be recommended, and how surely?")
-if job := active_job(ProfilesWork(data=selection.dataset.fingerprint)):
-    live_progress(job)
+result = require_result(selection)
+if not offer_model(result):
+    without_horizon = dict.fromkeys(["model", "estimator", "horizon", "repeats"])
+    link("profile", "Try it with item neighbours", **without_horizon)
     end_page()
-new_users, k = new_users_of(selection.dataset), selection.k
-search, picks = new_users.search, linked_picks(new_users.search)
-answers = linked_answers(new_users, picks)
-ids = [str(search.index.item_ids[item]) for item in picks]
+if not result.has_scorer:
+    start_once(calibrating := RunWork(spec=result.spec, then="scorer"))
+    job_control(calibrating, "Learn the chances", "A new user's chances have to be learnt first.")
+    end_page()
+scorer, index = result.scorer(), result.index
+picks = linked_picks(index)
+answers = linked_answers(index, picks)
+steps = [*((item, "pick") for item in picks), *answers]
+profile = Profile.after(steps)
+picked_ids = index.item_ids[picks].tolist()
 
 
 def add(item_id: str) -> None:
-    address.change(picks=[*ids, item_id], search=None)
+    address.change(picks=[*picked_ids, item_id], search=None)
+
+
+def action_for(item_id: str) -> Action:
+    is_taken = item_id in index.item_ids[[*profile.yes, *profile.no]]
+    return Action("In the profile") if is_taken else Action("Add", add)
 
 
 inputs, listed = st.columns([4, 5], gap="medium")
@@ -120,34 +128,30 @@ with listed:
     popularity = address.segments(
         "Popular items", "popularity", POPULARITY, default="balanced", help_text=POPULARITY_HELP
     )
-interview = new_users.interview(picks, answers, k, popularity)
-rows = interview.table
+    rows = profile.list(scorer, popularity=popularity)
+    with headline:
+        section(f"Your list: about {amount(rows['chance'].sum())} hits among {len(rows)}")
+    recommendation_list(rows, None, selection.ap, "profile-list")
+    ranges = badge_ranges(scorer.calibration.badge_thresholds).items()
+    badges = (f":{NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{chances}" for name, chances in ranges)
+    st.markdown(" &nbsp; ".join(badges))
 
 with inputs:
-    ask(search, interview.question, answers)
-    answered = [item for item, reply in answers if reply != "skip"]
-    find_item(search, "Add an item", "Add", add, [*picks, *answered])
+    ask(index, question_after(result.questions, steps), answers)
+    find_item(result.search, "Add an item", action_for)
     if picks:
-        labels = dict(zip(ids, map(search.label, picks), strict=True))
-        binding = address.linked("picks", ids, [])
-        st.multiselect("Your picks", ids, ids, format_func=labels.__getitem__, wrap=True, **binding)
-    if interview.rare:
-        st.text(
-            say("Too few users have these to tell us your taste: {}", "; ".join(interview.rare))
+        labels = dict(zip(picked_ids, map(result.search.label, picks), strict=True))
+        binding = address.linked("picks", picked_ids, [])
+        st.multiselect(
+            "Your picks", picked_ids, picked_ids, labels.__getitem__, wrap=True, **binding
         )
+    if len(rare := profile.yes[result.run.item_support[profile.yes] < FEWEST_USERS]):
+        titles = "; ".join(index.item_names[rare])
+        st.text(say("Too few users have these to tell us your taste: {}", titles))
     if len(rows):
         top = rows["item"].iloc[0]
         st.button("Add the top recommendation", on_click=add, args=(top,), icon=":material/add:")
 
-with headline:
-    section(f"Your list: about {amount(rows['chance'].sum())} hits among {len(rows)}")
-with listed:
-    if not interview.is_checked:
-        warnings(["No profile this long was replayed, so these chances are not checked."])
-    recommendation_list(rows, None, selection.ap, "profile-list")
-    ranges = badge_ranges(new_users.model.thresholds).items()
-    badges = (f":{NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{chances}" for name, chances in ranges)
-    st.markdown(f"{' &nbsp; '.join(badges)}")
-
-charts_in_a_row([hits_by_answer(interview.steps, k), measured_curves(new_users.model.curves)])
-caption(f"{CHANCE_NOTE} This page has a model of its own, fitted on all the data.")
+chart(hits_by_step(scorer, steps, popularity))
+gain, _ = questions_gain(scorer.calibration.hits_by_answers)
+caption(f"{CHANCE_NOTE} {gain}")

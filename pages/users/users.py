@@ -15,11 +15,13 @@ from pages.common.display import (
     views,
 )
 from pages.common.messages import say
-from pages.common.results import ask_cut, require_result
-from pages.common.selection import current
+from pages.common.results import ask_cut, offer_model, require_result
+from pages.common.selection import OF_A_USER, current
 from pages.common.uploads import segments
 from pages.users.views import all_users, history, reasons, side_by_side
+from pages.users.what_if import what_if
 from pages.users.widgets import recommendation_list
+from recunc_core.arrays import row_items
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.exporting.lists import ordered_by_chance
 from recunc_core.present.numbers import exactly
@@ -34,12 +36,13 @@ from recunc_core.users.lists import USER_KINDS, pick_user, portrait
 
 ORDERS = {"model": "The model's order", "chance": "By chance"}
 MOST_BUTTONS = 10
+QUESTIONS = 3
 QUICK_DATA = 2_000_000
 """With more interactions, the first questions would hold the page up."""
 
 
 def list_and_causes(result: Result, user: int, cut: Cut, ap: APVariant) -> int:
-    """Returns the place of the chosen item in the model's order."""
+    """Draw the list and its causes. Return the chosen item's place in the model's order."""
     rows = result.recommend(result.index.user_ids[user])
     explained = result.explain(result.index.user_ids[user]) if "chance" in rows else None
     if explained is not None:
@@ -73,7 +76,6 @@ def list_and_causes(result: Result, user: int, cut: Cut, ap: APVariant) -> int:
                 cause_chart(explained[explained["item"] == rows["item"][place]]),
                 titled=False,
             )
-        chart(user_among_all(result.run, user))
     with list_place:
         recommendation_list(rows, result.record, ap, "list", rows["item"][place])
         if cut.precision and shown is None:
@@ -86,22 +88,20 @@ def list_and_causes(result: Result, user: int, cut: Cut, ap: APVariant) -> int:
         badge_legend(result.record, ap)
         variant = ap if result.presenter.speaks_of_map else None
         caption(order_sentence(result.run.within_lists, variant, result.spec.k))
-    with right:  # last, since the first questions on a dataset take a moment
-        questions_worth_asking(result, user)
     return int(place)
 
 
 def questions_worth_asking(result: Result, user: int) -> None:
     if result.dataset.interactions > QUICK_DATA and not st.button("Find questions to ask them"):
         return
-    questions = result.new_users.questions_for(result.index.user_ids[user], 3)
-    if len(questions):
+    if questions := result.questions.several(row_items(result.split.known, user), QUESTIONS):
         section(
             "What should we ask this user?",
             "Whether they have had these items. The answers would best tell their likeliest items "
             "apart.",
         )
-        st.text("\n".join(f"{n}. {title}" for n, title in enumerate(questions["title"], 1)))
+        titles = result.index.item_names[questions]
+        st.text("\n".join(f"{n}. {title}" for n, title in enumerate(titles, 1)))
 
 
 selection = current()
@@ -110,13 +110,13 @@ result = require_result(selection)
 
 
 def jump(kind: str) -> None:
-    address.change(user=pick_user(result.run, result.index, kind), place=None)
+    address.change(user=pick_user(result.run, result.index, kind), **dict.fromkeys(OF_A_USER))
 
 
 if not address.value("user"):  # so that another method shows the same user
     address.complete(user=pick_user(result.run, result.index, "typical"))
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    typed = address.text("User id", "user", width=180)
+    typed = address.text("User id", "user", clears=OF_A_USER, width=180)
     for kind in USER_KINDS:
         st.button(kind.capitalize(), on_click=jump, args=(kind,))
     with st.popover("Threshold", icon=":material/rule:"):
@@ -132,6 +132,14 @@ figures(result.presenter.user_figures(result.run, user))
 place = None
 if result.run.lists.listed[user, 0]:
     place = list_and_causes(result, user, cut, selection.ap)
+    if folds_in := offer_model(result):
+        what_if(result, user, place, selection.ap)
+    left, right = panes(2, 380)
+    with left:
+        chart(user_among_all(result.run, user))
+    if folds_in:
+        with right:
+            questions_worth_asking(result, user)
 else:
     st.info(say(result.presenter.why_no_list(result.run, user)))
 

@@ -5,8 +5,8 @@ import streamlit as st
 from pages.common import address
 from pages.common.display import badge_legend, caption, chart, link, panes, section, table
 from pages.common.messages import say
-from pages.common.results import offer_model, pick_record
-from pages.common.selection import Selection, result_of
+from pages.common.results import pick_record
+from pages.common.selection import OF_A_USER, Selection, result_of
 from pages.users.widgets import recommendation_list
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.present.numbers import counted
@@ -17,7 +17,7 @@ from recunc_core.shop.forecast.buyers import STATUSES
 from recunc_core.shop.forecast.charts import timeline_chart
 from recunc_core.shop.forecast.sentences import STATUS_NOTE
 from recunc_core.users.charts import member_score_chart
-from recunc_core.users.lists import user_list, why_item, why_uncertainty
+from recunc_core.users.lists import user_list, why_uncertainty
 
 PAGE_ROWS = 15
 TIES_NOTE = "Among equally bad lists, those with the most items to find come first."
@@ -70,37 +70,20 @@ def history(result: Result, user: int) -> None:
 
 
 def reasons(result: Result, user: int, place: int | None) -> None:
-    """What lies under the causes: the model's own reasons, and every single feature."""
+    """Draw what lies under the causes: every single feature, and each member's score."""
     if place is None:
         return
     rows = result.recommend(result.index.user_ids[user])
-    section("Why was it recommended?")
     st.text(rows["title"][place])
     if "reason" in rows:
+        section("Why was it recommended?")
         st.write(f"{rows['reason'][place].capitalize()}.")
-    else:
-        _why_item(result, user, place)
     section("What else is known about it?", "Its features, against all other recommendations'.")
     features = why_uncertainty(result.run, user, place)
     features["standing"] = features["standing"].map(standing)
     table(features.rename(columns=str.capitalize), "features", digits=None)
     if (member_scores := result.run.lists.member_scores) is not None:
         chart(member_score_chart(member_scores[user, : len(rows)]))
-
-
-def _why_item(result: Result, user: int, place: int) -> None:
-    if result.spec.model_type.is_baseline:
-        st.write(say("It is popular. This model ignores the user's history."))
-        return
-    if model := offer_model(result):
-        rows, exact = why_item(model, result.index, user, result.run.lists.items[user, place])
-        caption(
-            "The history items that add most to its score. These are exact parts of the score."
-            if exact
-            else "The history items nearest to it. This is a resemblance, not the model's own sum."
-        )
-        weight = "Adds to the score" if exact else "Similarity"
-        table(rows.set_axis(["From the history", weight], axis=1), "reasons")
 
 
 def side_by_side(selection: Selection, result: Result, user: int) -> None:
@@ -154,5 +137,5 @@ def all_users(selection: Selection, result: Result) -> None:
     table(shown, "users", whole=users, ap=selection.ap)
     if chosen := st.selectbox(say("Open a user of this page"), rows["user"], None, width=240):
         # Their history opens in this table's place, and their list above it.
-        opened = {"user": chosen, "user_view": None, "place": None}
+        opened = dict.fromkeys([*OF_A_USER, "user_view"]) | {"user": chosen}
         st.button("Open", on_click=address.change, kwargs=opened)

@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
+import pandas as pd
 import typer
 from typer import Argument, Option
 
@@ -32,6 +34,7 @@ from recunc_core.cli.output import (
     print_dataset,
     print_explanation,
     print_json,
+    print_rows,
     print_run,
     print_sentences,
     print_table,
@@ -42,10 +45,12 @@ from recunc_core.cli.output import (
 from recunc_core.cli.shop import check, export
 from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
 from recunc_core.exporting.files import require_not_input, require_target, write_file, write_table
+from recunc_core.exporting.lists import in_order
 from recunc_core.shop.orders.forgetting import forgetting_sentence
 from recunc_core.storage.entries import PROJECT_ROOT, Store
 from recunc_core.storage.inventory import clear_rebuildable, delete_entry, inventory
 from recunc_core.storage.studies import TRIALS
+from recunc_core.users.histories.scorer import ENDING
 
 
 @with_option_groups
@@ -174,29 +179,75 @@ def run(
 @commands.command()
 @with_option_groups
 def recommend(
-    user: Annotated[str, Option(help="The user's id, as in the data.")],
     options: RunOptions,
     request: RunFlags,
     reading: Reading,
+    user: Annotated[str | None, Option(help="The user's id, as in the data.")] = None,
+    add: Annotated[list[str] | None, Option(help="An item to add to the history.")] = None,
+    remove: Annotated[list[str] | None, Option(help="An item to take out of it.")] = None,
+    scorer: Annotated[
+        Path | None, Option(help="A saved scorer, in place of a run. --add gives the history.")
+    ] = None,
     explain: Annotated[bool, Option("--explain", help="The causes of each chance.")] = False,
     order: Order = "model",
     as_json: AsJson = False,
 ) -> None:
-    """Show one user's list."""
+    """Show one user's list, or the list of another history. --add and --remove are repeatable."""
+    if (user is None) == (scorer is None):
+        raise RecuncError("Give either --user, or --scorer with a history in --add.")
+    if explain and (scorer or add or remove):
+        raise RecuncError("--explain is for a user's own list. Leave out the other history.")
+    if scorer:
+        table = _scored(scorer, add or [], remove or [], request["k"])
+        print_rows(in_order(table, order), as_json)
+        return
+    assert user is not None
     with showing_progress() as progress:
         dataset = reading.load(options.data, progress)
         if options.heldout is None:  # an unknown user is refused before any training
             (dataset.events() if request["horizon"] else dataset.load()).user_index(user)
         result = options.run(dataset, request, progress)
-    table = result.explain(user) if explain else result.recommend(user, order)
-    if as_json:
-        print_json(records(table))
-    elif explain:
-        print_explanation(result.recommend(user, order), table, result.wording)
+    if explain and not as_json:
+        print_explanation(result.recommend(user, order), result.explain(user), result.wording)
+        return
+    if explain:
+        table = result.explain(user)
+    elif add or remove:
+        table = in_order(result.what_if(user, add or (), remove or ()), order)
     else:
-        print_table(table)
+        table = result.recommend(user, order)
+    print_rows(table, as_json)
+    if not as_json:
         print()
         print_sentences(result, result.presenter.headline(options.ap))
+
+
+def _scored(path: Path, add: list[str], remove: list[str], k: int) -> pd.DataFrame:
+    """Return a saved scorer's list, and name any unknown items on standard error."""
+    history = [item for item in add if item not in remove]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        table = recunc.Scorer.load(path).recommend(history, k, exclude=remove)
+    for warning in caught:
+        print(printable(str(warning.message)), file=sys.stderr)
+    return table
+
+
+@commands.command("scorer")
+@with_option_groups
+def save_scorer(
+    out: Annotated[Path, Option(help="The file to write, ending in .recunc.")],
+    options: RunOptions,
+    request: RunFlags,
+    reading: Reading,
+) -> None:
+    """Save a model with its chances, to give lists for any history elsewhere."""
+    require_target(out, (ENDING,))
+    with showing_progress() as progress:
+        result = options.run(reading.load(options.data, progress), request, progress)
+        require_not_input(out, result.dataset.inputs)
+        result.scorer(progress).save(out)
+    print(f"Wrote {out}.")
 
 
 commands.command()(export)

@@ -58,6 +58,13 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     return [{str(name): value for name, value in row.items()} for row in rows]
 
 
+def print_rows(table: pd.DataFrame, as_json: bool) -> None:
+    if as_json:
+        print_json(records(table))
+    else:
+        print_table(table)
+
+
 def print_table(table: pd.DataFrame) -> None:
     def cell(value: Any) -> Text:
         if isinstance(value, float):

@@ -12,13 +12,14 @@ from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.fitting import fit_missing, members_of
 from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.run import load_or_make_run
-from recunc_core.progress import Progress, Reporter
+from recunc_core.progress import Reporter
 from recunc_core.specs import RunSpec, StudySpec
 from recunc_core.storage.datasets import Dataset, find_dataset
 from recunc_core.storage.entries import Store
 from recunc_core.storage.outside import open_split
 from recunc_core.storage.studies import TRIALS
-from recunc_core.users.profiles.new_users import profile_model
+from recunc_core.users.histories.calibrating import load_or_calibrate
+from recunc_core.users.histories.members import Members
 
 
 class Work(BaseModel, frozen=True):
@@ -33,15 +34,16 @@ class Work(BaseModel, frozen=True):
 class RunWork(Work, frozen=True):
     kind: Literal["run"] = "run"
     spec: RunSpec
-    then: Literal["nothing", "final", "models"] = "nothing"
-    """After the run: make its lists to deploy, or refit models that have left the cache."""
+    then: Literal["nothing", "final", "models", "scorer"] = "nothing"
+    """After the run: make its lists to deploy, refit models that left the cache, or calibrate."""
 
     def dataset(self, store: Store) -> Dataset:
         return find_dataset(store, self.spec.split.data, self.spec.split.events)
 
     @property
     def title(self) -> str:
-        return f"Lists to deploy: {self.spec.label}" if self.then == "final" else self.spec.label
+        purposes = {"final": "Lists to deploy: ", "scorer": "Chances for new histories: "}
+        return purposes.get(self.then, "") + self.spec.label
 
     def check(self, dataset: Dataset) -> None:
         require_room(dataset, self.spec)
@@ -53,6 +55,9 @@ class RunWork(Work, frozen=True):
         elif self.then == "models":
             split = open_split(dataset, self.spec.split)
             fit_missing(members_of(dataset.store, self.spec, split), compute, progress)
+        elif self.then == "scorer":
+            split = open_split(dataset, self.spec.split)
+            load_or_calibrate(Members(dataset.store, self.spec, split), progress)
 
 
 class TuneWork(Work, frozen=True):
@@ -97,25 +102,4 @@ class ReproduceWork(Work, frozen=True):
         run_grid(dataset, self.grid, compute, progress=progress)
 
 
-class ProfilesWork(Work, frozen=True):
-    kind: Literal["profiles"] = "profiles"
-    data: str
-
-    def dataset(self, store: Store) -> Dataset:
-        return find_dataset(store, self.data)
-
-    @property
-    def title(self) -> str:
-        return "Questions for new users"
-
-    def check(self, dataset: Dataset) -> None:
-        """Only the fit can progress."""
-
-    def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
-        progress(Progress("Replaying held-out users"))
-        profile_model(dataset)
-
-
-AnyWork: TypeAlias = Annotated[
-    RunWork | TuneWork | ReproduceWork | ProfilesWork, Field(discriminator="kind")
-]
+AnyWork: TypeAlias = Annotated[RunWork | TuneWork | ReproduceWork, Field(discriminator="kind")]

@@ -20,13 +20,13 @@ from typing import (
     runtime_checkable,
 )
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from recunc_core.arrays import Array, Arrays, Matrix, row_items
+from recunc_core.arrays import Array, Arrays, Matrix
 from recunc_core.data.history import History
 from recunc_core.errors import RecuncError
 from recunc_core.identity import seed_for
+from recunc_core.models.fold_in import FoldIn
 from recunc_core.models.ranking import Ranker
 
 
@@ -168,21 +168,6 @@ class Fitted:
     """The epoch that the arrays come from."""
 
 
-class Contributions(NamedTuple):
-    """How much each item of a user's history bears on one recommendation."""
-
-    history: Array
-    weights: Array
-    exact: bool
-    """The weights add up to the score. Otherwise they are cosine similarities."""
-
-    @classmethod
-    def by_cosine(cls, vectors: Array, history: Array, item: int) -> Self:
-        norms = np.linalg.norm(vectors[history], axis=1) * np.linalg.norm(vectors[item])
-        cosines = vectors[history] @ vectors[item] / np.maximum(norms, 1e-12)
-        return cls(history, cosines, exact=False)
-
-
 SettingsType = TypeVar("SettingsType", bound=Settings)
 
 
@@ -207,6 +192,7 @@ class Model(Ranker, Generic[SettingsType]):
     stops_early: ClassVar[bool] = False
     fits_on_one_core: ClassVar[bool] = False
     uses_device: ClassVar[bool] = False
+    folds_in: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -248,9 +234,6 @@ class Model(Ranker, Generic[SettingsType]):
         """Count what the model offered and could not list, for each reason of exclusion."""
         return {}
 
-    def explain(self, user: int, item: int) -> Contributions:
-        """Return how the user's history bears on `item`: by default, by their shared users."""
-        history = row_items(self.train, user)
-        shared = self.train[:, history].T @ self.train[:, [item]].toarray().ravel()
-        norms = np.sqrt(self.item_support[history] * float(self.item_support[item]))
-        return Contributions(history, shared / np.maximum(norms, 1), exact=False)
+    def fold_in(self) -> FoldIn:
+        """Return what scores any history. Only a model that `folds_in` has this."""
+        raise NotImplementedError

@@ -9,10 +9,9 @@ from pydantic import Field
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from recunc_core.arrays import Array, Matrix, column_counts, row_items
+from recunc_core.arrays import Array, Matrix, column_counts
 from recunc_core.models.base import (
     Ability,
-    Contributions,
     Fitted,
     Model,
     Settings,
@@ -21,6 +20,7 @@ from recunc_core.models.base import (
     Span,
     Training,
 )
+from recunc_core.models.fold_in import FoldIn, LowRank, Ridge
 from recunc_core.models.training import Dimensions
 from recunc_core.threads import free_cores, side_by_side, spans
 
@@ -31,6 +31,8 @@ RIDGE_STEPS = 100
 
 class FactorModel(Model[SettingsType]):
     """A model whose arrays are the vectors of `users` (P) and of `items` (Q)."""
+
+    folds_in = True
 
     def score(self, users: Array) -> Array:
         return np.asarray(self.arrays["users"][users] @ self.arrays["items"].T)
@@ -48,19 +50,16 @@ class FactorModel(Model[SettingsType]):
         items = np.hstack([member["items"] for member in members])
         return type(self)(self.settings, self.train, {"users": users, "items": items})
 
-    @cached_property
-    def profile_map(self) -> Array:
-        """C such that R C is nearest to P. Then C Qᵀ is a similarity (Bernardis et al., §4.1)."""
-        targets = self.arrays["users"]
-        columns = spans(targets.shape[1], 32)
-        return np.hstack(list(side_by_side(lambda c: _ridge(self.train, targets[:, c]), columns)))
-
     def self_scores(self) -> Array:
-        products = (self.train @ self.profile_map) * (self.train @ self.arrays["items"])
+        products = (self.train @ self._profile_map) * (self.train @ self.arrays["items"])
         return np.asarray(products.sum(axis=1))
 
-    def explain(self, user: int, item: int) -> Contributions:
-        return Contributions.by_cosine(self.arrays["items"], row_items(self.train, user), item)
+    def fold_in(self) -> FoldIn:
+        return LowRank(self._profile_map, self.arrays["items"])
+
+    @cached_property
+    def _profile_map(self) -> Array:
+        return profile_map(self.train, self.arrays["users"])
 
 
 class ALSSettings(Settings):
@@ -102,6 +101,21 @@ class ALS(FactorModel[ALSSettings]):
     @classmethod
     def memory(cls, settings: ALSSettings, shape: Shape) -> int:
         return 8 * (shape.users + shape.items) * settings.factors + 24 * shape.interactions
+
+    def fold_in(self) -> FoldIn:
+        settings = self.settings
+        return Ridge(
+            self.arrays["items"], np.array(settings.regularization), np.array(settings.alpha)
+        )
+
+
+def profile_map(train: Matrix, users: Array) -> Array:
+    """Return C such that R C is nearest to the users' vectors P.
+
+    Any history r then has the vector r C, and C Qᵀ is a similarity (Bernardis et al., §4.1).
+    """
+    columns = spans(users.shape[1], 32)
+    return np.hstack(list(side_by_side(lambda some: _ridge(train, users[:, some]), columns)))
 
 
 def rough_vectors(matrix: Matrix, factors: int, sweeps: int, seed: int) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ from recunc_core.arrays import (
     with_values,
 )
 from recunc_core.models.base import FeedbackSettings, Fitted, Shape, Span, Training
+from recunc_core.models.fold_in import FoldIn, Similarity
 from recunc_core.models.linear import LinearModel
 from recunc_core.models.ranking import SparseProduct, for_kernel
 from recunc_core.threads import side_by_side, spans
@@ -69,8 +70,8 @@ class ItemKNN(SparseProduct, LinearModel[ItemKNNSettings]):
     def self_scores(self) -> Array:
         return self_scores(self.train, self.similarity)
 
-    def similarities_to(self, item: int) -> Array:
-        return np.asarray(self.similarity[:, [item]].toarray().ravel())
+    def fold_in(self) -> FoldIn:
+        return Similarity(self.similarity)
 
 
 def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matrix:

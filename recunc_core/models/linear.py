@@ -1,7 +1,6 @@
 """Models whose scores are the profile times an item similarity matrix S: PureSVD and EASE."""
 
 import threading
-from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +9,6 @@ from pydantic import Field
 from recunc_core.arrays import Array
 from recunc_core.models.base import (
     Ability,
-    Contributions,
     DivergedError,
     FeedbackSettings,
     Fitted,
@@ -21,24 +19,17 @@ from recunc_core.models.base import (
     Span,
     Training,
 )
+from recunc_core.models.fold_in import DualEASE, FoldIn, LowRank, Similarity
 from recunc_core.threads import side_by_side, spans
 
 _COMPUTING_WEIGHTS = threading.Lock()
 
 
 class LinearModel(Model[SettingsType]):
-    """A model with an explicit S, whose scores can therefore be explained exactly."""
+    """A model whose scores are the profile times an item similarity S."""
 
     can = frozenset({Ability.SIMILARITY})
-
-    @abstractmethod
-    def similarities_to(self, item: int) -> Array:
-        """Return the item's column of S."""
-
-    def explain(self, user: int, item: int) -> Contributions:
-        profile = self.train[[user]]
-        weights = profile.data * self.similarities_to(item)[profile.indices]
-        return Contributions(profile.indices, weights, exact=True)
+    folds_in = True
 
 
 class PureSVDSettings(FeedbackSettings):
@@ -77,8 +68,8 @@ class PureSVD(LinearModel[PureSVDSettings]):
     def self_scores(self) -> Array:
         return np.asarray(np.square(self.train @ self.arrays["items"]).sum(axis=1))
 
-    def similarities_to(self, item: int) -> Array:
-        return np.asarray(self.arrays["items"] @ self.arrays["items"][item])
+    def fold_in(self) -> FoldIn:
+        return LowRank(self.arrays["items"], self.arrays["items"])
 
 
 class EASESettings(Settings):
@@ -134,8 +125,13 @@ class EASE(LinearModel[EASESettings]):
         blocks = spans(self.train.shape[0], self._block_users())
         return np.concatenate(list(side_by_side(block, blocks)))
 
-    def similarities_to(self, item: int) -> Array:
-        return np.asarray(self.weights[:, item])
+    def fold_in(self) -> FoldIn:
+        inverse = self.arrays["inverse"]
+        if len(inverse) == self.train.shape[1]:
+            return Similarity(self.weights)
+        # With eigenvectors, the factors depend on RᵀR alone, and so hold nobody's history.
+        values, vectors = np.linalg.eigh(inverse)
+        return DualEASE(self.train.T @ (vectors * np.sqrt(values.clip(0))))
 
     @property
     def weights(self) -> Array:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from recunc_core.arrays import Array, row_items
+from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import random_for
 from recunc_core.models.base import (
     Ability,
-    Contributions,
     Fitted,
     Model,
     Shape,
@@ -71,9 +70,6 @@ class Network(Model[NetworkSettingsType]):
 
     def score_pairs(self, users: Array, items: Array) -> Array:
         return self.scorer.score_pairs(users, items)
-
-    def explain(self, user: int, item: int) -> Contributions:
-        return Contributions.by_cosine(self.arrays["items"], row_items(self.train, user), item)
 
 
 class MLP(Network[MLPSettings]):

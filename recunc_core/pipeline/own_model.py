@@ -1,7 +1,8 @@
-"""Running a user's own Python model. Only its lists are kept, so it is never pickled or stale."""
+"""Running a user's own Python model. Only numbers are kept, so it is never pickled or stale."""
 
 import copy
 import inspect
+from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -13,6 +14,8 @@ from recunc_core.arrays import Array, Matrix, has_entries, row_lengths
 from recunc_core.data.events import Events
 from recunc_core.data.splits import Fold
 from recunc_core.errors import RecuncError
+from recunc_core.models.fold_in import FoldIn
+from recunc_core.pipeline.own_fold_in import TrainedModel, save_trained
 from recunc_core.pipeline.pools import recipients
 from recunc_core.pipeline.protocols import protocol_of
 from recunc_core.progress import Progress, Reporter
@@ -28,7 +31,11 @@ PADDING = -1e30
 
 @runtime_checkable
 class Recommender(Protocol):
-    """The implicit library's interface. Users and items are row and column numbers."""
+    """The implicit library's interface. Users and items are row and column numbers.
+
+    A model may also have `score_histories(user_items)`, which returns a score for each row and
+    item. What-ifs, profiles and scorers then work for it.
+    """
 
     def fit(self, user_items: csr_matrix) -> object:
         """Learn afresh from users × items ones.
@@ -52,9 +59,25 @@ class Recommender(Protocol):
         """
 
 
-def import_lists_of(
+@dataclass(frozen=True, eq=False)
+class OwnModel:
+    """The user's model as they gave it, its stored lists, and its last fit if that can fold in."""
+
+    unfitted: Recommender
+    lists: OutsideLists
+    trained: TrainedModel | None
+
+    def fold_in_after(self, fold: Fold) -> FoldIn:
+        """Fit a fresh copy to another fold."""
+        with threadpool_limits(1, "blas"):
+            trained = TrainedModel.of_own(_fitted(self.unfitted, fold), fold.split.training())
+        assert trained is not None
+        return trained.fold_in
+
+
+def run_own_model(
     model: Recommender, dataset: Dataset, spec: RunSpec, progress: Reporter, name: str | None
-) -> OutsideLists:
+) -> OwnModel:
     """Store what the model lists in each fold of `spec`, as deep as the pools are."""
     protocol = protocol_of(dataset, spec)
     tables = []
@@ -90,7 +113,10 @@ def import_lists_of(
     for earlier in lists_for(dataset, dated=True):
         if earlier.from_model and earlier.data != dataset.fingerprint:
             earlier.entry.delete()
-    return made
+    trained = None if spec.split.rolling else TrainedModel.of_own(fitted, fold.split.training())
+    if trained:
+        save_trained(made, trained)
+    return OwnModel(model, made, trained)
 
 
 def _described(model: Recommender) -> str:

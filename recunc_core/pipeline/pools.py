@@ -31,7 +31,7 @@ from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates
 from recunc_core.uncertainty.estimators import eigenvalues
 from recunc_core.uncertainty.features import Pairs, features_of
-from recunc_core.uncertainty.second_opinions import second_opinions
+from recunc_core.uncertainty.second_opinions import SecondOpinions
 
 PLAIN = "plain"
 """The baseline of an ensemble or of dropout: the first member alone."""
@@ -190,7 +190,8 @@ class PoolMaker:
             outputs["supplied"] = own
         if spec.has_chances and not fold.history:
             # In a backtest they would double the time, and raise low chances above the truth.
-            outputs |= second_opinions(fold.split.training(), fold.excluded, items)
+            train = fold.split.training()
+            outputs |= SecondOpinions.fit(train).on(train, fold.excluded, items)
         return outputs
 
 

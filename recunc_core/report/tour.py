@@ -8,14 +8,13 @@ from recunc_core.arrays import Array
 from recunc_core.data.events import REPEATED
 from recunc_core.evaluation.badges import BADGES, badge_levels
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.present.numbers import amount, number, percent, period, series
+from recunc_core.present.numbers import amount, percent, period, series
 from recunc_core.present.verdicts import DISTRUST
 from recunc_core.shop.forecast.sentences import most_likely
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.guarantees import ThresholdCounts
-from recunc_core.users.profiles.model import K
-from recunc_core.users.profiles.new_users import COMPARED_AT
+from recunc_core.users.histories.profiles import questions_gain
 
 HORIZONS = ("7d", "14d", "28d")
 OFTEN_REPEATED = 0.1
@@ -67,18 +66,10 @@ def _unless_distrusted(run: Run, variant: APVariant, sentence: str, *ids: str) -
     return Finding(sentence, True, ids)
 
 
-def questions(curves: Array) -> Finding:
-    """From held-out users × (our questions, popular ones) × answers."""
-    before, after = curves[:, 0, 0], curves[:, 0, COMPARED_AT]
-    gains = after - before
-    holds = bool(gains.mean() > 2 * gains.std() / len(gains) ** 0.5)
-    return Finding(
-        f"For {len(curves):,} users whom we treated as strangers, {COMPARED_AT} yes-or-no "
-        f"questions took the hits in a list of {K} from {number(before.mean())} to "
-        f"{number(after.mean())}{'' if holds else ', which is no clear gain'}. Below are the "
-        "answers of one ordinary user; undo them and give your own.",
-        holds,
-    )
+def questions(hits_by_answers: Array) -> Finding:
+    sentence, holds = questions_gain(hits_by_answers)
+    own = "Below are the first answers of one ordinary user; undo them and give your own."
+    return Finding(f"{sentence} {own}", holds)
 
 
 def badges(run: Run, variant: APVariant) -> Finding:

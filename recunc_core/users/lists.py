@@ -13,18 +13,13 @@ from recunc_core.data.ids import IdIndex, spelled_as
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
 from recunc_core.data.times import DAY
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
-from recunc_core.models.base import Model
-from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.fitting import members_of, restore
 from recunc_core.present.numbers import day, series
 from recunc_core.present.wording import Wording
 from recunc_core.specs import RunSpec
-from recunc_core.storage.entries import Store
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.features import FEATURES
 from recunc_core.users.segments import by_segment
 
-SHOWN_REASONS = 6
 RISING, FEWEST_RISING = 1.5, 5
 LOOKED_LATELY = 0.5
 REASON_FEATURES = ("times_bought", "since_bought", "seen_lately", "rising", "share_1")
@@ -32,20 +27,6 @@ PERIODS = {DAY: "today", 7 * DAY: "this week", 28 * DAY: "this month"}
 USER_KINDS = ("most certain", "typical", "least certain", "random")
 PART_NAMES = np.array(["Training", "Validation", "Hidden"])
 EXAMPLES = 3
-
-
-def load_models(store: Store, spec: RunSpec, split: Split) -> list[Model[Any]]:
-    """Load a run's members. Raises DamagedEntryError for one that has left the cache."""
-    members = members_of(store, spec, split)
-    return restore(members, [member.stored() for member in members], Compute(device="cpu"))
-
-
-def why_item(model: Model[Any], data: IdIndex, user: int, item: int) -> tuple[pd.DataFrame, bool]:
-    """Return the history items that weigh most, and whether they are exact parts of the score."""
-    history, weights, exact = model.explain(user, item)
-    order = np.argsort(-weights, kind="stable")[:SHOWN_REASONS]
-    order = order[weights[order] > 0]
-    return pd.DataFrame({"title": data.item_names[history[order]], "weight": weights[order]}), exact
 
 
 def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:

@@ -81,7 +81,7 @@ def test_overview_gives_one_verdict_and_names_no_rule_that_is_switched_off(visit
 
 def test_a_profile_says_when_its_item_is_all_but_unknown(visit, frame):
     lone = pd.DataFrame({"user": ["u1"], "item": "obscure", "rating": 3, "timestamp": 1.6e9})
-    recunc.load(pd.concat([frame, lone]), name="planted")
+    recunc.run(recunc.load(pd.concat([frame, lone]), name="planted")).scorer()
     assert "to tell us your taste: obscure" in words(visit("profile", picks="obscure"))
 
 

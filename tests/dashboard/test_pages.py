@@ -228,7 +228,7 @@ def test_a_users_page_shows_the_runs_own_list(visit, dataset, result, view):
     app = visit("users", user="u7", user_view=view)
     assert listed(app)[0] == result.recommend("u7")["title"].tolist()
     assert len(listed(app)) == (3 if view == "Two methods" else 1)
-    assert len(app.dataframe) == {"Why": 2, "Two methods": 0, "Segments": 0}.get(view, 1)
+    assert len(app.dataframe) == {"Two methods": 0, "Segments": 0}.get(view, 1)
     assert result.explain("u7").attrs["summary"] in words(app)
     assert "What should we ask this user?" in words(app)
 
@@ -289,6 +289,7 @@ def test_decide_promises_or_refuses_and_users_follows(visit, result):
 
 
 def test_a_typed_profile_grows(visit, result):
+    result.scorer()
     app = visit("profile")
     app.text_input("search").set_value("i4").run()
     press(app, "Add")
@@ -304,9 +305,9 @@ def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
     press(app.run(), "Rebuild")
     assert len(listed(work_off(app))[0]) == 10
     store().entries("models")[0].delete()
-    why = visit("users", user_view="Why")
+    why = visit("users")
     press(why, "Train it again")
-    assert "exact parts of the score" in words(work_off(why))
+    assert "what an item adds to the score" in words(work_off(why))
     clear_rebuildable(store())
     assert "no results yet" in words(app.run())
 

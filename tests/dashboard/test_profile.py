@@ -2,15 +2,16 @@
 
 import re
 
-from streamlit.testing.v1 import AppTest
-
 import recunc_core as recunc
 from tests.dashboard.browser import Server, click, see, settle, type_in
-from tests.dashboard.test_pages import listed, press, words
+from tests.dashboard.test_pages import listed, press, words, work_off
 
 
 def test_answers_change_the_list_and_can_be_undone(visit, dataset):
+    recunc.run(dataset)
     app = visit("profile")
+    assert "Chances for new histories" in words(app)
+    work_off(app)
     lists = [listed(app)[0]]
     for reply in ("Yes", "Skip", "No"):
         press(app, reply)
@@ -26,6 +27,7 @@ def test_answers_change_the_list_and_can_be_undone(visit, dataset):
 
 
 def test_picks_have_chances_from_the_first_and_a_bad_link_says_why(visit, dataset):
+    recunc.run(dataset).scorer()
     app = visit("profile", picks="i4", popularity="niche", search="i4")
     assert len(listed(app, "chance")[0]) == 10
     assert next(button for button in app.button if button.label == "In the profile").disabled
@@ -72,11 +74,11 @@ def test_answers_survive_a_reload_and_back(page, dataset):
 
 
 def test_a_real_users_questions_are_drawn_as_plain_text(visit, dataset):
-    def script():
-        import recunc_core as recunc
-        from pages.users.users import questions_worth_asking
+    recunc.run(dataset)
+    assert re.search(r"^1\. i\d+\n2\. i\d+\n3\. i\d+$", words(visit("users")), re.M)
 
-        questions_worth_asking(recunc.run("planted"), 5)
 
-    app = AppTest.from_function(script, default_timeout=60).run()
-    assert re.fullmatch(r"1\. i\d+\n2\. i\d+\n3\. i\d+", app.text[0].value)
+def test_a_model_that_cannot_fold_in_names_one_that_can(visit, dataset):
+    recunc.run(dataset, "popular")
+    for page in ("profile", "users"):
+        assert "Choose itemknn" in words(visit(page, model="popular"))

@@ -29,7 +29,7 @@ def test_the_first_step_queues_what_all_need_and_each_quotes_its_run(visit, cach
         return app
 
     assert "once its training has finished" in step(1).text[0].value
-    assert [job.request.kind for job in list_jobs(orders.store)] == ["run", "profiles", "run"]
+    assert [job.request.then for job in list_jobs(orders.store)] == ["nothing", "scorer", "nothing"]
     worker.main()
     result, forecast = recunc.run(orders), recunc.run(orders, horizon="7d", repeats=True).metrics()
     assert (result.metrics()["cached"], forecast["cached"]) == (True, True)
@@ -77,6 +77,6 @@ def test_next_back_and_a_reload_follow_the_path(page, dataset):
         see(page, "Without seeing the answers")
         click(page, "Back", "link")
         page.reload()
-        see(page, "whom we treated as strangers")
+        see(page, "whom the model never saw")
         click(page, "End the tour", "link")
         expect(banner).to_have_count(0)

@@ -1,7 +1,6 @@
 """What every model must do. A new line in the registry inherits all of it."""
 
 from functools import cache
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from recunc_core.models.base import (
     Span,
     Training,
 )
+from recunc_core.models.fold_in import FoldIn
 from recunc_core.models.linear import LinearModel
 from recunc_core.models.registry import MODELS
 from tests.planted import QUICK, planted
@@ -139,21 +139,18 @@ def test_tiny_data_and_a_user_with_every_item_give_short_lists(name):
     assert np.isfinite(lists.scores[lists.listed]).all()
 
 
-def test_explanations_cover_the_history_and_exact_ones_add_up(model, ids):
-    history, weights, exact = model.explain(3, 40)
-    assert history.tolist() == model.train[[3]].indices.tolist()
-    assert exact == isinstance(model, LinearModel)
-    if exact:
-        assert weights.sum() == pytest.approx(model.score(np.array([3]))[0, 40], abs=1e-5)
-        return
-    taste = tastes(ids.item_ids)
-    alike, unlike = [], []
-    for user, item in product(range(40), range(4)):
-        history, weights, _ = model.explain(user, item)
-        alike += weights[(taste[history] == taste[item]) & (history != item)].tolist()
-        unlike += weights[taste[history] != taste[item]].tolist()
-        assert weights[history == item] == pytest.approx(1, abs=1e-4)
-    assert np.mean(alike) > np.mean(unlike) + 0.1
+def test_a_fold_in_ranks_as_the_model_does_and_its_contributions_add_up(model):
+    if not model.folds_in:
+        pytest.skip("this model scores only the users that it was trained on")
+    fold_in = FoldIn.from_arrays(model.fold_in().to_arrays())
+    users = np.arange(40)
+    scores = fold_in.score(model.train[users])
+    assert np.corrcoef(scores.ravel(), model.score(users).ravel())[0, 1] > 0.8
+    if isinstance(model, LinearModel):
+        np.testing.assert_allclose(scores, model.score(users), atol=1e-4)
+    parts = fold_in.contributions(model.train[[3]], np.array([40, 41]))
+    assert len(parts) == model.train[[3]].nnz
+    np.testing.assert_allclose(parts.sum(axis=0), scores[3, [40, 41]], atol=1e-4)
 
 
 def test_each_declared_ability_has_its_methods(model):

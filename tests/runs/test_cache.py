@@ -13,6 +13,7 @@ import recunc_core as recunc
 from recunc_core.exporting.lists import has_final
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.work import RunWork
+from recunc_core.pipeline.fitting import members_of
 from recunc_core.specs import StudySpec
 from recunc_core.storage.datasets import find_dataset, list_datasets
 from recunc_core.storage.inventory import clear_rebuildable, inventory
@@ -20,7 +21,6 @@ from recunc_core.storage.outside import open_split
 from recunc_core.storage.runs import list_records, load_run
 from recunc_core.storage.studies import read_study
 from recunc_core.uncertainty.guarantees import FromTestUsers
-from recunc_core.users.lists import load_models
 from tests.shortcuts import planned, store
 
 FOLDERS_OF_FORMAT_1 = {
@@ -100,18 +100,13 @@ def test_a_cache_of_format_1_opens_whole(cache):
     records = list_records(store())
     assert {record.spec.run_id for record in records} == set(expected["runs"])
     for spec in (record.spec for record in records):
-        params = spec.settings | spec.sampling.model_dump()
-        split = {"protocol": spec.split.protocol, "seed": spec.split.seed}
         dataset = find_dataset(store(), spec.split.data)
-        result = recunc.run(dataset, spec.model, spec.estimator, params=params, **split)
+        result = recunc.Result(load_run(store(), spec), dataset)
         stored = expected["runs"][spec.run_id]
-        assert result.metrics()["cached"]
         assert result.metrics()["map"] == stored["map"]
         assert result.recommend("u3")["item"].tolist() == stored["items"]
-        assert (
-            len(load_models(store(), spec, open_split(dataset, spec.split)))
-            == spec.sampling.members
-        )
+        for member in members_of(store(), spec, open_split(dataset, spec.split)):
+            assert member.stored().arrays
         assert (
             FromTestUsers(load_run(store(), spec).lists, 0)
             .counts("items")

@@ -150,6 +150,6 @@ def test_second_opinions_know_only_the_most_popular_items(monkeypatch):
             np.float32
         )
     )
-    found = second_opinions.second_opinions(train, train, np.tile([0, 59], (300, 1)))
+    found = second_opinions.SecondOpinions.fit(train).on(train, train, np.tile([0, 59], (300, 1)))
     assert (set(found["ease_score"][:, 1]), set(found["ease_rank"][:, 1])) == ({0}, {21})
     assert found["ease_rank"][:, 0].max() <= 20

@@ -18,7 +18,7 @@ from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.storage.inventory import delete_entry
 from recunc_core.storage.outside import open_split
 from recunc_core.uncertainty.guarantees import Cut
-from recunc_core.users.lists import load_models, why_item, why_uncertainty
+from recunc_core.users.lists import why_uncertainty
 from tests.planted import QUICK, pairs, planted
 from tests.shortcuts import as_json, data_of, planned, store
 
@@ -27,7 +27,7 @@ def opened(split_spec, model, estimator):
     spec = planned(split_spec, model, estimator, QUICK.get(model))
     run, _ = load_or_make_run(data_of(split_spec), spec, Compute())
     split = open_split(data_of(split_spec), split_spec)
-    return run, load_models(store(), spec, split), split
+    return run, split
 
 
 def test_final_lists_exclude_the_whole_history_and_are_labelled(dataset, frame):
@@ -117,7 +117,7 @@ def test_final_lists_leave_out_what_a_filter_hid(frame):
 
 
 def test_a_final_refit_uses_everything_for_the_runs_best_epochs(dataset, split_spec, monkeypatch):
-    run, *_ = opened(split_spec, "mf", "score")
+    run, _ = opened(split_spec, "mf", "score")
     fit, seen = MF.fit, []
     monkeypatch.setattr(MF, "fit", lambda s, t: seen.append((s.epochs, t.matrix.nnz)) or fit(s, t))
     recunc.run(dataset, "mf", "score", params=QUICK["mf"]).lists(final=True)
@@ -140,13 +140,9 @@ def test_a_precision_withholds_the_uncertain():
         result.lists(precision=0.95)
 
 
-def test_explanations_name_history_items_and_place_features(split_spec):
-    run, (model,), split = opened(split_spec, "itemknn", "calibrated")
+def test_a_pairs_features_are_placed_among_all_others(split_spec):
+    run, split = opened(split_spec, "itemknn", "calibrated")
     user = int(split.user_support.argmax())
-    reasons, exact = why_item(model, split.data, user, run.lists.items[user, 0])
-    assert exact
-    assert set(reasons["title"]) <= set(split.data.item_ids[model.train[[user]].indices])
-    assert reasons["weight"].is_monotonic_decreasing
     features = why_uncertainty(run, user, 0).set_index("feature")
     assert features.loc["Length of the user's history", "standing"] > 0.9
     assert features.loc["The model's score", "value"] == run.lists.scores[user, 0]

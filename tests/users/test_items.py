@@ -1,17 +1,18 @@
-"""Profiles, questions, audiences and search, as Python's users meet them."""
+"""Finding an item, and finding its audience."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.storage.inventory import clear_rebuildable
-from recunc_core.users.profiles.model import ProfileModel
-from recunc_core.users.profiles.new_users import NewUsers
+from recunc_core.arrays import Matrix
+from recunc_core.users.audiences import BASES, UserRanker, faded
+from recunc_core.users.search import ItemSearch
 from tests.planted import pairs, planted
 from tests.shops import shop_log
-from tests.shortcuts import store
 
+ITEMS = 400
 COLOURS = ("red", "green", "blue", "white")
 
 
@@ -24,71 +25,12 @@ def result(dataset):
 def films(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RECUNC_CACHE", str(tmp_path_factory.mktemp("films")))
-        return NewUsers(recunc.load("sample"))
+        data = recunc.load("sample").load()
+        return ItemSearch(data, data.matrix.sum(axis=0))
 
 
 def tastes(ids):
     return ids.str[1:].astype(int) % 4
-
-
-def test_a_profile_follows_its_taste_and_keeps_to_the_stock(result):
-    table = result.profile(["i2", "i6"], ["i1"])
-    assert list(table) == ["rank", "item", "title", "chance", "badge"]
-    assert (tastes(table["item"]) == 2).mean() >= 0.8
-    assert table["chance"].is_monotonic_decreasing
-    assert not {"i1", "i2", "i6"} & set(table["item"])
-    pd.testing.assert_frame_equal(table, result.profile(["i6", "i2", "i2"], "i1"))
-    assert result.profile("i2", only_items=["i2", "i3", "i10"])["item"].tolist() == ["i10", "i3"]
-    assert result.profile("i2", only_items=["i2"]).empty
-    assert len(result.profile()) == 10
-
-
-def test_questions_are_new_and_allowed_until_none_is_left(result):
-    among, asked = ["i3", "i50", "i7", "not in the data"], []
-    for _ in range(3):
-        asked.append(result.next_question(no=asked, among=among))
-    assert sorted(asked) == sorted(among[:3])
-    with pytest.raises(RecuncError, match="Nothing is left to ask"):
-        result.next_question(asked[:1], asked[1:], among)
-    assert not store().entries("profiles")
-
-
-@pytest.mark.parametrize("call", ["profile", "next_question"])
-def test_an_unknown_or_contradicted_item_is_named(result, call):
-    with pytest.raises(RecuncError, match="'i999' is unknown"):
-        getattr(result, call)(["i1"], ["i999"])
-    with pytest.raises(RecuncError, match="'i2' is answered with both yes and no"):
-        getattr(result, call)(["i1", "i2"], ["i2"])
-
-
-def test_runs_share_one_stored_model_which_is_rebuilt_if_damaged(dataset, result, monkeypatch):
-    table = result.profile(["i4"])
-    (store().entries("profiles")[0].path / "model.npz").write_bytes(b"cut")
-    assert recunc.run(dataset, "popular", "score").profile(["i4"]).equals(table)
-    monkeypatch.delattr(ProfileModel, "fit")
-    assert recunc.run(dataset, "popular", "score").profile(["i4"]).equals(table)
-    clear_rebuildable(store())
-    assert not store().entries("profiles")
-
-
-def test_a_real_user_is_asked_about_items_that_they_lack(result, frame):
-    asked = set(result.new_users.questions_for("u5", 3)["item"])
-    assert len(asked) == 3
-    assert not asked & set(frame.loc[frame["user"] == "u5", "item"])
-
-
-def test_five_cartoons_get_family_films(films):
-    cartoons = ["toy story 1995", "finding nemo", "lion king 1994", "shrek 2001", "aladdin 1992"]
-    picks = [films.search.find(title)[0] for title in cartoons]
-
-    def family_films(popularity):
-        items = films.interview(picks, [], 10, popularity).table["item"]
-        genres = films.data.details()["genres"]
-        return genres[items].str.contains("Children|Animation").sum()
-
-    assert family_films("balanced") >= 8 > family_films("model")
-    unseen = films.search.popularity.argmin()
-    assert films.interview([unseen], [], 10, "model").rare == [films.data.titles[unseen]]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +50,7 @@ def test_five_cartoons_get_family_films(films):
     ],
 )
 def test_search_puts_the_very_title_first_however_it_is_typed(films, typed, title):
-    assert next(iter(films.data.titles[films.search.find(typed)]), None) == title
+    assert next(iter(films.index.item_names[films.find(typed)]), None) == title
 
 
 def test_any_item_has_an_audience_with_chances_for_candidates_alone(dataset, result):
@@ -153,3 +95,26 @@ def test_a_launch_is_ranked_without_its_later_sales():
     ]
     assert audiences[0].equals(audiences[1])
     assert audiences[0]["basis"].tolist() == ["activity"] * 25
+
+
+def test_an_audience_rests_on_shared_users_or_else_text_or_else_activity():
+    own_taste = np.arange(ITEMS) % 4 == np.arange(400)[:, None] % 4
+    random = np.random.default_rng(0)
+    activity = random.lognormal(0, 0.8, (400, 1))
+    rates = activity * np.where(own_taste, 30, 3) / (20 + np.arange(ITEMS))
+    history = Matrix((random.random(rates.shape) < -np.expm1(-rates)).astype(np.float32))
+    texts = pd.Index([f"{('red', 'green', 'blue', 'white')[n % 4]} no{n}" for n in range(ITEMS)])
+    nobody, some_blue_users = np.zeros(0, int), np.arange(2, 120, 4)
+    for its_users, text, basis in ((nobody, "Blue lamp", 2), (some_blue_users, "", 1)):
+        scores, bases = UserRanker(history, texts).affinities(its_users, text)
+        best = np.argsort(-scores)[:20]
+        assert np.mean(best % 4 == 2) >= 0.7
+        assert set(bases[best]) == {basis}
+    scores, bases = UserRanker(history, texts).affinities(nobody, "Purple lamp")
+    assert scores.argmax() == history.sum(axis=1).argmax()
+    assert {BASES[basis] for basis in bases} == {"activity"}
+
+
+def test_old_pairs_count_less():
+    weights = faded(Matrix(np.eye(3)), np.array([0, 50, 100]))
+    assert weights.data.tolist() == [0.25, 0.5, 1]

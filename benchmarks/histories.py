@@ -1,0 +1,115 @@
+"""Scorers on users who were kept wholly out of a run, what-ifs, and what questions gain."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import recunc_core as recunc
+from benchmarks.harness import Row, empty_cache, real_dataset, timed, typical_seconds
+
+DATASETS = "sample", "lastfm", "ml-1m"
+MODELS = "itemknn", "ease", "mf", "implicit"
+EXPLAINED_USERS = 100
+PICKS = 3
+NEWCOMERS = 600
+ASKABLE = 300
+LISTABLE = 2000
+
+
+def model_of(name: str) -> Any:
+    from implicit.als import AlternatingLeastSquares
+
+    if name == "implicit":
+        return AlternatingLeastSquares(factors=64, regularization=20, alpha=3, random_state=0)
+    return name
+
+
+def kept_out(name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return four fifths of the users' pairs; and for each other user, their items by part."""
+    parts = pd.concat(recunc.split(real_dataset(name), seed=seed), names=["part", "row"])
+    pairs = parts.reset_index()[["part", "user", "item"]]
+    users = pairs["user"].drop_duplicates().sort_values().sample(frac=0.2, random_state=seed)
+    is_out = pairs["user"].isin(users)
+    theirs = pairs[is_out].groupby(["user", "part"])["item"].agg(list).unstack().dropna()
+    return pairs.loc[~is_out, ["user", "item"]], theirs
+
+
+def truth(lists: list[pd.DataFrame], hidden: "pd.Series[Any]") -> tuple[float, float]:
+    """Return expected ÷ actual hits, and the hits of a list."""
+    hits = sum(rows["item"].isin(own).sum() for rows, own in zip(lists, hidden, strict=True))
+    return sum(rows["chance"].sum() for rows in lists) / hits, hits / len(lists)
+
+
+def interviewed(result: recunc.Result, has: set[str], *, ours: bool, count: int) -> pd.DataFrame:
+    """Ask about every second item by popularity, and return a list from the others."""
+    by_popularity = result.index.item_ids[np.argsort(-result.run.item_support, kind="stable")]
+    askable = by_popularity[::2]
+    yes: list[str] = []
+    no: list[str] = []
+    for number in range(count):
+        item = result.next_question(yes, no, askable[:ASKABLE]) if ours else askable[number]
+        (yes if item in has else no).append(item)
+    return result.profile(yes, no, only_items=by_popularity[1:LISTABLE:2])
+
+
+def new_histories(live: recunc.Scorer, theirs: pd.DataFrame) -> Row:
+    histories = list(zip(theirs["train"], theirs["validation"], strict=True))
+    whole = [live.recommend(train, exclude=validation) for train, validation in histories]
+    ratio, hits = truth(whole, theirs["test"])
+    typical = sorted(theirs["train"], key=len)[len(theirs) // 2]
+    return {
+        "expected ÷ actual": ratio,
+        "hits": hits,
+        "empty": truth([live.recommend([])] * len(theirs), theirs["test"])[0],
+        "ms a list": 1000 * typical_seconds(partial(live.recommend, typical), 50),
+    }
+
+
+def newcomers(result: recunc.Result, theirs: pd.DataFrame) -> Row:
+    random = np.random.default_rng(0)
+    picks = [result.profile(random.permutation(own)[:PICKS].tolist()) for own in theirs["train"]]
+    row: Row = {"picks": truth(picks, theirs["test"])[0]}
+    everything = [set().union(*own) for own in theirs.to_numpy()]
+    for label, ours, count in (("no", True, 0), ("popular", False, 5), ("our", True, 5)):
+        lists = [interviewed(result, has, ours=ours, count=count) for has in everything]
+        row["answers"], row[f"hits, {label} questions"] = truth(lists, theirs["test"])
+    return row
+
+
+def what_ifs(result: recunc.Result) -> Row:
+    needed = []
+    for user in result.users().query("history > 0")["user"].sample(EXPLAINED_USERS, random_state=0):
+        first = result.recommend(user)["item"][0]
+        items = result.why(user, first).query("needed")["item"]
+        if len(items) and first not in result.what_if(user, remove=items)["item"].tolist():
+            needed.append(len(items))
+    return {
+        "first leaves": len(needed) / EXPLAINED_USERS,
+        "median needed": float(np.median(needed)),
+        "ms a what-if": 1000 * typical_seconds(partial(result.what_if, user, remove=items), 20),
+    }
+
+
+def measured(name: str, model: str, folder: Path, seed: int = 0) -> Row:
+    others, theirs = kept_out(name, seed)
+    known = set(others["item"])
+    theirs["train"] = [[item for item in own if item in known] for own in theirs["train"]]
+    result = recunc.run(others, model_of(model))
+    seconds, scorer = timed(result.scorer)
+    scorer.save(file := folder / "live.recunc")
+    row: Row = {"data": name, "model": model, "users": len(theirs), "first s": seconds}
+    row["MB"] = file.stat().st_size / 1e6
+    row["trained users' hits"] = 10 * result.metrics()["precision"]
+    row |= new_histories(recunc.Scorer.load(file), theirs) | what_ifs(result)
+    return row | newcomers(result, theirs[:NEWCOMERS]) if model == MODELS[0] else row
+
+
+def measure() -> Iterator[Row]:
+    for name in DATASETS:
+        with empty_cache() as folder:
+            for model in MODELS:
+                yield measured(name, model, folder)

@@ -1,1 +1,0 @@
-"""Lists and questions for somebody new."""
