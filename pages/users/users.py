@@ -18,6 +18,7 @@ from pages.common.messages import say
 from pages.common.results import ask_cut, offer_model, require_result
 from pages.common.selection import OF_A_USER, current
 from pages.common.uploads import segments
+from pages.shop.buyers import draw_chance_in_two, guaranteed_items
 from pages.users.views import all_users, history, reasons, side_by_side
 from pages.users.what_if import what_if
 from pages.users.widgets import recommendation_list
@@ -27,8 +28,6 @@ from recunc_core.exporting.lists import ordered_by_chance
 from recunc_core.present.numbers import exactly
 from recunc_core.present.wording import DECISION_CHANCE_NOTE, order_sentence
 from recunc_core.result import Result
-from recunc_core.shop.forecast.guarantees import shown_to
-from recunc_core.shop.forecast.sentences import chance_in_two
 from recunc_core.uncertainty.guarantees import Cut
 from recunc_core.users import causes
 from recunc_core.users.charts import cause_chart, user_among_all
@@ -48,7 +47,7 @@ def list_and_causes(result: Result, user: int, cut: Cut, ap: APVariant) -> int:
     if explained is not None:
         st.info(say(explained.attrs["summary"]), icon=":material/lightbulb:")
         rows["cause"] = rows["item"].map(causes.item_causes(explained)).fillna("")
-    shown = shown_to(result.run, result.index, user, cut) if cut.precision else None
+    shown = guaranteed_items(result, user, cut) if cut.precision else None
     rows = rows.assign(shown=shown) if shown else rows
 
     left, right = panes(2, 380)
@@ -66,8 +65,7 @@ def list_and_causes(result: Result, user: int, cut: Cut, ap: APVariant) -> int:
         choose = address.segments if len(ranks) <= MOST_BUTTONS else address.select
         place = choose("Recommendation", "place", ranks, label_visibility="collapsed") - 1
         st.text(rows["title"][place])
-        if parts := chance_in_two(result.run, user, place):
-            st.write(say(parts))
+        draw_chance_in_two(result, user, place)
         if explained is None:
             caption("This estimator gives no chances. The calibrated one does, with their causes.")
             link("users", "Show chances and causes", estimator="calibrated")

@@ -7,15 +7,13 @@ from pages.common.display import badge_legend, caption, chart, link, panes, sect
 from pages.common.messages import say
 from pages.common.results import pick_record
 from pages.common.selection import OF_A_USER, Selection, result_of
+from pages.shop import buyers
 from pages.users.widgets import recommendation_list
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.present.numbers import counted
 from recunc_core.present.style import method_name
 from recunc_core.present.wording import standing
 from recunc_core.result import Result
-from recunc_core.shop.forecast.buyers import STATUSES
-from recunc_core.shop.forecast.charts import timeline_chart
-from recunc_core.shop.forecast.sentences import STATUS_NOTE
 from recunc_core.users.charts import member_score_chart
 from recunc_core.users.lists import user_list, why_uncertainty
 
@@ -29,20 +27,6 @@ USER_COLUMNS = {
     "expected_hits": "Expected hits",
     "hits": "Hits",
 }
-BUYER_COLUMNS = {
-    "user": "User",
-    "status": "Status",
-    "chance": "Chance of buying",
-    "last": "Last bought",
-    "usual_gap": "Usual gap, days",
-    "expected_hits": "Expected hits",
-    "expected_revenue": "Expected revenue",
-}
-BUYER_ORDERS = {
-    "Likeliest to buy": (["chance"], [False]),
-    "Most revenue expected": (["expected_revenue"], [False]),
-    "Longest away": (["last"], [True]),
-}
 ORDERS = {
     "Served worst": (["ap", "held_out"], [True, False]),
     "Served best": (["ap", "hits"], [False, False]),
@@ -54,19 +38,13 @@ ORDERS = {
 
 
 def history(result: Result, user: int) -> None:
-    rows, wide = (
-        result.history(result.index.user_ids[user]),
-        {"Item": st.column_config.TextColumn(width=360)},
-    )
-    if not (forecast := result.record.forecast):
-        section("What does this user have?", "Only the training items were shown to the model.")
-        table(rows.rename(columns=str.capitalize), "history", digits=1, columns=wide)
+    rows = result.history(result.index.user_ids[user])
+    if result.record.forecast:
+        buyers.draw_timeline(result, rows)
         return
-    chart(timeline_chart(rows, forecast.current))
-    section("What did this user do, and when?")
-    shown = rows.drop(columns="item").rename(columns={"title": "item"})
-    shown["time"] = shown["time"].dt.strftime("%Y-%m-%d %H:%M")
-    table(shown.rename(columns=str.capitalize), "history", digits=1, columns=wide, whole=rows)
+    section("What does this user have?", "Only the training items were shown to the model.")
+    wide = {"Item": st.column_config.TextColumn(width=360)}
+    table(rows.rename(columns=str.capitalize), "history", digits=1, columns=wide)
 
 
 def reasons(result: Result, user: int, place: int | None) -> None:
@@ -110,20 +88,20 @@ def all_users(selection: Selection, result: Result) -> None:
     """Sorted and paged here, so that the browser never holds every user."""
     users = result.users(selection.ap)
     with st.container(horizontal=True):
-        orders = {name: each for name, each in BUYER_ORDERS.items() if each[0][0] in users} | ORDERS
+        orders = {
+            name: each for name, each in buyers.ORDERS.items() if each[0][0] in users
+        } | ORDERS
         labels = {name: name for name in orders}
         order = address.select("Sort all users", "sort", labels, clears=["page"], width=240)
         by, ascending = orders[order]
         if "status" in users:
-            statuses = {"": "Any"} | {name: name.capitalize() for name in STATUSES}
-            if status := address.select("Status", "status", statuses, clears=["page"], width=180):
-                users = users[users["status"] == status]
+            users = buyers.filter_by_status(users)
         pages = max(-(-len(users) // PAGE_ROWS), 1)
         page = address.number("Page", "page", 1, pages, 1, width=160)
     users = users.sort_values(by, ascending=ascending, kind="stable")
     rows = users.iloc[(page - 1) * PAGE_ROWS : page * PAGE_ROWS].astype({"hits": "Int64"})
-    if order in BUYER_ORDERS:
-        columns, note = BUYER_COLUMNS, STATUS_NOTE
+    if order in buyers.ORDERS:
+        columns, note = buyers.COLUMNS, buyers.NOTE
         rows = rows.assign(last=rows["last"].dt.strftime("%Y-%m-%d"))
     elif result.presenter.speaks_of_map:
         columns, note = USER_COLUMNS | {"ap": "AP"}, f"{AP_LABELS[selection.ap]}. {TIES_NOTE}"
