@@ -3,8 +3,9 @@
 The names below are the public API. Every other module may change.
 """
 
-from recunc_core.api import compare, load, reproduce, run, split, tune
+from recunc_core.api import charts, compare, load, reproduce, run, split, tune
 from recunc_core.errors import RecuncError
+from recunc_core.exporting.markup import to_latex, to_markdown
 from recunc_core.result import Result
 from recunc_core.shop.orders.forgetting import forget
 from recunc_core.shop.registration import register
@@ -17,6 +18,7 @@ __all__ = [
     "RecuncError",
     "Result",
     "Scorer",
+    "charts",
     "check",
     "compare",
     "export",
@@ -25,6 +27,8 @@ __all__ = [
     "reproduce",
     "run",
     "split",
+    "to_latex",
+    "to_markdown",
     "track_record",
     "tune",
     "undo",

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 import pandas as pd
+import plotly.graph_objects as go
 
 from recunc_core.data.events import chosen_kinds
 from recunc_core.data.reading.files import full_path
@@ -13,8 +14,8 @@ from recunc_core.data.reading.formats import as_frame
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.sources import existing_path
 from recunc_core.data.splits import parts_as_frames
-from recunc_core.errors import RecuncError, option, readable_validation
-from recunc_core.evaluation.metrics import APVariant
+from recunc_core.errors import RecuncError, one_of, option, readable_validation
+from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.models.external import External
 from recunc_core.papers.grids import Grid
 from recunc_core.papers.reproduce import Reproduction, reproduction_of, run_grid
@@ -24,6 +25,7 @@ from recunc_core.pipeline.own_model import Recommender, run_own_model
 from recunc_core.pipeline.request import FitRequest, RunRequest
 from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.present.pairing import paired_differences
+from recunc_core.present.seeds import has_seeds_to_pool, mean_charts, pooled_table
 from recunc_core.progress import Reporter, silent
 from recunc_core.result import Result
 from recunc_core.shop.forecast.storage import with_stock
@@ -35,6 +37,8 @@ from recunc_core.storage.entries import Store
 from recunc_core.storage.importing import Data, Kinds, Table, open_dataset, source_files
 from recunc_core.storage.outside import open_split
 from recunc_core.storage.studies import TRIALS, StudyResult
+
+Results: TypeAlias = Result | Iterable["Results"]
 
 
 def load(
@@ -203,26 +207,57 @@ def run(
     return [run_one(request.with_changes(seed=seed)) for seed in seeds]
 
 
-def compare(results: Iterable[Result | Iterable[Result]], ap: APVariant = "hits") -> pd.DataFrame:
-    """Compare each result with the first on its split, user by user or window by window.
+def compare(results: Results, ap: APVariant = "hits", *, by_seed: bool = False) -> pd.DataFrame:
+    """Compare each result with the first: over seeds if each method has several, else by user.
 
     Parameters
     ----------
     results : what `run` returned, also for several seeds.
     ap : what average precision is divided by: "hits", "relevant" or "none".
+    by_seed : compare within each seed, user by user or window by window, and pool nothing.
 
     Returns
     -------
-    The paired differences, with 95% intervals.
+    A row for each method and measure, with the paired `difference`, its 95% interval from `low` to
+    `high`, and the `p` of Student's test. Pooled seeds also give a `mean` with its interval.
 
     Examples
     --------
     >>> table = recunc.compare([recunc.run("sample"), recunc.run("sample", "popular", "score")])
     """
-    runs = []
-    for each in results:
-        runs += [each.run] if isinstance(each, Result) else [result.run for result in each]
-    return paired_differences(runs, ap)
+    one_of("ap", ap, AP_VARIANTS)
+    found = _flattened(results)
+    runs = [result.run for result in found]
+    if by_seed or not has_seeds_to_pool(runs):
+        return paired_differences(runs, ap)
+    return pooled_table(runs, ap, {each.spec.split.data: each.dataset.name for each in found})
+
+
+def charts(results: Results, ap: APVariant = "hits") -> dict[str, go.Figure]:
+    """Draw several `results` together. A method with several seeds is drawn as their mean.
+
+    Returns
+    -------
+    Plotly figures under "map" (MAP@K), "bins" (the ten bins) and "risk_coverage".
+
+    Examples
+    --------
+    >>> figure = recunc.charts([result, recunc.run("sample", "popular", "score")])["bins"]
+    """
+    runs = [result.run for result in _flattened(results)]
+    drawn = mean_charts(runs, one_of("ap", ap, AP_VARIANTS))
+    return {name: chart.titled() for name, chart in drawn.items()}
+
+
+def _flattened(results: Results) -> list[Result]:
+    """Return the results in one list, whichever of them came as lists of seeds."""
+    if isinstance(results, Result):
+        return [results]
+    is_list = isinstance(results, Iterable) and not isinstance(results, str)
+    found = [result for each in results for result in _flattened(each)] if is_list else []
+    if not found:
+        raise RecuncError("Give a list of the results that run returned.")
+    return found
 
 
 def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, pd.DataFrame]:

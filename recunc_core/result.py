@@ -115,6 +115,7 @@ class Result:
             "cached": self._cached,
             **run_figures(self.record, self.dataset, _checked(ap)),
             "warnings": list(map(worded, self.presenter.warnings(self.dataset))),
+            **self.run.measures.figures,
             "list_auc": within.by_estimator.auc,
             "order_auc": within.by_model.auc,
             "map_by_chance": within.by_chance and within.by_chance.map[ap],
@@ -398,7 +399,7 @@ class Result:
         >>> first = next(iter(result.charts().values()))
         """
         return {
-            chart.question: chart.figure.update_layout(title=chart.question, margin_t=50)
+            chart.question: chart.titled()
             for chart in html.charts_of(self.run, self._comparable, _checked(ap))
         }
 

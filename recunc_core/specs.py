@@ -19,6 +19,8 @@ from recunc_core.uncertainty.features import features_key
 
 ENSEMBLE_SIZE = 5
 NEW_PLACES = 10
+FOOTINGS = ("holdout", "leave-five-out")
+"""Heavy users have more to hit under the first protocol, and not under the second."""
 MOST_SEED = 2**31 - 1
 FORECAST_REVISION = 3
 """Raise it when a backtest's chances, ranges, buyers or revenue change, but not its pools."""
@@ -194,3 +196,9 @@ class RunSpec(ModelSpec, frozen=True):
 
 def usual_members(estimator: Estimator) -> int:
     return ENSEMBLE_SIZE if estimator.needs is Ability.SEED else 1
+
+
+def footings(split: SplitSpec) -> list[SplitSpec]:
+    """Return the same split under each of FOOTINGS."""
+    events = split.events if split.target else None
+    return [split.model_copy(update={"protocol": name, "events": events}) for name in FOOTINGS]

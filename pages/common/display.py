@@ -37,7 +37,7 @@ logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context").add
 
 
 def file_button(label: str, name: str, content: Callable[[], bytes], **more: Any) -> None:
-    """`name` ends in .csv or .html."""
+    """`name` ends in that of a kind of text, such as .csv or .html."""
     kind, failures = f"text/{PurePath(name).suffix[1:]}", warnings_to_show()
 
     def make() -> bytes:
@@ -161,6 +161,7 @@ def table(
     columns: Mapping[str, Any] | None = None,
     whole: pd.DataFrame | None = None,
     ap: APVariant | None = None,
+    more_downloads: Callable[[], None] = lambda: None,
 ) -> None:
     """`name` names the CSV file, which holds `whole` if given. It must be unique on the page.
 
@@ -185,7 +186,11 @@ def table(
         st.html(_cards(shown, formats))
     label = f"Download all {len(rows):,} rows" if len(rows) > MOST_ROWS else "Download CSV"
     file = rows if whole is None else whole
-    download(label, name, lambda: with_variant(file, ap), key=f"download-{name}", type="tertiary")
+    with st.container(horizontal=True):
+        download(
+            label, name, lambda: with_variant(file, ap), key=f"download-{name}", type="tertiary"
+        )
+        more_downloads()
 
 
 def _cards(rows: pd.DataFrame, formats: Mapping[Any, Any]) -> str:

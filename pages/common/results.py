@@ -20,6 +20,7 @@ from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import method_name, named
 from recunc_core.present.wording import map_label, unused_rows
 from recunc_core.result import Result
+from recunc_core.specs import RunSpec
 from recunc_core.storage.entries import DamagedEntryError, Store
 from recunc_core.storage.runs import RunRecord, find_record, load_run
 from recunc_core.uncertainty.guarantees import ABSTAIN, Abstain, Cut
@@ -178,13 +179,17 @@ def pick_record(
 
 
 def offer_missing_methods(selection: Selection) -> None:
+    offer_runs(selection, missing_methods(selection.dataset, selection.spec), "missing method")
+
+
+def offer_runs(selection: Selection, specs: list[RunSpec], noun: str) -> None:
+    """Show a button that queues those of the runs that can work, and were not tried yet."""
     tried = {
         job.job_id for job in list_jobs(selection.store) if job.is_active or job.state == "failed"
     }
-    specs = missing_methods(selection.dataset, selection.spec)
     specs = [spec for spec in specs if not obstacle_to(selection.dataset, spec)]
     requests = [r for spec in specs if (r := RunWork(spec=spec)).job_id not in tried]
-    label = f"Queue {counted(len(requests), 'missing method')}"
+    label = f"Queue {counted(len(requests), noun)}"
     listed = "\n".join(f"- {request.title}" for request in requests)
     if requests and st.button(label, icon=":material/playlist_add:", help=listed):
         start(*requests)

@@ -283,7 +283,7 @@ def _method(
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
     with main:
         options = _labels_and_help(
-            purpose, {name: ESTIMATORS[name] for name in configured.estimators}
+            purpose, {name: ESTIMATORS[name] for name in configured.estimators_for(split)}
         )
         estimator = address.select("Uncertainty estimator", "estimator", *options)
     with panel:

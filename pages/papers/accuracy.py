@@ -1,8 +1,9 @@
 """Does estimating uncertainty cost accuracy?"""
 
-from pages.common.display import caption, chart, heading, section, table
+from pages.common.display import caption, chart, heading, section
 from pages.common.results import compared_runs, offer_missing_methods
 from pages.common.selection import current
+from pages.papers.common import paper_table
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.present import tables
 from recunc_core.present.charts import map_curves
@@ -12,7 +13,7 @@ heading("Accuracy", "Does estimating uncertainty cost accuracy? All runs on this
 records, ap = compared_runs(selection), selection.ap
 
 chart(map_curves(records, ap))
-table(tables.accuracy_table(records, ap), "accuracy", ap=ap)
+paper_table(tables.accuracy_table(records, ap), "accuracy", ap=ap)
 caption(
     "Rows with different numbers of users scored are not comparable. "
     * (len({record.summary.scored_users for record in records}) > 1)
@@ -29,5 +30,5 @@ differences = tables.difference_table(records, ap)
 if differences.empty:
     caption("No method that changes the lists has been run on this split yet.")
 else:
-    table(differences, "differences", ap=ap)
+    paper_table(differences, "differences", ap=ap)
 offer_missing_methods(selection)

@@ -4,9 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import address
-from pages.common.display import charts_in_a_row, heading, section, table, warnings
+from pages.common.display import caption, charts_in_a_row, heading, section, warnings
 from pages.common.results import POLL_SECONDS, active_job, job_control
 from pages.common.selection import current
+from pages.papers.common import paper_table
 from recunc_core.data.reading.catalogue import CATALOGUE
 from recunc_core.jobs.work import ReproduceWork
 from recunc_core.models.registry import MODELS
@@ -79,18 +80,22 @@ if records:
     )
     marks = {"holds": "✓ Holds", "fails": "✗ Fails", "unclear": "? Unclear"}
     claims.insert(0, "Outcome", claims.pop("Outcome").map(marks))
-    table(claims, "claims")
+    paper_table(claims, "claims")
 
 if paper is BERNARDIS:
     section(
         "Table 2: accuracy at 10",
         "Ours is the mean over seeds. With one hidden item, the variants of MAP agree.",
     )
-    table(accuracy_layout(sides), "table-2")
+    paper_table(accuracy_layout(sides), "table-2")
     correlations = correlation_layout(sides)
     section("Tables 3 and 4: grouped correlation with accuracy", index_note(correlations))
-    table(correlations, "tables-3-and-4", digits=2)
+    paper_table(correlations, "tables-3-and-4", digits=2)
     charts_in_a_row(map_against_indices(records))
 else:
     for measure in ("map_at_k", "map_in_bin"):
         charts_in_a_row(curves_side_by_side(sides, measure))
+    caption(
+        "The first author's toolkit leaves the surest tenth of users out of its ten-bin plots, so "
+        "our first bin and the published one are not the same users."
+    )

@@ -14,7 +14,7 @@ from recunc_core.data.splits import Fold, Split, everything
 from recunc_core.errors import RecuncError, one_of, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.fitting import Member, fit_missing, restore
+from recunc_core.pipeline.fitting import Member, fit_missing, restore, with_trained_estimate
 from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.pools import PoolMaker
 from recunc_core.progress import Reporter, silent
@@ -232,6 +232,8 @@ def _refitted(
     models = restore(members, fit_missing(members, compute, progress), compute)
     maker = PoolMaker(run.spec, Fold(split, history, in_stock=in_stock), models)
     candidates = maker.candidates(np.arange(split.data.shape[0]), progress)
+    epochs = run.record.epochs[0]
+    candidates = with_trained_estimate(candidates, members[0], models[0], epochs, compute)
     measured = _measured(run, candidates, split).to_arrays()
     return {
         n: v for n, v in measured.items() if n in ("items", "scores", "uncertainty", "decision")

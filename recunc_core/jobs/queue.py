@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -17,11 +18,11 @@ from recunc_core.errors import RecuncError
 from recunc_core.jobs.work import AnyWork, RunWork
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.planning import ConfiguredModel, plan_run, plan_split
-from recunc_core.specs import RunSpec
+from recunc_core.specs import RunSpec, footings
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import PROJECT_ROOT, Store
 from recunc_core.storage.importing import open_dataset
-from recunc_core.storage.runs import FOLDER, has_run
+from recunc_core.storage.runs import FOLDER, RunRecord, has_run
 
 SPARE_BYTES = 64 * 1024
 ESTIMATE_AFTER = 0.03
@@ -228,7 +229,9 @@ def queue_demo(store: Store) -> None:
 
 def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
     """Return the chosen model's other estimators and some quick methods, if not yet run."""
-    suitable = ConfiguredModel.of(dataset, chosen.model, chosen.settings).estimators
+    suitable = ConfiguredModel.of(dataset, chosen.model, chosen.settings).estimators_for(
+        chosen.split
+    )
     methods = [(chosen.model, estimator, chosen.settings) for estimator in suitable]
     references = FORECASTERS if chosen.split.rolling else REFERENCES
     methods += [(m, estimator, {}) for m, estimator in references if m != chosen.model]
@@ -237,3 +240,14 @@ def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
     ]
     missing = [spec for spec in specs if not has_run(dataset.store, spec)]
     return sorted(missing, key=lambda spec: (spec.model_type.effort, spec.samples))
+
+
+def missing_footings(dataset: Dataset, records: Sequence[RunRecord]) -> list[RunSpec]:
+    """Return the built-in methods' runs under both of FOOTINGS, if not yet made."""
+    specs = [
+        record.spec.model_copy(update={"split": split}).revised()
+        for record in records
+        if not record.spec.model_settings.lists_key
+        for split in footings(record.spec.split)
+    ]
+    return [spec for spec in specs if not has_run(dataset.store, spec)]

@@ -37,6 +37,8 @@ class Ability(Enum):
     DROPOUT = "a network trained with dropout above 0"
     POSTERIOR = "a posterior over the model's weights"
     SIMILARITY = "a model that is, or can be written as, an item similarity matrix"
+    REFIT = "a model that can be fitted again, which finished lists cannot"
+    VECTORS = "a model that has a vector for each user and item"
     OWN_UNCERTAINTY = "outside lists with an uncertainty column"
 
 
@@ -45,9 +47,9 @@ SAMPLED = (Ability.DROPOUT, Ability.POSTERIOR)
 
 
 @runtime_checkable
-class ScoresPairs(Protocol):
-    def score_pairs(self, users: Array, items: Array) -> Array:
-        """Return the score of `items[n, k]` for `users[n]`. It serves SEED, and the draws."""
+class HasVectors(Protocol):
+    def vectors(self) -> tuple[Array, Array]:
+        """Return a row for each user, and an equally long one for each item. It serves VECTORS."""
 
 
 @runtime_checkable

@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.models.base import Averages, Model, ScoresPairs
+from recunc_core.models.base import Averages, Model
 from recunc_core.models.ranking import Ranker
 
 LARGEST_LOG_ODDS = 80  # exp() of more overflows float32
@@ -45,7 +45,7 @@ def mean_ranker(samples: Sequence[Model[Any]]) -> Ranker:
 
 
 def member_scores(
-    samples: Sequence[ScoresPairs], items: Array, *, probabilities: bool, users: Array
+    samples: Sequence[Ranker], items: Array, *, probabilities: bool, users: Array
 ) -> Array:
     """Return users × places × samples: each sample's score for the users' `items`."""
     scores = np.stack([sample.score_pairs(users, items.clip(0)) for sample in samples], axis=-1)

@@ -44,6 +44,9 @@ class FactorModel(Model[SettingsType]):
 
         return np.concatenate([block(span) for span in spans(len(users), 256)])
 
+    def vectors(self) -> tuple[Array, Array]:
+        return self.arrays["users"], self.arrays["items"]
+
     def averaged_with(self, others: Sequence[Self]) -> Self:
         members = [self.arrays, *(other.arrays for other in others)]
         users = np.hstack([member["users"] for member in members]) / np.float32(len(members))
@@ -83,7 +86,7 @@ class ALS(FactorModel[ALSSettings]):
         "regularization": Span(1.0, 200.0),
         "alpha": Span(1.0, 30.0),
     }
-    can = frozenset({Ability.SEED, Ability.SIMILARITY})
+    can = frozenset({Ability.SEED, Ability.SIMILARITY, Ability.VECTORS})
     effort = 3
 
     @classmethod

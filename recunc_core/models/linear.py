@@ -47,6 +47,7 @@ class PureSVD(LinearModel[PureSVDSettings]):
     description = "Finds the main directions of taste, and fills in each profile along them."
     settings_type = PureSVDSettings
     search_space = {"factors": Span(5, 200)}
+    can = frozenset({Ability.SIMILARITY, Ability.VECTORS})
     effort = 2
 
     @classmethod
@@ -64,6 +65,9 @@ class PureSVD(LinearModel[PureSVDSettings]):
 
     def score(self, users: Array) -> Array:
         return np.asarray((self.train[users] @ self.arrays["items"]) @ self.arrays["items"].T)
+
+    def vectors(self) -> tuple[Array, Array]:
+        return self.train @ self.arrays["items"], self.arrays["items"]
 
     def self_scores(self) -> Array:
         return np.asarray(np.square(self.train @ self.arrays["items"]).sum(axis=1))

@@ -63,7 +63,7 @@ class MF(FactorModel[MFSettings]):
         "decay": Span(0.001, 0.03),
         "negatives": Span(1, 20, log=False),
     }
-    can = frozenset({Ability.SEED, Ability.SIMILARITY})
+    can = frozenset({Ability.SEED, Ability.SIMILARITY, Ability.VECTORS})
     effort = 4
     stops_early = True
     fits_on_one_core = True
@@ -156,7 +156,7 @@ class BPR(FactorModel[BPRSettings]):
         "regularization": Span(0.001, 0.1),
         "popularity": Span(0.0, 1.5, log=False),
     }
-    can = frozenset({Ability.SEED})
+    can = frozenset({Ability.SEED, Ability.VECTORS})
     effort = 4
     fits_on_one_core = True
 

@@ -68,6 +68,9 @@ class Network(Model[NetworkSettingsType]):
     def score(self, users: Array) -> Array:
         return self.scorer.score(users)
 
+    def vectors(self) -> tuple[Array, Array]:
+        return self.arrays["users"], self.arrays["items"]
+
     def score_pairs(self, users: Array, items: Array) -> Array:
         return self.scorer.score_pairs(users, items)
 
@@ -80,7 +83,7 @@ class MLP(Network[MLPSettings]):
     description = "Feeds a user's and an item's vector through three layers (an MLP)."
     settings_type = MLPSettings
     search_space = {**SHARED_SEARCH, "dropout": Span(0.0, 0.2, log=False)}
-    can = frozenset({Ability.SEED, Ability.DROPOUT})
+    can = frozenset({Ability.SEED, Ability.DROPOUT, Ability.VECTORS})
     effort = 5
 
     @classmethod
@@ -113,7 +116,7 @@ class BayesianMLP(Network[BayesianMLPSettings]):
         "prior_wide": (0.0, 1.0, 2.0),
         "prior_narrow": (6.0, 7.0, 8.0),
     }
-    can = frozenset({Ability.SEED, Ability.POSTERIOR})
+    can = frozenset({Ability.SEED, Ability.POSTERIOR, Ability.VECTORS})
     effort = 6
 
     def draws(self, count: int, seed: int) -> "list[BayesianMLP]":

@@ -40,6 +40,11 @@ class Ranker(ABC):
     def score(self, users: Array) -> Array:
         """Return these users' float32 scores for every item."""
 
+    def score_pairs(self, users: Array, items: Array) -> Array:
+        """Return the score of `items[n, k]` for `users[n]`. A subclass may skip the other items."""
+        blocks = spans(len(users), max(BLOCK_SCORES // self.train.shape[1], 1))
+        return np.vstack([np.take_along_axis(self.score(users[b]), items[b], 1) for b in blocks])
+
     @cached_property
     def item_support(self) -> Array:
         return column_counts(self.train)

@@ -21,6 +21,8 @@ from recunc_core.progress import Progress, Reporter
 from recunc_core.specs import ModelSpec, RunSpec
 from recunc_core.storage.entries import DamagedEntryError, Entry, Store
 from recunc_core.storage.outside import find_lists
+from recunc_core.uncertainty.candidates import Candidates
+from recunc_core.uncertainty.estimators import Trained
 
 VALIDATION_USERS = 10_000
 TYPICAL_EPOCHS = 25
@@ -153,6 +155,23 @@ def restore(
     key = task.settings.lists_key
     supplied = find_lists(members[0].store, key).arrays if key else {}
     return [task.restore(one, supplied) for one in fitted]
+
+
+def with_trained_estimate(
+    candidates: Candidates, first: Member, model: Model[Any], epochs: int, compute: Compute
+) -> Candidates:
+    """Train the run's estimator on its first member, if it has training of its own."""
+    estimator = first.spec.estimator_type
+    if not isinstance(estimator, Trained):
+        return candidates
+
+    def refit(train: Matrix, number: int) -> Model[Any]:
+        whole = replace(first, number=number, final_epochs=epochs).task(compute)
+        task = replace(whole, train=train)
+        return task.restore(task.fit()[0])
+
+    values = estimator.train(model, refit, candidates.items, first.spec.seed)
+    return replace(candidates, features=candidates.features | {"supplied": values})
 
 
 def _fit(

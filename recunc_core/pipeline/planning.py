@@ -15,7 +15,9 @@ from recunc_core.specs import RunSpec, Sampling, SplitSpec, StudySpec, usual_mem
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.outside import OutsideLists, find_lists, given_protocols
 from recunc_core.storage.studies import study_as_stored
-from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator
+from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator, Trained
+
+WITHOUT_HORIZON = f"Leave out {option('horizon')}. The protocol temporal tests on the future."
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,9 @@ class ConfiguredModel:
 
     @property
     def abilities(self) -> frozenset[Ability]:
-        return self.lists.abilities if self.lists else self.model.abilities(self.settings)
+        if self.lists:
+            return self.lists.abilities
+        return self.model.abilities(self.settings) | {Ability.REFIT}
 
     @property
     def estimators(self) -> list[str]:
@@ -62,6 +66,14 @@ class ConfiguredModel:
             for name, estimator in ESTIMATORS.items()
             if (estimator.needs is None or estimator.needs in self.abilities)
             and (self.has_ratings or not estimator.needs_ratings)
+        ]
+
+    def estimators_for(self, split: SplitSpec) -> list[str]:
+        """Return those of `estimators` that work under a protocol."""
+        return [
+            name
+            for name in self.estimators
+            if not (split.rolling and isinstance(ESTIMATORS[name], Trained))
         ]
 
     def usual_members(self, estimator: Estimator) -> int:
@@ -182,6 +194,8 @@ def plan_run(
     params = dict(params or {})
     sampling = {name: params.pop(name) for name in Sampling.model_fields if name in params}
     configured = ConfiguredModel.of(dataset, model, params)
+    if estimator in configured.estimators and estimator not in configured.estimators_for(split):
+        raise RecuncError(f"The estimator {estimator} needs one split. {WITHOUT_HORIZON}")
     with readable_validation(options=True):
         spec = RunSpec(
             sampling=configured.sampling(configured.estimator(estimator), sampling),

@@ -17,7 +17,13 @@ from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.reranking import tradeoffs
 from recunc_core.models.ranking import Lists
 from recunc_core.pipeline.executors import Compute, Device
-from recunc_core.pipeline.fitting import FitTask, fit_missing, members_of, restore
+from recunc_core.pipeline.fitting import (
+    FitTask,
+    fit_missing,
+    members_of,
+    restore,
+    with_trained_estimate,
+)
 from recunc_core.pipeline.outside import hindsight_in_split
 from recunc_core.pipeline.pools import Pool, make_pool, recipients
 from recunc_core.progress import Reporter, silent
@@ -212,7 +218,10 @@ class OneSplit(EvaluationProtocol):
                 "No user with held-out items has a list. Check that the lists were made for this "
                 "split."
             )
-        return pool
+        candidates = with_trained_estimate(
+            pool.candidates, members[0], models[0], fitted[0].epochs, self.compute
+        )
+        return replace(pool, candidates=candidates)
 
     def with_chances(self, number: int, pool: Pool) -> Pool:
         calibrator = CrossFitted(self.spec.k, self.spec.seed)

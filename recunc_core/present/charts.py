@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from recunc_core.arrays import column_counts, row_lengths
 from recunc_core.data.events import Interactions
 from recunc_core.data.times import DAY
+from recunc_core.evaluation.measures import SHARES_SHOWN, Measures
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.statistics import BINS, Reliability
 from recunc_core.models.popular import Popular
@@ -103,6 +104,34 @@ def ten_bins(records: Sequence[RunRecord], variant: APVariant, height: int = 400
         figure,
         "Each point is a tenth of the users. A falling line works, a flat one says nothing, and a "
         "rising one misleads.",
+    )
+
+
+def risk_coverage(records: Sequence[RunRecord], measures: Mapping[str, Measures]) -> Chart:
+    """Draw each run's curve, and the best one for each set of lists. `measures` are by run id."""
+    by_lists = named(records, estimator=False)
+    rows = (len(records) + len(by_lists) + 1) // 2
+    axes = "Recommendations shown, surest first (coverage)", "Shown that were misses (risk)"
+    figure = framed(*axes, legend_rows=rows)
+    looks = Looks()
+    for name, record in named(records).items():
+        style = looks.of(record.spec.model, record.spec.estimator)
+        style["marker"]["maxdisplayed"] = BINS
+        risks = measures[record.spec.run_id].risks
+        figure.add_scatter(x=SHARES_SHOWN, y=risks, name=literal(name), **style)
+    for name, record in by_lists.items():
+        figure.add_scatter(
+            x=SHARES_SHOWN,
+            y=measures[record.spec.run_id].best_risks,
+            name=f"Best possible: {literal(name)}",
+            mode="lines",
+            line=line_style(record.spec.model, "")["line"] | {"color": GREY, "width": 1},
+        )
+    figure.update_layout(xaxis_tickformat=".0%", yaxis_tickformat=".0%", hovermode="x unified")
+    return Chart(
+        "Are there fewer misses among the surest recommendations?",
+        figure,
+        "Lower is better. A flat line says nothing. A grey one shows every hit before any miss.",
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
@@ -15,7 +15,8 @@ from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import named
 from recunc_core.storage.runs import Run
 
-COLUMNS = ["method", "against", "seed", "measure", "difference", "low", "high", "users", "windows"]
+COLUMNS = ["method", "against", "seed", "measure", "difference", "low", "high", "p"]
+COLUMNS += ["users", "windows"]
 
 
 def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
@@ -43,9 +44,7 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
             units = gaps.groupby("window").mean() if run.spec.split.rolling else gaps
             names = labels[run.spec.run_id], labels[first.spec.run_id], run.spec.seed
             for measure in gaps:
-                rows.append(
-                    (*names, measure, *_interval(units[measure].to_numpy()), users, windows)
-                )
+                rows.append((*names, measure, *student(units[measure].to_numpy()), users, windows))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -76,8 +75,13 @@ def _by_list(run: Run, variant: APVariant) -> pd.DataFrame:
     return pd.concat(tables, keys=starts, names=["window", "user"])
 
 
-def _interval(gaps: Array) -> tuple[float, float, float]:
-    mean = float(gaps.mean())
-    count = len(gaps)
-    half = stdtrit(count - 1, 0.975) * gaps.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan
-    return mean, mean - half, mean + half
+def student(values: Array) -> tuple[float, float, float, float]:
+    """Return the mean, the ends of its 95% interval, and the p-value against a mean of 0."""
+    mean = float(values.mean())
+    freedom = len(values) - 1
+    if not freedom:
+        return mean, np.nan, np.nan, np.nan
+    error = values.std(ddof=1) / np.sqrt(len(values))
+    half = stdtrit(freedom, 0.975) * error
+    p = 2 * stdtr(freedom, -abs(mean) / max(error, 1e-100))
+    return mean, mean - half, mean + half, p

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 import plotly.graph_objects as go
 
+from recunc_core.identity import content_key
 from recunc_core.models.registry import MODELS
 from recunc_core.present.wording import Wording
 from recunc_core.storage.runs import RunRecord
@@ -19,8 +20,10 @@ BLUE, ORANGE, GREEN, RED = "#2A86C7", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, OLIVE, PURPLE, GREY = "#CC79A7", "#56B4E9", "#999933", "#8A6FDF", "#8A8F98"
 BROWN = "#A6761D"
 TEAL = "#17A2A8"
+LIME = "#66A61E"
+WINE = "#B5446E"
 # A method's look follows from its place in the registry.
-ESTIMATOR_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, OLIVE, BROWN, SKY, PINK, RED, TEAL)
+ESTIMATOR_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, OLIVE, BROWN, SKY, PINK, RED, TEAL, LIME, WINE)
 MODEL_COLOURS = (BLUE, ORANGE, SKY, PINK, OLIVE, BROWN, RED, TEAL, GREY, PURPLE, GREEN)
 MARKERS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "star", "cross", "x")
 DASHES = ("solid", "dash", "longdash", "dot", "dashdot")
@@ -51,6 +54,10 @@ class Chart(NamedTuple):
         for trace in figure.data:
             trace.hovertemplate = trace.hovertemplate and say(trace.hovertemplate)
         return Chart(say(self.question), figure, say(self.reading))
+
+    def titled(self) -> go.Figure:
+        """Return the figure under its question, for where no page gives it a heading."""
+        return self.figure.update_layout(title=self.question, margin_t=50)
 
     def numbers(self) -> pd.DataFrame:
         """Return what is drawn, as a row for each point."""
@@ -152,6 +159,14 @@ def method_name(record: RunRecord, *, estimator: bool = True) -> str:
     if record.is_outdated:
         words.append("outdated")
     return f"{name} ({', '.join(words)})" if words else name
+
+
+def method_key(record: RunRecord) -> str:
+    """Return what a method's runs share under every seed and protocol."""
+    spec = record.spec
+    settings = record.lists_name if spec.model_settings.lists_key else spec.settings
+    sampling = spec.sampling.model_dump()
+    return content_key(spec.model, settings, spec.estimator, sampling, record.is_outdated)
 
 
 def unique_names(names: Mapping[str, str]) -> dict[str, str]:

@@ -1,17 +1,19 @@
 """Tables that compare runs. Their column names are for people, and they export as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from recunc_core.evaluation.measures import Measures
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.present.numbers import amount, number, percent, with_interval
-from recunc_core.present.style import named
+from recunc_core.present.style import method_key, named
 from recunc_core.present.verdicts import verdict_word
-from recunc_core.present.wording import Wording
+from recunc_core.present.wording import PROTOCOL_LABELS, Wording
+from recunc_core.specs import FOOTINGS
 from recunc_core.storage.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
@@ -169,3 +171,30 @@ def pair_table(records: Sequence[RunRecord], variant: APVariant) -> pd.DataFrame
         row["The order's"] = within.by_model.auc if within else None
         rows.append(row | rates)
     return pd.DataFrame(rows).set_index("Method").astype(float).reset_index()
+
+
+def measure_table(records: Sequence[RunRecord], measures: Mapping[str, Measures]) -> pd.DataFrame:
+    """List the field's usual measures, the lowest AURC first. `measures` are by run id."""
+    rows = []
+    for name, record in named(records).items():
+        own = measures[record.spec.run_id]
+        rows.append((name, own.aurc, own.best_aurc, own.uri, own.recall, own.mrr, own.coverage))
+    columns = ["Method", "AURC", "Best possible", "URI", "Recall", "MRR", "Coverage"]
+    return pd.DataFrame(rows, columns=columns).astype({"URI": float}).sort_values("AURC")
+
+
+def footing_table(
+    records: Sequence[RunRecord], stored: Sequence[RunRecord], variant: APVariant
+) -> pd.DataFrame:
+    """Give each method its per-user Spearman under both of FOOTINGS, from the `stored` runs."""
+    found = {(method_key(r), r.spec.seed, r.spec.split.protocol): r for r in stored}
+    rows = []
+    for name, record in by_trust(records, variant).items():
+        row = {"Method": name}
+        for protocol in FOOTINGS:
+            is_own = protocol == record.spec.split.protocol
+            run = record if is_own else found.get((method_key(record), record.spec.seed, protocol))
+            spearman = run and with_interval(run.summary.by_ap[variant].user_spearman)
+            row[PROTOCOL_LABELS[protocol]] = spearman or "Not run"
+        rows.append(row)
+    return pd.DataFrame(rows)

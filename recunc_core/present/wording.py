@@ -103,7 +103,7 @@ def not_a_forecast(split: SplitSpec) -> str:
     """Warn that the final lists of one split predict no period."""
     carried = "Their badges, chances and any guarantee are carried over from finding hidden items"
     if not split.chances_carry_over:
-        carried = "Chances of being the one hidden item are left out. Their badges are carried over"
+        carried = "Chances of being among a few hidden items are left out. Badges are carried over"
     return (
         f"These lists are not forecasts. {carried}, and say nothing of how many will be taken in "
         f"any period: usually far fewer. For that, use {option('horizon', '7d')}."

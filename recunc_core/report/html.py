@@ -23,6 +23,7 @@ from recunc_core.present.charts import (
     grouped_scatter,
     map_curves,
     reliability_diagram,
+    risk_coverage,
     ten_bins,
     trust_ranking,
     validation_curves,
@@ -94,6 +95,7 @@ def _own_charts(run: Run, variant: APVariant, *, with_map: bool) -> list[Chart]:
     charts = [badge_hit_rates(record, variant)]
     if with_map:
         charts.append(ten_bins([record], variant))
+        charts.append(risk_coverage([record], {run.spec.run_id: run.measures}))
     if record.summary.reliability:
         charts.append(reliability_diagram(record.summary.reliability))
     return presenter_of(record).charts(run, charts)

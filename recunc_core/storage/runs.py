@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from recunc_core.arrays import Array, Arrays, group, grouped
 from recunc_core.errors import RecuncError
+from recunc_core.evaluation.measures import Measures
 from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.evaluation.statistics import ranks, user_uncertainty
 from recunc_core.evaluation.summary import Summary, WithinLists, within_lists
@@ -126,11 +127,21 @@ class Run:
     def within_lists(self) -> WithinLists:
         if stored := self.record.summary.within_lists:
             return stored
-        scored = [lists.rows(lists.outcomes[2]).to_arrays() for lists in self.judged]
-        pooled = {name: np.concatenate([each[name] for each in scored]) for name in scored[0]}
+        pooled = self._scored_arrays()
         return within_lists(
             pooled["hits"], pooled["test_counts"], pooled["uncertainty"], pooled.get("chances")
         )
+
+    @cached_property
+    def measures(self) -> Measures:
+        pooled = self._scored_arrays()
+        coverage = len(np.unique(self.lists.items[self.lists.listed])) / len(self.item_support)
+        return Measures.of(pooled["hits"], pooled["test_counts"], pooled["uncertainty"], coverage)
+
+    def _scored_arrays(self) -> Arrays:
+        """Return the arrays of all folds' scored lists."""
+        scored = [lists.rows(lists.outcomes[2]).to_arrays() for lists in self.judged]
+        return {name: np.concatenate([each[name] for each in scored]) for name in scored[0]}
 
 
 def run_entry(store: Store, spec: RunSpec) -> Entry:

@@ -4,14 +4,16 @@ To add one, subclass `Estimator`, write `measure`, and list it in `ESTIMATORS`.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Literal, cast
+from typing import ClassVar, Literal, cast
 
 import numpy as np
 
 from recunc_core.arrays import Array, entry_rows
 from recunc_core.data.splits import Split
-from recunc_core.models.base import Ability, Model, ScoresItself
+from recunc_core.models.base import Ability, HasVectors, ScoresItself
+from recunc_core.models.ranking import Ranker
 from recunc_core.uncertainty.candidates import Candidates, Recommendations
+from recunc_core.uncertainty.variances import Refit, learned_variance, resampled_variance
 
 
 class Estimator(ABC):
@@ -101,7 +103,7 @@ class Eigenvalue(Estimator):
         return -candidates.features["eigenvalue"]
 
 
-def eigenvalues(model: Model[Any]) -> Array:
+def eigenvalues(model: Ranker) -> Array:
     """Return λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r, where S is the model's item similarity.
 
     This λ minimises ‖r S − λ r‖², which is Eq. 7 of Bernardis et al.
@@ -162,6 +164,41 @@ class Supplied(Estimator):
         return candidates.features["supplied"]
 
 
+class Trained(Estimator):
+    """An estimator that has training of its own. The pipeline supplies what `train` returns."""
+
+    @abstractmethod
+    def train(self, model: Ranker, refit: Refit, items: Array, seed: int) -> Array:
+        """Return the uncertainty of every user's `items`, given the fitted model."""
+
+    def measure(self, candidates: Candidates, split: Split | None) -> Array:
+        return candidates.features["supplied"]
+
+
+class Resampling(Trained):
+    """From Coscrato's toolkit, `uncertain`."""
+
+    name = "resampling"
+    label = "Resampling"
+    description = "Trains on five random parts of the data, and is less sure where they disagree."
+    needs = Ability.REFIT
+
+    def train(self, model: Ranker, refit: Refit, items: Array, seed: int) -> Array:
+        return resampled_variance(refit, model.train, items, seed)
+
+
+class LearnedVariance(Trained):
+    """After the aleatoric uncertainty of Wang et al. (2023)."""
+
+    name = "learned-variance"
+    label = "Learned variance"
+    description = "Learns where the model's errors on its training data are large."
+    needs = Ability.VECTORS
+
+    def train(self, model: Ranker, refit: Refit, items: Array, seed: int) -> Array:
+        return learned_variance(model, cast(HasVectors, model).vectors(), items, seed)
+
+
 ESTIMATORS: dict[str, Estimator] = {
     estimator.name: estimator
     for estimator in (
@@ -175,5 +212,7 @@ ESTIMATORS: dict[str, Estimator] = {
         UserSupport(),
         ItemSupport(),
         RatingVariance(),
+        Resampling(),
+        LearnedVariance(),
     )
 }

@@ -172,14 +172,14 @@ def test_compare_gives_paired_differences_for_each_seed(dataset, forecast):
     popular, knn = (
         recunc.run(dataset, model, "score", seeds=2) for model in ("popular", "itemknn")
     )
-    rows = recunc.compare([popular, knn]).query("measure == 'map'")
+    rows = recunc.compare([popular, knn], by_seed=True).query("measure == 'map'")
     gains = [
         a.metrics()["map"][-1] - b.metrics()["map"][-1] for a, b in zip(knn, popular, strict=True)
     ]
     assert (rows["seed"].tolist(), rows["difference"].tolist()) == ([0, 1], pytest.approx(gains))
     assert (rows["low"] > 0).all()
     with pytest.raises(RecuncError, match="same data, protocol"):
-        recunc.compare(knn)
+        recunc.compare(knn, by_seed=True)
     over_windows = recunc.compare([forecast("trending"), forecast()]).query(
         "measure == 'precision'"
     )

@@ -15,8 +15,9 @@ from recunc_core.models.base import (
     Ability,
     Draws,
     HasUncertainty,
+    HasVectors,
+    Model,
     ScoresItself,
-    ScoresPairs,
     Span,
     Training,
 )
@@ -155,7 +156,8 @@ def test_a_fold_in_ranks_as_the_model_does_and_its_contributions_add_up(model):
 
 def test_each_declared_ability_has_its_methods(model):
     methods = {
-        Ability.SEED: ScoresPairs,
+        Ability.SEED: Model,
+        Ability.VECTORS: HasVectors,
         Ability.DROPOUT: Draws,
         Ability.POSTERIOR: Draws,
         Ability.SIMILARITY: ScoresItself,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, row_items
-from recunc_core.errors import RecuncError
+from recunc_core.errors import RecuncError, option
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.present.numbers import counted
 from recunc_core.storage.runs import Run
@@ -35,6 +35,11 @@ class WhatIf:
     def list_after(self, add: Array, remove: Array) -> Recommendations:
         """Return the user's list, with the run's own chances and badges, after a change."""
         run = self.run
+        if "supplied" in run.lists.features and not run.calibration:
+            raise RecuncError(
+                "This uncertainty is known only for the run's own lists. To change a history, "
+                f"use {option('estimator', 'calibrated')}."
+            )
         self._require_in_history(add, remove)
         history = self._changed(add, remove)
         excluded = self._excluded(add)
