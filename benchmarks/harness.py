@@ -23,9 +23,9 @@ Row: TypeAlias = dict[str, Any]
 
 
 def real_source(name: str) -> Path | str:
-    """In the folder that RECUNC_DATA names, or else in the catalogue."""
-    folder = Path(os.environ.get("RECUNC_DATA", "")) / name
-    return folder.resolve() if folder.is_dir() else name
+    """Return a dataset's ratings or folder under RECUNC_DATA, or else its name in the catalogue."""
+    folder = (Path(os.environ.get("RECUNC_DATA", "")) / name).resolve()
+    return next(folder.glob("ratings.*"), folder) if folder.is_dir() else name
 
 
 def real_dataset(name: str) -> Dataset:

@@ -94,7 +94,7 @@ def what_ifs(result: recunc.Result) -> Row:
     }
 
 
-def measured(name: str, model: str, folder: Path, seed: int = 0) -> Row:
+def measured(name: str, model: str, folder: Path, seed: int = 1) -> Row:
     others, theirs = kept_out(name, seed)
     known = set(others["item"])
     theirs["train"] = [[item for item in own if item in known] for own in theirs["train"]]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -13,8 +14,10 @@ from recunc_core.arrays import (
     Array,
     Arrays,
     Matrix,
+    column_counts,
     group,
     grouped,
+    keep_entries,
     row_items,
     row_lengths,
 )
@@ -175,7 +178,7 @@ class Replay:
 
     def whole_histories(self) -> Iterator[Examples]:
         """Give it each user's training items, and list what the run itself could have listed."""
-        histories = self.members.histories[self.users]
+        histories = self._histories
         excluded = self.members.split.known[self.users]
         return self._examples(self.users, histories, excluded, np.zeros(len(self.users)))
 
@@ -227,7 +230,7 @@ class Replay:
 
     def _profiles(self, picks: Array, yes: list[Array], no: list[Array]) -> Iterator[Examples]:
         width = len(self.model.item_support)
-        own = [row_items(self.members.histories, user) for user in self.users]
+        own = [row_items(self._histories, row) for row in range(len(self.users))]
         able = [row for row, items in enumerate(own) if len(items) >= picks[row]]
         known = [np.union1d(self.random.permutation(own[n])[: picks[n]], yes[n]) for n in able]
         histories = self.members.usual_weight * as_rows(known, width)
@@ -250,8 +253,17 @@ class Replay:
             features["denied"] = np.broadcast_to(denied[rows, None], items.shape)
             # The refit had fewer users than the model that will be used.
             features["item_support"] = features["item_support"] * self._growth
+            features["usual_support"] = features["usual_support"] + np.log(self._growth)
             hits = find_hits(items, self.members.split.test[users[rows]])
             yield Examples(features, hits, items != NO_ITEM, row_lengths(histories[rows]))
+
+    @cached_property
+    def _histories(self) -> Matrix:
+        """The users' training items, but for those that nobody else has: a scorer drops them."""
+        pairs = self.members.split.data.matrix
+        is_known = column_counts(pairs) > column_counts(pairs[self.users])
+        histories = self.members.histories[self.users]
+        return keep_entries(histories, is_known[histories.indices])
 
     @property
     def _growth(self) -> float:
