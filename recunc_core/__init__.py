@@ -3,7 +3,7 @@
 The names below are the public API. Every other module may change.
 """
 
-from recunc_core.api import charts, compare, load, reproduce, run, split, tune
+from recunc_core.api import charts, compare, load, mix, reproduce, run, split, tune
 from recunc_core.errors import RecuncError
 from recunc_core.exporting.markup import to_latex, to_markdown
 from recunc_core.result import Result
@@ -24,6 +24,7 @@ __all__ = [
     "export",
     "forget",
     "load",
+    "mix",
     "reproduce",
     "run",
     "split",

@@ -1,6 +1,6 @@
 """The public functions. Each checks its keywords, and hands over to a subject's code."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, overload
@@ -20,23 +20,30 @@ from recunc_core.models.external import External
 from recunc_core.papers.grids import Grid
 from recunc_core.papers.reproduce import Reproduction, reproduction_of, run_grid
 from recunc_core.pipeline.executors import Compute
+from recunc_core.pipeline.mixing import plan_mix
 from recunc_core.pipeline.outside import with_own_files
+from recunc_core.pipeline.own_estimator import OwnEstimator, needs_own_model, store_estimate
 from recunc_core.pipeline.own_model import Recommender, run_own_model
+from recunc_core.pipeline.own_ranker import with_params
+from recunc_core.pipeline.planning import WITHOUT_HORIZON
 from recunc_core.pipeline.request import FitRequest, RunRequest
 from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.present.pairing import paired_differences
 from recunc_core.present.seeds import has_seeds_to_pool, mean_charts, pooled_table
+from recunc_core.present.style import named
 from recunc_core.progress import Reporter, silent
 from recunc_core.result import Result
 from recunc_core.shop.forecast.storage import with_stock
 from recunc_core.shop.mailing.id_lists import read_id_list
 from recunc_core.shop.mailing.scoring import update_track_record
 from recunc_core.shop.orders.extending import extend_with
-from recunc_core.storage.datasets import Dataset
+from recunc_core.specs import Sampling
+from recunc_core.storage.datasets import Dataset, store_target
 from recunc_core.storage.entries import Store
 from recunc_core.storage.importing import Data, Kinds, Table, open_dataset, source_files
 from recunc_core.storage.outside import open_split
 from recunc_core.storage.studies import TRIALS, StudyResult
+from recunc_core.uncertainty.estimators import Own
 
 Results: TypeAlias = Result | Iterable["Results"]
 
@@ -58,7 +65,8 @@ def load(
         DataFrame or a sparse matrix.
     name : what to call the dataset. By default it is named after its source.
     extends : a stored dataset to add these events to.
-    target : the kinds of event that runs on the returned dataset count as hits.
+    target : the kinds of event that runs on the returned dataset count as hits. With a `name`,
+        they are stored with it.
     progress : a function that is given each stage and warning.
     **options : how to read the source, such as `user_column` or `min_rating`. See docs/data.md.
 
@@ -86,14 +94,18 @@ def load(
     path = existing_path(source) if isinstance(source, str | Path) else None
     read_before = source.inputs if isinstance(source, Dataset) else ()
     dataset = replace(dataset, inputs=(*read_before, *source_files(path, reading)))
-    return replace(dataset, target=chosen_kinds(target, dataset.kinds)) if target else dataset
+    if target:
+        dataset = replace(dataset, target=chosen_kinds(target, dataset.kinds))
+        if name:
+            store_target(dataset)
+    return dataset
 
 
 @overload
 def run(
     data: Data = ...,
     model: str | Recommender | None = ...,
-    estimator: str = ...,
+    estimator: str | OwnEstimator = ...,
     *,
     seeds: None = ...,
     **options: Any,
@@ -104,7 +116,7 @@ def run(
 def run(
     data: Data = ...,
     model: str | Recommender | None = ...,
-    estimator: str = ...,
+    estimator: str | OwnEstimator = ...,
     *,
     seeds: int | Sequence[int],
     **options: Any,
@@ -114,12 +126,14 @@ def run(
 def run(
     data: Data = "sample",
     model: str | Recommender | None = None,
-    estimator: str = "calibrated",
+    estimator: str | OwnEstimator = "calibrated",
     *,
     seeds: int | Sequence[int] | None = None,
     lists: Table | Sequence[Table] | None = None,
     heldout: Table | None = None,
+    validation: Table | None = None,
     label: str | None = None,
+    estimator_label: str | None = None,
     event_column: str | int | None = None,
     only_items: Table | Iterable[object] | None = None,
     stock_column: str | int | None = None,
@@ -138,7 +152,8 @@ def run(
     data : anything that `load` takes or returns.
     model : a model's name, or an object with `fit` and `recommend`, such as one of `implicit`.
         The default is "itemknn", or "blend" with a horizon.
-    estimator : the name of what says how far to trust each recommendation.
+    estimator : the name of what says how far to trust each recommendation. Or a function of
+        two DataFrames, `lists` and `training`, that returns an uncertainty for each row of `lists`.
     **options : those of the next entries that the signature does not name.
     params : the model's parameters, and the estimator's `members`, `samples` or `variance_scale`.
     protocol : "holdout" (the default), "leave-one-out", "leave-five-out" or "temporal".
@@ -147,8 +162,9 @@ def run(
     k : the length of each list, from 1 to 100.
     event_column, target : the column that has kinds of event, and the kinds that are hits.
     lists : an outside recommender's lists, in place of a model.
-    heldout : the pairs to test on, in place of a protocol.
-    label : what pages, tables and reports call your own model.
+    heldout, validation : the pairs to test on, in place of a protocol; and those to stop early on.
+    label : what pages, tables and reports call your own model or lists; else your own estimator.
+    estimator_label : what they call your own estimator, in place of its function's name.
     horizon : such as "7d", for a backtest and a forecast. The next two entries need it.
     windows, repeats, active, until, closed : see docs/forecasting.md.
     only_items, stock_column, stock_value : the items in stock, and how to read their file.
@@ -164,17 +180,32 @@ def run(
     >>> recunc.run("sample", "puresvd", "eigenvalue", params={"factors": 20})
     <Result: PureSVD · Eigenvalue index on sample>
     """
-    own_model = model if isinstance(model, Recommender) else None
-    if not (own_model or isinstance(model, str | None)):
-        raise RecuncError("A model is a name, or an object with the methods fit and recommend.")
+    own_model = _own_model(model)
     if lists is not None and model not in (None, External.name):
         remedy = option("model", External.name)
         raise RecuncError(f"Lists come from an outside recommender. Use {remedy}.")
-    if label and not own_model:
-        raise RecuncError(f"{option('label')} names your own model. The others have their names.")
-    request = RunRequest.of(model=None if own_model else model, estimator=estimator, **options)
-    if heldout is not None and (request.protocol or request.horizon):
-        raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
+    if label and not own_model and lists is None:
+        estimator_label = estimator_label or label
+    if estimator_label and not callable(estimator):
+        raise RecuncError(
+            f"{option('label')} names your own model, lists or estimator. The others have names."
+        )
+    request = RunRequest.of(
+        model=None if own_model else model,
+        estimator=Own.name if callable(estimator) else estimator,
+        **options,
+    )
+    in_python = callable(estimator) or (own_model and needs_own_model(estimator))
+    if in_python and request.horizon:
+        raise RecuncError(
+            f"An estimator that is computed from your own code needs one split. {WITHOUT_HORIZON}"
+        )
+    _require_one_protocol(request, heldout)
+    if own_model:
+        attributes = {n: v for n, v in request.params.items() if n not in Sampling.model_fields}
+        own_model = with_params(own_model, attributes)
+        sampling = {n: v for n, v in request.params.items() if n not in attributes}
+        request = request.with_changes(params=sampling)
     compute = Compute.of(device, scheduler)
 
     dataset = load(data, event_column=event_column, target=request.target, progress=progress)
@@ -182,21 +213,29 @@ def run(
     if only_items is not None:
         stock = read_id_list("only_items", only_items, dataset, progress, stock_column, stock_value)
     sources = [*(lists if isinstance(lists, list | tuple) else [lists]), heldout, only_items]
+    sources.append(validation)
     inputs = (*dataset.inputs, *(full_path(s) for s in sources if isinstance(s, str | Path)))
 
     def run_one(request: RunRequest) -> Result:
         split = request.split(dataset)
         if stock:
             split = with_stock(split, dataset, stock.ids)
-        joined, split, lists_key = with_own_files(dataset, split, lists, heldout, progress)
+        joined, split, lists_key = with_own_files(
+            dataset, split, lists, heldout, progress, validation, label
+        )
         own = None
         if own_model:
             folds = request.with_changes(estimator="score", params=None, seed=split.seed)
-            own = run_own_model(own_model, joined, folds.plan(joined, split), progress, label)
+            spec = folds.plan(joined, split)
+            own = run_own_model(own_model, joined, spec, progress, label, request.members)
             lists_key = own.lists.key
         if lists_key:
             params = request.params | {"lists": lists_key}
             request = request.with_changes(model=External.name, params=params)
+        if in_python:
+            spec = request.with_changes(estimator="score").plan(joined, split)
+            key = store_estimate(joined, spec, estimator, estimator_label, own, compute, progress)
+            request = request.with_changes(params=request.params | {"estimate": key})
         finished, cached = load_or_make_run(joined, request.plan(joined, split), compute, progress)
         return Result(finished, replace(joined, inputs=inputs), cached, compute, stock, own)
 
@@ -249,6 +288,42 @@ def charts(results: Results, ap: APVariant = "hits") -> dict[str, go.Figure]:
     return {name: chart.titled() for name, chart in drawn.items()}
 
 
+def mix(results: Results, *, label: str | None = None, progress: Reporter = silent) -> Result:
+    """Choose each user's list by chance, from the candidates of several runs on one split.
+
+    The chances are learnt from other users' test outcomes, which the runs' models did not see.
+
+    Parameters
+    ----------
+    results : what `run` returned, for any models or lists.
+    label, progress : as for `run`.
+
+    Examples
+    --------
+    >>> recunc.mix([result, recunc.run("sample", "puresvd", "score")], label="Both")
+    <Result: Both · Chosen by chance on sample>
+    """
+    found = _flattened(results)
+    dataset = found[0].dataset
+    spec = plan_mix(dataset, named([each.record for each in found], estimator=False), label)
+    finished, cached = load_or_make_run(dataset, spec, Compute(), progress)
+    return Result(finished, dataset, cached)
+
+
+def _own_model(model: object) -> Recommender | None:
+    """Return the model if it is the user's own object, and None if it is a name."""
+    if isinstance(model, str | None):
+        return None
+    if not isinstance(model, Recommender) or isinstance(model, type):
+        raise RecuncError("A model is a name, or an object with the methods fit and recommend.")
+    return model
+
+
+def _require_one_protocol(request: FitRequest, heldout: Table | None) -> None:
+    if heldout is not None and (request.protocol or request.horizon):
+        raise RecuncError("A held-out file takes the protocol's place. Give one or the other.")
+
+
 def _flattened(results: Results) -> list[Result]:
     """Return the results in one list, whichever of them came as lists of seeds."""
     if isinstance(results, Result):
@@ -260,12 +335,14 @@ def _flattened(results: Results) -> list[Result]:
     return found
 
 
-def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, pd.DataFrame]:
+def split(
+    data: Data, *, protocol: str = "holdout", seed: int = 0, target: Kinds | None = None
+) -> dict[str, pd.DataFrame]:
     """Return the parts that `run` uses, so that an outside recommender can be trained on them.
 
     Parameters
     ----------
-    data, protocol, seed : as for `run`.
+    data, protocol, seed, target : as for `run`.
 
     Returns
     -------
@@ -276,28 +353,33 @@ def split(data: Data, *, protocol: str = "holdout", seed: int = 0) -> dict[str, 
     >>> list(recunc.split("sample"))
     ['train', 'validation', 'test']
     """
-    request = FitRequest.of(protocol=protocol, seed=seed)
+    request = FitRequest.of(protocol=protocol, seed=seed, target=target)
     dataset = load(data)
     return parts_as_frames(open_split(dataset, request.split(dataset)))
 
 
 def tune(
     data: Data,
-    model: str,
+    model: str | Recommender,
     *,
+    space: Mapping[str, Any] | None = None,
     trials: int = TRIALS,
     minutes: float | None = None,
+    heldout: Table | None = None,
+    validation: Table | None = None,
     event_column: str | int | None = None,
     device: str | None = None,
     scheduler: str | None = None,
     progress: Reporter = silent,
     **options: Any,
 ) -> StudyResult:
-    """Search a model's parameters for the best MAP@5 on validation data.
+    """Search a model's parameters for the best MAP on validation data: at 5, unless `k` is given.
 
     Parameters
     ----------
-    data, model, event_column, device, scheduler, progress : as for `run`.
+    data, model, heldout, validation, event_column, device, scheduler, progress : as for `run`.
+    space : for your own model, each attribute's range as a tuple, or its choices as a list.
+        The models of implicit need none.
     trials : how many the study should end with, so that asking again resumes it.
     minutes : stop after the trial that passes this time.
     **options : those of `run` that set the protocol, seeds and horizon. `params` are held fixed.
@@ -311,12 +393,26 @@ def tune(
     >>> study = recunc.tune("sample", "itemknn", trials=2)
     >>> tuned = recunc.run("sample", "itemknn", "score", params=study.best_params)
     """
-    from recunc_core.pipeline import tuning  # keeps optuna out of the server
+    from recunc_core.pipeline import own_tuning, tuning  # keeps optuna out of the server
 
-    request = FitRequest.of(model=model, **options)
+    own_model = _own_model(model)
+    if space is not None and not own_model:
+        raise RecuncError(f"{option('space')} is for your own model. The others have their ranges.")
+    request = FitRequest.of(model=None if own_model else model, **options)
+    _require_one_protocol(request, heldout)
     compute = Compute.of(device, scheduler)
     dataset = load(data, event_column=event_column, target=request.target, progress=progress)
-    return tuning.tune(dataset, request.study(dataset), compute, trials, minutes, progress)
+    split = request.split(dataset)
+    dataset, split, _ = with_own_files(dataset, split, None, heldout, progress, validation)
+    if not own_model:
+        return tuning.tune(
+            dataset, request.study(dataset, split), compute, trials, minutes, progress
+        )
+    # A built-in model's study says which pairs train and which validate.
+    spec = request.with_changes(params=None).study(dataset, split)
+    return own_tuning.tune_own(
+        own_model, space, request.params, dataset, spec, trials, minutes, progress
+    )
 
 
 def reproduce(

@@ -98,7 +98,8 @@ class Result:
         self._scorer: Scorer | None = None
 
     def __repr__(self) -> str:
-        return f"<Result: {self.spec.label} on {self.dataset.name}>"
+        model = self.record.lists_name or self.spec.model_type.label
+        return f"<Result: {model} · {self.record.estimator_label} on {self.dataset.name}>"
 
     def _repr_html_(self) -> str:
         return html.html_summary(self.run, self.dataset)

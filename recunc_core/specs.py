@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from recunc_core.data.times import Rolling
-from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K
+from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K, VALIDATION_K
 from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.identity import content_key, later
 from recunc_core.models.base import SAMPLED, Ability, Model, Settings, Span
@@ -18,6 +18,7 @@ from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator
 from recunc_core.uncertainty.features import features_key
 
 ENSEMBLE_SIZE = 5
+MOST_MEMBERS = 32
 NEW_PLACES = 10
 FOOTINGS = ("holdout", "leave-five-out")
 """Heavy users have more to hit under the first protocol, and not under the second."""
@@ -30,7 +31,10 @@ class Sampling(Settings):
     """The parameters that belong to the estimator, not to the model."""
 
     members: int = Field(
-        1, ge=1, le=32, description="Copies trained from different seeds. Their mean ranks."
+        1,
+        ge=1,
+        le=MOST_MEMBERS,
+        description="Copies trained from different seeds. Their mean ranks.",
     )
     samples: int = Field(5, ge=2, le=100, description="Dropout passes, or posterior draws.")
     variance_scale: Literal["auto", "raw", "probability"] = Field(
@@ -38,6 +42,8 @@ class Sampling(Settings):
         description="Take the variance of raw scores, or after the sigmoid. Auto follows the "
         "paper: raw for factor models, probability for networks.",
     )
+    estimate: str | None = later(None, pattern="^[0-9a-f]{16}$")
+    """The key of stored values, for an estimator that was applied in the user's own Python."""
 
 
 class SplitSpec(BaseModel, frozen=True):
@@ -101,6 +107,8 @@ class StudySpec(ModelSpec, frozen=True):
     """What names a study. Its settings are the first trial's, and fix all that is not searched."""
 
     searched: list[str]
+    k: int = later(VALIDATION_K, ge=1, le=LONGEST_LIST)
+    """The length of the lists whose MAP judges a trial."""
 
     @property
     def study_id(self) -> str:
@@ -136,6 +144,10 @@ class RunSpec(ModelSpec, frozen=True):
         return ESTIMATORS[self.estimator]
 
     @property
+    def is_mix(self) -> bool:
+        return self.estimator_type.needs is Ability.SEVERAL_RUNS
+
+    @property
     def draws(self) -> int:
         """Random variants of each member that score in its place; 0 for none."""
         return self.sampling.samples if self.estimator_type.needs in SAMPLED else 0
@@ -155,7 +167,7 @@ class RunSpec(ModelSpec, frozen=True):
 
     @property
     def depth(self) -> int:
-        return self.top + SPARE_PLACES
+        return self.top + SPARE_PLACES * (self.sampling.members if self.is_mix else 1)
 
     @property
     def new_places(self) -> int:

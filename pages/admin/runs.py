@@ -36,6 +36,7 @@ KIND_LABELS = {
     "splits": "Split",
     "runs": "Run",
     "models": "Model",
+    "estimates": "Uncertainty from Python",
     "windows": "A window's lists",
     "ids": "List of ids",
     "downloads": "Download",
@@ -77,7 +78,9 @@ def finished_runs(selection: Selection) -> None:
     found = {}
     for record in list_records(selection.store)[::-1]:
         split = record.spec.split
-        for dataset in sorted(stored, key=lambda dataset: dataset == selection.dataset):
+        for dataset in sorted(
+            stored, key=lambda each: (each.name == record.made_on, each == selection.dataset)
+        ):
             log = dataset.log and dataset.log.fingerprint
             if dataset.fingerprint == split.data and split.events in (None, log):
                 found[record.spec.run_id] = dataset, record

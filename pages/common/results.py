@@ -54,7 +54,8 @@ def active_job(request: AnyWork) -> Job | None:
 def start(*requests: AnyWork) -> None:
     with explaining_errors():
         for request in requests:
-            submit(Store.default(), request)
+            name = request.dataset_name or current().dataset.name
+            submit(Store.default(), request.model_copy(update={"dataset_name": name}))
         st.rerun()
 
 

@@ -37,6 +37,7 @@ from recunc_core.shop.forecast.storage import stored_ids
 from recunc_core.specs import MOST_SEED, Sampling, SplitSpec
 from recunc_core.storage.datasets import Dataset, list_datasets
 from recunc_core.storage.entries import Store
+from recunc_core.storage.estimates import estimates_for
 from recunc_core.storage.outside import given_protocols, lists_for
 from recunc_core.uncertainty.estimators import ESTIMATORS
 
@@ -76,7 +77,7 @@ PARAMETERS = (
     *("hit_value", "message_cost", "cut", "order", "sort", "item_sort", "popularity", "measure"),
     *("min_chance", "uplift", "max_users", "rank_by", "new_items", "per_category", "wide"),
     *("by_chance", "preview", "campaign", "new_campaign", "rest"),
-    *("paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
+    *("mix", "paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
     *("tour", "report_title", "report_runs"),
     *("user_view", "data_view", "runs_view", "embed", "embed_options", "status"),
 )
@@ -107,7 +108,11 @@ def draw_selectors() -> None:
     kinds = {kind: kind for kind in dataset.kinds}
     with above:
         target = (
-            address.several("Hits are", "target", kinds, placeholder="Usual kinds") if kinds else []
+            address.several(
+                "Hits are", "target", kinds, placeholder=", ".join(dataset.target) or "Usual kinds"
+            )
+            if kinds
+            else []
         )
     speak(wording_for(dataset, target))
     rolling = _rolling(dataset, target, above, panel)
@@ -280,12 +285,23 @@ def _method(
             params = {name: v for name, v in params.items() if v != fields[name].default}
     configured = ConfiguredModel.of(dataset, model, params)
 
+    stored = estimates_for(dataset.store, split, model, configured.settings.model_dump())
+    suitable = [*configured.estimators_for(split), *(each.estimator for each in stored)]
+
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
     with main:
-        options = _labels_and_help(
-            purpose, {name: ESTIMATORS[name] for name in configured.estimators_for(split)}
-        )
+        options = _labels_and_help(purpose, {name: ESTIMATORS[name] for name in suitable})
         estimator = address.select("Uncertainty estimator", "estimator", *options)
+        names = {
+            each.entry.key: each.name or ESTIMATORS[estimator].label
+            for each in stored
+            if each.estimator == estimator
+        }
+        if names:
+            key = f"{estimator}.estimate"
+            address.keep_only(key, names)
+            params["estimate"] = address.select("Computed in Python", key, names, default="")
+            return model, estimator, params
     with panel:
         for name in configured.sampling_choices(ESTIMATORS[estimator]):
             default = configured.usual_members(ESTIMATORS[estimator]) if name == "members" else None

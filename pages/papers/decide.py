@@ -20,7 +20,13 @@ from pages.common.messages import end_page, say
 from pages.common.results import ask_cut, job_control, require_result
 from pages.common.selection import current
 from recunc_core.evaluation.reranking import APPETITES
-from recunc_core.exporting.lists import ExportOptions, has_final, split_rows, tested_guarantee
+from recunc_core.exporting.lists import (
+    ExportOptions,
+    has_final,
+    obstacle_to_refit,
+    split_rows,
+    tested_guarantee,
+)
 from recunc_core.jobs.work import RunWork
 from recunc_core.present.charts import appetite_effects, precision_against_coverage
 from recunc_core.present.numbers import percent
@@ -96,8 +102,8 @@ with left:
     )
 with right:
     st.markdown("**To deploy**")
-    if spec.model_settings.lists_key:
-        caption("Outside lists cannot be refitted here. Retrain your own recommender.")
+    if obstacle := obstacle_to_refit(spec):
+        caption(obstacle)
         end_page()
     note = not_a_forecast(spec.split)
     caption(f"Refitted on everything, and without each user's whole history. {note}")

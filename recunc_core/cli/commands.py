@@ -47,6 +47,7 @@ from recunc_core.errors import OUT_OF_MEMORY, RecuncError, is_out_of_memory
 from recunc_core.exporting.files import require_not_input, require_target, write_file, write_table
 from recunc_core.exporting.lists import in_order
 from recunc_core.shop.orders.forgetting import forgetting_sentence
+from recunc_core.storage.datasets import store_target
 from recunc_core.storage.entries import PROJECT_ROOT, Store
 from recunc_core.storage.inventory import clear_rebuildable, delete_entry, inventory
 from recunc_core.storage.studies import TRIALS
@@ -135,6 +136,8 @@ def inspect(
     """Import data, and show what was read and what was dropped."""
     with showing_progress() as progress:
         dataset = reading.load(source, progress)
+    if reading.target:
+        store_target(dataset)
     print_dataset(dataset, as_json)
 
 
@@ -310,7 +313,7 @@ def tune(
     print_table(study.trials)
     if study.best_params:
         flags = " ".join(f"--set {name}={study.best_params[name]}" for name in study.spec.searched)
-        print(f"\nBest validation MAP@5: {study.best_value:.3f}, with {flags}")
+        print(f"\nBest validation MAP@{study.spec.k}: {study.best_value:.3f}, with {flags}")
 
 
 @commands.command()

@@ -114,6 +114,9 @@ class RunOptions(Machines):
         list[Path] | None, Option(help="An outside recommender's lists; repeatable.")
     ] = None
     heldout: Annotated[Path | None, Option(help="Test on these pairs, not on a split.")] = None
+    validation: Annotated[Path | None, Option(help="Beside --heldout: pairs to stop early on.")] = (
+        None
+    )
     only_items: Annotated[Path | None, forecasting("A file of the items in stock.")] = None
     stock_column: Annotated[str | None, forecasting("Its column that decides, or none.")] = None
     stock_value: Annotated[list[str] | None, forecasting("Means in stock; repeatable.")] = None

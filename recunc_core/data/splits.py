@@ -43,10 +43,14 @@ class Split:
 
     def training(self, *, validated: bool = False, ratings: bool = False) -> Matrix:
         """Return what a model fits on. `validated` is for one that is stopped early or tuned."""
-        keeps_validation = self.borrows_validation and not validated
-        keep = self.parts != TEST if keeps_validation else self.parts == TRAIN
+        keep = self.in_training(validated=validated)
         matrix = self.data.rated if ratings else self.data.matrix
         return matrix if keep.all() else keep_entries(matrix, keep)
+
+    def in_training(self, *, validated: bool = False) -> Array:
+        """Mark the entries of `data.matrix` that `training` keeps."""
+        keeps_validation = self.borrows_validation and not validated
+        return np.asarray(self.parts != TEST if keeps_validation else self.parts == TRAIN)
 
     @cached_property
     def validation(self) -> Matrix:
@@ -232,6 +236,25 @@ def join_heldout(
         "held-out items that the data lacks": len(item_ids) - len(data.item_ids),
     }
     return union, joined(np.zeros(len(known), dtype=bool), new), counts
+
+
+def join_both(
+    data: Interactions, validation: Interactions, heldout: Interactions
+) -> tuple[Interactions, Array, dict[str, int]]:
+    """Join validation and held-out pairs to the data, as `join_heldout` does. Return the parts."""
+    known, is_validation, validation_counts = join_heldout(data, validation)
+    joined, is_test, counts = join_heldout(known, heldout)
+    parts = np.where(is_test, TEST, TRAIN).astype(np.int8)
+    ids = joined.user_ids, joined.item_ids
+    if np.isin(_pair_numbers(validation, *ids), _pair_numbers(heldout, *ids)).any():
+        raise RecuncError(
+            "Some pairs are both held out and for validation, so tuning would see the test. "
+            "Remove them from one of the two."
+        )
+    places = np.searchsorted(_pair_numbers(joined, *ids), _pair_numbers(known, *ids))
+    parts[places[is_validation]] = VALIDATION
+    counts |= {what.replace("held-out", "validation"): n for what, n in validation_counts.items()}
+    return joined, parts, counts
 
 
 @dataclass(frozen=True, eq=False)

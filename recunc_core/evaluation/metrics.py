@@ -67,10 +67,15 @@ def user_accuracy(hits: Array, test_counts: Array, variant: APVariant) -> dict[s
 
 
 class Validator:
-    """Measures a ranker's MAP@5 on the validation pairs of a fixed sample of users."""
+    """Measures a ranker's MAP@k on the validation pairs of a fixed sample of users."""
 
     def __init__(
-        self, train: Matrix, validation: Matrix, most_users: int, excluded: Matrix | None = None
+        self,
+        train: Matrix,
+        validation: Matrix,
+        most_users: int,
+        excluded: Matrix | None = None,
+        k: int = VALIDATION_K,
     ) -> None:
         users = np.flatnonzero((row_lengths(validation) > 0) & (row_lengths(train) > 0))
         if not len(users):
@@ -80,8 +85,9 @@ class Validator:
             )
         self.users = np.sort(random_for("validation users", 0).permutation(users)[:most_users])
         self.excluded = train if excluded is None else excluded
+        self.k = k
         self.wanted = validation[self.users]
 
     def __call__(self, ranker: Ranker) -> float:
-        hits = find_hits(ranker.top_k(self.users, self.excluded, VALIDATION_K).items, self.wanted)
+        hits = find_hits(ranker.top_k(self.users, self.excluded, self.k).items, self.wanted)
         return float(average_precision(hits, row_lengths(self.wanted))[:, -1].mean())

@@ -14,7 +14,7 @@ from recunc_core.data.splits import Fold, Split, everything
 from recunc_core.errors import RecuncError, one_of, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.fitting import Member, fit_missing, restore, with_trained_estimate
+from recunc_core.pipeline.fitting import Member, fit_missing, restore, with_estimate
 from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.pools import PoolMaker
 from recunc_core.progress import Reporter, silent
@@ -148,10 +148,8 @@ def final_batch(
     progress: Reporter,
 ) -> Batch:
     """Return the lists of a refit on everything, with the guarantee of the judged ones."""
-    if run.spec.model_settings.lists_key:
-        raise RecuncError(
-            f"Outside lists cannot be refitted here. Export them without {option('final', True)}."
-        )
+    if obstacle := obstacle_to_refit(run.spec):
+        raise RecuncError(f"{obstacle} Export these lists without {option('final', True)}.")
     k = run.spec.k
     in_stock = _in_stock(index, options)
     judged = judged_batch(dataset, run, index, options)
@@ -170,6 +168,14 @@ def final_batch(
         return {"basis": "extrapolated"} | chances
 
     return Batch(lists, judged.guarantee, columns)
+
+
+def obstacle_to_refit(spec: RunSpec) -> str | None:
+    if spec.is_mix:
+        return "A mix cannot be refitted."
+    if spec.model_settings.lists_key:
+        return "Outside lists cannot be refitted here."
+    return "Your own estimator cannot be refitted here." if spec.sampling.estimate else None
 
 
 def has_final(dataset: Dataset, spec: RunSpec) -> bool:
@@ -233,7 +239,7 @@ def _refitted(
     maker = PoolMaker(run.spec, Fold(split, history, in_stock=in_stock), models)
     candidates = maker.candidates(np.arange(split.data.shape[0]), progress)
     epochs = run.record.epochs[0]
-    candidates = with_trained_estimate(candidates, members[0], models[0], epochs, compute)
+    candidates = with_estimate(candidates, members[0], models[0], epochs, compute)
     measured = _measured(run, candidates, split).to_arrays()
     return {
         n: v for n, v in measured.items() if n in ("items", "scores", "uncertainty", "decision")

@@ -247,7 +247,7 @@ def missing_footings(dataset: Dataset, records: Sequence[RunRecord]) -> list[Run
     specs = [
         record.spec.model_copy(update={"split": split}).revised()
         for record in records
-        if not record.spec.model_settings.lists_key
+        if not (record.spec.model_settings.lists_key or record.spec.sampling.estimate)
         for split in footings(record.spec.split)
     ]
     return [spec for spec in specs if not has_run(dataset.store, spec)]

@@ -25,10 +25,13 @@ from recunc_core.users.histories.members import Members
 class Work(BaseModel, frozen=True):
     """What a job does. Each kind has `dataset`, `title`, `check` and `perform`."""
 
+    dataset_name: str = ""
+    """Which dataset was chosen, where several have the same pairs."""
+
     @property
     def job_id(self) -> str:
         """An id that equal work shares, so that it is done once."""
-        return content_key(self.model_dump())
+        return content_key(self.model_dump(exclude={"dataset_name"}))
 
 
 class RunWork(Work, frozen=True):
@@ -38,7 +41,7 @@ class RunWork(Work, frozen=True):
     """After the run: make its lists to deploy, refit models that left the cache, or calibrate."""
 
     def dataset(self, store: Store) -> Dataset:
-        return find_dataset(store, self.spec.split.data, self.spec.split.events)
+        return find_dataset(store, self.spec.split.data, self.spec.split.events, self.dataset_name)
 
     @property
     def title(self) -> str:
@@ -67,7 +70,7 @@ class TuneWork(Work, frozen=True):
     minutes: float | None = None
 
     def dataset(self, store: Store) -> Dataset:
-        return find_dataset(store, self.spec.split.data, self.spec.split.events)
+        return find_dataset(store, self.spec.split.data, self.spec.split.events, self.dataset_name)
 
     @property
     def title(self) -> str:
@@ -87,7 +90,7 @@ class ReproduceWork(Work, frozen=True):
     grid: Grid
 
     def dataset(self, store: Store) -> Dataset:
-        return find_dataset(store, self.grid.data)
+        return find_dataset(store, self.grid.data, name=self.dataset_name)
 
     @property
     def title(self) -> str:

@@ -39,6 +39,8 @@ class Ability(Enum):
     SIMILARITY = "a model that is, or can be written as, an item similarity matrix"
     REFIT = "a model that can be fitted again, which finished lists cannot"
     VECTORS = "a model that has a vector for each user and item"
+    PYTHON = "a function of your own, which is given to run in Python"
+    SEVERAL_RUNS = "the candidates of several runs, which mix gathers"
     OWN_UNCERTAINTY = "outside lists with an uncertainty column"
 
 

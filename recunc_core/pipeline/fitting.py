@@ -11,7 +11,7 @@ from typing import Any, Self
 from recunc_core.arrays import Arrays, Matrix
 from recunc_core.data.history import History
 from recunc_core.data.splits import Fold, Split
-from recunc_core.evaluation.metrics import USUAL_K, Validator
+from recunc_core.evaluation.metrics import USUAL_K, VALIDATION_K, Validator
 from recunc_core.identity import content_key
 from recunc_core.models.base import Fitted, Model, Settings, Training
 from recunc_core.models.popular import Popular
@@ -20,6 +20,7 @@ from recunc_core.pipeline.executors import Compute, Device, Executor, open_execu
 from recunc_core.progress import Progress, Reporter
 from recunc_core.specs import ModelSpec, RunSpec
 from recunc_core.storage.entries import DamagedEntryError, Entry, Store
+from recunc_core.storage.estimates import find_estimate
 from recunc_core.storage.outside import find_lists
 from recunc_core.uncertainty.candidates import Candidates
 from recunc_core.uncertainty.estimators import Trained
@@ -48,6 +49,7 @@ class FitTask:
     k: int = USUAL_K
     excluded: Matrix | None = None
     """What validation may not list, where that is not the training pairs."""
+    validation_k: int = VALIDATION_K
 
     @classmethod
     def on(cls, fold: Fold, spec: ModelSpec, device: Device, *, validated: bool) -> Self:
@@ -64,7 +66,7 @@ class FitTask:
 
     def validator(self) -> Validator:
         users = getattr(self.settings, "validation_users", VALIDATION_USERS)
-        return Validator(self.train, self.validation, users, self.excluded)
+        return Validator(self.train, self.validation, users, self.excluded, self.validation_k)
 
     def popularity(self) -> float:
         """Return how well the most popular items validate, where training watches that."""
@@ -157,10 +159,15 @@ def restore(
     return [task.restore(one, supplied) for one in fitted]
 
 
-def with_trained_estimate(
+def with_estimate(
     candidates: Candidates, first: Member, model: Model[Any], epochs: int, compute: Compute
 ) -> Candidates:
-    """Train the run's estimator on its first member, if it has training of its own."""
+    """Add the estimator's stored values, or train it on the first member if it needs that."""
+    if first.spec.sampling.estimate:
+        stored = find_estimate(first.store, first.spec.sampling.estimate)
+        return replace(
+            candidates, features=candidates.features | stored.features_of(candidates.items)
+        )
     estimator = first.spec.estimator_type
     if not isinstance(estimator, Trained):
         return candidates

@@ -8,6 +8,7 @@ import pandas as pd
 
 from recunc_core.arrays import unpack
 from recunc_core.data.ids import spelled_as
+from recunc_core.data.reading.formats import as_frame
 from recunc_core.data.reading.side_files import SideSource, read_lists
 from recunc_core.data.splits import Split
 from recunc_core.data.times import Rolling
@@ -40,7 +41,9 @@ def read_outside(
     sources: SideSource | Sequence[SideSource], dataset: Dataset, rolling: Rolling | None
 ) -> tuple[list[pd.DataFrame], str]:
     """Read lists and check them against the data. Return their rows, and a name for them."""
-    sources = [sources] if isinstance(sources, SideSource) else sources
+    sources = list(map(as_table, sources if isinstance(sources, list | tuple) else [sources]))
+    if not sources:
+        raise RecuncError(f"{option('lists')} is empty. Give a file or a table.")
     names = dataset.events() if rolling else dataset.load()
     tables = []
     for source in sources:
@@ -53,7 +56,12 @@ def read_outside(
 
 
 def store_outside(
-    tables: list[pd.DataFrame], name: str, dataset: Dataset, split: SplitSpec, progress: Reporter
+    tables: list[pd.DataFrame],
+    name: str,
+    dataset: Dataset,
+    split: SplitSpec,
+    progress: Reporter,
+    label: str | None = None,
 ) -> OutsideLists:
     """Store lists. Under a horizon, those without a date are the next ones to send.
 
@@ -65,7 +73,8 @@ def store_outside(
         tables = [table if "date" in table else table.assign(date=end) for table in tables]
         soonest = min(table["date"].min() for table in tables)
         if soonest + split.rolling.horizon > end:
-            earlier = lists_for(dataset, dated=True)
+            # A model that was tried in Python is not the system that made these lists.
+            earlier = [each for each in lists_for(dataset, dated=True) if not each.from_model]
             if not earlier:
                 raise RecuncError(
                     "These lists have no outcome yet, and there are no earlier ones to learn "
@@ -82,7 +91,7 @@ def store_outside(
         if len({_has_scores(table) for table in tables}) > 1:
             tables = [_by_rank(table) for table in tables]
     rows = pd.concat(tables, join="inner", ignore_index=True)
-    stored = import_lists(rows, dataset, name)
+    stored = import_lists(rows, dataset, label or name, is_named=bool(label))
     if continued and continued.data != dataset.fingerprint:  # the new entry has its rows
         continued.entry.delete()
     return stored
@@ -133,15 +142,22 @@ def with_own_files(
     lists: Table | Sequence[Table] | None,
     heldout: Table | None,
     progress: Reporter,
+    validation: Table | None = None,
+    label: str | None = None,
 ) -> tuple[Dataset, SplitSpec, str | None]:
     """Store any held-out pairs and lists. Return the data and split, and the lists' key."""
+    if validation is not None and heldout is None:
+        raise RecuncError(f"{option('validation')} goes beside your own {option('heldout')} pairs.")
     # Read first, so that a bad file leaves nothing behind.
     outside = None if lists is None else read_outside(lists, dataset, split.rolling)
     if heldout is not None:
-        dataset, protocol = import_heldout(heldout, dataset, progress=progress)
+        validation = None if validation is None else as_table(validation)
+        dataset, protocol = import_heldout(as_table(heldout), dataset, None, progress, validation)
         split = plan_split(dataset, protocol, split.seed)
-    return (
-        dataset,
-        split,
-        store_outside(*outside, dataset, split, progress).key if outside else None,
-    )
+    key = store_outside(*outside, dataset, split, progress, label).key if outside else None
+    return dataset, split, key
+
+
+def as_table(source: object) -> Table:
+    """Return a path or a DataFrame as it is, and convert anything else that `load` reads."""
+    return source if isinstance(source, Table) else as_frame(source)

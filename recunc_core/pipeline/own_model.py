@@ -1,21 +1,21 @@
 """Running a user's own Python model. Only numbers are kept, so it is never pickled or stale."""
 
-import copy
 import inspect
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix
-from threadpoolctl import threadpool_limits
 
 from recunc_core.arrays import Array, Matrix, has_entries, row_lengths
-from recunc_core.data.events import Events
+from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.data.splits import Fold
 from recunc_core.errors import RecuncError
+from recunc_core.identity import seed_for
 from recunc_core.models.fold_in import FoldIn
 from recunc_core.pipeline.own_fold_in import TrainedModel, save_trained
+from recunc_core.pipeline.own_ranker import PADDING, OwnRanker, with_params
 from recunc_core.pipeline.pools import recipients
 from recunc_core.pipeline.protocols import protocol_of
 from recunc_core.progress import Progress, Reporter
@@ -26,7 +26,7 @@ from recunc_core.threads import spans
 
 BLOCK_USERS = 2000
 MOST_SKIPPED = 200
-PADDING = -1e30
+SEED_NAMES = ("random_state", "seed")
 
 
 @runtime_checkable
@@ -61,29 +61,40 @@ class Recommender(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class OwnModel:
-    """The user's model as they gave it, its stored lists, and its last fit if that can fold in."""
+    """The user's model as they gave it, its stored lists, and its first member's last fit."""
 
     unfitted: Recommender
     lists: OutsideLists
+    fold: Fold
+    ranker: OwnRanker
     trained: TrainedModel | None
+    """That fit, if it can fold in and made the lists alone."""
 
     def fold_in_after(self, fold: Fold) -> FoldIn:
         """Fit a fresh copy to another fold."""
-        with threadpool_limits(1, "blas"):
-            trained = TrainedModel.of_own(_fitted(self.unfitted, fold), fold.split.training())
+        ranker = OwnRanker(self.unfitted, fold)
+        trained = TrainedModel.of_own(ranker.model, ranker.train)
         assert trained is not None
         return trained.fold_in
 
+    def refit(self, train: Matrix, member: int) -> OwnRanker:
+        """Fit a fresh copy to other training pairs of the same fold."""
+        return OwnRanker(_as_member(self.unfitted, member, 0), self.fold, train)
+
 
 def run_own_model(
-    model: Recommender, dataset: Dataset, spec: RunSpec, progress: Reporter, name: str | None
+    model: Recommender,
+    dataset: Dataset,
+    spec: RunSpec,
+    progress: Reporter,
+    name: str | None,
+    members: int = 1,
 ) -> OwnModel:
     """Store what the model lists in each fold of `spec`, as deep as the pools are."""
     protocol = protocol_of(dataset, spec)
     tables = []
     unscored = 0
-    if spec.split.rolling:
-        protocol.require_workable()
+    protocol.require_workable()
     count = protocol.evaluated[-1] + 1
     for number in range(count):
         progress(Progress("Training your model", number / count))
@@ -91,14 +102,18 @@ def run_own_model(
         users = np.flatnonzero(recipients(spec, fold))
         if not len(users):
             continue
-        with threadpool_limits(1, "blas"):  # implicit runs threads of its own
-            fitted = _fitted(model, fold)
-            lists, lacking = _ranked(fitted, fold, users, fold.excluded, spec.depth)
+        rankers = [OwnRanker(_as_member(model, n, spec.seed), fold) for n in range(members)]
+        parts = []
+        for ranker in rankers:
+            lists, lacking = _ranked(ranker, fold, users, fold.excluded, spec.depth)
+            parts.append(lists)
+            unscored += lacking
             if spec.new_places and fold.owned is not None:
-                new, _ = _ranked(fitted, fold, users, fold.owned, spec.depth + spec.new_places)
-                lists = pd.concat([lists, new.assign(rank=new["rank"] + spec.depth)])
-        lists = lists.drop_duplicates(["user", "item"])
-        unscored += lacking
+                new, _ = _ranked(ranker, fold, users, fold.owned, spec.depth + spec.new_places)
+                parts.append(new.assign(rank=new["rank"] + spec.depth))
+        lists = pd.concat(parts).drop_duplicates(["user", "item"])
+        if members > 1 and len(lists):
+            lists = _scored_by_each(rankers, lists, fold.split.data)
         tables.append(lists.assign(date=fold.history.start) if fold.history else lists)
     rows = pd.concat(tables, ignore_index=True)
     if unscored:
@@ -113,10 +128,35 @@ def run_own_model(
     for earlier in lists_for(dataset, dated=True):
         if earlier.from_model and earlier.data != dataset.fingerprint:
             earlier.entry.delete()
-    trained = None if spec.split.rolling else TrainedModel.of_own(fitted, fold.split.training())
+    first = rankers[0]
+    can_fold_in = members == 1 and not spec.split.rolling
+    trained = TrainedModel.of_own(first.model, first.train) if can_fold_in else None
     if trained:
         save_trained(made, trained)
-    return OwnModel(model, made, trained)
+    return OwnModel(model, made, fold, first, trained)
+
+
+def _as_member(model: Recommender, member: int, seed: int) -> Recommender:
+    """Return the model with a member's own seed. The first member is the model as it was given."""
+    seeds = {name: seed_for("member", seed, member) for name in SEED_NAMES if hasattr(model, name)}
+    return with_params(model, seeds) if member else model
+
+
+def _scored_by_each(rankers: list[OwnRanker], lists: pd.DataFrame, index: IdIndex) -> pd.DataFrame:
+    """Return each listed pair once for each member, with that member's score."""
+    users, rows = np.unique(
+        positions_in(pd.Index(lists["user"]), index.user_ids), return_inverse=True
+    )
+    places = lists.groupby("user").cumcount().to_numpy()
+    items = np.zeros((len(users), places.max() + 1), int)
+    items[rows, places] = positions_in(pd.Index(lists["item"]), index.item_ids)
+    scores = [ranker.score_pairs(users, items)[rows, places] for ranker in rankers]
+    if all(np.array_equal(scores[0], others) for others in scores[1:]):
+        raise RecuncError(
+            "Every copy of this model gave the same scores, so an ensemble has nothing to compare. "
+            f"Let it draw from an attribute {' or '.join(SEED_NAMES)}, or choose resampling."
+        )
+    return pd.concat(lists.assign(score=own, member=n) for n, own in enumerate(scores))
 
 
 def _described(model: Recommender) -> str:
@@ -132,18 +172,17 @@ def _described(model: Recommender) -> str:
 
 
 def _ranked(
-    model: Recommender, fold: Fold, users: Array, excluded: Matrix, depth: int
+    ranker: OwnRanker, fold: Fold, users: Array, excluded: Matrix, depth: int
 ) -> tuple[pd.DataFrame, int]:
     """Return rows as `read_lists` gives them, and how many lists had a NaN score."""
     data = fold.split.data
-    train = fold.split.training()
-    matrix = csr_matrix(train, dtype=np.float64)
+    train = ranker.train
     # The model can skip what it was trained on. Other exclusions are ours, so we ask for more.
     skips_own = bool(excluded.nnz) and not (train - train.multiply(excluded)).nnz
     others = row_lengths(excluded) - (row_lengths(train) if skips_own else 0)
     wanted = int(min(depth + min(others.max(), MOST_SKIPPED), train.shape[1]))
     blocks = [
-        _answer(model, users[span], matrix, wanted, skips_own)
+        ranker.recommend(users[span], wanted, skips_own=skips_own)
         for span in spans(len(users), BLOCK_USERS)
     ]
     items, scores = (np.concatenate(part) for part in zip(*blocks, strict=True))
@@ -159,42 +198,3 @@ def _ranked(
         }
     )
     return table, int(((items >= 0) & np.isnan(scores)).any(axis=1).sum())
-
-
-def _fitted(model: Recommender, fold: Fold) -> Recommender:
-    """Fit a fresh copy of the model."""
-    try:
-        fresh: Any = copy.deepcopy(model)
-    except TypeError as error:
-        raise RecuncError(f"The model cannot be copied ({error}). Give it unfitted.") from error
-    for learnt in ("user_factors", "item_factors"):  # implicit would train on from these
-        if getattr(fresh, learnt, None) is not None:
-            setattr(fresh, learnt, None)
-    takes = inspect.signature(fresh.fit).parameters
-    more: dict[str, Any] = {"show_progress": False} if "show_progress" in takes else {}
-    train = fold.split.training()
-    if "events" in takes:
-        data = fold.split.data
-        events = fold.history.known.reindexed(data) if fold.history else Events.of_pairs(data)
-        events = events.where(has_entries(train, events.users, events.items))
-        more["events"] = events.frame().assign(row=events.users, column=events.items)
-    fresh.fit(csr_matrix(train, dtype=np.float64, copy=True), **more)
-    return fresh  # type: ignore[no-any-return]
-
-
-def _answer(
-    model: Recommender, users: Array, matrix: csr_matrix, wanted: int, skips_own: bool
-) -> tuple[Array, Array]:
-    """Ask the model for lists, and check their shape."""
-    answer = model.recommend(users, matrix[users], N=wanted, filter_already_liked_items=skips_own)
-    try:
-        items, scores = (np.asarray(part) for part in answer)
-        is_right = items.shape == scores.shape == (len(users), wanted) and items.dtype.kind in "iu"
-    except (TypeError, ValueError):
-        is_right = False
-    if not is_right or items.max() >= matrix.shape[1]:
-        raise RecuncError(
-            f"The model's recommend must return column numbers and scores, each {len(users)} × "
-            f"{wanted}: a row for each user that it was asked about, padded with -1."
-        )
-    return items, scores.astype(np.float64)

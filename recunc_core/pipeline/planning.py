@@ -8,15 +8,17 @@ from recunc_core.data.events import REPEATED, chosen_kinds, purchase_kinds
 from recunc_core.data.splits import PROTOCOLS
 from recunc_core.data.times import DAY, ROLLING, Rolling, iso
 from recunc_core.errors import RecuncError, option, readable_validation
-from recunc_core.evaluation.metrics import USUAL_K
+from recunc_core.evaluation.metrics import USUAL_K, VALIDATION_K
 from recunc_core.models.base import SAMPLED, Ability, Model, Settings
 from recunc_core.models.registry import MODELS
 from recunc_core.specs import RunSpec, Sampling, SplitSpec, StudySpec, usual_members
 from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.estimates import find_estimate
 from recunc_core.storage.outside import OutsideLists, find_lists, given_protocols
 from recunc_core.storage.studies import study_as_stored
-from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator, Trained
+from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator, Mixed, Trained
 
+SAMPLING_PARAMS = ("members", "samples", "variance_scale")
 WITHOUT_HORIZON = f"Leave out {option('horizon')}. The protocol temporal tests on the future."
 
 
@@ -40,7 +42,7 @@ class ConfiguredModel:
             if param not in fields:
                 raise RecuncError(
                     f"The model {name} has no parameter '{param}'. "
-                    f"It takes {', '.join([*fields, *Sampling.model_fields])}."
+                    f"It takes {', '.join([*fields, *SAMPLING_PARAMS])}."
                 )
         for param, field in fields.items():
             if field.is_required() and param not in params:
@@ -61,6 +63,8 @@ class ConfiguredModel:
     @property
     def estimators(self) -> list[str]:
         """The names of the estimators that suit it."""
+        if Ability.SEVERAL_RUNS in self.abilities:
+            return [Mixed.name]
         return [
             name
             for name, estimator in ESTIMATORS.items()
@@ -99,6 +103,18 @@ class ConfiguredModel:
             return ESTIMATORS[name]
         needs = ESTIMATORS[name].needs
         remedy = f"With {self.model.name}, choose one of {', '.join(self.estimators)}"
+        if Mixed.name in self.estimators:
+            raise RecuncError(f"A mix has its own chances. Choose the estimator {Mixed.name}.")
+        if self.lists and needs in (
+            Ability.SEED,
+            Ability.SIMILARITY,
+            Ability.REFIT,
+            Ability.VECTORS,
+        ):
+            raise RecuncError(
+                f"The estimator {name} needs the model itself, and these are only its lists. Give "
+                f"the model to run in Python. {remedy}."
+            )
         if needs is None:
             raise RecuncError(f"The estimator {name} needs data with ratings. {remedy}.")
         others = [
@@ -196,12 +212,20 @@ def plan_run(
     configured = ConfiguredModel.of(dataset, model, params)
     if estimator in configured.estimators and estimator not in configured.estimators_for(split):
         raise RecuncError(f"The estimator {estimator} needs one split. {WITHOUT_HORIZON}")
+    key = sampling.pop("estimate", None)
+    estimate = find_estimate(dataset.store, key) if key else None
+    if estimate:
+        checked = estimate.spec.sampling.model_copy(update={"estimate": key})
+    else:
+        checked = configured.sampling(configured.estimator(estimator), sampling)
     with readable_validation(options=True):
         spec = RunSpec(
-            sampling=configured.sampling(configured.estimator(estimator), sampling),
-            **configured.spec_fields(split, seed),
-            estimator=estimator,
-            k=k,
+            sampling=checked, **configured.spec_fields(split, seed), estimator=estimator, k=k
+        )
+    if estimate and (estimate.estimator != estimator or estimate.spec.lists_id != spec.lists_id):
+        raise RecuncError(
+            f"This uncertainty was computed in Python for {option('k', estimate.spec.k)}, "
+            f"{option('seed', estimate.spec.seed)} and its own model. Choose those, or rerun it."
         )
     return spec.revised()
 
@@ -212,6 +236,7 @@ def plan_study(
     model: str,
     params: Mapping[str, Any] | None = None,
     *,
+    k: int = VALIDATION_K,
     seed: int | None = None,
 ) -> StudySpec:
     """Return the spec of a search of all the model's parameters but `params`."""
@@ -221,7 +246,7 @@ def plan_study(
     if not searched:
         raise RecuncError(f"The model {model} has no parameter left to tune. Choose another.")
     with readable_validation(options=True):
-        spec = StudySpec(**configured.spec_fields(split, seed), searched=searched)
+        spec = StudySpec(**configured.spec_fields(split, seed), searched=searched, k=k)
     return study_as_stored(dataset.store, spec, params)
 
 

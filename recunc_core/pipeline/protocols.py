@@ -22,7 +22,7 @@ from recunc_core.pipeline.fitting import (
     fit_missing,
     members_of,
     restore,
-    with_trained_estimate,
+    with_estimate,
 )
 from recunc_core.pipeline.outside import hindsight_in_split
 from recunc_core.pipeline.pools import Pool, make_pool, recipients
@@ -33,6 +33,7 @@ from recunc_core.storage.outside import find_lists, heldout_counts, open_split
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.calibration import FEWEST_USERS, CrossFitted
 from recunc_core.uncertainty.candidates import Recommendations
+from recunc_core.uncertainty.choosing import Choosing
 
 PLENTY = 500_000
 """So many interactions are enough for any protocol, and slow to split."""
@@ -218,13 +219,14 @@ class OneSplit(EvaluationProtocol):
                 "No user with held-out items has a list. Check that the lists were made for this "
                 "split."
             )
-        candidates = with_trained_estimate(
+        candidates = with_estimate(
             pool.candidates, members[0], models[0], fitted[0].epochs, self.compute
         )
         return replace(pool, candidates=candidates)
 
     def with_chances(self, number: int, pool: Pool) -> Pool:
-        calibrator = CrossFitted(self.spec.k, self.spec.seed)
+        kind = Choosing if self.spec.is_mix else CrossFitted
+        calibrator = kind(self.spec.k, self.spec.seed)
         candidates, calibration = calibrator.calibrate(pool.candidates)
         return replace(pool, candidates=candidates, calibration=calibration)
 

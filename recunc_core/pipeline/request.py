@@ -20,12 +20,13 @@ from recunc_core.data.times import (
     spelled_days,
     time_of,
 )
-from recunc_core.errors import RecuncError, option, readable_validation
-from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K
+from recunc_core.errors import RecuncError, one_of, option, readable_validation
+from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K, VALIDATION_K
 from recunc_core.pipeline.planning import plan_run, plan_split, plan_study
 from recunc_core.pipeline.protocols import protocol_type
-from recunc_core.specs import MOST_SEED, RunSpec, SplitSpec, StudySpec
+from recunc_core.specs import MOST_SEED, RunSpec, Sampling, SplitSpec, StudySpec, usual_members
 from recunc_core.storage.datasets import Dataset
+from recunc_core.uncertainty.estimators import ESTIMATORS
 
 FORECAST_OPTIONS = ("horizon", "windows", "repeats", "active", "until", "closed")
 
@@ -40,7 +41,12 @@ class FitRequest(BaseModel, frozen=True, extra="forbid"):
     )
     seed: int = Field(0, ge=0, le=MOST_SEED, description="Fixes the split and all randomness.")
     split_seed: int | None = Field(None, ge=0, le=MOST_SEED, description="Fixes the split alone.")
-    k: int = Field(USUAL_K, ge=1, le=LONGEST_LIST, description="The length of each list.")
+    k: int | None = Field(
+        None,
+        ge=1,
+        le=LONGEST_LIST,
+        description="The length of the lists that judge a trial. Default: 5.",
+    )
     target: list[str] = []
     horizon: str | None = Field(None, description="Forecast this far: 7d, 4w or 12h.")
     windows: int | None = Field(None, description="Past windows to report. Default: up to 8.")
@@ -128,16 +134,26 @@ class FitRequest(BaseModel, frozen=True, extra="forbid"):
         """Return the name of the model that is asked for, or else the protocol's default."""
         return self.model or protocol_type(split).default_model
 
-    def study(self, dataset: Dataset) -> StudySpec:
+    def study(self, dataset: Dataset, split: SplitSpec | None = None) -> StudySpec:
         """Plan a search of the model's parameters, with `params` held fixed."""
-        split = self.with_changes(closed=None).split(dataset)  # no trial depends on closed days
-        return plan_study(dataset, split, self.model_for(split), self.params, seed=self.seed)
+        split = split or self.split(dataset)
+        model = self.model_for(split)
+        k = self.k or VALIDATION_K
+        return plan_study(dataset, split, model, self.params, k=k, seed=self.seed)
 
 
 class RunRequest(FitRequest, frozen=True):
     """A model, an estimator, and how they are evaluated."""
 
     estimator: str = Field("calibrated", description="What says how far to trust each item.")
+    k: int = Field(USUAL_K, ge=1, le=LONGEST_LIST, description="The length of each list.")
+
+    @property
+    def members(self) -> int:
+        """How many copies of the model are asked for."""
+        usual = usual_members(ESTIMATORS[one_of("estimator", self.estimator, list(ESTIMATORS))])
+        with readable_validation():
+            return Sampling(members=self.params.get("members", usual)).members
 
     def plan(self, dataset: Dataset, split: SplitSpec | None = None) -> RunSpec:
         """Check the request against the data, and fill in every default."""

@@ -109,6 +109,7 @@ def _make_run(protocol: EvaluationProtocol) -> tuple[Run, Candidates]:
         epochs=last.pool.epochs,
         seconds=time.perf_counter() - started,
         finished=time.time(),
+        made_on=protocol.dataset.name,
     )
 
     # A fold numbers its own users and items, so its lists are renumbered here, once.

@@ -21,7 +21,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.identity import seed_for
 from recunc_core.models.base import DivergedError, Span
 from recunc_core.models.training import is_on_plateau
-from recunc_core.pipeline.executors import Compute, open_executor
+from recunc_core.pipeline.executors import Compute, Device, open_executor
 from recunc_core.pipeline.fitting import FitTask
 from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.protocols import protocol_type
@@ -53,13 +53,11 @@ def tune(
     progress: Reporter = silent,
 ) -> StudyResult:
     """Bring the study up to `trials` trials. Once `minutes` have passed, no more are waited for."""
-    if trials < 1 or (minutes is not None and not minutes > 0):
-        raise RecuncError("The number of trials and the time budget must be above 0.")
-    deadline = time.monotonic() + 60 * (minutes or float("inf"))
+    deadline = deadline_of(trials, minutes)
     model = spec.model_type
     store = dataset.store
     require_room(dataset, spec)
-    fit = protocol_type(spec.split).tuning_task(dataset, spec, compute.device)
+    fit = validation_task(dataset, spec, compute.device)
     fit.validator()  # data with nothing to validate on is refused before a study is stored
 
     with (
@@ -80,6 +78,18 @@ def tune(
                 if time.monotonic() > deadline:
                     return read_study(store, spec)
     return read_study(store, spec)
+
+
+def deadline_of(trials: int, minutes: float | None) -> float:
+    """Check a study's budget, and return when it ends on the monotonic clock."""
+    if trials < 1 or (minutes is not None and not minutes > 0):
+        raise RecuncError("The number of trials and the time budget must be above 0.")
+    return time.monotonic() + 60 * (minutes or float("inf"))
+
+
+def validation_task(dataset: Dataset, spec: StudySpec, device: Device) -> FitTask:
+    task = protocol_type(spec.split).tuning_task(dataset, spec, device)
+    return replace(task, validation_k=spec.k)
 
 
 def run_trial(task: TrialTask) -> FrozenTrial:
@@ -126,7 +136,7 @@ def _propose(spec: StudySpec, earlier: list[FrozenTrial], fit: FitTask) -> list[
     study = _study_of(earlier, sampler=sampler)
     if not earlier:  # the defaults go first, so tuning cannot end below them
         study.enqueue_trial({name: spec.settings[name] for name in spec.searched})
-    distributions = {name: _distribution(choices) for name, choices in spec.space.items()}
+    distributions = {name: distribution(choices) for name, choices in spec.space.items()}
     tasks = []
     for number in range(len(earlier), len(earlier) + WAVE):
         # Three digits are plenty, and can be read and typed.
@@ -148,7 +158,7 @@ def _study_of(trials: list[FrozenTrial], **parts: Any) -> optuna.Study:
     return study
 
 
-def _distribution(choices: Span | tuple[Any, ...]) -> BaseDistribution:
+def distribution(choices: Span | tuple[Any, ...]) -> BaseDistribution:
     if not isinstance(choices, Span):
         return CategoricalDistribution(choices)
     if isinstance(choices.low, int):

@@ -16,7 +16,7 @@ from recunc_core.present.style import Chart
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.present.wording import PROTOCOL_LABELS, not_a_forecast
 from recunc_core.storage.datasets import Dataset
-from recunc_core.storage.runs import Run, RunRecord
+from recunc_core.storage.runs import Run, RunRecord, list_records
 from recunc_core.uncertainty.guarantees import FromTestUsers
 
 MISREAD = "Reading the data left a doubt, which inspecting it shows."
@@ -153,7 +153,8 @@ class OneSplitPresenter(Presenter):
         return super().user_figures(run, user) | {"Actual hits": actual}
 
     def warnings(self, dataset: Dataset) -> list[str]:
-        found = super().warnings(dataset)
+        disagreement = verdicts.protocols_warning(self.record, list_records(dataset.store))
+        found = super().warnings(dataset) + ([disagreement] if disagreement else [])
         scored = self.record.summary.scored_users
         if scored > 0.95 * dataset.users:
             return found

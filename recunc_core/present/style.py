@@ -142,14 +142,15 @@ def method_name(record: RunRecord, *, estimator: bool = True) -> str:
     """Return a run's label, with what sets it apart from the defaults."""
     spec = record.spec
     changes = {k: v for k, v in spec.changed_params.items() if v != spec.model_settings.lists_key}
+    changes.pop("estimate", None)
     name = record.lists_name or spec.model_type.label
     if estimator:
-        name += f" · {spec.estimator_type.label}"
+        name += f" · {record.estimator_label}"
     else:
         changes = {k: v for k, v in changes.items() if k not in type(spec.sampling).model_fields}
         if spec.draws:
             name += f" · {spec.estimator_type.label}"
-        if spec.sampling.members > 1:
+        if spec.sampling.members > 1 and not spec.is_mix:
             name += f" · mean of {spec.sampling.members}"
     words = [f"{k.replace('_', ' ')} {str(v).removesuffix('.0')}" for k, v in changes.items()]
     if len(words) > NAMED_CHANGES:
@@ -165,8 +166,8 @@ def method_key(record: RunRecord) -> str:
     """Return what a method's runs share under every seed and protocol."""
     spec = record.spec
     settings = record.lists_name if spec.model_settings.lists_key else spec.settings
-    sampling = spec.sampling.model_dump()
-    return content_key(spec.model, settings, spec.estimator, sampling, record.is_outdated)
+    sampling = spec.sampling.model_dump(exclude={"estimate"})
+    return content_key(spec.model, settings, record.estimator_label, sampling, record.is_outdated)
 
 
 def unique_names(names: Mapping[str, str]) -> dict[str, str]:

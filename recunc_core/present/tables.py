@@ -126,7 +126,7 @@ def difference_table(records: Sequence[RunRecord], variant: APVariant) -> pd.Dat
     answers = {1: "Raises accuracy", 0: "No clear change", -1: "Lowers accuracy"}
     rows = []
     for name, record in named(records, estimator=False).items():
-        if record.spec.samples > 1:
+        if record.spec.samples > 1 and not record.spec.is_mix:
             gain = record.summary.by_ap[variant].over_plain
             rows.append((name, answers[gain.sign], with_interval(gain, "+.3f")))
     return pd.DataFrame(rows, columns=["Method", "Answer", f"Change in MAP@{records[0].spec.k}"])

@@ -1,5 +1,6 @@
 """A run's verdict in sentences, and its figures as JSON values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from recunc_core.data.events import REPEATED
@@ -8,6 +9,7 @@ from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.evaluation.summary import Distrust, Summary
 from recunc_core.present.numbers import counted, percent, series
+from recunc_core.present.style import method_key
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import RunRecord
 
@@ -21,6 +23,13 @@ DISTRUST: dict[Distrust, tuple[str, str]] = {
     "out of order": ("Badges out of order", "the surer badges were not hits more often"),
     "too weak": ("Too weak to matter", "its badges differ too little to act on"),
 }
+TESTED = {
+    "holdout": "when a random fifth of each history is hidden",
+    "leave-one-out": "when one popular item of each user is hidden",
+    "leave-five-out": "when five items of each user are hidden",
+    "temporal": "when the latest interactions are hidden",
+}
+"""When a verdict holds, by its protocol."""
 
 
 def verdict_word(summary: Summary, variant: APVariant) -> str:
@@ -63,12 +72,34 @@ def trust_sentence(record: RunRecord, variant: APVariant) -> str:
         f"Recommendations with {series([name.lower() for name in names])} uncertainty were hits "
         f"{series([percent(rate) for rate in rates])} of the time."
     )
+    when = TESTED.get(record.spec.split.protocol, "on these held-out items")
     if cause:
-        return f"Do not trust this uncertainty here: {DISTRUST[cause][1]}. {quoted}"
-    sentence = f"This uncertainty can be trusted: lists are better where it is surer. {quoted}"
+        return f"Do not trust this uncertainty {when}: {DISTRUST[cause][1]}. {quoted}"
+    sentence = (
+        f"This uncertainty can be trusted {when}: lists are better where it is surer. {quoted}"
+    )
     if summary.by_ap[variant].restates_support:
         return f"{sentence} It says little more than the length of a user's history does, though."
     return sentence
+
+
+def protocols_warning(record: RunRecord, stored: Sequence[RunRecord]) -> str | None:
+    """Give one verdict on a method whose stored runs pass under some protocols and fail others."""
+
+    def method(run: RunRecord) -> tuple[object, ...]:
+        spec = run.spec
+        return method_key(run), spec.split.data, spec.split.target, spec.k, spec.seed
+
+    by_protocol = {run.spec.split.protocol: run for run in stored if method(run) == method(record)}
+    by_protocol[record.spec.split.protocol] = record
+    passed: list[str] = []
+    failed: list[str] = []
+    for protocol, when in TESTED.items():
+        if protocol in by_protocol and not by_protocol[protocol].summary.too_few_users:
+            (failed if by_protocol[protocol].summary.distrust("hits") else passed).append(when)
+    if not (passed and failed):
+        return None
+    return f"On this data, the uncertainty holds {series(passed)}, but not {series(failed, 'or')}."
 
 
 def grey_badges_reason(summary: Summary, variant: APVariant) -> str | None:
@@ -114,6 +145,7 @@ def dataset_figures(dataset: Dataset) -> dict[str, Any]:
     return {
         **sizes(dataset),
         **{name: getattr(dataset, name) for name in details.split()},
+        "target": list(dataset.target),
         "events": log and log.events,
         "first": iso(log.first) if log and log.first is not None else None,
         "last": iso(log.last) if log and log.last is not None else None,
@@ -132,7 +164,7 @@ def run_figures(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict
     found = summary.by_ap[variant]
     return {
         "model": spec.model,
-        "estimator": spec.estimator,
+        "estimator": record.estimator_name or spec.estimator,
         "params": spec.settings | spec.sampling.model_dump(),
         "k": spec.k,
         **sizes(dataset),

@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 FOLDER = "datasets"
 
 MAX_NAME_LENGTH = 48
-NOT_STORED = ("name", "store", "target", "extension", "inputs")
+NOT_STORED = ("name", "store", "extension", "inputs")
 
 
 def pack_text(texts: "Mapping[str, pd.Index[str] | None]") -> Arrays:
@@ -252,9 +252,10 @@ def list_datasets(store: Store) -> list[Dataset]:
     return sorted(datasets, key=lambda dataset: dataset.name.casefold())
 
 
-def find_dataset(store: Store, fingerprint: str, log: str | None = None) -> Dataset:
-    """Return any dataset with these pairs, and with the events of `log` if that is given."""
+def find_dataset(store: Store, fingerprint: str, log: str | None = None, name: str = "") -> Dataset:
+    """Return a dataset with these pairs and any events of `log`; of several, the one so named."""
     entries = [entry for entry in current_entries(store) if fingerprint_of(entry) == fingerprint]
+    entries.sort(key=lambda entry: name_of(entry) != name)
     for dataset in (_read_record(entry) for entry in entries):
         if log is None or (dataset.log and dataset.log.fingerprint == log):
             return dataset
@@ -289,6 +290,7 @@ def record_of(entry: Entry) -> Dataset:
         about = entry.about()
         about["log"] = about["log"] and LogRecord.model_validate(about["log"])
         about["name"] = name_of(entry)
+        about["target"] = tuple(about.get("target", ()))
         return Dataset(**about, store=entry.store)
 
 
@@ -331,6 +333,7 @@ def store_dataset(
         dataset, archives = _described(store, name, data, labels, events, log)
         version = earlier.version if earlier else 0
         dataset = replace(dataset, catalogue=catalogue, filtered=filtered, version=version)
+        dataset = replace(dataset, target=earlier.target if earlier else ())
         if dataset != earlier or not dataset.is_sound():
             dataset.entry.write(_about(dataset), **archives)
         return dataset
@@ -341,6 +344,14 @@ def changing(store: Store, name: str) -> Iterator[Dataset]:
     """Yield the dataset, which nobody else extends, restores or erases from meanwhile."""
     with store.locked(f"dataset-{content_key(name)}"):
         yield named_dataset(store, name)
+
+
+def store_target(dataset: Dataset) -> None:
+    """Keep the dataset's target, for later runs that name none."""
+    with changing(dataset.store, dataset.name) as stored, dataset.store.locked(FOLDER):
+        if stored.target != dataset.target:
+            archives = {name: stored.entry.arrays(name) for name in ("pairs", "labels", "events")}
+            stored.entry.write(_about(replace(stored, target=dataset.target)), **archives)
 
 
 def replace_dataset(
@@ -355,6 +366,7 @@ def replace_dataset(
     labels = pack_text(data.id_fields())
     newer, archives = _described(store, dataset.name, data, labels, events, log)
     newer = replace(newer, filtered=dataset.filtered, version=dataset.version + 1)
+    newer = replace(newer, target=dataset.target)
     with store.locked(FOLDER):
         if named_entry(store, dataset.name) != dataset.entry:  # deleted meanwhile
             raise not_stored(dataset.name)

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -220,7 +220,8 @@ def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
             filtered=base.filtered or bool(options.filters),
         )
 
-    return _once(base.store, f"{base.entry.key}-{base.edition}", options, name, derive)
+    derived = _once(base.store, f"{base.entry.key}-{base.edition}", options, name, derive)
+    return replace(derived, target=base.target or derived.target)
 
 
 def _once(

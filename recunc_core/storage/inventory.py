@@ -19,7 +19,7 @@ from recunc_core.storage.datasets import (
 from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
 from recunc_core.storage.sending import changing_record
 
-REBUILDABLE = ("runs", "models", "windows", "final", "profiles")
+REBUILDABLE = ("runs", "models", "estimates", "windows", "final", "profiles")
 """Splits stay: they are small, and studies and outside lists depend on them."""
 UNDO = "undo"
 DERIVED = (UNDO, "heldout", "lists", "ids", "studies", "splits", *REBUILDABLE)
@@ -29,11 +29,11 @@ FOLDERS = ("datasets", "sent", "sending", "campaigns", "forgotten", "downloads",
 
 def inventory(store: Store) -> pd.DataFrame:
     """Return a row for each entry: its kind, id, dataset, description, state and size."""
-    names = {dataset.fingerprint: dataset.name for dataset in list_datasets(store)[::-1]}
+    datasets = list_datasets(store)
     rows = []
     for entry in _entries(store, FOLDERS):
         with suppress(FileNotFoundError):  # deleted while being listed
-            rows.append((entry.folder, entry.key, *_describe(entry, names), entry.size()))
+            rows.append((entry.folder, entry.key, *_describe(entry, datasets), entry.size()))
     return pd.DataFrame(rows, columns=["kind", "id", "data", "what", "state", "bytes"])
 
 
@@ -142,7 +142,7 @@ def _facts(entry: Entry) -> dict[str, Any]:
     return about | dict(about.get("split", {}))
 
 
-def _describe(entry: Entry, names: dict[str, str]) -> tuple[str, str, str]:
+def _describe(entry: Entry, datasets: list[Dataset]) -> tuple[str, str, str]:
     """Return the entry's dataset, what it is, and its state."""
     try:
         facts = _facts(entry)
@@ -152,7 +152,9 @@ def _describe(entry: Entry, names: dict[str, str]) -> tuple[str, str, str]:
         return "", "", "newer format"
     if entry.folder == "datasets":
         return name_of(entry), name_of(entry), "ok"
-    data = facts.get("dataset") or names.get(facts.get("data", ""), "")
+    sharing = [dataset.name for dataset in datasets if dataset.fingerprint == facts.get("data")]
+    owner = facts["made_on"] if facts.get("made_on") in sharing else ", ".join(sharing)
+    data = facts.get("dataset") or owner
     parts = ("name", "method", "model", "estimator", "protocol")
     return data, ", ".join(facts[p] for p in parts if isinstance(facts.get(p), str)), "ok"
 

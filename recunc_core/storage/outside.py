@@ -15,7 +15,14 @@ from recunc_core.arrays import Arrays
 from recunc_core.data.events import Events, Interactions
 from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.data.reading.sources import read_like
-from recunc_core.data.splits import PROTOCOLS, Split, given, join_heldout, temporal_as_rated
+from recunc_core.data.splits import (
+    PROTOCOLS,
+    Split,
+    given,
+    join_both,
+    join_heldout,
+    temporal_as_rated,
+)
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
 from recunc_core.models.base import Ability
@@ -48,23 +55,35 @@ def import_heldout(
     dataset: Dataset,
     name: str | None = None,
     progress: Reporter = silent,
+    validation: str | Path | pd.DataFrame | None = None,
 ) -> tuple[Dataset, str]:
     """Store the data joined with held-out pairs, and name the protocol that tests on them."""
     data = dataset.load()
-    held = read_like(source, data, dataset.reading)
-    held = without_forgotten(
-        dataset.store, dataset.name, held, progress, is_public=bool(dataset.catalogue)
-    )
-    if dataset.log and dataset.filters:
-        held = _passing(held, dataset, data)
-    joined, is_test, counts = join_heldout(data, held.interactions())
+
+    def read(pairs: str | Path | pd.DataFrame) -> Interactions:
+        held = read_like(pairs, data, dataset.reading)
+        held = without_forgotten(
+            dataset.store, dataset.name, held, progress, is_public=bool(dataset.catalogue)
+        )
+        if dataset.log and dataset.filters:
+            held = _passing(held, dataset, data)
+        return held.interactions()
+
+    if validation is None:
+        joined, is_test, counts = join_heldout(data, read(source))
+        marks = {"held_out": is_test}
+    else:
+        joined, parts, counts = join_both(data, read(validation), read(source))
+        marks = {"parts": parts}
     if joined.fingerprint != dataset.fingerprint:
         dataset = store_dataset(dataset.store, joined, f"{dataset.name}-with-heldout")
-    protocol = GIVEN + content_key(joined.fingerprint, hashlib.sha256(is_test.data).hexdigest())
+    digests = [hashlib.sha256(values.data).hexdigest() for values in marks.values()]
+    protocol = GIVEN + content_key(joined.fingerprint, *digests)
     if protocol not in given_protocols(dataset):
         name = name or ("heldout" if isinstance(source, pd.DataFrame) else Path(source).stem)
+        name += "" if validation is None else ", with validation pairs"
         about = {"data": joined.fingerprint, "name": name, "counts": counts}
-        dataset.store.entry("heldout", protocol).write(about, heldout={"held_out": is_test})
+        dataset.store.entry("heldout", protocol).write(about, heldout=marks)
     return dataset, protocol
 
 
@@ -103,6 +122,8 @@ class OutsideLists:
     imported: float = 0
     from_model: bool = False
     """A model in Python made them, and makes them again whenever it is run."""
+    is_mix: bool = False
+    """Each member is a run whose candidates are to be mixed."""
 
     @property
     def key(self) -> str:
@@ -111,6 +132,7 @@ class OutsideLists:
     @property
     def abilities(self) -> frozenset[Ability]:
         has = {Ability.SEED: self.members > 1, Ability.OWN_UNCERTAINTY: self.has_uncertainty}
+        has[Ability.SEVERAL_RUNS] = self.is_mix
         return frozenset(ability for ability, present in has.items() if present)
 
     @property
@@ -143,6 +165,7 @@ def import_lists(
     *,
     from_model: bool = False,
     is_named: bool = False,
+    is_mix: bool = False,
 ) -> OutsideLists:
     """Store the result of `read_lists`. `notes` count what its maker could not use.
 
@@ -156,6 +179,7 @@ def import_lists(
         "has_uncertainty": "uncertainty" in table,
         "imported": time.time(),
         "from_model": from_model,
+        "is_mix": is_mix,
     }
     if "date" in table:
         usable_pairs(table, dataset.events())
@@ -207,8 +231,13 @@ def _stored_split(store: Store, data: Interactions, spec: SplitSpec) -> Split:
     if spec.protocol in PROTOCOLS:
         split = PROTOCOLS[spec.protocol](data, spec.seed)
     else:
-        is_test = store.entry("heldout", spec.protocol).arrays("heldout")["held_out"]
-        split = given(data, is_test, spec.seed)
+        marks = store.entry("heldout", spec.protocol).arrays("heldout")
+        has_validation = "parts" in marks
+        split = (
+            Split(data, marks["parts"])
+            if has_validation
+            else given(data, marks["held_out"], spec.seed)
+        )
     about = {"data": data.fingerprint, "protocol": spec.protocol}
     entry.write(
         about | {"borrows_validation": split.borrows_validation}, split={"parts": split.parts}

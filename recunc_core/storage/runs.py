@@ -20,6 +20,7 @@ from recunc_core.shop.forecast.intervals import FromInterval
 from recunc_core.shop.forecast.record import Forecast
 from recunc_core.specs import RunSpec, SplitSpec
 from recunc_core.storage.entries import Entry, Store
+from recunc_core.storage.estimates import find_estimate
 from recunc_core.storage.outside import find_lists
 from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates, Recommendations
@@ -46,8 +47,12 @@ class RunRecord(BaseModel, frozen=True):
     """The epoch that each member's weights come from."""
     seconds: float
     finished: float
+    made_on: str = ""
+    """The name of the dataset that it was run on. Another with the same pairs shares the run."""
     lists_name: str | None = Field(None, exclude=True)
     """What the outside lists are called, if they are still stored. Filled in on reading."""
+    estimator_name: str | None = Field(None, exclude=True)
+    """What the user's own estimator is called. Filled in on reading."""
     has_pool: bool = Field(True, exclude=True)
     """Runs of cache formats 1 and 2 kept only their lists. Filled in on reading."""
 
@@ -55,6 +60,11 @@ class RunRecord(BaseModel, frozen=True):
     def is_outdated(self) -> bool:
         """Whether the same request would now be run anew. An outdated run still opens."""
         return not self.has_pool or self.spec != self.spec.revised()
+
+    @property
+    def estimator_label(self) -> str:
+        """The estimator's name for people, which may be the user's own text."""
+        return self.estimator_name or self.spec.estimator_type.label
 
     @property
     def member_curves(self) -> dict[str, list[float]]:
@@ -156,6 +166,9 @@ def read_record(entry: Entry) -> RunRecord:
     if lists_key:
         with suppress(RecuncError):  # a run outlives the lists that it was made from
             found["lists_name"] = find_lists(entry.store, lists_key).name
+    if record.spec.sampling.estimate:
+        with suppress(RecuncError):
+            found["estimator_name"] = find_estimate(entry.store, record.spec.sampling.estimate).name
     return record.model_copy(update=found)
 
 

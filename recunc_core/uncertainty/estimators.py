@@ -164,6 +164,22 @@ class Supplied(Estimator):
         return candidates.features["supplied"]
 
 
+class Own(Supplied):
+    name = "own"
+    label = "Your own estimator"
+    description = "A function of yours, as it was last run in Python."
+    needs = Ability.PYTHON
+
+
+class Mixed(Calibrated):
+    """The calibrated chance, which also chooses the lists; see pipeline/mixing.py."""
+
+    name = "mixed"
+    label = "Chosen by chance"
+    description = "Lists the likeliest hits among the candidates of several runs."
+    needs = Ability.SEVERAL_RUNS
+
+
 class Trained(Estimator):
     """An estimator that has training of its own. The pipeline supplies what `train` returns."""
 
@@ -214,5 +230,7 @@ ESTIMATORS: dict[str, Estimator] = {
         RatingVariance(),
         Resampling(),
         LearnedVariance(),
+        Own(),
+        Mixed(),
     )
 }

@@ -1,5 +1,8 @@
+import pytest
+
 import recunc_core as recunc
 from recunc_core.jobs.queue import list_jobs
+from tests.runs.test_researchers import Cooccurrence, shortness
 from tests.shortcuts import store
 
 
@@ -29,3 +32,31 @@ def test_uncertainty_has_the_measures_and_the_best_possible_curve(dataset, visit
     app = visit("uncertainty", estimator="score")
     assert table_with(app, "AURC")["AURC"].item() == result.metrics()["aurc"]
     assert any("Best possible" in chart.proto.spec for chart in app.get("plotly_chart"))
+
+
+@pytest.mark.parametrize("script", ["overview", "users", "items", "decide", "uncertainty", "runs"])
+def test_what_python_made_opens_under_its_name(dataset, visit, script):
+    own = recunc.run(dataset, "ease", shortness, label="*Mine*")
+    index = recunc.run(dataset, Cooccurrence(), "eigenvalue")
+    mixed = recunc.mix([own, index])
+    links = {
+        "EASE · *Mine*": {"model": "ease", "estimator": "own"},
+        "Cooccurrence · Eigenvalue index": {"estimator": "eigenvalue"} | lists_of(index),
+        "Mix of EASE + Cooccurrence · Chosen by chance": lists_of(mixed),
+    }
+    for name, link in links.items():
+        app = visit(script, **link)
+        assert not app.error
+        assert not [button for button in app.button if button.label == "Train"]
+        shown = [each.value for each in app.text] + [t.value.to_csv() for t in app.dataframe]
+        assert any(name in text for text in shown)
+
+
+def lists_of(result):
+    return {"model": "external", "external.lists": result.spec.model_settings.lists_key}
+
+
+def test_the_compared_runs_can_be_mixed(dataset, visit):
+    runs = [recunc.run(dataset, model, "score") for model in ("ease", "itemknn")]
+    press(visit("accuracy", estimator="score"), "Mix them")
+    assert [job.request.spec for job in list_jobs(store())][-1] == recunc.mix(runs).spec

@@ -122,6 +122,7 @@ def test_dated_lists_are_the_windows_and_new_ones_get_chances(forecast, history,
 
 
 def test_new_lists_without_a_history_say_what_is_missing(forecast, history):
+    forecast(Latest())  # its lists are no history of another system's
     with pytest.raises(RecuncError, match="no earlier ones to learn"):
         forecast(None, lists=history[["user", "item"]])
 
@@ -198,3 +199,18 @@ def test_own_models_keep_names_that_tell_them_apart(dataset):
         assert {name[-6:] for name in names if name.startswith("Ours")} == set(tags)
     with pytest.raises(RecuncError, match="label names your own model"):
         recunc.run(dataset, "itemknn", label="Ours")
+
+
+def test_an_own_model_has_an_ensemble_and_is_tuned_under_a_horizon(forecast, log):
+    assert (
+        forecast(als(), estimator="ensemble", params={"members": 2}).lists()["uncertainty"].max()
+        > 0
+    )
+    assert recunc.tune(log, als(), trials=2, horizon="7d", windows=4).best_value > 0
+
+
+def test_tuning_passes_over_a_window_with_closed_days(log):
+    def value(**options):
+        return recunc.tune(log, "itemknn", trials=1, horizon="7d", **options).best_value
+
+    assert value(windows=2, closed=week(5)[:10]) == value(windows=3) != value(windows=2)

@@ -155,12 +155,18 @@ def open_table(
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    """Convert an Arrow table or a sparse users × items matrix to a data frame.
+    """Convert an Arrow table, a dict of columns or a sparse users × items matrix to a data frame.
 
-    A matrix's values are not taken as ratings, since they may be any weights.
+    A matrix's values are not taken as ratings, since they may be any weights. Negative ones
+    are dislikes, and so no interactions.
     """
     if issparse(data):
-        return pd.DataFrame(dict(zip(("user", "item"), data.nonzero(), strict=True)))
+        return pd.DataFrame(dict(zip(("user", "item"), (data > 0).nonzero(), strict=True)))
+    if isinstance(data, dict):
+        try:
+            return pd.DataFrame(data)
+        except (TypeError, ValueError) as error:
+            raise RecuncError(f"A dict must hold columns of one length ({error}).") from None
     if hasattr(data, "__arrow_c_stream__"):  # Arrow, Polars and DuckDB
         # Arrow's own types, because one null would turn a column of long ids into floats.
         frame: pd.DataFrame = pa.table(data).to_pandas(types_mapper=pd.ArrowDtype)

@@ -16,7 +16,7 @@ from recunc_core.arrays import Array, Matrix
 from recunc_core.data.events import Events
 from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.splits import Fold
-from recunc_core.data.times import RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso, spelled
+from recunc_core.data.times import DAY, RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso, spelled
 from recunc_core.errors import TooLittleDataError
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Device, open_executor
@@ -95,10 +95,19 @@ class Backtest(EvaluationProtocol):
 
     @classmethod
     def tuning_task(cls, dataset: Dataset, spec: ModelSpec, device: Device) -> FitTask:
-        """Return a fit that is judged on the last window before the reported ones."""
+        """Return a fit that is judged on the last open window before the reported ones."""
         schedule = Schedule.of(dataset, spec)
         schedule.require_workable()
-        window = schedule.windows[schedule.windows.index(schedule.reported[0]) - 1]
+        earlier = schedule.windows[: schedule.windows.index(schedule.reported[0])]
+        closed = schedule.rules.rolling.closed or ()
+        open_windows = [
+            window
+            for window in earlier
+            if not any(window.start < (day + 1) * DAY and day * DAY < window.end for day in closed)
+        ]
+        if not open_windows:
+            raise TooLittleDataError("Every window that could judge a trial has a closed day.")
+        window = open_windows[-1]
         fold = Fold.after(schedule.history(window))
         bought = schedule.rules.outcomes(schedule.log, window, fold.split.data)
         task = FitTask.on(fold, spec, device, validated=False)

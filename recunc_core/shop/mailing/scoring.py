@@ -58,7 +58,7 @@ class Scorer:
     def rules(self) -> BacktestRules:
         dataset = self.dataset
         sent = self.sent
-        target = dataset.target or (sent.target if sent else purchase_kinds(dataset.kinds))
+        target = sent.target if sent else dataset.target or purchase_kinds(dataset.kinds)
         filters = sent.filters if sent and dataset.has_ratings else dataset.require_log().filters
         return BacktestRules(Rolling(horizon=self.window.end - self.window.start), target, filters)
 

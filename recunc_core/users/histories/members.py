@@ -105,6 +105,11 @@ def require_fold_in(record: RunRecord) -> None:
             "A forecast rests on when things happened, so it cannot score a changed history. "
             f"Leave out {option('horizon')}. {ALTERNATIVES}."
         )
+    if spec.model_settings.lists_key and spec.sampling.members > 1:
+        raise CannotFoldInError(
+            "A mix, or an ensemble of your own model, keeps only its lists, so it cannot score a "
+            "changed history. Choose one of the single runs."
+        )
     if not (spec.model_type.folds_in or spec.model_settings.lists_key):
         raise CannotFoldInError(
             f"The model {spec.model} cannot fold in a history that it was not trained on. "
