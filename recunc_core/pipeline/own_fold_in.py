@@ -46,7 +46,7 @@ class TrainedModel:
             return None
         users, items = np.asarray(model.user_factors), np.asarray(model.item_factors)
         fold_in: FoldIn
-        if hasattr(model, "recalculate_user"):
+        if hasattr(model, "alpha"):  # ALS
             fold_in = Ridge(items, np.array(model.regularization), np.array(model.alpha))
         else:
             fold_in = LowRank(profile_map(train, users), items)

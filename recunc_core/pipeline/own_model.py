@@ -160,12 +160,13 @@ def _scored_by_each(rankers: list[OwnRanker], lists: pd.DataFrame, index: IdInde
 
 
 def _described(model: Recommender) -> str:
-    """Name a model by its class, with the settings that are not its defaults."""
+    """Name a model by its class, with the settings that are not its defaults, but no seed."""
     changes = [
         f"{name.replace('_', ' ')} {value}"
         for name, parameter in inspect.signature(type(model)).parameters.items()
         if isinstance(value := getattr(model, name, None), int | float)
         and value != parameter.default
+        and name not in SEED_NAMES
     ]
     name = type(model).__name__
     return f"{name} ({', '.join(changes)})" if changes else name

@@ -82,6 +82,8 @@ def _usual_space(model: Recommender) -> dict[str, Span | tuple[Any, ...]]:
 
 def _checked(space: Mapping[str, Any]) -> dict[str, Span | tuple[Any, ...]]:
     """Read a list as choices, and a tuple of two numbers as a range."""
+    if not isinstance(space, Mapping):
+        raise RecuncError(f"{option('space')} is a dict, with a range for each attribute.")
     ranges: dict[str, Span | tuple[Any, ...]] = {}
     for name, choices in space.items():
         match choices:

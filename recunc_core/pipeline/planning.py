@@ -19,6 +19,7 @@ from recunc_core.storage.studies import study_as_stored
 from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator, Mixed, Trained
 
 SAMPLING_PARAMS = ("members", "samples", "variance_scale")
+TOO_FEW_MEMBERS = "An ensemble needs at least 2 members. Raise members."
 WITHOUT_HORIZON = f"Leave out {option('horizon')}. The protocol temporal tests on the future."
 
 
@@ -137,7 +138,7 @@ class ConfiguredModel:
         if sampling.members > 1 and Ability.SEED not in self.abilities:
             raise RecuncError(f"Several members need {Ability.SEED.value}. Leave members at 1.")
         if sampling.members < 2 and estimator.needs is Ability.SEED:
-            raise RecuncError("An ensemble needs at least 2 members. Raise members.")
+            raise RecuncError(TOO_FEW_MEMBERS)
         if estimator.needs in SAMPLED:
             return sampling
         # What has no effect goes back to its default, so that equal runs have equal ids.

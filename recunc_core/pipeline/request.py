@@ -22,7 +22,7 @@ from recunc_core.data.times import (
 )
 from recunc_core.errors import RecuncError, one_of, option, readable_validation
 from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K, VALIDATION_K
-from recunc_core.pipeline.planning import plan_run, plan_split, plan_study
+from recunc_core.pipeline.planning import TOO_FEW_MEMBERS, plan_run, plan_split, plan_study
 from recunc_core.pipeline.protocols import protocol_type
 from recunc_core.specs import MOST_SEED, RunSpec, Sampling, SplitSpec, StudySpec, usual_members
 from recunc_core.storage.datasets import Dataset
@@ -153,7 +153,10 @@ class RunRequest(FitRequest, frozen=True):
         """How many copies of the model are asked for."""
         usual = usual_members(ESTIMATORS[one_of("estimator", self.estimator, list(ESTIMATORS))])
         with readable_validation():
-            return Sampling(members=self.params.get("members", usual)).members
+            members = Sampling(members=self.params.get("members", usual)).members
+        if members < min(usual, 2):
+            raise RecuncError(TOO_FEW_MEMBERS)
+        return members
 
     def plan(self, dataset: Dataset, split: SplitSpec | None = None) -> RunSpec:
         """Check the request against the data, and fill in every default."""

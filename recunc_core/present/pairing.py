@@ -83,5 +83,6 @@ def student(values: Array) -> tuple[float, float, float, float]:
         return mean, np.nan, np.nan, np.nan
     error = values.std(ddof=1) / np.sqrt(len(values))
     half = stdtrit(freedom, 0.975) * error
-    p = 2 * stdtr(freedom, -abs(mean) / max(error, 1e-100))
+    # Equal values, as from models that ignore their seed, leave nothing to test.
+    p = 2 * stdtr(freedom, -abs(mean) / error) if np.ptp(values) else np.nan
     return mean, mean - half, mean + half, p

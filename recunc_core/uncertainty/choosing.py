@@ -43,9 +43,9 @@ class Choosing(CrossFitted):
 
 
 def _votes(candidates: Candidates) -> Arrays:
-    """Return each pair's mean score, and the score and the rank that each run gives it."""
+    """Return the score and the rank that each run gives a pair, and the scores' mean and spread."""
     assert candidates.member_scores is not None
-    votes = {"score": candidates.pair_features["score"]}
+    votes = {name: candidates.pair_features[name] for name in ("score", "variance")}
     for member, scores in enumerate(np.moveaxis(candidates.member_scores, -1, 0)):
         ranks = pd.DataFrame(-candidates.on_listed(scores)).rank(axis=1, na_option="bottom")
         votes |= {f"score {member}": scores, f"rank {member}": ranks.to_numpy()}

@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from implicit.als import AlternatingLeastSquares
+from implicit.bpr import BayesianPersonalizedRanking
+from implicit.lmf import LogisticMatrixFactorization
 from scipy.sparse import csr_array
 
 import recunc_core as recunc
@@ -132,6 +134,8 @@ def test_implicits_als_is_judged_as_ours_is(dataset, estimator):
 
 
 def test_refusals_give_the_true_reason(dataset):
+    with pytest.raises(RecuncError, match="at least 2 members"):
+        recunc.run(dataset, als(), "ensemble", params={"members": 1})
     with pytest.raises(RecuncError, match="same scores"):
         recunc.run(dataset, Cooccurrence(), "ensemble")
     with pytest.raises(RecuncError, match="no user_factors"):
@@ -264,3 +268,9 @@ def test_a_verdict_says_when_it_holds(dataset):
     )
     assert "is hidden, but not when the latest interactions are hidden" in failed.verdict()
     assert "but not when" not in passed.verdict()
+
+
+@pytest.mark.parametrize("kind", [BayesianPersonalizedRanking, LogisticMatrixFactorization])
+def test_implicits_other_factor_models_pool_over_their_seeds(dataset, kind):
+    runs = [recunc.run(dataset, kind(4, random_state=n), "eigenvalue", seed=n) for n in (1, 2)]
+    assert set(recunc.compare(runs)["seeds"]) == {2}
