@@ -8,15 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import Field
 
-from recunc_core.arrays import Array
-
 Value = TypeVar("Value")
 
 _SALT = 1  # part of every id that was ever given out
-
-FEWEST_MISSES = 500
-MISSES_PER_HIT = 20
-"""Where hits are few, further misses cost time and teach next to nothing."""
 
 
 def content_key(*parts: object) -> str:
@@ -41,18 +35,3 @@ def random_for(purpose: str, seed: int, *more: int) -> np.random.Generator:
 
 def seed_for(purpose: str, seed: int, *more: int) -> int:
     return int(random_for(purpose, seed, *more).integers(2**31 - 1))
-
-
-def balanced_sample(
-    hits: Array, most_hits: int, most_misses: int, random: np.random.Generator
-) -> tuple[Array, Array]:
-    """Return the places of some hits and some misses, and how many places each stands for."""
-    most_misses = min(most_misses, max(MISSES_PER_HIT * int(hits.sum()), FEWEST_MISSES))
-    chosen, weights = [], []
-    for places, most in ((np.flatnonzero(hits), most_hits), (np.flatnonzero(~hits), most_misses)):
-        kept = places
-        if len(places) > most:
-            kept = np.sort(random.choice(places, most, replace=False))
-        chosen.append(kept)
-        weights.append(np.full(len(kept), len(places) / max(len(kept), 1)))
-    return np.concatenate(chosen), np.concatenate(weights)

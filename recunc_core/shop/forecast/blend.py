@@ -27,9 +27,10 @@ from recunc_core.arrays import (
 )
 from recunc_core.data.history import REMEMBERED_WINDOWS, History, Recency, extreme
 from recunc_core.data.times import HOUR, Window
-from recunc_core.identity import balanced_sample, random_for
+from recunc_core.identity import random_for
 from recunc_core.models.base import Fitted, Model, Settings, Shape, Span, Training
 from recunc_core.models.ranking import Lists, Product, for_kernel
+from recunc_core.shop.forecast.calibration import balanced_sample
 from recunc_core.shop.forecast.models import RecentKNN, RecentKNNSettings
 from recunc_core.threads import Memo, spans
 from recunc_core.uncertainty.features import Pairs, features_of

@@ -9,10 +9,11 @@ import pandas as pd
 from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, values_at, with_values
 from recunc_core.data.events import Events
 from recunc_core.data.times import DAY, Window
-from recunc_core.identity import balanced_sample, random_for
+from recunc_core.identity import random_for
 from recunc_core.shop.forecast.calendar import VisitLog
 from recunc_core.shop.forecast.calibration import (
     ENOUGH_LISTS,
+    balanced_sample,
     clipped_rate,
     fit_over_windows,
     has_both_outcomes,

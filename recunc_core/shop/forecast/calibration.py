@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logit
 
 from recunc_core.arrays import Array, Arrays
-from recunc_core.identity import balanced_sample, random_for
+from recunc_core.identity import random_for
 from recunc_core.threads import side_by_side
 from recunc_core.uncertainty.calibration import Calibration, Calibrator
 from recunc_core.uncertainty.candidates import Candidates
@@ -21,6 +21,9 @@ from recunc_core.uncertainty.splines import Splines
 
 MOST_HITS, MOST_MISSES = 3_000, 6_000
 """Of each window's top lists. The other places get a third as many."""
+FEWEST_MISSES = 500
+MISSES_PER_HIT = 20
+"""Where hits are few, further misses cost time and teach next to nothing."""
 KNOT_QUANTILES = (0.002, 0.15, 0.4, 0.65, 0.85, 0.95, 0.998)
 """Most hits are among the few pairs at the top of a feature, so the knots crowd there."""
 INVERSE_PENALTY = 0.05
@@ -161,6 +164,21 @@ def trend(ages: Array, values: Array) -> float:
         return 0
     straightness = np.corrcoef(ages, values)[0, 1] ** 4
     return float(TREND_DAMPING * straightness * np.polyfit(-ages, values, 1)[0])
+
+
+def balanced_sample(
+    hits: Array, most_hits: int, most_misses: int, random: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return the places of some hits and some misses, and how many places each stands for."""
+    most_misses = min(most_misses, max(MISSES_PER_HIT * int(hits.sum()), FEWEST_MISSES))
+    chosen, weights = [], []
+    for places, most in ((np.flatnonzero(hits), most_hits), (np.flatnonzero(~hits), most_misses)):
+        kept = places
+        if len(places) > most:
+            kept = np.sort(random.choice(places, most, replace=False))
+        chosen.append(kept)
+        weights.append(np.full(len(kept), len(places) / max(len(kept), 1)))
+    return np.concatenate(chosen), np.concatenate(weights)
 
 
 def _lengths(candidates: Candidates, places: slice, users: Array) -> Array:
