@@ -162,15 +162,14 @@ def _rows(table):
     return {"length": len(table), "start": start}
 
 
-def observe(name, result, final=True):
+def observe(name, result):
     """A run's figures and the start of its tables, as JSON values."""
     seen = {"metrics": result.metrics(), "lists": _rows(result.lists())}
     if name in ("itemknn calibrated", "mf ensemble"):
         seen["users"] = _rows(result.users())
         for withhold in ("items", "users"):
             seen[withhold] = _rows(result.lists(precision=PRECISION, withhold=withhold))
-        if final:
-            seen["final"] = _rows(result.lists(final=True, out=sent_file()))
+        seen["final"] = _rows(result.lists(final=True, out=sent_file()))
     return seen
 
 

@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit
 
 import recunc_core as recunc
+from recunc_core.exporting.lists import has_final
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline.planning import plan_study
@@ -70,8 +71,7 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
         monkeypatch.setattr(model, "fit", None)
     assert set(inventory(store())["state"]) == {"ok"}
     for name, then in release["runs"].items():
-        now = pinned.observe(name, opened(then["metrics"], "pinned"), final=False)
-        assert_holds({key: then[key] for key in then.keys() - {"final"}}, now, name)
+        assert_holds(then, pinned.observe(name, opened(then["metrics"], "pinned")), name)
     if "forecast" in release:
         then = release["forecast"]
         assert_holds(then["outside"], opened(then["outside"], "orders").metrics())
@@ -148,6 +148,13 @@ def test_its_runs_are_outdated_and_can_still_be_explained(cache, fixture):
     assert expit(log_odds).tolist() == pytest.approx(old.recommend("u3")["chance"].tolist())
     assert 0.5 < old.metrics()["order_auc"] < 1
     assert "outdated" in method_name(old.record)
+    with pytest.raises(recunc.RecuncError, match="outdated"):
+        old.lists(final=True, only_items=["i1", "i2"])
+    assert has_final(old.dataset, old.spec)
+    for entry in store().entries("final"):
+        entry.delete()
+    with pytest.raises(recunc.RecuncError, match="outdated"):  # and so it is not refitted
+        old.lists(final=True)
     assert not recunc.run("pinned").metrics()["cached"]
     assert has_run(store(), old.spec.revised())
     assert run_entry(store(), old.spec).exists()

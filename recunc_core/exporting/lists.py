@@ -21,7 +21,7 @@ from recunc_core.progress import Reporter, silent
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Entry
-from recunc_core.storage.runs import Run, load_run_pool
+from recunc_core.storage.runs import Run, has_run, load_run_pool
 from recunc_core.uncertainty.candidates import Candidates, Recommendations, runs_dry, select
 from recunc_core.uncertainty.guarantees import (
     Cut,
@@ -152,6 +152,8 @@ def final_batch(
         raise RecuncError(f"{obstacle} Export these lists without {option('final', True)}.")
     k = run.spec.k
     in_stock = _in_stock(index, options)
+    if options.appetite or in_stock is not None:
+        _require_up_to_date(run)  # an outdated one's refit may have no spare places
     judged = judged_batch(dataset, run, index, options)
     judged.shown(index, options)  # refuses before a long refit
     pool = _on_the_runs_scale(dataset, run, final_arrays(dataset, run, compute, progress))
@@ -179,9 +181,13 @@ def obstacle_to_refit(spec: RunSpec) -> str | None:
 
 
 def has_final(dataset: Dataset, spec: RunSpec) -> bool:
-    """Return whether the refit is stored. One of cache format 1 lacks the spare places."""
+    """Return whether the run's refit is stored.
+
+    One of cache format 1 lacks the spare places. It still serves its own run, which is outdated,
+    but not the run that takes its place.
+    """
     with suppress(DamagedEntryError):
-        return bool(_entry(dataset, spec).about().get("deep"))
+        return _entry(dataset, spec).about().get("deep") or not has_run(dataset.store, spec)
     return False
 
 
@@ -198,6 +204,11 @@ def final_arrays(dataset: Dataset, run: Run, compute: Compute, progress: Reporte
     return arrays
 
 
+def _require_up_to_date(run: Run) -> None:
+    if run.record.is_outdated:
+        raise RecuncError("This run is outdated. Train it again to make new lists from it.")
+
+
 def _measured(run: Run, candidates: Candidates, split: Split) -> Recommendations:
     if run.calibration:
         candidates = run.calibration.applied_to(candidates)
@@ -205,7 +216,7 @@ def _measured(run: Run, candidates: Candidates, split: Split) -> Recommendations
 
 
 def _entry(dataset: Dataset, spec: RunSpec) -> Entry:
-    # Filters hide pairs that the lists must leave out too, and only the events progress which.
+    # Filters hide pairs that the lists must leave out too, and only the events tell which.
     events = [dataset.log.fingerprint] if dataset.log and dataset.filters else []
     return dataset.store.entry("final", content_key("final", spec.run_id, *events))
 
@@ -228,6 +239,7 @@ def _refitted(
     dataset: Dataset, run: Run, compute: Compute, progress: Reporter, in_stock: Array | None = None
 ) -> Arrays:
     """Fit the run's settings and epochs to all the data, and list what each user lacks."""
+    _require_up_to_date(run)
     require_room(dataset, run.spec)
     split = everything(dataset.load())
     members = [
@@ -251,7 +263,7 @@ def _on_the_runs_scale(dataset: Dataset, run: Run, arrays: Arrays) -> Recommenda
     pool = Recommendations.from_arrays(arrays)
     if run.lists.chances is None:
         return pool
-    like = load_run_pool(dataset.store, run.spec)
+    like = load_run_pool(dataset.store, run.spec) if run.record.has_pool else run.lists
     k = run.spec.k
     uncertainty = _quantile_mapped(pool.uncertainty, like.uncertainty, k)
     decision = _quantile_mapped(pool.deciding, like.deciding, k)
