@@ -4,8 +4,16 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from recunc_core.shop.mailing.outcomes import Lift
+from recunc_core.shop.mailing.results import (
+    lift_sentence,
+    readable_record,
+    record_figures,
+    sent_chart,
+)
+from recunc_core.shop.mailing.storage import read_track_record
 from tests.shops import hits_in, shop_log, week
-from tests.shortcuts import sent_file
+from tests.shortcuts import sent_file, store
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -64,3 +72,32 @@ def test_a_shop_that_closes_at_weekends_is_complete_on_monday(forecast, log):
     assert recunc.check(sent, log[log["time"] < "2024-02-23"])["partial"]
     recunc.load(log, extends="orders")
     assert record() == ("as forecast", hits_in(sent, log), False)
+
+
+def test_a_range_that_was_withheld_is_neither_shown_nor_judged(forecast):
+    log = shop_log(11, level=lambda week: 0.3 if week == 9 else 1).assign(price=2)
+    recunc.load(log[log["time"] < week(10)], name="orders")
+    rows = forecast(data="orders").lists(final=True, out=sent_file(), campaign="weekly")
+    assert "no range can be given" in rows.attrs["summary"]
+    (waiting,) = recunc.check(campaign="weekly")["mailings"]
+    recunc.load(log, extends="orders")
+    checked = recunc.check(rows, "orders")
+    for found in (waiting, checked):
+        assert found["low"] is found["high"] is found["revenue"]["low"] is None
+        assert "(no range was given)" in found["summary"]
+    assert checked["verdict"] == "no range"
+    assert "was expected. That is not" in checked["summary"]
+    assert record()[:2] == ("no range", hits_in(rows, log))
+    assert recunc.track_record()[["low", "high"]].isna().all(axis=None)
+    mailings = read_track_record(store()).mailings
+    assert readable_record(mailings)["Range"].tolist() == ["None given"]
+    assert record_figures(mailings)["Range held"] == "None yet"
+    assert pd.isna(sent_chart(mailings).figure.data[0].y).all()
+
+
+@pytest.mark.parametrize("low", [-5, 5])
+@pytest.mark.parametrize(("counts", "level"), [("purchases", "99%"), ("hits", "90%")])
+def test_a_lifts_interval_names_its_level(low, counts, level):
+    """Records of cache format 2 count hits, and their intervals were at 90%."""
+    lift = Lift(controls=50, extra_hits=10, low=low, high=25, counts=counts)
+    assert lift_sentence(lift).endswith(f"That is a {level} interval.")

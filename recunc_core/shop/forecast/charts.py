@@ -25,8 +25,8 @@ class Prediction(NamedTuple):
 
     start: int
     predicted: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     observed: float | None
     share: float = 1
     """Of the recipients, where the figures are a sample's."""
@@ -77,6 +77,8 @@ def prediction_chart(
         "Each range was set before its window began, and should hold its dot about nine times in "
         "ten. A range without a dot is still to come."
     )
+    if (table["low"].isna() & table["observed"].notna()).any():
+        reading += " A dot without a range is of a forecast that gave none."
     if table["share"].min() < 1:
         reading += " A sample's figures are scaled up to everybody."
     return Chart(question, figure, reading)

@@ -13,10 +13,11 @@ from recunc_core.identity import later
 from recunc_core.present.numbers import amount, counted
 from recunc_core.shop.forecast.intervals import PredictionInterval
 from recunc_core.shop.forecast.record import Revenue
-from recunc_core.shop.mailing.effect import Effect
+from recunc_core.shop.mailing.effect import LEVEL, Effect
 
 FALSE_ALARMS = 0.05
 """The share of sound forecasts that raise the alarm."""
+LEVEL_OF_FORMAT_2 = 0.9
 WEEK = 7 * DAY
 WEEKS_COMPARED = 6
 SURELY_SOME = 5
@@ -28,6 +29,7 @@ VERDICTS = {
     "as forecast": "in all, as forecast",
     "below": "in all, which is below the range",
     "above": "in all, which is above the range",
+    "no range": "in all",
 }
 
 
@@ -49,6 +51,11 @@ class Lift(BaseModel, frozen=True):
             ends = {"extra_hits": added.estimate, "low": added.low, "high": added.high}
         return cls(controls=effect.controls, counts="purchases", **ends)
 
+    @property
+    def level(self) -> float:
+        """The interval's confidence level."""
+        return LEVEL if self.counts == "purchases" else LEVEL_OF_FORMAT_2
+
 
 class Outcome(BaseModel, frozen=True):
     """A mailing's expected hits against its actual ones."""
@@ -56,8 +63,9 @@ class Outcome(BaseModel, frozen=True):
     shown: int
     """The rows that have a chance. Fallback rows have none, and are left out."""
     predicted: float
-    low: int
-    high: int
+    low: int | None
+    high: int | None
+    """Both None if the forecast gave no range."""
     observed: int
     partial: bool
     """The log does not cover the whole window, so more may yet happen."""
@@ -108,18 +116,25 @@ class Outcome(BaseModel, frozen=True):
         return is_met if is_met or not self.partial else None
 
     @property
-    def verdict(self) -> Literal["partial", "as forecast", "below", "above"]:
+    def verdict(self) -> Literal["partial", "as forecast", "below", "above", "no range"]:
         if self.partial:
             return "partial"
+        if self.low is None or self.high is None:
+            return "no range"
         if self.observed < self.low:
             return "below"
         return "above" if self.observed > self.high else "as forecast"
 
     @property
+    def has_range(self) -> bool:
+        return self.low is not None
+
+    @property
     def sentence(self) -> str:
+        ends = f"{self.low:,} to {self.high:,}" if self.has_range else "no range was given"
         return (
             f"{amount(self.predicted)} hits were expected of "
-            f"{counted(self.shown, 'recommendation')} ({self.low:,} to {self.high:,}), and "
+            f"{counted(self.shown, 'recommendation')} ({ends}), and "
             f"{self.observed:,} happened {VERDICTS[self.verdict]}."
         )
 

@@ -202,6 +202,7 @@ class Mailing:
     def record(self) -> Sent:
         dataset = self.pool.dataset
         run = self.pool.run
+        assert run.record.forecast is not None
         return Sent(
             id=self.id,
             dataset=dataset.name,
@@ -211,6 +212,7 @@ class Mailing:
             shown=self.totals.rows_with_chance,
             predicted=self.totals.predicted,
             interval=self.interval,
+            gives_range=run.record.forecast.gives_range,
             revenue=self.revenue,
             guaranteed=self.spec.precision,
             target=run.spec.split.target,

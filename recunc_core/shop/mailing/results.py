@@ -39,6 +39,8 @@ EVERY_LOOK = (
 RECORD_TYPES: dict[str, Any] = {
     "happened": "Int64",
     "users": "Int64",
+    "low": "Int64",
+    "high": "Int64",
     "kept": "boolean",
     "alarm": bool,
     "replaced": bool,
@@ -102,10 +104,10 @@ def outcome_sentences(window: Window, found: Outcome) -> list[str]:
     revenue = found.revenue
     if revenue and revenue.observed is not None:
         so_far = " so far" if found.partial else ""
+        ends = f" ({revenue_range(revenue)})" if found.has_range else ""
         sentences.append(
             f"The listed items brought in {amount(revenue.observed)}{so_far}, where "
-            f"{amount(revenue.predicted)} was expected ({revenue_range(revenue)}). That is not "
-            "what the mail added."
+            f"{amount(revenue.predicted)} was expected{ends}. That is not what the mail added."
         )
     if found.guaranteed is not None:
         state = {True: "was kept", False: "was broken", None: "is still open"}[found.kept]
@@ -113,7 +115,7 @@ def outcome_sentences(window: Window, found: Outcome) -> list[str]:
         sentences.append(f"The guarantee of {exactly(found.guaranteed)} {state}: {hits}.")
     if found.alarm:
         alarm = "Alarm: the chances have drifted from what happens"
-        if found.verdict == "above" and not found.lift:
+        if found.observed > found.predicted and not found.lift:
             alarm += ", or the mail worked, which only a control group can tell"
         sentences.append(f"{alarm}. {ALARM_RATE}")
     return sentences
@@ -126,7 +128,8 @@ def lift_sentence(lift: Lift | None) -> str:
     if lift.extra_hits is None or lift.low is None or lift.high is None:
         return f"The control group of {group} is too small to tell what sending caused."
     found = Estimate(estimate=lift.extra_hits, low=lift.low, high=lift.high)
-    return f"Against the {group}: {_added_clause(found, lift.counts)}"
+    added = _added_clause(found, lift.counts)
+    return f"Against the {group}: {added} That is a {lift.level:.0%} interval."
 
 
 def record_table(records: Sequence[Sent], damaged: Sequence[str] = ()) -> pd.DataFrame:
@@ -155,7 +158,7 @@ def readable_record(records: Sequence[Sent]) -> pd.DataFrame:
             "Window": [period(sent.start, sent.end) for sent in records],
             "Verdict": verdicts.mask(rows["replaced"], "Replaced"),
             "Expected": rows["said"],
-            "Range": rows["low"].map("{:,}".format) + " to " + rows["high"].map("{:,}".format),
+            "Range": list(map(_range_cell, records)),
             "Actual": rows["happened"],
             "Expected revenue": rows["expected_revenue"],
             "Actual revenue": rows["actual_revenue"],
@@ -177,9 +180,10 @@ def readable_record(records: Sequence[Sent]) -> pd.DataFrame:
 def record_figures(records: Sequence[Sent]) -> dict[str, str]:
     rows = record_table([sent for sent in records if not sent.is_replaced])
     scored = rows[~rows["verdict"].isin(["open", "partial"])]
+    ranged = scored[scored["low"].notna()]
     return {
         "Still open": f"{len(rows) - len(scored)} of {len(rows)}",
-        "Range held": _share((scored["verdict"] == "as forecast").sum(), len(scored)),
+        "Range held": _share((ranged["verdict"] == "as forecast").sum(), len(ranged)),
         "Guarantees kept": _share(scored["kept"].sum(), scored["kept"].count()),
         "Alarms": str(scored["alarm"].sum()),
     }
@@ -192,6 +196,8 @@ def check_figures(checked: Checked) -> dict[str, Any]:
     figures = public_keys(found.model_dump(exclude={"guaranteed", "revenue"}))
     if found.revenue:
         figures["revenue"] = revenue_figures(found.revenue)
+        if not found.has_range:
+            figures["revenue"].update(low=None, high=None)
     figures |= {"precision": found.precision, "verdict": found.verdict}
     if found.guaranteed is not None:
         figures |= {"promised": found.guaranteed, "kept": found.kept}
@@ -254,7 +260,8 @@ def sent_chart(records: Sequence[Sent]) -> Chart:
     rows = []
     for sent in records[-MOST_CHARTED:]:
         observed = sent.outcome.observed if sent.outcome and sent.is_scored else None
-        rows.append(Prediction(sent.start, sent.predicted, *sent.bounds, observed))
+        low, high = sent.bounds
+        rows.append(Prediction(sent.start, sent.predicted, low, high, observed))
     return prediction_chart(rows, "Did the forecasts that were sent come true?")
 
 
@@ -293,6 +300,11 @@ def _record_row(sent: Sent) -> dict[str, Any]:
         if found.lift and found.lift.counts == "purchases":
             row.update(extra_low=found.lift.low, extra_high=found.lift.high)
     return row
+
+
+def _range_cell(sent: Sent) -> str:
+    low, high = sent.bounds
+    return f"{low:,} to {high:,}" if sent.gives_range else "None given"
 
 
 def _added(rows: pd.DataFrame) -> "pd.Series[str]":

@@ -101,6 +101,8 @@ class Scorer:
             partial=not covers(self.log, self.window, self.until),
             controls=controls,
         )
+        if sent and not sent.gives_range:
+            found = found.model_copy(update={"low": None, "high": None})
         # Rows that were removed from a file were not removed at random.
         if not (sent and self.tables and found.shown == sent.shown):
             return found

@@ -46,6 +46,8 @@ class Sent(BaseModel, frozen=True):
     shown: int
     predicted: float
     interval: PredictionInterval
+    gives_range: bool = later(True)
+    """False if the forecast withheld its range. The interval then serves only the alarm."""
     guaranteed: float | None
     target: tuple[str, ...]
     filters: tuple[Filters, ...]
@@ -70,7 +72,9 @@ class Sent(BaseModel, frozen=True):
         return Window(self.start, self.end)
 
     @property
-    def bounds(self) -> tuple[int, int]:
+    def bounds(self) -> tuple[int, int] | tuple[None, None]:
+        if not self.gives_range:
+            return None, None
         return self.interval.bounds(self.predicted, self.shown)
 
     @property
