@@ -7,6 +7,7 @@ from pathlib import Path
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from streamlit.delta_generator import DeltaGenerator
 
 ROOT = Path(__file__).resolve().parent
 if str(ROOT) not in sys.path:
@@ -42,6 +43,7 @@ GROUPS = {
     },
     "What is stored?": {"data": ("Data", "database"), "runs": ("Runs", "manufacturing")},
 }
+"""The menu: under each question, its pages with their titles and icons."""
 PAGES = {name: look for group in GROUPS.values() for name, look in group.items()}
 
 
@@ -56,7 +58,6 @@ def main() -> None:
         name: st.Page(page_path(name), title=title, icon=f":material/{icon}:")
         for name, (title, icon) in PAGES.items()
     }
-    # Streamlit's own menu drops the address's parameters, so we draw links that keep them.
     page = st.navigation(list(pages.values()), position="hidden")
     address.read()
     menu = st.sidebar.container(key="menu", gap=None)
@@ -66,18 +67,22 @@ def main() -> None:
                 draw_selectors()
         finally:
             address.write()
-            for question, group in GROUPS.items():
-                menu.caption(question)
-                row = menu.container(horizontal=True, gap=None)
-                for name in group:
-                    label = say(pages[name].title)
-                    row.page_link(pages[name], label=label, query_params=address.view())
+            draw_menu(menu, pages)
         st.set_page_config(page_title=say(page.title))
         draw_banner(current(), page.url_path or next(iter(PAGES)))
         with st.sidebar:
             watch_queue()
         with suppress(PageEnded):
             page.run()
+
+
+def draw_menu(menu: DeltaGenerator, pages: dict[str, st.Page]) -> None:
+    """Draw links that keep the address's parameters, which Streamlit's own menu drops."""
+    for question, group in GROUPS.items():
+        menu.caption(question)
+        row = menu.container(horizontal=True, gap=None)
+        for name in group:
+            row.page_link(pages[name], label=say(pages[name].title), query_params=address.view())
 
 
 # Streamlit's server.allowedHosts guards the WebSocket, but not pages, downloads or uploads.

@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
+from app import PAGES
 from recunc_core.storage.entries import PROJECT_ROOT
 
 SOURCES = [PROJECT_ROOT / "app.py"]
@@ -98,6 +99,18 @@ def test_the_core_never_imports_the_dashboard():
     dashboard = importers("streamlit", "pages", "app")
     assert "app" in dashboard
     assert not {module for module in dashboard if module.startswith("recunc_core")}
+
+
+def test_only_the_shops_pages_import_the_shop():
+    shop = importers("recunc_core.shop", "recunc_core.shop_api")
+    dashboard = {module for module in shop if not module.startswith("recunc_core")}
+    assert "pages.shop.forecast" in dashboard
+    assert {module for module in dashboard if not module.startswith("pages.shop.")} == set()
+
+
+def test_a_pages_name_finds_one_file():
+    for page in PAGES:
+        assert len(list(PROJECT_ROOT.glob(f"pages/*/{page}.py"))) == 1, page
 
 
 def test_pages_leave_computing_to_the_core():

@@ -19,9 +19,10 @@ from pages.common.display import (
     views,
     warnings,
 )
-from pages.common.messages import explaining_errors, on_page, problem, say
+from pages.common.messages import on_page, problem
 from pages.common.selection import OF_A_DATASET, Selection, address_of, choose, current, data_of
 from pages.common.uploads import ask_file
+from pages.shop.orders import offer_forgetting, offer_undo
 from recunc_core.data.reading.catalogue import CATALOGUE
 from recunc_core.data.splits import parts_as_frames
 from recunc_core.jobs.queue import submit
@@ -31,55 +32,69 @@ from recunc_core.pipeline.planning import plan_run
 from recunc_core.present.charts import contents_sentence, long_tail, profile_lengths, reading_table
 from recunc_core.present.numbers import percent
 from recunc_core.present.verdicts import dropped_warning
-from recunc_core.progress import Progress
-from recunc_core.shop.orders.extending import can_undo, extension_sentence
-from recunc_core.shop.orders.forgetting import forget, forgetting_sentence
-from recunc_core.shop_api import undo
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.inventory import delete_dataset
 from recunc_core.storage.outside import open_split
 
 
-def latest_extension(dataset: Dataset) -> None:
-    if not (dataset.log and dataset.log.extension):
-        return
-    with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.text(f"The latest export: {extension_sentence(dataset.log.extension)}")
-        if can_undo(dataset) and st.button("Undo", icon=":material/undo:"):
-            undo(dataset)
-            st.rerun()
-
-
-def erasing(dataset: Dataset) -> None:
+def this_dataset(dataset: Dataset) -> None:
+    data = data_of(dataset)
+    st.text(on_page(contents_sentence(dataset, has_titles=data.titles is not None)))
+    warnings([dropped_warning(dataset)])
+    for doubt in dataset.log.warnings if dataset.log else ():
+        problem(doubt, "Check this", is_error=False)
+    offer_undo(dataset)
+    sizes = {
+        name.capitalize(): f"{getattr(dataset, name):,}"
+        for name in ("users", "items", "interactions")
+    }
+    figures(sizes | {"Density": percent(dataset.interactions / dataset.users / dataset.items)})
     with st.container(horizontal=True):
-        with st.popover(say("Forget a user"), icon=":material/person_remove:"):
-            _forget(dataset)
-        with st.popover("Delete this dataset", icon=":material/delete:"):
-            st.write(
-                "Its runs, studies and outside lists go too. The track record and your file stay."
-            )
-            if st.button("Delete for good", type="primary"):
-                delete_dataset(dataset.entry)
-                choose(**dict.fromkeys([*OF_A_DATASET, "dataset"]))
+        link("overview", "Train a model on it")
+        if dataset.has_times:
+            link("forecast", "Forecast with it")
+    charts_in_a_row([long_tail(data), profile_lengths(data)])
+    _what_was_read(dataset)
+    if source := CATALOGUE.get(dataset.catalogue or ""):
+        st.caption(f"{source.label}: {source.credit}. {source.terms}")
+    with st.container(horizontal=True):
+        offer_forgetting(dataset)
+        _offer_deleting(dataset)
 
 
-def _forget(dataset: Dataset) -> None:
-    st.write(
-        "Erases them from this dataset, its copies and its track record, and keeps them out of "
-        "later imports. Its runs and outside lists are deleted. This cannot be undone."
+def _what_was_read(dataset: Dataset) -> None:
+    section(
+        "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
     )
-    with st.form("forget", clear_on_submit=True, border=False):
-        user = st.text_input(say("User to forget"), placeholder="Their id or e-mail address")
-        is_asked = st.form_submit_button("Forget for good", type="primary")
-    if is_asked and user.strip():
-        with explaining_errors(), showing_progress() as tell:
-            tell(Progress(forgetting_sentence(forget(user, dataset)), is_warning=True))
-            st.cache_resource.clear()  # the server's memory still has them
-            choose(user=None)
+    if dataset.dropped:
+        table(pd.DataFrame(dataset.dropped.items(), columns=["Reason", "Rows"]), "dropped")
+    if dataset.log and dataset.log.decisions:
+        section("What was decided about the rest?", "Import again to overrule any of this.")
+        table(pd.DataFrame(dataset.log.decisions.items(), columns=["Decision", "Rows"]), "decided")
+    roles = reading_table(dataset)
+    if len(roles):
+        section("How was it read?")
+        table(roles, "columns")
+    if dataset.kinds:
+        section(
+            "Which kinds of event are there?", "All are history. The sidebar says which are hits."
+        )
+        table(pd.DataFrame(dataset.kinds.items(), columns=["Kind", "Events"]), "kinds")
+
+
+def _offer_deleting(dataset: Dataset) -> None:
+    with st.popover("Delete this dataset", icon=":material/delete:"):
+        st.write("Its runs, studies and outside lists go too. The track record and your file stay.")
+        if st.button("Delete for good", type="primary"):
+            delete_dataset(dataset.entry)
+            choose(**dict.fromkeys([*OF_A_DATASET, "dataset"]))
 
 
 def outside_recommender(selection: Selection) -> None:
-    dataset, split, heldout = selection.dataset, selection.split, None
+    """Import another recommender's lists, and queue their evaluation."""
+    dataset = selection.dataset
+    split = selection.split
+    heldout = None
     if split.rolling:
         section(
             "Bring the lists that you sent",
@@ -101,8 +116,8 @@ def outside_recommender(selection: Selection) -> None:
             help_text = "Judge the lists against these, with the dataset as the training data."
             heldout = ask_file("Your own held-out pairs (optional)", "heldout", help_text)
     if st.button("Import and evaluate", type="primary", disabled=lists is None) and lists:
-        with showing_progress() as tell:
-            dataset, split, key = with_own_files(dataset, split, lists, heldout, tell)
+        with showing_progress() as progress:
+            dataset, split, key = with_own_files(dataset, split, lists, heldout, progress)
         spec = plan_run(dataset, split, "external", "calibrated", {"lists": key}, k=selection.k)
         submit(dataset.store, RunWork(spec=spec))
         opened = address_of(dataset, spec) | {"data_view": None}
@@ -127,50 +142,10 @@ def _offer_split(selection: Selection) -> None:
 
 selection = current()
 heading("Data", "Bring your own interactions or recommender, and see what was read.")
-
-
-def this_dataset() -> None:
-    dataset, data = selection.dataset, data_of(selection.dataset)
-    st.text(on_page(contents_sentence(dataset, has_titles=data.titles is not None)))
-    warnings([dropped_warning(dataset)])
-    for doubt in dataset.log.warnings if dataset.log else ():
-        problem(doubt, "Check this", is_error=False)
-    latest_extension(dataset)
-    sizes = {
-        name.capitalize(): f"{getattr(dataset, name):,}"
-        for name in ("users", "items", "interactions")
-    }
-    figures(sizes | {"Density": percent(dataset.interactions / dataset.users / dataset.items)})
-    with st.container(horizontal=True):
-        link("overview", "Train a model on it")
-        if dataset.has_times:
-            link("forecast", "Forecast with it")
-    charts_in_a_row([long_tail(data), profile_lengths(data)])
-    section(
-        "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
-    )
-    if dataset.dropped:
-        table(pd.DataFrame(dataset.dropped.items(), columns=["Reason", "Rows"]), "dropped")
-    if dataset.log and dataset.log.decisions:
-        section("What was decided about the rest?", "Import again to overrule any of this.")
-        table(pd.DataFrame(dataset.log.decisions.items(), columns=["Decision", "Rows"]), "decided")
-    if len(roles := reading_table(dataset)):
-        section("How was it read?")
-        table(roles, "columns")
-    if dataset.kinds:
-        section(
-            "Which kinds of event are there?", "All are history. The sidebar says which are hits."
-        )
-        table(pd.DataFrame(dataset.kinds.items(), columns=["Kind", "Events"]), "kinds")
-    if source := CATALOGUE.get(dataset.catalogue or ""):
-        st.caption(f"{source.label}: {source.credit}. {source.terms}")
-    erasing(dataset)
-
-
 views(
     "data_view",
     {
-        "This dataset": this_dataset,
+        "This dataset": lambda: this_dataset(selection.dataset),
         "Import": own_interactions,
         "Public datasets": public_datasets,
         "Your recommender": lambda: outside_recommender(selection),

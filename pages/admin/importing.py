@@ -8,8 +8,9 @@ import streamlit as st
 
 from pages.common.display import caption, showing_progress, table
 from pages.common.messages import CONTROLS, problem, say
-from pages.common.selection import choose, choose_dataset, current
-from pages.common.uploads import ask_database, ask_file, extend, paths_allowed
+from pages.common.selection import OF_A_DATASET, choose, current
+from pages.common.uploads import ask_database, ask_file, paths_allowed
+from pages.shop.orders import extend
 from recunc_core import api
 from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE
 from recunc_core.data.reading.databases import database_url
@@ -23,6 +24,7 @@ GUESS = "Guess"
 
 
 def own_interactions() -> None:
+    """Preview a source, and import it as a new dataset or add it to a stored log."""
     source, place = _ask_source()
     if source is None:
         caption(
@@ -30,44 +32,44 @@ def own_interactions() -> None:
             "needed."
         )
         return
-    with st.expander("If the preview looks wrong"), st.container(horizontal=True):
-        options: dict[str, Any] = place | {
-            "separator": st.text_input(
-                "Separator", placeholder="Guess; or ; or :: or tab or space"
-            ),
-            "header": _either("First row", {"Column names": True, "Data": False}),
-            "day_first": _either("Dates", {"Day first": True, "Month first": False}),
-            "layout": _either(
-                "Layout", {e.label: n for n, e in CATALOGUE.items() if n not in BUNDLED}
-            ),
-        }
+    options = place | _ask_format()
     with readable_validation(options=True):
-        start = preview(source, ReadOptions(**options))
-    st.dataframe(start.rows.head(6), hide_index=True)
-    options |= _corrected_columns(start, str(hash(str(source))))  # a URL may hold a password
-    start = preview(source, ReadOptions(**options))
-    if start.problem:
-        problem(start.problem, "Choose the columns")
-    if start.kinds:
+        guessed = preview(source, ReadOptions(**options))
+    st.dataframe(guessed.rows.head(6), hide_index=True)
+    options |= _ask_columns(guessed, str(hash(str(source))))  # a URL may hold a password
+    corrected = preview(source, ReadOptions(**options))
+    if corrected.problem:
+        problem(corrected.problem, "Choose the columns")
+    if corrected.kinds:
         st.text(
-            f"Kinds of event so far: {', '.join(start.kinds)}. The sidebar will offer them all."
+            f"Kinds of event so far: {', '.join(corrected.kinds)}. The sidebar will offer them all."
         )
     options |= _ask_rules()
-    before = {
+    log = _ask_log()
+    if log is None:
+        _import_new(source, options)
+    elif st.button("Add its events", type="primary", icon=":material/upload:"):
+        dataset = extend(log, source, **options)
+        if log.name == current().dataset.name:  # whose stock and recipients still apply
+            choose(data_view=None)
+        _show(dataset)
+
+
+def _ask_log() -> Dataset | None:
+    """Return the stored log to add to, or None for a new dataset."""
+    logs = {
         dataset.name: dataset
         for dataset in list_datasets(Store.default())
         if dataset.has_times and dataset.log and not dataset.catalogue
     }
+    if not logs:
+        return None
     help_text = "For next week's file, whole or only its new days. Days in both count once."
-    if before and (
-        older := st.selectbox("Add to", before, None, placeholder="A new dataset", help=help_text)
-    ):
-        if st.button("Add its events", type="primary", icon=":material/upload:"):
-            dataset = extend(before[older], source, **options)
-            if older == current().dataset.name:  # whose stock and recipients still apply
-                choose(data_view=None)
-            _show(dataset)
-        return
+    name = st.selectbox("Add to", logs, None, placeholder="A new dataset", help=help_text)
+    return logs[name] if name else None
+
+
+def _import_new(source: Path | str, options: dict[str, Any]) -> None:
     with st.container(horizontal=True):
         name = st.text_input("Name", placeholder="From the file's name")
         options["min_rating"] = st.number_input("Minimum rating", value=None, step=0.5)
@@ -81,7 +83,7 @@ def own_interactions() -> None:
 
 
 def _ask_source() -> tuple[Path | str | None, dict[str, Any]]:
-    """A file or a database's URL, and where in a database the rows are."""
+    """Return a file or a database's URL, and where in a database the rows are."""
     source: Path | str | None = ask_file(
         "Interactions",
         "interactions",
@@ -96,6 +98,18 @@ def _ask_source() -> tuple[Path | str | None, dict[str, Any]]:
     if paths_allowed():
         place["query"] = st.text_input("Query", placeholder="Or a SELECT").strip() or None
     return source, place
+
+
+def _ask_format() -> dict[str, Any]:
+    layouts = {entry.label: name for name, entry in CATALOGUE.items() if name not in BUNDLED}
+    hint = "Guess; or ; or :: or tab or space"
+    with st.expander("If the preview looks wrong"), st.container(horizontal=True):
+        return {
+            "separator": st.text_input("Separator", placeholder=hint),
+            "header": _guess_or("First row", {"Column names": True, "Data": False}),
+            "day_first": _guess_or("Dates", {"Day first": True, "Month first": False}),
+            "layout": _guess_or("Layout", layouts),
+        }
 
 
 def _ask_rules() -> dict[str, Any]:
@@ -117,16 +131,16 @@ def _ask_rules() -> dict[str, Any]:
     return rules | {"timezone": zone}
 
 
-def _either(label: str, choices: dict[str, Any]) -> Any:
+def _guess_or(label: str, choices: dict[str, Any]) -> Any:
     return choices.get(st.selectbox(label, [GUESS, *choices]))
 
 
-def _corrected_columns(start: Preview, source: str) -> dict[str, str | int]:
-    """Only what the visitor changed is stated, so the reader's other rules still apply."""
+def _ask_columns(guessed: Preview, source: str) -> dict[str, str | int]:
+    """Return only the roles that the visitor changed, so the reader's other rules still apply."""
     stated: dict[str, str | int] = {}
-    columns = list(start.rows)
+    columns = list(guessed.rows)
     with st.container(horizontal=True):
-        for role, guess in start.roles.items():
+        for role, guess in guessed.roles.items():
             chosen = st.selectbox(
                 say(f"{role.capitalize()} column"),
                 columns,
@@ -142,20 +156,12 @@ def _corrected_columns(start: Preview, source: str) -> dict[str, str | int]:
 
 def public_datasets() -> None:
     stored = {dataset.catalogue for dataset in list_datasets(Store.default())} | set(BUNDLED)
-    rows = [
-        {
-            "Dataset": entry.label,
-            "Users": entry.users,
-            "Items": entry.items,
-            "Interactions": entry.interactions,
-            "Status": "Stored"
-            if n in stored
-            else "Download"
-            if entry.downloadable
-            else "You supply it",
-        }
-        for n, entry in CATALOGUE.items()
-    ]
+    rows = []
+    for name, entry in CATALOGUE.items():
+        to_get = "Download" if entry.downloadable else "You supply it"
+        sizes = {"Users": entry.users, "Items": entry.items, "Interactions": entry.interactions}
+        status = "Stored" if name in stored else to_get
+        rows.append({"Dataset": entry.label, **sizes, "Status": status})
     table(pd.DataFrame(rows), "catalogue")
     name = st.selectbox("Public dataset", list(CATALOGUE), 1, lambda n: CATALOGUE[n].label)
     entry = CATALOGUE[name]
@@ -169,4 +175,4 @@ def public_datasets() -> None:
 
 
 def _show(dataset: Dataset) -> None:
-    choose_dataset(dataset, data_view=None)
+    choose(**dict.fromkeys(OF_A_DATASET), dataset=dataset.name, data_view=None)

@@ -22,10 +22,10 @@ from recunc_core.present.style import method_name, unique_names
 from recunc_core.present.verdicts import verdict_word
 from recunc_core.present.wording import map_label
 from recunc_core.specs import RunSpec
-from recunc_core.storage.datasets import list_datasets
+from recunc_core.storage.datasets import Dataset, list_datasets
 from recunc_core.storage.entries import Store
 from recunc_core.storage.inventory import REBUILDABLE, clear_rebuildable, delete_entry, inventory
-from recunc_core.storage.runs import list_records
+from recunc_core.storage.runs import RunRecord, list_records
 from recunc_core.storage.studies import TRIALS, read_study
 
 KIND_LABELS = {
@@ -43,6 +43,11 @@ KIND_LABELS = {
     "sent": "Sent forecast",
     "final": "Lists to deploy",
 }
+
+
+def queue_and_runs(selection: Selection) -> None:
+    queue(selection.store)
+    finished_runs(selection)
 
 
 def queue(store: Store) -> None:
@@ -63,9 +68,8 @@ def queue(store: Store) -> None:
             if job.is_active and st.button("Cancel", f"cancel-{job.job_id}"):
                 cancel(store, job.job_id)
                 st.rerun()
-            retry = not (job.is_active or job.is_hopeless) and st.button(
-                "Retry", f"retry-{job.job_id}"
-            )
+            may_retry = not (job.is_active or job.is_hopeless)
+            retry = may_retry and st.button("Retry", f"retry-{job.job_id}")
         if retry:
             start(job.request)
     if any(not job.is_active for job in jobs) and st.button("Clear failed and cancelled jobs"):
@@ -73,17 +77,21 @@ def queue(store: Store) -> None:
         st.rerun()
 
 
-def finished_runs(selection: Selection) -> None:
-    stored = list_datasets(selection.store)
+def _runs_with_their_data(selection: Selection) -> dict[str, tuple[Dataset, RunRecord]]:
+    """Return the runs by id, newest first. Of equal datasets, the selected one is preferred."""
+    stored = sorted(list_datasets(selection.store), key=lambda each: each == selection.dataset)
     found = {}
-    for record in list_records(selection.store)[::-1]:
+    for record in reversed(list_records(selection.store)):
         split = record.spec.split
-        for dataset in sorted(
-            stored, key=lambda each: (each.name == record.made_on, each == selection.dataset)
-        ):
+        for dataset in stored:
             log = dataset.log and dataset.log.fingerprint
             if dataset.fingerprint == split.data and split.events in (None, log):
                 found[record.spec.run_id] = dataset, record
+    return found
+
+
+def finished_runs(selection: Selection) -> None:
+    found = _runs_with_their_data(selection)
     if not found:
         return
     accuracy = map_label(selection.ap, "K")
@@ -114,7 +122,8 @@ def finished_runs(selection: Selection) -> None:
 
 
 def tuning(selection: Selection) -> None:
-    spec, dataset = selection.spec, selection.dataset
+    spec = selection.spec
+    dataset = selection.dataset
     space = spec.model_type.search_space
     if not space:
         st.info("This model has nothing to tune. Choose another in the sidebar.")
@@ -152,38 +161,41 @@ def tuning(selection: Selection) -> None:
     chart(tuning_history(result.trials))
     rows = result.trials.sort_values("value", ascending=False)
     rows["state"] = rows["state"].str.capitalize()
-    rows = rows.drop(columns=[] if rows["reason"].any() else ["reason"])
+    if not rows["reason"].any():
+        rows = rows.drop(columns="reason")
     rows = rows.rename(columns=parameter_label).rename(columns={"Value": "Validation MAP@5"})
     table(rows, "trials", digits=None)
 
 
-def storage(store: Store) -> None:
-    """Entries that differ in nothing that is shown, such as an ensemble's members, share a row."""
+def _cache_rows(store: Store) -> pd.DataFrame:
+    """Describe the cache. Entries that look alike, such as an ensemble's members, share a row."""
     entries = inventory(store)
     runs = {
         record.spec.run_id: f"{method_name(record)}. {presenter_of(record).label()}, "
         f"lists of {record.spec.k}"
         for record in list_records(store)
     }
+    run_ids = entries["id"].where(entries["kind"] == "runs")
     described = pd.DataFrame(
         {
             "Kind": entries["kind"].map(KIND_LABELS).fillna(entries["kind"].str.capitalize()),
             "Dataset": entries["data"],
-            "What": entries["id"]
-            .where(entries["kind"] == "runs")
-            .map(runs)
-            .fillna(entries["what"]),
+            "What": run_ids.map(runs).fillna(entries["what"]),
             "State": entries["state"],
         }
     )
     # What cannot be rebuilt is deleted one by one, so each has a row that names it.
     is_twin = described.duplicated(keep=False) & ~entries["kind"].isin(REBUILDABLE)
     described.loc[is_twin, "What"] += " [" + entries["id"].str[-4:] + "]"
-    rows = (
+    return (
         described.assign(ids=entries["id"], MB=entries["bytes"] / 1e6)
         .groupby(list(described), sort=False, as_index=False)
         .agg(Entries=("ids", "size"), MB=("MB", "sum"), ids=("ids", tuple))
     )
+
+
+def storage(store: Store) -> None:
+    rows = _cache_rows(store)
     caption(f"The cache holds {rows['MB'].sum():,.1f} MB.")
     table(rows.drop(columns="ids"), "cache", digits=1)
     with st.container(horizontal=True):
@@ -206,17 +218,10 @@ def storage(store: Store) -> None:
 
 selection = current()
 heading("Runs", "What is training, what has finished, and can better settings be found?")
-
-
-def jobs() -> None:
-    queue(selection.store)
-    finished_runs(selection)
-
-
 views(
     "runs_view",
     {
-        "Jobs": jobs,
+        "Jobs": lambda: queue_and_runs(selection),
         "Tuning": lambda: tuning(selection),
         "Cache": lambda: storage(selection.store),
     },

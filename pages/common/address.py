@@ -14,28 +14,34 @@ from recunc_core.present.style import unique_names
 
 View: TypeAlias = dict[str, list[str]]
 
-_CHANGES, _VIEW, _NOTICES = "address changes", "address view", "address notices"
-_COMPLETED, _CHANGED, _FOLLOWED = "address completions", "address changed", "address followed"
+# Keys of the session's state.
+_VIEW = "address view"
+_CHANGES = "address changes"  # the visitor's, until they are written
+_CHANGED = "address changed"  # the parameters that this run's changes were to
+_COMPLETED = "address completions"  # ours, until the visitor's next change
+_FOLLOWED = "address followed"  # each parameter's last value that worked
+_NOTICES = "address notices"  # the container for what was not followed
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 
 
 def read() -> None:
-    """At the start of a run. What the visitor has just changed is not in the address yet."""
+    """Start a run's view from the address and from what the visitor has just changed."""
     asked = {key: st.query_params.get_all(key) for key in st.query_params}
-    completed, changes = st.session_state.pop(_COMPLETED, {}), st.session_state.get(_CHANGES)
+    completed = st.session_state.pop(_COMPLETED, {})
+    changes = st.session_state.get(_CHANGES)
     st.session_state[_VIEW] = asked if changes is None else _with(asked, completed | changes)
     st.session_state[_CHANGED] = set(changes or ())
     st.session_state[_NOTICES] = st.container(key="notices")
 
 
 def write() -> None:
-    """After the sidebar, which drops what the visitor's change has made impossible."""
+    """Write the visitor's change to the address, once the sidebar has dropped what it outdates."""
     if st.session_state.pop(_CHANGES, None) is not None:
         st.query_params.from_dict(view())
 
 
 def view(**changes: Any) -> View:
-    """The present view, or one with other values. None leaves a parameter out."""
+    """Return the present view, or one with other values. None leaves a parameter out."""
     return _with(st.session_state[_VIEW], changes)
 
 
@@ -44,18 +50,14 @@ def value(key: str) -> str | None:
 
 
 def change(**changes: Any) -> None:
-    """For a callback, or before a rerun."""
+    """Note a visitor's change for the next run. Call it in a callback, or before a rerun."""
     st.session_state[_CHANGES] = st.session_state.get(_CHANGES, {}) | changes
 
 
-def _with(present: View, changes: Mapping[str, Any]) -> View:
-    merged = present | {key: _texts(new) for key, new in changes.items()}
-    return {key: texts for key, texts in merged.items() if texts}
-
-
-def _texts(new: Any) -> list[str]:
-    values = new if isinstance(new, list | tuple) else [] if new in (None, "") else [new]
-    return [str(each).lower() if isinstance(each, bool) else str(each) for each in values]
+def complete(**values: Any) -> None:
+    """Add to the view without a step of history: with the visitor's change, or with their next."""
+    st.session_state[_VIEW] = view(**values)
+    st.session_state.setdefault(_COMPLETED, {}).update(values)
 
 
 def not_followed(message: str) -> None:
@@ -64,13 +66,16 @@ def not_followed(message: str) -> None:
 
 
 def parsed(key: str, label: str, parse: Callable[[list[str]], Any], default: Any) -> Any:
-    """`parse` refuses with a RecuncError that has the cause, or with KeyError or ValueError.
+    """Return a parameter's value. If `parse` refuses it, say so and return the default.
 
+    `parse` refuses with a RecuncError that has the cause, or with KeyError or ValueError.
     A value that worked earlier in the visit, or that another change has outdated, goes quietly.
     """
-    if not (texts := view().get(key)):
+    texts = view().get(key)
+    if not texts:
         return default
-    followed, changed = st.session_state.setdefault(_FOLLOWED, {}), st.session_state[_CHANGED]
+    followed = st.session_state.setdefault(_FOLLOWED, {})
+    changed = st.session_state[_CHANGED]
     try:
         found = parse(texts)
     except (RecuncError, KeyError, ValueError) as error:
@@ -89,8 +94,10 @@ def parsed(key: str, label: str, parse: Callable[[list[str]], Any], default: Any
 
 
 def keep_only(key: str, options: Collection[str]) -> None:
-    """For a choice among stored things, which come and go: even a link drops the gone quietly."""
-    if (asked := view().get(key, [])) != (left := [text for text in asked if text in options]):
+    """Quietly drop values that are no option. It is for stored things, which come and go."""
+    asked = view().get(key, [])
+    left = [text for text in asked if text in options]
+    if left != asked:
         complete(**{key: left})
 
 
@@ -101,7 +108,7 @@ def linked(
     clears: Sequence[str] = (),
     text: Callable[[Any], Any] = lambda new: new,
 ) -> dict[str, Any]:
-    """The arguments that tie a widget to a parameter. A change also drops those in `clears`.
+    """Return the arguments that tie a widget to a parameter. A change drops those in `clears`.
 
     The widget must also start at `current`. A browser that loads it late misses the value set
     here, and would report the widget's starting value as the visitor's change.
@@ -117,7 +124,7 @@ def linked(
 
 
 def choice(key: str, label: str, labels: Mapping[Any, str], default: Any) -> Any:
-    """A link may give an option's name, as the command line does, or its label."""
+    """Return the option that the address names, by its label or as the command line does."""
     by_text = {text: option for option, text in labels.items()} | {str(o): o for o in labels}
     return parsed(key, label, lambda texts: by_text[texts[-1]], default)
 
@@ -133,7 +140,10 @@ def select(
     look: Literal["box", "segments", "slider"] = "box",
     **more: Any,
 ) -> Any:
-    """By default the first option. With a `default` that is no option, any choice is written."""
+    """Ask for one option, by default the first.
+
+    With a `default` that is no option, any choice is written to the address.
+    """
     labels = unique_names(options)
     current = choice(key, label, labels, default if default in labels else next(iter(labels)))
     usual = next(iter(labels)) if default is None else default
@@ -175,10 +185,11 @@ def several(
 def number(
     label: str, key: str, low: float, high: float, default: float | None, **more: Any
 ) -> Any:
-    """A whole number if `low` is one. It may be left empty if `default` is None."""
+    """Ask for a number, which is whole if `low` is. It may be left empty if `default` is None."""
 
     def parse(texts: list[str]) -> float:
-        if not low <= (found := type(low)(texts[-1])) <= high:
+        found = type(low)(texts[-1])
+        if not low <= found <= high:
             raise RecuncError(f"It must be from {low:g} to {high:g}.")
         return found
 
@@ -199,10 +210,15 @@ def text(
     clears: Sequence[str] = (),
     **more: Any,
 ) -> str:
-    """Empty where `check` refuses it."""
+    """Ask for text. Return it stripped, or empty if `check` refuses it."""
+
+    def parse(texts: list[str]) -> str:
+        check(texts[-1])
+        return texts[-1].strip()
+
     typed = value(key) or ""
     st.text_input(say(label), typed, **linked(key, typed, "", clears), **_said(more))
-    return str(parsed(key, label, lambda texts: (check(texts[-1]), texts[-1].strip())[1], ""))
+    return str(parsed(key, label, parse, ""))
 
 
 def toggle(label: str, key: str, default: bool = False, help_text: str | None = None) -> bool:
@@ -213,12 +229,18 @@ def toggle(label: str, key: str, default: bool = False, help_text: str | None = 
     return bool(current)
 
 
+def _with(present: View, changes: Mapping[str, Any]) -> View:
+    merged = present | {key: _texts(new) for key, new in changes.items()}
+    return {key: texts for key, texts in merged.items() if texts}
+
+
+def _texts(new: Any) -> list[str]:
+    if new in (None, ""):
+        return []
+    values = new if isinstance(new, list | tuple) else [new]
+    return [str(each).lower() if isinstance(each, bool) else str(each) for each in values]
+
+
 def _said(arguments: dict[str, Any]) -> dict[str, Any]:
     texts = ("help", "placeholder")
     return arguments | {name: say(arguments[name]) for name in texts if arguments.get(name)}
-
-
-def complete(**values: Any) -> None:
-    """Add to the view without a step of history: with the visitor's change, or with their next."""
-    st.session_state[_VIEW] = view(**values)
-    st.session_state.setdefault(_COMPLETED, {}).update(values)

@@ -28,6 +28,16 @@ from recunc_core.present.verdicts import grey_badges_reason
 from recunc_core.progress import Progress, Reporter
 from recunc_core.storage.runs import RunRecord
 
+PAGES_FOLDER = Path(__file__).resolve().parent.parent
+NATIVE_COLOURS = {"Low": "blue", "Medium": "yellow", "High": "red"}
+PICTURE_WIDTH = 1200
+ROW_HEIGHT = 35
+MOST_VISIBLE = 16
+"""A table with more rows scrolls."""
+MOST_CARDS = 30
+"""A table with more rows stays a table on a narrow screen."""
+MOST_ROWS = 500
+"""Further rows are only in the download."""
 HELD_FILES = 4
 _slots = cycle(range(HELD_FILES))
 # A file is held from the thread that makes it, outside any script, which Streamlit warns of.
@@ -37,8 +47,9 @@ logging.getLogger("streamlit.runtime.scriptrunner_utils.script_run_context").add
 
 
 def file_button(label: str, name: str, content: Callable[[], bytes], **more: Any) -> None:
-    """`name` ends in that of a kind of text, such as .csv or .html."""
-    kind, failures = f"text/{PurePath(name).suffix[1:]}", warnings_to_show()
+    """Offer a text file, such as .csv or .html, that is made when the button is pressed."""
+    kind = f"text/{PurePath(name).suffix[1:]}"
+    failures = warnings_to_show()
 
     def make() -> bytes:
         try:
@@ -56,13 +67,8 @@ def file_button(label: str, name: str, content: Callable[[], bytes], **more: Any
     st.download_button(label, make, name, kind, on_click="ignore", **more)
 
 
-PAGES_FOLDER = Path(__file__).resolve().parent.parent
-ROW_HEIGHT = 35
-MOST_VISIBLE, MOST_CARDS, MOST_ROWS = 16, 30, 500
-PICTURE_WIDTH = 1200
-
-
 def heading(title: str, question: str) -> None:
+    """Draw a page's title, and any warnings that were waiting to be shown."""
     with st.container(gap=None):
         st.title(say(title), anchor=False)
         caption(question)
@@ -82,7 +88,7 @@ def caption(text: str) -> None:
 
 
 def warnings(sentences: Sequence[str | None]) -> None:
-    """Our own sentences, which hold no text from the data."""
+    """Draw each distinct warning. They are read as Markdown, so none may quote the data."""
     if found := list(dict.fromkeys(filter(None, sentences))):
         st.warning(on_page(say("\n\n".join(found))), icon=":material/warning:")
 
@@ -94,7 +100,7 @@ def figures(values: Mapping[str, str]) -> None:
 
 
 def views(key: str, drawers: Mapping[str, Callable[[], None]]) -> None:
-    """Tabs, of which only the open one is computed."""
+    """Draw tabs, of which only the open one is computed."""
     names = list(drawers)
     current = address.choice(key, "view", {name: name for name in names}, names[0])
     by_label = {say(name): name for name in names}
@@ -110,6 +116,7 @@ def page_path(page: str) -> Path:
 
 
 def link(page: str, label: str, icon: str = "arrow_forward", /, **changes: Any) -> None:
+    """Link to a page, with the present address and these changes to it."""
     st.page_link(
         page_path(page),
         label=say(label),
@@ -119,6 +126,7 @@ def link(page: str, label: str, icon: str = "arrow_forward", /, **changes: Any) 
 
 
 def chart(drawn: Chart, key: str | None = None, *, titled: bool = True) -> None:
+    """Draw a chart with its question, how to read it, and a download of its numbers."""
     if titled:
         section(drawn.question)
     name = "-".join(re.findall(r"\w+", drawn.question.lower()))
@@ -137,7 +145,7 @@ def chart(drawn: Chart, key: str | None = None, *, titled: bool = True) -> None:
 
 
 def panes(count: int, least_width: int = 400, *, border: bool = False) -> list[DeltaGenerator]:
-    """Side by side where there is room, and one above the other where there is not."""
+    """Return containers that lie side by side where there is room, and are stacked otherwise."""
     grid = st.grid(count or 1, min_column_width=least_width, gap="medium", border=border)
     return [grid.container() for _ in range(count)]
 
@@ -149,7 +157,7 @@ def charts_in_a_row(charts: Sequence[Chart]) -> None:
 
 
 def download(label: str, name: str, rows: Callable[[], pd.DataFrame], **more: Any) -> None:
-    """The rows are made when the button is pressed."""
+    """Offer a CSV file, whose rows are made when the button is pressed."""
     file_button(label, f"{name}.csv", lambda: csv_bytes(rows()), **more)
 
 
@@ -163,8 +171,9 @@ def table(
     ap: APVariant | None = None,
     more_downloads: Callable[[], None] = lambda: None,
 ) -> None:
-    """`name` names the CSV file, which holds `whole` if given. It must be unique on the page.
+    """Draw a table with its download.
 
+    `name` names the CSV file, which holds `whole` if given. It must be unique on the page.
     `ap` is the variant of MAP that the figures depend on, if they do.
     """
     shown = rows.head(MOST_ROWS).reset_index(drop=True).rename(columns=ON_SCREEN)
@@ -194,39 +203,45 @@ def table(
 
 
 def _cards(rows: pd.DataFrame, formats: Mapping[Any, Any]) -> str:
+    """Return the rows as HTML cards, which take the table's place on a narrow screen."""
+
     def text(column: Any, value: Any) -> str:
         value = value[0] if isinstance(value, list) else value
         if isinstance(value, bool):
             return "yes" if value else "no"
         return "" if pd.isna(value) else html.escape(formats.get(column, str)(value))
 
-    cards, titles = [], 2 if rows.columns[0] == "#" else 1
+    title_cells = 2 if rows.columns[0] == "#" else 1
+    cards = []
     for row in rows.to_dict("records"):
         cells = [(str(name), text(name, value)) for name, value in row.items() if str(name).strip()]
-        facts = (f"<span><i>{html.escape(name)}</i> {v}</span>" for name, v in cells[titles:] if v)
-        cards.append(f"<div><b>{'. '.join(v for _, v in cells[:titles])}</b>{''.join(facts)}</div>")
+        title = ". ".join(cell for _, cell in cells[:title_cells])
+        facts = "".join(
+            f"<span><i>{html.escape(name)}</i> {cell}</span>"
+            for name, cell in cells[title_cells:]
+            if cell
+        )
+        cards.append(f"<div><b>{title}</b>{facts}</div>")
     return f'<div class="cards">{"".join(cards)}</div>'
 
 
 @contextmanager
 def showing_progress() -> Iterator[Reporter]:
-    """For work that this page waits for. Its warnings appear once the page is drawn again."""
-    words, bar = st.empty(), st.empty()
+    """Show the progress of work that the page waits for. Its warnings appear after a rerun."""
+    words = st.empty()
+    bar = st.empty()
 
-    def tell(progress: Progress) -> None:
+    def show(progress: Progress) -> None:
         if progress.lasts:
             warnings_to_show().append(progress.stage)
         words.text(on_page(progress.stage))
         bar.progress(min(progress.fraction or 0.0, 1.0))
 
     try:
-        yield tell
+        yield show
     finally:
         words.empty()
         bar.empty()
-
-
-NATIVE_COLOURS = {"Low": "blue", "Medium": "yellow", "High": "red"}
 
 
 def badge_column(record: RunRecord, variant: APVariant) -> Any:
@@ -236,6 +251,7 @@ def badge_column(record: RunRecord, variant: APVariant) -> Any:
 
 
 def badge_legend(record: RunRecord, variant: APVariant) -> None:
+    """Draw each badge's hit rate, and say why the badges are grey if they are."""
     reason = grey_badges_reason(record.summary, variant)
     rates = [
         f":{'gray' if reason else NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{percent(rate)}"

@@ -11,22 +11,6 @@ from recunc_core.present.wording import Wording
 
 _KEY = "wording"
 NEUTRAL = Wording({})
-
-
-def speak(wording: Wording) -> None:
-    st.session_state[_KEY] = wording
-
-
-def spoken() -> Wording:
-    wording: Wording = st.session_state.get(_KEY, NEUTRAL)
-    return wording
-
-
-def say(text: str, *untouched: str) -> str:
-    """For our own text. The shared widgets call it for all that Streamlit reads as Markdown."""
-    return spoken()(text, *untouched)
-
-
 CONTROLS = {
     "header": "First row",
     "day_first": "Dates",
@@ -48,6 +32,7 @@ CONTROLS = {
     "target": "Hits are",
     "final": "Lists to send",
 }
+"""The label of each option's control, where it is not the option's name."""
 CHOICES = {
     Option("header", False): "Data",
     Option("day_first", True): "Day first",
@@ -55,25 +40,41 @@ CHOICES = {
 }
 
 
-def as_control(option: Option) -> str:
+def speak(wording: Wording) -> None:
+    """Choose the words for users and items, such as customers and products, for this page."""
+    st.session_state[_KEY] = wording
+
+
+def spoken() -> Wording:
+    wording: Wording = st.session_state.get(_KEY, NEUTRAL)
+    return wording
+
+
+def say(text: str, *untouched: str) -> str:
+    """Put our own text in the chosen words. The shared widgets do so for all their Markdown."""
+    return spoken()(text, *untouched)
+
+
+def _as_control(option: Option) -> str:
     label = say(CONTROLS.get(option.name, option.name.replace("_", " ").capitalize()))
     value = CHOICES.get(option, option.value)
     return f"“{label}”" if value is None or value is True else f"“{label}: {value}”"
 
 
 def on_page(message: str) -> str:
-    return worded(message, as_control)
+    """Name the options in a message by their controls."""
+    return worded(message, _as_control)
 
 
 def problem(message: str, title: str = "That did not work", *, is_error: bool = True) -> None:
-    """Messages quote the user's data, and only st.text leaves that uninterpreted."""
+    """Draw an error or a warning as plain text, since it may quote the user's data."""
     with st.container(border=True, gap="xsmall"):
         st.badge(title, color="red" if is_error else "orange", icon=":material/error:")
         st.text(on_page(message))
 
 
 def warnings_to_show() -> list[str]:
-    """What is added here, from any thread, appears under the next heading that is drawn."""
+    """Return the warnings that the next heading will show. Any thread may add to them."""
     waiting: list[str] = st.session_state.setdefault("warnings to show", [])
     return waiting
 
@@ -87,7 +88,7 @@ def explaining_errors() -> Iterator[None]:
 
 
 class PageEnded(Exception):  # noqa: N818
-    """Caught by the app, so that the run returns."""
+    """The page has nothing more to draw. The app catches this."""
 
 
 def end_page() -> NoReturn:

@@ -27,15 +27,20 @@ from recunc_core.uncertainty.guarantees import ABSTAIN, Abstain, Cut
 from recunc_core.users.histories.members import CannotFoldInError
 
 POLL_SECONDS = 1
+OUTDATED = "This run is outdated: an earlier recunc made it, and today's may give other results."
 
 
 def watch_queue() -> None:
     """Say in the sidebar what is running, and draw the page again whenever a job starts or ends."""
-    waiting = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
+
+    def active_states() -> set[tuple[str, str]]:
+        return {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
+
+    waiting = active_states()
 
     @st.fragment(run_every=POLL_SECONDS if waiting else None)
     def poll() -> None:
-        active = {(job.job_id, job.state) for job in list_jobs(Store.default()) if job.is_active}
+        active = active_states()
         if active != waiting:
             st.rerun()
         if active:
@@ -67,27 +72,27 @@ def start_once(request: AnyWork) -> None:
 
 
 def job_control(request: AnyWork, action: str, note: str | None = None) -> None:
-    """The button that starts a job, or its progress, or why it failed and a retry."""
+    """Draw the button that starts a job, or its progress, or why it failed and a retry."""
     job = find_job(Store.default(), request)
     if job and job.is_active:
         live_progress(job)
         return
-    failed = job is not None and job.state == "failed"
-    if job and failed:
+    icon = ":material/play_arrow:"
+    if job and job.state == "failed":
         problem(job.reason, "This job failed")
         if job.is_hopeless:
             return
+        action = "Retry"
+        icon = ":material/refresh:"
     elif note:
         st.info(note, icon=":material/info:")
-    icon = ":material/refresh:" if failed else ":material/play_arrow:"
-    if st.button(
-        "Retry" if failed else action, f"start-{request.job_id}", type="primary", icon=icon
-    ):
+    if st.button(action, f"start-{request.job_id}", type="primary", icon=icon):
         start(request)
 
 
 @st.fragment(run_every=POLL_SECONDS)
 def live_progress(last_seen: Job) -> None:
+    """Follow a job's progress, and draw the whole page again once it ends."""
     job = find_job(last_seen.store, last_seen.request)
     if job is None or not job.is_active:
         st.rerun()
@@ -108,11 +113,10 @@ def live_progress(last_seen: Job) -> None:
             caption("This goes on in the background. You can use other pages, or close the tab.")
 
 
-OUTDATED = "This run is outdated: an earlier recunc made it, and today's may give other results."
-
-
 def offer_result(selection: Selection) -> Result | None:
-    request, dataset = RunWork(spec=selection.spec), selection.dataset
+    """Return the chosen run, or an outdated one in its place. Offer to train it if need be."""
+    request = RunWork(spec=selection.spec)
+    dataset = selection.dataset
     try:
         record = find_record(dataset.store, selection.spec)
         if record and not record.is_outdated:
@@ -135,7 +139,9 @@ def offer_result(selection: Selection) -> Result | None:
 
 
 def require_result(selection: Selection, meanwhile: Callable[[], None] = lambda: None) -> Result:
-    if not (result := offer_result(selection)):
+    """Return the chosen run, and name it. Without one, draw `meanwhile` and end the page."""
+    result = offer_result(selection)
+    if result is None:
         meanwhile()
         end_page()
     about = say(result.presenter.label())
@@ -158,7 +164,7 @@ def offer_model(result: Result) -> bool:
 
 
 def compared_runs(selection: Selection) -> list[RunRecord]:
-    """Every finished run on the selected data and split."""
+    """Return every finished run on the selected data and split. With none, end the page."""
     with explaining_errors():
         offer_result(selection)
     records = selection.records()
@@ -172,7 +178,7 @@ def compared_runs(selection: Selection) -> list[RunRecord]:
 def pick_record(
     label: str, key: str, records: Sequence[RunRecord], first: object = None
 ) -> RunRecord:
-    """By default the run whose spec is `first`, or else the oldest: a new one changes nothing."""
+    """Ask for a run. The default has the spec `first`, or is the oldest, so that it stays."""
     by_name = named(sorted(records, key=lambda record: record.spec != first))
     labels = {record.spec.run_id: name for name, record in by_name.items()}
     address.keep_only(key, labels)
@@ -189,7 +195,8 @@ def offer_runs(selection: Selection, specs: list[RunSpec], noun: str) -> None:
         job.job_id for job in list_jobs(selection.store) if job.is_active or job.state == "failed"
     }
     specs = [spec for spec in specs if not obstacle_to(selection.dataset, spec)]
-    requests = [r for spec in specs if (r := RunWork(spec=spec)).job_id not in tried]
+    requests = [RunWork(spec=spec) for spec in specs]
+    requests = [request for request in requests if request.job_id not in tried]
     label = f"Queue {counted(len(requests), noun)}"
     listed = "\n".join(f"- {request.title}" for request in requests)
     if requests and st.button(label, icon=":material/playlist_add:", help=listed):
@@ -197,14 +204,18 @@ def offer_runs(selection: Selection, specs: list[RunSpec], noun: str) -> None:
 
 
 def headline(result: Result, ap: APVariant) -> None:
-    presenter, is_sound = result.presenter, result.presenter.is_sound(ap)
-    (st.info if is_sound else st.warning)(
-        say("\n\n".join(presenter.headline(ap))),
-        icon=":material/verified:" if is_sound else ":material/warning:",
-    )
+    """Draw a run's verdict and its key figures."""
+    presenter = result.presenter
+    verdict = say("\n\n".join(presenter.headline(ap)))
+    if presenter.is_sound(ap):
+        st.info(verdict, icon=":material/verified:")
+    else:
+        st.warning(verdict, icon=":material/warning:")
     figures(presenter.key_figures(ap))
-    variant = f" Accuracy is {map_label(ap, result.spec.k)}."
-    caption(presenter.hit_note() + variant * presenter.speaks_of_map)
+    note = presenter.hit_note()
+    if presenter.speaks_of_map:
+        note += f" Accuracy is {map_label(ap, result.spec.k)}."
+    caption(note)
     if result.record.notes:
         st.text(say(f"Counted on the way: {unused_rows(result.record.notes)}."))
 
@@ -246,6 +257,7 @@ def report_button(result: Result, ap: APVariant) -> None:
 
 
 def ask_cut(result: Result, prefix: str = "", usual: Cut | None = None) -> Cut:
+    """Ask for a wanted precision, and for what to leave out. `prefix` starts their parameters."""
     usual = usual or Cut()
     with st.container(horizontal=True):
         wanted = address.number(

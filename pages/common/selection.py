@@ -1,6 +1,5 @@
 """What the sidebar has chosen, and the address of any other choice."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +8,13 @@ import streamlit as st
 from pages.common import address
 from pages.common.display import page_path
 from recunc_core.data.events import Interactions
-from recunc_core.data.times import Rolling, iso
+from recunc_core.data.times import Rolling
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import protocols
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.result import Result
-from recunc_core.shop.forecast.horizons import horizons_of
 from recunc_core.specs import RunSpec, Sampling, SplitSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
@@ -33,10 +31,19 @@ OF_A_DATASET = (
 """The parameters that mean nothing for another dataset."""
 OF_A_CAMPAIGN = "campaign."
 """Starts a campaign's parameters, so that those of a one-off mailing cannot change it."""
+KEYS: dict[Any, Any] = {
+    RunSpec: repr,
+    Rolling: repr,
+    Dataset: lambda dataset: f"{dataset.entry} {dataset.edition}",
+    RunRecord: lambda record: (record.spec.run_id, record.finished),
+}
+"""How Streamlit's caches tell our objects apart."""
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The sidebar's choices. `choice` is the run, or the reason why they name none."""
+
     dataset: Dataset
     split: SplitSpec
     k: int
@@ -48,12 +55,12 @@ class Selection:
         return self.dataset.store
 
     def records(self) -> list[RunRecord]:
-        """The finished runs that can be compared with the chosen one."""
+        """Return the finished runs that can be compared with the chosen one."""
         return comparable_records(self.store, self.split, self.k)
 
     @property
     def spec(self) -> RunSpec:
-        """Pages that need no method still work while the parameters are wrong."""
+        """The chosen run. Only a page that asks for it fails while the parameters are wrong."""
         if isinstance(self.choice, RecuncError):
             raise self.choice
         return self.choice
@@ -65,18 +72,14 @@ def current() -> Selection:
 
 
 def method_parameters() -> list[str]:
-    return [
-        *(
-            f"{name}.{field}"
-            for name, m in MODELS.items()
-            for field in m.settings_type.model_fields
-        ),
-        *(f"{name}.{field}" for name in ESTIMATORS for field in Sampling.model_fields),
-    ]
+    """Return the address's name for each setting of each model and estimator."""
+    fields = [(name, model.settings_type.model_fields) for name, model in MODELS.items()]
+    fields += [(name, Sampling.model_fields) for name in ESTIMATORS]
+    return [f"{method}.{setting}" for method, settings in fields for setting in settings]
 
 
 def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
-    """The changes that make the present address open this run."""
+    """Return the changes that make the present address open this run."""
     request = RunRequest.behind(spec)
     changes: dict[str, Any] = dict.fromkeys(method_parameters())
     if dataset != current().dataset:
@@ -99,19 +102,10 @@ def choose(page: str | None = None, /, **changes: Any) -> None:
     st.rerun()
 
 
-def choose_dataset(dataset: Dataset, **changes: Any) -> None:
-    choose(**dict.fromkeys(OF_A_DATASET) | {"dataset": dataset.name} | changes)
-
-
-KEYS: dict[Any, Any] = {
-    RunSpec: repr,
-    Rolling: repr,
-    Dataset: lambda dataset: f"{dataset.entry} {dataset.edition}",
-    RunRecord: lambda record: (record.spec.run_id, record.finished),
-}
-obstacle_to = st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)(
-    protocols.obstacle_to
-)
+@st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)
+def obstacle_to(dataset: Dataset, spec: RunSpec) -> str | None:
+    """Return why the run cannot work on this data, if that is known beforehand."""
+    return protocols.obstacle_to(dataset, spec)
 
 
 @st.cache_resource(max_entries=3, show_spinner="Opening the data", hash_funcs=KEYS)
@@ -122,19 +116,3 @@ def data_of(dataset: Dataset) -> Interactions:
 @st.cache_resource(max_entries=4, show_spinner=False, hash_funcs=KEYS)
 def result_of(dataset: Dataset, record: RunRecord) -> Result:
     return Result(load_run(dataset.store, record.spec), dataset)
-
-
-@st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)
-def require_horizon(dataset: Dataset, target: tuple[str, ...], rolling: Rolling) -> None:
-    until = None if rolling.until is None else iso(rolling.until)
-    horizons_of(dataset, target, rolling.repeats, until).require(rolling.horizon)
-
-
-@st.cache_resource(max_entries=50, show_spinner=False, hash_funcs=KEYS)
-def horizon_offers(
-    dataset: Dataset, target: tuple[str, ...], until: str | None = None
-) -> dict[str, bool]:
-    """The usual horizons that work, each with whether it needs repeats."""
-    with suppress(RecuncError):
-        return horizons_of(dataset, target, False, until).offers()
-    return {}

@@ -9,7 +9,8 @@ from pages.common import address
 from pages.common.display import link
 from pages.common.messages import on_page, say
 from pages.common.results import start_once
-from pages.common.selection import OF_A_USER, Selection, horizon_offers, result_of
+from pages.common.selection import OF_A_USER, Selection, result_of
+from pages.shop.horizon import horizon_offers
 from recunc_core.arrays import row_items
 from recunc_core.errors import RecuncError
 from recunc_core.exporting.lists import tested_guarantee
@@ -36,25 +37,28 @@ class NotReadyError(Exception):
 
 
 def _result(selection: Selection) -> Result:
-    if not (records := finished_records(selection.store, [selection.spec])):
+    records = finished_records(selection.store, [selection.spec])
+    if not records:
         raise NotReadyError
     return result_of(selection.dataset, records[0])
 
 
 def _open_with(**values: Any) -> None:
-    """A link to a step is made before its run is, so these are filled in on arrival."""
+    """Fill in what the address lacks. A link to a step is made before the step's run is."""
     address.complete(**{key: new for key, new in values.items() if not address.value(key)})
 
 
 def _surest_user(selection: Selection) -> Finding:
     result = _result(selection)
-    _open_with(user=(user := pick_user(result.run, result.index, "most certain")))
+    user = pick_user(result.run, result.index, "most certain")
+    _open_with(user=user)
     return tour.surest_user(result.run, result.index.user_index(user), user, selection.ap)
 
 
 def _least_sure_user(selection: Selection) -> Finding:
     result = _result(selection)
-    _open_with(user=(user := pick_user(result.run, result.index, "least certain")))
+    user = pick_user(result.run, result.index, "least certain")
+    _open_with(user=user)
     why = result.explain(user).attrs["summary"]
     return tour.least_sure_user(result.run, result.index.user_index(user), user, selection.ap, why)
 
@@ -77,10 +81,8 @@ def _badges(selection: Selection) -> Finding:
 
 def _abstaining(selection: Selection) -> Finding:
     result = _result(selection)
-    counts, wanted = (
-        tested_guarantee(result.dataset, result.run, result.index, 0).counts("items"),
-        tour.wanted_precision(result.run),
-    )
+    counts = tested_guarantee(result.dataset, result.run, result.index, 0).counts("items")
+    wanted = tour.wanted_precision(result.run)
     if counts.threshold(wanted):
         _open_with(precision=f"{100 * wanted:g}")
     return tour.abstaining(result.run, counts)
@@ -120,13 +122,15 @@ def step_link(selection: Selection, number: int, label: str, icon: str = "arrow_
     if selection.split.rolling:
         changes["model"] = None
     if number == LAST and (settings := _forecast_settings(selection)):
-        changes |= {"horizon": settings[0], "repeats": settings[1], "model": None, "protocol": None}
+        horizon, repeats = settings
+        changes |= {"horizon": horizon, "repeats": repeats, "model": None, "protocol": None}
     link(STEPS[number].page, label, icon, **changes)
 
 
 def _prepare(selection: Selection) -> None:
     """Queue what the steps need, in their order. The pages say why one cannot be made."""
-    dataset, spec = selection.dataset, selection.spec
+    dataset = selection.dataset
+    spec = selection.spec
     if not has_run(dataset.store, spec):
         start_once(RunWork(spec=spec))
     if spec.split.rolling:
@@ -138,19 +142,24 @@ def _prepare(selection: Selection) -> None:
         request = RunRequest.behind(spec).with_changes(
             protocol=None, model=None, params=None, horizon=horizon, repeats=repeats
         )
-        if not has_run(dataset.store, forecast := request.plan(dataset)):
+        forecast = request.plan(dataset)
+        if not has_run(dataset.store, forecast):
             start_once(RunWork(spec=forecast))
 
 
 def draw_banner(selection: Selection, page: str) -> None:
-    if not (number := address.choice("tour", "step of the tour", {n: str(n) for n in STEPS}, 0)):
+    """Draw the step that the address names, if any, with the links to its neighbours."""
+    number = address.choice("tour", "step of the tour", {n: str(n) for n in STEPS}, 0)
+    if not number:
         return
-    step, choice = STEPS[number], selection.choice
+    step = STEPS[number]
+    choice = selection.choice
+    needs_horizon = number == LAST and bool(_forecast_settings(selection))
     is_on_path = (
         page == step.page
         and isinstance(choice, RunSpec)
         and choice.estimator == "calibrated"
-        and bool(choice.split.rolling) == (number == LAST and bool(_forecast_settings(selection)))
+        and bool(choice.split.rolling) == needs_horizon
     )
     with st.container(border=True, key="tour", gap="xsmall"):
         st.markdown(say(f"**Step {number} of {LAST}: {step.title}**"))
@@ -178,4 +187,4 @@ def _finding(step: Step, selection: Selection) -> Finding:
     except NotReadyError:
         return Finding("This step's figures will appear here once its training has finished.")
     except RecuncError as error:
-        return Finding("{}", False, (on_page(error.message),))
+        return Finding("{}", holds=False, untouched=(on_page(error.message),))

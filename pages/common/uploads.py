@@ -1,16 +1,14 @@
 """What visitors upload or name, and what they may reach on the server."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from pages.common.display import caption, chart, link, showing_progress, table
-from pages.common.messages import explaining_errors, say
-from recunc_core import api
+from pages.common.display import caption, chart, table
+from pages.common.messages import say
 from recunc_core.data.reading.files import scratch_folder
 from recunc_core.data.reading.options import MAX_UPLOAD_MB
 from recunc_core.data.reading.side_files import read_user_attributes
@@ -25,13 +23,13 @@ LOCAL_HOSTS = {"localhost", "127.0.0.1", "[::1]"}
 
 
 def allowed_hosts() -> set[str]:
-    """The local names, and those that the owner added."""
+    """Return the local host names, and those that the owner added."""
     added = os.environ.get("RECUNC_HOSTS", "").replace(",", " ").split()
     return LOCAL_HOSTS | set(map(_as_in_url, [*added, *st.get_option("server.allowedHosts")]))
 
 
 def paths_allowed() -> bool:
-    """Whether visitors may name the server's files and databases."""
+    """Return whether visitors may name the server's files and databases."""
     if choice := os.environ.get("RECUNC_PATHS"):
         return choice.lower() in ("on", "1", "true", "yes")
     address = st.get_option("server.address") or "0.0.0.0"
@@ -44,19 +42,19 @@ def _as_in_url(host: str) -> str:
 
 
 def ask_database(label: str) -> str | None:
-    """Whoever may not name the server's files may not make it connect anywhere either."""
+    """Ask for a database's URL, but only of visitors who may name the server's files."""
     if not paths_allowed():
         return None
     example = "postgresql://user:password@host/database"
     return st.text_input(label, type="password", placeholder=example).strip() or None
 
 
-def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> Path | None:
-    """An upload is written to a folder that goes when it is replaced, or when the visit ends."""
-    label, help_text = say(label), say(help_text)
-    upload = st.file_uploader(label, key=key, help=help_text, max_upload_size=MAX_UPLOAD_MB)
+def ask_file(label: str, key: str, help_text: str) -> Path | None:
+    """Ask for an upload or, where that is allowed, for a path on the server."""
+    label = say(label)
+    upload = st.file_uploader(label, key=key, help=say(help_text), max_upload_size=MAX_UPLOAD_MB)
     typed = ""
-    if or_path and paths_allowed():
+    if paths_allowed():
         typed = st.text_input(
             f"{label}: or a path on the server",
             key=f"{key}-path",
@@ -64,54 +62,47 @@ def ask_file(label: str, key: str, help_text: str, *, or_path: bool = True) -> P
             label_visibility="collapsed",
             disabled=upload is not None,
         ).strip()
-    if upload is None:
-        if typed and not existing_path(Path(typed)):
-            raise no_such_source(Path(typed))
-        return existing_path(Path(typed)) if typed else None
-    file_id, folder = st.session_state.get(f"{key}-folder", (None, None))
-    is_new = file_id != upload.file_id
-    if is_new:
-        folder = scratch_folder()
-    path = Path(folder.name) / Path(upload.name).name
-    if is_new:
-        with Store.default().writing():
-            path.write_bytes(upload.getbuffer())
-        st.session_state[f"{key}-folder"] = upload.file_id, folder
+    if upload is not None:
+        return _saved(upload, f"{key}-folder")
+    if not typed:
+        return None
+    path = existing_path(Path(typed))
+    if path is None:
+        raise no_such_source(Path(typed))
     return path
 
 
-def add_orders(dataset: Dataset, then: Callable[[Dataset], object] = id) -> None:
-    help_text = "The whole log, or only its new days. An order in both counts once."
-    with explaining_errors():
-        source = ask_file("Newer orders", f"orders-{dataset.name}", help_text)
-        if source and st.button("Add its events", type="primary", icon=":material/upload:"):
-            then(extend(dataset, source))
-            st.rerun()
-    link("data", "More ways to import, and undo", dataset=dataset.name, data_view="Import")
+def _saved(upload: UploadedFile, key: str) -> Path:
+    """Write an upload once, to a folder that goes when it is replaced or the visit ends."""
+    name = Path(upload.name).name
+    file_id, folder = st.session_state.get(key, (None, None))
+    if file_id != upload.file_id:
+        folder = scratch_folder()
+        with Store.default().writing():
+            Path(folder.name, name).write_bytes(upload.getbuffer())
+        st.session_state[key] = upload.file_id, folder
+    return Path(folder.name, name)
 
 
-def extend(dataset: Dataset, source: Path | str, **options: Any) -> Dataset:
-    """What it added and scored is told once the page is drawn again."""
-    with showing_progress() as progress:
-        return api.load(source, extends=dataset, progress=progress, **options)
-
-
-def _key(dataset: Dataset) -> str:
+def _attributes_key(dataset: Dataset) -> str:
     return f"attributes of {dataset.name}"
 
 
 def given_attributes(dataset: Dataset) -> pd.DataFrame | None:
-    attributes: pd.DataFrame | None = st.session_state.get(_key(dataset))
+    """Return the table about users that this visitor has given, if any."""
+    attributes: pd.DataFrame | None = st.session_state.get(_attributes_key(dataset))
     return attributes
 
 
 def segments(result: Result) -> None:
-    key = _key(result.dataset)
+    """Ask for a table about users, and show how well each kind of them is served."""
+    key = _attributes_key(result.dataset)
     # A file box that leaves the screen is emptied, so what it held is kept beside it.
     box = f"{key} {st.session_state.get('attribute boxes', 0)}"
     if source := ask_file("User attributes", box, "A user column, and any others: country, age."):
         st.session_state[key] = read_user_attributes(source)
-    if (attributes := given_attributes(result.dataset)) is None:
+    attributes = given_attributes(result.dataset)
+    if attributes is None:
         caption(
             "Add a table about your users to see which kinds are served well, here and in the "
             "report. It is kept until you reload or close this tab, and is never stored."

@@ -1,1 +1,1 @@
-"""The pages of a shop's forecast and mailing."""
+"""The pages of a shop's forecast and mailing, and the shop's controls on other pages."""

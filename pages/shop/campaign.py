@@ -18,8 +18,8 @@ from pages.common.display import (
 from pages.common.messages import end_page, problem, say, speak
 from pages.common.results import require_result
 from pages.common.selection import OF_A_CAMPAIGN, choose, current
-from pages.common.uploads import add_orders
 from pages.shop.mailing import ask_id_lists, choose_mailing, offer_file
+from pages.shop.orders import add_orders
 from recunc_core.errors import RecuncError
 from recunc_core.jobs.queue import submit
 from recunc_core.jobs.work import RunWork

@@ -23,9 +23,8 @@ from pages.common.selection import (
     Selection,
     choose,
     current,
-    horizon_offers,
-    require_horizon,
 )
+from pages.shop.horizon import horizon_offers, require_horizon
 from pages.shop.mailing import ask_id_lists, choose_mailing, offer_file
 from recunc_core.data.times import Rolling, duration_of
 from recunc_core.errors import RecuncError

@@ -5,7 +5,8 @@ import streamlit as st
 from pages.common.display import chart, figures, heading, link, section, table, warnings
 from pages.common.messages import say, speak
 from pages.common.selection import current
-from pages.common.uploads import add_orders, ask_file
+from pages.common.uploads import ask_file
+from pages.shop.orders import add_orders
 from recunc_core.present.numbers import period
 from recunc_core.present.wording import ANY_HORIZON, wording_for
 from recunc_core.shop.mailing.results import (
