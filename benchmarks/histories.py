@@ -13,6 +13,7 @@ from benchmarks.harness import Row, empty_cache, real_dataset, timed, typical_se
 
 DATASETS = "sample", "lastfm", "ml-1m"
 MODELS = "itemknn", "ease", "mf", "implicit"
+SEED = 2
 EXPLAINED_USERS = 100
 PICKS = 3
 NEWCOMERS = 600
@@ -94,7 +95,7 @@ def what_ifs(result: recunc.Result) -> Row:
     }
 
 
-def measured(name: str, model: str, folder: Path, seed: int = 1) -> Row:
+def measured(name: str, model: str, folder: Path, seed: int = SEED) -> Row:
     others, theirs = kept_out(name, seed)
     known = set(others["item"])
     theirs["train"] = [[item for item in own if item in known] for own in theirs["train"]]

@@ -134,6 +134,7 @@ def run(
     validation: Table | None = None,
     label: str | None = None,
     estimator_label: str | None = None,
+    liked: float | None = None,
     event_column: str | int | None = None,
     only_items: Table | Iterable[object] | None = None,
     stock_column: str | int | None = None,
@@ -165,6 +166,7 @@ def run(
     heldout, validation : the pairs to test on, in place of a protocol; and those to stop early on.
     label : what pages, tables and reports call your own model or lists; else your own estimator.
     estimator_label : what they call your own estimator, in place of its function's name.
+    liked : the lowest good rating, for `liking`. The default is 4 of 5, or 8 of 10.
     horizon : such as "7d", for a backtest and a forecast. The next two entries need it.
     windows, repeats, active, until, closed : see docs/forecasting.md.
     only_items, stock_column, stock_value : the items in stock, and how to read their file.
@@ -237,7 +239,11 @@ def run(
             key = store_estimate(joined, spec, estimator, estimator_label, own, compute, progress)
             request = request.with_changes(params=request.params | {"estimate": key})
         finished, cached = load_or_make_run(joined, request.plan(joined, split), compute, progress)
-        return Result(finished, replace(joined, inputs=inputs), cached, compute, stock, own)
+        joined = replace(joined, inputs=inputs)
+        result = Result(finished, joined, cached, compute, stock, own, liked)
+        if liked is not None:
+            _ = result.liking  # refuses now a rating that cannot be learnt
+        return result
 
     if seeds is None:
         return run_one(request)

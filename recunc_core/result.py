@@ -2,26 +2,36 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recunc_core.arrays import NO_ITEM
+from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, keep_entries
 from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.data.reading.side_files import read_user_attributes
 from recunc_core.data.splits import Split
 from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.exporting.files import Destination, require_not_input
-from recunc_core.exporting.lists import ExportOptions, Order, export_rows, in_order, split_rows
+from recunc_core.exporting.lists import (
+    ORDERS,
+    ExportOptions,
+    Order,
+    export_rows,
+    in_order,
+    split_rows,
+)
+from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.own_model import OwnModel
 from recunc_core.pipeline.protocols import protocol_of
 from recunc_core.pipeline.run import load_or_make_run
-from recunc_core.present.presenter import presenter_of
+from recunc_core.present.presenter import expected_hits, presenter_of
 from recunc_core.present.verdicts import run_figures
 from recunc_core.present.wording import run_wording
 from recunc_core.progress import Reporter, silent
@@ -38,14 +48,18 @@ from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.importing import Table
 from recunc_core.storage.outside import open_split
 from recunc_core.storage.runs import Run, RunRecord, comparable_records, load_run_pool
+from recunc_core.uncertainty import liking
+from recunc_core.uncertainty.candidates import Recommendations, select
 from recunc_core.uncertainty.guarantees import Abstain
+from recunc_core.uncertainty.liking import Liking, known_ratings
 from recunc_core.users import audiences
-from recunc_core.users.causes import Causes, explanation, item_causes
+from recunc_core.users.causes import Causes, explanation
 from recunc_core.users.histories.calibrating import calibration_entry
 from recunc_core.users.histories.members import Members, require_fold_in
 from recunc_core.users.histories.profiles import Profile, item_positions
 from recunc_core.users.histories.questions import Questions
 from recunc_core.users.histories.scorer import Items, Scorer, as_ids, scorer_of
+from recunc_core.users.histories.thinning import Gains, load_or_measure
 from recunc_core.users.histories.what_if import WhatIf
 from recunc_core.users.lists import (
     history_of,
@@ -84,17 +98,19 @@ class Result:
         compute: Compute | None = None,
         stock: IdList | None = None,
         own_model: OwnModel | None = None,
+        liked: float | None = None,
     ) -> None:
         self.run = run
         self.record = run.record
         self.spec = run.spec
         self.dataset = dataset
-        self.presenter = presenter_of(run.record)
+        self.presenter = presenter_of(run.record, dataset)
         self.wording = run_wording(run.record, dataset)
         self._cached = cached
         self._compute = compute or Compute()
         self._stock = stock
         self._own_model = own_model
+        self._liked = liked
         self._scorer: Scorer | None = None
 
     def __repr__(self) -> str:
@@ -137,19 +153,20 @@ class Result:
         Parameters
         ----------
         user : their id, as in the data.
-        order : "model" for the model's order, or "chance" for the likeliest first.
+        order : "model" for the model's order, or "chance" for the likeliest first. "liking"
+            chooses the list anew among the model's candidates, by chance × liking.
 
         Returns
         -------
-        A row for each item: `rank`, `item`, `title`, `score`, `uncertainty`, `badge`, and on
-        calibrated runs `chance`.
+        A row for each item: `rank`, `item`, `title`, `score`, `uncertainty`, `badge`; on calibrated
+        runs `chance`; and with ratings `liking`, the chance of a good rating if they take it.
 
         Examples
         --------
         >>> result.recommend(15, order="chance")["chance"].is_monotonic_decreasing
         True
         """
-        table = user_list(self.run, self.index, self._row_with_list(user))
+        table = user_list(self.run, self.index, self._list_of(user, order))
         return in_order(table.assign(**self.presenter.period()), order)
 
     def explain(self, user: str | int) -> pd.DataFrame:
@@ -165,7 +182,8 @@ class Result:
         >>> list(result.explain(15))
         ['rank', 'item', 'title', 'cause', 'effect', 'phrase']
         """
-        return explanation(self.run, self._causes, self.index, self._row_with_list(user))
+        own = self.run.lists.of_user(self._row_with_list(user))
+        return explanation(self._causes, self.index, own)
 
     def what_if(self, user: str | int, add: Items = (), remove: Items = ()) -> pd.DataFrame:
         """Return the list that a user would get with another history.
@@ -187,10 +205,9 @@ class Result:
         False
         """
         what_if = WhatIf(self.run, self.members, self._row_with_list(user))
-        lists = what_if.list_after(
-            item_positions(self.index, add), item_positions(self.index, remove)
-        )
-        return lists.table(self.index, *lists.listed.nonzero()).drop(columns="user")
+        removed = item_positions(self.index, remove)
+        changed = what_if.list_after(item_positions(self.index, add), removed)
+        return user_list(self.run, self.index, self.with_liking(changed, removed))
 
     def why(self, user: str | int, item: str | int) -> pd.DataFrame:
         """Return the history items behind the score that `user` has for `item`.
@@ -226,6 +243,8 @@ class Result:
         >>> worst = result.users().nsmallest(20, "ap")
         """
         table = user_table(self.run, self.index, _checked(ap))
+        if self.gains:
+            table = table.assign(gain=self.gains.by_user, ask=self.gains.is_advised)
         if self.run.buyers is None:
             return table
         return table.join(buyers_table(self.run, self.index).drop(columns="user"))
@@ -315,7 +334,7 @@ class Result:
 
         >>> result.scorer().save("films.recunc")
         """
-        self._scorer = self._scorer or scorer_of(self.members, progress)
+        self._scorer = self._scorer or scorer_of(self.members, self.liking, progress)
         return self._scorer
 
     def lists(
@@ -356,7 +375,7 @@ class Result:
         final : the lists to use, made from all the data, in place of those that were judged.
         precision : keep only what makes this share of hits, nine times in ten.
         withhold : whether such a cut leaves out single "items", or whole "users".
-        order : "model", or "chance" for the likeliest first.
+        order : as for `recommend`.
         only_items, only_users : the items in stock and the users who agreed, as ids or a file.
         stock_column, stock_value, consent_column, consent_value : which column of those files
             decides, and which of its values mean yes.
@@ -471,6 +490,38 @@ class Result:
         return Members(self.dataset.store, self.spec, self.split, self._own_model)
 
     @cached_property
+    def gains(self) -> Gains | None:
+        return load_or_measure(self.dataset.store, self.run, lambda: self.members)
+
+    @cached_property
+    def liking(self) -> Liking | None:
+        if self.record.forecast and self._liked is not None:
+            raise RecuncError(f"{option('liked')} applies only without {option('horizon')}.")
+        if self.record.forecast or (self._liked is None and not self.dataset.has_ratings):
+            return None
+        key = content_key("liking", self.spec.split.model_dump(), self._liked, liking.REVISION)
+        about = {"data": self.spec.split.data, "name": "liking"}
+
+        def fit() -> Arrays:
+            fitted = Liking.fit(self.split, self._liked)
+            return fitted.to_arrays() if fitted else {}
+
+        return Liking.from_arrays(self.dataset.store.entry("profiles", key).cached(about, fit))
+
+    def with_liking(self, lists: Recommendations, removed: Array | None = None) -> Recommendations:
+        """Return `lists` with any liking, for which the `removed` items count as never rated.
+
+        >>> result.with_liking(result.run.lists).liking.shape
+        (671, 10)
+        """
+        if not self.liking:
+            return lists
+        ratings = self._ratings[lists.owners]
+        if removed is not None:
+            ratings = keep_entries(ratings, ~np.isin(ratings.indices, removed))
+        return self.liking.applied_to(lists, ratings)
+
+    @cached_property
     def questions(self) -> Questions:
         return Questions(self.members.model, self.members.usual_weight)
 
@@ -484,7 +535,15 @@ class Result:
 
     @cached_property
     def _causes(self) -> Causes:
-        return Causes(self.run)
+        return Causes(self.run, self.gains)
+
+    @cached_property
+    def _ratings(self) -> Matrix:
+        return known_ratings(self.split)
+
+    @cached_property
+    def _pool(self) -> Recommendations:
+        return load_run_pool(self.dataset.store, self.spec)
 
     @cached_property
     def _items(self) -> pd.DataFrame:
@@ -494,7 +553,7 @@ class Result:
     def _audiences(self) -> audiences.Audiences:
         protocol = protocol_of(self.dataset, self.spec)
         last_fold = protocol.fold(protocol.evaluated[-1])
-        pool = load_run_pool(self.dataset.store, self.spec) if self.record.has_pool else None
+        pool = self._pool if self.record.has_pool else None
         return audiences.Audiences(self.run, self.index, last_fold, pool)
 
     @property
@@ -509,6 +568,14 @@ class Result:
                 "active lately, or nothing is left to recommend. Choose another user."
             )
         return row
+
+    def _list_of(self, user: str | int, order: Order) -> Recommendations:
+        row = self._row_with_list(user)
+        source = self._pool if order == "liking" else self.run.lists
+        own = self.with_liking(source.of_user(row))
+        if order == "liking":
+            own = select(own, self.spec.k, by_liking=True)
+        return replace(own, badge_thresholds=self.run.lists.badge_thresholds)
 
     def _for_stock(self, stock: "pd.Index[str] | None", progress: Reporter) -> "Result":
         """Return the same forecast with only these items in its lists."""
@@ -525,9 +592,10 @@ class Result:
         self, given: dict[str, Any], destination: Destination, progress: Reporter
     ) -> pd.DataFrame:
         """Export lists that are no mailing. They take a few of a mailing's options."""
+        order = given.pop("order", "model")  # a mailing has no order by liking
         empty = MailingSpec(campaign=given.get("campaign"))
         spec = describe_mailing(empty, given, self.dataset, progress)
-        allowed = {"precision", "withhold", "order", "only_items", "only_users"}
+        allowed = {"precision", "withhold", "only_items", "only_users"}
         if self.record.forecast:
             allowed.add("min_chance")
         asked = [name for name in ("campaign", "per_user", "preview") if given.get(name)]
@@ -546,7 +614,8 @@ class Result:
             cut=spec.cut,
             only_items=stock,
             only_users=spec.ids("only_users"),
-            order=spec.order,
+            order=one_of("order", order, ORDERS),
+            with_liking=self.with_liking,
         )
         run = self.run if options.final else self._for_stock(stock, progress).run
         if self.record.forecast:
@@ -573,7 +642,8 @@ class Result:
             if "chance" in rows:
                 causes = self.explain(user)
                 sentences.append(say(causes.attrs["summary"]))
-                rows["cause"] = rows["item"].map(item_causes(causes))
+                sentences.append(f"Expected hits: {expected_hits(self.run, rows['chance'])}.")
+                rows["cause"] = rows["item"].map(causes.attrs["main_cause"])
             sections.append(html.UserSection(heading, sentences, rows))
         return sections
 

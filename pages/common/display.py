@@ -250,14 +250,18 @@ def badge_column(record: RunRecord, variant: APVariant) -> Any:
     return st.column_config.MultiselectColumn(options=list(BADGE_COLOURS), color=colours, width=100)
 
 
+def badge_markdown(badge: str, *, is_grey: bool = False) -> str:
+    return f":{'gray' if is_grey else NATIVE_COLOURS[badge]}-badge[{badge}\u00a0uncertainty]"
+
+
 def badge_legend(record: RunRecord, variant: APVariant) -> None:
     """Draw each badge's hit rate, and say why the badges are grey if they are."""
     reason = grey_badges_reason(record.summary, variant)
     rates = [
-        f":{'gray' if reason else NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{percent(rate)}"
+        f"{badge_markdown(name, is_grey=bool(reason))}&nbsp;{percent(rate)}"
         for name, rate in record.summary.badge_rates.items()
     ]
-    st.markdown(f"Hit rate by uncertainty: &nbsp; {' &nbsp; '.join(rates)}")
+    st.markdown(f"Hit rate:  \n{' &nbsp; '.join(rates)}")
     warnings([reason])
     if record.spec.estimator_type.level == "user":
         caption("This estimator judges users, not items, so a whole list has one badge.")

@@ -14,10 +14,12 @@ from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, missing_methods, submit
 from recunc_core.jobs.work import AnyWork, RunWork
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.present.charts import validation_curves
 from recunc_core.present.numbers import counted, duration, percent
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import method_name, named
+from recunc_core.present.verdicts import other_tests
 from recunc_core.present.wording import map_label, unused_rows
 from recunc_core.result import Result
 from recunc_core.specs import RunSpec
@@ -203,6 +205,18 @@ def offer_runs(selection: Selection, specs: list[RunSpec], noun: str) -> None:
         start(*requests)
 
 
+def offer_other_tests(result: Result) -> None:
+    """Offer to run the same method under the protocols that its verdict has not been put to."""
+    if result.record.forecast or result.spec.model_settings.lists_key:
+        return
+    request = RunRequest.behind(result.spec)
+    untried = [name for name, run in other_tests(result.record, result.dataset).items() if not run]
+    works = [RunWork(spec=request.with_changes(protocol=n).plan(result.dataset)) for n in untried]
+    works = [work for work in works if not find_job(result.dataset.store, work)]
+    if works and st.button("Put it to the other tests", icon=":material/science:"):
+        start(*works)
+
+
 def headline(result: Result, ap: APVariant) -> None:
     """Draw a run's verdict and its key figures."""
     presenter = result.presenter
@@ -211,6 +225,7 @@ def headline(result: Result, ap: APVariant) -> None:
         st.info(verdict, icon=":material/verified:")
     else:
         st.warning(verdict, icon=":material/warning:")
+    offer_other_tests(result)
     figures(presenter.key_figures(ap))
     note = presenter.hit_note()
     if presenter.speaks_of_map:

@@ -26,7 +26,7 @@ OF_A_USER = "place", "add", "remove"
 OF_A_DATASET = (
     *("user", *OF_A_USER, "item", "picks", "answers", "new_item", "audience", "search", "page"),
     *("compare", "shown_run", "calibrated_run", "external.lists", "report_users"),
-    *("only_items", "only_users", "exclude_items", "until", "closed", "target"),
+    *("only_items", "only_users", "exclude_items", "until", "closed", "target", "liked"),
 )
 """The parameters that mean nothing for another dataset."""
 OF_A_CAMPAIGN = "campaign."
@@ -114,5 +114,5 @@ def data_of(dataset: Dataset) -> Interactions:
 
 
 @st.cache_resource(max_entries=4, show_spinner=False, hash_funcs=KEYS)
-def result_of(dataset: Dataset, record: RunRecord) -> Result:
-    return Result(load_run(dataset.store, record.spec), dataset)
+def result_of(dataset: Dataset, record: RunRecord, liked: float | None = None) -> Result:
+    return Result(load_run(dataset.store, record.spec), dataset, liked=liked)

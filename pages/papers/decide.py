@@ -88,7 +88,9 @@ with verdict:
     chart(precision_against_coverage(counts, cut.precision, threshold))
     caption(GUARANTEE_ASSUMPTION)
 
-options = ExportOptions(cut=cut if threshold else Cut(), appetite=appetite)
+options = ExportOptions(
+    cut=cut if threshold else Cut(), appetite=appetite, with_liking=result.with_liking
+)
 ranking = f" Ranking: {appetite_word(appetite)}." * bool(appetite)
 section("Export lists", f"With {'the threshold above' if threshold else 'no threshold'}.{ranking}")
 left, right = panes(2, 300, border=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from pages.common import address
-from pages.common.display import NATIVE_COLOURS, caption, chart, heading, link, section
+from pages.common.display import badge_markdown, caption, chart, heading, link, section
 from pages.common.messages import end_page, say
 from pages.common.results import job_control, offer_model, require_result, start_once
 from pages.common.selection import current
@@ -129,12 +129,16 @@ with listed:
         "Popular items", "popularity", POPULARITY, default="balanced", help_text=POPULARITY_HELP
     )
     rows = profile.list(scorer, popularity=popularity)
-    with headline:
-        section(f"Your list: about {amount(rows['chance'].sum())} hits among {len(rows)}")
     recommendation_list(rows, None, selection.ap, "profile-list")
-    ranges = badge_ranges(scorer.calibration.badge_thresholds).items()
-    badges = (f":{NATIVE_COLOURS[name]}-badge[{name}]&nbsp;{chances}" for name, chances in ranges)
-    st.markdown(" &nbsp; ".join(badges))
+    if len(profile.yes):
+        title = f"Your list: about {amount(rows['chance'].sum())} hits among {len(rows)}"
+        ranges = badge_ranges(scorer.calibration.badge_thresholds).items()
+        st.markdown(" &nbsp; ".join(f"{badge_markdown(n)}&nbsp;{text}" for n, text in ranges))
+    else:
+        title = "We know none of your items, so these are popular ones"
+        caption("These chances are an average over all users, so the uncertainty is high.")
+    with headline:
+        section(title)
 
 with inputs:
     ask(index, question_after(result.questions, steps), answers)

@@ -26,12 +26,14 @@ USER_COLUMNS = {
     "certainty": "Surer than",
     "expected_hits": "Expected hits",
     "hits": "Hits",
+    "gain": "Gain from asking",
 }
 ORDERS = {
     "Served worst": (["ap", "held_out"], [True, False]),
     "Served best": (["ap", "hits"], [False, False]),
     "Least certain": (["certainty"], [True]),
     "Most certain": (["certainty"], [False]),
+    "Most to gain from asking": (["gain"], [False]),
     "Shortest history": (["history"], [True]),
     "Longest history": (["history"], [False]),
 }
@@ -47,11 +49,15 @@ def history(result: Result, user: int) -> None:
     table(rows.rename(columns=str.capitalize), "history", digits=1, columns=wide)
 
 
-def reasons(result: Result, user: int, place: int | None) -> None:
+def reasons(result: Result, user: int, item: str | None) -> None:
     """Draw what lies under the causes: every single feature, and each member's score."""
-    if place is None:
+    if item is None:
         return
     rows = result.recommend(result.index.user_ids[user])
+    if item not in rows["item"].tolist():
+        caption("This is shown for the items of the model's own list.")
+        return
+    place = rows["item"].tolist().index(item)
     st.text(rows["title"][place])
     if "reason" in rows:
         section("Why was it recommended?")
@@ -73,7 +79,7 @@ def side_by_side(selection: Selection, result: Result, user: int) -> None:
     different = [record for record in others if record.spec.lists_id != result.spec.lists_id]
     first = (different or others)[0].spec
     both = result, result_of(result.dataset, pick_record("Compare with", "compare", others, first))
-    lists = [user_list(each.run, each.index, user) for each in both]
+    lists = [user_list(each.run, each.index, each.run.lists.of_user(user)) for each in both]
     caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
     for side, (column, shown) in enumerate(zip(panes(2, 340), both, strict=True)):
         with column:
@@ -88,9 +94,8 @@ def all_users(selection: Selection, result: Result) -> None:
     """Sorted and paged here, so that the browser never holds every user."""
     users = result.users(selection.ap)
     with st.container(horizontal=True):
-        orders = {
-            name: each for name, each in buyers.ORDERS.items() if each[0][0] in users
-        } | ORDERS
+        known = buyers.ORDERS | ORDERS
+        orders = {name: (by, rising) for name, (by, rising) in known.items() if by[0] in users}
         labels = {name: name for name in orders}
         order = address.select("Sort all users", "sort", labels, clears=["page"], width=240)
         by, ascending = orders[order]
@@ -110,6 +115,8 @@ def all_users(selection: Selection, result: Result) -> None:
         note = (
             f"Hits are summed over the windows tried; expected hits are for the next. {TIES_NOTE}"
         )
+    if "gain" in users:
+        note += " The gain is in hits, from doubling the history of users like this one."
     caption(f"{counted(len(users), 'user')}, all of whom are in the download. {note}")
     shown = rows.filter(list(columns)).rename(columns=columns)
     table(shown, "users", whole=users, ap=selection.ap)

@@ -12,7 +12,8 @@ from pages.users.widgets import Action, find_item, recommendation_list
 from recunc_core.arrays import row_items
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.present.numbers import amount, counted, number
+from recunc_core.present.numbers import counted, number
+from recunc_core.present.presenter import expected_hits
 from recunc_core.result import Result
 from recunc_core.users.histories.what_if import compared
 from recunc_core.users.search import item_index
@@ -60,20 +61,20 @@ class Change:
         return Action("Remove" if item in (*self.history, *self.add) else "Add", self.toggle)
 
 
-def what_if(result: Result, user: int, place: int, ap: APVariant) -> None:
-    """Draw the reasons for the recommendation at `place`, and the list after any change."""
+def what_if(result: Result, user: int, item: str, ap: APVariant) -> None:
+    """Draw the reasons for a recommended item, and the list after any change."""
     user_id = result.index.user_ids[user]
     original = result.recommend(user_id)
     change = Change.linked(result, user)
     left, right = panes(2, 380)
     with left:
         section("Which of their items lie behind it?")
-        _reasons(result.why(user_id, original["item"][place]), original["title"][place], change)
+        _reasons(result.why(user_id, item), _title(result, item), change)
     with right:
         section("What if their history were different?", "Untick their items, or add others.")
         find_item(result.search, "Add or remove an item", change.action)
-        for item in change.add:
-            _tick(change, item, result.index.item_names[item_index(result.index, item)], "added")
+        for added in change.add:
+            _tick(change, added, _title(result, added), "added")
         if change.add or change.remove:
             st.text(say(f"Added: {len(change.add)}. Removed: {len(change.remove)}."))
             reset = {"add": None, "remove": None, "search": None}
@@ -81,6 +82,10 @@ def what_if(result: Result, user: int, place: int, ap: APVariant) -> None:
     if change.add or change.remove:
         changed = result.what_if(user_id, change.add, change.remove)
         _before_and_after(result, *compared(original, changed), ap)
+
+
+def _title(result: Result, item: str) -> str:
+    return str(result.index.item_names[item_index(result.index, item)])
 
 
 def _reasons(reasons: pd.DataFrame, title: str, change: Change) -> None:
@@ -129,8 +134,9 @@ def _before_and_after(
     lists = {"As it is": before, "With the change": after}
     for pane, (title, rows) in zip(panes(2, 380), lists.items(), strict=True):
         with pane:
-            expected = f": {amount(rows['chance'].sum())} hits expected" if "chance" in rows else ""
-            section(title + expected)
+            section(title)
+            if "chance" in rows:
+                st.text(f"Expected hits: {expected_hits(result.run, rows['chance'])}")
             recommendation_list(rows, result.record, ap, title.lower().replace(" ", "-"))
     caption(
         f"{counted(int(after['entered'].sum()), 'item')} entered the list, and "

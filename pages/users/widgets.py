@@ -33,16 +33,17 @@ def recommendation_list(
     # Chances of a few per cent would all be empty bars on a scale up to 1.
     full = 1 if "chance" not in rows or rows["chance"].max() > 0.25 else 0.25
     items = (_item(row, is_grey, full, row["item"] == chosen) for row in rows.to_dict("records"))
-    header = "Uncertainty" + " and chance" * ("chance" in rows)
-    st.html(f'<div class="list"><p>{header}</p><ol>{"".join(items)}</ol></div>')
+    st.html(f'<div class="list"><ol>{"".join(items)}</ol></div>')
     download("Download CSV", name, lambda: rows, key=f"download-{name}", type="tertiary")
 
 
 def _item(row: dict[Any, Any], is_grey: bool, full: float, is_chosen: bool) -> str:
+    is_likely = "chance" in row and row["badge"] == "Low"
     marks = {
         "✓ Hit": row.get("hit") is True,
         "Had before": row.get("repeat") is True,
         "Left out": row.get("shown") is False,
+        "Likely to take, unlikely to like": is_likely and row.get("liking", 1) < 0.5,
         "Entered": row.get("entered") is True,
         "Left": row.get("left") is True,
     }
@@ -53,7 +54,9 @@ def _item(row: dict[Any, Any], is_grey: bool, full: float, is_chosen: bool) -> s
     chance = ""
     if pd.notna(value := row.get("chance", float("nan"))):
         bar = f'<span class="bar"><i style="width: {100 * value / full:.0f}%"></i></span>'
-        chance = f'<span class="chance">{bar}<b>{percent(value)}</b></span>'
+        chance = f'<span class="chance">{bar}<b>{percent(value)}</b> chance</span>'
+    if "liking" in row:
+        chance += f'<span class="liking"><b>{percent(row["liking"])}</b> liking</span>'
     states = {
         "chosen": is_chosen,
         "entered": marks["Entered"],
@@ -65,7 +68,7 @@ def _item(row: dict[Any, Any], is_grey: bool, full: float, is_chosen: bool) -> s
         f'<span class="what"><span class="title">{escape(row["title"])}</span>{tags}'
         f"<small>{cause}</small></span>"
         f'<span class="trust"><span class="badge {"grey" if is_grey else row["badge"]}">'
-        f"{row['badge']}</span>{chance}</span></li>"
+        f"{row['badge']} uncertainty</span>{chance}</span></li>"
     )
 
 

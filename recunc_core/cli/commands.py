@@ -198,8 +198,8 @@ def recommend(
     """Show one user's list, or the list of another history. --add and --remove are repeatable."""
     if (user is None) == (scorer is None):
         raise RecuncError("Give either --user, or --scorer with a history in --add.")
-    if explain and (scorer or add or remove):
-        raise RecuncError("--explain is for a user's own list. Leave out the other history.")
+    if explain and (scorer or add or remove or order == "liking"):
+        raise RecuncError("--explain is for the model's own list, with the user's own history.")
     if scorer:
         table = _scored(scorer, add or [], remove or [], request["k"])
         print_rows(in_order(table, order), as_json)

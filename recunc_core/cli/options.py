@@ -30,7 +30,7 @@ Source = Annotated[str, Option("--data", help=SOURCE_HELP)]
 Assignments = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Set a parameter; repeatable.")
 ]
-Order = Annotated[lists.Order, Option(help="Within each list: the model's, or by chance.")]
+Order = Annotated[lists.Order, Option(help="The model's, by chance, or by chance × liking.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 # These give a command a flag for each field of the request, and their values as a dict.
 FitFlags = Annotated[dict[str, Any], FitRequest]
@@ -117,6 +117,9 @@ class RunOptions(Machines):
     validation: Annotated[Path | None, Option(help="Beside --heldout: pairs to stop early on.")] = (
         None
     )
+    liked: Annotated[
+        float | None, Option(help="The lowest good rating. Default: 4 of 5, or 8 of 10.")
+    ] = None
     only_items: Annotated[Path | None, forecasting("A file of the items in stock.")] = None
     stock_column: Annotated[str | None, forecasting("Its column that decides, or none.")] = None
     stock_value: Annotated[list[str] | None, forecasting("Means in stock; repeatable.")] = None

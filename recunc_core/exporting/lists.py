@@ -22,7 +22,13 @@ from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Entry
 from recunc_core.storage.runs import Run, has_run, load_run_pool
-from recunc_core.uncertainty.candidates import Candidates, Recommendations, runs_dry, select
+from recunc_core.uncertainty.candidates import (
+    NO_LIKING,
+    Candidates,
+    Recommendations,
+    runs_dry,
+    select,
+)
 from recunc_core.uncertainty.guarantees import (
     Cut,
     FromTestUsers,
@@ -31,7 +37,7 @@ from recunc_core.uncertainty.guarantees import (
     compared_values,
 )
 
-Order: TypeAlias = Literal["model", "chance"]
+Order: TypeAlias = Literal["model", "chance", "liking"]
 ORDERS: tuple[Order, ...] = get_args(Order)
 
 
@@ -46,6 +52,7 @@ class ExportOptions:
     only_items: "pd.Index[str] | None" = None
     only_users: "pd.Index[str] | None" = None
     order: Order = "model"
+    with_liking: Callable[[Recommendations], Recommendations] = lambda lists: lists
     has_rules: bool = False
     """The lists stand for a mailing's, whose rules cannot be applied to them."""
 
@@ -70,8 +77,10 @@ class Batch(NamedTuple):
 
 
 def in_order(table: pd.DataFrame, order: Order) -> pd.DataFrame:
-    by_chance = one_of("order", order, ORDERS) == "chance"
-    return ordered_by_chance(table).reset_index(drop=True) if by_chance else table
+    """Order the rows of each list. Those that are by liking were selected in that order."""
+    if one_of("order", order, ORDERS) == "liking" and "liking" not in table:
+        raise RecuncError(NO_LIKING)
+    return ordered_by_chance(table).reset_index(drop=True) if order == "chance" else table
 
 
 def ordered_by_chance(table: pd.DataFrame) -> pd.DataFrame:
@@ -126,12 +135,13 @@ def tested_guarantee(dataset: Dataset, run: Run, index: IdIndex, appetite: float
 
 def judged_batch(dataset: Dataset, run: Run, index: IdIndex, options: ExportOptions) -> Batch:
     """Return the judged lists, selected as the final ones will be, to test a guarantee on."""
-    lists = run.lists
     cut = options.cut
     is_tested = cut.precision is not None or not options.final
-    if is_tested and (options.appetite or options.only_items is not None):
-        pool = load_run_pool(dataset.store, run.spec)
-        lists = select(pool, run.spec.k, _in_stock(index, options), options.appetite)
+    is_reselected = options.appetite or options.only_items is not None or options.order == "liking"
+    if is_tested and is_reselected:
+        lists = _selected(load_run_pool(dataset.store, run.spec), run.spec.k, index, options)
+    else:
+        lists = options.with_liking(run.lists)
 
     def columns(rows: Array, places: Array) -> dict[str, Any]:
         return {} if cut.precision is None else _decision_chances(lists, options, rows, places)
@@ -161,7 +171,7 @@ def final_batch(
         # Nothing so far down was ever judged, so these lists state no chance.
         arrays = _refitted(dataset, run, compute, progress, in_stock)
         pool = Recommendations.from_arrays(arrays)
-    lists = select(pool, k, in_stock, options.appetite)
+    lists = _selected(pool, k, index, options)
 
     def columns(rows: Array, places: Array) -> dict[str, Any]:
         chances = _decision_chances(lists, options, rows, places)
@@ -219,6 +229,14 @@ def _entry(dataset: Dataset, spec: RunSpec) -> Entry:
     # Filters hide pairs that the lists must leave out too, and only the events tell which.
     events = [dataset.log.fingerprint] if dataset.log and dataset.filters else []
     return dataset.store.entry("final", content_key("final", spec.run_id, *events))
+
+
+def _selected(
+    pool: Recommendations, k: int, index: IdIndex, options: ExportOptions
+) -> Recommendations:
+    in_stock = _in_stock(index, options)
+    by_liking = options.order == "liking"
+    return select(options.with_liking(pool), k, in_stock, options.appetite, by_liking=by_liking)
 
 
 def _in_stock(index: IdIndex, options: ExportOptions) -> Array | None:

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present import verdicts
@@ -16,7 +17,7 @@ from recunc_core.present.style import Chart
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.present.wording import PROTOCOL_LABELS, not_a_forecast
 from recunc_core.storage.datasets import Dataset
-from recunc_core.storage.runs import Run, RunRecord, list_records
+from recunc_core.storage.runs import Run, RunRecord
 from recunc_core.uncertainty.guarantees import FromTestUsers
 
 MISREAD = "Reading the data left a doubt, which inspecting it shows."
@@ -28,6 +29,8 @@ class Presenter(ABC):
     """What a protocol says of a run. No sentence holds the user's own text."""
 
     record: RunRecord
+    dataset: Dataset | None = field(default=None, kw_only=True)
+    """With it, the verdict draws on the same method's runs under other protocols."""
     question: ClassVar[str]
     chance_note: ClassVar[str]
     assumptions: ClassVar[tuple[str, ...]] = ()
@@ -72,7 +75,7 @@ class Presenter(ABC):
         if run.lists.listed[user, 0]:
             figures["Surer list than"] = f"{percent(min(run.certainty[user], 0.99))} of users"
             if run.lists.chances is not None:
-                figures["Expected hits"] = amount(np.nansum(run.lists.chances[user]))
+                figures["Expected hits"] = expected_hits(run, run.lists.chances[user])
         return figures
 
     def fold_starts(self) -> list[int | None]:
@@ -101,7 +104,7 @@ class OneSplitPresenter(Presenter):
     speaks_of_map = True
     chance_note = (
         "A chance is that of being among the user's hidden items, learnt from other users. It is "
-        "not a forecast, nor a chance of liking: most likes are never recorded."
+        "not a forecast, nor a chance of liking. The range of a list's hits holds 9 times in 10."
     )
 
     def label(self) -> str:
@@ -116,7 +119,10 @@ class OneSplitPresenter(Presenter):
 
     def headline(self, variant: APVariant) -> list[str]:
         accuracy = verdicts.accuracy_sentence(self.record, variant)
-        return [accuracy, verdicts.trust_sentence(self.record, variant)]
+        sentences = [accuracy, verdicts.trust_sentence(self.record, variant)]
+        if self.dataset and not self.record.summary.too_few_users:
+            sentences.append(verdicts.other_tests_sentence(self.record, self.dataset, variant))
+        return list(filter(None, sentences))
 
     def is_sound(self, variant: APVariant) -> bool:
         return not self.record.summary.distrust(variant)
@@ -153,8 +159,7 @@ class OneSplitPresenter(Presenter):
         return super().user_figures(run, user) | {"Actual hits": actual}
 
     def warnings(self, dataset: Dataset) -> list[str]:
-        disagreement = verdicts.protocols_warning(self.record, list_records(dataset.store))
-        found = super().warnings(dataset) + ([disagreement] if disagreement else [])
+        found = super().warnings(dataset)
         scored = self.record.summary.scored_users
         if scored > 0.95 * dataset.users:
             return found
@@ -173,5 +178,13 @@ PRESENTERS: dict[str, Callable[[RunRecord], Presenter]] = {}
 """By protocol, for those that are not one split. The shop adds its backtest's."""
 
 
-def presenter_of(record: RunRecord) -> Presenter:
-    return PRESENTERS.get(record.spec.split.protocol, OneSplitPresenter)(record)
+def presenter_of(record: RunRecord, dataset: Dataset | None = None) -> Presenter:
+    presenter = PRESENTERS.get(record.spec.split.protocol, OneSplitPresenter)(record)
+    return replace(presenter, dataset=dataset)
+
+
+def expected_hits(run: Run, chances: ArrayLike) -> str:
+    """Write a list's expected hits, with the range that holds nine times in ten."""
+    row = np.asarray(chances, float)[None]
+    (low,), (high,) = run.hit_ranges.of(row)
+    return f"{amount(np.nansum(row))} ({low} to {high})"

@@ -18,7 +18,13 @@ from recunc_core.storage.runs import RunRecord
 
 MEASURES = {"hit_rate": "HR", "map": "MAP", "ndcg": "NDCG"}
 SHARES = {"Precision", "Guaranteed", "Chance", "Chance of a hit", "Mean chance", "Surer than"}
-SHARES |= {"Chance of buying", "Expected, before", "Bought, before"}
+SHARES |= {
+    "Chance of liking",
+    "Gain from asking",
+    "Chance of buying",
+    "Expected, before",
+    "Bought, before",
+}
 AMOUNTS = {"Expected", "Expected hits", "Expected before", "Expected buyers", "From", "To"}
 AMOUNTS |= {"Expected revenue", "Actual revenue", "Usual gap, days"}
 ON_SCREEN = {

@@ -1,6 +1,5 @@
 """A run's verdict in sentences, and its figures as JSON values."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from recunc_core.data.events import REPEATED
@@ -11,7 +10,7 @@ from recunc_core.evaluation.summary import Distrust, Summary
 from recunc_core.present.numbers import counted, percent, series
 from recunc_core.present.style import method_key
 from recunc_core.storage.datasets import Dataset
-from recunc_core.storage.runs import RunRecord
+from recunc_core.storage.runs import RunRecord, list_records
 
 NOTABLE_LOSS = 0.2
 NOTABLE_LIFT = 1.05
@@ -83,23 +82,44 @@ def trust_sentence(record: RunRecord, variant: APVariant) -> str:
     return sentence
 
 
-def protocols_warning(record: RunRecord, stored: Sequence[RunRecord]) -> str | None:
-    """Give one verdict on a method whose stored runs pass under some protocols and fail others."""
+def other_tests(record: RunRecord, dataset: Dataset) -> dict[str, RunRecord | None]:
+    """Return the same method's runs under other protocols, and None where one should be made."""
 
-    def method(run: RunRecord) -> tuple[object, ...]:
-        spec = run.spec
-        return method_key(run), spec.split.data, spec.split.target, spec.k, spec.seed
+    def method(each: RunRecord) -> tuple[object, ...]:
+        return method_key(each), each.spec.split.data, each.spec.split.target, each.spec.k
 
-    by_protocol = {run.spec.split.protocol: run for run in stored if method(run) == method(record)}
-    by_protocol[record.spec.split.protocol] = record
-    passed: list[str] = []
-    failed: list[str] = []
-    for protocol, when in TESTED.items():
-        if protocol in by_protocol and not by_protocol[protocol].summary.too_few_users:
-            (failed if by_protocol[protocol].summary.distrust("hits") else passed).append(when)
-    if not (passed and failed):
-        return None
-    return f"On this data, the uncertainty holds {series(passed)}, but not {series(failed, 'or')}."
+    wanted = ["leave-five-out", "temporal"] if dataset.has_times else ["leave-five-out"]
+    tests: dict[str, RunRecord | None] = dict.fromkeys(wanted)
+    for each in list_records(dataset.store):
+        if method(each) == method(record) and each.spec.split.protocol in TESTED:
+            tests[each.spec.split.protocol] = each
+    tests.pop(record.spec.split.protocol, None)
+    return tests
+
+
+def other_tests_sentence(record: RunRecord, dataset: Dataset, variant: APVariant) -> str:
+    """Say what the method's runs under other protocols answer, and which have not been made."""
+    tests = other_tests(record, dataset)
+    sentences = []
+    for protocol, other in tests.items():
+        if other is None:
+            continue
+        cause = other.summary.distrust(variant)
+        if cause == "too few users":
+            sentences.append(f"Too few users are left to judge it {TESTED[protocol]}.")
+        elif cause:
+            sentences.append(f"It does not hold {TESTED[protocol]}: {DISTRUST[cause][1]}.")
+        else:
+            sentences.append(f"It holds {TESTED[protocol]}.")
+    untried = [protocol for protocol, other in tests.items() if other is None]
+    summary = record.summary
+    is_fragile = summary.by_ap[variant].partial_spearman.verdict != "informative"
+    if "leave-five-out" in untried and is_fragile and not summary.distrust(variant):
+        sentences.append("It does not hold among users with equally many hidden items.")
+    if untried:
+        whens = series([TESTED[protocol] for protocol in untried], "or")
+        sentences.append(f"It has not been tested {whens}.")
+    return " ".join(sentences)
 
 
 def grey_badges_reason(summary: Summary, variant: APVariant) -> str | None:

@@ -126,6 +126,13 @@ def unused_rows(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
+def liking_note(liked: float) -> str:
+    return (
+        f"Liking is the chance that they rate it {liked:g} or more, if they take it. An item is "
+        "marked if its uncertainty is low, and its liking under a half."
+    )
+
+
 def order_sentence(found: WithinLists, variant: APVariant | None, k: int) -> str:
     """Say what the estimator knows within a list, and what ordering by chance gains."""
     model = found.by_model

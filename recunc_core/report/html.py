@@ -42,6 +42,7 @@ COLUMN_NAMES = {
     "title": "Item",
     "badge": "Uncertainty",
     "chance": "Chance of a hit",
+    "liking": "Chance of liking",
     "repeat": "Had before",
     "hit": "Was a hit",
     "cause": "Main cause",
@@ -179,7 +180,7 @@ def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVaria
 
 def _summary(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
     """Return the values that both templates use."""
-    presenter = presenter_of(record)
+    presenter = presenter_of(record, dataset)
     return {
         "method": method_name(record),
         "dataset": dataset,

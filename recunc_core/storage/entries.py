@@ -8,7 +8,7 @@ import time
 import uuid
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -224,6 +224,16 @@ class Entry:
         with self.writing(about) as folder:
             for name, arrays in archives.items():
                 np.savez(folder / f"{name}.npz", allow_pickle=False, **arrays)
+
+    def cached(self, about: dict[str, Any], compute: Callable[[], Arrays]) -> Arrays:
+        """Return the entry's arrays. If it lacks them, compute them, and store them if possible."""
+        with suppress(DamagedEntryError):
+            self.about()
+            return self.arrays("arrays")
+        arrays = compute()
+        with suppress(RecuncError):  # a store that is full or read-only can still be browsed
+            self.write(about, arrays=arrays)
+        return arrays
 
     def recover(self) -> None:
         """Put back an entry whose writer was killed while replacing it."""

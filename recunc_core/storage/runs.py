@@ -25,6 +25,7 @@ from recunc_core.storage.outside import find_lists
 from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates, Recommendations
 from recunc_core.uncertainty.guarantees import FromTestUsers, Guarantee
+from recunc_core.uncertainty.ranges import HitRanges
 
 FOLDER = "runs"
 ENOUGH_LISTS = 20_000
@@ -132,6 +133,10 @@ class Run:
         """Return at most so many of the lists, evenly spaced."""
         users = np.flatnonzero(self.lists.listed[:, 0])
         return self.lists.rows(users[:: 1 + len(users) // most])
+
+    @cached_property
+    def hit_ranges(self) -> HitRanges:
+        return HitRanges.fit(self.judged)
 
     @cached_property
     def within_lists(self) -> WithinLists:

@@ -10,10 +10,12 @@ import pandas as pd
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays, group, grouped
 from recunc_core.data.ids import IdIndex, positions_in
+from recunc_core.errors import RecuncError
 from recunc_core.evaluation.badges import BADGES, badge_levels, badge_thresholds
 from recunc_core.evaluation.reranking import rerank, standardised
 from recunc_core.uncertainty.features import for_each_pair
 
+NO_LIKING = "Ordering by liking needs data with ratings, the calibrated estimator, and no horizon."
 _PADDING = {"i": NO_ITEM, "f": np.nan, "b": False}
 """What fills an empty place, by the kind of dtype."""
 
@@ -39,6 +41,8 @@ class Candidates:
     """Which of the calibration's splines gave each chance."""
     decision: Array | None = None
     """The uncertainty that a guarantee's threshold applies to, where it has one of its own."""
+    liking: Array | None = None
+    """The chance of a good rating, if the user takes the item. It is added after the run."""
     spend: Array | None = None
     """In a backtest with prices: the revenue to expect of a pair if it is a hit."""
 
@@ -76,6 +80,10 @@ class Candidates:
             if _is_by_user(name, values):
                 arrays[name] = values[users]
         return self.from_arrays(arrays)
+
+    def of_user(self, user: int) -> Self:
+        """Return one user's row, which knows whose it is."""
+        return replace(self.rows(slice(user, user + 1)), users=np.array([user]))
 
     def on_listed(self, values: Array) -> Array:
         """Return the values for each place, with NaN after a list's end."""
@@ -171,6 +179,8 @@ class Recommendations(Candidates):
         )
         if self.chances is not None:
             table["chance"] = self.chances[rows, places]
+        if self.liking is not None:
+            table["liking"] = self.liking[rows, places]
         if self.repeats is not None:
             table["repeat"] = self.repeats[rows, places]
         if self.hits is not None and self.scored is not None:
@@ -179,15 +189,19 @@ class Recommendations(Candidates):
 
 
 def select(
-    pool: Recommendations, k: int, in_stock: Array | None = None, appetite: float = 0
+    pool: Recommendations,
+    k: int,
+    in_stock: Array | None = None,
+    appetite: float = 0,
+    *,
+    by_liking: bool = False,
 ) -> Recommendations:
     """Return each user's best k in stock. Badges are thirds of those, before any re-ranking."""
     places = first_places(pool.items, k, in_stock)
     lists = pool.take(places)
     thresholds = badge_thresholds(lists.uncertainty)
-    if appetite:
-        allowed = _allowed(pool.items, in_stock)
-        order = rerank(allowed, standardised(pool.scores), standardised(pool.uncertainty), appetite)
+    if by_liking or appetite:
+        order = _by_liking(pool, in_stock) if by_liking else _by_appetite(pool, in_stock, appetite)
         lists = pool.take(np.where(places == NO_ITEM, NO_ITEM, order[:, :k]))
     return replace(lists, badge_thresholds=thresholds)
 
@@ -204,6 +218,18 @@ def runs_dry(items: Array, k: int, in_stock: Array | None) -> bool:
     is_full = items[:, -1] != NO_ITEM
     is_short = _allowed(items, in_stock).sum(axis=1) < k
     return bool((is_full & is_short).any())
+
+
+def _by_appetite(pool: Recommendations, in_stock: Array | None, appetite: float) -> Array:
+    allowed = _allowed(pool.items, in_stock)
+    return rerank(allowed, standardised(pool.scores), standardised(pool.uncertainty), appetite)
+
+
+def _by_liking(pool: Candidates, in_stock: Array | None) -> Array:
+    if pool.chances is None or pool.liking is None:
+        raise RecuncError(NO_LIKING)
+    liked_hits = np.where(_allowed(pool.items, in_stock), pool.chances * pool.liking, -1)
+    return np.argsort(-liked_hits, axis=1, kind="stable")
 
 
 def _allowed(items: Array, in_stock: Array | None) -> Array:

@@ -18,7 +18,6 @@ Group: TypeAlias = Literal[
     "score",
     "agreement",
     "fit",
-    "history",
     "popularity",
     "members",
     "supplied",
@@ -178,7 +177,7 @@ def list_spread(pairs: Pairs) -> Array:
     return np.asarray(_top(pairs, "score").std(axis=1).filled(0))
 
 
-@feature("Length of the user's history", "history", "user", grows=True)
+@feature("Length of the user's history", "activity", "user", grows=True)
 def user_support(pairs: Pairs) -> Array:
     return pairs.user_support
 

@@ -81,7 +81,7 @@ def descriptions(names: IdIndex) -> "pd.Index[str]":
 
 def audience(run: Run, index: IdIndex, item: int) -> pd.DataFrame:
     """Return the users whose list has the item, the likeliest first."""
-    table = described(run, index, *np.nonzero(run.lists.items == item))
+    table = described(run, index, run.lists, *np.nonzero(run.lists.items == item))
     by = "chance" if "chance" in table else "uncertainty"
     return table.sort_values(by, ascending=by != "chance", kind="stable", ignore_index=True)
 
@@ -138,7 +138,7 @@ class Audiences:
             rows, places = np.nonzero(lists.items[users] == item)
             return users[rows], places
 
-        listed = described(self.run, self.index, *pairs(self.run.lists))
+        listed = described(self.run, self.index, self.run.lists, *pairs(self.run.lists))
         tables = [listed.assign(basis=LISTED)]
         if self.pool is not None and self.pool.chances is not None:
             pool = replace(self.pool, badge_thresholds=self.run.lists.badge_thresholds)

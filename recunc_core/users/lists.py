@@ -17,6 +17,7 @@ from recunc_core.present.numbers import day, series
 from recunc_core.present.wording import Wording
 from recunc_core.specs import RunSpec
 from recunc_core.storage.runs import Run
+from recunc_core.uncertainty.candidates import Recommendations
 from recunc_core.uncertainty.features import FEATURES
 from recunc_core.users.segments import by_segment
 
@@ -42,14 +43,14 @@ def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
     )
 
 
-def described(run: Run, index: IdIndex, rows: Array, places: Array) -> pd.DataFrame:
-    """Return pairs of the run's own lists as rows; in a forecast, with their reasons."""
-    table = run.lists.table(index, rows, places)
-    return (
-        table.assign(reason=reasons(run, rows, places).array)
-        if "times_bought" in run.lists.features
-        else table
-    )
+def described(
+    run: Run, index: IdIndex, lists: Recommendations, rows: Array, places: Array
+) -> pd.DataFrame:
+    """Return pairs of some of a run's lists as rows; in a forecast, with their reasons."""
+    table = lists.table(index, rows, places)
+    if "times_bought" in lists.features:
+        table["reason"] = reasons(run, rows, places, lists.pair_features).array
+    return table
 
 
 def reasons(
@@ -105,6 +106,7 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
     )
     if run.lists.chances is not None:
         table["expected_hits"] = np.nansum(run.lists.chances, axis=1)
+        table["low"], table["high"] = run.hit_ranges.of(run.lists.chances)
         if run.lists.spend is not None:
             table["expected_revenue"] = np.nansum(run.lists.chances * run.lists.spend, axis=1)
     return table
@@ -120,12 +122,11 @@ def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.D
     )
 
 
-def user_list(run: Run, index: IdIndex, user: int) -> pd.DataFrame:
+def user_list(run: Run, index: IdIndex, own: Recommendations) -> pd.DataFrame:
     """Return one user's list. In a forecast, a chance is that they come × that they take it."""
-    places = np.flatnonzero(run.lists.listed[user])
-    table = described(run, index, np.full(len(places), user), places).drop(columns="user")
+    table = described(run, index, own, *own.listed.nonzero()).drop(columns="user")
     if run.buyers is not None:
-        table["comes"] = run.buyers.chance[user]
+        table["comes"] = run.buyers.chance[own.owners[0]]
         table["takes"] = table["chance"] / table["comes"]
     return table
 

@@ -1,4 +1,4 @@
-"""Changing a user's history on the Users page."""
+"""Changing a user's history, liking, and the truth of the Overview's sentences."""
 
 import re
 
@@ -6,7 +6,10 @@ from playwright.sync_api import expect
 
 import recunc_core as recunc
 from tests.dashboard.browser import Server, click, see, settle, type_in
-from tests.dashboard.test_pages import listed, press, words
+from tests.dashboard.test_pages import listed, press, words, work_off
+from tests.planted import planted
+from tests.users.facts import holds, run_claims
+from tests.users.test_sentences import SENTENCE_END
 
 
 def test_the_page_shows_the_list_of_the_linked_change_and_drops_it_for_another_user(visit, dataset):
@@ -55,3 +58,25 @@ def test_a_change_survives_a_reload_a_link_and_back_and_can_be_reset(page, datas
         click(page, "Reset")
         assert len(lists()) == 1
         assert "remove=" not in page.url
+
+
+def test_liking_stands_beside_the_chance_and_follows_the_link(visit, dataset):
+    result = recunc.run(dataset, liked=2)
+    app = visit("users", user="u4", liked="2", order="liking")
+    assert listed(app)[0] == result.recommend("u4", "liking")["title"].tolist()
+    assert "rate it 2 or more" in words(app)
+    rows = recunc.run(dataset).lists().query("badge == 'Low' and liking < 0.5")
+    tags = listed(visit("users", user=rows["user"].iloc[0]), "tag")[0]
+    assert tags.count("Likely to take, unlikely to like") == sum(
+        rows["user"] == rows["user"].iloc[0]
+    )
+
+
+def test_every_finding_of_the_overview_is_true(visit):
+    claims = run_claims(recunc.run(recunc.load(planted(users=400), name="planted")))
+    app = visit("overview")
+    sentences = re.split(SENTENCE_END, " ".join(each.value for each in app.info))
+    assert len(sentences) == 4
+    assert all(holds(sentence, claims) for sentence in sentences)
+    press(app, "Put it to the other tests")
+    assert re.search(r"It (holds|does not hold) when the latest", words(work_off(app)))

@@ -46,18 +46,13 @@ def test_an_items_effects_add_up_to_the_log_odds_of_its_chance(options):
         assert rows.attrs["summary"].startswith("This list is")
 
 
-def test_a_short_history_is_the_main_cause_where_histories_differ_and_only_there():
+def test_activity_is_the_main_cause_where_histories_differ_and_only_there():
     short = [f"u{user}" for user in range(0, 200, 5)]
     result = recunc.run(tastes([5, 40, 40, 40, 40] * 160))
-    causes = main_causes(result, short)
-    assert (causes["cause"] == "history").mean() > 0.9
-    assert set(causes.query("cause == 'history'")["phrase"]) == {"we know only 3 of their items"}
-    assert (
-        "mainly because we know only 3 of their items. Learning"
-        in result.explain("u0").attrs["summary"]
-    )
+    assert (main_causes(result, short)["cause"] == "activity").mean() > 0.9
+    assert "mainly because they are a light user (3 items)" in result.explain("u0").attrs["summary"]
     alike = main_causes(recunc.run(tastes([39, 40, 41] * 267)), short)
-    assert (alike["cause"] == "history").mean() < 0.05
+    assert alike["cause"].isin(["activity", "history"]).mean() < 0.05
 
 
 def test_other_models_disagreeing_is_the_main_cause_for_stray_items_of_outside_lists():
@@ -71,7 +66,7 @@ def test_other_models_disagreeing_is_the_main_cause_for_stray_items_of_outside_l
     result = recunc.run(data, lists=mixed)
     assert result.metrics()["list_auc"] > result.metrics()["order_auc"] + 0.05
     causes = main_causes(result, users).merge(mixed[is_stray][["user", "item"]])
-    assert causes["phrase"].str.contains("disagree").mean() > 0.9
+    assert ((causes["cause"] == "agreement") & (causes["effect"] < 0)).mean() > 0.9
     assert (
         main_causes(recunc.run(data, lists=good), users)["phrase"].str.contains("disagree").mean()
         < 0.1

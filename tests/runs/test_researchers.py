@@ -266,8 +266,8 @@ def test_a_verdict_says_when_it_holds(dataset):
     failed = recunc.run(
         dataset, "ease", lambda lists, _: lists["score"], label="Mine", protocol="temporal"
     )
-    assert "is hidden, but not when the latest interactions are hidden" in failed.verdict()
-    assert "but not when" not in passed.verdict()
+    assert "It holds when a random fifth of each history is hidden" in failed.verdict()
+    assert "It does not hold when the latest" not in passed.verdict()
 
 
 @pytest.mark.parametrize("kind", [BayesianPersonalizedRanking, LogisticMatrixFactorization])

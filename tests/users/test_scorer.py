@@ -127,7 +127,8 @@ def test_using_a_scorer_needs_no_cache_and_no_heavy_library(saved, cache):
 
 def test_runs_of_one_model_share_a_calibration_which_is_rebuilt_if_damaged(dataset, monkeypatch):
     table = recunc.run(dataset).scorer().recommend(HISTORY)
-    (store().entries("profiles")[0].path / "calibration.npz").write_bytes(b"cut")
+    for entry in store().entries("profiles"):
+        (entry.path / "arrays.npz").write_bytes(b"cut")
     assert recunc.run(dataset).scorer().recommend(HISTORY).equals(table)
     monkeypatch.delattr(Members, "without")
     assert recunc.run(dataset, "itemknn", "score").scorer().recommend(HISTORY).equals(table)

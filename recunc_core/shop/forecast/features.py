@@ -74,7 +74,7 @@ def visits_since_first(pairs: Pairs) -> Array:
     return pairs.lookup(past.counts / (past.by_pair(np.maximum, past.visits.after_purchase) + 3))
 
 
-@timed("Time since the user's first event", "history", "user", grows=True)
+@timed("Time since the user's first event", "activity", "user", grows=True)
 def since_first(pairs: Pairs) -> Array:
     return extreme(np.maximum, pairs.recency.users, pairs.recency.ages, pairs.recency.shape[0])
 

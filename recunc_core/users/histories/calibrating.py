@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, Self, TypeAlias
@@ -27,7 +26,7 @@ from recunc_core.evaluation.metrics import find_hits
 from recunc_core.identity import content_key, random_for
 from recunc_core.progress import Progress, Reporter
 from recunc_core.specs import RunSpec
-from recunc_core.storage.entries import DamagedEntryError, Entry, Store
+from recunc_core.storage.entries import Entry, Store
 from recunc_core.threads import spans
 from recunc_core.uncertainty.calibration import FEWEST_OUTCOMES, FEWEST_USERS, INVERSE_PENALTY
 from recunc_core.uncertainty.features import features_key
@@ -108,30 +107,33 @@ def calibration_entry(store: Store, spec: RunSpec) -> Entry:
 def load_or_calibrate(members: Members, progress: Reporter) -> HistoryCalibration:
     """Return the calibration of a run's model, from the cache or learnt now."""
     entry = calibration_entry(members.store, members.spec)
-    with suppress(DamagedEntryError), entry.reading():
-        return HistoryCalibration.from_arrays(entry.arrays("calibration"))
-    calibration = _calibrate(members, progress)
     about = {"data": members.spec.split.data, "name": "new histories", "model": members.spec.model}
-    entry.write(about, calibration=calibration.to_arrays())
-    return calibration
+    arrays = entry.cached(about, lambda: _calibrate(members, progress).to_arrays())
+    return HistoryCalibration.from_arrays(arrays)
 
 
-def _calibrate(members: Members, progress: Reporter) -> HistoryCalibration:
-    lengths = row_lengths(members.histories)
-    scored = np.flatnonzero((lengths > 0) & (row_lengths(members.split.test) > 0))
+def kept_out_folds(members: Members) -> list[Array]:
+    """Return the users to keep out of each refit, in rising order."""
+    has_history = row_lengths(members.histories) > 0
+    scored = np.flatnonzero(has_history & (row_lengths(members.split.test) > 0))
     if len(scored) < FEWEST_USERS:
         raise TooLittleDataError(
             f"Chances for a new history are learnt from at least {FEWEST_USERS} users who have "
             f"hidden items, and this split has {len(scored)}. Choose another protocol."
         )
-    random = random_for("kept out", members.spec.seed)
-    folds = np.array_split(random.permutation(scored), FOLDS)
-    folds = [fold[:ENOUGH_USERS] for fold in folds[: math.ceil(ENOUGH_USERS / len(folds[0]))]]
+    folds = np.array_split(random_for("kept out", members.spec.seed).permutation(scored), FOLDS)
+    enough = math.ceil(ENOUGH_USERS / len(folds[0]))
+    return [np.sort(fold[:ENOUGH_USERS]) for fold in folds[:enough]]
+
+
+def _calibrate(members: Members, progress: Reporter) -> HistoryCalibration:
+    folds = kept_out_folds(members)
+    random = random_for("replay", members.spec.seed)
     examples: dict[str, list[Examples]] = {kind: [] for kind in KINDS}
     curves = []
     for done, users in enumerate(folds):
         progress(Progress("Learning chances for new histories", done / len(folds)))
-        replay = Replay(members, members.without(users), np.sort(users), random)
+        replay = Replay(members, members.without(users), users, random)
         examples["whole"] += replay.whole_histories()
         answers = replay.answers()
         curves.append(replay.hits_after(answers))
@@ -145,9 +147,10 @@ def _calibrate(members: Members, progress: Reporter) -> HistoryCalibration:
         splines["whole"].chances(each.features)[:, :k][each.is_item[:, :k]]
         for each in examples["whole"]
     ]
+    lengths = row_lengths(members.histories[np.concatenate(folds)])
     return HistoryCalibration(
         splines,
-        shortest_whole=int(np.quantile(lengths[scored], RARELY)),
+        shortest_whole=int(np.quantile(lengths, RARELY)),
         badge_thresholds=badge_thresholds(1 - np.concatenate(listed)),
         hits_by_answers=np.concatenate(curves),
     )
@@ -251,9 +254,6 @@ class Replay:
             items = np.hstack([best, np.where(is_open, drawn, NO_ITEM)])
             features = self.model.features(histories[rows], excluded[rows], scores, items)
             features["denied"] = np.broadcast_to(denied[rows, None], items.shape)
-            # The refit had fewer users than the model that will be used.
-            features["item_support"] = features["item_support"] * self._growth
-            features["usual_support"] = features["usual_support"] + np.log(self._growth)
             hits = find_hits(items, self.members.split.test[users[rows]])
             yield Examples(features, hits, items != NO_ITEM, row_lengths(histories[rows]))
 
@@ -264,10 +264,6 @@ class Replay:
         is_known = column_counts(pairs) > column_counts(pairs[self.users])
         histories = self.members.histories[self.users]
         return keep_entries(histories, is_known[histories.indices])
-
-    @property
-    def _growth(self) -> float:
-        return float(self.members.histories.nnz / self.model.item_support.sum())
 
     def _blocks(self, users: int) -> list[slice]:
         return spans(users, max(BLOCK_SCORES // len(self.model.item_support), 1))

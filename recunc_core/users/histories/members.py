@@ -39,8 +39,7 @@ class Members:
     @cached_property
     def model(self) -> HistoryModel:
         """The members as they were trained, ready for any history."""
-        fold_ins = [member.fold_in for member in self.trained]
-        return HistoryModel(fold_ins, SecondOpinions.fit(self.split.training()), self.spec.k)
+        return self.with_opinions_without(np.zeros(0, int))
 
     @cached_property
     def histories(self) -> Matrix:
@@ -78,9 +77,18 @@ class Members:
 
     def without(self, users: Array) -> HistoryModel:
         """Fit the model and the second opinions again, with these users kept wholly out."""
-        others = self.split.of_users(np.delete(np.arange(self.split.data.shape[0]), users))
+        others = self._others(users)
         fold_ins = self._fit(Fold(others, others.known))
         return HistoryModel(fold_ins, SecondOpinions.fit(others.training()), self.spec.k)
+
+    def with_opinions_without(self, users: Array) -> HistoryModel:
+        """Return the trained members, with second opinions that these users are kept out of."""
+        fold_ins = [member.fold_in for member in self.trained]
+        opinions = SecondOpinions.fit(self._others(users).training())
+        return HistoryModel(fold_ins, opinions, self.spec.k)
+
+    def _others(self, users: Array) -> Split:
+        return self.split.of_users(np.delete(np.arange(self.split.data.shape[0]), users))
 
     def _fit(self, fold: Fold) -> list[FoldIn]:
         if self.spec.model_settings.lists_key:

@@ -21,8 +21,13 @@ from recunc_core.exporting.files import require_target, write_file
 from recunc_core.models.fold_in import FoldIn
 from recunc_core.pipeline.own_fold_in import OwnMethod
 from recunc_core.progress import Reporter, silent
+from recunc_core.uncertainty.liking import Liking
 from recunc_core.uncertainty.second_opinions import SecondOpinions
-from recunc_core.users.histories.calibrating import HistoryCalibration, load_or_calibrate
+from recunc_core.users.histories.calibrating import (
+    HistoryCalibration,
+    kept_out_folds,
+    load_or_calibrate,
+)
 from recunc_core.users.histories.members import Members
 from recunc_core.users.histories.model import HistoryModel, as_rows, best_items, without
 
@@ -55,6 +60,7 @@ class Scorer:
     usual_weight: float
     """What an item counts for in a history if it comes without a rating."""
     reads_ratings: bool
+    liking: Liking | None
 
     def recommend(self, history: Items, k: int = 10, exclude: Items = ()) -> pd.DataFrame:
         """Return the best items for a history, in the model's order.
@@ -67,8 +73,9 @@ class Scorer:
 
         Returns
         -------
-        A row for each item: `item`, `title`, `rank`, `score`, `chance`, `badge`. Ids that the
-        model does not know are left out, with a warning, and listed in `attrs["unknown"]`.
+        A row for each item: `item`, `title`, `rank`, `score`, `chance`, `badge`, and `liking` if
+        the history has ratings. Ids that the model does not know are left out, with a warning,
+        and listed in `attrs["unknown"]`.
 
         Examples
         --------
@@ -81,7 +88,7 @@ class Scorer:
         scores = self.model.score(row)
         (items,) = best_items(without(scores, excluded), self.model.item_support, k)
         table = self.with_chances(row, excluded, scores, items[items != NO_ITEM])
-        return _reported(table, unknown)
+        return _reported(self._with_liking(table, history), unknown)
 
     def chances(
         self,
@@ -119,6 +126,7 @@ class Scorer:
         columns = self._columns(ids)
         is_open = (columns != NO_ITEM) & ~np.isin(columns, excluded.indices)
         table = self.with_chances(row, excluded, self.model.score(row), columns[is_open])
+        table = self._with_liking(table, history)
         table = table.set_axis(np.flatnonzero(is_open)).reindex(range(len(ids)))
         table["item"] = ids
         table["title"] = np.where(columns == NO_ITEM, ids, self.titles[columns])
@@ -146,6 +154,7 @@ class Scorer:
         opinions = {name: getattr(self.model.opinions, name) for name in OPINION_FIELDS}
         arrays |= grouped("opinions", opinions)
         arrays |= grouped("calibration", self.calibration.to_arrays())
+        arrays |= grouped("liking", self.liking.to_arrays() if self.liking else {})
         del arrays["calibration.hits_by_answers"]  # it has a row for each user
         for number, member in enumerate(self.model.members):
             if isinstance(member, OwnMethod):
@@ -183,7 +192,9 @@ class Scorer:
         """Return items with their chances, for one history with the `scores` of all items."""
         features = self.model.features(row, excluded, scores, items[None])
         (chances,) = self.calibration.chances(features, row.nnz, denied)
-        levels = badge_levels(1 - chances, self.calibration.badge_thresholds)
+        # Somebody of whom nothing is known must not look surer than a known user.
+        uncertainty = 1 - chances if row.nnz else np.full(len(items), np.inf)
+        levels = badge_levels(uncertainty, self.calibration.badge_thresholds)
         return pd.DataFrame(
             {
                 "item": self.item_ids[items],
@@ -206,6 +217,7 @@ class Scorer:
             pd.Index(about["titles"], dtype="str"),
             about["usual_weight"],
             about["reads_ratings"],
+            Liking.from_arrays(group("liking", arrays)),
         )
 
     def _read(self, history: Items, exclude: Items) -> tuple[Matrix, Matrix, list[str]]:
@@ -215,12 +227,26 @@ class Scorer:
         weights = np.full(len(ids), self.usual_weight)
         if self.reads_ratings and isinstance(history, Mapping):
             weights = _numbers(history.values(), "ratings")
+        closed = np.setdiff1d(np.append(columns, self._columns(as_ids(exclude))), [NO_ITEM])
+        unknown = ids[columns == NO_ITEM].tolist()
+        return self._row(columns, weights), as_rows([closed], len(self.item_ids)), unknown
+
+    def _row(self, columns: Array, values: Array) -> Matrix:
+        """Return a history's row, without its unknown and repeated items."""
         known, first = np.unique(columns, return_index=True)
         first = first[known != NO_ITEM]
-        closed = np.setdiff1d(np.append(columns, self._columns(as_ids(exclude))), [NO_ITEM])
-        width = len(self.item_ids)
-        row = as_rows([columns[first]], width, weights[first])
-        return row, as_rows([closed], width), ids[columns == NO_ITEM].tolist()
+        return as_rows([columns[first]], len(self.item_ids), values[first])
+
+    def _with_liking(self, table: pd.DataFrame, history: Items) -> pd.DataFrame:
+        if not (self.liking and isinstance(history, Mapping)):
+            return table
+        ratings = _numbers(history.values(), "ratings")
+        low, _, high = self.liking.model.scale
+        if ((ratings < low) | (ratings > high)).any():
+            raise RecuncError(f"The ratings must be from {low:g} to {high:g}, as the model's were.")
+        row = self._row(self._columns(as_ids(history)), ratings)
+        items = self._columns(as_ids(table["item"]))
+        return table.assign(liking=self.liking.chances(row, items[None])[0])
 
     def _columns(self, ids: "pd.Index[str]") -> Array:
         return np.array([self._column_of.get(each, NO_ITEM) for each in ids.tolist()], int)
@@ -230,16 +256,19 @@ class Scorer:
         return {item: column for column, item in enumerate(self.item_ids.tolist())}
 
 
-def scorer_of(members: Members, progress: Reporter = silent) -> Scorer:
+def scorer_of(members: Members, liking: Liking | None, progress: Reporter = silent) -> Scorer:
     """Return the scorer of a run's members. Its calibration is learnt once, and then cached."""
     index = members.split.data
+    # The second opinions' scores grow with their data, so they get as much as in the calibration.
+    model = members.with_opinions_without(kept_out_folds(members)[0])
     return Scorer(
-        members.model,
+        model,
         load_or_calibrate(members, progress),
         index.item_ids,
         index.item_names,
         members.usual_weight,
         members.spec.model_settings.uses_ratings,
+        liking,
     )
 
 
