@@ -135,7 +135,7 @@ def test_only_those_who_gain_are_asked_for_more():
     users = result.users()
     is_short = users["history"] < users["history"].median()
     assert users["gain"][is_short].mean() > 1.5 * abs(users["gain"][~is_short].mean())
-    assert users["ask"][is_short].mean() > 0.3 > 10 * users["ask"][~is_short].mean()
+    assert (users["ask"][is_short].any(), users["ask"][~is_short].any()) == (True, False)
     for user in users.groupby("ask").head(1).itertuples():
         assert ("Ask them for more" in result.explain(user.user).attrs["summary"]) == user.ask
 
