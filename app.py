@@ -27,6 +27,7 @@ GROUPS = {
         "overview": ("Overview", "dashboard"),
         "users": ("Users", "person"),
         "items": ("Items", "sell"),
+        "failures": ("Who is failed", "person_alert"),
         "profile": ("Try a profile", "playlist_add"),
     },
     "What will happen next?": {

@@ -7,7 +7,7 @@ NAMES = (
     *("textbook", "peers", "everyday", "grid", "dashboard", "reading", "growth"),
     *("scale", "million", "memory", "within_lists", "forecasts", "selection", "outside"),
     *("database", "downloads", "campaign", "effect", "skill", "buyers"),
-    *("histories", "causes", "audiences"),
+    *("histories", "causes", "audiences", "failures"),
 )
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """A finished run, as Python, the command line and the pages see it."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,9 @@ import plotly.graph_objects as go
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, keep_entries
 from recunc_core.data.ids import IdIndex, is_in
-from recunc_core.data.reading.side_files import read_user_attributes
+from recunc_core.data.reading.side_files import read_attributes
 from recunc_core.data.splits import Split
+from recunc_core.data.times import Window
 from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.exporting.files import Destination, require_not_input
@@ -37,23 +38,27 @@ from recunc_core.present.wording import run_wording
 from recunc_core.progress import Reporter, silent
 from recunc_core.report import html
 from recunc_core.shop.forecast.guarantees import past_batches
+from recunc_core.shop.forecast.schedule import Schedule
 from recunc_core.shop.forecast.sentences import buyers_table
-from recunc_core.shop.forecast.storage import with_stock
+from recunc_core.shop.forecast.storage import open_log, with_stock
 from recunc_core.shop.mailing.id_lists import Ids, permitted_ids
 from recunc_core.shop.mailing.pool import MailingPool
 from recunc_core.shop.mailing.sending import describe_mailing, export_mailing
 from recunc_core.shop.mailing.spec import IdList, MailingSpec, Worth
 from recunc_core.shop.mailing.storage import campaign_lock, stored_campaign
 from recunc_core.storage.datasets import Dataset
+from recunc_core.storage.entries import DamagedEntryError
 from recunc_core.storage.importing import Table
 from recunc_core.storage.outside import open_split
-from recunc_core.storage.runs import Run, RunRecord, comparable_records, load_run_pool
+from recunc_core.storage.runs import Run, RunRecord, comparable_records, load_run, load_run_pool
 from recunc_core.uncertainty import liking
 from recunc_core.uncertainty.candidates import Recommendations, select
 from recunc_core.uncertainty.guarantees import Abstain
 from recunc_core.uncertainty.liking import Liking, known_ratings
 from recunc_core.users import audiences
 from recunc_core.users.causes import Causes, explanation
+from recunc_core.users.failures.findings import Failures, rivals_of
+from recunc_core.users.failures.segments import without_people
 from recunc_core.users.histories.calibrating import calibration_entry
 from recunc_core.users.histories.members import Members, require_fold_in
 from recunc_core.users.histories.profiles import Profile, item_positions
@@ -67,11 +72,9 @@ from recunc_core.users.lists import (
     portrait,
     timeline,
     user_list,
-    user_segments,
     user_table,
 )
 from recunc_core.users.search import ItemSearch, item_index
-from recunc_core.users.segments import without_people
 
 STAND_INS = {"most certain": "A", "typical": "B", "least certain": "C"}
 """The users whom a report shows unless it is given others, and what it calls them."""
@@ -250,11 +253,37 @@ class Result:
         return table.join(buyers_table(self.run, self.index).drop(columns="user"))
 
     def items(self) -> pd.DataFrame:
-        """Return a row for each item that is in a list, with its expected and actual hits.
+        """Return a row for each item, with its expected and actual hits.
+
+        `lists` is 0 for one that is never recommended. `taken` counts the scored users who had it
+        to find, and `offered` those whose list had it.
 
         >>> most_listed = result.items().nlargest(5, "lists")
         """
         return self._items.reset_index(drop=True)
+
+    def failures(self, segments: Table | Sequence[Table] | None = None) -> pd.DataFrame:
+        """Return the groups of users, and then of items, that the model fails: the worst first.
+
+        Parameters
+        ----------
+        segments : a file or frame of attributes with a row for each user, or for each item; or a
+            list of them. Taste and categories are searched in any case.
+
+        Returns
+        -------
+        A row for each finding: `kind`, `description`, `size`, the `ratio` of its hits to those
+        expected with its `low` and `high`, `hits_lost`, and the ids of its `members`. The other
+        columns are in docs/failures.md. `attrs["summary"]` says what could have been missed.
+
+        Examples
+        --------
+        >>> worst = result.failures().iloc[0]
+        >>> len(worst["members"]) == int(worst["size"])
+        True
+        """
+        rivals = rivals_of(self.run, self.index, self._stored_runs())
+        return self.failure_search.table(_attributes(segments), rivals)
 
     def audience(
         self, item: str | int, n: int | None = None, *, title: str | None = None
@@ -437,7 +466,7 @@ class Result:
         title: str | None = None,
         against: "Result | Iterable[Result]" = (),
         users: Items | None = None,
-        segments: Table | None = None,
+        segments: Table | Sequence[Table] | None = None,
     ) -> str:
         """Return a report on this run, as one HTML page that opens offline.
 
@@ -446,7 +475,7 @@ class Result:
         title : its heading.
         against : results on the same split to compare with.
         users : the ids of users to explain. Without them, it names nobody.
-        segments : a file or frame with a row for each user. Each column splits the results.
+        segments : attributes, as for `failures`. Each also gets a table and a chart.
 
         Examples
         --------
@@ -460,12 +489,18 @@ class Result:
                     f"The runs in {option('against')} need this one's data, protocol or horizon, "
                     "split seed and k, so that the same users can be compared."
                 )
-        by_attribute = {}
-        if segments is not None:
-            for name, values in read_user_attributes(segments).items():
-                values = without_people(values, self.index.user_ids)
-                by_attribute[str(name)] = user_segments(self.run, self.index, values)
-        contents = html.Contents(title, list(others.values()), self._sections(users), by_attribute)
+        attributes = [
+            table.apply(without_people, user_ids=self.index.user_ids)
+            for table in _attributes(segments)
+        ]
+        search = self.failure_search
+        contents = html.Contents(
+            title,
+            list(others.values()),
+            self._sections(users),
+            search.table(attributes, rivals_of(self.run, self.index, others.values())),
+            search.segments(attributes),
+        )
         return html.html_report(self.run, self.dataset, contents, _checked(ap))
 
     # What follows is loaded when it is first needed. The dashboard uses it too.
@@ -534,6 +569,17 @@ class Result:
         return MailingPool(self.dataset, self.run, self.index)
 
     @cached_property
+    def failure_search(self) -> Failures:
+        forecast = self.record.forecast
+        if forecast is None:
+            return Failures(self.run, self.index, self.split.known, [self.split.test], self.wording)
+        schedule = Schedule(*open_log(self.dataset, self.spec.split))
+        windows = [Window(window.start, window.end) for window in forecast.windows]
+        known = schedule.log.between(-np.inf, windows[0].start).pairs()
+        to_find = [schedule.test_pairs(window, self.index) for window in windows]
+        return Failures(self.run, self.index, known, to_find, self.wording)
+
+    @cached_property
     def _causes(self) -> Causes:
         return Causes(self.run, self.gains)
 
@@ -547,7 +593,7 @@ class Result:
 
     @cached_property
     def _items(self) -> pd.DataFrame:
-        return audiences.item_table(self.run, self.index)
+        return audiences.item_table(self.run, self.index, self.failure_search.item_counts)
 
     @cached_property
     def _audiences(self) -> audiences.Audiences:
@@ -559,6 +605,12 @@ class Result:
     @property
     def _comparable(self) -> list[RunRecord]:
         return comparable_records(self.dataset.store, self.spec.split, self.spec.k) or [self.record]
+
+    def _stored_runs(self) -> Iterator[Run]:
+        """Yield one readable run for each set of lists on this split."""
+        for record in {each.spec.lists_id: each for each in self._comparable}.values():
+            with suppress(DamagedEntryError):
+                yield load_run(self.dataset.store, record.spec)
 
     def _row_with_list(self, user: str | int) -> int:
         row = self.index.user_index(str(user))
@@ -646,6 +698,18 @@ class Result:
                 rows["cause"] = rows["item"].map(causes.attrs["main_cause"])
             sections.append(html.UserSection(heading, sentences, rows))
         return sections
+
+
+def _attributes(segments: Table | Sequence[Table] | None) -> list[pd.DataFrame]:
+    if segments is None:
+        return []
+    tables: Sequence[Any] = segments if isinstance(segments, list | tuple) else [segments]
+    if not all(isinstance(table, str | Path | pd.DataFrame) for table in tables):
+        raise RecuncError(
+            f"{option('segments')} takes a file or a DataFrame with a user or item column, or a "
+            "list of those."
+        )
+    return list(map(read_attributes, tables))
 
 
 def _checked(ap: APVariant) -> APVariant:

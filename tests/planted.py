@@ -35,5 +35,12 @@ def planted(users=200, items=120, seed=0):
     )
 
 
+def spoiled_lists(result, users):
+    """The result's lists, but these users get the items that fewest people have."""
+    lists = result.lists()[["user", "item", "rank"]]
+    rarest = result.items().sort_values(["taken", "lists"])["item"].to_numpy()
+    return lists.assign(item=lists["item"].mask(lists["user"].isin(users), rarest[lists["rank"]]))
+
+
 def pairs(table):
     return set(zip(table["user"], table["item"], strict=True))

@@ -250,7 +250,7 @@ def report_button(result: Result, ap: APVariant) -> None:
             placeholder="Type ids; or the surest, a typical and the least sure",
             accept_new_options=True,
         )
-        caption("It has segments once you add a table of users under Users → Segments.")
+        caption("It has segments once you add attributes on the page “Who is failed”.")
     attributes = given_attributes(result.dataset)
 
     def make() -> bytes:
@@ -262,7 +262,7 @@ def report_button(result: Result, ap: APVariant) -> None:
                 for run in runs
             ],
             users=users or None,
-            segments=None if attributes is None else attributes.reset_index(),
+            segments=[table.reset_index() for table in attributes.values()],
         ).encode()
 
     with row, explaining_errors():

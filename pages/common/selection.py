@@ -26,6 +26,7 @@ OF_A_USER = "place", "add", "remove"
 OF_A_DATASET = (
     *("user", *OF_A_USER, "item", "picks", "answers", "new_item", "audience", "search", "page"),
     *("compare", "shown_run", "calibrated_run", "external.lists", "report_users"),
+    *("finding", "area", "member", "attribute"),
     *("only_items", "only_users", "exclude_items", "until", "closed", "target", "liked"),
 )
 """The parameters that mean nothing for another dataset."""

@@ -44,7 +44,7 @@ PARAMETERS = (
     *("min_chance", "uplift", "max_users", "rank_by", "new_items", "per_category", "wide"),
     *("by_chance", "preview", "campaign", "new_campaign", "rest"),
     *("mix", "paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
-    *("tour", "report_title", "report_runs"),
+    *("tour", "report_title", "report_runs", "colour", "tool"),
     *("user_view", "data_view", "runs_view", "embed", "embed_options", "status"),
 )
 """All that an address may hold, beside the methods' own settings."""

@@ -7,17 +7,16 @@ import pandas as pd
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from pages.common.display import caption, chart, table
-from pages.common.messages import say
+from pages.common import address
+from pages.common.messages import explaining_errors, say
 from recunc_core.data.reading.files import scratch_folder
 from recunc_core.data.reading.options import MAX_UPLOAD_MB
-from recunc_core.data.reading.side_files import read_user_attributes
+from recunc_core.data.reading.side_files import read_attributes
 from recunc_core.data.reading.sources import existing_path, no_such_source
 from recunc_core.result import Result
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
-from recunc_core.users.lists import user_segments
-from recunc_core.users.segments import segment_chart, segment_table
+from recunc_core.users.failures.segments import aligned
 
 LOCAL_HOSTS = {"localhost", "127.0.0.1", "[::1]"}
 
@@ -88,34 +87,32 @@ def _attributes_key(dataset: Dataset) -> str:
     return f"attributes of {dataset.name}"
 
 
-def given_attributes(dataset: Dataset) -> pd.DataFrame | None:
-    """Return the table about users that this visitor has given, if any."""
-    attributes: pd.DataFrame | None = st.session_state.get(_attributes_key(dataset))
-    return attributes
+def given_attributes(dataset: Dataset) -> dict[str, pd.DataFrame]:
+    """Return the visitor's tables of attributes, under keys that change with their files."""
+    tables: dict[str, pd.DataFrame] = st.session_state.get(_attributes_key(dataset), {})
+    return tables
 
 
-def segments(result: Result) -> None:
-    """Ask for a table about users, and show how well each kind of them is served."""
+def ask_attributes(result: Result) -> None:
+    """Ask for a table about users or items. It replaces an earlier one of its kind."""
     key = _attributes_key(result.dataset)
+    given = given_attributes(result.dataset)
     # A file box that leaves the screen is emptied, so what it held is kept beside it.
     box = f"{key} {st.session_state.get('attribute boxes', 0)}"
-    if source := ask_file("User attributes", box, "A user column, and any others: country, age."):
-        st.session_state[key] = read_user_attributes(source)
-    attributes = given_attributes(result.dataset)
-    if attributes is None:
-        caption(
-            "Add a table about your users to see which kinds are served well, here and in the "
-            "report. It is kept until you reload or close this tab, and is never stored."
-        )
-        return
+    help_text = "A user column, or an item column, and any others: country, age, brand."
+    with explaining_errors():
+        source = ask_file("Attributes of users, or of items", box, help_text)
+        version = f"{source} {source.stat().st_mtime_ns}" if source else None
+        if source and version and version not in given:
+            table = read_attributes(source)
+            aligned([table], result.index, str(table.index.name))  # refuses unknown ids
+            others = {name: t for name, t in given.items() if t.index.name != table.index.name}
+            st.session_state[key] = others | {version: table}
 
     def remove() -> None:
         del st.session_state[key]
         st.session_state["attribute boxes"] = st.session_state.get("attribute boxes", 0) + 1
+        address.change(attribute=None)
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.selectbox("Attribute", list(attributes), key="attribute", persist_state="session")
-        st.button("Remove the table", on_click=remove, icon=":material/close:")
-    found = user_segments(result.run, result.index, attributes[name])
-    chart(segment_chart(found))
-    table(segment_table(found), "segments", digits=2)
+    if given_attributes(result.dataset):
+        st.button("Remove the attributes", on_click=remove, icon=":material/close:")

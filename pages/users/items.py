@@ -7,7 +7,7 @@ from pages.common.display import badge_column, caption, figures, heading, sectio
 from pages.common.results import require_result
 from pages.common.selection import current
 from pages.users.widgets import Action, find_item
-from recunc_core.present.numbers import amount
+from recunc_core.present.numbers import amount, counted
 from recunc_core.users.audiences import audience_note
 from recunc_core.users.search import item_index
 
@@ -19,6 +19,7 @@ COLUMNS = {
     "chance": "Mean chance",
     "said": "Expected before",
     "happened": "Actual",
+    "taken": "Taken",
 }
 AUDIENCE = {
     "user": "User",
@@ -28,7 +29,12 @@ AUDIENCE = {
     "rank": "Place",
     "reason": "Why",
 }
-ORDERS = {"expected": "Most expected", "surest": "Most sure", "unsure": "Least sure"}
+ORDERS = {
+    "expected": "Most expected",
+    "surest": "Most sure",
+    "unsure": "Least sure",
+    "never": "Never recommended",
+}
 FEWEST_LISTS = 5
 
 selection = current()
@@ -53,7 +59,7 @@ st.text(title or result.search.label(item))
 for own in items[items["item"] == item_id].to_dict("records"):
     shown = {"Lists that have it": f"{own['lists']:,}"}
     shown |= {COLUMNS[name]: amount(own[name]) for name in ("expected", "said") if name in own}
-    figures(shown | {"Actual hits": f"{own['happened']:,}"})
+    figures(shown | {"Actual hits": f"{own['happened']:,}", "Times taken": f"{own['taken']:,}"})
 count = address.number("Users to show", "audience", 1, 100_000, 20, width=180)
 rows = result.audience(item_id, count, title=title or None)
 badged = rows.dropna(axis=1, how="all").filter(list(AUDIENCE))
@@ -65,7 +71,10 @@ caption(audience_note(rows, result.presenter.chance_note))
 
 section("Which items are we most and least sure about?")
 order = address.segments("Order", "item_sort", ORDERS)
-if order != "expected":
+if order == "never":
+    items = items[items["lists"] == 0]
+    caption(f"In no list: {counted(len(items), 'item')}, those that scored users took most first.")
+elif order != "expected":
     caption(f"By mean uncertainty, among items in {FEWEST_LISTS} lists or more.")
     items = items[items["lists"] >= FEWEST_LISTS].sort_values(
         "uncertainty", ascending=order == "surest"

@@ -14,7 +14,6 @@ from pages.common.display import (
 from pages.common.messages import explaining_errors, say
 from pages.common.results import ask_cut, offer_model, require_result
 from pages.common.selection import OF_A_USER, current, result_of
-from pages.common.uploads import segments
 from pages.users.own_list import list_and_causes
 from pages.users.views import all_users, history, reasons, side_by_side
 from pages.users.what_if import what_if
@@ -102,6 +101,5 @@ views(
         "Why": lambda: reasons(result, user, item),
         "Two methods": lambda: side_by_side(selection, result, user),
         "All users": lambda: all_users(selection, result),
-        "Segments": lambda: segments(result),
     },
 )

@@ -33,6 +33,7 @@ from recunc_core.cli.output import (
     as_flag,
     print_dataset,
     print_explanation,
+    print_failures,
     print_json,
     print_rows,
     print_run,
@@ -53,6 +54,10 @@ from recunc_core.storage.inventory import clear_rebuildable, delete_entry, inven
 from recunc_core.storage.studies import TRIALS
 from recunc_core.users.histories.scorer import ENDING
 
+Segments = Annotated[
+    list[Path] | None, Option(help="A file of users' or items' attributes; repeatable.")
+]
+
 
 @with_option_groups
 def report(
@@ -66,7 +71,7 @@ def report(
         Option(metavar="MODEL[:ESTIMATOR]", help="A method to compare with; repeatable."),
     ] = None,
     user: Annotated[list[str] | None, Option(help="A user to explain; repeatable.")] = None,
-    segments: Annotated[Path | None, Option(help="A file of user attributes.")] = None,
+    segments: Segments = None,
 ) -> None:
     """Write one HTML file that opens offline."""
     require_target(out, (".html", ".htm"))
@@ -80,7 +85,7 @@ def report(
             others.append(
                 replace(options, assignments=None, lists=None).run(dataset, rival, progress)
             )
-    require_not_input(out, [*result.dataset.inputs, segments])
+    require_not_input(out, [*result.dataset.inputs, *(segments or ())])
     page = result.report(
         options.ap, title=title, against=others, users=user or None, segments=segments
     )
@@ -251,6 +256,32 @@ def save_scorer(
         require_not_input(out, result.dataset.inputs)
         result.scorer(progress).save(out)
     print(f"Wrote {out}.")
+
+
+@commands.command()
+@with_option_groups
+def failures(
+    options: RunOptions,
+    request: RunFlags,
+    reading: Reading,
+    segments: Segments = None,
+    members: Annotated[
+        int | None, Option(min=1, help="Print the ids in the finding of this number.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the groups of users and of items that the model fails."""
+    with showing_progress() as progress:
+        result = options.run(reading.load(options.data, progress), request, progress)
+    table = result.failures(segments)
+    if members is None:
+        print_failures(table, result.wording, as_json)
+    elif members > len(table):
+        raise RecuncError(f"--members cannot be {members}: there are {len(table)} findings.")
+    elif as_json:
+        print_json(table["members"][members - 1])
+    else:
+        print(*map(printable, table["members"][members - 1]), sep="\n")
 
 
 commands.command()(export)

@@ -1,6 +1,7 @@
 """Printing results and progress. Text from the data is never read as markup or control codes."""
 
 import json
+import math
 import re
 import shlex
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from recunc_core.progress import Progress, Reporter
 from recunc_core.result import Result
 from recunc_core.shop.orders.extending import extension_sentence
 from recunc_core.storage.datasets import Dataset
+from recunc_core.users.failures.sentences import sentences_on
 
 NEGATIONS = {"day_first": "--month-first"}
 
@@ -158,6 +160,18 @@ def print_explanation(recommendations: pd.DataFrame, causes: pd.DataFrame, say: 
         for cause in causes[causes["item"] == row["item"]].to_dict("records"):
             print(f"  {cause['effect']:+6.2f}  {say(cause['phrase'])}")
     print(say("\nEffects are in log-odds, and an item's add up to those of its chance."))
+
+
+def print_failures(table: pd.DataFrame, say: Wording, as_json: bool) -> None:
+    summary = table.attrs["summary"]
+    if as_json:  # which has no infinity
+        print_json({"summary": summary, "findings": records(table.replace(math.inf, math.nan))})
+        return
+    print(summary)
+    for place, finding in enumerate(table.to_dict("records"), 1):
+        print("", printable(f"{place}. {finding['description']}"), sep="\n")
+        for sentence in sentences_on(finding, say):
+            print(f"   {printable(sentence)}")
 
 
 def print_run(result: Result, variant: APVariant) -> None:

@@ -35,7 +35,8 @@ from recunc_core.present.wording import Wording, run_wording, unused_rows
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import Run, RunRecord
-from recunc_core.users.segments import segment_chart, segment_table
+from recunc_core.users.failures.segments import segment_chart, segment_table
+from recunc_core.users.failures.sentences import sentences_on
 
 COLUMN_NAMES = {
     "rank": "#",
@@ -61,6 +62,7 @@ class Contents(NamedTuple):
     title: str | None
     against: Sequence[Run]
     users: Sequence[UserSection]
+    failures: pd.DataFrame
     segments: dict[str, pd.DataFrame]
 
 
@@ -167,6 +169,11 @@ def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVaria
         tables=[table(say(title), rows) for title, rows in presenter.tables().items()],
         comparison=comparison,
         users=users,
+        failures_summary=contents.failures.attrs["summary"],
+        failures=[
+            (finding["description"], sentences_on(finding, say))
+            for finding in contents.failures.to_dict("records")
+        ],
         segments=segments,
         appendix=[
             table(say(title), rows, variant)

@@ -173,33 +173,24 @@ class Audiences:
         return descriptions(self.index)
 
 
-def item_table(run: Run, index: IdIndex) -> pd.DataFrame:
-    """Return a row for each listed item, the most expected hits first.
+def item_table(run: Run, index: IdIndex, counts: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each item, the most expected hits first.
 
-    `lists`, `expected` and `chance` are of the present lists; `said` and `happened` are its record.
+    `lists`, `expected` and `chance` are of the present lists. The rest is its record, from the
+    `counts` of the judged lists.
     """
-
-    def total(lists: Recommendations, values: Array | None, rows: Array | None = None) -> Array:
-        pairs = lists.listed if rows is None else lists.listed & rows[:, None]
-        weights = np.nan * pairs[pairs] if values is None else values[pairs]
-        return np.bincount(lists.items[pairs], weights, index.shape[1])
-
     now = run.lists
-    judged = run.judged
-    table = pd.DataFrame(
-        {
-            "item": index.item_ids,
-            "title": index.item_names,
-            "lists": total(now, now.listed).astype(int),
-            "expected": total(now, now.chances),
-            "uncertainty": total(now, now.uncertainty),
-            "said": sum(total(each, each.chances, each.scored) for each in judged),
-            "happened": np.sum([total(each, each.hits) for each in judged], axis=0, dtype=int),
-        }
-    ).query("lists > 0")
-    table["uncertainty"] /= table["lists"]
-    table.insert(4, "chance", table["expected"] / table["lists"])
-    return table.sort_values(["expected", "lists"], ascending=False, kind="stable")
+
+    def total(values: Array) -> Array:
+        return np.bincount(now.items[now.listed], values[now.listed], index.shape[1])
+
+    table = pd.DataFrame({"item": index.item_ids, "title": index.item_names})
+    table["lists"] = total(now.listed).astype(int)
+    table["expected"] = np.nan if now.chances is None else total(now.chances)
+    table["chance"] = table["expected"] / table["lists"]
+    table["uncertainty"] = total(now.uncertainty) / table["lists"]
+    record = counts[["said", "hits", "offered", "taken"]].rename(columns={"hits": "happened"})
+    return table.join(record).sort_values(["expected", "lists", "taken"], ascending=False)
 
 
 def audience_note(rows: pd.DataFrame, chance_note: str) -> str:

@@ -2,14 +2,13 @@
 
 import random
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, Arrays
 from recunc_core.data.events import Events
-from recunc_core.data.ids import IdIndex, spelled_as
+from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
 from recunc_core.data.times import DAY
 from recunc_core.evaluation.metrics import APVariant, user_accuracy
@@ -19,7 +18,6 @@ from recunc_core.specs import RunSpec
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.candidates import Recommendations
 from recunc_core.uncertainty.features import FEATURES
-from recunc_core.users.segments import by_segment
 
 RISING, FEWEST_RISING = 1.5, 5
 LOOKED_LATELY = 0.5
@@ -110,16 +108,6 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
         if run.lists.spend is not None:
             table["expected_revenue"] = np.nansum(run.lists.chances * run.lists.spend, axis=1)
     return table
-
-
-def user_segments(run: Run, index: IdIndex, attribute: "pd.Series[Any]") -> pd.DataFrame:
-    """Compare the users by an attribute, in hits per list."""
-    users = user_table(run, index, "hits")
-    lists = sum(each.outcomes[2] for each in run.judged)
-    attribute = attribute.set_axis(spelled_as(attribute.index, index.user_ids))
-    return by_segment(
-        users.assign(hits=users["hits"] / lists), attribute[~attribute.index.duplicated()]
-    )
 
 
 def user_list(run: Run, index: IdIndex, own: Recommendations) -> pd.DataFrame:

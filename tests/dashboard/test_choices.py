@@ -96,18 +96,6 @@ def test_papers_takes_a_number_of_seeds_and_explains_only_the_columns_it_shows(v
     assert (has_column, "Variance is" in words(app)) == (False, False)
 
 
-def test_segments_outlast_another_tab_until_they_are_removed(visit, result):
-    app = visit("users", model="popular", estimator="score", user_view="Segments")
-    rows = "".join(f"u{user},{user % 2}\n" for user in range(200))
-    app.file_uploader[0].upload("people.csv", f"user,plan\n{rows}".encode()).run()
-    for view in ("History", "Segments"):
-        app.query_params["user_view"] = view
-        app.run()
-    assert app.dataframe[0].value["Users"].tolist() == [100, 100]
-    press(app, "Remove the table")
-    assert not app.dataframe
-
-
 def test_the_caches_rows_can_be_told_apart_and_deleted(visit, dataset, result):
     recunc.run(dataset, "mf", "ensemble", params={"members": 3, "epochs": 1})
     recunc.run(dataset, "popular", "score", k=5)

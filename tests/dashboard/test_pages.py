@@ -17,7 +17,7 @@ from recunc_core.storage.runs import list_records
 from tests.shops import shop_log
 from tests.shortcuts import sent_file, store
 
-USER_VIEWS = ["History", "Why", "Two methods", "All users", "Segments"]
+USER_VIEWS = ["History", "Why", "Two methods", "All users"]
 FAILURE = "That did not work"
 
 
@@ -228,7 +228,7 @@ def test_a_users_page_shows_the_runs_own_list(visit, dataset, result, view):
     app = visit("users", user="u7", user_view=view)
     assert listed(app)[0] == result.recommend("u7")["title"].tolist()
     assert len(listed(app)) == (3 if view == "Two methods" else 1)
-    assert len(app.dataframe) == {"Two methods": 0, "Segments": 0}.get(view, 1)
+    assert len(app.dataframe) == {"Two methods": 0}.get(view, 1)
     assert result.explain("u7").attrs["summary"] in words(app)
     assert "What should we ask this user?" in words(app)
 
@@ -266,16 +266,6 @@ def test_badges_are_grey_unless_the_estimator_is_informative(visit, dataset, res
     assert ":gray-badge[Low]" in said
     assert "The badges are grey because" in said
     assert "a whole list has one badge" in said
-
-
-def test_segments_come_from_an_uploaded_file(visit, result):
-    app = visit("users", user_view="Segments")
-    rows = "".join(f"u{user},<b>{user % 2}</b>\n" for user in range(200))
-    app.file_uploader[0].upload("people.csv", f"user,plan\n{rows}".encode()).run()
-    assert app.dataframe[0].value["Users"].tolist() == [100, 100]
-    assert "<b>" not in app.get("plotly_chart")[-1].proto.spec.replace("\\u003c", "<").replace(
-        "\\u003e", ">"
-    )
 
 
 def test_decide_promises_or_refuses_and_users_follows(visit, result):

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from recunc_core import RecuncError
 from recunc_core.data.reading import table
 from recunc_core.data.reading.side_files import (
+    read_attributes,
     read_lists,
     read_sent,
     read_titles,
-    read_user_attributes,
 )
 from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import duration_of, time_of
@@ -168,7 +168,7 @@ PARSERS = {
     "lists.csv": lambda path: read_lists(path, dated=True),
     "sent.csv": read_sent,
     "ids.csv": lambda path: read_permissions(path, "item", pd.Index(["1"])),
-    "people.csv": read_user_attributes,
+    "people.csv": read_attributes,
     "movies.dat": lambda path: read_titles(path, path.parent),
 }
 

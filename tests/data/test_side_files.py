@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from recunc_core.data.reading.side_files import read_lists, read_user_attributes
+from recunc_core.data.reading.side_files import read_attributes, read_lists
 from recunc_core.errors import RecuncError
 
 
@@ -49,7 +49,7 @@ def test_bad_lists_are_explained(write, content, cause):
 
 def test_attributes_are_numeric_where_they_can_be(write):
     rows = "age,User ID,country,zip\n31,007,NA,01234\n,7,DE,55555\n,7,DE,55555\n"
-    attributes = read_user_attributes(write(rows))
+    attributes = read_attributes(write(rows))
     assert attributes.index.tolist() == ["007", "7"]
     assert attributes.loc["007"].tolist() == [31, "NA", "01234"]
     assert attributes["age"].dtype == float
@@ -66,4 +66,4 @@ def test_attributes_are_numeric_where_they_can_be(write):
 )
 def test_bad_attributes_are_explained(write, content, cause):
     with pytest.raises(RecuncError, match=cause):
-        read_user_attributes(write(content))
+        read_attributes(write(content))

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
@@ -9,7 +8,6 @@ from recunc_core.evaluation.reranking import rerank, standardised, tradeoffs
 from recunc_core.evaluation.statistics import Interval, equal_groups, group_count, reliability
 from recunc_core.evaluation.summary import ScoredLists, findings
 from recunc_core.models.ranking import Lists
-from recunc_core.users.segments import by_segment
 
 
 @pytest.fixture
@@ -154,38 +152,3 @@ def test_reranking_moves_from_certain_through_relevant_to_uncertain():
     plain, boldest = points[4], points[-1]
     assert (plain.map["hits"], plain.novelty, plain.coverage) == (0.5, 1, 0.5)
     assert boldest.map["hits"] == 1
-
-
-def test_segments_average_their_scored_users():
-    users = pd.DataFrame({"user": list("abcdefghi"), "hits": [1, 0, 1, 0, 3, 2, 7, np.nan, 4]})
-    attribute = pd.Series(dict.fromkeys("abcde", "x") | dict.fromkeys("fhz", "y") | {"i": "w"})
-    table = by_segment(users.assign(history=5, certainty=0.5), attribute)
-    assert table[["segment", "users", "hits"]].to_numpy().tolist() == [
-        ["x", 5, 1],
-        ["(other)", 2, 3],
-        ["(not given)", 1, 7],
-    ]
-    assert table["gap"].isna().all()
-
-
-def test_numeric_attributes_are_cut_in_quarters():
-    users = pd.DataFrame({"user": [str(n) for n in range(40)]})
-    table = by_segment(
-        users.assign(history=1, hits=0, certainty=0), pd.Series(range(40), users["user"])
-    )
-    assert table["segment"].tolist() == ["0 to 9", "10 to 19", "20 to 29", "30 to 39"]
-
-
-@pytest.mark.parametrize("true_gap", [0, -0.5])
-def test_a_segment_gets_no_credit_for_its_longer_histories(true_gap):
-    random, covered = np.random.default_rng(0), []
-    for _ in range(100):
-        is_member = random.random(800) < 0.3
-        history = np.ceil(random.lognormal(2.5 + is_member, 0.8))
-        rate = 1 + 5 * history / (history + 40) + true_gap * is_member
-        users = pd.DataFrame({"user": range(800), "history": history, "hits": random.poisson(rate)})
-        plans = pd.Series(np.where(is_member, "gold", "basic"))
-        basic, gold = by_segment(users.assign(certainty=0), plans).itertuples()
-        assert gold.hits > basic.hits
-        covered.append(abs(gold.gap - true_gap) < gold.gap_margin < 0.5)
-    assert 0.9 <= np.mean(covered) < 1

@@ -55,7 +55,7 @@ def test_search_puts_the_very_title_first_however_it_is_typed(films, typed, titl
 
 def test_any_item_has_an_audience_with_chances_for_candidates_alone(dataset, result):
     known = pd.concat(recunc.split(dataset)[part] for part in ("train", "validation"))
-    unlisted = sorted(set(known["item"]) - set(result.items()["item"]))[0]
+    unlisted = sorted(set(known["item"]) - set(result.lists()["item"]))[0]
     for item in ("i20", unlisted):
         listed, everybody = result.audience(item), result.audience(item, 10**6)
         assert len(everybody) == everybody["user"].nunique() == 200 - sum(known["item"] == item)

@@ -1,4 +1,4 @@
-"""The tables that go with a dataset: titles, users' attributes, outside lists and sent lists."""
+"""The tables that go with a dataset: titles, attributes, outside lists and sent lists."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,6 +17,7 @@ from recunc_core.data.reading.databases import is_url
 from recunc_core.data.reading.files import full_path, plain_name, reading_files, text_blocks
 from recunc_core.data.reading.formats import open_table
 from recunc_core.data.reading.headers import (
+    ADDRESS,
     GENRES,
     ITEM,
     TIME,
@@ -37,6 +38,8 @@ from recunc_core.errors import RecuncError
 SideSource: TypeAlias = str | Path | pd.DataFrame
 
 KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
+OWN_USER: Vocabulary = (USER[0], words("username member account", "", "id"), *ADDRESS)
+"""Names for the user that an item's attribute would not have, as it might have "author"."""
 
 ITEM_KEY = (*ITEM[:2], frozenset({"id"}))
 ML_100K_GENRES = (
@@ -72,26 +75,31 @@ SENT_COLUMNS: dict[str, Vocabulary] = PAIR | {
 WIDE_ITEM = re.compile(r"(?i)item[ _]?(\d+)")
 
 
-def read_user_attributes(source: SideSource) -> pd.DataFrame:
-    """Return the file's other columns by user id. One that holds only numbers is numeric."""
-    with side_table(source, [KEYS["user"]]) as table:
-        key = _only_column(table, KEYS["user"], "user", [])
+def read_attributes(source: SideSource) -> pd.DataFrame:
+    """Return the file's other columns by id. One that holds only numbers is numeric.
+
+    The index is named "user" or "item". A table with a column for each is about users.
+    """
+    with side_table(source, [(*KEYS["user"], *ITEM[:2])]) as table:
+        is_of_items = candidates(table.names, ITEM[:2]) and not candidates(table.names, OWN_USER)
+        kind = "item" if is_of_items else "user"
+        key = _only_column(table, KEYS[kind], kind, [])
         others = [place for place, name in enumerate(table.header or []) if name and place != key]
         names = [table.names[place] for place in others]
         if not names or len(set(names)) < len(names):
             raise RecuncError(
-                f"{table.label} has the columns {listing(table.names)}. Beside the user, it needs "
-                "at least one attribute, each under a name of its own."
+                f"{table.label} has the columns {listing(table.names)}. Beside the {kind}, it "
+                "needs at least one attribute, each under a name of its own."
             )
-        users, *columns = table.columns([key, *others])
-        rows = filled_rows([users, *columns])
-        users.refuse(users.values == "", rows, "", "Fill it in, or remove the row")
-        cells = pd.DataFrame({"user": users.codes} | {c.position: c.codes for c in columns})
+        ids, *columns = table.columns([key, *others])
+        rows = filled_rows([ids, *columns])
+        ids.refuse(ids.values == "", rows, "", "Fill it in, or remove the row")
+        cells = pd.DataFrame({"id": ids.codes} | {c.position: c.codes for c in columns})
         rows &= ~cells.duplicated().to_numpy()
-        repeated = np.bincount(users.codes[rows], minlength=len(users.values)) > 1
-        users.refuse(repeated, rows, "has several rows that differ", "Keep one row for each user")
+        repeated = np.bincount(ids.codes[rows], minlength=len(ids.values)) > 1
+        ids.refuse(repeated, rows, "has several rows that differ", f"Keep one row for each {kind}")
         values = {column.name: _attribute(column, rows)[column.codes[rows]] for column in columns}
-    return pd.DataFrame(values, index=users.as_ids().text[rows].rename("user"))
+    return pd.DataFrame(values, index=ids.as_ids().text[rows].rename(kind))
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Whom a model fails: groups of users or items that get fewer hits than their equals."""
