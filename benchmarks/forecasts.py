@@ -28,7 +28,7 @@ def run(name: str, horizon: str, repeats: bool, model: str = "blend") -> recunc.
 
 
 def first_run(name: str, horizon: str, repeats: bool) -> float:
-    return estimated_gb(name, run(name, horizon, repeats))
+    return estimated_gb(run(name, horizon, repeats))
 
 
 def pooled(finished: Run, values: str) -> Array:

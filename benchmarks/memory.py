@@ -6,8 +6,9 @@ from typing import Any
 
 import recunc_core as recunc
 from benchmarks.generated import store_orders, store_pairs
-from benchmarks.harness import Row, empty_cache, in_child, real_dataset
-from recunc_core.pipeline.memory import GB, memory_needed
+from benchmarks.harness import Row, empty_cache, in_child, real_dataset, real_source
+from recunc_core.pipeline.memory import GB, fits_side_by_side, memory_needed
+from recunc_core.threads import core_count
 
 PAIRS, ORDERS = (60_000, 8_000, 5_000_000), (30_000, 5_000, 600_000, 8)
 BRIEFLY = {"params": {"epochs": 2}}
@@ -25,12 +26,15 @@ CASES: tuple[tuple[str, str, dict[str, Any]], ...] = (
 )
 
 
-def estimated_gb(name: str, result: recunc.Result) -> float:
-    return memory_needed(recunc.load(name), result.run.spec) / GB
+def estimated_gb(result: recunc.Result) -> float:
+    """Return the estimate for as many windows at once as the run fitted."""
+    spec = result.run.spec
+    windows = core_count() if fits_side_by_side(result.dataset, spec) else 1
+    return memory_needed(result.dataset, spec, windows) / GB
 
 
 def run_and_estimate(name: str, model: str, options: dict[str, Any]) -> float:
-    return estimated_gb(name, recunc.run(name, model, **options))
+    return estimated_gb(recunc.run(real_source(name), model, **options))
 
 
 def measure() -> Iterator[Row]:

@@ -35,7 +35,7 @@ def first_forecast() -> Row:
     assert record is not None
     return {
         "CPU seconds": seconds,
-        "estimated GB": estimated_gb("orders", result),
+        "estimated GB": estimated_gb(result),
         "expected ÷ actual": record.predicted / float(record.observed.sum()),
     }
 

@@ -19,7 +19,7 @@ def findings(name: str, model: str) -> Row:
     result = recunc.run(name, model, "eigenvalue")
     found = result.metrics()
     accuracy = {"MAP@10": found["map"][-1], "popular": found["popular_map"][-1]}
-    return {"estimated GB": estimated_gb(name, result), **accuracy}
+    return {"estimated GB": estimated_gb(result), **accuracy}
 
 
 def measure() -> Iterator[Row]:
