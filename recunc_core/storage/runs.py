@@ -24,6 +24,7 @@ from recunc_core.storage.estimates import find_estimate
 from recunc_core.storage.outside import find_lists
 from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates, Recommendations
+from recunc_core.uncertainty.estimators import ESTIMATORS
 from recunc_core.uncertainty.guarantees import FromTestUsers, Guarantee
 from recunc_core.uncertainty.ranges import HitRanges
 
@@ -167,6 +168,8 @@ def read_record(entry: Entry) -> RunRecord:
     with entry.reading():
         record = RunRecord.model_validate(entry.about())
         lists_key = record.spec.model_settings.lists_key
+        if record.spec.estimator not in ESTIMATORS:
+            raise ValueError(f"there is no estimator {record.spec.estimator}")
     found: dict[str, object] = {"has_pool": (entry.path / "pool.npz").exists()}
     if lists_key:
         with suppress(RecuncError):  # a run outlives the lists that it was made from

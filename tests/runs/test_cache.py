@@ -20,6 +20,7 @@ from recunc_core.storage.inventory import clear_rebuildable, inventory
 from recunc_core.storage.outside import open_split
 from recunc_core.storage.runs import list_records, load_run
 from recunc_core.storage.studies import read_study
+from recunc_core.uncertainty.estimators import ESTIMATORS
 from recunc_core.uncertainty.guarantees import FromTestUsers
 from tests.shortcuts import planned, store
 
@@ -69,6 +70,13 @@ def test_an_entry_of_a_newer_format_is_left_alone(dataset):
     clear_rebuildable(store())
     assert manifest.read_text() == '{"format": 99}'
     assert inventory(store()).query("kind == 'runs'")["state"].tolist() == ["newer format"]
+
+
+def test_the_run_of_an_estimator_that_was_removed_disturbs_no_other(dataset, monkeypatch):
+    recunc.run(dataset, "popular", "item-support")
+    monkeypatch.delitem(ESTIMATORS, "item-support")
+    assert recunc.run(dataset, "popular", "score").verdict()
+    assert [record.spec.estimator for record in list_records(store())] == ["score"]
 
 
 def test_a_read_only_cache_opens_its_runs_and_refuses_new_work(dataset, split_spec, monkeypatch):
