@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,25 @@ def cache(tmp_path, monkeypatch):
     yield folder
     if (folder / "jobs").exists():
         kill_workers(folder)
+
+
+@pytest.fixture(scope="module")
+def module_pools(tmp_path_factory):
+    return tmp_path_factory.mktemp("pools")
+
+
+@pytest.fixture
+def shared_pools(cache, module_pools):
+    """Let a module's tests reuse each other's pools, which are keyed by all that made them."""
+
+    def link(source, target):
+        for entry in source.glob("*"):
+            if not (target / entry.name).exists():
+                shutil.copytree(entry, target / entry.name, copy_function=os.link)
+
+    link(module_pools, cache / "windows")
+    yield
+    link(cache / "windows", module_pools)
 
 
 @pytest.fixture(scope="session")

@@ -109,6 +109,7 @@ def prepared(tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("ignore:Consent, by")
+@pytest.mark.usefixtures("shared_pools")
 @pytest.mark.parametrize("document", list(filter(examples_of, PAGES)))
 def test_examples_work(document, prepared, tmp_path, monkeypatch, capsys):
     shutil.copytree(prepared, tmp_path, dirs_exist_ok=True)

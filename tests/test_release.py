@@ -92,19 +92,25 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
     assert contents(cache) == before
 
 
-@pytest.mark.parametrize("fixture", RELEASES)
-def test_the_same_requests_give_the_same_results_from_an_empty_cache(fixture):
-    release = expected(fixture)
+def test_the_same_requests_give_each_releases_results_from_an_empty_cache():
     dataset = recunc.load(pinned.shop(), name="pinned")
-    for name, then in release["runs"].items():
-        if MODELS[then["metrics"]["model"]].revision > 1:
-            continue
-        now = pinned.observe(name, recunc.run(dataset, **pinned.requests()[name]))
-        assert not now["metrics"]["cached"]
-        if then["metrics"]["estimator"] == "calibrated":  # it has more features now
-            then = {"metrics": {key: then["metrics"][key] for key in ("map", "ndcg", "precision")}}
-        assert_holds(then, now, name)
-    assert {n: pinned.describe(data) for n, data in pinned.imports().items()} == release["datasets"]
+    requests = pinned.requests()
+    datasets = {name: pinned.describe(data) for name, data in pinned.imports().items()}
+    today = {}
+    for fixture in RELEASES:
+        release = expected(fixture)
+        assert datasets == release["datasets"], fixture
+        for name, then in release["runs"].items():
+            if MODELS[then["metrics"]["model"]].revision > 1:
+                continue
+            if name not in today:
+                today[name] = pinned.observe(name, recunc.run(dataset, **requests[name]))
+                assert not today[name]["metrics"]["cached"]
+            if then["metrics"]["estimator"] == "calibrated":  # it has more features now
+                kept = ("map", "ndcg", "precision")
+                then = {"metrics": {key: then["metrics"][key] for key in kept}}
+            assert_holds(then, today[name], f"{fixture}/{name}")
+    assert today
 
 
 def test_a_backtest_from_an_empty_cache_has_the_releases_windows_and_about_its_hits():
@@ -206,9 +212,8 @@ def test_importing_again_adds_the_events_and_keeps_the_name_and_the_runs(without
     assert len(list_records(store())) == runs > 0
 
 
-@pytest.mark.parametrize("renames", [0, 1, 2])
 def test_an_import_killed_while_it_replaces_a_dataset_loses_nothing(
-    without_events, cache, tmp_path, monkeypatch, renames
+    without_events, cache, tmp_path, monkeypatch
 ):
     """A copy of the cache at each step is what a kill at that moment leaves."""
     rename, steps, runs = os.rename, [], len(list_records(store()))
@@ -221,7 +226,8 @@ def test_an_import_killed_while_it_replaces_a_dataset_loses_nothing(
     with monkeypatch.context() as watching:
         watching.setattr(os, "rename", photographed)
         recunc.load(pinned.shop())
-    monkeypatch.setenv("RECUNC_CACHE", str([steps[0], steps[1], steps[3]][renames]))
-    assert recunc.load("pinned").load().matrix.nnz == len(pinned.shop())
-    assert len(list_records(store())) == runs > 0
-    assert recunc.load(pinned.shop()).log.events == len(pinned.shop())
+    for step in (steps[0], steps[1], steps[3]):
+        monkeypatch.setenv("RECUNC_CACHE", str(step))
+        assert recunc.load("pinned").load().matrix.nnz == len(pinned.shop())
+        assert len(list_records(store())) == runs > 0
+        assert recunc.load(pinned.shop()).log.events == len(pinned.shop())

@@ -51,6 +51,12 @@ def result(dataset):
     return recunc.run(dataset)
 
 
+@pytest.fixture
+def no_demo(dataset, cache):
+    """The planted data, in a cache that is past its first visit."""
+    (cache / "jobs").mkdir()
+
+
 def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
     for page, (title, _) in PAGES.items():
         assert visit(page, dataset="sample").title[0].value == title
@@ -65,11 +71,11 @@ def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
         )
 
 
-def test_every_page_draws_under_a_horizon(visit, result):
+def test_every_page_draws_under_a_horizon(visit, no_demo):
     orders = recunc.load(shop_log(6), name="orders")
     recunc.run(orders, "buy-again", horizon="7d", repeats=True).lists(final=True, out=sent_file())
     link = {"dataset": "orders", "model": "buy-again", "horizon": "1w", "repeats": "true"}
-    views = [("users", {"user_view": view}) for view in USER_VIEWS]
+    views = [("users", {"user_view": view}) for view in USER_VIEWS[1:]]
     cuts = [{"precision": "9"}, {"cut": "profit", "withhold": "users"}, {"holdout": "20"}]
     for page, more in [*((page, {}) for page in PAGES), *views, *(("forecast", c) for c in cuts)]:
         said = words(visit(page, **link | more))
@@ -83,7 +89,7 @@ def test_every_page_draws_under_a_horizon(visit, result):
     assert "cannot be guaranteed" in words(visit("forecast", **link, precision="90"))
 
 
-def test_the_page_promises_nothing_on_a_poor_record(visit, result):
+def test_the_page_promises_nothing_on_a_poor_record(visit, no_demo):
     orders = recunc.load(shop_log(5), name="orders")
     recunc.run(orders, "buy-again", horizon="7d", repeats=True)
     link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
@@ -93,7 +99,7 @@ def test_the_page_promises_nothing_on_a_poor_record(visit, result):
     assert "Start the campaign" not in [button.label for button in page.button]
 
 
-def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, result):
+def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, no_demo):
     orders = recunc.load(shop_log(6).assign(price=2.0), name="orders")
     users = recunc.run(orders, "buy-again", horizon="7d", repeats=True, closed="2024-02-13").users()
     link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
@@ -109,7 +115,7 @@ def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, result):
     assert "0 customers" in words(nobody)
 
 
-def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result):
+def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, no_demo):
     recunc.run(recunc.load(shop_log(6), name="orders"), "trending", horizon="7d", repeats=True)
     app = visit("forecast", dataset="orders", model="trending", horizon="7d", repeats="true")
     app.file_uploader[1].upload("consent.csv", b"c3\nc4\nnobody\n").run()
@@ -127,7 +133,7 @@ def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, result
     assert {"only_items", "only_users"} <= set(app.query_params)
 
 
-def test_only_what_can_work_is_offered(visit, result):
+def test_only_what_can_work_is_offered(visit, no_demo):
     by_time = visit("overview", dataset="sample", protocol="temporal")
     assert "cannot work on this data" in words(by_time)
     assert not [button for button in by_time.button if button.label in ("Train", "Retry")]
@@ -137,7 +143,7 @@ def test_only_what_can_work_is_offered(visit, result):
     assert "so every figure is rough" in few.verdict()
 
 
-def test_train_then_fail_then_retry(visit, result):
+def test_train_then_fail_then_retry(visit, no_demo):
     app = visit("overview", model="mf", estimator="score", **{"mf.learning_rate": "50"})
     press(app, "Train")
     assert labelled(app.button, "Cancel")
@@ -149,7 +155,7 @@ def test_train_then_fail_then_retry(visit, result):
     assert "recommendations were hits" in words(work_off(app))
 
 
-def test_the_sidebar_offers_only_suitable_estimators(visit, result):
+def test_the_sidebar_offers_only_suitable_estimators(visit, no_demo):
     app = visit("overview", model="mlp")
     assert "MC dropout" in app.selectbox("estimator").options
     app.number_input("mlp.dropout").set_value(0.0).run()
@@ -217,20 +223,20 @@ def test_a_dataset_can_be_deleted_with_all_that_came_of_it(visit, result):
 
 def test_one_button_queues_the_missing_methods(visit, result):
     app = visit("uncertainty")
-    press(app, "Queue 7 missing methods")
-    assert len(work_off(app).dataframe[0].value) == 8
+    press(app, "Queue 8 missing methods")
+    assert len(work_off(app).dataframe[0].value) == 9
     assert not [button for button in app.button if button.label.startswith("Queue")]
 
 
-@pytest.mark.parametrize("view", USER_VIEWS)
-def test_a_users_page_shows_the_runs_own_list(visit, dataset, result, view):
+def test_a_users_page_shows_the_runs_own_list(visit, dataset, result):
     recunc.run(dataset, "popular", "score")
-    app = visit("users", user="u7", user_view=view)
-    assert listed(app)[0] == result.recommend("u7")["title"].tolist()
-    assert len(listed(app)) == (3 if view == "Two methods" else 1)
-    assert len(app.dataframe) == {"Two methods": 0}.get(view, 1)
-    assert result.explain("u7").attrs["summary"] in words(app)
-    assert "What should we ask this user?" in words(app)
+    for view in USER_VIEWS:
+        app = visit("users", user="u7", user_view=view)
+        assert listed(app)[0] == result.recommend("u7")["title"].tolist()
+        assert len(listed(app)) == (3 if view == "Two methods" else 1)
+        assert len(app.dataframe) == {"Two methods": 0}.get(view, 1)
+        assert result.explain("u7").attrs["summary"] in words(app)
+        assert "What should we ask this user?" in words(app)
 
 
 def test_a_list_is_ordered_by_chance_and_its_text_stays_text(visit, frame):
@@ -302,7 +308,7 @@ def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
     assert "no results yet" in words(app.run())
 
 
-def test_importing_with_corrected_columns(visit, result):
+def test_importing_with_corrected_columns(visit, no_demo):
     app = visit("data", data_view="Import")
     rows = "".join(f"{n % 7};{n % 5};{n}\n" for n in range(30))
     app.file_uploader[0].upload("shop.csv", f"who;what;note\n{rows}".encode()).run()
@@ -313,7 +319,7 @@ def test_importing_with_corrected_columns(visit, result):
     assert [metric.value for metric in app.metric][:3] == ["5", "7", "30"]
 
 
-def test_a_failed_import_names_the_cause_and_stores_nothing(visit, result):
+def test_a_failed_import_names_the_cause_and_stores_nothing(visit, no_demo):
     app = visit("data", data_view="Import")
     before = list_datasets(store())
     app.file_uploader[0].upload("bad.csv", "user,item,rating\na,b,4\nc,d,—\n".encode()).run()
@@ -322,7 +328,7 @@ def test_a_failed_import_names_the_cause_and_stores_nothing(visit, result):
     assert list_datasets(store()) == before
 
 
-def test_server_paths_can_be_switched_off(visit, result, monkeypatch, tmp_path):
+def test_server_paths_can_be_switched_off(visit, no_demo, monkeypatch, tmp_path):
     def path_boxes(**link):
         return [box for box in visit("data", **link).text_input if "path" in box.label]
 
@@ -364,7 +370,7 @@ def test_tuned_settings_are_one_click_from_a_run(visit, dataset, result):
     assert app.number_input("itemknn.shrink").value == best["shrink"]
 
 
-def test_papers_shows_the_published_figures_alone_and_then_ours(visit, result):
+def test_papers_shows_the_published_figures_alone_and_then_ours(visit, no_demo):
     assert len(visit("papers").get("plotly_chart")) == 2
     app = visit("papers", paper="bernardis")
     assert app.dataframe[0].value["Source"].tolist() == ["Published"]

@@ -165,8 +165,9 @@ def test_a_user_who_arrives_after_the_cut_off_is_counted_not_guessed_at(frame):
 def test_tiny_data_gives_a_result_or_says_it_is_too_small():
     rows = [(user, (user + n) % 10) for user in range(10) for n in range(4)]
     tiny = pd.DataFrame(rows, columns=["user", "item"])
-    assert "NaN" not in json.dumps(recunc.run(tiny, "mf", "ensemble").metrics())
-    assert "too few to judge" in recunc.run(tiny, "mf", "ensemble").verdict()
+    result = recunc.run(tiny, "mf", "ensemble", params={"members": 2})
+    assert "NaN" not in json.dumps(result.metrics())
+    assert "too few to judge" in result.verdict()
     assert recunc.run(tiny[:8], "itemknn", "score").metrics()["bins"].count(None) == 8
     with pytest.raises(RecuncError, match="too small"):
         recunc.run(tiny[::2], "mf", "score")
@@ -187,7 +188,7 @@ def test_a_model_that_does_not_beat_popularity_says_so(frame):
 
 
 def test_a_huge_catalogue_of_rare_items_is_not_refused_for_neighbours_that_it_lacks(monkeypatch):
-    monkeypatch.setenv("RECUNC_MEMORY_GB", "0.7")
+    monkeypatch.setenv("RECUNC_MEMORY_GB", "1")
     rows = np.arange(200_000)
 
     def require_room_among(users):

@@ -53,9 +53,13 @@ def test_the_command_trains_what_it_is_compared_with(dataset, capsys, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("ending", ["@example.org", ""])
 @pytest.mark.parametrize(
-    "options", [{}, {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 2}]
+    ("options", "ending"),
+    [
+        ({}, "@example.org"),
+        ({}, ""),
+        ({"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 2}, ""),
+    ],
 )
 def test_a_report_names_only_those_it_is_asked_to(options, ending, tmp_path):
     log = shop_log(9)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import dataclass, replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import recunc_core as recunc
 from recunc_core.data.splits import TEST
 from recunc_core.models.base import Fitted, Span
 from recunc_core.models.mf import MF
-from recunc_core.pipeline import tuning
+from recunc_core.pipeline import protocols
 from recunc_core.pipeline.planning import plan_study
 from recunc_core.pipeline.tuning import TrialTask, run_trial
 from recunc_core.storage.inventory import clear_rebuildable, delete_entry
@@ -63,15 +64,18 @@ def test_a_killed_study_resumes_to_the_same_trials(
 
 @pytest.mark.parametrize("model", ["itemknn", "mf"])
 def test_changing_the_test_part_changes_no_trial(dataset, split_spec, monkeypatch, model):
-    before = recunc.tune(dataset, model, trials=6, params=QUICK.get(model))
+    params = {"dimensions": 8, "epochs": 4} if model == "mf" else {}
+    before = recunc.tune(dataset, model, trials=6, params=params)
     delete_entry(store(), before.spec.study_id)
     split = open_split(data_of(split_spec), split_spec)
     matrix = split.data.matrix.copy()
     matrix.indices[split.parts == TEST] = 0
     changed = replace(split, data=replace(split.data, matrix=matrix))
     assert not np.array_equal(changed.test.toarray(), split.test.toarray())
-    monkeypatch.setattr(tuning, "open_split", lambda dataset, spec: changed)
-    after = recunc.tune(dataset, model, trials=6, params=QUICK.get(model))
+    opening = Mock(return_value=changed)
+    monkeypatch.setattr(protocols, "open_split", opening)
+    after = recunc.tune(dataset, model, trials=6, params=params)
+    assert opening.called
     pd.testing.assert_frame_equal(before.trials, after.trials)
 
 
