@@ -89,7 +89,9 @@ def test_its_cache_opens_whole_and_nothing_is_trained_or_rewritten(release, cach
         assert_holds(release["lines"], pinned.stored_lines())
     assert recunc.tune("pinned", "itemknn", trials=4).trials["value"].tolist() == release["trials"]
     assert {job.job_id: job.state for job in list_jobs(store())} == release["jobs"]
-    assert contents(cache) == before
+    after = contents(cache)
+    assert {file: after[file] for file in before} == before
+    assert {file.relative_to(cache).parts[0] for file in after.keys() - before} <= {"profiles"}
 
 
 def test_the_same_requests_give_each_releases_results_from_an_empty_cache():

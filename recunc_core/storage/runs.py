@@ -140,6 +140,11 @@ class Run:
         return HitRanges.fit(self.judged)
 
     @cached_property
+    def user_hit_ranges(self) -> tuple[Array, Array]:
+        """The lowest and highest hits to expect of each user's list."""
+        return self.hit_ranges.of(np.asarray(self.lists.chances))
+
+    @cached_property
     def within_lists(self) -> WithinLists:
         if stored := self.record.summary.within_lists:
             return stored

@@ -36,9 +36,8 @@ class HitRanges:
     @classmethod
     def fit(cls, judged: Sequence[Candidates]) -> Self:
         most_hidden = max(int(lists.outcomes[1].max()) for lists in judged)
-        scored = [lists.rows(lists.outcomes[2]) for lists in judged]
-        chances = np.concatenate([np.asarray(lists.chances) for lists in scored])
-        hits = np.concatenate([lists.outcomes[0].sum(axis=1) for lists in scored])
+        chances = np.concatenate([np.asarray(each.chances)[each.scored] for each in judged])
+        hits = np.concatenate([each.outcomes[0][each.scored].sum(axis=1) for each in judged])
         some = slice(None, None, 1 + len(hits) // MOST_LISTS)
         chances, happened = chances[some], (np.arange(len(hits[some])), hits[some])
 

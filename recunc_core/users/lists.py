@@ -104,7 +104,7 @@ def user_table(run: Run, index: IdIndex, variant: APVariant) -> pd.DataFrame:
     )
     if run.lists.chances is not None:
         table["expected_hits"] = np.nansum(run.lists.chances, axis=1)
-        table["low"], table["high"] = run.hit_ranges.of(run.lists.chances)
+        table["low"], table["high"] = run.user_hit_ranges
         if run.lists.spend is not None:
             table["expected_revenue"] = np.nansum(run.lists.chances * run.lists.spend, axis=1)
     return table
