@@ -11,9 +11,10 @@ import pandas as pd
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, real_dataset, timed, typical_seconds
 
-DATASETS = "sample", "lastfm", "ml-1m"
+DATASETS = {"sample": 5, "lastfm": 2, "ml-1m": 1}
+"""How many fifths of the users are kept out in turn. Few users' hits are mostly luck."""
 MODELS = "itemknn", "ease", "mf", "implicit"
-SEED = 2
+SEED = 3
 EXPLAINED_USERS = 100
 PICKS = 3
 NEWCOMERS = 600
@@ -29,14 +30,17 @@ def model_of(name: str) -> Any:
     return name
 
 
-def kept_out(name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def kept_out(name: str, fifth: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return four fifths of the users' pairs; and for each other user, their items by part."""
-    parts = pd.concat(recunc.split(real_dataset(name), seed=seed), names=["part", "row"])
+    parts = pd.concat(recunc.split(real_dataset(name), seed=SEED), names=["part", "row"])
     pairs = parts.reset_index()[["part", "user", "item"]]
-    users = pairs["user"].drop_duplicates().sort_values().sample(frac=0.2, random_state=seed)
-    is_out = pairs["user"].isin(users)
+    users = pairs["user"].drop_duplicates().sort_values().sample(frac=1, random_state=SEED)
+    is_out = pairs["user"].isin(users[fifth::5])
     theirs = pairs[is_out].groupby(["user", "part"])["item"].agg(list).unstack().dropna()
-    return pairs.loc[~is_out, ["user", "item"]], theirs
+    others = pairs.loc[~is_out, ["user", "item"]]
+    known = set(others["item"])
+    theirs["train"] = [[item for item in own if item in known] for own in theirs["train"]]
+    return others, theirs
 
 
 def truth(lists: list[pd.DataFrame], hidden: "pd.Series[Any]") -> tuple[float, float]:
@@ -95,22 +99,25 @@ def what_ifs(result: recunc.Result) -> Row:
     }
 
 
-def measured(name: str, model: str, folder: Path, seed: int = SEED) -> Row:
-    others, theirs = kept_out(name, seed)
-    known = set(others["item"])
-    theirs["train"] = [[item for item in own if item in known] for own in theirs["train"]]
+def measured(name: str, model: str, fifth: int, file: Path) -> Row:
+    others, theirs = kept_out(name, fifth)
     result = recunc.run(others, model_of(model))
     seconds, scorer = timed(result.scorer)
-    scorer.save(file := folder / "live.recunc")
-    row: Row = {"data": name, "model": model, "users": len(theirs), "first s": seconds}
-    row["MB"] = file.stat().st_size / 1e6
+    scorer.save(file)
+    row: Row = {"first s": seconds, "MB": file.stat().st_size / 1e6}
     row["trained users' hits"] = 10 * result.metrics()["precision"]
-    row |= new_histories(recunc.Scorer.load(file), theirs) | what_ifs(result)
+    row |= new_histories(recunc.Scorer.load(file), theirs)
+    if not fifth:
+        row |= what_ifs(result)
     return row | newcomers(result, theirs[:NEWCOMERS]) if model == MODELS[0] else row
 
 
 def measure() -> Iterator[Row]:
-    for name in DATASETS:
+    for name, fifths in DATASETS.items():
         with empty_cache() as folder:
             for model in MODELS:
-                yield measured(name, model, folder)
+                file = folder / "live.recunc"
+                rows = pd.DataFrame([measured(name, model, n, file) for n in range(fifths)])
+                ratios = rows["expected ÷ actual"].round(2).tolist()
+                means = {str(label): mean for label, mean in rows.mean().items()}
+                yield {"data": name, "model": model, "by fifth": ratios} | means

@@ -109,7 +109,7 @@ with right:
         end_page()
     note = not_a_forecast(spec.split)
     caption(f"Refitted on everything, and without each user's whole history. {note}")
-    if has_final(result.dataset, spec) and not result.record.is_outdated:
+    if has_final(result.dataset, spec):
         final = replace(options, final=True)
         download(
             "Download lists to deploy",

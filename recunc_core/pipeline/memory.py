@@ -28,6 +28,9 @@ EVENT_IN_WINDOW = 85
 CANDIDATE = 135
 SLIM_CANDIDATE = 90
 MEMBER_SCORE = 16
+SAMPLED_USER = 30_000
+MOST_SAMPLED = 20_000
+"""A backtest also keeps several past windows' features, for a sample of its users."""
 
 
 def memory_needed(dataset: Dataset, spec: ModelSpec, windows_at_once: int = 1) -> int:
@@ -47,7 +50,8 @@ def memory_needed(dataset: Dataset, spec: ModelSpec, windows_at_once: int = 1) -
         return LIBRARIES + INTERACTION * dataset.interactions + model + pool
     events = dataset.require_log().events
     fitting = windows_at_once * (EVENT_IN_WINDOW * events + model)
-    return LIBRARIES + EVENT * events + max(fitting, (SLIM_CANDIDATE + member_scores) * candidates)
+    kept = EVENT * events + SAMPLED_USER * min(dataset.users, MOST_SAMPLED)
+    return LIBRARIES + kept + max(fitting, (SLIM_CANDIDATE + member_scores) * candidates)
 
 
 def fits_side_by_side(dataset: Dataset, spec: ModelSpec) -> bool:

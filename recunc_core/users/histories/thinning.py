@@ -39,7 +39,8 @@ PENALTY = 3.0
 LEAST_SHARE = 0.15
 LEAST_HITS = 0.02
 """Asking is worth it for that share more hits, if they are this many for each place in a list."""
-CLEARLY_MORE = 1.5
+MOST_ADVISED = 0.2
+CLEARLY_MORE = 2
 """Those who are advised must be shown to gain this many times what the others do."""
 
 
@@ -104,7 +105,8 @@ def _measure(run: Run, members: Members) -> Arrays:
     expected = np.nansum(np.asarray(lists.chances), axis=1)
 
     def is_worth(gains: Array, hits: Array) -> Array:
-        return np.asarray((gains >= LEAST_SHARE) & (gains * hits >= LEAST_HITS * k))
+        worth = np.where((gains >= LEAST_SHARE) & (gains * hits >= LEAST_HITS * k), gains, 0)
+        return np.asarray(worth > np.quantile(worth, 1 - MOST_ADVISED))
 
     chosen = is_worth(np.expm1(level + slope * foretold), np.tile(expected[users], 2))
     is_confirmed = _gain_clearly_more(chosen, before, after)
