@@ -51,7 +51,7 @@ def draw_map(lit: pd.DataFrame | None) -> None:
         colour = address.segments("Colour by", "colour", COLOURS)
         tool = address.segments("Select by", "tool", TOOLS)
     with st.spinner("Drawing the map"):
-        drawn = taste_map(search, colour == "uncertainty", lit).worded(result.wording)
+        drawn = taste_map(search, colour == "uncertainty", lit)
 
     def select() -> None:
         if area := area_text(st.session_state["map"]["selection"]):
@@ -65,7 +65,7 @@ def draw_map(lit: pd.DataFrame | None) -> None:
         config={"displayModeBar": False},
         alt=drawn.question,
     )
-    st.caption(f"{drawn.reading} {say('Click or lasso to list users.')}")
+    caption(f"{drawn.reading} A patch may be luck. Click or lasso to list its users.")
 
 
 def selection_card(users: pd.DataFrame) -> None:
@@ -74,6 +74,8 @@ def selection_card(users: pd.DataFrame) -> None:
         st.badge("Not confirmed", color="orange", icon=":material/gesture:")
         st.text(say(hand_picked(users)))
         st.button("Clear", on_click=address.change, kwargs={"area": None, "member": None})
+    if len(users):
+        list_users(users)
 
 
 def list_users(users: pd.DataFrame) -> None:
@@ -119,27 +121,24 @@ corners = address.parsed("area", "area", lambda texts: corners_of(texts[-1]), No
 
 with of_users:
     st.info(found.attrs["summary"], icon=":material/person_alert:")
-    lit = by_hand = None
-    if chosen and findings[chosen]["kind"] == "users":
-        lit = search.rows_of(findings[chosen]["members"])
-    elif corners and search.taste.is_enough:
-        lit = by_hand = users_in(search, corners)
-    left, right = panes(2, 380)
-    with left:
-        for key, finding in findings.items():
-            if finding["kind"] == "users":
-                finding_card(key, finding, "Show them", key == chosen)
-        if found["kind"].ne("users").all():
-            caption("Patches on the map may be luck: none of them was confirmed.")
-    with right.container(key="map-pane"):
-        if search.taste.is_enough:
-            draw_map(lit)
-        else:
+    failed = {key: finding for key, finding in findings.items() if finding["kind"] == "users"}
+    columns = panes(2 if failed else 1, 380)
+    lit = None
+    with columns[0]:
+        for key, finding in failed.items():
+            finding_card(key, finding, "Show them", key == chosen)
+            if key == chosen:
+                lit = search.rows_of(finding["members"])
+                list_users(lit)
+    with columns[-1].container(key="map-pane"):
+        if not search.taste.is_enough:
             caption("There are too few users with a history for a map.")
-        if by_hand is not None:
+        elif corners and lit is None:
+            by_hand = users_in(search, corners)
+            draw_map(by_hand)
             selection_card(by_hand)
-        if lit is not None and len(lit):
-            list_users(lit)
+        else:
+            draw_map(lit)
 
 with of_items:
     section("Which items does it fail?")

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 from scipy.spatial import KDTree
 
 from recunc_core.arrays import Array
 from recunc_core.present.style import BLUE, RED, Chart, framed, literal
 from recunc_core.users.failures.findings import Failures
-from recunc_core.users.failures.taste import some_rows
+from recunc_core.users.failures.taste import Taste, some_rows
 
 MOST_DOTS = 3000
 NEIGHBOURS, MOST_NEIGHBOURS = 20, 400
@@ -59,18 +60,25 @@ def taste_map(failures: Failures, by_uncertainty: bool, lit: pd.DataFrame | None
             "opacity": np.where(is_lit[rows], 0.9, 0.15),
             "line": {"width": np.where(is_lit[rows] & (lit is not None), 1, 0), "color": "#444"},
         },
-        hovertemplate=f"User %{{text}}<br>{hover}<extra></extra>",
+        hovertemplate=failures.say(f"User %{{text}}<br>{hover}<extra></extra>"),
     )
-    for cluster in taste.clusters if failures.index.titles is not None else ():
-        title = taste.typical_titles(cluster)[0]
-        title = title if len(title) <= LABEL_LENGTH else title[: LABEL_LENGTH - 1] + "…"
-        x, y = np.median(taste.places[cluster], axis=0)
-        look = {"font": {"size": 11, "color": "#1c2430"}, "bgcolor": "rgba(255,255,255,0.7)"}
-        figure.add_annotation(x=x, y=y, text=literal(title), showarrow=False, **look)
-    figure.update_xaxes(visible=False, range=[-4, 104], fixedrange=False)
-    figure.update_yaxes(visible=False, range=[-4, 104], fixedrange=False)
+    if failures.index.titles is not None:
+        _label_clusters(figure, taste)
+    figure.update_xaxes(visible=False, range=[-4, 104])
+    figure.update_yaxes(visible=False, range=[-4, 104])
     sample = f" {len(rows):,} of {len(users):,} are drawn." if len(rows) < len(users) else ""
     return Chart("Where are they?", figure, f"Users of like taste lie together. {reading}{sample}")
+
+
+def _label_clusters(figure: go.Figure, taste: Taste) -> None:
+    """Write each cluster's most typical title at its middle, unless that would cover another."""
+    look = {"font": {"size": 11, "color": "#1c2430"}, "bgcolor": "rgba(255,255,255,0.7)"}
+    for cluster in sorted(taste.clusters, key=len, reverse=True):
+        x, y = np.median(taste.places[cluster], axis=0)
+        if all(abs(x - each.x) > 30 or abs(y - each.y) > 5 for each in figure.layout.annotations):
+            title = taste.typical_titles(cluster)[0]
+            title = title if len(title) <= LABEL_LENGTH else title[: LABEL_LENGTH - 1] + "…"
+            figure.add_annotation(x=x, y=y, text=literal(title), showarrow=False, **look)
 
 
 def area_text(selection: Mapping[str, Any]) -> str:
