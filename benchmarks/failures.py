@@ -19,7 +19,7 @@ OCCUPATIONS = {4: "students", 12: "programmers", 8: "farmers"}
 
 def movielens_users() -> pd.DataFrame | None:
     """From a `users.csv` with `user_id`, `gender`, `age` and `occupation`, if there is one."""
-    path = Path(real_source("ml-1m")) / "users.csv"
+    path = Path(real_source("ml-1m")).with_name("users.csv")
     return pd.read_csv(path, dtype={"user_id": "str"}) if path.exists() else None
 
 

@@ -29,7 +29,10 @@ def real_source(name: str) -> Path | str:
 
 
 def real_dataset(name: str) -> Dataset:
-    return recunc.load(real_source(name))
+    source = real_source(name)
+    is_file = isinstance(source, Path) and source.is_file()
+    titles = next(Path(source).parent.glob("movies.*"), None) if is_file else None
+    return recunc.load(source, name=name, items=titles) if titles else recunc.load(source)
 
 
 @contextmanager
