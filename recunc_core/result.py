@@ -1,21 +1,16 @@
 """A finished run, as Python, the command line and the pages see it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, keep_entries
-from recunc_core.data.ids import IdIndex, is_in
+from recunc_core.arrays import NO_ITEM
+from recunc_core.data.ids import is_in
 from recunc_core.data.reading.side_files import read_attributes
-from recunc_core.data.splits import Split
-from recunc_core.data.times import Window
 from recunc_core.errors import RecuncError, one_of, option, worded
 from recunc_core.evaluation.metrics import AP_VARIANTS, APVariant
 from recunc_core.exporting.files import Destination, require_not_input
@@ -27,44 +22,27 @@ from recunc_core.exporting.lists import (
     in_order,
     split_rows,
 )
-from recunc_core.identity import content_key
-from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.own_model import OwnModel
-from recunc_core.pipeline.protocols import protocol_of
 from recunc_core.pipeline.run import load_or_make_run
-from recunc_core.present.presenter import expected_hits, presenter_of
+from recunc_core.present.presenter import expected_hits
 from recunc_core.present.verdicts import run_figures
-from recunc_core.present.wording import run_wording
 from recunc_core.progress import Reporter, silent
 from recunc_core.report import html
+from recunc_core.run_parts import RunParts
 from recunc_core.shop.forecast.guarantees import past_batches
-from recunc_core.shop.forecast.schedule import Schedule
 from recunc_core.shop.forecast.sentences import buyers_table
-from recunc_core.shop.forecast.storage import open_log, with_stock
+from recunc_core.shop.forecast.storage import with_stock
 from recunc_core.shop.mailing.id_lists import Ids, permitted_ids
-from recunc_core.shop.mailing.pool import MailingPool
 from recunc_core.shop.mailing.sending import describe_mailing, export_mailing
-from recunc_core.shop.mailing.spec import IdList, MailingSpec, Worth
+from recunc_core.shop.mailing.spec import MailingSpec, Worth
 from recunc_core.shop.mailing.storage import campaign_lock, stored_campaign
-from recunc_core.storage.datasets import Dataset
-from recunc_core.storage.entries import DamagedEntryError
 from recunc_core.storage.importing import Table
-from recunc_core.storage.outside import open_split
-from recunc_core.storage.runs import Run, RunRecord, comparable_records, load_run, load_run_pool
-from recunc_core.uncertainty import liking
-from recunc_core.uncertainty.candidates import Recommendations, select
 from recunc_core.uncertainty.guarantees import Abstain
-from recunc_core.uncertainty.liking import Liking, known_ratings
 from recunc_core.users import audiences
-from recunc_core.users.causes import Causes, explanation
-from recunc_core.users.failures.findings import Failures, rivals_of
+from recunc_core.users.causes import explanation
+from recunc_core.users.failures.findings import rivals_of
 from recunc_core.users.failures.segments import without_people
-from recunc_core.users.histories.calibrating import calibration_entry
-from recunc_core.users.histories.members import Members, require_fold_in
 from recunc_core.users.histories.profiles import Profile, item_positions
-from recunc_core.users.histories.questions import Questions
 from recunc_core.users.histories.scorer import Items, Scorer, as_ids, scorer_of
-from recunc_core.users.histories.thinning import Gains, load_or_measure
 from recunc_core.users.histories.what_if import WhatIf
 from recunc_core.users.lists import (
     history_of,
@@ -74,13 +52,13 @@ from recunc_core.users.lists import (
     user_list,
     user_table,
 )
-from recunc_core.users.search import ItemSearch, item_index
+from recunc_core.users.search import item_index
 
 STAND_INS = {"most certain": "A", "typical": "B", "least certain": "C"}
 """The users whom a report shows unless it is given others, and what it calls them."""
 
 
-class Result:
+class Result(RunParts):
     """A finished run: its figures, each user's list, and the causes of each chance.
 
     `recunc.run` returns one. Its methods are public, and its attributes are not. Wherever a method
@@ -92,29 +70,6 @@ class Result:
     >>> result
     <Result: Item neighbours · Calibrated chance on sample>
     """
-
-    def __init__(
-        self,
-        run: Run,
-        dataset: Dataset,
-        cached: bool = True,
-        compute: Compute | None = None,
-        stock: IdList | None = None,
-        own_model: OwnModel | None = None,
-        liked: float | None = None,
-    ) -> None:
-        self.run = run
-        self.record = run.record
-        self.spec = run.spec
-        self.dataset = dataset
-        self.presenter = presenter_of(run.record, dataset)
-        self.wording = run_wording(run.record, dataset)
-        self._cached = cached
-        self._compute = compute or Compute()
-        self._stock = stock
-        self._own_model = own_model
-        self._liked = liked
-        self._scorer: Scorer | None = None
 
     def __repr__(self) -> str:
         model = self.record.lists_name or self.spec.model_type.label
@@ -502,132 +457,6 @@ class Result:
             search.segments(attributes),
         )
         return html.html_report(self.run, self.dataset, contents, _checked(ap))
-
-    # What follows is loaded when it is first needed. The dashboard uses it too.
-
-    @property
-    def has_scorer(self) -> bool:
-        """Whether `scorer` can answer without fitting the model again."""
-        return bool(self._scorer) or calibration_entry(self.members.store, self.spec).exists()
-
-    @cached_property
-    def index(self) -> IdIndex:
-        """The run's users and items. A backtest's include those that filters drop in the end."""
-        return self.dataset.events() if self.record.forecast else self.dataset.load()
-
-    @cached_property
-    def split(self) -> Split:
-        return open_split(self.dataset, self.spec.split)
-
-    @cached_property
-    def members(self) -> Members:
-        require_fold_in(self.record)
-        return Members(self.dataset.store, self.spec, self.split, self._own_model)
-
-    @cached_property
-    def gains(self) -> Gains | None:
-        return load_or_measure(self.dataset.store, self.run, lambda: self.members)
-
-    @cached_property
-    def liking(self) -> Liking | None:
-        if self.record.forecast and self._liked is not None:
-            raise RecuncError(f"{option('liked')} applies only without {option('horizon')}.")
-        if self.record.forecast or (self._liked is None and not self.dataset.has_ratings):
-            return None
-        key = content_key("liking", self.spec.split.model_dump(), self._liked, liking.REVISION)
-        about = {"data": self.spec.split.data, "name": "liking"}
-
-        def fit() -> Arrays:
-            fitted = Liking.fit(self.split, self._liked)
-            return fitted.to_arrays() if fitted else {}
-
-        return Liking.from_arrays(self.dataset.store.entry("profiles", key).cached(about, fit))
-
-    def with_liking(self, lists: Recommendations, removed: Array | None = None) -> Recommendations:
-        """Return `lists` with any liking, for which the `removed` items count as never rated.
-
-        >>> result.with_liking(result.run.lists).liking.shape
-        (671, 10)
-        """
-        if not self.liking:
-            return lists
-        ratings = self._ratings[lists.owners]
-        if removed is not None:
-            ratings = keep_entries(ratings, ~np.isin(ratings.indices, removed))
-        return self.liking.applied_to(lists, ratings)
-
-    @cached_property
-    def questions(self) -> Questions:
-        return Questions(self.members.model, self.members.usual_weight)
-
-    @cached_property
-    def search(self) -> ItemSearch:
-        return ItemSearch(self.index, self.run.item_support)
-
-    @cached_property
-    def mailing_pool(self) -> MailingPool:
-        return MailingPool(self.dataset, self.run, self.index)
-
-    @cached_property
-    def failure_search(self) -> Failures:
-        forecast = self.record.forecast
-        if forecast is None:
-            return Failures(self.run, self.index, self.split.known, [self.split.test], self.wording)
-        schedule = Schedule(*open_log(self.dataset, self.spec.split))
-        windows = [Window(window.start, window.end) for window in forecast.windows]
-        known = schedule.log.between(-np.inf, windows[0].start).pairs()
-        to_find = [schedule.test_pairs(window, self.index) for window in windows]
-        return Failures(self.run, self.index, known, to_find, self.wording)
-
-    @cached_property
-    def _causes(self) -> Causes:
-        return Causes(self.run, self.gains)
-
-    @cached_property
-    def _ratings(self) -> Matrix:
-        return known_ratings(self.split)
-
-    @cached_property
-    def _pool(self) -> Recommendations:
-        return load_run_pool(self.dataset.store, self.spec)
-
-    @cached_property
-    def _items(self) -> pd.DataFrame:
-        return audiences.item_table(self.run, self.index, self.failure_search.item_counts)
-
-    @cached_property
-    def _audiences(self) -> audiences.Audiences:
-        protocol = protocol_of(self.dataset, self.spec)
-        last_fold = protocol.fold(protocol.evaluated[-1])
-        pool = self._pool if self.record.has_pool else None
-        return audiences.Audiences(self.run, self.index, last_fold, pool)
-
-    @property
-    def _comparable(self) -> list[RunRecord]:
-        return comparable_records(self.dataset.store, self.spec.split, self.spec.k) or [self.record]
-
-    def _stored_runs(self) -> Iterator[Run]:
-        """Yield one readable run for each set of lists on this split."""
-        for record in {each.spec.lists_id: each for each in self._comparable}.values():
-            with suppress(DamagedEntryError):
-                yield load_run(self.dataset.store, record.spec)
-
-    def _row_with_list(self, user: str | int) -> int:
-        row = self.index.user_index(str(user))
-        if not self.run.lists.listed[row, 0]:
-            raise RecuncError(
-                f"User '{user}' has no list in this run: they have no training history, were not "
-                "active lately, or nothing is left to recommend. Choose another user."
-            )
-        return row
-
-    def _list_of(self, user: str | int, order: Order) -> Recommendations:
-        row = self._row_with_list(user)
-        source = self._pool if order == "liking" else self.run.lists
-        own = self.with_liking(source.of_user(row))
-        if order == "liking":
-            own = select(own, self.spec.k, by_liking=True)
-        return replace(own, badge_thresholds=self.run.lists.badge_thresholds)
 
     def _for_stock(self, stock: "pd.Index[str] | None", progress: Reporter) -> "Result":
         """Return the same forecast with only these items in its lists."""

@@ -25,7 +25,7 @@ from tests.shops import hits_in
 from tests.shortcuts import as_json, call, sent_file, store
 
 RELEASES = ["release-879d436", "cache-format-2", "release-009eb29"]
-FIXTURES = [*RELEASES, "cache-format-3"]
+FIXTURES = [*RELEASES, "cache-format-3", "cache-format-4"]
 
 
 def expected(release):

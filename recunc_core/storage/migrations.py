@@ -9,7 +9,8 @@ import numpy as np
 from recunc_core.arrays import Arrays
 from recunc_core.errors import option
 
-FORMAT = 3
+FORMAT = 4
+"""Format 4 only adds to format 3, but an earlier recunc would misread its campaigns."""
 
 
 def _dataset_without_events(about: dict[str, Any]) -> dict[str, Any]:
