@@ -5,7 +5,7 @@ import streamlit as st
 from pages.common import address
 from pages.common.display import caption, chart, heading, section
 from pages.common.results import compared_runs, offer_missing_methods, start
-from pages.common.selection import current
+from pages.common.selection import address_of, current
 from pages.papers.common import paper_table
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.jobs.work import RunWork
@@ -34,7 +34,7 @@ section(
 )
 differences = tables.difference_table(records, ap)
 if differences.empty:
-    caption("No method that changes the lists has been run on this split yet.")
+    caption("None of those three has been run on this split yet.")
 else:
     paper_table(differences, "differences", ap=ap)
 offer_missing_methods(selection)
@@ -51,4 +51,6 @@ if len(mixable) > 1 and not selection.split.rolling:
     chosen = address.several("Lists to mix", "mix", names, placeholder="All of them") or names
     if st.button("Mix them", icon=":material/shuffle:", disabled=len(chosen) < 2):
         parts = {names[key]: mixable[names[key]] for key in chosen}
-        start(RunWork(spec=plan_mix(selection.dataset, parts)))
+        spec = plan_mix(selection.dataset, parts)
+        address.change(**address_of(selection.dataset, spec))  # so that its progress is shown
+        start(RunWork(spec=spec))

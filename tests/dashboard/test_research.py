@@ -58,5 +58,7 @@ def lists_of(result):
 
 def test_the_compared_runs_can_be_mixed(dataset, visit):
     runs = [recunc.run(dataset, model, "score") for model in ("ease", "itemknn")]
-    press(visit("accuracy", estimator="score"), "Mix them")
+    app = visit("accuracy", estimator="score")
+    press(app, "Mix them")
+    assert (app.selectbox(key="estimator").value, list(app.error)) == ("mixed", [])
     assert [job.request.spec for job in list_jobs(store())][-1] == recunc.mix(runs).spec
