@@ -207,7 +207,8 @@ def offer_runs(selection: Selection, specs: list[RunSpec], noun: str) -> None:
 
 def offer_other_tests(result: Result) -> None:
     """Offer to run the same method under the protocols that its verdict has not been put to."""
-    if result.record.forecast or result.spec.model_settings.lists_key:
+    is_users_own = result.spec.model_settings.lists_key or result.spec.sampling.estimate
+    if result.record.forecast or is_users_own:
         return
     request = RunRequest.behind(result.spec)
     untried = [name for name, run in other_tests(result.record, result.dataset).items() if not run]

@@ -30,6 +30,7 @@ from recunc_core.present.wording import PROTOCOL_LABELS, wording_for
 from recunc_core.specs import MOST_SEED, RunSpec, Sampling, SplitSpec
 from recunc_core.storage.datasets import Dataset, list_datasets
 from recunc_core.storage.entries import Store
+from recunc_core.storage.estimates import estimates_for
 from recunc_core.storage.outside import given_protocols, lists_for
 from recunc_core.uncertainty.estimators import ESTIMATORS
 
@@ -76,7 +77,8 @@ def draw_selectors() -> None:
     if dataset.kinds:
         kinds = {kind: kind for kind in dataset.kinds}
         with top:
-            target = address.several("Hits are", "target", kinds, placeholder="Usual kinds")
+            usual = ", ".join(dataset.target) or "Usual kinds"
+            target = address.several("Hits are", "target", kinds, placeholder=usual)
     speak(wording_for(dataset, target))
     rolling = ask_forecast(dataset, target, top, evaluation)
     with evaluation:
@@ -171,9 +173,21 @@ def _ask_method(
     configured = ConfiguredModel.of(dataset, model, params)
 
     purpose = "What says how far to trust each recommendation. Only those that suit the model show."
-    suitable = {name: ESTIMATORS[name] for name in configured.estimators_for(split)}
+    stored = estimates_for(dataset.store, split, model, configured.settings.model_dump())
+    names = [*configured.estimators_for(split), *(each.estimator for each in stored)]
+    suitable = {name: ESTIMATORS[name] for name in names}
     with main:
         estimator = _ask_one_of("Uncertainty estimator", "estimator", suitable, purpose)
+        estimates = {
+            each.entry.key: each.name or suitable[estimator].label
+            for each in stored
+            if each.estimator == estimator
+        }
+        if estimates:
+            key = f"{estimator}.estimate"
+            address.keep_only(key, estimates)
+            params["estimate"] = address.select("Computed in Python", key, estimates, default="")
+            return model, estimator, params
     with panel:
         for name in configured.sampling_choices(suitable[estimator]):
             default = configured.usual_members(suitable[estimator]) if name == "members" else None

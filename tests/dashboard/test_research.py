@@ -34,7 +34,9 @@ def test_uncertainty_has_the_measures_and_the_best_possible_curve(dataset, visit
     assert any("Best possible" in chart.proto.spec for chart in app.get("plotly_chart"))
 
 
-@pytest.mark.parametrize("script", ["overview", "users", "items", "decide", "uncertainty", "runs"])
+@pytest.mark.parametrize(
+    "script", ["overview", "users", "failures", "items", "decide", "uncertainty", "runs"]
+)
 def test_what_python_made_opens_under_its_name(dataset, visit, script):
     own = recunc.run(dataset, "ease", shortness, label="*Mine*")
     index = recunc.run(dataset, Cooccurrence(), "eigenvalue")
