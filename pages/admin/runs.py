@@ -78,12 +78,12 @@ def queue(store: Store) -> None:
 
 
 def _runs_with_their_data(selection: Selection) -> dict[str, tuple[Dataset, RunRecord]]:
-    """Return the runs by id, newest first. Of equal datasets, the selected one is preferred."""
+    """Return the runs by id, newest first. Of equal datasets, a run's own, then the selected."""
     stored = sorted(list_datasets(selection.store), key=lambda each: each == selection.dataset)
     found = {}
     for record in reversed(list_records(selection.store)):
         split = record.spec.split
-        for dataset in stored:
+        for dataset in sorted(stored, key=lambda each: each.name == record.made_on):
             log = dataset.log and dataset.log.fingerprint
             if dataset.fingerprint == split.data and split.events in (None, log):
                 found[record.spec.run_id] = dataset, record

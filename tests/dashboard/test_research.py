@@ -64,3 +64,8 @@ def test_the_compared_runs_can_be_mixed(dataset, visit):
     press(app, "Mix them")
     assert (app.selectbox(key="estimator").value, list(app.error)) == ("mixed", [])
     assert [job.request.spec for job in list_jobs(store())][-1] == recunc.mix(runs).spec
+
+
+def test_a_run_is_listed_under_its_own_dataset_among_equal_ones(dataset, frame, visit):
+    recunc.run(recunc.load(frame, name="copy"), "popular", "score")
+    assert table_with(visit("runs"), "Took")["Dataset"].tolist() == ["copy"]
