@@ -9,8 +9,9 @@ from unittest.mock import patch
 from playwright.sync_api import sync_playwright
 from streamlit.testing.v1 import AppTest
 
+import recunc_core as recunc
 from app import PAGES
-from benchmarks.harness import Row, compared, empty_cache, timed
+from benchmarks.harness import Row, compared, empty_cache, real_dataset, timed
 from pages.common.display import page_path
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.storage.entries import PROJECT_ROOT, Store
@@ -65,5 +66,30 @@ def page_times(dataset: str, **link: str) -> Iterator[Row]:
         yield row(f"another user, {view}", times)
 
 
+def history_changes(name: str) -> Row:
+    """Time in a browser from unticking a history item to the page with the changed list."""
+    with empty_cache():
+        dataset = real_dataset(name)
+        recunc.run(dataset)
+        with Server() as server, sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
+            page = browser.new_page()
+
+            def visit() -> None:
+                page.goto(f"{server.url}/users?dataset={dataset.name}")
+                page.get_by_text("What should we ask this user?").wait_for(timeout=120_000)
+
+            def untick(place: int) -> None:
+                page.locator(".st-key-ticks label").nth(place).dispatch_event("click")
+                page.get_by_text(f"Removed: {place + 1}.").wait_for()
+                page.get_by_text("entered the list").wait_for()
+                page.locator("[data-test-script-state=notRunning]").wait_for()
+
+            first, _ = timed(visit)
+            times = [timed(untick, place)[0] for place in range(7)]
+    return compared(f"a changed history on {name}", median(times), "the first view", first)
+
+
 def measure() -> Iterator[Row]:
     yield first_chart()
+    yield history_changes("ml-1m")

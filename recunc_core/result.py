@@ -182,7 +182,9 @@ class Result(RunParts):
         >>> changed = result.what_if(15, remove=reasons.query("needed")["item"])
         """
         what_if = WhatIf(self.run, self.members, self._row_with_list(user))
-        return what_if.why(item_index(self.index, as_ids(item)[0]))
+        if len(items := item_positions(self.index, item)) != 1:
+            raise RecuncError("Give one item, by its id or its whole title.")
+        return what_if.why(items[0])
 
     def history(self, user: str | int) -> pd.DataFrame:
         """Return the items of `user` with their `part` of the split, or their events by `time`.

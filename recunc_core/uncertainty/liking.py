@@ -4,6 +4,7 @@ It is learnt from training and validation ratings, and never from test ratings.
 """
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Self, TypeVar
 
 import numpy as np
@@ -135,6 +136,8 @@ class Liking:
             if liked is None:
                 return None
             raise RecuncError(f"{option('liked')} needs ratings, and this data has none.")
+        if not isinstance(liked, Real | None):
+            raise RecuncError(f"{option('liked')} must be a number, not {liked!r}.")
         known = known_ratings(split)
         threshold = usual_liked(known.data) if liked is None else liked
         validation = keep_entries(split.data.rated, split.parts == VALIDATION)

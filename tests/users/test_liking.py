@@ -73,6 +73,12 @@ def test_the_default_suits_the_scale(ratings, liked):
     assert usual_liked(np.array(ratings, float)) == liked
 
 
+@pytest.mark.parametrize(("liked", "cause"), [("good", "be a number"), (9, "run from 1 to 5")])
+def test_a_good_rating_that_the_data_cannot_have_is_refused(frame, liked, cause):
+    with pytest.raises(RecuncError, match=cause):
+        recunc.run(frame, liked=liked)
+
+
 def test_data_without_telling_ratings_shows_none_of_it(frame):
     for table in (frame[["user", "item"]], frame.assign(rating=5)):
         result = recunc.run(table)

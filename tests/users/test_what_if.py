@@ -112,6 +112,8 @@ def test_a_change_that_cannot_be_made_is_named(dataset):
         result.what_if("u4", remove=[lacked])
     with pytest.raises(RecuncError, match="both added and removed"):
         result.what_if("u4", add=had, remove=had)
+    with pytest.raises(RecuncError, match="Give one item"):
+        result.why("u4", [had, lacked])
     assert not result.why("u4", had)["needed"].any()
 
 
