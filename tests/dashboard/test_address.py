@@ -41,7 +41,7 @@ def run_again(page):
 
 @pytest.fixture
 def server(dataset):
-    recunc.run(dataset)
+    recunc.run(dataset).scorer()  # or Try a profile would change when its job ends
     for estimator in ("score", "eigenvalue"):
         recunc.run(dataset, estimator=estimator)
     with Server() as running:

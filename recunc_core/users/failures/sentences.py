@@ -30,8 +30,8 @@ def sentences_on(finding: Mapping[Any, Any], say: Wording) -> list[str]:
         if pd.notna(finding["knows"]):
             knows = f"{KNOWS[finding['knows']]}: it expected {amount(finding['said'])} hits."
         sentences.append(
-            f"{knows} {percent(finding['low_badges'])} of their badges say Low, against "
-            f"{percent(finding['usual_low_badges'])} of all."
+            f"{knows} {percent(finding['low_badges'])} of their recommendations have low "
+            f"uncertainty, against {percent(finding['usual_low_badges'])} of all."
         )
     if pd.notna(finding["best_other"]):
         gain, low, high = (number(finding[n], "+,.0f") for n in ("gain", "gain_low", "gain_high"))
