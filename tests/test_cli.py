@@ -53,6 +53,7 @@ def test_recommend_and_export_agree(capsys):
         "badge",
         "hit",
         "chance",
+        "liking",
     }
     for name, read in (("lists.csv", pd.read_csv), ("lists.parquet", pd.read_parquet)):
         assert call(capsys, "export", "--data", "log.csv", "--out", name)[0] == 0

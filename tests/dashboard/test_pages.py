@@ -266,10 +266,10 @@ def test_jumping_to_the_most_certain_user(visit, result):
 
 
 def test_badges_are_grey_unless_the_estimator_is_informative(visit, dataset, result):
-    assert ":blue-badge[Low]" in words(visit("users"))
+    assert ":blue-badge[Low\u00a0uncertainty]" in words(visit("users"))
     assert recunc.run(dataset, "itemknn", "rating-variance").metrics()["verdict"] != "informative"
     said = words(visit("users", estimator="rating-variance"))
-    assert ":gray-badge[Low]" in said
+    assert ":gray-badge[Low\u00a0uncertainty]" in said
     assert "The badges are grey because" in said
     assert "a whole list has one badge" in said
 

@@ -210,3 +210,38 @@ def run_claims(result):
             rates.is_monotonic_decreasing
         ),
     }
+
+
+def failure_claims(result):
+    """For the report's findings, which are counted again from their members' lists."""
+    lists, found = result.lists(), result.failures()
+    groups = [
+        (each, lists[lists[each.kind.removesuffix("s")].isin(each.members)])
+        for each in found.itertuples()
+    ]
+
+    def of_a_group(check):
+        return lambda *said: any(check(finding, rows, *said) for finding, rows in groups)
+
+    return {
+        rf"{N} groups? of users got fewer hits .*: found on half of the {N} scored users, .*": (
+            lambda count, users: (count, users) == (sum(found["kind"] == "users"), len(lists) / 10)
+        ),
+        # That such a loss is found is tested by simulation, with the search.
+        rf"A group of a fifth of the users could lose {N}% of its hits .*": lambda loss: loss < 100,
+        rf"{N} (?:users|items) got {N} hits, which is {N} fewer [a-z ]+(?:: {N} times .*|\.)": (
+            of_a_group(
+                lambda finding, rows, size, hits, lost, ratio: (
+                    (size, hits) == (len(finding.members), rows["hit"].sum())
+                    and abs(hits + lost - finding.expected) <= 0.5
+                    and abs((ratio or 0) - hits / finding.expected) < 0.01
+                )
+            )
+        ),
+        rf"The uncertainty (?:knows|knows in part|does not know): it expected {N} hits\.": (
+            of_a_group(lambda _, rows, hits: abs(rows["chance"].sum() - hits) <= 0.5)
+        ),
+        r"(\S+) of their recommendations have low uncertainty, against 33% of all\.": of_a_group(
+            lambda _, rows, share: share == percent(rows["badge"].eq("Low").mean())
+        ),
+    }

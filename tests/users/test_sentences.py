@@ -17,7 +17,7 @@ from tests.planted import planted
 from tests.shops import shop_log
 from tests.users import facts
 
-SENTENCE_END = r"(?<=\.)\s+(?=[A-Z“])"
+SENTENCE_END = r"(?<=\.)\s+(?=[A-Z“\d])"
 
 
 def check_every_user(result, pairs):
@@ -73,7 +73,8 @@ def test_every_finding_of_the_report_is_true():
     result = recunc.run(planted(users=400))
     pairs, users = facts.split_facts(result), result.users().set_index("user")
     page = re.sub(r"(?s)<script.*?</script>", "", result.report(users=["u3", "u8"]))
-    claims, checked = facts.run_claims(result), 0
+    claims = facts.run_claims(result) | facts.failure_claims(result)
+    checked = 0
     # A note explains a chart or a word. The other paragraphs state findings.
     for style, paragraph in re.findall(r"(?s)<p\b([^>]*)>(.*?)</p>", page)[1:]:
         text = " ".join(html.unescape(paragraph).split())
@@ -87,7 +88,7 @@ def test_every_finding_of_the_report_is_true():
             if "note" not in style or any(re.fullmatch(each, sentence) for each in claims):
                 assert facts.holds(sentence, claims), sentence
                 checked += 1
-    assert checked >= 13
+    assert checked >= 18
 
 
 def test_a_verdict_says_where_another_test_gives_another_answer():
