@@ -15,6 +15,7 @@ from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import memory
 from recunc_core.pipeline import run as pipeline
 from recunc_core.pipeline.planning import ConfiguredModel
+from recunc_core.pipeline.request import RunRequest
 from recunc_core.shop.forecast.guarantees import guarantee_records
 from recunc_core.shop.forecast.horizons import gaps_in
 from recunc_core.shop.forecast.schedule import WindowTask
@@ -139,8 +140,9 @@ def test_how_far_a_window_looks_back_does_not_depend_on_the_request(forecast):
 def test_every_estimator_joins_and_gets_chances(forecast):
     log = shop_log(5, users=120, items=30)
     dataset = recunc.load(log.assign(rating=np.arange(len(log)) % 5 + 1))
+    split = RunRequest.of(horizon="7d", repeats=True).split(dataset)
     methods = [
-        ("als", estimator) for estimator in ConfiguredModel.of(dataset, "als", {}).estimators
+        ("als", each) for each in ConfiguredModel.of(dataset, "als", {}).estimators_for(split)
     ]
     for model, estimator in [*methods, ("mlp", "mc-dropout"), ("bayesian-mlp", "posterior")]:
         params = TINY[model] | ({"members": 2} if estimator == "ensemble" else {})
