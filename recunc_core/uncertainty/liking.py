@@ -93,7 +93,7 @@ class RatingModel:
             item_bias,
             counts,
             *opinions,
-            tastes / (np.linalg.norm(tastes, axis=1, keepdims=True) + 1e-9),
+            _unit_rows(tastes),
         )
 
     def features(self, ratings: Matrix, rows: Array, items: Array) -> Arrays:
@@ -101,13 +101,18 @@ class RatingModel:
         users, lengths = entry_rows(ratings), row_lengths(ratings)
         departures = ratings.data - self.mean - self.item_bias[ratings.indices]
         user_bias = np.bincount(users, departures, len(lengths)) / (lengths + USER_SHRINK)
-        likes = np.bincount(users, ratings.data >= self.scale[1], len(lengths))
+        is_liked = ratings.data >= self.scale[1]
+        likes = np.bincount(users, is_liked, len(lengths))
         user_share = (likes + USER_SHRINK * self.liked_share) / (lengths + USER_SHRINK)
         residuals = with_values(ratings, departures - user_bias[users])
 
         def by_neighbours(left: Array, right: Array, power: float) -> Array:
             vectors = diags_array((lengths + RESIDUAL_SHRINK) ** -power) @ (residuals @ left)
             return np.asarray(np.einsum("pf,pf->p", vectors[rows], right))
+
+        def nearness(weights: Array) -> Array:
+            vectors = _unit_rows(with_values(ratings, weights) @ self.tastes)
+            return np.asarray(np.einsum("pf,pf->p", vectors[rows], self.tastes[items]))
 
         counts = self.item_ratings[items]
         by_opinion = by_neighbours(self.opinions, self.opinions[items] * self.strengths, 0.5)
@@ -119,6 +124,8 @@ class RatingModel:
             "item_ratings": counts,
             "by_opinion": by_opinion / np.sqrt(counts + RESIDUAL_SHRINK),
             "by_taste": by_neighbours(self.tastes, self.tastes[items], 0.75),
+            "near_rated": nearness(np.ones(ratings.nnz)),
+            "near_liked": nearness(is_liked.astype(float)),
         }
 
 
@@ -195,3 +202,7 @@ def usual_liked(ratings: Array) -> float:
     """Return the lowest rating in the top quarter of the scale: 4 of 5, or 8 of 10."""
     low, high = min(ratings.min(), 1), ratings.max()  # a filter may have dropped the low ones
     return float(ratings[ratings >= min(low + GOOD_SHARE_OF_SCALE * (high - low), high)].min())
+
+
+def _unit_rows(vectors: Array) -> Array:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9))

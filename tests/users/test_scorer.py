@@ -111,7 +111,8 @@ def test_a_damaged_or_newer_file_is_named(saved, tmp_path):
 
 
 def test_a_file_of_format_1_gives_its_list():
-    table = recunc.Scorer.load(FIXTURES / "scorer-format-1.recunc").recommend(HISTORY)
+    rated = dict(zip(HISTORY, range(1, 6), strict=True))
+    table = recunc.Scorer.load(FIXTURES / "scorer-format-1.recunc").recommend(rated)
     then = pd.read_csv(FIXTURES / "scorer-format-1.csv")
     pd.testing.assert_frame_equal(table, then, check_dtype=False, atol=1e-4)
 
