@@ -26,18 +26,18 @@ def test_the_page_shows_the_list_of_the_linked_change_and_drops_it_for_another_u
 
 
 def test_a_change_survives_a_reload_a_link_and_back_and_can_be_reset(page, dataset):
-    first = recunc.run(dataset).recommend("u4")["title"][0]
+    first = recunc.run(dataset).recommend("u6")["title"][0]
 
     def lists(tab=page):
         settle(tab)
         return tab.locator(".list").all_inner_texts()
 
     with Server() as server:
-        page.goto(f"{server.url}/users?dataset=planted&user=u4")
+        page.goto(f"{server.url}/users?dataset=planted&user=u6")
         click(page, re.compile(r"Remove the \d+ needed"))
         expect(page.locator(".list .left-out .title").first).to_have_text(first)
         after_removing = lists()
-        type_in(page, "Add or remove an item", "i101")
+        type_in(page, "Add or remove an item", "i119")
         click(page, re.compile("^Add$"))
         page.locator(".st-key-ticks label").first.click()
         see(page, "Added: 1.")
