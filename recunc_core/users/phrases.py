@@ -112,9 +112,11 @@ def _score(pair: Pair) -> Fact:
 
 
 def _agreement(pair: Pair) -> Fact:
-    if not (pair["ease_score"] or pair["svd_score"]):
-        return Fact("two other models know too little of it to judge")
     best, worst = sorted(round(np.exp(pair[name])) for name in ("ease_rank", "svd_rank"))
+    if not (pair["ease_score"] or pair["svd_score"]):
+        # An unknown item ranks last. For an unknown history, all items tie for first.
+        unknown = "their items" if worst == 1 else "it"
+        return Fact(f"two other models know too little of {unknown} to judge")
     limit = FAR_DOWN * pair.run.spec.k
     leaning = int(worst <= limit) - int(best > limit)
     verdict = {1: "agree", 0: "are split", -1: "disagree"}[leaning]

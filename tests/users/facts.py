@@ -39,13 +39,16 @@ def split_facts(result):
     train = recunc.split(result.dataset)["train"]
     pairs = result.lists()
     counts = train["item"].value_counts().reindex(result.index.item_ids, fill_value=0)
+    places = counts.rank(method="min", ascending=False)
     features = result.run.lists.pair_features
     ranks = np.sort([np.exp(features[f"{n}_rank"]).round().ravel() for n in ("ease", "svd")], 0)
     pairs = pairs.assign(
         length=pairs["user"].map(train["user"].value_counts()),
         users=pairs["item"].map(counts),
-        place=pairs["item"].map(counts.rank(method="min", ascending=False)),
+        place=pairs["item"].map(places),
         mean=pairs.groupby("user")["score"].transform("mean"),
+        best_known=pairs["user"].map(train["item"].map(places).groupby(train["user"]).min())
+        / len(counts),
         best=ranks[0],
         worst=ranks[1],
     )
@@ -110,6 +113,7 @@ OF_A_PAIR = {
         and said == ("agree", "are split", "disagree")[(a > 30) + (b > 30)]
     ),
     "two other models know too little of it to judge": lambda p: p.best > 100,
+    "two other models know too little of their items to judge": lambda p: p.best_known > 0.1,
     rf"{N} users? had it \({TH} by popularity\)": lambda p, n, at: (p.users, p.place) == (n, at),
     f"a popular item, which {N} users had": lambda p, n: p.users == n and p.top <= 0.1,
     f"a rare item, which {N} users? had": lambda p, n: p.users == n and p.top > 0.5,
