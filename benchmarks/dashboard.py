@@ -19,6 +19,9 @@ from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS, Server
 from tests.waiting import wait_for
 
 USER_VIEWS = ("History", "Why", "Two methods", "All users")
+# A locator looks again only every half second, which is too coarse to time by.
+IS_DRAWN = """text => document.body.textContent.includes(text)
+    && document.querySelector("[data-test-script-state=notRunning]")"""
 
 
 def first_chart() -> Row:
@@ -80,10 +83,8 @@ def history_changes(name: str) -> Row:
                 page.get_by_text("What should we ask this user?").wait_for(timeout=120_000)
 
             def untick(place: int) -> None:
-                page.locator(".st-key-ticks label").nth(place).dispatch_event("click")
-                page.get_by_text(f"Removed: {place + 1}.").wait_for()
-                page.get_by_text("entered the list").wait_for()
-                page.locator("[data-test-script-state=notRunning]").wait_for()
+                page.locator(".st-key-ticks label").nth(place).click()
+                page.wait_for_function(IS_DRAWN, arg=f"Removed: {place + 1}.", polling=20)
 
             first, _ = timed(visit)
             times = [timed(untick, place)[0] for place in range(7)]

@@ -82,8 +82,8 @@ class IdIndex:
             changes["unsold_ids"] = pd.Index(unsold.index.array, dtype="str")
             changes["unsold_titles"] = pd.Index(unsold["title"].array, dtype="str")
             changes["unsold_genres"] = pd.Index(unsold["genres"].array, dtype="str")
-        sold = details.reindex(columns=["title", "genres"], fill_value="")
-        sold = sold.reindex(self.item_ids).fillna("")
+        sold = details.reindex(index=self.item_ids, columns=["title", "genres"])
+        sold = sold.astype("str").fillna("")
         titles = pd.Index(sold["title"].array, dtype="str")
         if (titles != "").any():
             changes["titles"] = titles.where(titles != "", self.item_names)
