@@ -130,6 +130,10 @@ class Run:
         some = self.sample(ENOUGH_LISTS)
         return {n: np.percentile(x[some.listed], range(101)) for n, x in some.pair_features.items()}
 
+    def standing(self, feature: str, value: float) -> float:
+        """Return the share of listed pairs with a lower value of a feature. Equals count half."""
+        return float(np.mean(np.sign(value - self.percentiles[feature]) + 1) / 2)
+
     def sample(self, most: int) -> Recommendations:
         """Return at most so many of the lists, evenly spaced."""
         users = np.flatnonzero(self.lists.listed[:, 0])

@@ -36,7 +36,7 @@ def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
         {
             "feature": [FEATURES[name].phrase for name in own],
             "value": np.array(list(own.values()), float),
-            "standing": [np.mean(np.sign(v - run.percentiles[n]) + 1) / 2 for n, v in own.items()],
+            "standing": [run.standing(name, value) for name, value in own.items()],
         }
     )
 

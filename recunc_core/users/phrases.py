@@ -53,8 +53,7 @@ class Pair:
         return name in self.features and bool(np.ptp(self.run.percentiles[name]))
 
     def standing(self, name: str) -> float:
-        """Return the share of recommendations with a lower value. Equals count half."""
-        return float(np.mean(np.sign(self[name] - self.run.percentiles[name]) + 1) / 2)
+        return self.run.standing(name, self[name])
 
     def third(self, name: str) -> int:
         """Return 1 for a value in the top third of recommendations, and −1 in the bottom third."""
