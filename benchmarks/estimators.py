@@ -18,8 +18,6 @@ OF_ALS = (
     *("user-support", "item-support", "rating-variance"),
 )
 OF_NETWORKS = {"mc-dropout": "mlp", "posterior": "bayesian-mlp"}
-NETWORK_DATA = ("sample",)
-"""Each further dataset takes twelve more networks."""
 
 
 def estimators() -> pd.DataFrame:
@@ -27,7 +25,7 @@ def estimators() -> pd.DataFrame:
     cells: dict[str, dict[str, str]] = {}
     for name in DATA:
         dataset = real_dataset(name)
-        models = dict.fromkeys(OF_ALS, "als") | (OF_NETWORKS if name in NETWORK_DATA else {})
+        models = dict.fromkeys(OF_ALS, "als") | OF_NETWORKS
         if not dataset.has_ratings:
             del models["rating-variance"]
         for protocol in FOOTINGS:
