@@ -20,7 +20,7 @@ from recunc_core.storage.datasets import Dataset
 from recunc_core.users.histories.model import best_items, without
 
 MODELS = "itemknn", "ease", "implicit"
-SEED = 3
+SEED = 4
 EXPLAINED_USERS = 60
 
 

@@ -13,7 +13,6 @@ from recunc_core.arrays import Matrix
 from recunc_core.models.base import Training
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.models.mf import MF, MFSettings
-from recunc_core.uncertainty.estimators import eigenvalues
 
 EPOCHS = 5
 
@@ -33,7 +32,7 @@ def list_everyone(model: ItemKNN | MF) -> None:
 def whole_itemknn(train: Matrix) -> None:
     model = ItemKNN.fitted_to(Training(train))
     list_everyone(model)
-    eigenvalues(model)
+    model.self_scores()
 
 
 def long_history() -> Row:

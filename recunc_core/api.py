@@ -23,13 +23,16 @@ from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.mixing import plan_mix
 from recunc_core.pipeline.outside import with_own_files
 from recunc_core.pipeline.own_estimator import OwnEstimator, needs_own_model, store_estimate
-from recunc_core.pipeline.own_model import Recommender, run_own_model
-from recunc_core.pipeline.own_ranker import with_params
+from recunc_core.pipeline.own_model import Recommender, run_own_model, with_params
 from recunc_core.pipeline.planning import WITHOUT_HORIZON
 from recunc_core.pipeline.request import FitRequest, RunRequest
 from recunc_core.pipeline.run import load_or_make_run
-from recunc_core.present.pairing import paired_differences
-from recunc_core.present.seeds import has_seeds_to_pool, mean_charts, pooled_table
+from recunc_core.present.comparing import (
+    has_seeds_to_pool,
+    mean_charts,
+    paired_differences,
+    pooled_table,
+)
 from recunc_core.present.style import named
 from recunc_core.progress import Reporter, silent
 from recunc_core.result import Result
@@ -399,7 +402,7 @@ def tune(
     >>> study = recunc.tune("sample", "itemknn", trials=2)
     >>> tuned = recunc.run("sample", "itemknn", "score", params=study.best_params)
     """
-    from recunc_core.pipeline import own_tuning, tuning  # keeps optuna out of the server
+    from recunc_core.pipeline import tuning  # keeps optuna out of the server
 
     own_model = _own_model(model)
     if space is not None and not own_model:
@@ -416,7 +419,7 @@ def tune(
         )
     # A built-in model's study says which pairs train and which validate.
     spec = request.with_changes(params=None).study(dataset, split)
-    return own_tuning.tune_own(
+    return tuning.tune_own(
         own_model, space, request.params, dataset, spec, trials, minutes, progress
     )
 

@@ -108,6 +108,7 @@ def prepared(tmp_path_factory):
         yield root
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Consent, by")
 @pytest.mark.usefixtures("shared_pools")
 @pytest.mark.parametrize("document", list(filter(examples_of, PAGES)))

@@ -72,6 +72,7 @@ def test_ease_computes_its_weights_on_one_thread_at_a_time(split, monkeypatch):
     assert seen == [1, 1]
 
 
+@pytest.mark.slow
 def test_output_redirected_in_a_legacy_encoding_takes_any_title(frame):
     recunc.load(frame.assign(title="λ 茶"), name="titled")
     command = "recommend", "--data", "titled", "--user", "u1", "--estimator", "score"

@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.common.display import file_button, table
 from pages.common.selection import KEYS, Selection
-from recunc_core.evaluation.measures import Measures
+from recunc_core.evaluation.metrics import Measures
 from recunc_core.exporting.markup import to_latex, to_markdown
 from recunc_core.present.tables import with_variant
 from recunc_core.storage.datasets import Dataset

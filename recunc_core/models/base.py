@@ -1,24 +1,14 @@
 """What every model is: settings, a way to fit arrays, and a way to score with them.
 
 To add one, subclass `Model`, write `fit`, `score` and `memory`, and list it in registry.py. For
-each ability in its `can`, write the method of the protocol that says it serves that ability.
+each ability in its `can`, override the method that says it serves that ability.
 """
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import (
-    Any,
-    ClassVar,
-    Generic,
-    Literal,
-    NamedTuple,
-    Protocol,
-    Self,
-    TypeVar,
-    runtime_checkable,
-)
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -46,39 +36,6 @@ class Ability(Enum):
 
 SAMPLED = (Ability.DROPOUT, Ability.POSTERIOR)
 """With these, one fitted model gives several samples of a score."""
-
-
-@runtime_checkable
-class HasVectors(Protocol):
-    def vectors(self) -> tuple[Array, Array]:
-        """Return a row for each user, and an equally long one for each item. It serves VECTORS."""
-
-
-@runtime_checkable
-class Averages(Protocol):
-    def averaged_with(self, others: Sequence[Self]) -> Self:
-        """Return one model with the members' mean scores.
-
-        Models without this method give log-odds, and are averaged after the sigmoid.
-        """
-
-
-@runtime_checkable
-class Draws(Protocol):
-    def draws(self, count: int, seed: int) -> Sequence[Self]:
-        """Return random variants of this model. It serves DROPOUT and POSTERIOR."""
-
-
-@runtime_checkable
-class ScoresItself(Protocol):
-    def self_scores(self) -> Array:
-        """Return ⟨r S, r⟩ for each training profile r. It serves SIMILARITY."""
-
-
-@runtime_checkable
-class HasUncertainty(Protocol):
-    def own_uncertainty(self, items: Array) -> Array | None:
-        """Return any uncertainty that came with `items[u, k]`. It serves OWN_UNCERTAINTY."""
 
 
 class DivergedError(RecuncError):
@@ -197,6 +154,8 @@ class Model(Ranker, Generic[SettingsType]):
     fits_on_one_core: ClassVar[bool] = False
     uses_device: ClassVar[bool] = False
     folds_in: ClassVar[bool] = False
+    gives_log_odds: ClassVar[bool] = False
+    """Several samples of its scores are then averaged after the sigmoid."""
 
     def __init__(
         self,
@@ -241,3 +200,15 @@ class Model(Ranker, Generic[SettingsType]):
     def fold_in(self) -> FoldIn:
         """Return what scores any history. Only a model that `folds_in` has this."""
         raise NotImplementedError
+
+    def averaged_with(self, others: Sequence[Self]) -> Self:
+        """Return one model with the members' mean scores. It serves SEED, but for log-odds."""
+        raise NotImplementedError
+
+    def draws(self, count: int, seed: int) -> "Sequence[Model[Any]]":
+        """Return random variants of this model. It serves DROPOUT and POSTERIOR."""
+        raise NotImplementedError
+
+    def own_uncertainty(self, items: Array) -> Array | None:
+        """Return any uncertainty that came with `items[u, k]`. It serves OWN_UNCERTAINTY."""
+        return None

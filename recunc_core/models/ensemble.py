@@ -4,12 +4,12 @@ As in Coscrato and Bridge, their mean ranks the items, and their variance is the
 """
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from recunc_core.arrays import Array
-from recunc_core.models.base import Averages, Model
+from recunc_core.models.base import Model
 from recunc_core.models.ranking import Ranker
 
 LARGEST_LOG_ODDS = 80  # exp() of more overflows float32
@@ -39,9 +39,7 @@ def mean_ranker(samples: Sequence[Model[Any]]) -> Ranker:
     first, *others = samples
     if not others:
         return first
-    if isinstance(first, Averages):
-        return first.averaged_with(cast(Any, others))
-    return MeanProbability(samples)
+    return MeanProbability(samples) if first.gives_log_odds else first.averaged_with(others)
 
 
 def member_scores(

@@ -11,14 +11,7 @@ import numpy as np
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import random_for
-from recunc_core.models.base import (
-    Ability,
-    Fitted,
-    Model,
-    Shape,
-    Span,
-    Training,
-)
+from recunc_core.models.base import Ability, Fitted, Model, Shape, Span, Training
 from recunc_core.models.neural.settings import BayesianMLPSettings, MLPSettings, NetworkSettings
 from recunc_core.models.training import train_members
 
@@ -37,6 +30,7 @@ class Network(Model[NetworkSettingsType]):
     stops_early = True
     uses_device = True
     uses_all_cores = True
+    gives_log_odds = True
 
     @classmethod
     def fit(cls, settings: NetworkSettingsType, training: Training) -> list[Fitted]:

@@ -42,8 +42,16 @@ class Ranker(ABC):
 
     def score_pairs(self, users: Array, items: Array) -> Array:
         """Return the score of `items[n, k]` for `users[n]`. A subclass may skip the other items."""
-        blocks = spans(len(users), max(BLOCK_SCORES // self.train.shape[1], 1))
+        blocks = spans(len(users), BLOCK_SCORES // self.train.shape[1])
         return np.vstack([np.take_along_axis(self.score(users[b]), items[b], 1) for b in blocks])
+
+    def vectors(self) -> tuple[Array, Array]:
+        """Return a row for each user, and an equally long one for each item. It serves VECTORS."""
+        raise NotImplementedError
+
+    def self_scores(self) -> Array:
+        """Return ⟨r S, r⟩ for each training profile r. It serves SIMILARITY."""
+        raise NotImplementedError
 
     @cached_property
     def item_support(self) -> Array:
@@ -68,6 +76,7 @@ class Ranker(ABC):
         in_stock: Array | None = None,
     ) -> Lists:
         """Return each user's k best items outside `excluded`, among those that `in_stock` marks."""
+        assert users.max(initial=-1) < excluded.shape[0]  # the kernels check no index
         lists = Lists.empty(len(users), k)
 
         def rank(span: slice) -> int:

@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
@@ -60,8 +60,10 @@ def resolve_device(device: Device) -> str:
     return "cpu"
 
 
-class Executor(Protocol):
-    is_local: bool
+class Executor:
+    """Does tasks on this machine."""
+
+    is_local = True
 
     def map(
         self,
@@ -76,23 +78,12 @@ class Executor(Protocol):
         `shared` names a field that is one object in all of them, in which neighbouring tasks keep
         work for each other. Each machine gets it once, with a run of neighbours.
         """
-
-
-class LocalExecutor:
-    is_local = True
-
-    def map(
-        self,
-        work: Callable[[Task], Result],
-        tasks: Sequence[Task],
-        *,
-        one_core_each: bool,
-        shared: str | None = None,
-    ) -> Iterator[Result]:
         return side_by_side(work, tasks) if one_core_each else map(work, tasks)
 
 
-class ClusterExecutor:
+class ClusterExecutor(Executor):
+    """Does them on a Dask cluster."""
+
     is_local = False
 
     def __init__(self, client: "Client") -> None:
@@ -168,7 +159,7 @@ def _with_field(work: Callable[[Any], Result], task: Any, name: str, value: obje
 @contextmanager
 def open_executor(compute: Compute) -> Iterator[Executor]:
     if not compute.scheduler:
-        yield LocalExecutor()
+        yield Executor()
         return
     try:
         from dask import config

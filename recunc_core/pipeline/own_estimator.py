@@ -59,7 +59,8 @@ def _from_model(model: OwnModel, name: str, items: Array, seed: int) -> Arrays:
     estimator = ESTIMATORS[name]
     if isinstance(estimator, Trained):
         return {"supplied": estimator.train(model.ranker, model.refit, items, seed)}
-    return {"eigenvalue": eigenvalues(model.ranker).astype(np.float32)[:, None]}
+    values = eigenvalues(model.ranker.train, model.ranker.self_scores())
+    return {"eigenvalue": values.astype(np.float32)[:, None]}
 
 
 def _from_function(function: OwnEstimator, pool: Candidates, split: Split) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -12,15 +12,7 @@ from recunc_core.data.ids import IdIndex
 from recunc_core.data.splits import Fold
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.identity import seed_for
-from recunc_core.models.base import (
-    Ability,
-    Averages,
-    Draws,
-    Fitted,
-    HasUncertainty,
-    Model,
-    Training,
-)
+from recunc_core.models.base import Ability, Fitted, Model, Training
 from recunc_core.models.ensemble import mean_ranker, member_scores
 from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Lists, Ranker
@@ -149,7 +141,7 @@ class PoolMaker:
         return lists
 
     @cached_property
-    def _samples(self) -> list[Any]:
+    def _samples(self) -> list[Model[Any]]:
         """What scores: the members, or their dropout passes or posterior draws."""
         spec = self.spec
         if not spec.draws:
@@ -157,7 +149,7 @@ class PoolMaker:
         return [
             sample
             for number, model in enumerate(self.models)
-            for sample in cast(Draws, model).draws(spec.draws, seed_for("draws", spec.seed, number))
+            for sample in model.draws(spec.draws, seed_for("draws", spec.seed, number))
         ]
 
     @cached_property
@@ -166,7 +158,7 @@ class PoolMaker:
 
     @cached_property
     def _eigenvalues(self) -> Array:
-        return eigenvalues(self.models[0])
+        return eigenvalues(self.models[0].train, self.models[0].self_scores())
 
     def _outputs(self, users: Array, items: Array) -> Arrays:
         """Return what the models say beside their scores, for the features that need it."""
@@ -181,13 +173,14 @@ class PoolMaker:
             outputs["eigenvalue"] = self._eigenvalues[users]
         if len(self._samples) > 1:
             scale = spec.sampling.variance_scale
-            squash = scale == "probability" or (scale == "auto" and not isinstance(model, Averages))
+            squash = scale == "probability" or (scale == "auto" and model.gives_log_odds)
             outputs["member_scores"] = member_scores(
                 self._samples, items, probabilities=squash, users=users
             )
         # The next two are only ever asked for all of a fold's users.
-        if isinstance(model, HasUncertainty) and (own := model.own_uncertainty(items)) is not None:
-            outputs["supplied"] = own
+        supplied = model.own_uncertainty(items)
+        if supplied is not None:
+            outputs["supplied"] = supplied
         if spec.has_chances and not fold.history:
             # In a backtest they would double the time, and raise low chances above the truth.
             train = fold.split.training()

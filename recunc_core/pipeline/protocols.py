@@ -24,6 +24,7 @@ from recunc_core.pipeline.fitting import (
     restore,
     with_estimate,
 )
+from recunc_core.pipeline.mixing import Choosing
 from recunc_core.pipeline.outside import hindsight_in_split
 from recunc_core.pipeline.pools import Pool, make_pool, recipients
 from recunc_core.progress import Reporter, silent
@@ -33,7 +34,6 @@ from recunc_core.storage.outside import find_lists, heldout_counts, open_split
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.calibration import FEWEST_USERS, CrossFitted
 from recunc_core.uncertainty.candidates import Recommendations
-from recunc_core.uncertainty.choosing import Choosing
 
 PLENTY = 500_000
 """So many interactions are enough for any protocol, and slow to split."""

@@ -9,8 +9,7 @@ import plotly.graph_objects as go
 from recunc_core.arrays import column_counts, row_lengths
 from recunc_core.data.events import Interactions
 from recunc_core.data.times import DAY
-from recunc_core.evaluation.measures import SHARES_SHOWN, Measures
-from recunc_core.evaluation.metrics import APVariant
+from recunc_core.evaluation.metrics import SHARES_SHOWN, APVariant, Measures
 from recunc_core.evaluation.statistics import BINS, Reliability
 from recunc_core.models.popular import Popular
 from recunc_core.present.numbers import day, percent, series

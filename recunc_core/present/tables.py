@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recunc_core.evaluation.measures import Measures
-from recunc_core.evaluation.metrics import AP_LABELS, APVariant
+from recunc_core.evaluation.metrics import AP_LABELS, APVariant, Measures
 from recunc_core.present.numbers import amount, number, percent, with_interval
 from recunc_core.present.style import method_key, named
 from recunc_core.present.verdicts import verdict_word

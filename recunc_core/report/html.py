@@ -28,7 +28,7 @@ from recunc_core.present.charts import (
     trust_ranking,
     validation_curves,
 )
-from recunc_core.present.pairing import comparison_with
+from recunc_core.present.comparing import comparison_with
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import BADGE_COLOURS, GREY, Chart, method_name
 from recunc_core.present.wording import Wording, run_wording, unused_rows

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from recunc_core.arrays import Array, Arrays, group, grouped
 from recunc_core.errors import RecuncError
-from recunc_core.evaluation.measures import Measures
+from recunc_core.evaluation.metrics import Measures
 from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.evaluation.statistics import ranks, user_uncertainty
 from recunc_core.evaluation.summary import Summary, WithinLists, within_lists

@@ -4,13 +4,13 @@ To add one, subclass `Estimator`, write `measure`, and list it in `ESTIMATORS`.
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal, cast
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from recunc_core.arrays import Array, entry_rows
+from recunc_core.arrays import Array, Matrix, entry_rows
 from recunc_core.data.splits import Split
-from recunc_core.models.base import Ability, HasVectors, ScoresItself
+from recunc_core.models.base import Ability
 from recunc_core.models.ranking import Ranker
 from recunc_core.uncertainty.candidates import Candidates, Recommendations
 from recunc_core.uncertainty.variances import Refit, learned_variance, resampled_variance
@@ -103,13 +103,12 @@ class Eigenvalue(Estimator):
         return -candidates.features["eigenvalue"]
 
 
-def eigenvalues(model: Ranker) -> Array:
+def eigenvalues(profiles: Matrix, self_scores: Array) -> Array:
     """Return λ = ⟨r S, r⟩ / ⟨r, r⟩ for each profile r, where S is the model's item similarity.
 
-    This λ minimises ‖r S − λ r‖², which is Eq. 7 of Bernardis et al.
+    `self_scores` has each ⟨r S, r⟩. This λ minimises ‖r S − λ r‖²: Eq. 7 of Bernardis et al.
     """
-    squares = model.train.power(2).sum(axis=1)
-    return np.asarray(cast(ScoresItself, model).self_scores() / np.maximum(squares, 1e-12))
+    return np.asarray(self_scores / np.maximum(profiles.power(2).sum(axis=1), 1e-12))
 
 
 class RatingVariance(Estimator):
@@ -212,7 +211,7 @@ class LearnedVariance(Trained):
     needs = Ability.VECTORS
 
     def train(self, model: Ranker, refit: Refit, items: Array, seed: int) -> Array:
-        return learned_variance(model, cast(HasVectors, model).vectors(), items, seed)
+        return learned_variance(model, items, seed)
 
 
 ESTIMATORS: dict[str, Estimator] = {

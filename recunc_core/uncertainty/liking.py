@@ -3,7 +3,8 @@
 It is learnt from training and validation ratings, and never from test ratings.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from numbers import Real
 from typing import Self, TypeVar
 
@@ -32,7 +33,7 @@ from recunc_core.uncertainty.splines import Splines
 
 Lists = TypeVar("Lists", bound=Candidates)
 
-REVISION = 1
+REVISION = 2
 """Raise it when the method changes, so that stored models are made anew."""
 GOOD_SHARE_OF_SCALE = 0.75
 # Each mean is shrunk as if it had so many more ratings, all of them average.
@@ -42,6 +43,12 @@ RESIDUAL_SHRINK = 20
 SWEEPS = 3
 OPINION_FACTORS = 20
 TASTE_FACTORS = 48
+RIDGE = 0.65
+# How far a user's ratings are expected to move with each of an item's traits.
+LEVEL_SPREAD = 0.5
+TASTE_SPREAD = 0.3
+BIAS_SPREAD = 0.3
+OPINION_SPREAD = 0.15
 KNOT_QUANTILES = (0.002, 0.1, 0.5, 0.9, 0.998)
 INVERSE_PENALTY = 0.3
 BLOCK_USERS = 2_000
@@ -126,7 +133,32 @@ class RatingModel:
             "by_taste": by_neighbours(self.tastes, self.tastes[items], 0.75),
             "near_rated": nearness(np.ones(ratings.nnz)),
             "near_liked": nearness(is_liked.astype(float)),
+            "predicted": self._predicted(with_values(ratings, departures), rows, items),
         }
+
+    def _predicted(self, departures: Matrix, rows: Array, items: Array) -> Array:
+        """Predict the pairs' ratings, less the mean, by a ridge regression for each user."""
+        traits = self._traits
+        penalty = RIDGE * np.eye(traits.shape[1])
+        weights = np.zeros((departures.shape[0], traits.shape[1]), np.float32)
+        for user in np.unique(rows):
+            own = slice(*departures.indptr[user : user + 2])
+            rated = traits[departures.indices[own]]
+            weights[user] = np.linalg.solve(rated.T @ rated + penalty, departures.data[own] @ rated)
+        return np.asarray(self.item_bias[items] + (weights[rows] * traits[items]).sum(axis=1))
+
+    @cached_property
+    def _traits(self) -> Array:
+        shrink = np.sqrt(self.item_ratings + RESIDUAL_SHRINK)
+        opinions = self.opinions * self.strengths / shrink[:, None]
+        usual_length = np.average(np.linalg.norm(opinions, axis=1), weights=self.item_ratings)
+        traits = [
+            np.full(len(opinions), LEVEL_SPREAD),
+            BIAS_SPREAD * self.item_bias,
+            TASTE_SPREAD * self.tastes,
+            OPINION_SPREAD * opinions / (usual_length or 1),
+        ]
+        return np.column_stack(traits).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +216,7 @@ class Liking:
         return replace(lists, liking=lists.on_listed(self.chances(ratings, lists.items)))
 
     def to_arrays(self) -> Arrays:
-        return grouped("model", vars(self.model)) | grouped("splines", self.splines.to_arrays())
+        return grouped("model", asdict(self.model)) | grouped("splines", self.splines.to_arrays())
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self | None:

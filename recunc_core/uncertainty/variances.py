@@ -33,23 +33,23 @@ def resampled_variance(refit: Refit, train: Matrix, items: Array, seed: int) -> 
     return np.asarray(np.var(scores, axis=0, dtype=np.float64))
 
 
-def learned_variance(model: Ranker, vectors: tuple[Array, Array], items: Array, seed: int) -> Array:
+def learned_variance(model: Ranker, items: Array, seed: int) -> Array:
     """Return eˢ for each user's `items`, where the head s is fitted to the frozen model's errors.
 
     The head is linear in the user's vector, the item's, their product and the prediction.
     """
+    user_vectors, item_vectors = model.vectors()
     rows, columns, labels = _examples(model.train, seed)
     scores = model.score_pairs(rows, columns[:, None])[:, 0]
     # Models score on different scales, so a curve turns each into a prediction of 0 or 1.
     curve = Splines.fit({"score": scores}, labels)
 
     def features(users: Array, candidates: Array, own_scores: Array) -> Array:
-        left = vectors[0][users]
-        right = vectors[1][candidates]
+        left = user_vectors[users]
+        right = item_vectors[candidates]
         log_odds = curve.log_odds({"score": own_scores})
-        return np.column_stack([left, right, left * right, log_odds, np.abs(log_odds)]).astype(
-            np.float32
-        )
+        design = np.column_stack([left, right, left * right, log_odds, np.abs(log_odds)])
+        return design.astype(np.float32)
 
     errors = np.square(labels - curve.chances({"score": scores}))
     head = fit_head(features(rows, columns, scores), errors)

@@ -66,6 +66,7 @@ def test_the_guarantees_calibrator_sees_only_the_fitting_users(candidates, hits)
     assert (calibrated(candidates, hits).decision == before).all()
 
 
+@pytest.mark.slow
 def test_chances_learnt_from_shuffled_outcomes_are_seldom_called_informative(candidates, hits):
     def verdict(outcomes):
         estimate = calibrated(candidates, outcomes)

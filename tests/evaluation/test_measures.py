@@ -6,7 +6,7 @@ from sklearn.metrics import label_ranking_average_precision_score, recall_score
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.evaluation.measures import Measures, risk_curve
+from recunc_core.evaluation.metrics import Measures, risk_curve
 from recunc_core.models.itemknn import ItemKNN
 from recunc_core.uncertainty.variances import GAMMA, fit_head
 from tests.planted import pairs

@@ -13,11 +13,7 @@ from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import DAY, Rolling
 from recunc_core.models.base import (
     Ability,
-    Draws,
-    HasUncertainty,
-    HasVectors,
     Model,
-    ScoresItself,
     Span,
     Training,
 )
@@ -156,14 +152,15 @@ def test_a_fold_in_ranks_as_the_model_does_and_its_contributions_add_up(model):
 
 def test_each_declared_ability_has_its_methods(model):
     methods = {
-        Ability.SEED: Model,
-        Ability.VECTORS: HasVectors,
-        Ability.DROPOUT: Draws,
-        Ability.POSTERIOR: Draws,
-        Ability.SIMILARITY: ScoresItself,
-        Ability.OWN_UNCERTAINTY: HasUncertainty,
+        Ability.SEED: "score" if model.gives_log_odds else "averaged_with",
+        Ability.VECTORS: "vectors",
+        Ability.DROPOUT: "draws",
+        Ability.POSTERIOR: "draws",
+        Ability.SIMILARITY: "self_scores",
+        Ability.OWN_UNCERTAINTY: "own_uncertainty",
     }
-    assert all(isinstance(model, methods[ability]) for ability in model.can)
+    for ability in model.can:
+        assert getattr(type(model), methods[ability]) is not getattr(Model, methods[ability])
 
 
 def test_parameters_have_help_and_tuning_starts_inside_its_ranges(name):

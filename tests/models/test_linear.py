@@ -63,7 +63,7 @@ def test_puresvd_projects_on_the_leading_singular_vectors(split):
 def test_the_eigenvalue_index_minimises_the_papers_equation_7(split, name, ratings):
     model = fit(name, split.training(ratings=ratings))
     similarity = similarity_of(model)
-    found = eigenvalues(model)
+    found = eigenvalues(model.train, model.self_scores())
     expected = [
         minimize_scalar(lambda value, r=profile: np.square(r @ similarity - value * r).sum()).x
         for profile in model.train[:20].toarray().astype(float)

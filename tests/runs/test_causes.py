@@ -73,6 +73,7 @@ def test_other_models_disagreeing_is_the_main_cause_for_stray_items_of_outside_l
     )
 
 
+@pytest.mark.slow
 def test_a_habit_is_the_main_cause_of_a_regular_purchase_and_of_nothing_without_repeats():
     regular = [
         (f"c{user}", f"milk{user % 7}", START + (week + 0.4) * WEEK)

@@ -64,7 +64,7 @@ def test_members_trials_and_grids_match_local_results(cluster, frame, monkeypatc
         )
 
     local = everything(None)
-    monkeypatch.setattr(executors.LocalExecutor, "map", None)
+    monkeypatch.setattr(executors.Executor, "map", None)
     for here, there in zip(local, everything(cluster[0]), strict=True):
         pd.testing.assert_frame_equal(here, there)
 
@@ -106,7 +106,7 @@ def test_a_backtest_on_the_cluster_gives_the_local_forecast(cluster, monkeypatch
         return recunc.run(shop_log(6), horizon="7d", scheduler=scheduler).lists(final=True)
 
     local = forecast(None)
-    monkeypatch.setattr(executors.LocalExecutor, "map", None)
+    monkeypatch.setattr(executors.Executor, "map", None)
     pd.testing.assert_frame_equal(local, forecast(cluster[0]))
 
 
@@ -132,7 +132,7 @@ def test_everybodys_lists_are_made_in_parts_and_outlive_a_worker(cluster, monkey
         if progress.stage == "Making everybody's lists" and progress.fraction:
             doomed.kill()
 
-    monkeypatch.setattr(executors.LocalExecutor, "map", None)
+    monkeypatch.setattr(executors.Executor, "map", None)
     pd.testing.assert_frame_equal(local, forecast(address, kill_midway))
     assert doomed.wait(10)
 

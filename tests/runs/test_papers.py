@@ -129,6 +129,7 @@ def map_by_hand(lists, k):
     return np.mean(means)
 
 
+@pytest.mark.slow
 def test_the_first_papers_whole_grid_runs_with_its_networks(frame):
     dataset = recunc.load(frame[frame["user"].str.len() < 3], name="ten-users")
     found = recunc.reproduce("coscrato-bridge", dataset)

@@ -31,6 +31,7 @@ def fits(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", TRAINED)
 def test_every_suitable_pair_runs(dataset, model):
     for estimator in ConfiguredModel.of(dataset, model, {}).estimators:

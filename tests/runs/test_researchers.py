@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.models.ranking import Ranker
-from recunc_core.pipeline.own_ranker import OwnRanker
+from recunc_core.pipeline.own_model import OwnRanker
 from recunc_core.storage.inventory import inventory
 from tests.planted import pairs
 from tests.shortcuts import call, store

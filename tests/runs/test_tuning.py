@@ -36,6 +36,7 @@ def test_the_defaults_go_first_and_the_best_settings_repeat_their_value(dataset,
     assert len(read_study(store(), study.spec).trials) == 16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["puresvd", "ease", "als", "bpr", "mlp", "bayesian-mlp"])
 def test_every_model_can_be_tuned(dataset, model):
     params = {"dimensions": 8, "epochs": 1} if "mlp" in model else {}

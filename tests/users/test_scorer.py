@@ -118,6 +118,7 @@ def test_a_file_of_format_1_gives_its_list():
     pd.testing.assert_frame_equal(table, then, check_dtype=False, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_using_a_scorer_needs_no_cache_and_no_heavy_library(saved, cache):
     script = (
         f"import sys, recunc_core; recunc_core.Scorer.load({str(saved)!r}).recommend(['i2']);"

@@ -23,16 +23,16 @@ from recunc_core.arrays import (
 from recunc_core.errors import TooLittleDataError
 from recunc_core.evaluation.badges import badge_thresholds
 from recunc_core.evaluation.metrics import find_hits
+from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.identity import content_key, random_for
 from recunc_core.progress import Progress, Reporter
 from recunc_core.specs import RunSpec
 from recunc_core.storage.entries import Entry, Store
-from recunc_core.threads import spans
 from recunc_core.uncertainty.calibration import FEWEST_OUTCOMES, FEWEST_USERS, INVERSE_PENALTY
 from recunc_core.uncertainty.features import features_key
 from recunc_core.uncertainty.splines import Splines
 from recunc_core.users.histories.members import Members
-from recunc_core.users.histories.model import HistoryModel, as_rows, best_items, without
+from recunc_core.users.histories.model import HistoryModel, as_rows, best_items, blocks_of, without
 from recunc_core.users.histories.questions import Questions
 
 Kind: TypeAlias = Literal["whole", "partial", "empty"]
@@ -44,14 +44,12 @@ REVISION = 1
 FOLDS = 5
 ENOUGH_USERS = 1500
 """Folds are kept out in turn until they have this many users between them."""
-SPARE_PLACES = 20
 DEEP_ITEMS = 10
 """Drawn by popularity for each history, so that an item far down the ranking has a chance too."""
 MOST_PICKS = 64
 MOST_QUESTIONS = 10
 RARELY = 0.02
 """A history that is shorter than all but this share of the data's counts as a newcomer's."""
-BLOCK_SCORES = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,22 +201,16 @@ class Replay:
         """Count each user's hits with no answers, and with all. Asked items are never listed."""
         width = len(self.model.item_support)
         asked = as_rows([row[row != NO_ITEM] for row in answers.items], width)
-        hits = []
-        for count in (0, MOST_QUESTIONS):
+        hidden = self.members.split.test[self.users]
+        hits = np.zeros((len(self.users), 2), int)
+        for column, count in enumerate((0, MOST_QUESTIONS)):
             yes, _ = answers.after(np.full(len(self.users), count))
             histories = self.members.usual_weight * as_rows(yes, width)
-            lists = [
-                best_items(
-                    without(self.model.score(histories[rows]), asked[rows]),
-                    self.model.item_support,
-                    self.model.k,
-                )
-                for rows in self._blocks(len(self.users))
-            ]
-            hits.append(
-                find_hits(np.vstack(lists), self.members.split.test[self.users]).sum(axis=1)
-            )
-        return np.column_stack(hits)
+            for rows in blocks_of(histories):
+                scores = without(self.model.score(histories[rows]), asked[rows])
+                lists = best_items(scores, self.model.item_support, self.model.k)
+                hits[rows, column] = find_hits(lists, hidden[rows]).sum(axis=1)
+        return hits
 
     def newcomers(self, answers: Answers) -> Iterator[Examples]:
         """Give it nothing; or a few of each user's items, their first answers, or both."""
@@ -245,7 +237,7 @@ class Replay:
         self, users: Array, histories: Matrix, excluded: Matrix, denied: Array
     ) -> Iterator[Examples]:
         support = self.model.item_support
-        for rows in self._blocks(len(users)):
+        for rows in blocks_of(histories):
             scores = self.model.score(histories[rows])
             open_scores = without(scores, excluded[rows])
             best = best_items(open_scores, support, self.model.k + SPARE_PLACES)
@@ -264,9 +256,6 @@ class Replay:
         is_known = column_counts(pairs) > column_counts(pairs[self.users])
         histories = self.members.histories[self.users]
         return keep_entries(histories, is_known[histories.indices])
-
-    def _blocks(self, users: int) -> list[slice]:
-        return spans(users, max(BLOCK_SCORES // len(self.model.item_support), 1))
 
 
 def _shares(support: Array) -> Array:

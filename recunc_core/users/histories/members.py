@@ -75,6 +75,10 @@ class Members:
         models = restore(members, fit_missing(members, compute, silent), compute)
         return [TrainedModel.of(model) for model in models]
 
+    @property
+    def fold_ins(self) -> list[FoldIn]:
+        return [member.fold_in for member in self.trained]
+
     def without(self, users: Array) -> HistoryModel:
         """Fit the model and the second opinions again, with these users kept wholly out."""
         others = self._others(users)
@@ -83,9 +87,8 @@ class Members:
 
     def with_opinions_without(self, users: Array) -> HistoryModel:
         """Return the trained members, with second opinions that these users are kept out of."""
-        fold_ins = [member.fold_in for member in self.trained]
         opinions = SecondOpinions.fit(self._others(users).training())
-        return HistoryModel(fold_ins, opinions, self.spec.k)
+        return HistoryModel(self.fold_ins, opinions, self.spec.k)
 
     def _others(self, users: Array) -> Split:
         return self.split.of_users(np.delete(np.arange(self.split.data.shape[0]), users))

@@ -7,8 +7,12 @@ import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, row_lengths, with_values
 from recunc_core.models.fold_in import FoldIn
+from recunc_core.threads import spans
+from recunc_core.uncertainty.estimators import eigenvalues
 from recunc_core.uncertainty.features import Pairs, features_of, for_each_pair
 from recunc_core.uncertainty.second_opinions import SecondOpinions
+
+BLOCK_SCORES = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,7 @@ class HistoryModel:
 
     def score(self, histories: Matrix) -> Array:
         """Return the members' mean score for each history and item."""
-        return np.asarray(sum(each.score(histories) for each in self.members) / len(self.members))
+        return mean_scores(self.members, histories)
 
     def features(self, histories: Matrix, excluded: Matrix, scores: Array, items: Array) -> Arrays:
         """Return the features of any `items` for each history, given all items' `scores`."""
@@ -35,7 +39,7 @@ class HistoryModel:
         both = np.hstack([best_items(open_scores, self.item_support, self.k), items])
         listed_scores = np.take_along_axis(scores, both, 1)
         outputs = self.opinions.on(as_ones(histories), excluded, both)
-        outputs |= {"score": listed_scores, "eigenvalue": eigenvalues(histories, scores)}
+        outputs |= {"score": listed_scores, "eigenvalue": eigenvalues_from(histories, scores)}
         supports = row_lengths(histories), self.item_support
         pairs = Pairs(np.arange(len(both)), both, *supports, None, outputs, self.k)
         features = for_each_pair(features_of(pairs), both)
@@ -47,6 +51,10 @@ class HistoryModel:
         ]
         usual_support = np.broadcast_to(outputs["usual_support"][:, None], items.shape)
         return features | {"rank": np.log1p(ahead), "usual_support": usual_support}
+
+
+def mean_scores(members: Sequence[FoldIn], histories: Matrix) -> Array:
+    return np.asarray(sum(each.score(histories) for each in members) / len(members))
 
 
 def without(scores: Array, excluded: Matrix) -> Array:
@@ -68,10 +76,14 @@ def best_items(scores: Array, tie_breaker: Array, count: int) -> Array:
     return best
 
 
-def eigenvalues(histories: Matrix, scores: Array) -> Array:
-    """Return each history's eigenvalue index, ⟨r S, r⟩ / ⟨r, r⟩, from its scores r S."""
-    squares = histories.power(2).sum(axis=1)
-    return np.asarray(histories.multiply(scores).sum(axis=1) / np.maximum(squares, 1e-12))
+def eigenvalues_from(histories: Matrix, scores: Array) -> Array:
+    """Return each history's eigenvalue index, given its scores for all items."""
+    return eigenvalues(histories, histories.multiply(scores).sum(axis=1))
+
+
+def blocks_of(histories: Matrix) -> list[slice]:
+    """Cut histories into blocks whose scores for all items fit in memory."""
+    return spans(histories.shape[0], BLOCK_SCORES // histories.shape[1])
 
 
 def as_rows(items: Sequence[Array], width: int, weights: Array | None = None) -> Matrix:

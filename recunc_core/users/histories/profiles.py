@@ -9,9 +9,10 @@ import pandas as pd
 from recunc_core.arrays import NO_ITEM, Array
 from recunc_core.data.ids import IdIndex
 from recunc_core.errors import RecuncError
+from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.present.numbers import number, percent
 from recunc_core.present.style import BLUE, GREEN, GREY, ORANGE, Chart, framed, literal
-from recunc_core.users.histories.calibrating import MOST_QUESTIONS, SPARE_PLACES
+from recunc_core.users.histories.calibrating import MOST_QUESTIONS
 from recunc_core.users.histories.model import as_rows, best_items, without
 from recunc_core.users.histories.questions import Questions
 from recunc_core.users.histories.scorer import Items, Scorer, as_ids

@@ -25,12 +25,10 @@ from recunc_core.evaluation.statistics import ranks
 from recunc_core.identity import content_key, random_for
 from recunc_core.storage.entries import Store
 from recunc_core.storage.runs import Run
-from recunc_core.threads import spans
 from recunc_core.uncertainty.calibration import FEWEST_OUTCOMES, GROUPS
 from recunc_core.uncertainty.splines import fit_logistic
-from recunc_core.users.histories.calibrating import BLOCK_SCORES
 from recunc_core.users.histories.members import CannotFoldInError, Members
-from recunc_core.users.histories.model import best_items, without
+from recunc_core.users.histories.model import best_items, blocks_of, mean_scores, without
 
 REVISION = 1
 """Raise it when the measurement changes, so that stored ones are made anew."""
@@ -118,11 +116,10 @@ def _listed(run: Run, members: Members, users: Array, histories: Matrix) -> tupl
     split = members.split
     items = np.empty((len(users), run.spec.k), int)
     scores = np.empty(items.shape)
-    for rows in spans(len(users), max(BLOCK_SCORES // histories.shape[1], 1)):
-        own = np.mean([each.fold_in.score(histories[rows]) for each in members.trained], axis=0)
-        items[rows] = best_items(
-            without(own, split.known[users[rows]]), run.item_support, run.spec.k
-        )
+    for rows in blocks_of(histories):
+        own = mean_scores(members.fold_ins, histories[rows])
+        open_scores = without(own, split.known[users[rows]])
+        items[rows] = best_items(open_scores, run.item_support, run.spec.k)
         scores[rows] = np.take_along_axis(own, items[rows], 1)
     hits = find_hits(items, split.test[users]).sum(axis=1)
     return hits, _traits(histories, items, scores, run.item_support)

@@ -15,7 +15,13 @@ from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates, Recommendations
 from recunc_core.uncertainty.features import Pairs, features_of
 from recunc_core.users.histories.members import Members
-from recunc_core.users.histories.model import as_ones, as_rows, best_items, eigenvalues, without
+from recunc_core.users.histories.model import (
+    as_ones,
+    as_rows,
+    best_items,
+    eigenvalues_from,
+    without,
+)
 
 NOTHING = np.zeros(0, int)
 RIVALS = 10
@@ -51,8 +57,8 @@ class WhatIf:
 
         outputs: Arrays = {"score": np.where(items == NO_ITEM, np.nan, scores[0, items])}
         if "eigenvalue" in stored.features:
-            before = eigenvalues(self._history, self._folded[:1])
-            after = eigenvalues(history, self._folded[:1] + changes[:1])
+            before = eigenvalues_from(self._history, self._folded[:1])
+            after = eigenvalues_from(history, self._folded[:1] + changes[:1])
             outputs["eigenvalue"] = stored.features["eigenvalue"][0] + after - before
         if len(by_member) > 1:
             member_scores = by_member.T[items].astype(float)
