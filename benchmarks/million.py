@@ -36,7 +36,7 @@ def first_forecast() -> Row:
     return {
         "CPU seconds": seconds,
         "estimated GB": estimated_gb(result),
-        "expected ÷ actual": record.predicted / float(record.observed.sum()),
+        "expected ÷ actual": record.past.predicted / float(record.observed.sum()),
     }
 
 

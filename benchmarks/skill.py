@@ -11,7 +11,7 @@ import pandas as pd
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, real_dataset
 from recunc_core.data.times import USUAL_WINDOWS, iso
-from recunc_core.shop.forecast.guarantees import GuaranteeRecord
+from recunc_core.shop.forecast.guarantees import is_often_broken
 from recunc_core.shop.forecast.record import Forecast
 
 CASES = (
@@ -70,8 +70,8 @@ def guarantees(result: recunc.Result, forecasts: list[Forecast]) -> Row:
         for forecast in forecasts:
             start = iso(forecast.current.start)
             earlier = kept[kept.index.isin([iso(window.start) for window in forecast.windows])]
-            record = GuaranteeRecord(earlier.sum(), len(earlier), is_what_if=False)
-            if start in kept and not forecast.doubt and not record.is_poor:
+            is_poor = is_often_broken(earlier.sum(), len(earlier))
+            if start in kept and not forecast.doubt and not is_poor:
                 made.append(kept[start])
     asked = len(forecasts) * len(WANTED)
     return {"guarantees asked": asked, "made": len(made), "kept": int(sum(made))}

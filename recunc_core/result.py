@@ -28,8 +28,8 @@ from recunc_core.present.verdicts import run_figures
 from recunc_core.progress import Reporter, silent
 from recunc_core.report import html
 from recunc_core.run_parts import RunParts
+from recunc_core.shop.forecast.figures import buyers_table
 from recunc_core.shop.forecast.guarantees import past_batches
-from recunc_core.shop.forecast.sentences import buyers_table
 from recunc_core.shop.forecast.storage import with_stock
 from recunc_core.shop.mailing.id_lists import Ids, permitted_ids
 from recunc_core.shop.mailing.sending import describe_mailing, export_mailing

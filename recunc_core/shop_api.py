@@ -9,12 +9,11 @@ import pandas as pd
 
 from recunc_core.api import load, run
 from recunc_core.data.times import time_of
-from recunc_core.errors import RecuncError, option, worded
+from recunc_core.errors import RecuncError, option
 from recunc_core.exporting.files import Destination
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.shop.mailing import results
 from recunc_core.shop.mailing.id_lists import READING_KEYWORDS
-from recunc_core.shop.mailing.results import CampaignRecord
+from recunc_core.shop.mailing.results import campaign_figures, check_figures, record_table
 from recunc_core.shop.mailing.scoring import check_file, update_track_record
 from recunc_core.shop.mailing.sending import METHOD, describe_mailing, export_mailing
 from recunc_core.shop.mailing.spec import ID_LISTS, OPTIONS, MailingSpec
@@ -136,14 +135,10 @@ def check(
     if dataset and end is not None:
         update_track_record(dataset, end, progress)
     if campaign is not None:
-        record = CampaignRecord.of(store, campaign)
-        summary = " ".join(results.campaign_sentences(record))
-        return results.campaign_figures(record) | {"summary": summary}
+        return campaign_figures(store, campaign)
     if dataset is None or sent is None:
         raise RecuncError(f"Name the log that covers the forecast's window with {option('data')}.")
-    checked = check_file(sent, dataset, day_first, end)
-    summary = worded(" ".join(results.sentences_on(checked)))
-    return results.check_figures(checked) | {"summary": summary}
+    return check_figures(check_file(sent, dataset, day_first, end))
 
 
 def track_record(*, progress: Reporter = silent) -> pd.DataFrame:
@@ -156,7 +151,7 @@ def track_record(*, progress: Reporter = silent) -> pd.DataFrame:
     record = read_track_record(Store.default())
     for warning in record.warnings:
         progress(Progress(warning, is_warning=True))
-    return results.record_table(record.mailings, record.damaged)
+    return record_table(record)
 
 
 def undo(data: str | Dataset) -> Dataset:

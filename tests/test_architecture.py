@@ -104,7 +104,7 @@ def test_the_core_never_imports_the_dashboard():
 def test_only_the_shops_pages_import_the_shop():
     shop = importers("recunc_core.shop", "recunc_core.shop_api")
     dashboard = {module for module in shop if not module.startswith("recunc_core")}
-    assert "pages.shop.forecast" in dashboard
+    assert "pages.shop.campaign" in dashboard
     assert {module for module in dashboard if not module.startswith("pages.shop.")} == set()
 
 

@@ -25,7 +25,7 @@ from recunc_core.result import Result
 from recunc_core.specs import RunSpec
 from recunc_core.storage.entries import DamagedEntryError, Store
 from recunc_core.storage.runs import RunRecord, find_record, load_run
-from recunc_core.uncertainty.guarantees import ABSTAIN, Abstain, Cut
+from recunc_core.uncertainty.guarantees import ABSTAIN, Cut
 from recunc_core.users.histories.members import CannotFoldInError
 
 POLL_SECONDS = 1
@@ -272,26 +272,21 @@ def report_button(result: Result, ap: APVariant) -> None:
         file_button("Download report", "recunc-report.html", make)
 
 
-def ask_cut(result: Result, prefix: str = "", usual: Cut | None = None) -> Cut:
-    """Ask for a wanted precision, and for what to leave out. `prefix` starts their parameters."""
-    usual = usual or Cut()
+def ask_cut(result: Result) -> Cut:
+    """Ask for a wanted precision, and for what to leave out."""
     with st.container(horizontal=True):
         wanted = address.number(
             "Wanted precision (%)",
-            f"{prefix}precision",
+            "precision",
             0.1,
             99.0,
-            usual.precision and round(100 * usual.precision, 6),
+            None,
             step=1.0,
             format="%g",
             placeholder=f"Now {percent(result.record.summary.precision)}",
             help="The share of shown recommendations that should be hits.",
             width=200,
         )
-        return Cut(wanted and round(wanted / 100, 6), ask_abstain(prefix, usual.abstain))
-
-
-def ask_abstain(prefix: str, usual: Abstain) -> Abstain:
-    sides = {side: f"Uncertain {side}" for side in ABSTAIN}
-    abstain: Abstain = address.segments("Leave out", f"{prefix}withhold", sides, default=usual)
-    return abstain
+        sides = {side: f"Uncertain {side}" for side in ABSTAIN}
+        abstain = address.segments("Leave out", "withhold", sides)
+    return Cut(wanted and round(wanted / 100, 6), abstain)

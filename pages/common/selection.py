@@ -27,11 +27,11 @@ OF_A_DATASET = (
     *("user", *OF_A_USER, "item", "picks", "answers", "new_item", "audience", "search", "page"),
     *("compare", "shown_run", "calibrated_run", "external.lists", "report_users"),
     *("finding", "area", "member", "attribute"),
-    *("only_items", "only_users", "exclude_items", "until", "closed", "target", "liked"),
+    *("only_items", "until", "closed", "target", "liked"),
 )
 """The parameters that mean nothing for another dataset."""
 OF_A_CAMPAIGN = "campaign."
-"""Starts a campaign's parameters, so that those of a one-off mailing cannot change it."""
+"""Starts a campaign's parameters, so that those of other pages cannot change it."""
 KEYS: dict[Any, Any] = {
     RunSpec: repr,
     Rolling: repr,

@@ -42,8 +42,8 @@ from recunc_core.uncertainty.guarantees import Cut
 selection = current()
 heading("Decide", "How well can a threshold pick out the hidden items, and what does it cost?")
 if selection.split.rolling:
-    st.info("With a horizon, that is decided on the Forecast page.")
-    link("forecast", "Choose what to send")
+    st.info("With a horizon, that is decided on the Campaign page.")
+    link("campaign", "Choose what to send")
     end_page()
 result = require_result(selection)
 spec, cut, verdict = result.spec, ask_cut(result), st.container()

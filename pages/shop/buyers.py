@@ -4,13 +4,12 @@ import pandas as pd
 import streamlit as st
 
 from pages.common import address
-from pages.common.display import chart, section, table
+from pages.common.display import section, table
 from pages.common.messages import say
+from recunc_core.present.numbers import percent
 from recunc_core.result import Result
-from recunc_core.shop.forecast.buyers import STATUSES
-from recunc_core.shop.forecast.charts import timeline_chart
+from recunc_core.shop.forecast.buyers import LAPSING, QUIET, STATUSES
 from recunc_core.shop.forecast.guarantees import shown_to
-from recunc_core.shop.forecast.sentences import STATUS_NOTE, chance_in_two
 from recunc_core.uncertainty.guarantees import Cut
 
 COLUMNS = {
@@ -28,7 +27,10 @@ ORDERS = {
     "Longest away": (["last"], [True]),
 }
 """By label: the columns to sort by, and whether each ascends."""
-NOTE = STATUS_NOTE
+NOTE = (
+    "New: one purchase, lately. Due: their usual gap ends before the window does. Lapsing: away "
+    f"for over {LAPSING} usual gaps, and quiet: over {QUIET}. A gap counts as at least one horizon."
+)
 
 
 def guaranteed_items(result: Result, user: int, cut: Cut) -> list[bool] | None:
@@ -41,14 +43,14 @@ def guaranteed_items(result: Result, user: int, cut: Cut) -> list[bool] | None:
 
 def draw_chance_in_two(result: Result, user: int, place: int) -> None:
     """Split a forecast's chance into that of a visit, and that of taking the item on it."""
-    if sentence := chance_in_two(result.run, user, place):
-        st.write(say(sentence))
+    if result.run.buyers is not None:
+        row = result.recommend(result.index.user_ids[user]).iloc[place]
+        chance, comes, takes = map(percent, row[["chance", "comes", "takes"]])
+        st.write(say(f"{chance} = {comes} that they come × {takes} that they take it if they do."))
 
 
-def draw_timeline(result: Result, events: pd.DataFrame) -> None:
-    """Draw a user's events in a forecast's log, as a chart and as a table."""
-    assert result.record.forecast is not None
-    chart(timeline_chart(events, result.record.forecast.current))
+def draw_timeline(events: pd.DataFrame) -> None:
+    """Draw a user's events in a forecast's log."""
     section("What did this user do, and when?")
     shown = events.drop(columns="item").rename(columns={"title": "item"})
     shown["time"] = shown["time"].dt.strftime("%Y-%m-%d %H:%M")

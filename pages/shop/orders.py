@@ -1,6 +1,5 @@
 """The controls that change a stored log: adding orders, undoing that, and forgetting a user."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,13 @@ from recunc_core.shop_api import undo
 from recunc_core.storage.datasets import Dataset
 
 
-def add_orders(dataset: Dataset, then: Callable[[Dataset], object] | None = None) -> None:
-    """Ask for a file of newer orders. `then` is given the log once they are added."""
+def add_orders(dataset: Dataset) -> None:
+    """Ask for a file of newer orders."""
     help_text = "The whole log, or only its new days. An order in both counts once."
     with explaining_errors():
         source = ask_file("Newer orders", f"orders-{dataset.name}", help_text)
         if source and st.button("Add its events", type="primary", icon=":material/upload:"):
-            longer = extend(dataset, source)
-            if then:
-                then(longer)
+            extend(dataset, source)
             st.rerun()
     link("data", "More ways to import, and undo", dataset=dataset.name, data_view="Import")
 

@@ -42,7 +42,7 @@ ORDERS = {
 def history(result: Result, user: int) -> None:
     rows = result.history(result.index.user_ids[user])
     if result.record.forecast:
-        buyers.draw_timeline(result, rows)
+        buyers.draw_timeline(rows)
         return
     section("What does this user have?", "Only the training items were shown to the model.")
     wide = {"Item": st.column_config.TextColumn(width=360)}

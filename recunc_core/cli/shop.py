@@ -29,11 +29,10 @@ from recunc_core.cli.output import (
 )
 from recunc_core.data.reading.databases import database_url
 from recunc_core.data.times import time_of
-from recunc_core.errors import Option as Keyword
 from recunc_core.errors import RecuncError, worded
 from recunc_core.exporting.files import Destination
 from recunc_core.present.wording import ANY_HORIZON, Wording, wording_for
-from recunc_core.shop.mailing.results import terminal_record
+from recunc_core.shop.mailing.results import readable_record
 from recunc_core.shop.mailing.scoring import update_track_record
 from recunc_core.shop.mailing.spec import OPTIONS, MailingSpec, Worth
 from recunc_core.shop.mailing.storage import find_campaign
@@ -103,7 +102,8 @@ def export(
             _print_written(table, place, wording_for(None, horizon=ANY_HORIZON))
         else:
             _print_written(table, place, _wording_of(campaign))
-            _print_settings(find_campaign(Store.default(), campaign))
+            settings = worded(find_campaign(Store.default(), campaign).settings, as_flag)
+            print(printable(f"The campaign '{campaign}' keeps: {settings}"))
         return
     if unset:
         raise RecuncError("--unset drops a stored option. Add --campaign.")
@@ -163,16 +163,6 @@ def _print_written(table: pd.DataFrame, place: str, say: Wording) -> None:
         print(say(summary))
 
 
-def _print_settings(campaign: MailingSpec) -> None:
-    method = {name: campaign.method.get(name) for name in ("model", "horizon", "repeats")}
-    files = {
-        name: each.path or f"({len(each.ids):,} ids)" for name, each in campaign.id_lists.items()
-    }
-    settings = {"data": campaign.dataset} | method | campaign.options | files
-    flags = " ".join(as_flag(Keyword(name, value)) for name, value in settings.items() if value)
-    print(printable(f"The campaign '{campaign.campaign}' keeps: {flags}"))
-
-
 @with_option_groups
 def check(
     reading: Reading,
@@ -213,7 +203,7 @@ def check(
         print_json(found or records(table))
     else:
         if not sent:
-            print_table(terminal_record(table))
+            print_table(readable_record(table))
         if found:
             print(worded(_wording_of(campaign, dataset)(found["summary"]), as_flag))
     scored = table[~table["verdict"].isin(["open", "partial", "damaged"]) & ~table["replaced"]]

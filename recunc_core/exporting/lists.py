@@ -53,8 +53,6 @@ class ExportOptions:
     only_users: "pd.Index[str] | None" = None
     order: Order = "model"
     with_liking: Callable[[Recommendations], Recommendations] = lambda lists: lists
-    has_rules: bool = False
-    """The lists stand for a mailing's, whose rules cannot be applied to them."""
 
     def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
         users = index.user_ids[lists.owners]

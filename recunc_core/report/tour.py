@@ -10,7 +10,7 @@ from recunc_core.evaluation.badges import BADGES, badge_levels
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present.numbers import amount, percent, period, series
 from recunc_core.present.verdicts import DISTRUST
-from recunc_core.shop.forecast.sentences import most_likely
+from recunc_core.shop.forecast.presenter import most_likely
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.guarantees import ThresholdCounts

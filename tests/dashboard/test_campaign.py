@@ -26,12 +26,6 @@ def download_preview(page):
     return rows
 
 
-def give_consent(page, users, path):
-    page.get_by_text("Stock, consent and exclusions", exact=True).click()
-    upload(page, "who may be mailed", users, path)
-    click(page, "Use these")
-
-
 def test_two_weeks_with_nothing_given_twice_but_the_consent(page, tmp_path):
     today = date.today()
     log, consent = shop_log(7), pd.Series([f"c{n}" for n in range(50, 300)], name="user")
@@ -39,12 +33,11 @@ def test_two_weeks_with_nothing_given_twice_but_the_consent(page, tmp_path):
     recunc.run("orders", "buy-again", horizon="7d", repeats=True)
     with Server() as server:
         page.goto(f"{server.url}/forecast?dataset=orders&model=buy-again&horizon=7d&repeats=true")
-        give_consent(page, consent, tmp_path / "consent.csv")
+        click(page, "Mail lists in a campaign")
+        upload(page, "who may be mailed", consent, tmp_path / "consent.csv")
         type_in(page, "Fewest new items", "2")
         type_in(page, "Control group (%)", "30")
-        click(page, "Send this every week")
-        page.get_by_role("textbox", name="Campaign").fill("weekly")
-        page.get_by_role("button", name="Preview its first mailing").click()
+        click(page, "Preview and send")
         first = download_preview(page)
         assert campaign_names(store()) == ([], [])
         assert page.get_by_text("was not followed").count() == 0
@@ -58,12 +51,13 @@ def test_two_weeks_with_nothing_given_twice_but_the_consent(page, tmp_path):
         upload(page, "Newer orders", log[log["time"] >= week(6)], tmp_path / "new.csv")
         click(page, "Add its events")
         see(page, f"and {hits_in(first.dropna(subset='chance'), log)} happened in all")
-        see(page, "Does mailing add purchases?")
+        see(page, "Over 1 mailing to")
         see(page, f"Nobody has withdrawn since the consent list of {today.day} {today:%b %Y}")
         assert page.get_by_role("button", name="Preview and send").count() == 0
-        wait_for_jobs(page)
-        give_consent(page, consent[consent != withdrawn], tmp_path / "today.csv")
+        upload(page, "who may be mailed", consent[consent != withdrawn], tmp_path / "today.csv")
         type_in(page, "Mailings of rest", "1")
+        click(page, "Train")
+        wait_for_jobs(page)
         click(page, "Preview and send")
         second = download_preview(page)
         assert withdrawn in find_campaign(store(), "weekly").ids("only_users")

@@ -36,7 +36,7 @@ def test_an_export_is_imported_extended_restored_and_erased_from(visit, dataset)
     assert recunc.load("orders").users == first.users - 1
 
 
-def test_databases_are_read_and_written_unless_paths_are_off(visit, dataset, tmp_path, monkeypatch):
+def test_databases_are_read_unless_paths_are_off(visit, dataset, tmp_path, monkeypatch):
     url = f"sqlite:///{tmp_path}/shop.db"
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
         shop_log(6).to_sql("orders", database, index=False)
@@ -44,17 +44,8 @@ def test_databases_are_read_and_written_unless_paths_are_off(visit, dataset, tmp
     labelled(app.text_input, "Or a database URL").input(url).run()
     labelled(app.text_input, "Table").input("orders").run()
     press(app, "Import")
-    recunc.run("orders", "trending", horizon="7d", repeats=True)
-    link = {"dataset": "orders", "model": "trending", "horizon": "7d", "repeats": "true"}
-    app = visit("forecast", **link, preview="true")
-    labelled(app.text_input, "Database URL").input(url)
-    press(app, "Write the lists")
-    assert len(pd.read_sql("recunc_lists", url)) == recunc.track_record()["shown"].item()
-
-    app = visit("forecast", **link, only_users="0123", preview="true")
-    assert "no longer stored" in words(app)
-    assert "Download lists to send" not in [button.label for button in app.get("download_button")]
+    assert recunc.load("orders").log.events == len(shop_log(6))
 
     monkeypatch.setenv("RECUNC_PATHS", "off")
-    for app in (visit("data", data_view="Import"), visit("forecast", **link, preview="true")):
-        assert not [box for box in app.text_input if "URL" in box.label]
+    app = visit("data", data_view="Import")
+    assert not [box for box in app.text_input if "URL" in box.label]

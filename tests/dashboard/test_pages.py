@@ -76,27 +76,21 @@ def test_every_page_draws_under_a_horizon(visit, no_demo):
     recunc.run(orders, "buy-again", horizon="7d", repeats=True).lists(final=True, out=sent_file())
     link = {"dataset": "orders", "model": "buy-again", "horizon": "1w", "repeats": "true"}
     views = [("users", {"user_view": view}) for view in USER_VIEWS[1:]]
-    cuts = [{"precision": "9"}, {"cut": "profit", "withhold": "users"}, {"holdout": "20"}]
-    for page, more in [*((page, {}) for page in PAGES), *views, *(("forecast", c) for c in cuts)]:
+    for page, more in [*((page, {}) for page in PAGES), *views]:
         said = words(visit(page, **link | more))
         assert FAILURE not in said, page
         assert "not followed" not in said
         assert not re.search(r"--[a-z]|\ufdd0", said)
-    assert "Type what you expect it to add" in words(visit("forecast", **link, cut="profit"))
-    assert "the mail that pays brings" in words(
-        visit("forecast", **link, cut="profit", uplift="80")
-    )
-    assert "cannot be guaranteed" in words(visit("forecast", **link, precision="90"))
 
 
-def test_the_page_promises_nothing_on_a_poor_record(visit, no_demo):
+def test_the_page_guarantees_nothing_on_a_poor_record(visit, no_demo):
     orders = recunc.load(shop_log(5), name="orders")
     recunc.run(orders, "buy-again", horizon="7d", repeats=True)
     link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
-    page = visit("forecast", **link, precision="1")
-    assert "1% cannot be guaranteed, because the record is too poor" in words(page)
-    assert "With 90% confidence" not in words(page)
-    assert "Start the campaign" not in [button.label for button in page.button]
+    app = visit("campaign", **link | {"campaign.precision": "1", "preview": "true"})
+    app.checkbox[0].check().run()
+    assert "1% cannot be guaranteed, because the record is too poor" in words(app)
+    assert "Mark as sent" not in [button.label for button in app.button]
 
 
 def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, no_demo):
@@ -105,7 +99,7 @@ def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, no_demo):
     link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
     link["closed"] = "2024-02-13"
     said = words(visit("forecast", **link))
-    for part in ("You named 13 Feb 2024 as closed", "should buy something", "should bring in"):
+    for part in ("You named 13 Feb 2024 as closed", "Who will buy", "listed products bring in"):
         assert part in said
     app = visit("users", **link, user_view="All users", status="lapsing")
     assert "that they buy it if they do" in words(app)
@@ -115,22 +109,30 @@ def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, no_demo):
     assert "0 customers" in words(nobody)
 
 
-def test_stock_and_recipients_are_uploaded_and_stay_in_the_address(visit, no_demo):
+def test_a_mailing_obeys_the_files_shown_and_none_is_made_without_a_word_on_consent(visit, no_demo):
     recunc.run(recunc.load(shop_log(6), name="orders"), "trending", horizon="7d", repeats=True)
-    app = visit("forecast", dataset="orders", model="trending", horizon="7d", repeats="true")
-    app.file_uploader[1].upload("consent.csv", b"c3\nc4\nnobody\n").run()
-    assert "not in use yet" in words(app)
+    link = {"dataset": "orders", "model": "trending", "horizon": "7d", "repeats": "true"}
+    app = visit("campaign", **link, preview="true")
+    assert app.checkbox[0].label == "There is no consent list: mail every user"
     assert "That is" not in words(app)
-    press(app, "Use these users")
-    assert "2 allowed, 0 refused, 1 allowed but unknown" in words(app)
-    assert words(app).count("30 recommendations to 3 users") == 2  # under the headline too
-    app.file_uploader[0].upload("stock.csv", b"item\np1\np2\np3\n").run()
-    press(app, "Use these items")
+    _, stock, consent, _ = range(len(app.file_uploader))
+    app.file_uploader[consent].upload("consent.csv", b"user,OK\nc3,ja\nc4,ja\nc5,nein\nnew,ja\n")
+    assert "“Consent column”" in words(app.run())
+    assert "That is" not in words(app)
+    labelled(app.text_input, "Consent value").input("ja").run()
+    assert "2 allowed, 1 refused, 1 allowed but unknown" in words(app)
+    assert "30 recommendations to 3 users" in words(app)
+    app.file_uploader[stock].upload("stock.csv", b"item\np1\np2\np3\n").run()
     press(app, "Train")
-    (confirmation,) = work_off(app).checkbox  # the upload went while the stock was forecast
-    assert "That is" not in words(app)
-    assert "9 recommendations to 3 users" in words(confirmation.check().run())
-    assert {"only_items", "only_users"} <= set(app.query_params)
+    assert "9 recommendations to 3 users" in words(work_off(app))
+    assert recunc.track_record().empty
+    press(app, "Mark as sent")
+    assert recunc.track_record()[["campaign", "users"]].to_numpy().tolist() == [["weekly", 3]]
+
+    later = visit("campaign", preview="true")
+    assert "“Items in stock” only as a list from" in words(later)
+    assert "That is" not in words(later)
+    assert "9 recommendations to 3 users" in words(later.checkbox[0].check().run())
 
 
 def test_only_what_can_work_is_offered(visit, no_demo):

@@ -1,7 +1,5 @@
 """The effect of mailing, and the rules that select a mailing's lists, on known answers."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +9,6 @@ from scipy import stats
 
 from recunc_core.shop.mailing.effect import Difference, Effect, detectable_rise
 from recunc_core.shop.mailing.pool import capped, category_codes, places_under
-from recunc_core.shop.mailing.results import effect_charts
 from recunc_core.shop.mailing.spec import MailingSpec
 
 
@@ -23,15 +20,12 @@ def customers(random, rise=0.0, count=1500):
     return table.assign(bought=random.poisson(10 * rates)), extra.sum()
 
 
-def test_the_chart_names_the_level_that_it_draws():
+def test_the_interval_is_at_the_level_that_the_check_names():
     table, _ = customers(np.random.default_rng(0))
     effect, control = Effect.of(table, adjusted=False), table["control"].to_numpy()
-    record = SimpleNamespace(pooled=[SimpleNamespace(users=effect.mailed)], effects=[effect])
-    (chart,) = effect_charts(record)
-    bar = chart.figure.data[0]
-    error = 100 * Difference.of(table["purchases"].to_numpy(), control).error
-    level = 2 * stats.t.cdf(bar.y[0] / 2 / error, effect.controls - 1) - 1
-    assert bar.name == f"{level:.0%} interval" == "99% interval"
+    error = Difference.of(table["purchases"].to_numpy(), control).error * effect.mailed
+    margin = effect.purchases.high - effect.purchases.estimate
+    assert 2 * stats.t.cdf(margin / error, effect.controls - 1) - 1 == pytest.approx(0.99)
 
 
 @pytest.mark.slow

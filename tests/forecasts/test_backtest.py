@@ -10,17 +10,14 @@ import pytest
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.times import DAY, Rolling
-from recunc_core.exporting.lists import ExportOptions
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import memory
 from recunc_core.pipeline import run as pipeline
 from recunc_core.pipeline.planning import ConfiguredModel
 from recunc_core.pipeline.request import RunRequest
-from recunc_core.shop.forecast.guarantees import guarantee_records
 from recunc_core.shop.forecast.horizons import gaps_in
 from recunc_core.shop.forecast.schedule import WindowTask
 from recunc_core.storage.runs import load_run_pool
-from recunc_core.uncertainty.guarantees import Cut
 from recunc_core.uncertainty.splines import Splines
 from tests.planted import pairs
 from tests.shops import START, WEEK, hits_in, shop_log, week
@@ -198,22 +195,12 @@ def test_a_stock_is_a_what_if_beside_the_record_and_never_narrows_the_range(fore
     assert (ours.spread >= theirs.spread, ours.top_ratio <= theirs.top_ratio) == (True, True)
 
 
-def test_a_guarantees_record_is_for_everybody_and_todays_recipients_are_a_what_if(forecast, log):
-    result, cut = forecast(), Cut(0.08)
-    lately = pd.Index(log.loc[log["time"] >= week(6), "user"].unique())
-    (everybody,) = guarantee_records(result.run, result.index, ExportOptions(cut=cut))
-    record, what_if = guarantee_records(
-        result.run, result.index, ExportOptions(cut=cut, only_users=lately)
-    )
-    assert (record, record.is_what_if, what_if.is_what_if) == (everybody, False, True)
-
-
 @pytest.mark.slow
-def test_a_refusal_under_a_stock_names_only_a_horizon_that_works(forecast):
+def test_a_stock_with_too_few_hits_is_refused_and_named(forecast):
     log = shop_log(60, users=120, items=30)
     rare = [(f"c{n}", "slow", START + 9 * n * WEEK) for n in range(7)]
     log = pd.concat([log, pd.DataFrame(rare, columns=["user", "item", "time"])])
-    with pytest.raises(RecuncError, match=r"too few hits.*No other horizon.*only_items"):
+    with pytest.raises(RecuncError, match=r"too few hits to learn.*only_items"):
         forecast("trending", log, only_items=["slow"], windows=1)
 
 

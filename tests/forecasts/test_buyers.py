@@ -10,7 +10,7 @@ import recunc_core as recunc
 from recunc_core.data.times import DAY
 from recunc_core.shop.forecast.buyers import STATUSES, Habits
 from recunc_core.shop.forecast.calendar import VisitLog
-from recunc_core.shop.forecast.sentences import buyers_table
+from recunc_core.shop.forecast.figures import buyers_table
 from recunc_core.storage.runs import load_run_pool
 from recunc_core.users.search import item_index
 from tests.shops import START, WEEK, shop_log, true_chances, week

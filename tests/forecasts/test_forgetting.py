@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
-from recunc_core.shop.forecast.storage import store_ids, stored_ids
-from recunc_core.storage.datasets import list_datasets
+from recunc_core.shop.forecast.storage import stored_ids
+from recunc_core.storage.datasets import list_datasets, pack_text
 from recunc_core.storage.inventory import delete_entry
 from tests import pinned
 from tests.shops import hits_in, shop_log, week
@@ -37,7 +37,9 @@ def test_the_id_is_nowhere_and_the_track_record_keeps_its_totals(log, forecast, 
     recunc.load(log[log["time"] < week(8)], extends="orders")
     result = forecast(data="orders")
     still_open = result.lists(final=True, out=sent_file())
-    consent = store_ids(recunc.load("orders"), pd.Index([ANN, "c1"]), "user")
+    consent = "0123"  # as the dashboard of an earlier release stored an upload
+    ids = pack_text({"ids": pd.Index([ANN, "c1"])})
+    store().entry("ids", consent).write({"data": recunc.load("orders").fingerprint}, ids=ids)
     before = recunc.track_record()
     assert hits_in(closed[closed["user"] == ANN], log)
     assert len({file.parts[-3] for file in files_with(ANN, cache)}) >= 5

@@ -5,7 +5,7 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.shop.forecast.charts import revenue_chart, window_chart
+from recunc_core.shop.forecast.figures import forecast_charts
 from recunc_core.shop.forecast.guarantees import shown_to
 from recunc_core.uncertainty.guarantees import Cut
 from tests.shops import START, WEEK, shop_log
@@ -36,7 +36,8 @@ def test_no_range_is_given_after_a_window_far_outside_it(forecast):
         assert "most likely" not in text
     coming, record = result.metrics()["forecast"], result.run.record.forecast
     assert coming["low"] is coming["high"] is coming["revenue"]["low"] is None
-    for chart in (window_chart(record, is_what_if=False), revenue_chart(record)):
+    hits, revenue = forecast_charts(record, "Was it right?")
+    for chart in (hits, revenue):
         *past, last = chart.figure.data[0].y
         assert np.isfinite(past).all()
         assert np.isnan(last)

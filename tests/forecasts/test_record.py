@@ -5,15 +5,9 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core.shop.mailing.outcomes import Lift
-from recunc_core.shop.mailing.results import (
-    lift_sentence,
-    readable_record,
-    record_figures,
-    sent_chart,
-)
-from recunc_core.shop.mailing.storage import read_track_record
+from recunc_core.shop.mailing.results import lift_sentence
 from tests.shops import hits_in, shop_log, week
-from tests.shortcuts import sent_file, store
+from tests.shortcuts import sent_file
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
@@ -89,10 +83,6 @@ def test_a_range_that_was_withheld_is_neither_shown_nor_judged(forecast):
     assert "was expected. That is not" in checked["summary"]
     assert record()[:2] == ("no range", hits_in(rows, log))
     assert recunc.track_record()[["low", "high"]].isna().all(axis=None)
-    mailings = read_track_record(store()).mailings
-    assert readable_record(mailings)["Range"].tolist() == ["None given"]
-    assert record_figures(mailings)["Range held"] == "None yet"
-    assert pd.isna(sent_chart(mailings).figure.data[0].y).all()
 
 
 @pytest.mark.parametrize("low", [-5, 5])

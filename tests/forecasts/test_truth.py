@@ -7,7 +7,7 @@ import pytest
 from recunc_core import RecuncError
 from recunc_core.evaluation.statistics import Interval
 from recunc_core.shop.forecast.calibration import trend
-from recunc_core.shop.forecast.intervals import PredictionInterval, Residual, ThresholdCurve
+from recunc_core.shop.forecast.intervals import FromInterval, PredictionInterval, Residual
 from recunc_core.shop.forecast.record import ratio_over_windows
 from recunc_core.shop.mailing.outcomes import FALSE_ALARMS, Outcome
 from recunc_core.uncertainty.guarantees import ABSTAIN
@@ -79,6 +79,10 @@ def test_the_interval_against_a_baseline_covers_19_times_in_20(windows):
     assert ratio_over_windows(np.array([3, 9]), np.array([2, 4])) == Interval(value=2)
 
 
+def all_different(chances):
+    return np.arange(chances.size).reshape(chances.shape)
+
+
 def residual(chances, hits):
     """Of lists that share no item."""
     return Residual.of(chances, hits, np.arange(chances.size).reshape(chances.shape))
@@ -95,9 +99,9 @@ def test_lists_that_rest_on_few_items_get_a_wider_range_and_keep_their_guarantee
         *past, hits = random.random((9, *items.shape)) < chances * demand[:, items]
         record = [Residual.of(chances, each, items) for each in past]
         interval = PredictionInterval.of(record, 0.03)
-        for name, known in (("by items", items), ("blind", None)):
-            guaranteed = ThresholdCurve.of(chances, interval, items=known).guaranteed[0]
-            kept[name].append(hits[:, 0].mean() >= guaranteed)
+        for name, known in (("by items", items), ("blind", all_different(chances))):
+            _, guaranteed = FromInterval(interval).curve(chances, known, "items")
+            kept[name].append(hits[:, 0].mean() >= guaranteed[0])
     assert np.mean(kept["blind"]) < 0.82 < 0.87 < np.mean(kept["by items"])
     few, many = (interval.on(items[:, part], chances[:, part]) for part in (0, slice(1, 3)))
     assert (few.concentration, many.concentration) == pytest.approx((1 / 2, 1 / 100))
@@ -132,9 +136,11 @@ def test_a_guarantee_allows_for_the_likeliest_pairs_shortfall_and_takes_no_credi
     assert interval(300).top_ratio == pytest.approx((1200 + 20) / (2000 + 20))
     assert interval(700).top_ratio == 1
     unscaled = interval(300).model_copy(update={"top_ratio": 1})
-    assert interval(300).guaranteed_hits(500) == pytest.approx(
-        0.604 * unscaled.guaranteed_hits(500), 1e-3
+    scaled, plain = (
+        FromInterval(each).curve(chances, all_different(chances), "items")[1]
+        for each in (interval(300), unscaled)
     )
+    assert scaled == pytest.approx(0.604 * plain, 1e-3)
 
 
 def test_the_trend_follows_a_straight_line_and_not_a_wobble():
@@ -163,9 +169,9 @@ def test_ranges_guarantees_and_the_alarm_have_their_stated_rates(spread):
         low, high = interval.bounds(predicted, chances.size)
         held.append(low <= hits.sum() <= high)
         alarms.append(interval.surprise(predicted, hits.sum()) < FALSE_ALARMS)
-        curve = ThresholdCurve.of(chances, interval)
-        if (cut := curve.guaranteeing(0.08)) is not None:
-            kept.append(hits[chances >= curve.thresholds[cut]].mean() >= 0.08)
+        least, guaranteed = FromInterval(interval).curve(chances, all_different(chances), "items")
+        if (guaranteed >= 0.08).any():
+            kept.append(hits[chances >= least[guaranteed >= 0.08].min()].mean() >= 0.08)
         first, second = (residual(*w) for w in windows_of(random, 2, spread, level=0.5))
         next_interval = PredictionInterval.of([*record[1:], first], spread)
         surprises = (
@@ -195,13 +201,6 @@ def test_wanting_more_never_shows_more_and_the_refusal_names_the_highest(forecas
     }
     with pytest.raises(RecuncError):
         result.lists(final=True, precision=highest + 0.001, withhold=withhold)
-
-
-def test_the_cut_that_pays_best_sends_what_is_worth_its_cost():
-    chances = np.array([[0.5, 0.3, 0.05], [0.2, 0.09, np.nan], [0.04, 0.02, 0.01]])
-    by_item, by_user = (ThresholdCurve.of(chances, PredictionInterval(), side) for side in ABSTAIN)
-    assert by_item.thresholds[by_item.profits(10, 1).argmax()] == 0.2
-    assert by_user.profits(10, 1).tolist() == pytest.approx([7.5, 9.4, 9.1])
 
 
 def test_a_partial_window_never_breaks_a_guarantee_or_raises_the_alarm():

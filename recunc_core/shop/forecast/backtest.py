@@ -16,8 +16,8 @@ from recunc_core.arrays import Array, Matrix
 from recunc_core.data.events import Events
 from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.splits import Fold
-from recunc_core.data.times import DAY, RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso, spelled
-from recunc_core.errors import TooLittleDataError
+from recunc_core.data.times import DAY, RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso
+from recunc_core.errors import TooLittleDataError, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Device, open_executor
 from recunc_core.pipeline.fitting import FitTask
@@ -28,7 +28,7 @@ from recunc_core.pipeline.protocols import EvaluationProtocol, Selected
 from recunc_core.progress import Progress
 from recunc_core.shop.forecast.buyers import Buyers, SpendingSample, spending_level
 from recunc_core.shop.forecast.calibration import EarlierWindows, TrainingSet
-from recunc_core.shop.forecast.horizons import Horizons, gaps_in
+from recunc_core.shop.forecast.horizons import gaps_in
 from recunc_core.shop.forecast.record import Forecast, WindowRecord
 from recunc_core.shop.forecast.recorder import Demand, Recorder
 from recunc_core.shop.forecast.schedule import PartTask, Schedule, WindowTask
@@ -119,8 +119,13 @@ class Backtest(EvaluationProtocol):
             return with_stored_chances(entry, pool)
         earlier = [n for n in self._earlier(number) if self._training_set(n)]
         sets = list(map(self._training_set, earlier))
-        if number == self.evaluated[-1]:
-            self._require_enough(round(sum(top.hit_count for top, *_ in sets)))
+        hits = round(sum(top.hit_count for top, *_ in sets))
+        if number == self.evaluated[-1] and hits < FEWEST_HITS:
+            raise TooLittleDataError(
+                f"There are too few hits to learn chances from: these lists had {hits} in the last "
+                f"windows, where {FEWEST_HITS} are needed. Use a longer {option('horizon')}, a "
+                f"busier log, or more items in any {option('only_items')}."
+            )
         if not sets or not pool.candidates.listed.any():
             return None
         visits = self._demand.visit_counts(number, earlier)
@@ -211,15 +216,6 @@ class Backtest(EvaluationProtocol):
         if schedule.outside_lists is not None:
             warnings += _hindsight_warnings(schedule.log, schedule.outside_lists, forecast)
         return {"forecast": forecast, "warnings": warnings}
-
-    def _require_enough(self, hits: int) -> None:
-        if hits < FEWEST_HITS:
-            horizon = self.schedule.rules.rolling.horizon
-            advice = Horizons(self.schedule.log, self._requested.rules).advice(horizon, hits)
-            raise TooLittleDataError(
-                f"There are too few hits to learn chances from: these lists had {hits} in the "
-                f"last windows of {spelled(horizon)}, where {FEWEST_HITS} are needed. {advice}"
-            )
 
     def _with_spend(self, number: int, pool: Pool) -> Pool:
         if not self._demand.has_prices:

@@ -1,9 +1,8 @@
 """A backtest's past windows as an export, and how a guarantee would have done in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 from scipy.special import bdtr
 
@@ -12,95 +11,47 @@ from recunc_core.data.times import iso
 from recunc_core.errors import option
 from recunc_core.exporting.lists import Batch, ExportOptions
 from recunc_core.shop.forecast.intervals import CONFIDENCE, FromInterval
-from recunc_core.shop.forecast.record import DOUBTS, WindowRecord
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.guarantees import Cut, NoGuaranteeError
 
 POOR_RECORD = 0.2
 """A sound guarantee would be kept so seldom with no more than this chance."""
-FORECAST_ASSUMPTION = (
-    "Ranges and guarantees assume that the next window is off by about as much as the earlier ones "
-    "were. They cannot know of a sale, or of a closure that is neither named nor in the data."
-)
 
 
-class GuaranteeRecord(NamedTuple):
-    """How often a guarantee was made in past windows, and how often it was kept."""
+def past_batches(run: Run, options: ExportOptions) -> Iterator[Batch]:
+    """Yield each reported window's lists, to be cut as they would have been at the time.
 
-    kept: int
-    made: int
-    is_what_if: bool
-    """It applies today's stock or recipients to the past, and those are known with hindsight."""
-    lacks_rules: bool = False
-    """The mailing has rules, which past windows' lists did not."""
-
-    @property
-    def is_poor(self) -> bool:
-        return bool(self.made and bdtr(self.kept, self.made, CONFIDENCE) < POOR_RECORD)
-
-    @property
-    def in_words(self) -> str:
-        kept = f"kept {self.kept} of {self.made} {'time' if self.made == 1 else 'times'}"
-        if self.lacks_rules:
-            kept += ", for lists without these rules"
-        if self.is_what_if:
-            hindsight = "as a what-if, with today's lists and so with hindsight"
-            return f"{hindsight}, it would have been {kept}"
-        return f"in past windows it was {kept}"
+    With today's stock or recipients they are a what-if, since hindsight favours what survived.
+    """
+    assert run.record.forecast is not None
+    is_what_if = run.spec.split.has_stock or options.only_users is not None
+    marks = {"what_if": True} if is_what_if else {}
+    for window, lists in zip(run.record.forecast.windows, run.judged, strict=True):
+        columns = {"basis": "backtest", "from": iso(window.start), "until": iso(window.end)} | marks
+        yield Batch(lists, FromInterval(window.interval), lambda rows, places, own=columns: own)  # type: ignore[misc]
 
 
 def require_reliable_guarantee(run: Run, index: IdIndex, options: ExportOptions) -> None:
     """Refuse a wanted precision if the forecast's record, or the guarantee's own, is poor.
 
-    A what-if can count against a guarantee, and never for it.
+    That for everybody counts too, so a what-if can count against a guarantee, and never for it.
     """
     forecast = run.record.forecast
     if forecast is None or options.cut.precision is None:
         return
-    if forecast.doubt:
-        causes = [DOUBTS[forecast.doubt]]
-    else:
-        causes = [each.in_words for each in guarantee_records(run, index, options) if each.is_poor]
-    if causes:
+    cause = forecast.doubt or _failure(run, index, replace(options, only_users=None))
+    if not cause and options.only_users is not None:
+        cause = _failure(run, index, options)
+    if cause:
         raise NoGuaranteeError(
             f"A precision of {options.cut.precision * 100:g}% cannot be guaranteed, because the "
-            f"record is too poor to rely on: {causes[0]}. To send the likeliest recommendations "
+            f"record is too poor to rely on: {cause}. To send the likeliest recommendations "
             f"with no guarantee, use {option('min_chance')} in place of {option('precision')}."
         )
 
 
-def past_batches(run: Run, options: ExportOptions) -> Iterator[Batch]:
-    """Yield each reported window's lists, to be cut as they would have been at the time."""
-    assert run.record.forecast is not None
-    marks = {"what_if": True} if _is_what_if(run, options) else {}
-    for window, lists in zip(run.record.forecast.windows, run.judged, strict=True):
-        columns = {"basis": "backtest"} | period_columns(window) | marks
-        yield Batch(lists, FromInterval(window.interval), lambda rows, places, own=columns: own)  # type: ignore[misc]
-
-
-def guarantee_records(run: Run, index: IdIndex, options: ExportOptions) -> list[GuaranteeRecord]:
-    """Return how the guarantee did in the reported windows: for everybody, then for these users."""
-    audiences = [replace(options, only_users=None)]
-    if options.only_users is not None:
-        audiences.append(options)
-    records = []
-    for asked in audiences:
-        rates = []
-        for batch in past_batches(run, asked):
-            hits, _, _ = batch.lists.outcomes
-            with suppress(NoGuaranteeError):
-                rates.append(hits[batch.shown(index, asked)].mean())
-        kept = sum(rate >= asked.cut.precision for rate in rates)
-        records.append(GuaranteeRecord(kept, len(rates), _is_what_if(run, asked), asked.has_rules))
-    return records
-
-
-def period_columns(window: WindowRecord) -> dict[str, Any]:
-    return {"from": iso(window.start), "until": iso(window.end)}
-
-
-def guarantee_history(records: Sequence[GuaranteeRecord]) -> str:
-    return " ".join(f"{record.in_words.capitalize()}." for record in records)
+def is_often_broken(kept: int, made: int) -> bool:
+    return bool(made and bdtr(kept, made, CONFIDENCE) < POOR_RECORD)
 
 
 def shown_to(run: Run, index: IdIndex, user: int, cut: Cut) -> list[bool] | None:
@@ -113,5 +64,13 @@ def shown_to(run: Run, index: IdIndex, user: int, cut: Cut) -> list[bool] | None
         return None
 
 
-def _is_what_if(run: Run, options: ExportOptions) -> bool:
-    return run.spec.split.has_stock or options.only_users is not None
+def _failure(run: Run, index: IdIndex, options: ExportOptions) -> str | None:
+    """Say how often the guarantee was kept in the reported windows, if that is too seldom."""
+    kept = []
+    for batch in past_batches(run, options):
+        hits, _, _ = batch.lists.outcomes
+        with suppress(NoGuaranteeError):
+            kept.append(hits[batch.shown(index, options)].mean() >= options.cut.precision)
+    if not is_often_broken(sum(kept), len(kept)):
+        return None
+    return f"in past windows it would have been kept {sum(kept)} of {len(kept)} times"

@@ -72,33 +72,25 @@ class Horizons:
                 f"{'an' if self.repeats else 'a new'} item {returns} times, where "
                 f"{FEWEST_RETURNS} are needed"
             )
-        raise TooLittleDataError(f"{cause}. {self.advice(horizon or 7 * DAY)}")
+        raise TooLittleDataError(f"{cause}. {self._advice(abs(horizon) or 7 * DAY)}")
 
-    def advice(self, failed: int, hits: int | None = None) -> str:
-        """Say what would work instead. `hits` are those of the lists, if any were made."""
-        found_share = 1.0
-        if hits is not None:
-            *_, (_, simple_hits) = self._activity(failed, self.repeats)
-            found_share = min((hits + 0.5) / (simple_hits + 0.5), 1)
-        nearest = sorted(USUAL_HORIZONS, key=lambda horizon: abs(np.log(horizon / abs(failed))))
-        for horizon in nearest:
-            may_help = hits is None or horizon > failed
-            if may_help and self._is_workable(horizon, self.repeats, found_share):
-                return f"This would work: {option('horizon', spelled(horizon))}."
-        for horizon in nearest:
-            if not self.repeats and self._is_workable(horizon, True, found_share):
-                both = f"{option('horizon', spelled(horizon))} with {option('repeats', True)}"
-                return f"This would work: {both}."
+    def _advice(self, failed: int) -> str:
+        """Name the nearest horizon that works, if possible without switching repeats on."""
+        nearest = sorted(USUAL_HORIZONS, key=lambda horizon: abs(np.log(horizon / failed)))
+        for repeats in (self.repeats, True):
+            for horizon in nearest:
+                if self._is_workable(horizon, repeats):
+                    more = "" if repeats == self.repeats else f" with {option('repeats', True)}"
+                    return f"This would work: {option('horizon', spelled(horizon))}{more}."
         stock = "" if self.in_stock.all() else f", or put more in {option('only_items')}"
         return f"No other horizon looks workable. Use a longer or busier log{stock}."
 
     def _fits(self, horizon: int) -> bool:
         return SHORTEST_LOG * horizon <= self.end - self.first // DAY * DAY
 
-    def _is_workable(self, horizon: int, repeats: bool, found_share: float = 1) -> bool:
-        """Judge it for lists that get `found_share` of a simple model's hits."""
+    def _is_workable(self, horizon: int, repeats: bool) -> bool:
         return self._fits(horizon) and any(
-            returns >= FEWEST_RETURNS and found_share * hits >= ENOUGH_HITS
+            returns >= FEWEST_RETURNS and hits >= ENOUGH_HITS
             for returns, hits in self._activity(horizon, repeats)
         )
 

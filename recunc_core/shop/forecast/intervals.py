@@ -185,10 +185,6 @@ class PredictionInterval(BaseModel, frozen=True):
         distance = stdtrit(self._freedom, share) * self._deviation(predicted, concentrations)
         return np.asarray((predicted + 0.5) * np.exp(distance.clip(max=FURTHEST)) - 0.5)
 
-    def guaranteed_hits(self, predicted: Array, concentrations: Array | None = None) -> Array:
-        """Return the hits that can be guaranteed of the likeliest pairs."""
-        return self.top_ratio * self.quantile(predicted, GUARANTEE_QUANTILE, concentrations)
-
     def ends(self, predicted: float) -> tuple[float, float]:
         """Return the low and the high end of the range."""
         tail = (1 - CONFIDENCE) / 2
@@ -213,74 +209,39 @@ def winsorised(squares: Array, least: Array | float = 0) -> Array:
     return np.asarray(np.minimum(squares, MOST_TIMES_MEDIAN**2 * np.maximum(usual, least)))
 
 
-class ThresholdCurve(NamedTuple):
-    """What each least chance would show, from the strictest to the one that shows all."""
-
-    thresholds: Array
-    shown: Array
-    messages: Array
-    """A message is one recommendation; where whole users are left out, it is a user's list."""
-    predicted: Array
-    guaranteed: Array
-    """The precision that can be guaranteed."""
-
-    @classmethod
-    def of(
-        cls,
-        chances: Array,
-        interval: PredictionInterval,
-        abstain: Abstain = "items",
-        items: Array | None = None,
-    ) -> Self:
-        """Compute the curve. With the `items`, a cut that rests on few of them guarantees less."""
-        listed = ~np.isnan(chances)
-        values = compared_values(chances, abstain)[listed]
-        order = np.argsort(-values)
-        ranked = values[order]
-        ends = np.flatnonzero(np.diff(ranked, append=-1))
-        shown = ends + 1
-        predicted = ranked.cumsum()[ends]
-        messages = shown
-        if abstain == "users":  # a user is reached with the first of their pairs
-            _, firsts = np.unique(np.nonzero(listed)[0][order], return_index=True)
-            messages = np.searchsorted(np.sort(firsts), shown)
-        shared = None
-        if items is not None:
-            shared = running_concentration(items[listed][order], chances[listed][order])[ends]
-        guaranteed = interval.guaranteed_hits(predicted, shared) / shown
-        return cls(ranked[ends], shown, messages, predicted, guaranteed)
-
-    def profits(self, hit_value: float, message_cost: float) -> Array:
-        return np.asarray(hit_value * self.predicted - message_cost * self.messages)
-
-    def guaranteeing(self, precision: float, min_chance: float = 0) -> int | None:
-        """Return the most lenient entry with this precision. Wanting more never shows more."""
-        enough = np.flatnonzero((self.guaranteed >= precision) & (self.thresholds >= min_chance))
-        return int(enough[-1]) if len(enough) else None
-
-
 @dataclass(frozen=True)
 class FromInterval(Guarantee):
     """Cuts a forecast so that even a poor window, by its interval, reaches the precision."""
 
     interval: PredictionInterval
 
-    def curve(self, lists: Recommendations, abstain: Abstain, users: Array) -> ThresholdCurve:
-        assert lists.chances is not None
-        return ThresholdCurve.of(lists.chances[users], self.interval, abstain, lists.items[users])
+    def curve(self, chances: Array, items: Array, abstain: Abstain) -> tuple[Array, Array]:
+        """Return every least chance, falling, and the precision that each can guarantee.
+
+        A cut that rests on few items guarantees less.
+        """
+        listed = ~np.isnan(chances)
+        values = compared_values(chances, abstain)[listed]
+        order = np.argsort(-values)
+        ranked = values[order]
+        ends = np.flatnonzero(np.diff(ranked, append=-1))
+        shared = running_concentration(items[listed][order], chances[listed][order])[ends]
+        poor = self.interval.quantile(ranked.cumsum()[ends], GUARANTEE_QUANTILE, shared)
+        return ranked[ends], self.interval.top_ratio * poor / (ends + 1)
 
     def shown(self, lists: Recommendations, cut: Cut, users: Array) -> Array:
         assert lists.chances is not None
-        threshold = cut.min_chance or 0.0
+        least = cut.min_chance or 0.0
         if cut.precision is not None:
-            curve = self.curve(lists, cut.abstain, users)
-            entry = curve.guaranteeing(cut.precision, threshold)
-            if entry is None:
-                best = np.floor(curve.guaranteed.max(initial=0) * 1000) / 10
+            chances, items = lists.chances[users], lists.items[users]
+            thresholds, precisions = self.curve(chances, items, cut.abstain)
+            enough = thresholds[(precisions >= cut.precision) & (thresholds >= least)]
+            if not len(enough):
+                best = np.floor(precisions.max(initial=0) * 1000) / 10
                 remedy = f"The highest that can be is {best:g}%." if best > 0 else "None can be."
                 raise NoGuaranteeError(
                     f"A precision of {cut.precision * 100:g}% cannot be guaranteed with 90% "
                     f"confidence. {remedy}"
                 )
-            threshold = curve.thresholds[entry]
-        return np.asarray(compared_values(lists.chances, cut.abstain) >= threshold)
+            least = enough.min()  # so that wanting more never shows more
+        return np.asarray(compared_values(lists.chances, cut.abstain) >= least)

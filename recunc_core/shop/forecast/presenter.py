@@ -1,40 +1,39 @@
-"""A forecast and its backtest, for someone who has never heard of MAP."""
+"""What is said of a forecast and its backtest, for someone who has never heard of MAP."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from recunc_core.data.times import DAY, Rolling, iso, spelled
+from recunc_core.arrays import Arrays
+from recunc_core.data.times import Rolling, iso, ranges_of, spelled
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.models.registry import MODELS
-from recunc_core.present.numbers import amount, counted, day, percent, period, span, with_interval
+from recunc_core.present import numbers
+from recunc_core.present.charts import badge_hit_rates
+from recunc_core.present.numbers import amount, counted, percent, period, series, span
 from recunc_core.present.presenter import Presenter
-from recunc_core.shop.forecast.guarantees import FORECAST_ASSUMPTION
-from recunc_core.shop.forecast.intervals import ThresholdCurve
+from recunc_core.present.style import Chart, method_name
+from recunc_core.shop.forecast.buyers import STATUSES
+from recunc_core.shop.forecast.figures import forecast_charts, forecast_figures, forecast_tables
 from recunc_core.shop.forecast.models import BuyAgain
 from recunc_core.shop.forecast.record import (
-    DOUBTS,
     Count,
     Forecast,
+    Outlook,
     WindowRecord,
     ratio_over_windows,
 )
-from recunc_core.shop.forecast.sentences import (
-    CURRENCY,
-    most_likely,
-    outlook_sentences,
-    public_keys,
-    revenue_figures,
-    revenue_table,
-    skill_sentence,
-    status_table,
-    user_figures,
-)
 from recunc_core.storage.runs import Run, RunRecord
 
-if TYPE_CHECKING:
-    from recunc_core.present.style import Chart
+NOTICEABLE = 0.03
+MOST_PERIODS = 3
+CURRENCY = "in the currency of the data's prices"
+ASSUMPTION = (
+    "Ranges and guarantees assume that the next window is off by about as much as the earlier ones "
+    "were. They cannot know of a sale, or of a closure that is neither named nor in the data."
+)
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,14 @@ class BacktestPresenter(Presenter):
     question = "What will these lists bring?"
     page = "forecast"
     speaks_of_map = False
-    assumptions = (FORECAST_ASSUMPTION,)
+    assumptions = (ASSUMPTION,)
     chance_note = (
         "A chance is learnt from earlier windows alone. It is the chance that the user takes "
         "that item, whether or not the recommendation is the cause."
     )
 
     @classmethod
-    def of(cls, record: RunRecord) -> "BacktestPresenter":
+    def of(cls, record: RunRecord) -> Self:
         assert record.forecast is not None
         assert record.spec.split.rolling is not None
         return cls(record, record.forecast, record.spec.split.rolling)
@@ -76,8 +75,8 @@ class BacktestPresenter(Presenter):
         return f"{note} Revenue is {CURRENCY}." if self.forecast.current.revenue else note
 
     def headline(self, variant: APVariant) -> list[str]:
-        comparisons = " ".join([skill_sentence(self.forecast), *self._baseline_sentences()])
-        sentences = [*self._record_sentences(), comparisons]
+        comparisons = f"{_skill_sentence(self.forecast)} {self._baseline_sentence()}".strip()
+        sentences = [self._record_sentences(), comparisons]
         if window := self.forecast.upcoming:
             low, high = window.bounds
             likely = most_likely(self.forecast, f"between {low:,} and {high:,}")
@@ -86,7 +85,7 @@ class BacktestPresenter(Presenter):
                 f"from {period(window.start, window.end)}, {likely}, from {window.shown:,} "
                 f"recommendations to {counted(window.recipients, 'user')}."
             )
-            sentences.insert(0, " ".join([expected, *self._why()]))
+            sentences.insert(0, " ".join([expected, *_outlook_sentences(window.outlook)]))
         return sentences
 
     def is_sound(self, variant: APVariant) -> bool:
@@ -106,63 +105,35 @@ class BacktestPresenter(Presenter):
             figures["Expected revenue"] = amount(window.revenue.predicted)
         return figures
 
-    def first_charts(self, variant: APVariant) -> "list[Chart]":
-        from recunc_core.present.charts import badge_hit_rates
+    def first_charts(self, variant: APVariant) -> list[Chart]:
+        return [self._charts()[0], badge_hit_rates(self.record, variant)]
 
-        return [self._window_chart(), badge_hit_rates(self.record, variant)]
-
-    def charts(self, run: Run, common: "list[Chart]") -> "list[Chart]":
-        from recunc_core.shop.forecast import charts as forecasts
-
-        charts = [self._window_chart(), forecasts.depth_chart(run), forecasts.customer_chart(run)]
-        if self.forecast.current.revenue:
-            charts.append(forecasts.revenue_chart(self.forecast))
-        window = self.forecast.upcoming
-        if window and run.lists.chances is not None and not self.forecast.doubt:
-            curve = ThresholdCurve.of(run.lists.chances, window.interval, items=run.lists.items)
-            charts.append(forecasts.guarantee_chart(curve, None))
-        return charts + common
+    def charts(self, run: Run, common: list[Chart]) -> list[Chart]:
+        return self._charts() + common
 
     def fold_starts(self) -> list[int | None]:
         return [window.start for window in self.forecast.windows]
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        forecast = self.forecast
-        tables = {
-            "Window by window": _window_table(forecast.windows),
-            "Against simple rules": self._baseline_table(),
-            "Repeats and new items": _parts_table(forecast),
-        }
-        if forecast.buyers:
-            tables["Who will buy"] = status_table(forecast)
-        if any(window.revenue for window in forecast.windows):
-            tables["Revenue, window by window"] = revenue_table(forecast)
-        if forecast.unrestricted:
-            tables["The record, with every item"] = _window_table(forecast.unrestricted)
-        return tables
+        own = self.forecast.observed
+        shown = self.forecast.past.shown
+        rows = [(method_name(self.record, estimator=False), own.sum(), own.sum() / shown, "")]
+        for name, hits in self._baselines().items():
+            ratio = numbers.with_interval(ratio_over_windows(own, hits))
+            rows.append((MODELS[name].label, hits.sum(), hits.sum() / shown, ratio))
+        against = pd.DataFrame(rows, columns=["Lists", "Hits", "Precision", "Ours ÷ theirs (95%)"])
+        return forecast_tables(self.forecast) | {"Against simple rules": against}
 
     def figures(self) -> dict[str, Any]:
-        forecast = self.forecast
-        shown = max(forecast.shown.sum(), 1)
-        error, last_time_error = forecast.errors or (None, None)
-        return {
-            "horizon": spelled(self.rolling.horizon),
-            "windows": list(map(_window_figures, forecast.windows)),
-            "what_if": bool(self.rolling.stock),
-            "unrestricted": list(map(_window_figures, forecast.unrestricted)),
-            "forecast": _upcoming_figures(forecast),
-            "skill": forecast.skill,
-            "error": error,
-            "last_time_error": last_time_error,
-            "buyers": _buyer_figures(forecast),
-            "baselines": {name: float(h.sum() / shown) for name, h in forecast.baselines.items()},
-        } | {name: public_keys(part.model_dump()) for name, part in forecast.parts.items()}
+        asked = {"horizon": spelled(self.rolling.horizon), "what_if": bool(self.rolling.stock)}
+        return asked | forecast_figures(self.forecast)
 
     def period(self) -> dict[str, str]:
         return {"from": iso(self.forecast.current.start), "until": iso(self.forecast.current.end)}
 
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
-        return [*self._why(), *self._record_sentences(), *self.assumptions]
+        outlook = _outlook_sentences(self.forecast.current.outlook)
+        return [*outlook, self._record_sentences(), ASSUMPTION]
 
     def why_no_list(self, run: Run, user: int) -> str:
         return "This user gets no list: they were not active lately, or nothing is left to offer."
@@ -170,20 +141,25 @@ class BacktestPresenter(Presenter):
     def user_figures(self, run: Run, user: int) -> dict[str, str]:
         figures = super().user_figures(run, user)
         if expected := figures.pop("Expected hits", None):
-            when = f"in {span(self.rolling.horizon)} from {day(self.forecast.current.start)}"
-            figures[f"Expected hits {when}"] = expected
-        return figures | user_figures(run, user)
+            start = numbers.day(self.forecast.current.start)
+            figures[f"Expected hits in {span(self.rolling.horizon)} from {start}"] = expected
+        if run.buyers is None or np.isnan(run.buyers.chance[user]):
+            return figures
+        gap = run.buyers.usual_gap[user]
+        figures["Chance of buying"] = percent(run.buyers.chance[user])
+        figures["Status"] = STATUSES[run.buyers.status[user]].capitalize()
+        figures["Usual gap"] = "Not known" if np.isnan(gap) else numbers.roughly(gap)
+        if run.lists.spend is not None and run.lists.chances is not None:
+            revenues = run.lists.chances[user] * run.lists.spend[user]
+            figures["Expected revenue"] = amount(np.nansum(revenues))
+        return figures
 
-    def _window_chart(self) -> "Chart":
-        from recunc_core.shop.forecast.charts import window_chart
+    def _charts(self) -> list[Chart]:
+        if self.rolling.stock:
+            return forecast_charts(self.forecast, "What if today's stock had applied before?")
+        return forecast_charts(self.forecast, "How often was it right before?")
 
-        return window_chart(self.forecast, is_what_if=bool(self.rolling.stock))
-
-    def _why(self) -> list[str]:
-        outlook = self.forecast.current.outlook
-        return outlook_sentences(outlook) if outlook else []
-
-    def _record_sentences(self) -> list[str]:
+    def _record_sentences(self) -> str:
         forecast = self.forecast
         tried = f"Tried on the last {counted(len(forecast.windows), 'window')}"
         sentences = []
@@ -198,46 +174,39 @@ class BacktestPresenter(Presenter):
             sentences.append(f"{tried}, {_totals(forecast.windows)}")
         last = forecast.windows[-1]
         if last.share < 1:
-            sentences[-1] += (
-                f" Past windows' figures are those of a random sample of {last.recipients:,} "
-                f"users, {percent(last.share)} of all. The forecast is for everybody, and its "
-                "range allows for the sample."
+            sentences.append(
+                f"Past windows' figures are those of a random sample of {last.recipients:,} users, "
+                f"{percent(last.share)} of all, and charts scale them up. The forecast is for "
+                "everybody, and its range allows for the sample."
             )
         if forecast.doubt:
-            sentences[-1] += f" This record is too poor to rely on: {DOUBTS[forecast.doubt]}."
-        return sentences
+            sentences.append(f"This record is too poor to rely on: {forecast.doubt}.")
+        return " ".join(sentences)
 
-    def _baselines(self) -> dict[str, Any]:
+    def _baselines(self) -> Arrays:
         """Return the hits of the simple models that differ from this run's and from each other."""
         left_out = {self.record.spec.model}
         if not self.rolling.repeats:
             left_out.add(BuyAgain.name)  # it is then a copy of trending
-        return {
-            name: hits for name, hits in self.forecast.baselines.items() if name not in left_out
-        }
+        baselines = self.forecast.baselines
+        return {name: hits for name, hits in baselines.items() if name not in left_out}
 
-    def _baseline_table(self) -> pd.DataFrame:
-        from recunc_core.present.style import method_name
-
-        own = self.forecast.observed
-        shown = self.forecast.shown.sum()
-        rows = [(method_name(self.record, estimator=False), own.sum(), own.sum() / shown, "")]
-        for name, hits in self._baselines().items():
-            ratio = with_interval(ratio_over_windows(own, hits))
-            rows.append((MODELS[name].label, hits.sum(), hits.sum() / shown, ratio))
-        return pd.DataFrame(rows, columns=["Lists", "Hits", "Precision", "Ours ÷ theirs (95%)"])
-
-    def _baseline_sentences(self) -> list[str]:
+    def _baseline_sentence(self) -> str:
         baselines = self._baselines()
         best = max(baselines, key=lambda name: baselines[name].sum())
         ratio = ratio_over_windows(self.forecast.observed, baselines[best])
         label = MODELS[best].label
         if ratio.value is None:
-            return []
+            return ""
         if ratio.low is None or ratio.high is None or ratio.low <= 1 <= ratio.high:
-            return [f"The lists are not clearly different from the best simple rule, {label}."]
+            return f"The lists are not clearly different from the best simple rule, {label}."
         change = f"{percent(abs(ratio.value - 1))} {'more' if ratio.value > 1 else 'fewer'}"
-        return [f"The lists had {change} hits than the best simple rule, {label}."]
+        return f"The lists had {change} hits than the best simple rule, {label}."
+
+
+def most_likely(forecast: Forecast, ends: str) -> str:
+    """Return the clause that gives the coming window's range, or says that there is none."""
+    return f"and most likely {ends}" if forecast.gives_range else "though no range can be given"
 
 
 def _totals(windows: list[WindowRecord]) -> str:
@@ -248,57 +217,47 @@ def _totals(windows: list[WindowRecord]) -> str:
     )
 
 
-def _parts_table(forecast: Forecast) -> pd.DataFrame:
-    labels = {"repeats": "Had before", "new": "New to the user"}
-    rows = [
-        (labels[name], part.shown, part.predicted, part.observed, (part.observed or 0) / part.shown)
-        for name, part in forecast.parts.items()
-        if part.shown
-    ]
-    return pd.DataFrame(rows, columns=["Items", "Shown", "Said", "Happened", "Precision"])
+def _skill_sentence(forecast: Forecast) -> str:
+    if not forecast.errors:
+        return "There are too few windows to compare it with expecting the same as last time."
+    ours, repeated = forecast.errors
+    errors = (
+        f"A window's total was off by {percent(ours)} on average. Expecting the same as last "
+        f"time would have been off by {percent(repeated)}"
+    )
+    return f"{errors}." if ours < repeated else f"{errors}, so ours has shown no skill here."
 
 
-def _window_table(windows: list[WindowRecord]) -> pd.DataFrame:
-    rows = [
-        (period(w.start, w.end), w.recipients, w.shown, w.predicted, *w.bounds, w.observed, w.held)
-        for w in windows
-    ]
-    columns = ["Window", "Recipients", "Shown", "Said", "Low", "High", "Happened", "In range"]
-    return pd.DataFrame(rows, columns=columns)
-
-
-def _window_figures(window: WindowRecord) -> dict[str, Any]:
-    low, high = window.bounds
-    counts = window.model_dump(include={"recipients", "shown", "predicted", "observed", "share"})
-    dates = {"start": iso(window.start), "end": iso(window.end)}
-    figures = dates | public_keys(counts) | {"low": low, "high": high}
-    if window.outlook:
-        factors = {"weekdays", "trend", "last_year", "open_share"}
-        closed = [iso(date * DAY) for date in window.outlook.closed]
-        figures["calendar"] = window.outlook.model_dump(include=factors) | {"closed": closed}
-    if window.revenue:
-        figures["revenue"] = revenue_figures(window.revenue)
-    return figures
-
-
-def _upcoming_figures(forecast: Forecast) -> dict[str, Any] | None:
-    if not forecast.upcoming:
-        return None
-    figures = _window_figures(forecast.upcoming)
-    if not forecast.gives_range:
-        for part in (figures, figures.get("revenue", {})):
-            part.update(low=None, high=None)
-    return figures
-
-
-def _buyer_figures(forecast: Forecast) -> dict[str, Any]:
-    """Return, by status, the next window's recipients and buyers, and the record."""
-    coming = forecast.upcoming.buyers if forecast.upcoming else {}
-    return {
-        status: {
-            "users": coming[status].shown if coming else None,
-            "expected": coming[status].predicted if coming else None,
-            "record": public_keys(past.model_dump()),
-        }
-        for status, past in forecast.buyers.items()
+def _outlook_sentences(outlook: Outlook | None) -> list[str]:
+    """Say how busy the window should be, and why."""
+    if outlook is None:
+        return []
+    factors = {
+        "the weekdays and hours that it covers": outlook.weekdays,
+        "how this time went last year": outlook.last_year,
+        "the recent trend": outlook.trend,
+        "closed days": outlook.open_share,
     }
+    causes = [
+        f"{cause} ({max(factor - 1, -0.99):+.0%})".replace("-", "−")
+        for cause, factor in sorted(factors.items(), key=lambda each: -abs(each[1] - 1))
+        if abs(factor - 1) >= NOTICEABLE
+    ]
+    if not causes:
+        return ["It should be about as busy as the last weeks."]
+    change = outlook.visits / outlook.usual - 1
+    how = "about as busy as"
+    if abs(change) >= NOTICEABLE:
+        how = f"{percent(round(abs(change), 2))} {'busier' if change > 0 else 'quieter'} than"
+    busy = f"It should be {how} the last weeks, because of {series(causes)}."
+    if 1 - outlook.open_share < NOTICEABLE:
+        return [busy]
+    periods = [period(*days) for days in ranges_of(outlook.closed)]
+    when = series(periods) if len(periods) <= MOST_PERIODS else f"{len(outlook.closed)} days"
+    if outlook.is_named:
+        return [busy, f"You named {when} as closed."]
+    return [
+        busy,
+        f"The shop was closed at this time last year, and is taken to be again: {when}.",
+        'If that is wrong, name the closed days yourself, or give "none" for them.',
+    ]

@@ -1,10 +1,9 @@
 """A forecast, and its backtest: predicted against observed hits, window by window."""
 
 from collections.abc import Collection
-from typing import Literal, TypeAlias
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from scipy.special import bdtr, stdtrit
 
 from recunc_core.arrays import Array
@@ -14,24 +13,17 @@ from recunc_core.shop.forecast.intervals import CONFIDENCE, PredictionInterval
 FEWEST_WINDOWS = 3
 MOST_BIAS, WIDEST_RANGE = 4 / 3, 5
 """As ratios: of predicted and observed hits, and of the range's two ends."""
-
-Doubt: TypeAlias = Literal["short", "changed", "biased", "missed", "wide"]
-DOUBTS: dict[Doubt, str] = {
-    "short": "it is too short to tell",
-    "biased": "expected and actual hits are too far apart",
-    "missed": "the range failed too often",
-    "changed": "the last window was far outside its range, so something has changed",
-    "wide": "windows differ so much that the range says little",
-}
+CHANGED = "the last window was far outside its range, so something has changed"
+MISSED = "the range failed too often"
 
 
 class Count(BaseModel, frozen=True):
     """How many pairs or users there were, and their expected and actual hits."""
 
     shown: int
-    predicted: float
+    predicted: float = Field(serialization_alias="said")
     """The sum of the chances."""
-    observed: int | None
+    observed: int | None = Field(serialization_alias="happened")
 
     @classmethod
     def of(cls, chosen: Array, chances: Array, hits: Array | None) -> "Count":
@@ -161,20 +153,12 @@ class Forecast(BaseModel, frozen=True):
         return self.upcoming or self.windows[-1]
 
     @property
-    def all_windows(self) -> list[WindowRecord]:
-        return [*self.windows, self.upcoming] if self.upcoming else self.windows
-
-    @property
-    def predicted(self) -> float:
-        return Count.total(self.windows).predicted
+    def past(self) -> Count:
+        return Count.total(self.windows)
 
     @property
     def observed(self) -> Array:
         return np.array([window.observed for window in self.windows])
-
-    @property
-    def shown(self) -> Array:
-        return np.array([window.shown for window in self.windows])
 
     @property
     def held(self) -> int:
@@ -194,14 +178,6 @@ class Forecast(BaseModel, frozen=True):
         return (ours / hits, repeated / hits) if hits and repeated else None
 
     @property
-    def skill(self) -> float | None:
-        """The share of the error of "as last time" that the forecast avoids."""
-        if self.errors is None:
-            return None
-        ours, repeated = self.errors
-        return 1 - ours / repeated
-
-    @property
     def buyers(self) -> dict[str, Count]:
         """The recipients and buyers of each status, summed over the windows."""
         statuses = self.windows[-1].buyers
@@ -210,30 +186,32 @@ class Forecast(BaseModel, frozen=True):
     @property
     def parts(self) -> dict[str, Count]:
         """Items that the user already had, and new ones: either can hide the other."""
-        whole = Count.total(self.windows)
         repeats = Count.total([window.repeats for window in self.windows])
-        new = Count(**{name: total - getattr(repeats, name) for name, total in whole})
+        new = Count(**{name: total - getattr(repeats, name) for name, total in self.past})
         return {"repeats": repeats, "new": new}
 
     @property
-    def doubt(self) -> Doubt | None:
+    def doubt(self) -> str | None:
         """The first reason why this record is too poor to rely on; None if there is none."""
         last = self.windows[-1]
         low, high = self.current.bounds
-        ratio = (self.predicted + 0.5) / (self.observed.sum() + 0.5)
-        doubts: dict[Doubt, bool] = {
-            "short": len(self.windows) < FEWEST_WINDOWS,
-            "changed": last.interval.surprise(last.predicted, last.observed or 0) < 0.01,
-            "missed": bdtr(self.held, len(self.windows), CONFIDENCE) < 0.05,
-            "biased": max(ratio, 1 / ratio) > MOST_BIAS,
-            "wide": high > WIDEST_RANGE * low,
+        ratio = (self.past.predicted + 0.5) / (self.observed.sum() + 0.5)
+        doubts = {
+            "it is too short to tell": len(self.windows) < FEWEST_WINDOWS,
+            CHANGED: last.interval.surprise(last.predicted, last.observed or 0) < 0.01,
+            MISSED: bdtr(self.held, len(self.windows), CONFIDENCE) < 0.05,
+            "expected and actual hits are too far apart": max(ratio, 1 / ratio) > MOST_BIAS,
+            "windows differ so much that the range says little": high > WIDEST_RANGE * low,
         }
         return next((doubt for doubt, applies in doubts.items() if applies), None)
 
     @property
     def gives_range(self) -> bool:
-        """Whether the coming window gets a range: not if the record shows that ranges fail."""
-        return self.doubt not in ("changed", "missed")
+        """Whether the coming window gets a range: not if the record shows that ranges fail.
+
+        A backtest still scores the range that it would have had, so that the record can recover.
+        """
+        return self.doubt not in (CHANGED, MISSED)
 
     @property
     def baselines(self) -> dict[str, Array]:

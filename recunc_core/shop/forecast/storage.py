@@ -1,6 +1,5 @@
 """What a backtest reads and keeps: the log up to a time, lists of ids, and each window's pool."""
 
-import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -16,7 +15,6 @@ from recunc_core.data.times import iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.pools import Pool
-from recunc_core.shop.mailing.spec import IdList
 from recunc_core.specs import SplitSpec
 from recunc_core.storage.datasets import Dataset, list_datasets, pack_text, unpack_text
 from recunc_core.storage.entries import DamagedEntryError, Entry, Store
@@ -91,23 +89,20 @@ def open_log(dataset: Dataset, split: SplitSpec) -> tuple[Events, BacktestRules]
     return log, BacktestRules(rolling, split.target, dataset.require_log().filters, stock)
 
 
-def store_ids(dataset: Dataset, ids: "pd.Index[str]", side: str = "item") -> str:
-    """Store a list of ids, and return its key, which a job or a link can carry."""
-    ids = union_of(ids)
-    entry = ids_entry(dataset.store, ids, side)
+def store_ids(dataset: Dataset, stock: "pd.Index[str]") -> str:
+    """Store the items in stock, and return their key, which a run's spec or a link can carry."""
+    ids = union_of(stock)
+    entry = ids_entry(dataset.store, ids)
     try:
         entry.arrays("ids")
     except DamagedEntryError:
-        about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": side}
-        entry.write({**about, "dated": time.time()}, ids=pack_text({"ids": ids}))
+        about = {"data": dataset.fingerprint, "name": f"{len(ids):,} ids", "side": "item"}
+        entry.write(about, ids=pack_text({"ids": ids}))
     return entry.key
 
 
-def ids_entry(store: Store, ids: "pd.Index[str]", side: str = "item") -> Entry:
-    names = union_of(ids).tolist()
-    # A stock's key is part of a run's id, and has never held the side.
-    key = content_key(names) if side == "item" else content_key(names, side)
-    return store.entry(IDS_FOLDER, key)
+def ids_entry(store: Store, ids: "pd.Index[str]") -> Entry:
+    return store.entry(IDS_FOLDER, content_key(union_of(ids).tolist()))
 
 
 def stored_ids(store: Store, key: str) -> "pd.Index[str]":
@@ -118,13 +113,8 @@ def stored_ids(store: Store, key: str) -> "pd.Index[str]":
     return ids
 
 
-def stored_id_list(store: Store, key: str) -> IdList:
-    """Return stored ids, with the date on which they were first given."""
-    return IdList(stored_ids(store, key), dated=store.entry(IDS_FOLDER, key).about().get("dated"))
-
-
 def remove_from_stored_ids(dataset: Dataset, user: str) -> None:
-    """Erase a user from the lists. They keep their keys, so their links go on working."""
+    """Erase a user from the consent lists that earlier releases stored beside the stocks."""
     others = {d.fingerprint for d in list_datasets(dataset.store)} - {dataset.fingerprint}
     for entry in dataset.store.entries(IDS_FOLDER):
         try:

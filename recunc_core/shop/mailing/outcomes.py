@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
@@ -36,7 +36,7 @@ VERDICTS = {
 class Lift(BaseModel, frozen=True):
     """What one mailing added, with its interval. None for too small a control group."""
 
-    controls: int
+    controls: int = Field(serialization_alias="held_out")
     """The users in the control group."""
     extra_hits: float | None = None
     low: float | None = None
@@ -62,11 +62,11 @@ class Outcome(BaseModel, frozen=True):
 
     shown: int
     """The rows that have a chance. Fallback rows have none, and are left out."""
-    predicted: float
+    predicted: float = Field(serialization_alias="said")
     low: int | None
     high: int | None
     """Both None if the forecast gave no range."""
-    observed: int
+    observed: int = Field(serialization_alias="happened")
     partial: bool
     """The log does not cover the whole window, so more may yet happen."""
     alarm: bool
@@ -126,12 +126,8 @@ class Outcome(BaseModel, frozen=True):
         return "above" if self.observed > self.high else "as forecast"
 
     @property
-    def has_range(self) -> bool:
-        return self.low is not None
-
-    @property
     def sentence(self) -> str:
-        ends = f"{self.low:,} to {self.high:,}" if self.has_range else "no range was given"
+        ends = "no range was given" if self.low is None else f"{self.low:,} to {self.high:,}"
         return (
             f"{amount(self.predicted)} hits were expected of "
             f"{counted(self.shown, 'recommendation')} ({ends}), and "

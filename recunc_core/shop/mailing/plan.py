@@ -4,22 +4,22 @@ import hashlib
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.ids import IdIndex
-from recunc_core.data.times import Window
+from recunc_core.data.times import Window, iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.exporting.lists import ExportOptions, in_order
 from recunc_core.identity import content_key
 from recunc_core.present.numbers import amount, counted, percent, period, series
-from recunc_core.shop.forecast.guarantees import period_columns, require_reliable_guarantee
-from recunc_core.shop.forecast.intervals import FromInterval, PredictionInterval, ThresholdCurve
-from recunc_core.shop.forecast.record import DOUBTS, Revenue
-from recunc_core.shop.forecast.sentences import buyers_table, most_likely, should_bring_in
+from recunc_core.shop.forecast.figures import buyers_table
+from recunc_core.shop.forecast.guarantees import require_reliable_guarantee
+from recunc_core.shop.forecast.intervals import FromInterval
+from recunc_core.shop.forecast.presenter import CURRENCY, most_likely
+from recunc_core.shop.forecast.record import Revenue
 from recunc_core.shop.mailing.effect import detectable_rises, participants
 from recunc_core.shop.mailing.pool import MailingPool, capped, in_control_group
 from recunc_core.shop.mailing.scoring import log_fingerprint
@@ -34,17 +34,6 @@ UNLIKELY_RISE = 0.2
 """Few mailings raise all purchases by as much."""
 
 
-class Totals(NamedTuple):
-    """The counts of what is mailed."""
-
-    users: int
-    rows: int
-    rows_with_chance: int
-    predicted: float
-    controls: int
-    strangers: int
-
-
 @dataclass(frozen=True, eq=False)
 class Mailing:
     """The plan of a mailing. A control group gets lists too: recorded, and not mailed."""
@@ -57,24 +46,14 @@ class Mailing:
     def window(self) -> Window:
         return Window(self.pool.window.start, self.pool.window.end)
 
-    @cached_property
+    @property
+    def campaign_mailings(self) -> list[Sent]:
+        """The campaign's mailing that counts for each window so far."""
+        return self.track_record.of_campaign(self.spec.campaign)
+
+    @property
     def earlier(self) -> list[Sent]:
-        """The campaign's mailings for earlier windows."""
-        own = self.track_record.of_campaign(self.spec.campaign)
-        return [sent for sent in own if sent.start < self.window.start]
-
-    @property
-    def replaces(self) -> Sent | None:
-        """The campaign's other mailing for this window, which would no longer count."""
-        own = self.track_record.of_campaign(self.spec.campaign)
-        return next((s for s in own if s.window == self.window and s.id != self.id), None)
-
-    @property
-    def past_options(self) -> ExportOptions:
-        """As much of this mailing as can be tried on past windows, whose lists had no rules."""
-        spec = self.spec
-        has_rules = spec.needs_pool or spec.max_users > 0
-        return ExportOptions(cut=spec.cut, only_users=spec.ids("only_users"), has_rules=has_rules)
+        return [sent for sent in self.campaign_mailings if sent.start < self.window.start]
 
     @cached_property
     def names(self) -> IdIndex:
@@ -90,53 +69,22 @@ class Mailing:
         return in_control_group(self.names.user_ids, salt, self.spec.holdout)
 
     @cached_property
-    def chosen(self) -> Array:
-        """Marks the users within the cap, the control group among them."""
-        return self._capped(self.lists, self.spec)
-
-    @cached_property
-    def curve(self) -> ThresholdCurve:
-        guarantee = FromInterval(self.pool.window.interval)
-        return guarantee.curve(self.lists, self.spec.cut.abstain, self.chosen & ~self.control)
-
-    @cached_property
     def shown(self) -> Array:
-        """Marks the pairs that pass the cut. One without a chance passes none."""
-        require_reliable_guarantee(self.pool.run, self.pool.index, self.past_options)
+        """Marks the pairs within the cap on users that pass the cut, the control group's too."""
+        spec = self.spec
+        # Past windows' lists had no rules, so only this much of the mailing can be tried on them.
+        tried = ExportOptions(cut=spec.cut, only_users=spec.ids("only_users"))
+        require_reliable_guarantee(self.pool.run, self.pool.index, tried)
+        users = self._capped(self.lists, spec)
         shown = self.lists.listed
-        if self.spec.precision or self.spec.min_chance:
+        if spec.precision or spec.min_chance:
             guarantee = FromInterval(self.pool.window.interval)
-            shown = guarantee.shown(self.lists, self.spec.cut, self.chosen & ~self.control)
-        return np.asarray(shown & self.chosen[:, None])
+            shown = guarantee.shown(self.lists, spec.cut, users & ~self.control)
+        return np.asarray(shown & users[:, None])
 
     @cached_property
-    def totals(self) -> Totals:
-        chances = _worth(self.lists, "hits")
-        users = self._mailed.any(axis=1)
-        return Totals(
-            users=int(users.sum()),
-            rows=int(self._mailed.sum()),
-            rows_with_chance=int(np.isfinite(chances[self._mailed]).sum()),
-            predicted=float(np.nansum(chances[self._mailed], dtype=float)),
-            controls=int((self.shown.any(axis=1) & self.control).sum()),
-            strangers=int((users & np.isnan(chances[:, 0])).sum()),
-        )
-
-    @cached_property
-    def interval(self) -> PredictionInterval:
-        """The interval of the mailed items' hits."""
-        chances = _worth(self.lists, "hits")[self._mailed]
-        return self.pool.window.interval.on(self.lists.items[self._mailed], chances)
-
-    @cached_property
-    def revenue(self) -> Revenue | None:
-        """The revenue of the mailed items. None without prices."""
-        whole = self.pool.window.revenue
-        if whole is None:
-            return None
-        expected = _worth(self.lists, "revenue")[self._mailed]
-        interval = whole.interval.on(self.lists.items[self._mailed], expected)
-        return Revenue(predicted=np.nansum(expected, dtype=float), observed=None, interval=interval)
+    def mailed(self) -> Array:
+        return np.asarray(self.shown & ~self.control[:, None])
 
     @cached_property
     def costs(self) -> dict[str, float]:
@@ -155,7 +103,7 @@ class Mailing:
         plain = self.spec.without_rules()
         had = self.pool.lists(plain, self.names, self._resting).listed.sum(axis=1)
         has = self.lists.listed.sum(axis=1)
-        short = (has < had) & self._mailed.any(axis=1)
+        short = (has < had) & self.mailed.any(axis=1)
         empty = (has == 0) & (had > 0) & ~self.control
         return int(short.sum()), int(empty.sum())
 
@@ -171,7 +119,7 @@ class Mailing:
         """The rows that go to the mail tool."""
         table = in_order(self._table[~self._table["control"]], self.spec.order)
         table = table.drop(columns="control").reset_index(drop=True)
-        dates = period_columns(self.pool.window)
+        dates = {"from": iso(self.window.start), "until": iso(self.window.end)}
         if self.spec.wide:
             return _widened(table, self.pool.run.spec.k).assign(**dates, forecast=self.id)
         marks = {"promised": self.spec.precision} if self.spec.precision else {}
@@ -181,11 +129,11 @@ class Mailing:
     @cached_property
     def per_user(self) -> pd.DataFrame:
         """A row for each user who is mailed. One with no history has no chance."""
-        users = np.flatnonzero(self._mailed.any(axis=1))
+        users = np.flatnonzero(self.mailed.any(axis=1))
         table = buyers_table(self.pool.run, self.pool.index).reindex(users)
         table["user"] = self.names.user_ids[users]
-        for worth in ("hits", "revenue") if self.revenue else ("hits",):
-            expected = pd.DataFrame(_worth(self.lists, worth)).where(self._mailed)
+        for worth in ("hits", "revenue") if self.pool.window.revenue else ("hits",):
+            expected = pd.DataFrame(_worth(self.lists, worth)).where(self.mailed)
             table[f"expected_{worth}"] = expected.sum(axis=1, min_count=1)
         return table.reset_index(drop=True)
 
@@ -200,25 +148,33 @@ class Mailing:
 
     @property
     def record(self) -> Sent:
+        """What is expected of the mailed rows, as the track record will have it."""
         dataset = self.pool.dataset
         run = self.pool.run
-        assert run.record.forecast is not None
+        items = self.lists.items[self.mailed]
+        chances = _worth(self.lists, "hits")[self.mailed]
+        revenue = None
+        if whole := self.pool.window.revenue:
+            expected = _worth(self.lists, "revenue")[self.mailed]
+            total = np.nansum(expected, dtype=float)
+            interval = whole.interval.on(items, expected)
+            revenue = Revenue(predicted=total, observed=None, interval=interval)
         return Sent(
             id=self.id,
             dataset=dataset.name,
             method=run.record.lists_name or run.spec.model_type.label,
             exported=time.time(),
             **self.window._asdict(),
-            shown=self.totals.rows_with_chance,
-            predicted=self.totals.predicted,
-            interval=self.interval,
-            gives_range=run.record.forecast.gives_range,
-            revenue=self.revenue,
+            shown=np.isfinite(chances).sum(),
+            predicted=np.nansum(chances, dtype=float),
+            interval=self.pool.window.interval.on(items, chances),
+            gives_range=self.pool.forecast.gives_range,
+            revenue=revenue,
             guaranteed=self.spec.precision,
             target=run.spec.split.target,
             filters=dataset.require_log().filters,
             timezone=dataset.timezone,
-            users=self.totals.users,
+            users=self.mailed.any(axis=1).sum(),
             campaign=self.spec.campaign,
             control_share=self.spec.holdout,
             overlap=self.overlap,
@@ -242,17 +198,13 @@ class Mailing:
             customers = participants(self._rows, self.pool.purchases, start, customers)
         return SentTables(self._rows, log_fingerprint(dataset.events(), start), customers)
 
-    @cached_property
-    def _mailed(self) -> Array:
-        return np.asarray(self.shown & ~self.control[:, None])
-
     @property
     def _rows(self) -> pd.DataFrame:
         return self._table[["user", "item", "chance", "control"]]
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        if not self.totals.rows:
+        if not self.mailed.any():
             raise RecuncError("Nothing is left to send. Allow more users, or relax a rule.")
         rows, places = np.nonzero(self.shown)
         table = self.lists.table(self.names, rows, places)
@@ -283,33 +235,36 @@ class Mailing:
 
 
 def mailing_sentences(mailing: Mailing) -> list[str]:
-    """Say what is mailed and what it should bring. The first two sentences are a summary."""
-    totals = mailing.totals
-    forecast = mailing.pool.run.record.forecast
-    assert forecast is not None
-    low, high = mailing.interval.bounds(totals.predicted, totals.rows_with_chance)
+    """Say what is mailed, and what it should bring."""
+    sent = mailing.record
+    forecast = mailing.pool.forecast
+    low, high = sent.interval.bounds(sent.predicted, sent.shown)
     likely = most_likely(forecast, f"{low:,} to {high:,}")
     sentences = [
-        f"That is {counted(totals.rows, 'recommendation')} to {counted(totals.users, 'user')}, for "
-        f"{period(*mailing.window)}.",
-        f"Expect about {amount(totals.predicted)} hits, {likely}.",
+        f"That is {counted(mailing.mailed.sum(), 'recommendation')} to "
+        f"{counted(sent.users or 0, 'user')}, for {period(*sent.window)}.",
+        f"Expect about {amount(sent.predicted)} hits, {likely}.",
     ]
     if forecast.doubt:
-        sentences[-1] += f" The forecast's record is too poor to rely on: {DOUBTS[forecast.doubt]}."
-    if mailing.revenue:
-        brings = should_bring_in(mailing.revenue, forecast)
-        sentences.append(f"Those items {brings}. Much of it would come without the mail.")
-    if totals.strangers:
+        sentences.append(f"The forecast's record is too poor to rely on: {forecast.doubt}.")
+    if sent.revenue:
+        likely = most_likely(forecast, " to ".join(map(amount, sent.revenue.bounds)))
         sentences.append(
-            f"{counted(totals.strangers, 'user')} with no history got what is trending. Those rows "
-            "have no chance, and are not scored."
+            f"Those items should bring in about {amount(sent.revenue.predicted)}, {likely}, "
+            f"{CURRENCY}. Much of it would come without the mail."
+        )
+    has_no_history = np.isnan(_worth(mailing.lists, "hits")[:, 0])
+    if strangers := int(np.sum(has_no_history & mailing.mailed.any(axis=1))):
+        sentences.append(
+            f"{counted(strangers, 'user')} with no history got what is trending. Those rows have "
+            "no chance, and are not scored."
         )
     if mailing.costs:
         sentences.append(_cost_sentence(mailing))
     if mailing.spec.new_items and (mailing.spec.precision or mailing.spec.min_chance):
         sentences.append("Whole lists are left out, so that each keeps its new items.")
-    if totals.controls:
-        sentences.append(_power_sentence(mailing))
+    if controls := int(np.sum(mailing.control & mailing.shown.any(axis=1))):
+        sentences.append(_power_sentence(controls, mailing.detectable))
     return sentences
 
 
@@ -329,17 +284,13 @@ def mailing_warnings(mailing: Mailing) -> list[str]:
             f"This window overlaps that of the mailing {last.id}, {period(last.start, last.end)}. "
             "Both count. If that one never went out, remove it from the track record."
         )
+    for sent in mailing.campaign_mailings:
+        if sent.window == mailing.window and sent.id != mailing.id:
+            found.append(
+                f"Once sent, this takes the place of the mailing {sent.id}, for the same days. If "
+                f"that is the one that went out, remove {mailing.id} from the track record."
+            )
     return found
-
-
-def sending_warnings(mailing: Mailing) -> list[str]:
-    """Return what sending does to the campaign's other mailings."""
-    if mailing.replaces is None:
-        return []
-    return [
-        f"This takes the place of the mailing {mailing.replaces.id}, for the same days. If that is "
-        f"the one that went out, remove this one, {mailing.id}, from the track record."
-    ]
 
 
 def _worth(lists: Recommendations, worth: str) -> Array:
@@ -377,9 +328,8 @@ def _cost_sentence(mailing: Mailing) -> str:
     )
 
 
-def _power_sentence(mailing: Mailing) -> str:
-    group = f"control group of {counted(mailing.totals.controls, 'user')}"
-    rises = mailing.detectable
+def _power_sentence(controls: int, rises: dict[int, float]) -> str:
+    group = f"control group of {counted(controls, 'user')}"
     if not rises:
         return f"The {group} is too small to tell what mailing adds."
     when = [f"{percent(rise)} after {counted(count, 'mailing')}" for count, rise in rises.items()]

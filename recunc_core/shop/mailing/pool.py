@@ -14,7 +14,7 @@ from recunc_core.data.ids import IdIndex, folded, is_in, positions_in, spelled_a
 from recunc_core.data.splits import Fold
 from recunc_core.errors import RecuncError, option
 from recunc_core.pipeline.protocols import protocol_of
-from recunc_core.shop.forecast.record import WindowRecord
+from recunc_core.shop.forecast.record import Forecast, WindowRecord
 from recunc_core.shop.forecast.storage import open_log
 from recunc_core.shop.mailing.spec import MailingSpec
 from recunc_core.storage.datasets import Dataset
@@ -88,9 +88,13 @@ class MailingPool:
     index: IdIndex
 
     @property
-    def window(self) -> WindowRecord:
+    def forecast(self) -> Forecast:
         assert self.run.record.forecast is not None
-        window = self.run.record.forecast.upcoming
+        return self.run.record.forecast
+
+    @property
+    def window(self) -> WindowRecord:
+        window = self.forecast.upcoming
         if window is None:
             raise RecuncError(
                 "All these lists have their outcome already. Add the next ones with "
@@ -152,7 +156,6 @@ class MailingPool:
         That has no chance, because a log has no record of strangers who did not buy.
         """
         source = self._whole_pool if spec.needs_pool else self.run.lists
-        assert source is not None
         slim = Recommendations(
             **{name: getattr(source, name) for name in _COLUMNS},
             badge_thresholds=self.run.lists.badge_thresholds,
@@ -184,7 +187,7 @@ class MailingPool:
         return open_log(self.dataset, self.run.spec.split)
 
     @cached_property
-    def _whole_pool(self) -> Recommendations | None:
+    def _whole_pool(self) -> Recommendations:
         return load_run_pool(self.dataset.store, self.run.spec)
 
     @cached_property

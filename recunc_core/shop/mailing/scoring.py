@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -144,8 +144,7 @@ def recognises(log: Events, fingerprint: pd.DataFrame) -> bool | None:
     return len(known) > len(fingerprint) / 2
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(NamedTuple):
     """The outcome of a sent file."""
 
     window: Window

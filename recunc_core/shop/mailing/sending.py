@@ -12,12 +12,7 @@ from recunc_core.pipeline.request import RunRequest
 from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.forecast.storage import ids_entry, store_ids
 from recunc_core.shop.mailing.id_lists import todays_id_lists, without_forgotten
-from recunc_core.shop.mailing.plan import (
-    Mailing,
-    mailing_sentences,
-    mailing_warnings,
-    sending_warnings,
-)
+from recunc_core.shop.mailing.plan import Mailing, mailing_sentences, mailing_warnings
 from recunc_core.shop.mailing.pool import MailingPool
 from recunc_core.shop.mailing.scoring import recognises, update_track_record
 from recunc_core.shop.mailing.spec import OPTIONS, MailingSpec
@@ -114,7 +109,6 @@ def export_mailing(
     summary = mailing_sentences(mailing)
     if has_place and not preview:
         send_mailing(mailing, destination)
-        warnings += sending_warnings(mailing)
         if former and former.only_items:
             _delete_unused_stock(pool.dataset, former.only_items.ids)
     else:
@@ -166,8 +160,7 @@ def _require_current(mailing: Mailing) -> None:
     if not dataset.entry.exists():
         changed.append("The log")
     sent_now = read_track_record(dataset.store).of_campaign(spec.campaign)
-    sent_then = mailing.track_record.of_campaign(spec.campaign)
-    if [sent.exported for sent in sent_now] != [sent.exported for sent in sent_then]:
+    if [s.exported for s in sent_now] != [s.exported for s in mailing.campaign_mailings]:
         changed.append("The campaign")
     if spec.only_users and forgotten_in(dataset, spec.only_users.ids).any():
         changed.append("The list of forgotten users")

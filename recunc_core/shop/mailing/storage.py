@@ -36,7 +36,7 @@ FOLDER = "campaigns"
 class Sent(BaseModel, frozen=True):
     """The record of a mailing that went out: what was forecast, and then its outcome."""
 
-    id: str
+    id: str = Field(serialization_alias="forecast")
     """Starts with a letter, so that a spreadsheet does not take it for a number."""
     dataset: str
     method: str
@@ -44,11 +44,11 @@ class Sent(BaseModel, frozen=True):
     start: int
     end: int
     shown: int
-    predicted: float
+    predicted: float = Field(serialization_alias="said")
     interval: PredictionInterval
     gives_range: bool = later(True)
     """False if the forecast withheld its range. The interval then serves only the alarm."""
-    guaranteed: float | None
+    guaranteed: float | None = Field(serialization_alias="promised")
     target: tuple[str, ...]
     filters: tuple[Filters, ...]
     timezone: str | None = later(None)
