@@ -4,10 +4,10 @@ import importlib
 import sys
 
 NAMES = (
-    *("textbook", "peers", "everyday", "grid", "dashboard", "reading", "growth"),
+    *("textbook", "peers", "everyday", "dashboard", "reading", "growth"),
     *("scale", "million", "memory", "within_lists", "forecasts", "selection", "outside"),
     *("database", "downloads", "campaign", "effect", "skill", "buyers"),
-    *("histories", "causes", "audiences", "failures"),
+    *("histories", "causes", "audiences", "failures", "estimators"),
 )
 
 if __name__ == "__main__":

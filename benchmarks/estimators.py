@@ -1,13 +1,12 @@
-"""The tables of docs/results.md on estimators and mixes. Run as `python -m benchmarks.estimators`.
+"""Every estimator under two protocols, and mixes. Runs are cached, so it resumes."""
 
-Runs are cached, so it resumes.
-"""
+from collections.abc import Iterator
 
 import pandas as pd
 from implicit.als import AlternatingLeastSquares
 
 import recunc_core as recunc
-from benchmarks.harness import real_dataset
+from benchmarks.harness import Row, real_dataset
 from recunc_core.present.numbers import number
 from recunc_core.specs import FOOTINGS
 
@@ -52,6 +51,6 @@ def mixes(seeds: tuple[int, ...] = tuple(range(SEEDS))) -> pd.DataFrame:
     return by_data.mean().assign(**{"Least gain %": by_data["Gain %"].min()})
 
 
-if __name__ == "__main__":
-    print(recunc.to_markdown(estimators()), flush=True)
-    print(recunc.to_markdown(mixes(), digits=2))
+def measure() -> Iterator[Row]:
+    yield {"estimators": "\n" + recunc.to_markdown(estimators())}
+    yield {"mixes": "\n" + recunc.to_markdown(mixes(), digits=2)}

@@ -1,29 +1,22 @@
-"""Whether chances tell one user's hits from their misses, and what they cost."""
+"""Each model's accuracy, and whether chances tell one user's hits from their misses.
 
-from collections.abc import Iterator, Sequence
+Runs are cached, so it resumes.
+"""
+
+from collections.abc import Iterator
 
 import recunc_core as recunc
-from benchmarks.findings import MODELS
-from benchmarks.harness import Row, empty_cache, real_dataset, timed
+from benchmarks.harness import Row, real_dataset
 
-KEYS = ("order_auc", "list_auc", "ece", "user_spearman", "partial_spearman", "map_by_chance")
+MODELS = ("popular", "itemknn", "puresvd", "ease", "als", "bpr", "mf", "mlp", "bayesian-mlp")
+CASES = {"sample": MODELS, "lastfm": MODELS, "ml-1m": MODELS, "pinterest": ("itemknn",)}
+KEYS = ("map_by_chance", "order_auc", "list_auc", "ece")
 
 
-def measure(
-    names: Sequence[str] = ("sample", "lastfm", "ml-1m"), models: Sequence[str] = MODELS
-) -> Iterator[Row]:
-    with empty_cache():
-        for name in names:
-            dataset = real_dataset(name)
-            for model in models:
-                recunc.run(dataset, model, "user-support")  # trains the model
-                plain, _ = timed(recunc.run, dataset, model, "score")
-                seconds, result = timed(recunc.run, dataset, model, "calibrated")
-                figures = result.metrics()
-                yield {
-                    "data": name,
-                    "model": model,
-                    **{key: figures[key] for key in KEYS},
-                    "map": figures["map"][-1],
-                    "seconds more than score": seconds - plain,
-                }
+def measure() -> Iterator[Row]:
+    for name, models in CASES.items():
+        dataset = real_dataset(name)
+        for model in models:
+            figures = recunc.run(dataset, model).metrics()
+            row = {"data": name, "model": model, "map": figures["map"][-1]}
+            yield row | {key: figures[key] for key in KEYS}

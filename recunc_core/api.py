@@ -267,7 +267,7 @@ def compare(results: Results, ap: APVariant = "hits", *, by_seed: bool = False) 
     Returns
     -------
     A row for each method and measure, with the paired `difference`, its 95% interval from `low` to
-    `high`, and the `p` of Student's test. Pooled seeds also give a `mean` with its interval.
+    `high`, and the `p` of Student's test. Pooled seeds add `mean`, `mean_low` and `mean_high`.
 
     Examples
     --------

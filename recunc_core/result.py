@@ -198,7 +198,11 @@ class Result(RunParts):
         return history_of(self.spec, self.split, row)
 
     def users(self, ap: APVariant = "hits") -> pd.DataFrame:
-        """Return a row for each user, with their history's length, uncertainty and accuracy.
+        """Return a row for each `user`, with their numbers of `history` and `held_out` items.
+
+        Their list has an `uncertainty`, `hits`, `ap` and `ndcg`; `certainty` is the share of users
+        who are less certain. `expected_hits` lie from `low` to `high` 9 times in 10. `gain` and
+        `ask` are in docs/explanations.md, and a horizon's columns in docs/forecasting.md.
 
         >>> worst = result.users().nsmallest(20, "ap")
         """

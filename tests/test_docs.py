@@ -17,6 +17,8 @@ import pytest
 from typer.main import get_command
 
 import recunc_core as recunc
+from benchmarks.__main__ import NAMES
+from docs.make_reference import reference
 from recunc_core.cli.commands import commands
 from recunc_core.data.reading.catalogue import BUNDLED
 from recunc_core.storage.entries import PROJECT_ROOT
@@ -27,8 +29,6 @@ from tests.shortcuts import call
 
 PAGES = ["README.md", "cache/README.md"]
 PAGES += sorted(f"docs/{path.name}" for path in PROJECT_ROOT.glob("docs/*.md"))
-MEASURED = ("docs/results.md", "docs/performance.md")
-"""Their commands take hours."""
 BLOCK = re.compile(r"^(<!-- Not run.*-->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
 RECUNC = get_command(commands)
 WEEKS = 6
@@ -44,7 +44,7 @@ def prose_of(document):
 
 def examples_of(document):
     return [
-        (language, code, not (excuse or document in MEASURED))
+        (language, code, not excuse)
         for excuse, language, code in BLOCK.findall(text_of(document))
         if language in ("sh", "python")
     ]
@@ -149,6 +149,15 @@ def leads_somewhere(link, document):
 def test_links_lead_somewhere(document):
     links = re.findall(r"\]\(([^)]+)\)", prose_of(document))
     assert [link for link in links if not leads_somewhere(link, document)] == []
+
+
+def test_the_reference_is_up_to_date():
+    assert text_of("docs/reference.md") == reference(), "Run python -m docs.make_reference"
+
+
+def test_the_benchmarks_that_are_named_exist():
+    named = re.findall(r"ONLY=(\w+)", text_of("docs/results.md"))
+    assert set(named) == set(NAMES)
 
 
 def test_the_readme_links_to_every_page():

@@ -59,40 +59,6 @@ Segments = Annotated[
 ]
 
 
-@with_option_groups
-def report(
-    options: RunOptions,
-    request: RunFlags,
-    reading: Reading,
-    out: Path = Path("report.html"),
-    title: Annotated[str | None, Option(help="The report's heading.")] = None,
-    against: Annotated[
-        list[str] | None,
-        Option(metavar="MODEL[:ESTIMATOR]", help="A method to compare with; repeatable."),
-    ] = None,
-    user: Annotated[list[str] | None, Option(help="A user to explain; repeatable.")] = None,
-    segments: Segments = None,
-) -> None:
-    """Write one HTML file that opens offline."""
-    require_target(out, (".html", ".htm"))
-    with showing_progress() as progress:
-        dataset = reading.load(options.data, progress)
-        result = options.run(dataset, request, progress)
-        others = []
-        for method in against or ():
-            model, _, estimator = method.partition(":")
-            rival = request | {"model": model, "estimator": estimator or "calibrated"}
-            others.append(
-                replace(options, assignments=None, lists=None).run(dataset, rival, progress)
-            )
-    require_not_input(out, [*result.dataset.inputs, *(segments or ())])
-    page = result.report(
-        options.ap, title=title, against=others, users=user or None, segments=segments
-    )
-    write_file(out, page.encode())
-    print(f"Wrote {out}.")
-
-
 commands = typer.Typer(
     help="Which of a recommender's recommendations to trust.",
     no_args_is_help=True,
@@ -191,8 +157,8 @@ def recommend(
     request: RunFlags,
     reading: Reading,
     user: Annotated[str | None, Option(help="The user's id, as in the data.")] = None,
-    add: Annotated[list[str] | None, Option(help="An item to add to the history.")] = None,
-    remove: Annotated[list[str] | None, Option(help="An item to take out of it.")] = None,
+    add: Annotated[list[str] | None, Option(help="An item to add; repeatable.")] = None,
+    remove: Annotated[list[str] | None, Option(help="An item to take out; repeatable.")] = None,
     scorer: Annotated[
         Path | None, Option(help="A saved scorer, in place of a run. --add gives the history.")
     ] = None,
@@ -200,7 +166,7 @@ def recommend(
     order: Order = "model",
     as_json: AsJson = False,
 ) -> None:
-    """Show one user's list, or the list of another history. --add and --remove are repeatable."""
+    """Show one user's list, or the list of another history."""
     if (user is None) == (scorer is None):
         raise RecuncError("Give either --user, or --scorer with a history in --add.")
     if explain and (scorer or add or remove or order == "liking"):
@@ -284,10 +250,42 @@ def failures(
         print(*map(printable, table["members"][members - 1]), sep="\n")
 
 
+@commands.command()
+@with_option_groups
+def report(
+    options: RunOptions,
+    request: RunFlags,
+    reading: Reading,
+    out: Path = Path("report.html"),
+    title: Annotated[str | None, Option(help="The report's heading.")] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL[:ESTIMATOR]", help="A method to compare with; repeatable."),
+    ] = None,
+    user: Annotated[list[str] | None, Option(help="A user to explain; repeatable.")] = None,
+    segments: Segments = None,
+) -> None:
+    """Write one HTML file that opens offline."""
+    require_target(out, (".html", ".htm"))
+    with showing_progress() as progress:
+        dataset = reading.load(options.data, progress)
+        result = options.run(dataset, request, progress)
+        others = []
+        for method in against or ():
+            model, _, estimator = method.partition(":")
+            rival = request | {"model": model, "estimator": estimator or "calibrated"}
+            others.append(
+                replace(options, assignments=None, lists=None).run(dataset, rival, progress)
+            )
+    require_not_input(out, [*result.dataset.inputs, *(segments or ())])
+    page = result.report(
+        options.ap, title=title, against=others, users=user or None, segments=segments
+    )
+    write_file(out, page.encode())
+    print(f"Wrote {out}.")
+
+
 commands.command()(export)
-
-
-commands.command()(report)
 commands.command()(check)
 
 
