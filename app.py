@@ -1,50 +1,50 @@
 """The dashboard: navigation, and the sidebar that every page shares."""
 
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 import streamlit as st
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from streamlit.delta_generator import DeltaGenerator
 
 ROOT = Path(__file__).resolve().parent
 if str(ROOT) not in sys.path:
     sys.path.insert(0, str(ROOT))
 
-from pages.common import address
+from pages.common import address, tour
 from pages.common.display import page_path
 from pages.common.messages import PageEnded, explaining_errors, say
 from pages.common.results import watch_queue
-from pages.common.selection import current
 from pages.common.sidebar import draw_selectors
-from pages.common.tour import draw_banner
 from pages.common.uploads import allowed_hosts
+from pages.shop.horizon import can_forecast
+from recunc_core.errors import RecuncError
+from recunc_core.jobs.plans import queue_demo
+from recunc_core.storage.entries import Store
 
+SHOP = "The shop"
 GROUPS = {
-    "Who gets what?": {
+    "The recommender and its users": {
         "overview": ("Overview", "dashboard"),
+        "failures": ("Who is failed", "person_alert"),
         "users": ("Users", "person"),
         "items": ("Items", "sell"),
-        "failures": ("Who is failed", "person_alert"),
         "profile": ("Try a profile", "playlist_add"),
+        "decide": ("Decide", "rule"),
     },
-    "What will happen next?": {
+    "The papers": {"compare": ("Compare", "scatter_plot"), "papers": ("Reproduce", "menu_book")},
+    SHOP: {
         "forecast": ("Forecast", "event_upcoming"),
         "campaign": ("Campaign", "event_repeat"),
         "record": ("Track record", "fact_check"),
     },
-    "What do the papers' plots say?": {
-        "accuracy": ("Accuracy", "target"),
-        "uncertainty": ("Uncertainty", "trending_down"),
-        "correlations": ("Correlations", "scatter_plot"),
-        "decide": ("Decide", "rule"),
-        "papers": ("Papers", "menu_book"),
-    },
-    "What is stored?": {"data": ("Data", "database"), "runs": ("Runs", "manufacturing")},
+    "": {"data": ("Data", "database"), "runs": ("Runs", "manufacturing")},
 }
-"""The menu: under each question, its pages with their titles and icons."""
+"""The menu: under each heading, its pages with their titles and icons."""
 PAGES = {name: look for group in GROUPS.values() for name, look in group.items()}
 
 
@@ -63,28 +63,32 @@ def main() -> None:
     address.read()
     menu = st.sidebar.container(key="menu", gap=None)
     with explaining_errors():
-        try:
-            with st.sidebar:
-                draw_selectors()
-        finally:
-            address.write()
-            draw_menu(menu, pages)
-        st.set_page_config(page_title=say(page.title))
-        draw_banner(current(), page.url_path or next(iter(PAGES)))
         with st.sidebar:
+            draw_selectors()
             watch_queue()
-        with suppress(PageEnded):
+        address.share()
+        for heading, group in GROUPS.items():
+            if heading != SHOP or can_forecast():
+                menu.caption(heading)
+                row = menu.container(horizontal=True, gap=None)
+                for name in group:  # Streamlit's own menu would drop the address's parameters
+                    label = say(pages[name].title)
+                    row.page_link(pages[name], label=label, query_params=address.shared())
+        st.set_page_config(page_title=say(page.title))
+        with tour.banner(), explaining_errors(), suppress(PageEnded):
             page.run()
+    address.write()
 
 
-def draw_menu(menu: DeltaGenerator, pages: dict[str, st.Page]) -> None:
-    """Draw links that keep the address's parameters, which Streamlit's own menu drops."""
-    for question, group in GROUPS.items():
-        menu.caption(question)
-        row = menu.container(horizontal=True, gap=None)
-        for name in group:
-            row.page_link(pages[name], label=say(pages[name].title), query_params=address.view())
+@asynccontextmanager
+async def head_start(_: st.App) -> AsyncIterator[None]:
+    """Work for the first visitor while their browser is still loading the page."""
+    with suppress(RecuncError):  # the sidebar meets the same error, and shows it
+        if not queue_demo(Store.default()):
+            Thread(target=import_module, args=["sklearn.cluster"], daemon=True).start()
+    yield
 
 
 # Streamlit's server.allowedHosts guards the WebSocket, but not pages, downloads or uploads.
-app = st.App(main, middleware=[Middleware(TrustedHostMiddleware, sorted(allowed_hosts()))])
+hosts = Middleware(TrustedHostMiddleware, sorted(allowed_hosts()))
+app = st.App(main, lifespan=head_start, middleware=[hosts])

@@ -1,7 +1,7 @@
 """A finished run, as Python, the command line and the pages see it."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from recunc_core.pipeline.run import load_or_make_run
 from recunc_core.present.presenter import expected_hits
 from recunc_core.present.verdicts import run_figures
 from recunc_core.progress import Reporter, silent
-from recunc_core.report import html
+from recunc_core.report import html, story
 from recunc_core.run_parts import RunParts
 from recunc_core.shop.forecast.figures import buyers_table
 from recunc_core.shop.forecast.guarantees import past_batches
@@ -41,6 +41,7 @@ from recunc_core.users import audiences
 from recunc_core.users.causes import explanation
 from recunc_core.users.failures.findings import rivals_of
 from recunc_core.users.failures.segments import without_people
+from recunc_core.users.histories.members import CannotFoldInError
 from recunc_core.users.histories.profiles import Profile, item_positions
 from recunc_core.users.histories.scorer import Items, Scorer, as_ids, scorer_of
 from recunc_core.users.histories.what_if import WhatIf
@@ -461,6 +462,7 @@ class Result(RunParts):
             self._sections(users),
             search.table(attributes, rivals_of(self.run, self.index, others.values())),
             search.segments(attributes),
+            self.liking_record if self.liking else "",
         )
         return html.html_report(self.run, self.dataset, contents, _checked(ap))
 
@@ -524,14 +526,20 @@ class Result(RunParts):
             shown = [(user, user, say("User {}", user)) for user in dict.fromkeys(as_ids(users))]
         sections = []
         for user, name, heading in shown:
-            rows = self.recommend(user)
+            rows = self.titled(self.recommend(user))
             sentences = [portrait(name, self.history(user), say)]
             if "chance" in rows:
                 causes = self.explain(user)
                 sentences.append(say(causes.attrs["summary"]))
                 sentences.append(f"Expected hits: {expected_hits(self.run, rows['chance'])}.")
                 rows["cause"] = rows["item"].map(causes.attrs["main_cause"])
-            sections.append(html.UserSection(heading, sentences, rows))
+            answers = {}
+            with suppress(CannotFoldInError):
+                reasons = self.titled(self.why(user, rows["item"][0]))
+                answers[story.CHANGE] = story.needed(reasons, rows["title"][0], say)
+            if self.liking:
+                answers[story.LIKING] = story.liking(rows, self.liking.liked, say)
+            sections.append(html.UserSection(heading, sentences, rows, answers))
         return sections
 
 

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array, Arrays, Matrix, keep_entries
-from recunc_core.data.ids import IdIndex
+from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.data.splits import Split
 from recunc_core.data.times import Window
 from recunc_core.errors import RecuncError, option
-from recunc_core.exporting.lists import (
-    Order,
-)
+from recunc_core.exporting.lists import Order
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.own_model import OwnModel
 from recunc_core.pipeline.protocols import protocol_of
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.wording import run_wording
+from recunc_core.report import story
 from recunc_core.shop.forecast.schedule import Schedule
 from recunc_core.shop.forecast.storage import open_log
 from recunc_core.shop.mailing.pool import MailingPool
@@ -42,6 +42,8 @@ from recunc_core.users.histories.questions import Questions
 from recunc_core.users.histories.scorer import Scorer
 from recunc_core.users.histories.thinning import Gains, load_or_measure
 from recunc_core.users.search import ItemSearch
+
+CHECKED_LISTS = 1000
 
 
 class RunParts:
@@ -74,6 +76,20 @@ class RunParts:
     def has_scorer(self) -> bool:
         """Whether `scorer` can answer without fitting the model again."""
         return bool(self._scorer) or calibration_entry(self.members.store, self.spec).exists()
+
+    def prepare(self) -> None:
+        """Learn and store now what the pages would otherwise learn on their first view."""
+        parts = ["gains", "liking", "members.model"]
+        if self.failure_search.taste.is_enough:
+            parts.append("failure_search.places")
+        for part in parts:
+            with suppress(RecuncError):  # the page that needs this part says why it cannot be had
+                attrgetter(part)(self)
+
+    def titled(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Give rows about items the titles for the screen, which tell namesakes apart."""
+        places = positions_in(pd.Index(rows["item"], dtype="str"), self.index.item_ids)
+        return rows.assign(title=self.search.titles[places])
 
     @cached_property
     def index(self) -> IdIndex:
@@ -118,6 +134,30 @@ class RunParts:
         return self.liking.applied_to(lists, ratings)
 
     @cached_property
+    def liking_record(self) -> str:
+        """A sentence on whether the chances of liking came true."""
+        assert self.liking is not None
+        lists = self.with_liking(self.run.sample(CHECKED_LISTS))
+        rows, places = np.nonzero(lists.outcomes[0])
+        if not len(rows):
+            return ""
+        ratings = self.split.data.rated[lists.owners[rows], lists.items[rows, places]]
+        chances = np.asarray(lists.liking)[rows, places]
+        return story.liking_record(chances, ratings >= self.liking.liked)
+
+    def audience_lacking(
+        self, item: str, count: int, title: str | None
+    ) -> tuple[pd.DataFrame, int]:
+        """Return the likeliest users who lack an item, and how many with it hidden were passed."""
+        holders = self.index.user_ids[:0]
+        if item and not self.record.forecast:
+            has_it = self.split.test @ (self.index.item_ids == item)
+            holders = self.index.user_ids[has_it > 0]
+        ranked = self._audiences.of(item, count + len(holders), title)
+        rows = ranked[~ranked["user"].isin(holders)].head(count)
+        return rows, rows.index[-1] + 1 - len(rows) if len(rows) else len(ranked)
+
+    @cached_property
     def questions(self) -> Questions:
         return Questions(self.members.model, self.members.usual_weight)
 
@@ -131,14 +171,15 @@ class RunParts:
 
     @cached_property
     def failure_search(self) -> Failures:
-        forecast = self.record.forecast
-        if forecast is None:
-            return Failures(self.run, self.index, self.split.known, [self.split.test], self.wording)
-        schedule = Schedule(*open_log(self.dataset, self.spec.split))
-        windows = [Window(window.start, window.end) for window in forecast.windows]
-        known = schedule.log.between(-np.inf, windows[0].start).pairs()
-        to_find = [schedule.test_pairs(window, self.index) for window in windows]
-        return Failures(self.run, self.index, known, to_find, self.wording)
+        if self.record.forecast:
+            schedule = Schedule(*open_log(self.dataset, self.spec.split))
+            windows = [Window(window.start, window.end) for window in self.record.forecast.windows]
+            known = schedule.log.between(-np.inf, windows[0].start).pairs()
+            to_find = [schedule.test_pairs(window, self.index) for window in windows]
+        else:
+            known = self.split.known
+            to_find = [self.split.test]
+        return Failures(self.run, self.index, known, to_find, self.wording, self.dataset.store)
 
     @cached_property
     def _causes(self) -> Causes:

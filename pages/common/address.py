@@ -1,9 +1,11 @@
 """The address is the view. Widgets take their values from it on every run, and keep none.
 
-Only a visitor's action writes to it, and only once, so each action is one step of the history.
+Only a visitor's action writes to it, once the page has settled its choices. So each action is one
+step of the history, and a reload shows what was on the screen.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import streamlit as st
@@ -14,35 +16,64 @@ from recunc_core.present.style import unique_names
 
 View: TypeAlias = dict[str, list[str]]
 
-# Keys of the session's state.
-_VIEW = "address view"
-_CHANGES = "address changes"  # the visitor's, until they are written
-_CHANGED = "address changed"  # the parameters that this run's changes were to
-_COMPLETED = "address completions"  # ours, until the visitor's next change
-_FOLLOWED = "address followed"  # each parameter's last value that worked
-_NOTICES = "address notices"  # the container for what was not followed
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+ALWAYS_SHARED = {"user", "liked", "attributes"}
+"""Links to other pages keep these, and the sidebar's parameters. The rest belong to one page."""
+
+
+@dataclass
+class Visit:
+    """One browser tab's view, between runs."""
+
+    view: View = field(default_factory=dict)
+    known: list[View] = field(default_factory=list)
+    """The addresses that the browser may report, unless it has gone to another."""
+    changed: set[str] | None = None
+    """The parameters that the visitor has changed since the address was written."""
+    parsed: set[str] = field(default_factory=set)
+    shared: set[str] = field(default_factory=set)
+    notices: Any = None
+
+
+def _visit() -> Visit:
+    visit: Visit = st.session_state.setdefault("visit", Visit())
+    return visit
 
 
 def read() -> None:
-    """Start a run's view from the address and from what the visitor has just changed."""
+    """Start a run: from the visitor's latest changes if there are any, or else from the address."""
+    visit = _visit()
     asked = {key: st.query_params.get_all(key) for key in st.query_params}
-    completed = st.session_state.pop(_COMPLETED, {})
-    changes = st.session_state.get(_CHANGES)
-    st.session_state[_VIEW] = asked if changes is None else _with(asked, completed | changes)
-    st.session_state[_CHANGED] = set(changes or ())
-    st.session_state[_NOTICES] = st.container(key="notices")
+    if visit.changed is None or asked not in visit.known:
+        visit = st.session_state["visit"] = Visit(view=asked)
+    visit.known = [asked]
+    visit.notices = st.container(key="notices")
 
 
 def write() -> None:
-    """Write the visitor's change to the address, once the sidebar has dropped what it outdates."""
-    if st.session_state.pop(_CHANGES, None) is not None:
-        st.query_params.from_dict(view())
+    """End a run, by writing any change to the address."""
+    visit = _visit()
+    if visit.changed:
+        st.query_params.from_dict(visit.view)
+        visit.known.append(visit.view)
+    visit.changed = None
+    visit.parsed = set()
+
+
+def share() -> None:
+    """Let links to other pages keep the parameters that were read so far."""
+    _visit().shared = _visit().parsed | ALWAYS_SHARED | {"tour"}
 
 
 def view(**changes: Any) -> View:
     """Return the present view, or one with other values. None leaves a parameter out."""
-    return _with(st.session_state[_VIEW], changes)
+    merged = _visit().view | {key: _texts(new) for key, new in changes.items()}
+    return {key: texts for key, texts in merged.items() if texts}
+
+
+def shared(**changes: Any) -> View:
+    """Return the view for a link to another page."""
+    return view(**dict.fromkeys(view().keys() - _visit().shared) | changes)
 
 
 def value(key: str) -> str | None:
@@ -50,64 +81,47 @@ def value(key: str) -> str | None:
 
 
 def change(**changes: Any) -> None:
-    """Note a visitor's change for the next run. Call it in a callback, or before a rerun."""
-    st.session_state[_CHANGES] = st.session_state.get(_CHANGES, {}) | changes
+    """Make a visitor's change. Call it in a callback, or before a rerun."""
+    complete(**changes)
+    _visit().changed = {*(_visit().changed or ()), *changes}
 
 
 def complete(**values: Any) -> None:
-    """Add to the view without a step of history: with the visitor's change, or with their next."""
-    st.session_state[_VIEW] = view(**values)
-    st.session_state.setdefault(_COMPLETED, {}).update(values)
-
-
-def not_followed(message: str) -> None:
-    with st.session_state[_NOTICES]:
-        problem(message, "Part of the link was not followed")
+    """Add to the view without a step of history. It is written with the visitor's next change."""
+    _visit().view = view(**values)
 
 
 def parsed(key: str, label: str, parse: Callable[[list[str]], Any], default: Any) -> Any:
     """Return a parameter's value. If `parse` refuses it, say so and return the default.
 
     `parse` refuses with a RecuncError that has the cause, or with KeyError or ValueError.
-    A value that worked earlier in the visit, or that another change has outdated, goes quietly.
+    A value that another change has outdated goes quietly.
     """
-    texts = view().get(key)
-    if not texts:
+    visit = _visit()
+    visit.parsed.add(key)
+    if key not in visit.view:
         return default
-    followed = st.session_state.setdefault(_FOLLOWED, {})
-    changed = st.session_state[_CHANGED]
     try:
-        found = parse(texts)
+        return parse(visit.view[key])
     except (RecuncError, KeyError, ValueError) as error:
         cause = error.message if isinstance(error, RecuncError) else "That is not available here."
-        if key in changed:
-            with st.session_state[_NOTICES]:
-                problem(cause)
-        elif changed or followed.get(key) == texts:
-            complete(**{key: None})
-        else:
-            asked = ", ".join(texts)[:80]
-            not_followed(f"The link asks for the {say(label).lower()} '{asked}'. {cause}")
-        return default
-    followed[key] = texts
-    return found
+    with visit.notices:
+        if not visit.changed:
+            asked = f"the {say(label).lower()} '{', '.join(visit.view[key])[:80]}'"
+            problem(f"The link asks for {asked}. {cause}", "Part of the link was not followed")
+        elif key in visit.changed:
+            problem(cause)
+    complete(**{key: None})
+    return default
 
 
-def keep_only(key: str, options: Collection[str]) -> None:
-    """Quietly drop values that are no option. It is for stored things, which come and go."""
-    asked = view().get(key, [])
-    left = [text for text in asked if text in options]
-    if left != asked:
-        complete(**{key: left})
+def keep_only(key: str, options: Mapping[Any, str]) -> None:
+    """Quietly drop values that are no option. It is for options that come and go with the runs."""
+    known = {*map(str, options), *options.values()}
+    complete(**{key: [text for text in view().get(key, []) if text in known]})
 
 
-def linked(
-    key: str,
-    current: Any,
-    default: Any,
-    clears: Sequence[str] = (),
-    text: Callable[[Any], Any] = lambda new: new,
-) -> dict[str, Any]:
+def linked(key: str, current: Any, default: Any, clears: Sequence[str] = ()) -> dict[str, Any]:
     """Return the arguments that tie a widget to a parameter. A change drops those in `clears`.
 
     The widget must also start at `current`. A browser that loads it late misses the value set
@@ -116,7 +130,7 @@ def linked(
 
     def on_change() -> None:
         new = st.session_state[key]
-        change(**dict.fromkeys(clears), **{key: None if new == default else text(new)})
+        change(**dict.fromkeys(clears), **{key: None if new == default else new})
 
     if key not in st.session_state or st.session_state[key] != current:
         st.session_state[key] = current
@@ -138,26 +152,27 @@ def select(
     default: Any = None,
     clears: Sequence[str] = (),
     look: Literal["box", "segments", "slider"] = "box",
+    lenient: bool = False,
     **more: Any,
 ) -> Any:
-    """Ask for one option, by default the first.
+    """Ask for one option, by default the first. If `lenient`, an unknown one is no error.
 
     With a `default` that is no option, any choice is written to the address.
     """
     labels = unique_names(options)
+    if lenient:
+        keep_only(key, labels)
     current = choice(key, label, labels, default if default in labels else next(iter(labels)))
-    usual = next(iter(labels)) if default is None else default
-    binding = linked(key, current, usual, clears)
+    binding = linked(key, current, next(iter(labels)) if default is None else default, clears)
     if look != "box":  # whose options alone may be the user's own text
         labels = {option: say(text) for option, text in labels.items()}
-    label = say(label)
     binding |= {"format_func": labels.__getitem__, **_said(more | {"help": help_text})}
     if look == "segments":
-        st.segmented_control(label, list(labels), default=current, required=True, **binding)
+        st.segmented_control(say(label), list(labels), default=current, required=True, **binding)
     elif look == "slider":
-        st.select_slider(label, list(labels), value=current, **binding)
+        st.select_slider(say(label), list(labels), value=current, **binding)
     else:
-        st.selectbox(label, list(labels), index=list(labels).index(current), **binding)
+        st.selectbox(say(label), list(labels), index=list(labels).index(current), **binding)
     return current
 
 
@@ -165,21 +180,14 @@ def segments(label: str, key: str, options: Mapping[Any, str], **more: Any) -> A
     return select(label, key, options, look="segments", **more)
 
 
-def several(
-    label: str, key: str, options: Mapping[Any, str], help_text: str | None = None, **more: Any
-) -> list[Any]:
-    by_text = {str(option): option for option in options}
-    current = parsed(key, label, lambda texts: [by_text[text] for text in dict.fromkeys(texts)], [])
-    binding = linked(key, current, [])
-    st.multiselect(
-        say(label),
-        list(options),
-        current,
-        format_func=lambda option: options.get(option, option),
-        **binding,
-        **_said(more | {"help": help_text}),
-    )
-    return list(current)
+def several(label: str, key: str, options: Mapping[str, str], placeholder: str) -> list[str]:
+    def parse(texts: list[str]) -> list[str]:
+        return [text for text in dict.fromkeys(texts) if options[text]]
+
+    current: list[str] = parsed(key, label, parse, [])
+    binding = linked(key, current, []) | _said({"placeholder": placeholder})
+    st.multiselect(say(label), list(options), current, options.__getitem__, **binding)
+    return current
 
 
 def number(
@@ -202,14 +210,7 @@ def number(
     return current
 
 
-def text(
-    label: str,
-    key: str,
-    check: Callable[[str], object] = str,
-    *,
-    clears: Sequence[str] = (),
-    **more: Any,
-) -> str:
+def text(label: str, key: str, check: Callable[[str], object] = str, **more: Any) -> str:
     """Ask for text. Return it stripped, or empty if `check` refuses it."""
 
     def parse(texts: list[str]) -> str:
@@ -217,21 +218,16 @@ def text(
         return texts[-1].strip()
 
     typed = value(key) or ""
-    st.text_input(say(label), typed, **linked(key, typed, "", clears), **_said(more))
+    st.text_input(
+        say(label), typed, **linked(key, typed, "", more.pop("clears", ())), **_said(more)
+    )
     return str(parsed(key, label, parse, ""))
 
 
 def toggle(label: str, key: str, default: bool = False, help_text: str | None = None) -> bool:
     current = parsed(key, label, lambda texts: TRUTHS[texts[-1].lower()], default)
-    st.toggle(
-        say(label), current, help=help_text and say(help_text), **linked(key, current, default)
-    )
+    st.toggle(say(label), current, **linked(key, current, default), **_said({"help": help_text}))
     return bool(current)
-
-
-def _with(present: View, changes: Mapping[str, Any]) -> View:
-    merged = present | {key: _texts(new) for key, new in changes.items()}
-    return {key: texts for key, texts in merged.items() if texts}
 
 
 def _texts(new: Any) -> list[str]:

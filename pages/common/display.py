@@ -1,6 +1,5 @@
 """Showing headings, charts and tables in one way everywhere."""
 
-import html
 import logging
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,24 +19,16 @@ from pages.common.messages import explaining_errors, on_page, problem, say, spok
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.exporting.files import csv_bytes
-from recunc_core.present.numbers import percent
-from recunc_core.present.presenter import presenter_of
-from recunc_core.present.style import BADGE_COLOURS, GREY, Chart
+from recunc_core.exporting.markup import to_latex, to_markdown
+from recunc_core.present.style import Chart
 from recunc_core.present.tables import ON_SCREEN, in_words, with_variant, written
-from recunc_core.present.verdicts import grey_badges_reason
 from recunc_core.progress import Progress, Reporter
-from recunc_core.storage.runs import RunRecord
 
 PAGES_FOLDER = Path(__file__).resolve().parent.parent
-NATIVE_COLOURS = {"Low": "blue", "Medium": "yellow", "High": "red"}
 PICTURE_WIDTH = 1200
 ROW_HEIGHT = 35
 MOST_VISIBLE = 16
 """A table with more rows scrolls."""
-MOST_CARDS = 30
-"""A table with more rows stays a table on a narrow screen."""
-MOST_ROWS = 500
-"""Further rows are only in the download."""
 HELD_FILES = 4
 _slots = cycle(range(HELD_FILES))
 # A file is held from the thread that makes it, outside any script, which Streamlit warns of.
@@ -69,8 +60,8 @@ def file_button(label: str, name: str, content: Callable[[], bytes], **more: Any
 
 def heading(title: str, question: str) -> None:
     """Draw a page's title, and any warnings that were waiting to be shown."""
-    with st.container(gap=None):
-        st.title(say(title), anchor=False)
+    with st.container(key="heading", horizontal=True, vertical_alignment="bottom"):
+        st.title(say(title), anchor=False, width="content")
         caption(question)
     waiting = warnings_to_show()
     while waiting:
@@ -101,13 +92,11 @@ def figures(values: Mapping[str, str]) -> None:
 
 def views(key: str, drawers: Mapping[str, Callable[[], None]]) -> None:
     """Draw tabs, of which only the open one is computed."""
-    names = list(drawers)
-    current = address.choice(key, "view", {name: name for name in names}, names[0])
-    by_label = {say(name): name for name in names}
-    binding = address.linked(key, say(current), say(names[0]), text=by_label.get)
-    tabs = st.tabs(list(by_label), **binding)
+    names = [say(name) for name in drawers]
+    current = address.choice(key, "view", dict(zip(names, drawers, strict=True)), names[0])
+    tabs = st.tabs(names, **address.linked(key, current, names[0]))
     with tabs[names.index(current)], explaining_errors():
-        drawers[current]()
+        list(drawers.values())[names.index(current)]()
 
 
 def page_path(page: str) -> Path:
@@ -116,13 +105,9 @@ def page_path(page: str) -> Path:
 
 
 def link(page: str, label: str, icon: str = "arrow_forward", /, **changes: Any) -> None:
-    """Link to a page, with the present address and these changes to it."""
-    st.page_link(
-        page_path(page),
-        label=say(label),
-        icon=f":material/{icon}:",
-        query_params=address.view(**changes),
-    )
+    """Link to a page, with the sidebar's choices and these changes to them."""
+    query = address.shared(**changes)
+    st.page_link(page_path(page), label=say(label), icon=f":material/{icon}:", query_params=query)
 
 
 def chart(drawn: Chart, key: str | None = None, *, titled: bool = True) -> None:
@@ -169,60 +154,34 @@ def table(
     columns: Mapping[str, Any] | None = None,
     whole: pd.DataFrame | None = None,
     ap: APVariant | None = None,
-    more_downloads: Callable[[], None] = lambda: None,
+    most_rows: int = 500,
+    for_papers: bool = False,
 ) -> None:
-    """Draw a table with its download.
+    """Draw a table's first rows, and offer all as CSV; `for_papers` also as Markdown and LaTeX.
 
-    `name` names the CSV file, which holds `whole` if given. It must be unique on the page.
+    `name` names the file, which holds `whole` if given. It must be unique on the page.
     `ap` is the variant of MAP that the figures depend on, if they do.
     """
-    shown = rows.head(MOST_ROWS).reset_index(drop=True).rename(columns=ON_SCREEN)
+    shown = rows.head(most_rows).reset_index(drop=True).rename(columns=ON_SCREEN)
     formats: dict[Any, Any] = {
         say(column): partial(written, column=column, digits=digits)
         for column in shown.select_dtypes("number").columns
     }
-    shown = in_words(shown, spoken())
-    has_cards = len(shown) <= MOST_CARDS and len(shown.columns) > 2
-    with st.container(key=f"wide-{name}" if has_cards else None):
-        st.dataframe(
-            shown.style.format(formats, na_rep="–"),
-            hide_index=True,
-            column_config={say(name): look for name, look in (columns or {}).items()},
-            height=ROW_HEIGHT * (min(len(rows), MOST_VISIBLE) + 1) + 3,
-            placeholder="–",
-        )
-    if has_cards:
-        st.html(_cards(shown, formats))
-    label = f"Download all {len(rows):,} rows" if len(rows) > MOST_ROWS else "Download CSV"
-    file = rows if whole is None else whole
+    st.dataframe(
+        in_words(shown, spoken()).style.format(formats, na_rep="–"),
+        hide_index=True,
+        column_config={say(name): look for name, look in (columns or {}).items()},
+        height=ROW_HEIGHT * (min(len(rows), MOST_VISIBLE) + 1) + 3,
+        placeholder="–",
+    )
+    label = f"Download all {len(rows):,} rows" if len(rows) > most_rows else "Download CSV"
+    file = with_variant(rows if whole is None else whole, ap)
     with st.container(horizontal=True):
-        download(
-            label, name, lambda: with_variant(file, ap), key=f"download-{name}", type="tertiary"
-        )
-        more_downloads()
-
-
-def _cards(rows: pd.DataFrame, formats: Mapping[Any, Any]) -> str:
-    """Return the rows as HTML cards, which take the table's place on a narrow screen."""
-
-    def text(column: Any, value: Any) -> str:
-        value = value[0] if isinstance(value, list) else value
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        return "" if pd.isna(value) else html.escape(formats.get(column, str)(value))
-
-    title_cells = 2 if rows.columns[0] == "#" else 1
-    cards = []
-    for row in rows.to_dict("records"):
-        cells = [(str(name), text(name, value)) for name, value in row.items() if str(name).strip()]
-        title = ". ".join(cell for _, cell in cells[:title_cells])
-        facts = "".join(
-            f"<span><i>{html.escape(name)}</i> {cell}</span>"
-            for name, cell in cells[title_cells:]
-            if cell
-        )
-        cards.append(f"<div><b>{title}</b>{facts}</div>")
-    return f'<div class="cards">{"".join(cards)}</div>'
+        download(label, name, lambda: file, key=f"download-{name}", type="tertiary")
+        if for_papers:
+            for kind, end, write in (("Markdown", "md", to_markdown), ("LaTeX", "tex", to_latex)):
+                content = write(file, digits or 3).encode
+                file_button(kind, f"{name}.{end}", content, key=f"{name}.{end}", type="tertiary")
 
 
 @contextmanager
@@ -242,28 +201,3 @@ def showing_progress() -> Iterator[Reporter]:
     finally:
         words.empty()
         bar.empty()
-
-
-def badge_column(record: RunRecord, variant: APVariant) -> Any:
-    is_grey = record.summary.distrust(variant)
-    colours = [GREY if is_grey else NATIVE_COLOURS[badge] for badge in BADGE_COLOURS]
-    return st.column_config.MultiselectColumn(options=list(BADGE_COLOURS), color=colours, width=100)
-
-
-def badge_markdown(badge: str, *, is_grey: bool = False) -> str:
-    return f":{'gray' if is_grey else NATIVE_COLOURS[badge]}-badge[{badge}\u00a0uncertainty]"
-
-
-def badge_legend(record: RunRecord, variant: APVariant) -> None:
-    """Draw each badge's hit rate, and say why the badges are grey if they are."""
-    reason = grey_badges_reason(record.summary, variant)
-    rates = [
-        f"{badge_markdown(name, is_grey=bool(reason))}&nbsp;{percent(rate)}"
-        for name, rate in record.summary.badge_rates.items()
-    ]
-    st.markdown(f"Hit rate:  \n{' &nbsp; '.join(rates)}")
-    warnings([reason])
-    if record.spec.estimator_type.level == "user":
-        caption("This estimator judges users, not items, so a whole list has one badge.")
-    if record.summary.reliability:
-        caption(presenter_of(record).chance_note)

@@ -11,7 +11,6 @@ from recunc_core.data.events import Interactions
 from recunc_core.data.times import Rolling
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import APVariant
-from recunc_core.models.registry import MODELS
 from recunc_core.pipeline import protocols
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.result import Result
@@ -19,15 +18,12 @@ from recunc_core.specs import RunSpec, Sampling, SplitSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
 from recunc_core.storage.runs import RunRecord, comparable_records, load_run
-from recunc_core.uncertainty.estimators import ESTIMATORS
 
 OF_A_USER = "place", "add", "remove"
 """The parameters that mean nothing for another user."""
 OF_A_DATASET = (
-    *("user", *OF_A_USER, "item", "picks", "answers", "new_item", "audience", "search", "page"),
-    *("compare", "shown_run", "calibrated_run", "external.lists", "report_users"),
-    *("finding", "area", "member", "attribute"),
-    *("only_items", "until", "closed", "target", "liked"),
+    *("user", *OF_A_USER, "item", "answers", "new_item", "search", "area", "attributes", "liked"),
+    *("only_items", "until", "closed", "target"),
 )
 """The parameters that mean nothing for another dataset."""
 OF_A_CAMPAIGN = "campaign."
@@ -72,17 +68,10 @@ def current() -> Selection:
     return selection
 
 
-def method_parameters() -> list[str]:
-    """Return the address's name for each setting of each model and estimator."""
-    fields = [(name, model.settings_type.model_fields) for name, model in MODELS.items()]
-    fields += [(name, Sampling.model_fields) for name in ESTIMATORS]
-    return [f"{method}.{setting}" for method, settings in fields for setting in settings]
-
-
 def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
     """Return the changes that make the present address open this run."""
     request = RunRequest.behind(spec)
-    changes: dict[str, Any] = dict.fromkeys(method_parameters())
+    changes: dict[str, Any] = {key: None for key in address.view() if "." in key}
     if dataset != current().dataset:
         changes |= dict.fromkeys(OF_A_DATASET)
     for name, chosen in request.params.items():
@@ -98,7 +87,7 @@ def address_of(dataset: Dataset, spec: RunSpec) -> dict[str, Any]:
 def choose(page: str | None = None, /, **changes: Any) -> None:
     """Change the address, and draw this page again or go to another."""
     if page:
-        st.switch_page(page_path(page), query_params=address.view(**changes))
+        st.switch_page(page_path(page), query_params=address.shared(**changes))
     address.change(**changes)
     st.rerun()
 

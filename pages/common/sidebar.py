@@ -10,19 +10,13 @@ from streamlit.delta_generator import DeltaGenerator
 from pages.common import address
 from pages.common.display import caption
 from pages.common.messages import problem, speak
-from pages.common.selection import (
-    OF_A_CAMPAIGN,
-    OF_A_DATASET,
-    Selection,
-    method_parameters,
-)
+from pages.common.selection import OF_A_DATASET, Selection
 from pages.shop.horizon import ask_forecast, require_horizon
 from recunc_core import api
 from recunc_core.data.reading.catalogue import BUNDLED
 from recunc_core.data.times import ROLLING
 from recunc_core.errors import RecuncError
 from recunc_core.evaluation.metrics import AP_LABELS, LONGEST_LIST, USUAL_K
-from recunc_core.jobs.queue import queue_demo
 from recunc_core.models.registry import MODELS
 from recunc_core.pipeline.planning import ConfiguredModel, plan_run, plan_split
 from recunc_core.pipeline.protocols import protocol_type
@@ -37,17 +31,6 @@ from recunc_core.uncertainty.estimators import ESTIMATORS
 ACRONYMS = {"Kl": "KL"}
 EXTERNAL = "external"
 UNBOUNDED = 1e9
-PARAMETERS = (
-    *OF_A_DATASET,
-    *("dataset", "model", "estimator", "protocol", "seed", "split_seed", "k", "ap"),
-    *("horizon", "windows", "repeats", "active", "precision", "withhold", "appetite", "holdout"),
-    *("order", "sort", "item_sort", "popularity", "measure"),
-    *("max_users", "new_items", "wide", "preview", "campaign", "rest"),
-    *("mix", "paper", "paper_models", "published_on", "seeds", "tuned", "trials", "minutes", "run"),
-    *("tour", "report_title", "report_runs", "colour", "tool"),
-    *("user_view", "data_view", "runs_view", "embed", "embed_options", "status"),
-)
-"""All that an address may hold, beside the methods' own settings."""
 PROTOCOL_HELP = (
     "How part of the past is hidden, to judge the lists. **Random holdout** hides a fifth of each "
     "user's items. **Leave one out** hides one popular item a user. **Leave five out** hides "
@@ -63,9 +46,6 @@ AP_HELP = (
 
 def draw_selectors() -> None:
     """Draw the sidebar's controls, and keep their choices for `selection.current`."""
-    asked = {key.removeprefix(OF_A_CAMPAIGN) for key in address.view()}
-    if unknown := sorted(asked - {*PARAMETERS, *method_parameters()}):
-        address.not_followed(f"There is no setting called '{unknown[0][:80]}'.")
     dataset = _ask_dataset()
     top = st.container()
     method = st.container()
@@ -77,7 +57,7 @@ def draw_selectors() -> None:
         kinds = {kind: kind for kind in dataset.kinds}
         with top:
             usual = ", ".join(dataset.target) or "Usual kinds"
-            target = address.several("Hits are", "target", kinds, placeholder=usual)
+            target = address.several("Hits are", "target", kinds, usual)
     speak(wording_for(dataset, target))
     rolling = ask_forecast(dataset, target, top, evaluation)
     with evaluation:
@@ -103,17 +83,13 @@ def parameter_label(name: str) -> str:
 
 
 def _ask_dataset() -> Dataset:
-    """Return the chosen dataset. The first visit also imports the sample and queues its runs."""
-    store = Store.default()
-    datasets = {dataset.name: dataset for dataset in list_datasets(store)}
+    """Return the chosen dataset. The sample is always among them."""
+    datasets = {dataset.name: dataset for dataset in list_datasets(Store.default())}
     try:
         if not any(dataset.catalogue == "sample" and dataset.log for dataset in datasets.values()):
             sample = api.load("sample")
             datasets[sample.name] = sample
-        queue_demo(store)
     except RecuncError as error:
-        if not datasets:
-            raise
         problem(error.message)
     names = sorted(datasets, key=lambda name: datasets[name].catalogue != "sample")
     options = {name: name for name in [*names, *BUNDLED]}
@@ -220,18 +196,11 @@ def _ask_parameter(method: str, name: str, field: FieldInfo, default: Any = None
     if field.annotation is str:
         return address.text(label, key, placeholder=default, help=field.description) or default
     kind: type = int if field.annotation is int else float
-    low = kind(_bound(field, ("ge", "gt"), -UNBOUNDED))
-    high = kind(_bound(field, ("le", "lt"), UNBOUNDED))
+    rules = {rule: getattr(each, rule) for each in field.metadata for rule in each.__slots__}
+    low = kind(rules.get("ge", rules.get("gt", -UNBOUNDED)))
+    high = kind(rules.get("le", rules.get("lt", UNBOUNDED)))
     steps = {}
     if kind is float:
         tenth = default / 10 or 0.01
         steps = {"step": float(f"{tenth:.0e}"), "format": "%g"}
     return address.number(label, key, low, high, kind(default), help=field.description, **steps)
-
-
-def _bound(field: FieldInfo, constraints: tuple[str, str], otherwise: float) -> float:
-    for rule in field.metadata:
-        for constraint in constraints:
-            if hasattr(rule, constraint):
-                return float(getattr(rule, constraint))
-    return otherwise

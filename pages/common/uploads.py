@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from secrets import token_hex
 
 import pandas as pd
 import streamlit as st
@@ -9,12 +10,13 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.common import address
 from pages.common.messages import explaining_errors, say
+from pages.common.selection import choose
 from recunc_core.data.reading.files import scratch_folder
 from recunc_core.data.reading.options import MAX_UPLOAD_MB
 from recunc_core.data.reading.side_files import read_attributes
 from recunc_core.data.reading.sources import existing_path, no_such_source
+from recunc_core.errors import RecuncError
 from recunc_core.result import Result
-from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import Store
 from recunc_core.users.failures.segments import aligned
 
@@ -83,36 +85,33 @@ def _saved(upload: UploadedFile, key: str) -> Path:
     return Path(folder.name, name)
 
 
-def _attributes_key(dataset: Dataset) -> str:
-    return f"attributes of {dataset.name}"
+@st.cache_resource(max_entries=20, show_spinner=False)
+def _kept(key: str, _table: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Keep a table in the server's memory, or return the one that was kept under this key."""
+    if _table is None:
+        raise RecuncError("The server no longer has them. Upload them again.")
+    return _table
 
 
-def given_attributes(dataset: Dataset) -> dict[str, pd.DataFrame]:
-    """Return the visitor's tables of attributes, under keys that change with their files."""
-    tables: dict[str, pd.DataFrame] = st.session_state.get(_attributes_key(dataset), {})
-    return tables
+def given_attributes() -> dict[str, pd.DataFrame]:
+    """Return the tables about users and items that the address names, by key."""
+    return dict(
+        address.parsed("attributes", "attributes", lambda ks: {k: _kept(k) for k in ks}, {})
+    )
 
 
 def ask_attributes(result: Result) -> None:
     """Ask for a table about users or items. It replaces an earlier one of its kind."""
-    key = _attributes_key(result.dataset)
-    given = given_attributes(result.dataset)
-    # A file box that leaves the screen is emptied, so what it held is kept beside it.
-    box = f"{key} {st.session_state.get('attribute boxes', 0)}"
+    given = given_attributes()
     help_text = "A user column, or an item column, and any others: country, age, brand."
     with explaining_errors():
-        source = ask_file("Attributes of users, or of items", box, help_text)
-        version = f"{source} {source.stat().st_mtime_ns}" if source else None
-        if source and version and version not in given:
+        source = ask_file("Attributes of users, or of items", "attribute-file", help_text)
+        if source and st.button("Use these attributes", type="primary"):
             table = read_attributes(source)
             aligned([table], result.index, str(table.index.name))  # refuses unknown ids
-            others = {name: t for name, t in given.items() if t.index.name != table.index.name}
-            st.session_state[key] = others | {version: table}
-
-    def remove() -> None:
-        del st.session_state[key]
-        st.session_state["attribute boxes"] = st.session_state.get("attribute boxes", 0) + 1
-        address.change(attribute=None)
-
-    if given_attributes(result.dataset):
-        st.button("Remove the attributes", on_click=remove, icon=":material/close:")
+            key = token_hex(8)
+            _kept(key, table)
+            others = [each for each in given if given[each].index.name != table.index.name]
+            choose(attributes=[*others, key])
+    if given and st.button("Remove the attributes", icon=":material/close:"):
+        choose(attributes=None)

@@ -9,8 +9,6 @@ from pages.common.messages import say
 from recunc_core.present.numbers import percent
 from recunc_core.result import Result
 from recunc_core.shop.forecast.buyers import LAPSING, QUIET, STATUSES
-from recunc_core.shop.forecast.guarantees import shown_to
-from recunc_core.uncertainty.guarantees import Cut
 
 COLUMNS = {
     "user": "User",
@@ -33,14 +31,6 @@ NOTE = (
 )
 
 
-def guaranteed_items(result: Result, user: int, cut: Cut) -> list[bool] | None:
-    """Return which of a user's items meet the cut, or None if that cannot be guaranteed.
-
-    It serves any run. A forecast's guarantee must also have held in its past windows.
-    """
-    return shown_to(result.run, result.index, user, cut)
-
-
 def draw_chance_in_two(result: Result, user: int, place: int) -> None:
     """Split a forecast's chance into that of a visit, and that of taking the item on it."""
     if result.run.buyers is not None:
@@ -61,5 +51,5 @@ def draw_timeline(events: pd.DataFrame) -> None:
 def filter_by_status(users: pd.DataFrame) -> pd.DataFrame:
     """Ask for a status, and return the users who have it."""
     labels = {"": "Any"} | {name: name.capitalize() for name in STATUSES}
-    status = address.select("Status", "status", labels, clears=["page"], width=180)
+    status = address.select("Status", "status", labels, width=180)
     return users[users["status"] == status] if status else users

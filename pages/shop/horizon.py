@@ -7,8 +7,8 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages.common import address
 from pages.common.messages import CONTROLS, say, speak
-from pages.common.selection import KEYS
-from recunc_core.data.times import USUAL_WINDOWS, Rolling, duration_of, iso, spelled, time_of
+from pages.common.selection import KEYS, current
+from recunc_core.data.times import DAY, USUAL_WINDOWS, Rolling, duration_of, iso, spelled
 from recunc_core.errors import RecuncError
 from recunc_core.pipeline.planning import plan_split
 from recunc_core.pipeline.request import RunRequest
@@ -23,10 +23,24 @@ HORIZON_HELP = (
     "has the usual horizons that this data can carry; type any other, such as 10 days."
 )
 REPEATS_HELP = "Without this, a list has only items that are new to its user."
-CLOSED_HELP = (
-    "Days with no trade, between commas. Without any, last year's closures are expected again; "
-    "type none if they will not be."
-)
+SETTINGS = {
+    "until": ("2024-01-31", "Ignore events from this date on."),
+    "active": ("Everybody; or 180d", "Only users seen this recently get lists."),
+    "closed": (
+        "2024-12-24..2025-01-02",
+        "Days with no trade, between commas. Without any, last year's closures are expected again; "
+        "type none if they will not be.",
+    ),
+}
+"""The settings that are typed, each with an example and its help."""
+SOON = 28 * DAY
+
+
+def can_forecast() -> bool:
+    """Return whether a horizon is chosen, or the data can be forecast for four weeks or less."""
+    selection = current()
+    offers = horizon_offers(selection.dataset, selection.split.target)
+    return bool(selection.split.rolling) or any(duration_of(h, "horizon") <= SOON for h in offers)
 
 
 def ask_forecast(
@@ -91,38 +105,22 @@ def _draw_horizon(horizon: str, offers: dict[str, bool]) -> None:
         format_func=lambda each: labels.get(each, each),
         help=HORIZON_HELP,
         accept_new_options=True,
-        **address.linked("horizon", horizon, "", clears=("protocol", "user_view")),
+        **address.linked("horizon", horizon, "", clears=["protocol"]),
     )
 
 
 def _ask_settings(horizon: str) -> RunRequest:
-    until = address.text(
-        "Until",
-        "until",
-        lambda text: time_of(text, "until"),
-        placeholder="2024-01-31",
-        help="Ignore events from this date on.",
-    )
+    def ask(name: str, example: str, help_text: str) -> str | None:
+        def check(text: str) -> object:
+            return RunRequest.of(horizon=horizon, **{name: text}).rolling
+
+        return address.text(name.title(), name, check, placeholder=example, help=help_text) or None
+
     windows = address.number(
-        "Windows", "windows", 1, 200, USUAL_WINDOWS, help="Past windows to report."
+        "Windows", "windows", 1, 200, USUAL_WINDOWS, help="Past ones to report."
     )
-    active = address.text(
-        "Active",
-        "active",
-        lambda text: RunRequest.of(horizon=horizon, active=text),
-        placeholder="Everybody; or 180d",
-        help="Only users seen this recently get lists.",
-    )
-    closed = address.text(
-        "Closed",
-        "closed",
-        lambda text: RunRequest.of(horizon=horizon, closed=text),
-        placeholder="2024-12-24..2025-01-02",
-        help=CLOSED_HELP,
-    )
-    return RunRequest.of(
-        horizon=horizon, windows=windows, active=active or None, until=until or None, closed=closed
-    )
+    typed = {name: ask(name, *words) for name, words in SETTINGS.items()}
+    return RunRequest.of(horizon=horizon, windows=windows, **typed)
 
 
 def _draw_stock(dataset: Dataset) -> str | None:

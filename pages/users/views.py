@@ -1,24 +1,25 @@
-"""The Users page's views, below the list."""
+"""The Users page's views."""
 
+import pandas as pd
 import streamlit as st
 
-from pages.common import address
-from pages.common.display import badge_legend, caption, chart, link, panes, section, table
-from pages.common.messages import say
+from pages.common import address, tour
+from pages.common.display import caption, chart, figures, link, panes, table
+from pages.common.messages import explaining_errors, say
 from pages.common.results import pick_record
-from pages.common.selection import OF_A_USER, Selection, result_of
+from pages.common.selection import current, result_of
 from pages.shop import buyers
-from pages.users.widgets import recommendation_list
+from pages.users.widgets import ask_place, badge_legend, open_user, recommendation_list
 from recunc_core.evaluation.metrics import AP_LABELS
 from recunc_core.present.numbers import counted
 from recunc_core.present.style import method_name
 from recunc_core.present.wording import standing
+from recunc_core.report import story
 from recunc_core.result import Result
-from recunc_core.users.charts import member_score_chart
-from recunc_core.users.lists import user_list, why_uncertainty
+from recunc_core.users.charts import cause_chart
+from recunc_core.users.lists import why_uncertainty
 
-PAGE_ROWS = 15
-TIES_NOTE = "Among equally bad lists, those with the most items to find come first."
+ORDERS = {"model": "The model's order", "chance": "By chance", "liking": "By chance × liking"}
 USER_COLUMNS = {
     "user": "User",
     "history": "History",
@@ -28,99 +29,138 @@ USER_COLUMNS = {
     "hits": "Hits",
     "gain": "Gain from asking",
 }
-ORDERS = {
+SORTS = {
     "Served worst": (["ap", "held_out"], [True, False]),
     "Served best": (["ap", "hits"], [False, False]),
     "Least certain": (["certainty"], [True]),
-    "Most certain": (["certainty"], [False]),
     "Most to gain from asking": (["gain"], [False]),
-    "Shortest history": (["history"], [True]),
-    "Longest history": (["history"], [False]),
 }
+"""By label: the columns to sort by, and whether each ascends."""
+MOST_USERS = 200
+MOST_HISTORY = 20_000
 
 
-def history(result: Result, user: int) -> None:
-    rows = result.history(result.index.user_ids[user])
+def own_list(result: Result, user: str) -> None:
+    """Draw a user's list, beside the causes of the chosen recommendation's chance."""
+    figures(result.presenter.user_figures(result.run, result.index.user_index(user)))
+    has_chances = result.run.calibration is not None
+    causes = result.explain(user) if has_chances else None
+    if causes is not None:
+        tour.answer(story.WHY, say(causes.attrs["summary"]))
+    left, right = panes(2, 380)
+    below = st.container()
+    with below:
+        result = _ask_liked(result)
+    can_order = {"chance": has_chances, "liking": result.liking and result.record.has_pool}
+    orders = {name: label for name, label in ORDERS.items() if can_order.get(name, True)}
+    order = "model"
+    if has_chances:
+        with left:
+            order = address.segments("Order", "order", orders, lenient=True)
+    rows = result.titled(result.recommend(user, order))  # type: ignore[arg-type]
+    with right:
+        chosen = ask_place(rows, "Why this chance?" if has_chances else "What is known about it?")
+        if causes is None:
+            _draw_features(result, user, chosen["rank"] - 1)
+        else:
+            rows["cause"] = rows["item"].map(causes.attrs["main_cause"]).fillna("")
+            _draw_causes(result, user, causes[causes["item"] == chosen["item"]])
+    with left:
+        recommendation_list(rows, result.record, "list", chosen["item"])
+        badge_legend(result.record)
+    if result.liking or tour.step():
+        with below:
+            tour.answer(story.LIKING, _on_liking(result, rows))
+
+
+def _on_liking(result: Result, rows: pd.DataFrame) -> str:
+    if not result.liking:
+        return say(story.NO_LIKING)
+    return f"{story.liking(rows, result.liking.liked, result.wording)} {result.liking_record}"
+
+
+def _ask_liked(result: Result) -> Result:
+    """Ask for the lowest good rating, and return the result that uses it."""
+    if result.liking:
+        low, usual, high = result.liking.model.scale.tolist()
+        look = {"step": 0.5, "format": "%g", "width": 180}
+        liked = address.number("Lowest good rating", "liked", low, high, usual, **look)
+        with explaining_errors():
+            other = result_of(result.dataset, result.record, liked) if liked != usual else result
+            return other if other.liking else result
+    return result
+
+
+def _draw_causes(result: Result, user: str, causes: pd.DataFrame) -> None:
+    if causes.empty:
+        caption("It comes from below the model's own list, where no causes are kept.")
+        return
+    buyers.draw_chance_in_two(result, result.index.user_index(user), causes["rank"].iloc[0] - 1)
+    chart(cause_chart(causes), titled=False)
+
+
+def _draw_features(result: Result, user: str, place: int) -> None:
+    features = why_uncertainty(result.run, result.index.user_index(user), place)
+    features["standing"] = features["standing"].map(standing)
+    table(features.rename(columns=str.capitalize), "features", digits=None)
+    link("users", "The calibrated estimator gives chances, with their causes", estimator=None)
+
+
+def history(result: Result, user: str) -> None:
+    rows = result.history(user)
     if result.record.forecast:
         buyers.draw_timeline(rows)
         return
-    section("What does this user have?", "Only the training items were shown to the model.")
-    wide = {"Item": st.column_config.TextColumn(width=360)}
-    table(rows.rename(columns=str.capitalize), "history", digits=1, columns=wide)
+    caption("Only the training items were shown to the model. The hidden ones come first.")
+    rows = rows.sort_values("part", key=lambda parts: parts != "Hidden", kind="stable")
+    table(rows.rename(columns=str.capitalize), "history", digits=1, most_rows=MOST_HISTORY)
 
 
-def reasons(result: Result, user: int, item: str | None) -> None:
-    """Draw what lies under the causes: every single feature, and each member's score."""
-    if item is None:
-        return
-    rows = result.recommend(result.index.user_ids[user])
-    if item not in rows["item"].tolist():
-        caption("This is shown for the items of the model's own list.")
-        return
-    place = rows["item"].tolist().index(item)
-    st.text(rows["title"][place])
-    if "reason" in rows:
-        section("Why was it recommended?")
-        st.write(f"{rows['reason'][place].capitalize()}.")
-    section("What else is known about it?", "Its features, against all other recommendations'.")
-    features = why_uncertainty(result.run, user, place)
-    features["standing"] = features["standing"].map(standing)
-    table(features.rename(columns=str.capitalize), "features", digits=None)
-    if (member_scores := result.run.lists.member_scores) is not None:
-        chart(member_score_chart(member_scores[user, : len(rows)]))
-
-
-def side_by_side(selection: Selection, result: Result, user: int) -> None:
-    others = [record for record in selection.records() if record.spec != result.spec]
+def side_by_side(result: Result, user: str) -> None:
+    others = [record for record in current().records() if record.spec != result.spec]
     if not others:
-        st.info("There is no other run on this split yet. Train a second method to compare.")
-        link("accuracy", "Queue more methods")
+        link("compare", "There is no other run on this split yet. Queue more methods")
         return
     different = [record for record in others if record.spec.lists_id != result.spec.lists_id]
-    first = (different or others)[0].spec
-    both = result, result_of(result.dataset, pick_record("Compare with", "compare", others, first))
-    lists = [user_list(each.run, each.index, each.run.lists.of_user(user)) for each in both]
-    caption(f"The two lists share {lists[0]['item'].isin(lists[1]['item']).sum()} items.")
-    for side, (column, shown) in enumerate(zip(panes(2, 340), both, strict=True)):
-        with column:
-            st.text(method_name(shown.record))
-            is_shared = lists[side]["item"].isin(lists[1 - side]["item"])
-            rows = lists[side].assign(cause=is_shared.map({True: "in both", False: "only here"}))
-            recommendation_list(rows, shown.record, selection.ap, f"list-{side + 1}")
-            badge_legend(shown.record, selection.ap)
+    record = pick_record("Compare with", "compare", others, (different or others)[0].spec)
+    results = result, result_of(result.dataset, record)
+    lists = [each.titled(each.recommend(user)) for each in results]
+    shared = set(lists[0]["item"]) & set(lists[1]["item"])
+    caption(f"The two lists share {counted(len(shared), 'item')}.")
+    for side, pane in enumerate(panes(2, 340)):
+        with pane:
+            st.text(method_name(results[side].record))
+            marks = lists[side]["item"].isin(shared).map({True: "in both", False: "only here"})
+            rows = lists[side].assign(cause=marks)
+            recommendation_list(rows, results[side].record, f"list-{side + 1}")
+            badge_legend(results[side].record)
 
 
-def all_users(selection: Selection, result: Result) -> None:
-    """Sorted and paged here, so that the browser never holds every user."""
-    users = result.users(selection.ap)
-    with st.container(horizontal=True):
-        known = buyers.ORDERS | ORDERS
-        orders = {name: (by, rising) for name, (by, rising) in known.items() if by[0] in users}
-        labels = {name: name for name in orders}
-        order = address.select("Sort all users", "sort", labels, clears=["page"], width=240)
-        by, ascending = orders[order]
+def all_users(result: Result) -> None:
+    """Draw the first users in some order. The browser never holds all of them."""
+    ap = current().ap
+    users = result.users(ap)
+    sorts = {name: how for name, how in (buyers.ORDERS | SORTS).items() if how[0][0] in users}
+    controls = st.container(horizontal=True, vertical_alignment="bottom")
+    with controls:
+        labels = {name: name for name in sorts}
+        sort = address.select("Sort all users", "sort", labels, lenient=True, width=240)
         if "status" in users:
             users = buyers.filter_by_status(users)
-        pages = max(-(-len(users) // PAGE_ROWS), 1)
-        page = address.number("Page", "page", 1, pages, 1, width=160)
-    users = users.sort_values(by, ascending=ascending, kind="stable")
-    rows = users.iloc[(page - 1) * PAGE_ROWS : page * PAGE_ROWS].astype({"hits": "Int64"})
-    if order in buyers.ORDERS:
-        columns, note = buyers.COLUMNS, buyers.NOTE
-        rows = rows.assign(last=rows["last"].dt.strftime("%Y-%m-%d"))
-    elif result.presenter.speaks_of_map:
-        columns, note = USER_COLUMNS | {"ap": "AP"}, f"{AP_LABELS[selection.ap]}. {TIES_NOTE}"
-    else:
+    by, ascending = sorts[sort]
+    users = users.sort_values(by, ascending=ascending, kind="stable").astype({"hits": "Int64"})
+    with controls:
+        open_user(users["user"][:MOST_USERS])
+    columns = USER_COLUMNS | {"ap": "AP"}
+    note = f"{AP_LABELS[ap]}. The gain is in hits, from doubling the history of users like them."
+    if result.record.forecast:
         columns = USER_COLUMNS
-        note = (
-            f"Hits are summed over the windows tried; expected hits are for the next. {TIES_NOTE}"
-        )
-    if "gain" in users:
-        note += " The gain is in hits, from doubling the history of users like this one."
-    caption(f"{counted(len(users), 'user')}, all of whom are in the download. {note}")
+        note = "Hits are summed over the windows tried; expected hits are for the next."
+    rows = users
+    if sort in buyers.ORDERS:
+        columns = buyers.COLUMNS
+        note = buyers.NOTE
+        rows = users.assign(last=users["last"].dt.strftime("%Y-%m-%d"))
     shown = rows.filter(list(columns)).rename(columns=columns)
-    table(shown, "users", whole=users, ap=selection.ap)
-    if chosen := st.selectbox(say("Open a user of this page"), rows["user"], None, width=240):
-        # Their history opens in this table's place, and their list above it.
-        opened = dict.fromkeys([*OF_A_USER, "user_view"]) | {"user": chosen}
-        st.button("Open", on_click=address.change, kwargs=opened)
+    table(shown, "users", whole=users, ap=ap, most_rows=MOST_USERS)
+    caption(f"{counted(len(users), 'user')}. {note}")

@@ -1,144 +1,91 @@
 """The history items behind a recommendation, and the user's list with another history."""
 
-from dataclasses import dataclass
-
 import pandas as pd
 import streamlit as st
 
-from pages.common import address
-from pages.common.display import caption, download, panes, section
+from pages.common import address, tour
+from pages.common.display import caption, panes, section
 from pages.common.messages import say
-from pages.users.widgets import Action, find_item, recommendation_list
-from recunc_core.arrays import row_items
-from recunc_core.errors import RecuncError
-from recunc_core.evaluation.metrics import APVariant
-from recunc_core.present.numbers import counted, number
-from recunc_core.present.presenter import expected_hits
+from pages.common.results import offer_model
+from pages.users.widgets import ask_place, find_item, recommendation_list
+from recunc_core.present.numbers import number
+from recunc_core.report import story
 from recunc_core.result import Result
 from recunc_core.users.histories.what_if import compared
-from recunc_core.users.search import item_index
 
 SHOWN_HISTORY = 30
 """The rest of a longer history is reached by the search."""
-VISIBLE_TICKS = 9
-TICK_HEIGHT = 32
 
 
-@dataclass(frozen=True)
-class Change:
-    """The ids of the items that the address adds to a user's history, and removes from it."""
+def what_if(result: Result, user: str) -> None:
+    """Draw the reasons for a recommended item, and the list after any change."""
+    if not offer_model(result):
+        return
+    original = result.titled(result.recommend(user))
+    summary = st.container()
+    left, right = panes(2, 380)
+    with left:
+        chosen = ask_place(original, "Which of their items lie behind it?")
+    reasons = result.titled(result.why(user, chosen["item"]))
+    history = set(reasons["item"])
+    # Another split has other training items, so a link's change may no longer apply.
+    remove = [item for item in address.view().get("remove", []) if item in history]
+    add = [item for item in address.view().get("add", []) if item not in history]
+    address.complete(add=add, remove=remove)
 
-    history: list[str]
-    add: list[str]
-    remove: list[str]
+    def action_for(item: str) -> str:
+        return "Put back" if item in remove else "Remove" if item in [*history, *add] else "Add"
 
-    @classmethod
-    def linked(cls, result: Result, user: int) -> "Change":
-        ids = result.index.item_ids
-        history = ids[row_items(result.members.histories, user)].tolist()
-
-        def parse(texts: list[str], *, are_in_history: bool) -> list[str]:
-            items = list(dict.fromkeys(ids[item_index(result.index, text)] for text in texts))
-            for item in items:
-                if (item in history) != are_in_history:
-                    where = "not" if are_in_history else "already"
-                    raise RecuncError(f"Item '{item}' is {where} among their training items.")
-            return items
-
-        add = address.parsed("add", "addition", lambda t: parse(t, are_in_history=False), [])
-        remove = address.parsed("remove", "removal", lambda t: parse(t, are_in_history=True), [])
-        return cls(history, add, remove)
-
-    def toggle(self, item: str) -> None:
-        """Put an item into the history, or take it out."""
-        key, items = ("remove", self.remove) if item in self.history else ("add", self.add)
+    def toggle(item: str) -> None:
+        key = "remove" if item in history else "add"
+        items = address.view().get(key, [])
         toggled = [each for each in items if each != item] if item in items else [*items, item]
         address.change(**{key: toggled}, search=None)
 
-    def action(self, item: str) -> Action:
-        if item in self.remove:
-            return Action("Put back", self.toggle)
-        return Action("Remove" if item in (*self.history, *self.add) else "Add", self.toggle)
-
-
-def what_if(result: Result, user: int, item: str, ap: APVariant) -> None:
-    """Draw the reasons for a recommended item, and the list after any change."""
-    user_id = result.index.user_ids[user]
-    original = result.recommend(user_id)
-    change = Change.linked(result, user)
-    left, right = panes(2, 380)
+    needed = reasons.loc[reasons["needed"], "item"].tolist()
     with left:
-        section("Which of their items lie behind it?")
-        _reasons(result.why(user_id, item), _title(result, item), change)
+        with st.container(horizontal=True):
+            if not set(needed) <= set(remove):
+                more = {"remove": list(dict.fromkeys([*remove, *needed]))}
+                st.button(
+                    "Remove what it needs", on_click=address.change, kwargs=more, type="primary"
+                )
+            if add or remove:
+                reset = dict.fromkeys(["add", "remove", "search"])
+                st.button("Reset", on_click=address.change, kwargs=reset, icon=":material/undo:")
+        find_item(result.search, "Add or remove an item", action_for, toggle)
     with right:
-        section("What if their history were different?", "Untick their items, or add others.")
-        find_item(result.search, "Add or remove an item", change.action)
-        for added in change.add:
-            _tick(change, added, _title(result, added), "added")
-        if change.add or change.remove:
-            st.text(say(f"Added: {len(change.add)}. Removed: {len(change.remove)}."))
-            reset = {"add": None, "remove": None, "search": None}
-            st.button("Reset", on_click=address.change, kwargs=reset, icon=":material/undo:")
-    if change.add or change.remove:
-        changed = result.what_if(user_id, change.add, change.remove)
-        _before_and_after(result, *compared(original, changed), ap)
+        added = result.titled(pd.DataFrame({"item": add}, dtype="str")).assign(note="added")
+        shown = reasons.sort_values("needed", ascending=False, kind="stable").head(SHOWN_HISTORY)
+        notes = shown["contribution"].map(lambda value: number(value, "+.2g"))
+        shown["note"] = notes.where(~shown["needed"], "needed · " + notes)
+        with st.container(height=230, gap="xxsmall", border=True, key="ticks"):
+            for row in pd.concat([added, shown]).to_dict("records"):
+                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                    key = f"keep-{row['item']}"
+                    is_kept = st.session_state[key] = row["item"] not in remove
+                    # A label is read as Markdown, so the title stands beside the box.
+                    st.checkbox(
+                        "In the history",
+                        is_kept,
+                        key,
+                        on_change=toggle,
+                        args=(row["item"],),
+                        label_visibility="collapsed",
+                    )
+                    st.text(row["title"], width="stretch")
+                    st.caption(row["note"], width="content")
+        caption("Untick any, or search. The number is what an item adds to the score.")
 
-
-def _title(result: Result, item: str) -> str:
-    return str(result.index.item_names[item_index(result.index, item)])
-
-
-def _reasons(reasons: pd.DataFrame, title: str, change: Change) -> None:
-    st.text(f"{title}. {say(reasons.attrs['summary'])}")
-    if needed := reasons.loc[reasons["needed"], "item"].tolist():
-        st.button(
-            say(f"Remove the {counted(len(needed), 'needed item')}"),
-            on_click=address.change,
-            kwargs={"remove": list(dict.fromkeys([*change.remove, *needed]))},
-            type="primary",
-            icon=":material/remove:",
-            disabled=set(needed) <= set(change.remove),
-        )
-    shown = reasons.sort_values("needed", ascending=False, kind="stable").head(SHOWN_HISTORY)
-    height = min(len(shown) + 1, VISIBLE_TICKS) * TICK_HEIGHT
-    with st.container(height=height, gap="xxsmall", border=True, key="ticks"):
-        for row in shown.to_dict("records"):
-            note = number(row["contribution"], "+.2g")
-            _tick(change, row["item"], row["title"], f"needed · {note}" if row["needed"] else note)
-    rest = f" These are {len(shown)} of {len(reasons):,}; the search finds the others."
-    is_cut = len(shown) < len(reasons)
-    caption(f"The number is what an item adds to the score.{rest if is_cut else ''}")
-    download("Download CSV", "reasons", lambda: reasons, key="download-reasons", type="tertiary")
-
-
-def _tick(change: Change, item: str, title: str, note: str) -> None:
-    key, is_kept = f"keep-{item}", item not in change.remove
-    st.session_state[key] = is_kept
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
-        # A label is read as Markdown, so the title stands beside the box.
-        st.checkbox(
-            "In the history",
-            is_kept,
-            key,
-            on_change=change.toggle,
-            args=(item,),
-            label_visibility="collapsed",
-        )
-        st.text(title, width="stretch")
-        st.caption(note, width="content")
-
-
-def _before_and_after(
-    result: Result, before: pd.DataFrame, after: pd.DataFrame, ap: APVariant
-) -> None:
-    lists = {"As it is": before, "With the change": after}
-    for pane, (title, rows) in zip(panes(2, 380), lists.items(), strict=True):
-        with pane:
-            section(title)
-            if "chance" in rows:
-                st.text(f"Expected hits: {expected_hits(result.run, rows['chance'])}")
-            recommendation_list(rows, result.record, ap, title.lower().replace(" ", "-"))
-    caption(
-        f"{counted(int(after['entered'].sum()), 'item')} entered the list, and "
-        f"{int(before['left'].sum())} left. An item that was added or removed is never listed."
-    )
+    sentences = story.needed(reasons, chosen["title"], result.wording)
+    if add or remove:
+        before, after = compared(original, result.titled(result.what_if(user, add, remove)))
+        sentences += f" {say(story.change(result.run, before, after, len(add), len(remove)))}"
+        lists = {"As it is": before, "With the change": after}
+        for pane, (title, rows) in zip(panes(2, 380), lists.items(), strict=True):
+            with pane:
+                section(title)
+                recommendation_list(rows, result.record, title.lower().replace(" ", "-"))
+        caption("An item that was added or removed is never listed.")
+    with summary:
+        tour.answer(story.CHANGE, sentences)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -15,14 +14,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from recunc_core.errors import RecuncError
-from recunc_core.jobs.work import AnyWork, RunWork
+from recunc_core.jobs.work import AnyWork
 from recunc_core.pipeline.executors import Compute
-from recunc_core.pipeline.planning import ConfiguredModel, plan_run, plan_split
-from recunc_core.specs import RunSpec, footings
-from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import PROJECT_ROOT, Store
-from recunc_core.storage.importing import open_dataset
-from recunc_core.storage.runs import FOLDER, RunRecord, has_run
 
 SPARE_BYTES = 64 * 1024
 ESTIMATE_AFTER = 0.03
@@ -32,14 +26,6 @@ STOPPED = (
     "The worker stopped before the job ended: it was killed, or the machine ran out of memory or "
     "restarted. Whatever had finished is kept."
 )
-OPENING = ("itemknn", "calibrated")
-REFERENCES = [("itemknn", "eigenvalue"), ("puresvd", "eigenvalue"), ("mf", "ensemble")]
-FORECASTERS = [(model, "calibrated") for model in ("blend", "recent-knn", "itemknn")]
-DEMO = [
-    OPENING,
-    *(("itemknn", estimator) for estimator in ("user-support", "item-support", "score")),
-    *REFERENCES,
-]
 
 
 class Job(BaseModel):
@@ -216,38 +202,3 @@ def _worker_lives(store: Store) -> bool:
         return True
     except OSError:
         return False
-
-
-def queue_demo(store: Store) -> None:
-    """On a cache where nothing was ever run, give the first visitor something to look at."""
-    if jobs_folder(store).exists() or store.entries(FOLDER):
-        return
-    sample = open_dataset(store, "sample")
-    for model, estimator in DEMO:
-        submit(store, RunWork(spec=plan_run(sample, plan_split(sample), model, estimator)))
-
-
-def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
-    """Return the chosen model's other estimators and some quick methods, if not yet run."""
-    suitable = ConfiguredModel.of(dataset, chosen.model, chosen.settings).estimators_for(
-        chosen.split
-    )
-    methods = [(chosen.model, estimator, chosen.settings) for estimator in suitable]
-    references = FORECASTERS if chosen.split.rolling else REFERENCES
-    methods += [(m, estimator, {}) for m, estimator in references if m != chosen.model]
-    specs = [
-        plan_run(dataset, chosen.split, *method, k=chosen.k, seed=chosen.seed) for method in methods
-    ]
-    missing = [spec for spec in specs if not has_run(dataset.store, spec)]
-    return sorted(missing, key=lambda spec: (spec.model_type.effort, spec.samples))
-
-
-def missing_footings(dataset: Dataset, records: Sequence[RunRecord]) -> list[RunSpec]:
-    """Return the built-in methods' runs under both of FOOTINGS, if not yet made."""
-    specs = [
-        record.spec.model_copy(update={"split": split}).revised()
-        for record in records
-        if not (record.spec.model_settings.lists_key or record.spec.sampling.estimate)
-        for split in footings(record.spec.split)
-    ]
-    return [spec for spec in specs if not has_run(dataset.store, spec)]

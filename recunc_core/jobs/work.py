@@ -12,14 +12,13 @@ from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.fitting import fit_missing, members_of
 from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.run import load_or_make_run
-from recunc_core.progress import Reporter
+from recunc_core.progress import Progress, Reporter
+from recunc_core.run_parts import RunParts
 from recunc_core.specs import RunSpec, StudySpec
 from recunc_core.storage.datasets import Dataset, find_dataset
 from recunc_core.storage.entries import Store
-from recunc_core.storage.outside import open_split
 from recunc_core.storage.studies import TRIALS
-from recunc_core.users.histories.calibrating import load_or_calibrate
-from recunc_core.users.histories.members import Members
+from recunc_core.users.histories.scorer import scorer_of
 
 
 class Work(BaseModel, frozen=True):
@@ -52,15 +51,17 @@ class RunWork(Work, frozen=True):
         require_room(dataset, self.spec)
 
     def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
-        result, _ = load_or_make_run(dataset, self.spec, compute, progress)
+        run, _ = load_or_make_run(dataset, self.spec, compute, progress)
+        parts = RunParts(run, dataset)
         if self.then == "final":
-            final_arrays(dataset, result, compute, progress)
+            final_arrays(dataset, run, compute, progress)
         elif self.then == "models":
-            split = open_split(dataset, self.spec.split)
-            fit_missing(members_of(dataset.store, self.spec, split), compute, progress)
+            fit_missing(members_of(dataset.store, self.spec, parts.split), compute, progress)
         elif self.then == "scorer":
-            split = open_split(dataset, self.spec.split)
-            load_or_calibrate(Members(dataset.store, self.spec, split), progress)
+            scorer_of(parts.members, None, progress)
+        else:
+            progress(Progress("Preparing the pages"))
+            parts.prepare()
 
 
 class TuneWork(Work, frozen=True):

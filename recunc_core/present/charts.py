@@ -245,48 +245,6 @@ def precision_against_coverage(
     )
 
 
-def _by_appetite(values: Mapping[float, float], chosen: float, axis: str, form: str) -> go.Figure:
-    """Draw one measure at each position of the slider."""
-    figure = framed("Appetite for uncertainty", axis, 240)
-    figure.add_scatter(
-        x=list(values),
-        y=list(values.values()),
-        mode="lines+markers",
-        line_color=BLUE,
-        marker={
-            "color": [ORANGE if appetite == chosen else BLUE for appetite in values],
-            "size": [15 if appetite == chosen else 6 for appetite in values],
-            "opacity": 1,
-        },
-        hovertemplate=f"%{{y:{form}}}<extra></extra>",
-    )
-    figure.update_xaxes(tickvals=[-1, 0, 1], ticktext=["Safe", "", "Adventurous"], tickangle=0)
-    figure.update_xaxes(ticklabeloverflow="allow")
-    figure.update_layout(yaxis_tickformat=form, margin_r=40)
-    return figure
-
-
-def appetite_effects(record: RunRecord, chosen: float, variant: APVariant) -> list[Chart]:
-    tradeoffs = record.tradeoffs
-    measures = [
-        (
-            "How accurate?",
-            map_label(variant, record.spec.k),
-            ".3f",
-            [t.map[variant] for t in tradeoffs],
-        ),
-        ("How novel?", "Bits; higher is less popular", ".2f", [t.novelty for t in tradeoffs]),
-        ("How varied?", "Catalogue coverage", ".1%", [t.coverage for t in tradeoffs]),
-    ]
-    charts = []
-    for question, axis, form, values in measures:
-        by_appetite = dict(zip((t.appetite for t in tradeoffs), values, strict=True))
-        now, usual = by_appetite[chosen], by_appetite[0]
-        reading = f"{now:{form}} at this position, against {usual:{form}} as ranked."
-        charts.append(Chart(question, _by_appetite(by_appetite, chosen, axis, form), reading))
-    return charts
-
-
 def long_tail(data: Interactions) -> Chart:
     counts = np.sort(column_counts(data.matrix))[::-1]
     places = np.unique(np.geomspace(1, len(counts), POINTS).round().astype(int))
@@ -369,30 +327,4 @@ def validation_curves(curves: Mapping[str, list[float]]) -> Chart:
         "Is the model still improving?",
         figure,
         f"Accuracy on validation data after each {step.lower()}. The best one is kept.",
-    )
-
-
-def tuning_history(trials: pd.DataFrame) -> Chart:
-    figure = framed("Trial", VALIDATION_AXIS, 320, legend_rows=1)
-    complete, pruned = (trials[trials["state"] == state] for state in ("complete", "pruned"))
-    figure.add_scatter(
-        x=complete["trial"],
-        y=complete["value"].cummax(),
-        name="Best so far",
-        mode="lines",
-        line={"color": ORANGE, "shape": "hv"},
-    )
-    for name, part, marker in (
-        ("Complete", complete, {"color": BLUE, "size": 9}),
-        ("Pruned", pruned, {"color": GREY, "size": 9, "symbol": "x"}),
-    ):
-        figure.add_scatter(
-            x=part["trial"], y=part["value"], name=name, mode="markers", marker=marker
-        )
-    figure.update_layout(yaxis_hoverformat=".3f", xaxis_dtick=max(len(trials) // 10, 1))
-    return Chart(
-        "Did tuning find better settings?",
-        figure,
-        "Trial 1 has the default settings. A pruned trial was stopped for lagging. No trial sees "
-        "the test data.",
     )

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 
 from recunc_core.evaluation.metrics import APVariant
 from recunc_core.present import verdicts
-from recunc_core.present.charts import badge_hit_rates, precision_against_coverage, ten_bins
+from recunc_core.present.charts import badge_hit_rates, ten_bins
 from recunc_core.present.numbers import amount, counted, number, percent
 from recunc_core.present.style import Chart
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.present.wording import PROTOCOL_LABELS, not_a_forecast
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import Run, RunRecord
-from recunc_core.uncertainty.guarantees import FromTestUsers
 
 MISREAD = "Reading the data left a doubt, which inspecting it shows."
 FEW_USERS = 100
@@ -34,8 +33,6 @@ class Presenter(ABC):
     question: ClassVar[str]
     chance_note: ClassVar[str]
     assumptions: ClassVar[tuple[str, ...]] = ()
-    page: ClassVar[str]
-    """Where the dashboard chooses what to show or send."""
     speaks_of_map: ClassVar[bool]
     """If not, MAP and correlations are kept for the papers' pages and a report's appendix."""
 
@@ -60,14 +57,11 @@ class Presenter(ABC):
         """Return the two charts that back the headline."""
 
     @abstractmethod
-    def charts(self, run: Run, common: list[Chart]) -> list[Chart]:
-        """Return its own charts and the `common` ones, in the order to read them."""
-
-    @abstractmethod
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]: ...
 
-    @abstractmethod
-    def why_no_list(self, run: Run, user: int) -> str: ...
+    def charts(self, run: Run, common: list[Chart]) -> list[Chart]:
+        """Return its own charts and the `common` ones, in the order to read them."""
+        return common
 
     def user_figures(self, run: Run, user: int) -> dict[str, str]:
         """Return the figures that stand above one user's list."""
@@ -100,7 +94,6 @@ class Presenter(ABC):
 
 class OneSplitPresenter(Presenter):
     question = "Which recommendations can be trusted?"
-    page = "decide"
     speaks_of_map = True
     chance_note = (
         "A chance is that of being among the user's hidden items, learnt from other users. It is "
@@ -139,19 +132,8 @@ class OneSplitPresenter(Presenter):
     def first_charts(self, variant: APVariant) -> list[Chart]:
         return [badge_hit_rates(self.record, variant), ten_bins([self.record], variant, 300)]
 
-    def charts(self, run: Run, common: list[Chart]) -> list[Chart]:
-        return [
-            *common,
-            precision_against_coverage(FromTestUsers(run.lists, run.spec.seed).counts("items")),
-        ]
-
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
         return [not_a_forecast(self.record.spec.split)]
-
-    def why_no_list(self, run: Run, user: int) -> str:
-        if run.user_support[user]:
-            return "This user has no list: nothing is left to recommend."
-        return "This user has no list: none of their items is for training."
 
     def user_figures(self, run: Run, user: int) -> dict[str, str]:
         hits, hidden, scored = (values[user] for values in run.lists.outcomes)

@@ -126,10 +126,7 @@ def grey_badges_reason(summary: Summary, variant: APVariant) -> str | None:
     cause = summary.distrust(variant)
     if not cause:
         return None
-    return (
-        f"The badges are grey because this estimator cannot be trusted here: {DISTRUST[cause][1]}. "
-        "Overview ranks the others."
-    )
+    return f"The badges are grey because this estimator cannot be trusted: {DISTRUST[cause][1]}."
 
 
 def dropped_warning(dataset: Dataset) -> str | None:

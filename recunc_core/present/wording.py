@@ -10,7 +10,6 @@ from recunc_core.data.events import purchase_kinds
 from recunc_core.data.times import DAY, ROLLING
 from recunc_core.errors import option
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
-from recunc_core.evaluation.summary import TOP_PLACES, WithinLists
 from recunc_core.models.registry import MODELS
 from recunc_core.present.numbers import exactly, percent
 from recunc_core.specs import SplitSpec
@@ -54,11 +53,8 @@ GUARANTEE_ASSUMPTION = (
     "The guarantee is about the hidden part of the past, for users like those held out here. It "
     "is not a forecast. It is about the share of hits among everything shown, not about any one "
     "list. The 90% holds for a precision that you name beforehand; trying many methods and "
-    "keeping the luckiest weakens it."
-)
-DECISION_CHANCE_NOTE = (
-    "The threshold applies to the decision chance, which exports include. It comes from a "
-    "calibrator that saw only a third of the users, so it differs a little from the chance shown."
+    "keeping the luckiest weakens it. A decision chance, which exports include, comes from a "
+    "calibrator that saw only the first third, so it differs a little from the chance shown."
 )
 
 
@@ -126,38 +122,8 @@ def unused_rows(counts: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
-def liking_note(liked: float) -> str:
-    return (
-        f"Liking is the chance that they rate it {liked:g} or more, if they take it. An item is "
-        "marked if its uncertainty is low, and its liking under a half."
-    )
-
-
-def order_sentence(found: WithinLists, variant: APVariant | None, k: int) -> str:
-    """Say what the estimator knows within a list, and what ordering by chance gains."""
-    model = found.by_model
-    chance = found.by_chance
-    if model.auc is None:
-        return "No list had both a hit and a miss, so their order cannot be judged."
-    sentence = (
-        f"Given a hit and a miss from one list, this estimator picks the hit "
-        f"{percent(found.by_estimator.auc)} of the time, and the model's order "
-        f"{percent(model.auc)}."
-    )
-    if not chance:
-        return sentence
-    sentence += (
-        f" Ordered by chance, the first {min(TOP_PLACES, k)} places had {chance.top_hits:.3g} hits "
-        f"a list against {model.top_hits:.3g}"
-    )
-    if variant:
-        maps = f"{chance.map[variant]:.3f} against {model.map[variant]:.3f}"
-        sentence += f", and {map_label(variant, k)} was {maps}"
-    return f"{sentence}."
-
-
 def guarantee_sentence(lists: Recommendations, cut: Cut, threshold: Threshold) -> str:
-    """State a threshold as a rule, with what it did for users who had no part in choosing it."""
+    """State a threshold as a rule, with its guarantee."""
     whose = "a recommendation if its" if cut.abstain == "items" else "a user's list if its mean"
     values = compared_values(lists.deciding, cut.abstain)
     if threshold.value == float("inf"):
@@ -169,10 +135,8 @@ def guarantee_sentence(lists: Recommendations, cut: Cut, threshold: Threshold) -
         most = -float(dividing_number(-values, values <= threshold.value))
         rule = f"Show {whose} uncertainty is at most {most + 0!r}"
     return (
-        f"**{rule}.** With 90% confidence, at least {exactly(cut.precision or 0)} of what is shown "
-        "are hidden items of its user. On users who played no part in choosing it, this shows "
-        f"{percent(threshold.coverage)} of recommendations, and {percent(threshold.precision)} of "
-        "those were hits."
+        f"{rule}. With 90% confidence, at least {exactly(cut.precision or 0)} of what is shown "
+        "are hidden items of its user."
     )
 
 

@@ -16,25 +16,16 @@ from recunc_core.errors import worded
 from recunc_core.evaluation.metrics import AP_LABELS, APVariant
 from recunc_core.exporting.files import csv_bytes
 from recunc_core.pipeline.request import RunRequest
-from recunc_core.present import tables, verdicts
-from recunc_core.present.charts import (
-    appetite_effects,
-    badge_hit_rates,
-    grouped_scatter,
-    map_curves,
-    reliability_diagram,
-    risk_coverage,
-    ten_bins,
-    trust_ranking,
-    validation_curves,
-)
+from recunc_core.present import charts, tables, verdicts, wording
 from recunc_core.present.comparing import comparison_with
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import BADGE_COLOURS, GREY, Chart, method_name
-from recunc_core.present.wording import Wording, run_wording, unused_rows
+from recunc_core.present.wording import Wording, run_wording
+from recunc_core.report import story
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import Run, RunRecord
+from recunc_core.uncertainty.guarantees import Cut, FromTestUsers
 from recunc_core.users.failures.segments import segment_chart, segment_table
 from recunc_core.users.failures.sentences import sentences_on
 
@@ -48,12 +39,25 @@ COLUMN_NAMES = {
     "hit": "Was a hit",
     "cause": "Main cause",
 }
+AXIS = {"gridcolor": "rgba(138,143,152,0.2)", "zeroline": False}
+LOOK = {"paper_bgcolor": "rgba(0,0,0,0)", "plot_bgcolor": "rgba(0,0,0,0)"}
+"""Charts are see-through, so that they suit a light and a dark page."""
 
 
 class UserSection(NamedTuple):
     heading: str
     sentences: list[str]
     rows: pd.DataFrame
+    answers: dict[str, str]
+    """By question of the story."""
+
+
+class Gain(NamedTuple):
+    """What a threshold gains on one split."""
+
+    advice: str
+    sentences: list[str]
+    chart: tuple[Chart, str]
 
 
 class Contents(NamedTuple):
@@ -64,6 +68,7 @@ class Contents(NamedTuple):
     users: Sequence[UserSection]
     failures: pd.DataFrame
     segments: dict[str, pd.DataFrame]
+    liking_record: str
 
 
 def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
@@ -87,25 +92,28 @@ def command_for(spec: RunSpec, dataset: Dataset, variant: APVariant) -> str:
 def charts_of(run: Run, others: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
     """Return a run's charts. `others` are the runs on the same split, this one among them."""
     record = run.record
-    charts = _own_charts(run, variant, with_map=True) + _comparison_charts(others, variant)
-    charts += [grouped_scatter(record, variant, name) for name in tables.MEASURES]
-    charts += appetite_effects(record, 0, variant) if record.tradeoffs else []
-    return charts + ([validation_curves(record.member_curves)] if record.curves else [])
+    found = _own_charts(run, variant) + _measure_charts(run, others, variant)
+    found += [charts.grouped_scatter(record, variant, name) for name in tables.MEASURES]
+    if not record.forecast:
+        counts = FromTestUsers(run.lists, run.spec.seed).counts("items")
+        found.append(charts.precision_against_coverage(counts))
+    return found + ([charts.validation_curves(record.member_curves)] if record.curves else [])
 
 
-def _own_charts(run: Run, variant: APVariant, *, with_map: bool) -> list[Chart]:
-    record = run.record
-    charts = [badge_hit_rates(record, variant)]
-    if with_map:
-        charts.append(ten_bins([record], variant))
-        charts.append(risk_coverage([record], {run.spec.run_id: run.measures}))
-    if record.summary.reliability:
-        charts.append(reliability_diagram(record.summary.reliability))
-    return presenter_of(record).charts(run, charts)
+def _own_charts(run: Run, variant: APVariant) -> list[Chart]:
+    found = [charts.badge_hit_rates(run.record, variant)]
+    if run.record.summary.reliability:
+        found.append(charts.reliability_diagram(run.record.summary.reliability))
+    return presenter_of(run.record).charts(run, found)
 
 
-def _comparison_charts(records: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
-    return [map_curves(records, variant), trust_ranking(records, variant)]
+def _measure_charts(run: Run, others: Sequence[RunRecord], variant: APVariant) -> list[Chart]:
+    return [
+        charts.ten_bins([run.record], variant),
+        charts.risk_coverage([run.record], {run.spec.run_id: run.measures}),
+        charts.map_curves(others, variant),
+        charts.trust_ranking(others, variant),
+    ]
 
 
 def comparison_tables(others: Sequence[RunRecord], variant: APVariant) -> dict[str, pd.DataFrame]:
@@ -133,56 +141,68 @@ def html_report(run: Run, dataset: Dataset, contents: Contents, variant: APVaria
     say = run_wording(record, dataset)
     drawn = partial(_drawn, say)
     table = partial(_table, say)
-    trusted = record.summary.distrust(variant) is None
+    is_trusted = record.summary.distrust(variant) is None
     notes = (
         presenter.hit_note(),
         run.calibration and presenter.chance_note,
         *presenter.assumptions,
-        verdicts.grey_badges_reason(record.summary, variant),
         verdicts.ties_warning(record),
-        record.notes and f"Counted on the way: {unused_rows(record.notes)}.",
+        record.notes and f"Counted on the way: {wording.unused_rows(record.notes)}.",
     )
     records = [each.record for each in (run, *contents.against)]
-    comparison = contents.against and table(
-        "Hits per list", comparison_with(run, contents.against), digits=2
-    )
-    measures = _comparison_charts(records, variant) if contents.against else []
-    if not presenter.speaks_of_map:
-        measures.append(ten_bins([record], variant))
-    segments = [
-        (drawn(segment_chart(found)), table(f"By {name}", segment_table(found), digits=2))
-        for name, found in contents.segments.items()
-    ]
-    users = [
-        (table(heading, rows.filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES)), sentences)
-        for heading, sentences, rows in contents.users
-    ]
+    findings = contents.failures.to_dict("records")
+    gain = None if record.forecast else _gain(run, say)
+    actions = {gain.advice: gain.sentences[0]} if gain else {}
+    if reason := verdicts.grey_badges_reason(record.summary, variant):
+        actions = {"Do not act on the badges.": say(reason)}
+    for finding in story.worst_findings(contents.failures):
+        actions[say(f"Look into these {finding['kind']}.")] = story.shortfall(finding, say)
     return _rendered(
         "report.html",
         **_summary(record, dataset, variant),
         title=contents.title or presenter.question,
+        story=story,
+        contents=contents,
+        actions=actions,
+        gain=gain,
+        assumption=wording.GUARANTEE_ASSUMPTION,
         source=CATALOGUE.get(dataset.catalogue or ""),
         ap=AP_LABELS[variant],
         notes=[say(note) for note in notes if note],
-        charts=list(map(drawn, _own_charts(run, variant, with_map=presenter.speaks_of_map))),
-        measures=list(map(drawn, measures)),
+        charts=list(map(drawn, _own_charts(run, variant))),
+        measures=list(map(drawn, _measure_charts(run, records, variant))),
         tables=[table(say(title), rows) for title, rows in presenter.tables().items()],
-        comparison=comparison,
-        users=users,
-        failures_summary=contents.failures.attrs["summary"],
-        failures=[
-            (finding["description"], sentences_on(finding, say))
-            for finding in contents.failures.to_dict("records")
+        comparison=contents.against
+        and table("How does it compare?", comparison_with(run, contents.against), digits=2),
+        lists=[
+            table(user.heading, user.rows.filter(list(COLUMN_NAMES)).rename(columns=COLUMN_NAMES))
+            for user in contents.users
         ],
-        segments=segments,
+        failures=[(finding["description"], sentences_on(finding, say)) for finding in findings],
+        segments=[
+            (drawn(segment_chart(found)), table(f"By {name}", segment_table(found), digits=2))
+            for name, found in contents.segments.items()
+        ],
         appendix=[
             table(say(title), rows, variant)
             for title, rows in comparison_tables(records, variant).items()
         ],
-        badge_colours={badge: c if trusted else GREY for badge, c in BADGE_COLOURS.items()},
+        badge_colours={badge: c if is_trusted else GREY for badge, c in BADGE_COLOURS.items()},
         command=command_for(run.spec, dataset, variant),
         plotly=get_plotlyjs(),
     )
+
+
+def _gain(run: Run, say: Wording) -> Gain:
+    wanted = story.wanted_precision(run)
+    counts = FromTestUsers(run.lists, run.spec.seed).counts("items")
+    threshold = counts.threshold(wanted)
+    chart = _drawn(say, charts.precision_against_coverage(counts, wanted, threshold))
+    found = say(story.gain(counts, Cut(wanted)))
+    if not threshold:
+        return Gain("Show the whole lists.", [found], chart)
+    rule = say(wording.guarantee_sentence(run.lists, Cut(wanted), threshold))
+    return Gain("Show only the surer recommendations.", [found, rule], chart)
 
 
 def _summary(record: RunRecord, dataset: Dataset, variant: APVariant) -> dict[str, Any]:
@@ -206,7 +226,7 @@ def _rendered(name: str, **values: Any) -> str:
 
 def _drawn(say: Wording, chart: Chart) -> tuple[Chart, str]:
     chart = chart.worded(say)
-    figure = chart.figure.update_layout(template="plotly_white")
+    figure = chart.figure.update_layout(LOOK, template="none", xaxis=AXIS, yaxis=AXIS)
     config = {"displayModeBar": False, "responsive": True}
     return chart, figure.to_html(full_html=False, include_plotlyjs=False, config=config)
 

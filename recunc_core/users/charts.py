@@ -1,13 +1,11 @@
-"""Charts about one user, or kinds of user."""
+"""The chart of one recommendation's causes."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from recunc_core.arrays import Array
 from recunc_core.present.numbers import percent, points
 from recunc_core.present.style import BLUE, GREY, ORANGE, RED, Chart, framed
-from recunc_core.storage.runs import Run
 from recunc_core.users.causes import START
 
 SMALL_EFFECT = 0.05
@@ -48,50 +46,4 @@ def cause_chart(causes: pd.DataFrame) -> Chart:
         "Why this chance?",
         figure,
         "Blue raises the chance and red lowers it, in percentage points.",
-    )
-
-
-def user_among_all(run: Run, user: int) -> Chart:
-    has_list = run.lists.listed[:, 0]
-    chances = run.lists.chances
-    values = run.user_uncertainty if chances is None else np.nansum(chances, axis=1)
-    counts, edges = np.histogram(values[has_list], bins=40)
-    axis = (
-        "Mean uncertainty of the user's list"
-        if chances is None
-        else "Expected hits of the user's list"
-    )
-    figure = framed(axis, "Users", 200)
-    figure.add_bar(
-        x=(edges[1:] + edges[:-1]) / 2,
-        y=counts,
-        marker_color=GREY,
-        hovertemplate="%{y:,} users near %{x:.3g}<extra></extra>",
-    )
-    figure.add_vline(
-        float(values[user]),
-        line={"color": ORANGE, "width": 3},
-        annotation={"text": "This user", "yanchor": "bottom", "xanchor": "center"},
-    )
-    figure.update_layout(bargap=0.05, margin_t=24)
-    side = "left" if chances is None else "right"
-    return Chart("Where does this user stand?", figure, f"Users further {side} have surer lists.")
-
-
-def member_score_chart(member_scores: Array) -> Chart:
-    """Draw each member's score, from places × samples."""
-    places, samples = member_scores.shape
-    figure = framed("Place in the list", "Each member's score", 260)
-    figure.add_scatter(
-        x=np.repeat(np.arange(1, places + 1), samples),
-        y=member_scores.ravel(),
-        mode="markers",
-        marker={"color": BLUE, "size": 8, "opacity": 0.6},
-        hovertemplate="%{y:.3f}<extra></extra>",
-    )
-    figure.update_xaxes(dtick=1)
-    return Chart(
-        "How far do the members disagree?",
-        figure,
-        "Each dot is one member, dropout pass or posterior draw. A tall column is disagreement.",
     )

@@ -45,14 +45,16 @@ class ItemSearch:
             matches &= self._texts.str.contains(word, regex=False)
             whole += self._texts.str.contains(f" {word} ", regex=False)
         is_id = np.asarray(self.index.item_ids == typed.strip())
-        is_title = matches & (self._titles == "".join(words))
+        is_title = matches & (self._bare_titles == "".join(words))
         found = np.flatnonzero(matches | is_id)
         keys = -self.popularity, -whole, ~is_id, ~is_title
         return found[np.lexsort([key[found] for key in keys])]
 
-    def label(self, item: int) -> str:
-        name, item_id = self.index.item_names[item], self.index.item_ids[item]
-        return str(name if name == item_id else f"{name} · {item_id}")
+    @cached_property
+    def titles(self) -> "pd.Index[str]":
+        """Each item's title, with its id where another item has the same title."""
+        names = self.index.item_names
+        return names.where(~names.duplicated(keep=False), names + " · " + self.index.item_ids)
 
     @cached_property
     def _texts(self) -> "pd.Index[str]":
@@ -61,7 +63,7 @@ class ItemSearch:
         return pd.Index([f" {' '.join(words)} {''.join(words)}" for words in texts], dtype="str")
 
     @cached_property
-    def _titles(self) -> "pd.Index[str]":
+    def _bare_titles(self) -> "pd.Index[str]":
         """The titles without a year or another name in brackets."""
         titles = self.index.item_names.str.replace(r" \(.*\)$", "", regex=True)
         return pd.Index(["".join(_without_articles(_words(t))) for t in titles], dtype="str")

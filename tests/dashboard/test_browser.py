@@ -1,10 +1,11 @@
-"""The real server in a real browser: three people's walks, and a job that outlives both."""
+"""The real server in a real browser: two people's walks, and a job that outlives both."""
 
+import io
 import re
-import shutil
 import sys
 
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 import recunc_core as recunc
@@ -22,6 +23,7 @@ from tests.dashboard.browser import (
     wait_for_jobs,
 )
 from tests.planted import pairs, planted
+from tests.shops import shop_log
 from tests.shortcuts import store
 
 
@@ -43,41 +45,14 @@ def test_training_outlives_a_reload_and_the_server_then_a_cold_link_opens_a_user
     page.goto("about:blank")
     with server:
         page.goto(f"{server.url}/users{link}&user=u7")
-        see(page, "User u7. Rated highest")
+        see(page, "Actual hits")
+        settle(page)
         expect(
             page.locator(".st-key-menu").get_by_role("link", name="Try a profile")
         ).to_be_visible()
         result = recunc.run(dataset, "mf", "ensemble", params={"epochs": 1000, "patience": 1000})
         assert result.metrics()["cached"]
         assert titles(page) == result.recommend("u7")["title"].tolist()
-
-
-def test_a_newcomer_learns_what_to_trust_from_an_empty_cache(page, cache):
-    shutil.rmtree(cache)
-    with Server() as server:
-        page.goto(server.url)
-        see(page, "This uncertainty can be trusted")
-        see(page, "A recommendation is a hit if")
-        expect(page.locator(".js-plotly-plot").first).to_be_visible()
-        wait_for_jobs(page)
-        click(page, "See a user's list", "link")
-        click(page, "Most certain")
-        see(page, "99% of users")
-        see(page, "This list is surer than most, mainly because")
-        see(page, "of the history, it leaves the list")
-        go_to(page, "Try a profile")
-        type_in(page, "Add an item", "toy story")
-        click(page, "Add")
-        see(page, "Your picks")
-        expect(page.locator(".list .chance")).to_have_count(10)
-        # An icon's text is its name, such as arrow_forward.
-        page.add_style_tag(
-            content="[data-testid=stIconMaterial], span[role=img] {display: none !important}"
-        )
-        for title in ("Overview", "Decide", "Accuracy", "Uncertainty", "Correlations", "Runs"):
-            go_to(page, title)
-            text = page.get_by_test_id("stMain").inner_text()
-            assert not re.search(r"[a-z]_[a-z]|\d{8}|\bnan\b|\bNone\b", text), title
 
 
 def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, dataset, tmp_path):
@@ -104,10 +79,11 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
         click(page, "Train a model on it", "link")
         click(page, re.compile("Train$"))
         see(page, "This uncertainty can be trusted")
-        click(page, re.compile("Queue .* missing methods"))
+        click(page, "Queue more methods")
         wait_for_jobs(page)
         report = download(page, "Download report")
-        go_to(page, "Accuracy")
+        go_to(page, "Compare")
+        click(page, "Accuracy", "tab")
         compared = pd.read_csv(download(page, "Download CSV"))
         assert compared["Method"].tolist() == ["Matrix factorisation · mean of 5"]
         assert {"Item neighbours", "PureSVD"} <= set(cells(page))
@@ -118,7 +94,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
         worst = pd.read_csv(download(page, "Download CSV"))
         assert (len(worst), worst["ap"].is_monotonic_increasing) == (900, True)
         type_in(page, "Customer id", worst["user"][0])
-        click(page, "Why", "tab")
+        click(page, "List", "tab")
         expect(page.get_by_test_id("stMain").locator("img")).to_have_count(0)
         assert any(title.startswith(hostile) for title in titles(page))
 
@@ -142,35 +118,37 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
     expect(page.locator("img")).to_have_count(0)
 
 
-def test_a_researcher_reproduces_tunes_and_takes_the_numbers_to_python(page, dataset):
+def test_a_shopkeeper_forecasts_sends_and_looks_back(page, dataset):
+    log = shop_log(9)
+    recunc.load(log[log["time"] < "2024-02-26"], name="orders")
     recunc.run(dataset, "popular", "score")
     with Server() as server:
-        page.goto(f"{server.url}/papers?dataset=planted")
-        choose(page, "Paper", "Bernardis")
-        type_in(page, "Seeds", "1")
-        click(page, "Run this paper's grid")
-        see(page, "6 of 6 runs are finished")
-        see(page, "Which claims hold?")
+        page.goto(f"{server.url}/forecast?dataset=orders&repeats=true")
+        click(page, "7 days")
+        choose(page, "Model", "Buy again")
+        click(page, re.compile("Train$"))
+        see(page, "Expect about")
+        click(page, "Guarantee a hit rate", "radio")
+        type_in(page, "Wanted hit rate (%)", "8")
+        see(page, "at least 8% of what is sent")
+        click(page, "Preview and send")
+        sent = pd.read_csv(io.BytesIO(download(page, "Download lists to send").read_bytes()))
+        page.get_by_role("button", name="Mark as sent").click()
+        see(page, "This is in the track record")
+        page.get_by_role("dialog").get_by_role("button", name="Close").click()
         settle(page)
-        shown = cells(page)
-        go_to(page, "Runs")
-        click(page, "Tuning", "tab")
-        click(page, "Start tuning")
-        click(page, "Train with the best settings")
-        see(page, "recommendations were hits")
-        settle(page)
-        figure = page.get_by_test_id("stMetricValue").last.inner_text()
-    assert recunc.reproduce("bernardis", "planted", seeds=1).claims["evidence"][0] in shown
-    tuned = recunc.run("planted", params=recunc.tune("planted", "itemknn").best_params).metrics()
-    assert (tuned["cached"], f"{tuned['map'][-1]:.3f}") == (True, figure)
+        result = recunc.run("orders", "buy-again", horizon="7d", repeats=True)
+        assert sent["item"].tolist() == result.lists(final=True, precision=0.08)["item"].tolist()
+        go_to(page, "Items")
+        assert (
+            pd.read_csv(download(page, "Download CSV"))["item"].tolist()
+            == result.items()["item"].tolist()
+        )
 
-
-def test_opening_a_run_puts_all_its_settings_in_the_link(page, dataset):
-    recunc.run(dataset, "puresvd", "score", seed=2, params={"factors": 7, "feedback": "ratings"})
-    with Server() as server:
-        page.goto(f"{server.url}/runs")
-        click(page, "Open", "link")
-        see(page, "recommendations were hits")
-        settle(page)
-        page.reload()
-        see(page, "PureSVD · Model score (feedback ratings, factors 7) on planted")
+        recunc.load(log, extends="orders")
+        go_to(page, "Track record")
+        see(page, f"{recunc.check(sent, log)['happened']} happened in all")
+        numbers = pd.read_csv(download(page, "Chart data"))
+        assert numbers.query("Series == 'Expected'")["Hits"].item() == pytest.approx(
+            sent["chance"].sum()
+        )

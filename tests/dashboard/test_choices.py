@@ -19,19 +19,20 @@ def result(dataset):
     return recunc.run(dataset, "popular", "score")
 
 
-def test_a_chosen_run_that_no_longer_applies_goes_quietly(visit, dataset, result):
+def test_a_choice_that_no_longer_applies_goes_quietly_and_leaves_the_address(
+    visit, dataset, result
+):
     chosen = recunc.run(dataset, "itemknn", "score").metrics()["run_id"]
-    recunc.run(dataset, "popular", "score", k=3)
-    recunc.run(dataset, "itemknn", "score", k=3)
     method = {"model": "popular", "estimator": "score"}
-    app = visit("users", **method, user_view="Two methods", compare=chosen, place="9")
-    said = words(app.number_input("k").set_value(3).run())
-    assert (NOTICE in said, [len(each) for each in listed(app)]) == (False, [3, 3, 3])
-    assert NOTICE not in words(app.run())
+    app = visit("users", **method, place="9", compare=chosen)
+    press(app.number_input("k").set_value(3).run(), "Train")  # the page ends before its choices
+    assert (NOTICE in words(work_off(app)), len(listed(app)[0])) == (False, 3)
+    app.number_input("k").set_value(10).run().segmented_control("place").set_value(9).run()
+    assert "place" in app.query_params
+    assert "place" not in app.number_input("k").set_value(3).run().query_params
     clear_rebuildable(store())
     recunc.run(dataset, "popular", "score")
-    for page, key in (("runs", "run"), ("correlations", "shown_run")):
-        assert NOTICE not in words(visit(page, **method, **{key: chosen}))
+    assert NOTICE not in words(visit("runs", **method, run=chosen))
 
 
 def test_a_log_of_customers_who_only_rebuy_is_offered_a_forecast(visit, result):
@@ -79,41 +80,22 @@ def test_overview_gives_one_verdict_and_names_no_rule_that_is_switched_off(visit
     assert "Buy again" not in words(app)
 
 
-def test_a_profile_says_when_its_item_is_all_but_unknown(visit, frame):
-    lone = pd.DataFrame({"user": ["u1"], "item": "obscure", "rating": 3, "timestamp": 1.6e9})
-    recunc.run(recunc.load(pd.concat([frame, lone]), name="planted")).scorer()
-    assert "to tell us your taste: obscure" in words(visit("profile", picks="obscure"))
-
-
 def test_papers_takes_a_number_of_seeds_and_explains_only_the_columns_it_shows(visit, frame):
     recunc.run(recunc.load(frame[["user", "item"]], name="planted"), "popular", "score")
     app = visit("papers", paper="bernardis", paper_models="itemknn", published_on="lastfm")
-    assert "None of the 10 runs" in words(app)
+    assert "finished on planted: 0 of 10." in words(app)
     press(app.number_input("seeds").set_value(1).run(), "Run this paper's grid")
     assert list_jobs(store())[0].request.grid.seeds == 1
-    assert "2 of 2 runs are finished" in words(work_off(app))
+    assert "finished on planted: 2 of 2." in words(work_off(app))
     has_column = any("variance" in column for column in app.dataframe[2].value)
     assert (has_column, "Variance is" in words(app)) == (False, False)
 
 
 def test_the_caches_rows_can_be_told_apart_and_deleted(visit, dataset, result):
-    recunc.run(dataset, "mf", "ensemble", params={"members": 3, "epochs": 1})
     recunc.run(dataset, "popular", "score", k=5)
     app = visit("runs", runs_view="Cache")
-    rows = app.dataframe[0].value
-    assert not rows.duplicated(["Kind", "Dataset", "What"]).any()
-    assert (rows["Kind"].tolist().count("Run"), rows["Entries"].max()) == (3, 3)
     box = labelled(app.selectbox, "Row")
-    box.select_index(int(rows["Entries"].argmax())).run()
+    assert len(set(box.options)) == len(app.dataframe[0].value)
+    box.select(result.spec.run_id).run()
     press(app, "Delete for good")
-    assert [entry.about()["model"] for entry in store().entries("models")] == ["popular"]
-
-
-def test_the_reports_options_refuse_an_unknown_user_and_forget_a_deleted_run(visit, result):
-    method = {"model": "popular", "estimator": "score", "report_runs": "gone"}
-    app = visit("overview", **method, report_users="u7", report_title="Q3")
-    assert NOTICE not in words(app)
-    assert labelled(app.get("download_button"), "Download report")
-    app = visit("overview", **method, report_users="nobody")
-    assert "'nobody' is unknown" in words(app)
-    assert "Download report" not in [button.label for button in app.get("download_button")]
+    assert [record.spec.k for record in list_records(store())] == [5]

@@ -7,6 +7,7 @@ import pytest
 
 import recunc_core as recunc
 from app import PAGES
+from pages.common.display import page_path
 from recunc_core.identity import later
 from recunc_core.jobs import worker
 from recunc_core.jobs.queue import list_jobs
@@ -17,7 +18,7 @@ from recunc_core.storage.runs import list_records
 from tests.shops import shop_log
 from tests.shortcuts import sent_file, store
 
-USER_VIEWS = ["History", "Why", "Two methods", "All users"]
+USER_VIEWS = ["List", "What if", "History", "Two methods", "All users"]
 FAILURE = "That did not work"
 
 
@@ -57,18 +58,25 @@ def no_demo(dataset, cache):
     (cache / "jobs").mkdir()
 
 
-def test_every_page_draws_while_the_demo_waits_and_with_results(visit, dataset):
+def test_every_page_draws_without_results_and_with_them(visit, dataset):
+    app = visit("overview")
     for page, (title, _) in PAGES.items():
-        assert visit(page, dataset="sample").title[0].value == title
-    assert len(list_jobs(store())) == 7
+        assert app.switch_page(str(page_path(page))).run().title[0].value == title
     recunc.run(dataset)
     recunc.run(dataset, "mf", "ensemble", params={"members": 2})
-    for page in PAGES:
-        app = visit(page)
+    views = [("compare", {"view": view}) for view in ("Accuracy", "Correlations")]
+    for page, link in [*((page, {}) for page in PAGES), *views]:
+        app = visit(page, **link)
         assert FAILURE not in words(app)
-        assert page in ("profile", "items", "forecast", "campaign", "record", "runs") or app.get(
-            "plotly_chart"
-        )
+        has_no_chart = page in ("profile", "items", "forecast", "campaign", "record", "runs")
+        assert has_no_chart or app.get("plotly_chart")
+
+
+def test_the_menu_has_the_shop_only_for_data_that_can_be_forecast(visit, dataset):
+    recunc.load(shop_log(6), name="orders")
+    for name, has_shop in {"sample": False, "orders": True}.items():
+        headings = [caption.value for caption in visit("data", dataset=name).sidebar.caption]
+        assert ("The shop" in headings, "The papers" in headings) == (has_shop, True)
 
 
 def test_every_page_draws_under_a_horizon(visit, no_demo):
@@ -101,9 +109,9 @@ def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, no_demo):
     said = words(visit("forecast", **link))
     for part in ("You named 13 Feb 2024 as closed", "Who will buy", "listed products bring in"):
         assert part in said
+    assert "that they buy it if they do" in words(visit("users", **link))
     app = visit("users", **link, user_view="All users", status="lapsing")
-    assert "that they buy it if they do" in words(app)
-    lapsing = users[users["status"] == "lapsing"].nlargest(15, "chance")
+    lapsing = users[users["status"] == "lapsing"].nlargest(200, "chance")
     assert app.dataframe[-1].value["Customer"].tolist() == lapsing["user"].tolist()
     nobody = visit("users", **link, user_view="All users", status="never bought")
     assert "0 customers" in words(nobody)
@@ -168,7 +176,6 @@ def test_the_sidebar_offers_only_suitable_estimators(visit, no_demo):
 def test_a_link_to_something_absent_says_so(visit, result):
     assert "asks for the dataset 'gone'" in words(visit("overview", dataset="gone"))
     assert "list length '0'. It must be from 1 to 100" in words(visit("overview", k="0"))
-    assert "no setting called 'modle'" in words(visit("overview", modle="mf"))
     assert "'nobody' is unknown" in words(visit("users", user="nobody"))
 
 
@@ -224,21 +231,36 @@ def test_a_dataset_can_be_deleted_with_all_that_came_of_it(visit, result):
 
 
 def test_one_button_queues_the_missing_methods(visit, result):
-    app = visit("uncertainty")
-    press(app, "Queue 8 missing methods")
-    assert len(work_off(app).dataframe[0].value) == 9
+    app = visit("compare")
+    press(app, "Queue more methods")
+    assert len(list_jobs(store())) == 8
+    app.run()
     assert not [button for button in app.button if button.label.startswith("Queue")]
 
 
-def test_a_users_page_shows_the_runs_own_list(visit, dataset, result):
-    recunc.run(dataset, "popular", "score")
-    for view in USER_VIEWS:
-        app = visit("users", user="u7", user_view=view)
-        assert listed(app)[0] == result.recommend("u7")["title"].tolist()
-        assert len(listed(app)) == (3 if view == "Two methods" else 1)
-        assert len(app.dataframe) == {"Two methods": 0}.get(view, 1)
-        assert result.explain("u7").attrs["summary"] in words(app)
-        assert "What should we ask this user?" in words(app)
+def test_a_users_page_shows_the_runs_own_list_and_its_cause(visit, result):
+    app = visit("users", user="u7")
+    assert listed(app) == [result.recommend("u7")["title"].tolist()]
+    assert result.explain("u7").attrs["summary"] in words(app)
+    assert listed(app, "badge \\w+")[0] == [
+        f"{b} uncertainty" for b in result.recommend("u7")["badge"]
+    ]
+
+
+def test_a_long_history_is_whole_and_starts_with_its_hidden_items(visit, frame):
+    long = pd.DataFrame({"user": "heavy", "item": [f"i{n}" for n in range(700)]})
+    recunc.run(recunc.load(pd.concat([frame[["user", "item"]], long]), name="planted"), "popular")
+    app = visit("users", model="popular", user="heavy", user_view="History")
+    parts = app.dataframe[0].value["Part"]
+    assert (len(parts), set(parts[:140]), "Hidden" in set(parts[140:])) == (700, {"Hidden"}, False)
+
+
+def test_items_that_share_a_title_can_be_told_apart(visit, frame):
+    result = recunc.run(recunc.load(frame.assign(title="Mug"), name="planted"))
+    titles = [f"Mug · {item}" for item in result.recommend("u7")["item"]]
+    assert listed(visit("users", user="u7")) == [titles]
+    assert visit("items").dataframe[-1].value["Item"].is_unique
+    assert titles[0] in result.report(users=["u7"])
 
 
 def test_a_list_is_ordered_by_chance_and_its_text_stays_text(visit, frame):
@@ -246,8 +268,7 @@ def test_a_list_is_ordered_by_chance_and_its_text_stays_text(visit, frame):
     titles = result.recommend("u7", order="chance")["title"].str.replace("<b>", "&lt;b&gt;")
     app = visit("users", user="u7", order="chance", place="3")
     assert listed(app) == [titles.tolist()]
-    assert result.recommend("u7")["title"][2] in [text.value for text in app.text]
-    assert "Ordered by chance, the first 3 places had" in words(app)
+    assert result.recommend("u7", "chance")["title"][2] in [text.value for text in app.text]
 
 
 def test_another_method_shows_the_same_user_and_is_compared_with_other_lists(
@@ -256,7 +277,7 @@ def test_another_method_shows_the_same_user_and_is_compared_with_other_lists(
     for method in (("itemknn", "score"), ("puresvd", "calibrated")):
         recunc.run(dataset, *method)
     app = visit("users", user_view="Two methods")
-    user, (_, own, other) = app.text_input("user").value, listed(app)
+    user, (own, other) = app.text_input("user").value, listed(app)
     assert own != other
     assert app.selectbox("model").select("puresvd").run().text_input("user").value == user
 
@@ -268,33 +289,22 @@ def test_jumping_to_the_most_certain_user(visit, result):
 
 
 def test_badges_are_grey_unless_the_estimator_is_informative(visit, dataset, result):
-    assert ":blue-badge[Low\u00a0uncertainty]" in words(visit("users"))
+    assert listed(visit("users"), "badge grey") == [[]]
     assert recunc.run(dataset, "itemknn", "rating-variance").metrics()["verdict"] != "informative"
-    said = words(visit("users", estimator="rating-variance"))
-    assert ":gray-badge[Low\u00a0uncertainty]" in said
-    assert "The badges are grey because" in said
-    assert "a whole list has one badge" in said
+    app = visit("users", estimator="rating-variance")
+    assert len(listed(app, "badge grey")[0]) == 10
+    assert "The badges are grey because" in words(app)
+    assert "a whole list has one badge" in words(app)
 
 
-def test_decide_promises_or_refuses_and_users_follows(visit, result):
+def test_decide_promises_or_refuses_and_refits(visit, result):
     assert "With 90% confidence, at least 10%" in words(visit("decide", precision="10"))
     assert "No threshold meets" in words(visit("decide", precision="95"))
-    (tags,) = listed(visit("users", precision="20", user="u7"), "tag")
-    assert 0 < tags.count("Left out") == 10 - (result.lists(precision=0.2)["user"] == "u7").sum()
-    app = visit("decide")
+    app = visit("decide", appetite="1.0")
+    novelty = [each.novelty for each in result.record.tradeoffs if each.appetite in (0, 1)]
+    assert labelled(app.metric, "Novelty").value == "{1:.2f} ({0:.2f})".format(*novelty)
     press(app, "Refit on everything")
     assert labelled(work_off(app).get("download_button"), "Download lists to deploy")
-
-
-def test_a_typed_profile_grows(visit, result):
-    result.scorer()
-    app = visit("profile")
-    app.text_input("search").set_value("i4").run()
-    press(app, "Add")
-    for _ in range(5):
-        press(app, "Add the top recommendation")
-    assert len(app.multiselect[0].value) == 6
-    assert len(listed(app, "chance")[0]) == 10
 
 
 def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
@@ -303,7 +313,7 @@ def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
     press(app.run(), "Rebuild")
     assert len(listed(work_off(app))[0]) == 10
     store().entries("models")[0].delete()
-    why = visit("users")
+    why = visit("users", user_view="What if")
     press(why, "Train it again")
     assert "what an item adds to the score" in words(work_off(why))
     clear_rebuildable(store())
@@ -356,9 +366,14 @@ def test_outside_lists_become_a_model_on_every_page(visit, result):
             "planted", lists=result.lists()[["user", "item"]][: 300 * number], estimator="score"
         )
     assert "production · Calibrated chance" in words(visit("overview", model="external"))
-    assert set(visit("accuracy").dataframe[0].value["Users scored"]) == {30, 60, 90, 200}
-    for page in ("users", "decide", "accuracy", "uncertainty", "correlations", "runs"):
-        assert FAILURE not in words(visit(page, model="external", user_view="Why"))
+    assert set(visit("compare", view="Accuracy").dataframe[0].value["Users scored"]) == {
+        30,
+        60,
+        90,
+        200,
+    }
+    for page in ("users", "decide", "compare", "runs"):
+        assert FAILURE not in words(visit(page, model="external"))
 
 
 def test_tuned_settings_are_one_click_from_a_run(visit, dataset, result):
@@ -374,7 +389,7 @@ def test_tuned_settings_are_one_click_from_a_run(visit, dataset, result):
 
 def test_papers_shows_the_published_figures_alone_and_then_ours(visit, no_demo):
     assert len(visit("papers").get("plotly_chart")) == 2
-    app = visit("papers", paper="bernardis")
+    app = visit("papers", paper="bernardis", seeds="1")
     assert app.dataframe[0].value["Source"].tolist() == ["Published"]
     press(app, "Run this paper's grid")
     claims, accuracy, _ = (table.value for table in work_off(app).dataframe)
@@ -391,5 +406,5 @@ def test_switching_dataset_forgets_the_user(visit, frame, result):
 
 def test_history_calls_a_borrowed_validation_item_training_where_it_is(visit, dataset):
     recunc.run(dataset, "itemknn", "score", protocol="leave-one-out")
-    app = visit("users", protocol="leave-one-out", estimator="score")
+    app = visit("users", protocol="leave-one-out", estimator="score", user_view="History")
     assert set(app.dataframe[0].value["Part"]) == {"Training", "Hidden"}

@@ -1,4 +1,4 @@
-import pytest
+from itertools import product
 
 import recunc_core as recunc
 from recunc_core.jobs.queue import list_jobs
@@ -17,27 +17,26 @@ def press(app, label):
 
 def test_correlations_shows_each_estimator_on_both_footings(dataset, visit):
     result = recunc.run(dataset, "itemknn", "score")
-    app = visit("correlations", estimator="score")
+    app = visit("compare", view="Correlations", estimator="score")
     assert table_with(app, "Leave five out")["Leave five out"].tolist() == ["Not run"]
-    press(app, "Queue 1 missing run")
+    press(app, "Queue the missing runs")
     five = recunc.run(dataset, "itemknn", "score", protocol="leave-five-out")
     assert [job.request.spec for job in list_jobs(store()) if job.is_active][-1] == five.spec
-    row = table_with(visit("correlations", estimator="score"), "Leave five out").iloc[0]
+    row = table_with(
+        visit("compare", view="Correlations", estimator="score"), "Leave five out"
+    ).iloc[0]
     for column, each in (("Random holdout", result), ("Leave five out", five)):
         assert row[column].startswith(f"{each.metrics()['user_spearman']:.2f}")
 
 
 def test_uncertainty_has_the_measures_and_the_best_possible_curve(dataset, visit):
     result = recunc.run(dataset, "itemknn", "score")
-    app = visit("uncertainty", estimator="score")
+    app = visit("compare", estimator="score")
     assert table_with(app, "AURC")["AURC"].item() == result.metrics()["aurc"]
     assert any("Best possible" in chart.proto.spec for chart in app.get("plotly_chart"))
 
 
-@pytest.mark.parametrize(
-    "script", ["overview", "users", "failures", "items", "decide", "uncertainty", "runs"]
-)
-def test_what_python_made_opens_under_its_name(dataset, visit, script):
+def test_what_python_made_opens_under_its_name(dataset, visit):
     own = recunc.run(dataset, "ease", shortness, label="*Mine*")
     index = recunc.run(dataset, Cooccurrence(), "eigenvalue")
     mixed = recunc.mix([own, index])
@@ -46,7 +45,8 @@ def test_what_python_made_opens_under_its_name(dataset, visit, script):
         "Cooccurrence · Eigenvalue index": {"estimator": "eigenvalue"} | lists_of(index),
         "Mix of EASE + Cooccurrence · Chosen by chance": lists_of(mixed),
     }
-    for name, link in links.items():
+    pages = ["overview", "users", "failures", "items", "decide", "compare", "runs"]
+    for script, (name, link) in product(pages, links.items()):
         app = visit(script, **link)
         assert not app.error
         assert not [button for button in app.button if button.label == "Train"]
@@ -60,12 +60,13 @@ def lists_of(result):
 
 def test_the_compared_runs_can_be_mixed(dataset, visit):
     runs = [recunc.run(dataset, model, "score") for model in ("ease", "itemknn")]
-    app = visit("accuracy", estimator="score")
+    app = visit("compare", view="Accuracy", estimator="score")
     press(app, "Mix them")
     assert (app.selectbox(key="estimator").value, list(app.error)) == ("mixed", [])
     assert [job.request.spec for job in list_jobs(store())][-1] == recunc.mix(runs).spec
 
 
-def test_a_run_is_listed_under_its_own_dataset_among_equal_ones(dataset, frame, visit):
-    recunc.run(recunc.load(frame, name="copy"), "popular", "score")
-    assert table_with(visit("runs"), "Took")["Dataset"].tolist() == ["copy"]
+def test_the_finished_runs_are_those_of_the_chosen_dataset(dataset, frame, visit):
+    recunc.run(recunc.load(frame[:-1], name="other"), "popular", "score")
+    assert not visit("runs").dataframe
+    assert len(table_with(visit("runs", dataset="other"), "Took")) == 1

@@ -1,82 +1,103 @@
-"""The tour: its sentences against the runs, and its links in a real browser."""
+"""The tour: each banner against the facts, and the whole way in a real browser."""
 
 import re
+import shutil
 
 import numpy as np
 from playwright.sync_api import expect
 
 import recunc_core as recunc
-from pages.common.tour import STEPS
-from recunc_core.jobs import worker
+from pages.common.tour import NO_ANSWER, QUESTIONS, STEPS
 from recunc_core.jobs.queue import list_jobs
-from recunc_core.present.numbers import amount, percent
-from tests.dashboard.browser import Server, click, see, settle
-from tests.dashboard.test_pages import FAILURE, words
+from recunc_core.present.numbers import amount
+from tests.dashboard.browser import Server, choose, click, see, settle
+from tests.dashboard.test_pages import press, words, work_off
 from tests.planted import planted
-from tests.shops import shop_log
-
-DOES_NOT_HOLD = "This does not hold"
-
-
-def test_the_first_step_queues_what_all_need_and_each_quotes_its_run(visit, cache):
-    orders = recunc.load(shop_log(6), name="orders")
-    (cache / "jobs").mkdir()  # so that no demo is queued
-
-    def step(number, **link):
-        app = visit(STEPS[number].page, dataset="orders", tour=str(number), **link)
-        assert FAILURE not in words(app)
-        assert "not followed" not in words(app)
-        return app
-
-    assert "once its training has finished" in step(1).text[0].value
-    assert [job.request.then for job in list_jobs(orders.store)] == ["nothing", "scorer", "nothing"]
-    worker.main()
-    result, forecast = recunc.run(orders), recunc.run(orders, horizon="7d", repeats=True).metrics()
-    assert (result.metrics()["cached"], forecast["cached"]) == (True, True)
-
-    users = result.users().dropna(subset="hits").sort_values("uncertainty", kind="stable")
-    for number, user in ((1, users.iloc[0]), (2, users.iloc[-1])):
-        app = step(number)
-        assert app.text_input("user").value == user["user"]
-        expected = f"expected {amount(user['expected_hits'])} hits among its 10"
-        assert f"{expected}, and it had {user['hits']:.0f}." in app.text[0].value
-    assert len(re.findall("^(Yes|No): p", words(step(3)), re.M)) == 5
-    low = result.lists().dropna(subset="hit").query("badge == 'Low'")
-    said = step(4).text[0].value
-    assert f"chances of {percent(low['chance'].mean())}," in said
-    assert f"were hits {percent(low['hit'].mean())}," in said
-    assert f"everything, {percent(result.metrics()['precision'])} were" in step(5).text[0].value
-    window = forecast["forecast"]
-    said = step(6, horizon="7d", repeats="true").text[0].value
-    assert f"about {amount(window['said'])} of" in said
-    assert f"{window['low']:,} to {window['high']:,}" in said
+from tests.shortcuts import store
+from tests.users import facts
+from tests.users.test_sentences import SENTENCE_END
 
 
-def test_on_noise_the_tour_says_that_its_claims_do_not_hold(visit):
+def at_step(visit, number, **link):
+    page, choices = STEPS[QUESTIONS[number]]
+    return visit(page, tour=str(number), **choices | link)
+
+
+def banner(app):
+    return app.text[0].value
+
+
+def test_every_sentence_of_every_banner_is_true_on_the_sample(visit):
+    result = recunc.run("sample")
+    users = result.users().set_index("user")
+    user = users["certainty"].idxmin()
+    pairs = facts.split_facts(result)
+    claims = facts.run_claims(result) | facts.failure_claims(result)
+    claims |= facts.list_claims(pairs[pairs["user"] == user], users.loc[user])
+    for number in QUESTIONS:
+        claims |= facts.user_claims(result, user, "liking" if number == 5 else "model")
+        app = at_step(visit, number, dataset="sample")
+        for sentence in re.split(SENTENCE_END, banner(app)):
+            assert facts.holds(sentence, claims), sentence
+
+    app = at_step(visit, 4, dataset="sample")
+    press(app, "Remove what it needs")
+    before = result.recommend(user)
+    after = result.what_if(user, remove=app.query_params["remove"])
+    assert f"the list has {(~after['item'].isin(before['item'])).sum()} new item" in banner(app)
+    hits = [amount(rows["chance"].sum()) for rows in (before, after)]
+    assert re.search(r"go from {} \(.*\) to {} ".format(*hits), banner(app))
+
+
+def test_the_banner_follows_the_model_the_dataset_and_a_cancelled_job(visit, dataset):
+    results = {model: recunc.run(dataset, model) for model in ("itemknn", "ease")}
+    app = at_step(visit, 3)
+    app.selectbox("model").select("ease").run()
+    assert banner(app) == results["ease"].explain(app.text_input("user").value).attrs["summary"]
+    assert banner(app.selectbox("dataset").select("sample").run()) == NO_ANSWER
+
+    app = at_step(visit, 1, model="puresvd")
+    press(app, "Cancel")
+    assert [job.state for job in list_jobs(store())] == ["cancelled"]
+    assert banner(app.run()) == NO_ANSWER
+    press(app, "Train")
+    assert banner(work_off(app)).startswith(recunc.run(dataset, "puresvd").verdict()[:60])
+    press(app, "Put it to the other tests")
+    assert re.search(r"It (holds|does not hold) when the latest", banner(work_off(app)))
+
+
+def test_on_noise_the_tour_claims_nothing(visit):
     noise = planted()[["user", "item"]]
     noise["item"] = np.random.default_rng(0).integers(120, size=len(noise))
     recunc.run(recunc.load(noise, name="planted"))
-    assert "once its training has finished" in words(visit("profile", tour="3"))
-    worker.main()
-    for number in range(1, 6):
-        assert DOES_NOT_HOLD in words(visit(STEPS[number].page, tour=str(number))), number
-    assert "cannot carry a forecast" in words(visit("forecast", tour="6"))
-    assert "Our surest" not in words(visit("runs", tour="1"))
+    expected = {1: "Do not trust", 2: "No failed group", 5: "No ratings", 6: "No threshold meets"}
+    for number, part in expected.items():
+        assert part in banner(at_step(visit, number))
+    assert NO_ANSWER in words(visit("runs", tour="1"))
 
 
-def test_next_back_and_a_reload_follow_the_path(page, dataset):
-    recunc.run(dataset)
-    banner = page.locator(".st-key-tour")
+def test_the_whole_tour_from_an_empty_cache_on_the_sample_and_then_on_the_shop(page, cache):
+    shutil.rmtree(cache)
+    answer = page.locator(".st-key-tour [data-testid=stText]")
+    endings = {
+        "sample": ["can be trusted", "niche", "less sure", "leaves", "rate about", "the surest"],
+        "shop": ["were hits", "group", "less sure", "leaves", "No ratings", "Showing"],
+    }
     with Server() as server:
-        page.goto(f"{server.url}/?dataset=planted")
-        click(page, "Take the tour", "link")
-        for number, step in list(STEPS.items())[:3]:
-            see(page, f"Step {number} of 6: {step.title}")
-            settle(page)
-            click(page, "Next", "link")
-        see(page, "Without seeing the answers")
-        click(page, "Back", "link")
-        page.reload()
-        see(page, "whom the model never saw")
-        click(page, "End the tour", "link")
-        expect(banner).to_have_count(0)
+        page.goto(server.url)
+        for name, parts in endings.items():
+            choose(page, "Dataset", name)
+            click(page, "Take the tour", "link")
+            for number, part in enumerate(parts, 1):
+                see(page, f"Step {number} of 6")
+                expect(answer).to_contain_text(part)
+                settle(page)
+                if number == 4:
+                    said = answer.inner_text()
+                    page.reload()
+                    expect(answer).to_have_text(said)
+                click(page, *(("Next", "link") if number < 6 else ("End the tour",)))
+            expect(page.locator(".st-key-tour")).to_have_count(0)
+            shop_link = page.locator(".st-key-menu").get_by_role("link", name="Forecast")
+            expect(shop_link).to_have_count(int(name == "shop"))
+            page.locator(".st-key-menu").get_by_role("link", name="Overview").click()

@@ -6,8 +6,6 @@ import pytest
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.shop.forecast.figures import forecast_charts
-from recunc_core.shop.forecast.guarantees import shown_to
-from recunc_core.uncertainty.guarantees import Cut
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import call
 
@@ -20,7 +18,6 @@ def test_a_forecast_with_a_poor_record_guarantees_nothing(forecast, how):
     with pytest.raises(RecuncError, match=r"too poor to rely on: it is too short.*min_chance"):
         result.lists(final=True, precision=0.01, **how)
     assert recunc.track_record().empty
-    assert shown_to(result.run, result.index, 0, Cut(0.01)) is None
     assert "promised" not in result.lists(final=True, min_chance=0.1, **how)
 
 

@@ -10,7 +10,8 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core.jobs import worker
-from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, queue_demo, submit
+from recunc_core.jobs.plans import queue_demo
+from recunc_core.jobs.queue import Job, cancel, find_job, list_jobs, submit
 from recunc_core.jobs.work import RunWork, TuneWork
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.planning import plan_study

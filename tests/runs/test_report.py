@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from pages.common.tour import STEPS
+from tests.planted import planted
 from tests.shops import shop_log
 from tests.shortcuts import call
 
@@ -36,6 +38,16 @@ def test_a_report_has_its_title_runs_users_and_segments(dataset):
         result.report(against=[recunc.run(dataset, "popular", "score", k=3)])
     with pytest.raises(recunc.RecuncError, match="'nobody' is unknown"):
         result.report(users="nobody")
+
+
+def test_a_report_opens_with_what_to_do_and_then_asks_the_tours_questions(frame):
+    page = recunc.run(planted(users=900)).report()
+    headings = [html.unescape(each) for each in re.findall(r"<h2>(.*?)</h2>", page)]
+    assert headings[:7] == ["What to do", *STEPS]
+    assert "Show only the surer recommendations." in page.partition("</header>")[0]
+    untrusted = recunc.run(frame, "itemknn", "rating-variance").report()
+    assert "Do not act on the badges." in untrusted
+    assert "Show only the surer" not in untrusted
 
 
 def test_the_command_trains_what_it_is_compared_with(dataset, capsys, tmp_path):
@@ -85,6 +97,6 @@ def test_a_report_names_only_those_it_is_asked_to(options, ending, tmp_path):
 
     page = result.report(segments=segments)
     assert named_in(page + result._repr_html_()) == set()
-    assert re.search(r"(?s)r A\b.*r B\b.*r C\b.*Person 3.*nobody.*Leeds", text_of(page))
+    assert re.search(r"(?s)Person 3.*nobody.*Leeds.*r A\b.*r B\b.*r C\b", text_of(page))
     asked = result.users()["user"].iloc[0]
     assert named_in(result.report(users=[asked])) == {asked}

@@ -54,7 +54,7 @@ def test_the_threshold_as_it_is_shown_gives_the_exported_rows(estimator):
         .threshold(0.2)
     )
     shown = float(
-        guarantee_sentence(result.run.lists, Cut(0.2), guarantee).split(".**")[0].split()[-1]
+        guarantee_sentence(result.run.lists, Cut(0.2), guarantee).split(". With")[0].split()[-1]
     )
     wider, kept = result.lists(precision=0.01), result.lists(precision=0.2)
     passing = (

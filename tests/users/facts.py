@@ -8,6 +8,9 @@ from scipy.stats import spearmanr
 
 import recunc_core as recunc
 from recunc_core.present.numbers import amount, percent, roughly
+from recunc_core.storage.runs import list_records
+from recunc_core.uncertainty.calibration import SHOWING, user_roles
+from tests.shortcuts import store
 
 N = r"([\d,.]+)"
 TH = r"([\d,]+)(?:st|nd|rd|th)"
@@ -185,6 +188,8 @@ def run_claims(result):
     parts = recunc.split(result.dataset)
     pairs = pd.concat(parts.values())
     hidden = lists.merge(parts["test"][["user", "item"]])
+    rated = lists.merge(parts["test"][["user", "item", "rating"]])
+    wanted = float(f"{1.5 * lists['hit'].mean():.2g}")
     tracks = spearmanr(users["certainty"], users["ap"]).statistic
     sizes = pairs["user"].nunique(), pairs["item"].nunique(), len(pairs)
     return {
@@ -200,7 +205,7 @@ def run_claims(result):
         r"of the time\.": lambda *said: list(said) == list(map(percent, rates)),
         r"It has not been tested when five items of each user are hidden or when the latest "
         r"interactions are hidden\.": lambda: (
-            not recunc.run(result.dataset, protocol="temporal").metrics()["cached"]
+            {record.spec.split.protocol for record in list_records(store())} == {"holdout"}
         ),
         r"Part of each user's history was hidden from the model\.": lambda: users["held_out"].all(),
         r"A recommendation is a hit if it is one of those hidden items\.": lambda: (
@@ -210,9 +215,65 @@ def run_claims(result):
             0.88 < users["hits"].between(users["low"], users["high"]).mean() < 0.96
         ),
         rf"The data has {N} users, {N} items and {N} interactions\.": lambda *said: said == sizes,
+        r"Showing only the surest (\S+) of recommendations took the share of hits from (\S+) to "
+        r"(\S+), for users who played no part in choosing the threshold\.": lambda *said: (
+            list(said) == list(map(percent, gain_of(result, wanted)))
+        ),
+        r"Show only the surer recommendations\.": lambda: gain_of(result, wanted)[0] < 1,
+        rf"Show a recommendation if its decision chance is at least {N}\.": lambda least: (
+            sum(result.lists(precision=0.001)["decision_chance"] >= least)
+            == len(result.lists(precision=wanted))
+        ),
+        rf"With 90% confidence, at least {N}% of what is shown are hidden items of its user\.": (
+            lambda said: round(100 * wanted, 6) == said <= 100 * gain_of(result, wanted)[2]
+        ),
+        rf"Of {N} hits whose ratings were hidden, we expected (\S+) to be rated that well, and "
+        r"(\S+) were\.": lambda *said: (
+            said
+            == (len(rated), percent(rated["liking"].mean()), percent(rated["rating"].ge(4).mean()))
+        ),
         r"If the badges work, the bars fall from left to right\.": lambda: (
             rates.is_monotonic_decreasing
         ),
+    }
+
+
+def gain_of(result, precision):
+    """The share shown, and the share of hits without and with a threshold, for unused users."""
+    ids = result.index.user_ids
+    unused = ids[user_roles(len(ids), result.spec.seed) == SHOWING]
+    whole, shown = (
+        rows[rows["user"].isin(unused)]
+        for rows in (result.lists(), result.lists(precision=precision))
+    )
+    return len(shown) / len(whole), whole["hit"].mean(), shown["hit"].mean()
+
+
+def user_claims(result, user, order="model"):
+    """For what would change one user's list, and whether they will like it."""
+    rows = result.titled(result.recommend(user, order))
+    reasons = result.titled(result.why(user, rows["item"][0]))
+    needed = reasons[reasons["needed"]]
+
+    def leaves(title, count, named, more):
+        is_gone = rows["item"][0] not in set(result.what_if(user, remove=needed["item"])["item"])
+        titles = "; ".join(needed["title"][: len(needed) - int(more or 0)])
+        return is_gone and (title, count, named) == (rows["title"][0], len(needed), titles)
+
+    def extremes(*said):
+        ends = rows.sort_values("liking").iloc[[-1, 0]].itertuples()
+        return list(said) == [text for end in ends for text in (end.title, percent(end.liking))]
+
+    return {
+        rf"(.+) leaves the list without {N} items? of their history: "
+        rf"(.+?)(?:; and {N} more)?\.": leaves,
+        r"No set of their items was found without which (.+) leaves the list\.": lambda title: (
+            needed.empty and title == rows["title"][0]
+        ),
+        rf"If they took all {N}, they should rate about {N} of them 4 or more\.": lambda k, liked: (
+            k == len(rows) and abs(liked - rows["liking"].sum()) < 0.051
+        ),
+        r"That is likeliest for (.+), at (\S+), and least likely for (.+), at (\S+)\.": extremes,
     }
 
 
@@ -230,6 +291,16 @@ def failure_claims(result):
     return {
         rf"{N} groups? of users got fewer hits .*: found on half of the {N} scored users, .*": (
             lambda count, users: (count, users) == (sum(found["kind"] == "users"), len(lists) / 10)
+        ),
+        r"Look into these (users|items)\.": lambda kind: kind in set(found["kind"]),
+        rf"“(.+)” got {N} fewer hits than [a-z ]+\.": of_a_group(
+            lambda finding, rows, description, lost: (
+                description == finding.description
+                and abs(rows["hit"].sum() + lost - finding.expected) <= 0.5
+            )
+        ),
+        r"No failed group was found among the (\S+) scored users\.": lambda users: (
+            "users" not in set(found["kind"]) and users == len(lists) / 10
         ),
         # That such a loss is found is tested by simulation, with the search.
         rf"A group of a fifth of the users could lose {N}% of its hits .*": lambda loss: loss < 100,

@@ -135,7 +135,7 @@ def test_the_command_and_the_report_tell_the_same(spoiled, sound, capsys, tmp_pa
     status, _, error = call(capsys, *command, "--members", 99)
     assert (status, "cannot be 99" in error) == (2, True)
 
-    page = spoiled.report(users=[], segments=PEOPLE).rpartition("Who is failed?")[2]
+    page = spoiled.report(users=[], segments=PEOPLE).rpartition("Whom does it fail?")[2]
     assert ("Users with job 7" in page, "Item neighbours" in page) == (True, False)
 
 

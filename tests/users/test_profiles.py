@@ -5,8 +5,6 @@ import pytest
 
 import recunc_core as recunc
 from recunc_core import RecuncError
-from recunc_core.arrays import row_items
-from tests.shortcuts import store
 from tests.users.test_items import tastes
 
 
@@ -34,7 +32,7 @@ def test_questions_are_new_and_allowed_until_none_is_left(result):
     assert sorted(asked) == sorted(among[:3])
     with pytest.raises(RecuncError, match="Nothing is left to ask"):
         result.next_question(asked[:1], asked[1:], among)
-    assert not store().entries("profiles")
+    assert not result.has_scorer
 
 
 @pytest.mark.parametrize("call", ["profile", "next_question"])
@@ -57,13 +55,6 @@ def test_a_profile_is_the_list_of_the_results_own_model(dataset, result):
 
 def test_somebody_unknown_looks_less_sure_than_a_known_user(result):
     assert result.profile()["chance"].sum() < result.users()["expected_hits"].quantile(0.25)
-
-
-def test_a_real_user_is_asked_about_items_that_they_lack(result):
-    has = row_items(result.split.known, 5)
-    asked = set(result.questions.several(has, 3))
-    assert len(asked) == 3
-    assert not asked & set(has)
 
 
 def test_four_questions_cover_the_four_tastes(result):

@@ -17,7 +17,7 @@ from tests.planted import planted
 from tests.shops import shop_log
 from tests.users import facts
 
-SENTENCE_END = r"(?<=\.)\s+(?=[A-Z“\d])"
+SENTENCE_END = r"(?<=\.)(?<!Mrs\.)(?<!Dr\.)\s+(?=[A-Z“\d])"  # titles have such stops too
 
 
 def check_every_user(result, pairs):
@@ -69,26 +69,35 @@ def test_the_check_finds_a_false_phrase_and_an_unknown_one():
         facts.holds("two other models are less keen", facts.OF_A_PAIR, pair)
 
 
-def test_every_finding_of_the_report_is_true():
-    result = recunc.run(planted(users=400))
+@pytest.mark.parametrize("data", ["planted", "sample"])
+def test_every_finding_of_the_report_is_true(data):
+    result = recunc.run(planted(users=900) if data == "planted" else data)
     pairs, users = facts.split_facts(result), result.users().set_index("user")
-    page = re.sub(r"(?s)<script.*?</script>", "", result.report(users=["u3", "u8"]))
-    claims = facts.run_claims(result) | facts.failure_claims(result)
+    asked = users.index[[3, 8]].tolist()
+    page = re.sub(r"(?s)<script.*?</script>", "", result.report(users=asked))
+    of_the_run = facts.run_claims(result) | facts.failure_claims(result)
+    of_users = {
+        user: facts.list_claims(pairs[pairs["user"] == user], users.loc[user])
+        | facts.user_claims(result, user)
+        for user in asked
+    }
+    claims = of_the_run
     checked = 0
     # A note explains a chart or a word. The other paragraphs state findings.
-    for style, paragraph in re.findall(r"(?s)<p\b([^>]*)>(.*?)</p>", page)[1:]:
-        text = " ".join(html.unescape(paragraph).split())
-        if about := re.match(r"User (u\d+)\. Rated highest: (.*)\.", text):
-            user = about[1]
-            claims |= facts.list_claims(pairs.query("user == @user"), users.loc[user])
-            history = result.history(user).query("part == 'Training'").set_index("item")["rating"]
-            assert history[about[2].split("; ")].tolist() == history.nlargest(3).tolist()
-            continue
-        for sentence in re.split(SENTENCE_END, text):
-            if "note" not in style or any(re.fullmatch(each, sentence) for each in claims):
-                assert facts.holds(sentence, claims), sentence
-                checked += 1
-    assert checked >= 18
+    parts = r"(?s)<h3>User (u?\d+)|<p\b([^>]*)>(.*?)</p>"
+    for heading, style, paragraph in re.findall(parts, page)[1:]:
+        text = " ".join(html.unescape(re.sub("</?b>", "", paragraph)).split())
+        if heading:
+            claims = of_the_run | of_users[heading]
+        elif about := re.match(r"User (\w+).*?\. Rated highest: (.*)\.", text):
+            rated = result.history(about[1]).query("part == 'Training'")
+            assert about[2] == "; ".join(rated.nlargest(3, "rating")["item"])
+        else:
+            for sentence in re.split(SENTENCE_END, text):
+                if "note" not in style or any(re.fullmatch(each, sentence) for each in claims):
+                    assert facts.holds(sentence, claims), sentence
+                    checked += 1
+    assert checked >= 30
 
 
 def test_a_verdict_says_where_another_test_gives_another_answer():

@@ -12,7 +12,7 @@ from recunc_core.errors import option
 from recunc_core.exporting.lists import Batch, ExportOptions
 from recunc_core.shop.forecast.intervals import CONFIDENCE, FromInterval
 from recunc_core.storage.runs import Run
-from recunc_core.uncertainty.guarantees import Cut, NoGuaranteeError
+from recunc_core.uncertainty.guarantees import NoGuaranteeError
 
 POOR_RECORD = 0.2
 """A sound guarantee would be kept so seldom with no more than this chance."""
@@ -52,16 +52,6 @@ def require_reliable_guarantee(run: Run, index: IdIndex, options: ExportOptions)
 
 def is_often_broken(kept: int, made: int) -> bool:
     return bool(made and bdtr(kept, made, CONFIDENCE) < POOR_RECORD)
-
-
-def shown_to(run: Run, index: IdIndex, user: int, cut: Cut) -> list[bool] | None:
-    """Return which of a user's list meets the cut, or None if that cannot be guaranteed."""
-    lists = run.lists
-    try:
-        require_reliable_guarantee(run, index, ExportOptions(cut=cut))
-        return list(run.guarantee.shown(lists, cut, lists.listed[:, 0])[user, lists.listed[user]])
-    except NoGuaranteeError:
-        return None
 
 
 def _failure(run: Run, index: IdIndex, options: ExportOptions) -> str | None:

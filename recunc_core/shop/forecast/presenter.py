@@ -43,7 +43,6 @@ class BacktestPresenter(Presenter):
     forecast: Forecast
     rolling: Rolling
     question = "What will these lists bring?"
-    page = "forecast"
     speaks_of_map = False
     assumptions = (ASSUMPTION,)
     chance_note = (
@@ -134,9 +133,6 @@ class BacktestPresenter(Presenter):
     def notes_on_final(self, rows: pd.DataFrame) -> list[str]:
         outlook = _outlook_sentences(self.forecast.current.outlook)
         return [*outlook, self._record_sentences(), ASSUMPTION]
-
-    def why_no_list(self, run: Run, user: int) -> str:
-        return "This user gets no list: they were not active lately, or nothing is left to offer."
 
     def user_figures(self, run: Run, user: int) -> dict[str, str]:
         figures = super().user_figures(run, user)

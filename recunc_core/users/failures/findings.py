@@ -12,10 +12,12 @@ from scipy.special import bdtr, stdtrit
 from recunc_core.arrays import Array, Matrix, column_counts, row_lengths
 from recunc_core.data.ids import IdIndex
 from recunc_core.evaluation.badges import badge_levels
+from recunc_core.identity import content_key
 from recunc_core.present.numbers import counted, percent
 from recunc_core.present.presenter import presenter_of
 from recunc_core.present.style import named
 from recunc_core.present.wording import Wording
+from recunc_core.storage.entries import Store
 from recunc_core.storage.runs import Run
 from recunc_core.users.failures import groups
 from recunc_core.users.failures.groups import failed_groups, ratio_of, with_expectation
@@ -95,6 +97,7 @@ class Failures:
     to_find: Sequence[Matrix]
     """The pairs that each of the judged lists should have found."""
     say: Wording
+    store: Store
 
     @cached_property
     def users(self) -> pd.DataFrame:
@@ -129,6 +132,15 @@ class Failures:
     def taste(self) -> Taste:
         users = np.flatnonzero(self.users["judged"] & (self.users["history"] > 0))
         return Taste(self.index, users, self.known[users])
+
+    @cached_property
+    def places(self) -> Array:
+        """The places of `taste`, which are stored because they are slow to find."""
+        split = self.run.spec.split
+        key = content_key("map", split.model_dump(), self.taste.users.tolist(), self.known.nnz)
+        about = {"data": split.data, "name": "map of tastes"}
+        entry = self.store.entry("profiles", key)
+        return entry.cached(about, lambda: {"places": self.taste.places})["places"]
 
     @cached_property
     def _taste_conditions(self) -> groups.Conditions:

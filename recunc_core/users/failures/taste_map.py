@@ -23,6 +23,7 @@ SCALE = [RED, "#C9CCD1", BLUE]
 def taste_map(failures: Failures, by_uncertainty: bool, lit: pd.DataFrame | None) -> Chart:
     """Draw a sample of the users. `lit` has the rows of their tally that are to stand out."""
     taste = failures.taste
+    places = failures.places
     users = failures.users.iloc[taste.users]
     is_lit = np.ones(len(users), bool) if lit is None else users.index.isin(lit.index)
     rows = some_rows(len(users), MOST_DOTS)
@@ -36,7 +37,7 @@ def taste_map(failures: Failures, by_uncertainty: bool, lit: pd.DataFrame | None
         reading = "Orange users have the least sure lists."
     else:
         count = int(np.clip(len(users) // 100, NEIGHBOURS, MOST_NEIGHBOURS))
-        _, near = KDTree(taste.places).query(taste.places[rows], count)
+        _, near = KDTree(places).query(places[rows], count)
         hits, expected = (users[name].to_numpy()[near].sum(axis=1) for name in ("hits", "expected"))
         values = np.divide(hits, expected, out=np.ones(len(rows)), where=expected > 0)
         ticks = {0.5: "Half", 1.0: "As expected", 1.5: "1.5 times"}
@@ -46,8 +47,8 @@ def taste_map(failures: Failures, by_uncertainty: bool, lit: pd.DataFrame | None
     size = 8 if len(rows) < MOST_DOTS / 3 else 6
     figure = framed("", "", 480)
     figure.add_scatter(
-        x=taste.places[rows, 0].round(2),
-        y=taste.places[rows, 1].round(2),
+        x=places[rows, 0].round(2),
+        y=places[rows, 1].round(2),
         text=users["id"].iloc[rows].map(literal),
         mode="markers",
         marker={
@@ -63,18 +64,18 @@ def taste_map(failures: Failures, by_uncertainty: bool, lit: pd.DataFrame | None
         hovertemplate=failures.say(f"User %{{text}}<br>{hover}<extra></extra>"),
     )
     if failures.index.titles is not None:
-        _label_clusters(figure, taste)
+        _label_clusters(figure, taste, places)
     figure.update_xaxes(visible=False, range=[-4, 104])
     figure.update_yaxes(visible=False, range=[-4, 104])
     sample = f" {len(rows):,} of {len(users):,} are drawn." if len(rows) < len(users) else ""
     return Chart("Where are they?", figure, f"Users of like taste lie together. {reading}{sample}")
 
 
-def _label_clusters(figure: go.Figure, taste: Taste) -> None:
+def _label_clusters(figure: go.Figure, taste: Taste, places: Array) -> None:
     """Write each cluster's most typical title at its middle, unless that would cover another."""
     look = {"font": {"size": 11, "color": "#1c2430"}, "bgcolor": "rgba(255,255,255,0.7)"}
     for cluster in sorted(taste.clusters, key=len, reverse=True):
-        x, y = np.median(taste.places[cluster], axis=0)
+        x, y = np.median(places[cluster], axis=0)
         if all(abs(x - each.x) > 30 or abs(y - each.y) > 5 for each in figure.layout.annotations):
             title = taste.typical_titles(cluster)[0]
             title = title if len(title) <= LABEL_LENGTH else title[: LABEL_LENGTH - 1] + "…"
@@ -102,7 +103,7 @@ def corners_of(text: str) -> list[list[float]]:
 
 def users_in(failures: Failures, corners: list[list[float]]) -> pd.DataFrame:
     """Return the tally's rows inside a polygon, the worst first; or those nearest to one point."""
-    places = failures.taste.places
+    places = failures.places
     users = failures.users.iloc[failures.taste.users]
     if len(corners) == 1:
         return users.iloc[np.argsort(np.linalg.norm(places - corners[0], axis=1))[:NEIGHBOURS]]

@@ -8,6 +8,7 @@ import numpy as np
 from recunc_core.arrays import Array, Matrix
 from recunc_core.data.splits import Fold, Split
 from recunc_core.errors import RecuncError, option
+from recunc_core.identity import content_key
 from recunc_core.models.fold_in import FoldIn
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.fitting import FitTask, fit_missing, members_of, restore
@@ -17,6 +18,7 @@ from recunc_core.progress import silent
 from recunc_core.specs import RunSpec
 from recunc_core.storage.entries import Store
 from recunc_core.storage.runs import RunRecord
+from recunc_core.uncertainty.features import features_key
 from recunc_core.uncertainty.second_opinions import SecondOpinions
 from recunc_core.users.histories.model import HistoryModel
 
@@ -87,8 +89,14 @@ class Members:
 
     def with_opinions_without(self, users: Array) -> HistoryModel:
         """Return the trained members, with second opinions that these users are kept out of."""
-        opinions = SecondOpinions.fit(self._others(users).training())
-        return HistoryModel(self.fold_ins, opinions, self.spec.k)
+        fold_ins = self.fold_ins
+        split = self.spec.split
+        key = content_key("opinions", split.model_dump(), users.tolist(), features_key())
+        arrays = self.store.entry("profiles", key).cached(
+            {"data": split.data, "name": "second opinions"},
+            lambda: vars(SecondOpinions.fit(self._others(users).training())),
+        )
+        return HistoryModel(fold_ins, SecondOpinions(**arrays), self.spec.k)
 
     def _others(self, users: Array) -> Split:
         return self.split.of_users(np.delete(np.arange(self.split.data.shape[0]), users))

@@ -38,21 +38,6 @@ class Questions:
             questions.append(self._best(own, np.append(affirmed, denied), is_open))
         return np.array(questions, int)
 
-    def several(self, has: Array, count: int) -> list[int]:
-        """Return questions for somebody with a history, each as if the earlier were denied."""
-        asked: list[int] = []
-        for _ in range(count):
-            asked += self.next([has], [np.array(asked, int)]).tolist()
-        return [item for item in asked if item != NO_ITEM]
-
-    def answered_by(self, has: Array, count: int) -> list[tuple[int, str]]:
-        """Return the first questions to somebody who has these items, each with "yes" or "no"."""
-        asked = np.zeros(0, int)
-        for _ in range(min(count, len(self.model.item_support))):
-            is_had = np.isin(asked, has)
-            asked = np.append(asked, self.next([asked[is_had]], [asked[~is_had]]))
-        return [(int(item), "yes" if item in has else "no") for item in asked]
-
     def _best(self, scores: Array, answered: Array, is_open: Array) -> int:
         askable = self._popular[:ASKABLE]
         if not is_open[askable].any():
