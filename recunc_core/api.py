@@ -133,6 +133,8 @@ def run(
     *,
     seeds: int | Sequence[int] | None = None,
     lists: Table | Sequence[Table] | None = None,
+    list_columns: Mapping[str, str | int] | Sequence[str] | None = None,
+    lower_is_better: bool | None = None,
     heldout: Table | None = None,
     validation: Table | None = None,
     label: str | None = None,
@@ -166,6 +168,7 @@ def run(
     k : the length of each list, from 1 to 100.
     event_column, target : the column that has kinds of event, and the kinds that are hits.
     lists : an outside recommender's lists, in place of a model.
+    list_columns, lower_is_better : their columns, as {"score": "est"}; and that scores are costs.
     heldout, validation : the pairs to test on, in place of a protocol; and those to stop early on.
     label : what pages, tables and reports call your own model or lists; else your own estimator.
     estimator_label : what they call your own estimator, in place of its function's name.
@@ -226,7 +229,15 @@ def run(
         if stock:
             split = with_stock(split, dataset, stock.ids)
         joined, split, lists_key = with_own_files(
-            dataset, split, lists, heldout, progress, validation, label
+            dataset,
+            split,
+            lists,
+            heldout,
+            progress,
+            validation,
+            label,
+            list_columns,
+            lower_is_better,
         )
         own = None
         if own_model:

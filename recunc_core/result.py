@@ -547,11 +547,6 @@ def _attributes(segments: Table | Sequence[Table] | None) -> list[pd.DataFrame]:
     if segments is None:
         return []
     tables: Sequence[Any] = segments if isinstance(segments, list | tuple) else [segments]
-    if not all(isinstance(table, str | Path | pd.DataFrame) for table in tables):
-        raise RecuncError(
-            f"{option('segments')} takes a file or a DataFrame with a user or item column, or a "
-            "list of those."
-        )
     return list(map(read_attributes, tables))
 
 

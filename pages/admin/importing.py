@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from pages.common.display import caption, showing_progress, table
-from pages.common.messages import CONTROLS, problem, say
+from pages.common.messages import CONTROLS, on_page, problem, say
 from pages.common.selection import OF_A_DATASET, choose, current
 from pages.common.uploads import ask_database, ask_file, paths_allowed
 from pages.shop.orders import extend
@@ -16,7 +16,7 @@ from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE
 from recunc_core.data.reading.databases import database_url
 from recunc_core.data.reading.options import NO_COLUMN, ReadOptions, known_zones
 from recunc_core.data.reading.sources import Preview, preview
-from recunc_core.errors import readable_validation
+from recunc_core.errors import RecuncError, option, readable_validation
 from recunc_core.storage.datasets import Dataset, list_datasets
 from recunc_core.storage.entries import Store
 
@@ -33,17 +33,15 @@ def own_interactions() -> None:
         )
         return
     options = place | _ask_format()
-    with readable_validation(options=True):
-        guessed = preview(source, ReadOptions(**options))
-    st.dataframe(guessed.rows.head(6), hide_index=True)
-    options |= _ask_columns(guessed, str(hash(str(source))))  # a URL may hold a password
-    corrected = preview(source, ReadOptions(**options))
-    if corrected.problem:
-        problem(corrected.problem, "Choose the columns")
-    if corrected.kinds:
-        st.text(
-            f"Kinds of event so far: {', '.join(corrected.kinds)}. The sidebar will offer them all."
-        )
+    rows, choices = st.columns([3, 2])
+    with choices:
+        guessed = _settled(source, options)
+    rows.dataframe(guessed.rows, hide_index=True)
+    changed = _ask_columns(guessed, str(hash((str(source), *options.items()))))  # hides a password
+    options |= changed
+    remaining = _preview(source, options).problem
+    if remaining and changed:
+        problem(remaining, "Choose the columns")
     options |= _ask_rules()
     log = _ask_log()
     if log is None:
@@ -53,6 +51,38 @@ def own_interactions() -> None:
         if log.name == current().dataset.name:  # whose stock and recipients still apply
             choose(data_view=None)
         _show(dataset)
+
+
+def _settled(source: Path | str, options: dict[str, Any]) -> Preview:
+    """Ask about each doubt that has several readings, and add the answers to the options."""
+    shown = _preview(source, options)
+    if not shown.problem:
+        st.badge("The whole file can be read", color="green", icon=":material/check:")
+        return shown
+    problem(shown.problem, "Check this", is_error=False)
+    offered = RecuncError(shown.problem).options
+    readings = [
+        each for each in offered if each.value is not None and options.get(each.name) in (None, "")
+    ]
+    if len(readings) < 2:
+        return shown
+    chosen = st.selectbox(
+        "Which reading is right?", readings, None, lambda each: on_page(option(*each)).strip("“”")
+    )
+    if chosen is None:
+        return shown
+    options[chosen.name] = chosen.value
+    return _settled(source, options)
+
+
+def _preview(source: Path | str, options: dict[str, Any]) -> Preview:
+    return _kept_preview(source, options, source.stat().st_mtime if isinstance(source, Path) else 0)
+
+
+@st.cache_data(max_entries=10, ttl="5m", show_spinner="Reading the whole file")
+def _kept_preview(source: Path | str, options: dict[str, Any], changed_at: float) -> Preview:
+    with readable_validation(options=True):
+        return preview(source, ReadOptions(**options))
 
 
 def _ask_log() -> Dataset | None:
@@ -106,6 +136,9 @@ def _ask_format() -> dict[str, Any]:
     with st.expander("If the preview looks wrong"), st.container(horizontal=True):
         return {
             "separator": st.text_input("Separator", placeholder=hint),
+            "item_separator": st.text_input(
+                "Item separator", placeholder="Guess; or space or none"
+            ),
             "header": _guess_or("First row", {"Column names": True, "Data": False}),
             "day_first": _guess_or("Dates", {"Day first": True, "Month first": False}),
             "layout": _guess_or("Layout", layouts),

@@ -77,6 +77,7 @@ class Reading:
     )
     query: Annotated[str | None, reading("SQL that selects a database's rows.")] = None
     separator: Annotated[str | None, reading("Such as ; or :: or tab or space.")] = None
+    item_separator: Annotated[str | None, reading("Between a cell's items; or none.")] = None
     header: Annotated[
         bool | None, reading("Whether a row names the columns.", "--header/--no-header")
     ] = None
@@ -112,6 +113,10 @@ class RunOptions(Machines):
     ap: Annotated[APVariant, Option(help="What average precision is divided by.")] = "hits"
     lists: Annotated[
         list[Path] | None, Option(help="An outside recommender's lists; repeatable.")
+    ] = None
+    list_columns: Annotated[list[str] | None, Option(help="Such as score=est; repeatable.")] = None
+    lower_is_better: Annotated[
+        bool | None, Option(help="Whether the lists' scores are distances.", show_default=False)
     ] = None
     heldout: Annotated[Path | None, Option(help="Test on these pairs, not on a split.")] = None
     validation: Annotated[Path | None, Option(help="Beside --heldout: pairs to stop early on.")] = (

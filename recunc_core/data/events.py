@@ -38,6 +38,10 @@ COLUMNS = (*PLAIN_COLUMNS, *UNKNOWN)
 
 PURCHASE = re.compile(r"purchased?|purchases|buy|bought|order(s|ed)?|transaction|sales?|paid")
 RETURN = re.compile(r"(order[ _-]?)?(return(s|ed)?|refund(s|ed)?|cancel(s|l?ed|l?ation)?)")
+DISLIKE_WORDS = (
+    r"dislike[ds]?|hate[ds]?|(thumbs?[ _-]?)?down(vote)?|negative|bad|not[ _-]?interested"
+    r"|skip(ped)?|hide|👎"
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

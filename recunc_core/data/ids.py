@@ -73,9 +73,11 @@ class IdIndex:
 
     def titled(self, details: pd.DataFrame) -> Self:
         """Add any `title` and `genres`, by item id. What they leave empty stays as it is."""
+        if details.empty:
+            return self
         details = details[~details.index.duplicated()].fillna("")
         changes: dict[str, Any] = {}
-        unsold = details[~details.index.isin(self.item_ids)]
+        unsold = details[~is_in(details.index, self.item_ids)]
         if len(unsold):
             unsold = pd.concat([self.unsold_details(), unsold]).fillna("")
             unsold = unsold[~unsold.index.duplicated("last")]

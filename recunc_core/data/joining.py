@@ -1,6 +1,7 @@
 """Joining two exports of one log, which may overlap and may disagree."""
 
 import itertools
+from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,12 +9,17 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
-from recunc_core.data.events import NO_ORDER, UNKNOWN, Events
+from recunc_core.data.events import COLUMNS, NO_ORDER, UNKNOWN, Events
 from recunc_core.data.ids import IdIndex, positions_in, union_of
-from recunc_core.data.times import DAY, HOUR
+from recunc_core.data.times import DAY, HOUR, Window
+from recunc_core.errors import RecuncError, option
 
 SECOND = 1_000_000
 ROUNDINGS = (1, SECOND, 60 * SECOND, HOUR, DAY)
+QUARTER_HOUR = HOUR // 4
+FEWEST_SHIFTED = 3
+OVERLAP = "also in another file (counted once)"
+CANCELLED = "cancelled in a later file"
 NO_PAIRS = pd.DataFrame({"old": [], "new": []}, dtype="int64")
 
 
@@ -30,6 +36,45 @@ class Joined(NamedTuple):
     """Lines of the older export that the newer one takes back."""
 
 
+def concatenated(logs: list[Events]) -> Events:
+    """Put the parts of one table together, in order. A column is kept if every part has it."""
+    if len(logs) == 1:
+        return logs[0].in_order()
+    names = _all_names(logs)
+    rows = pd.concat([_table(log, names, []) for log in logs], join="inner")
+    cancelled = [log.cancelled for log in logs if log.cancelled]
+    events = replace(_as_events(rows, names, logs), **_findings(logs))
+    return replace(events, cancelled=concatenated(cancelled) if cancelled else None)
+
+
+def joined_exports(logs: list[Events]) -> Events:
+    """Put exports together that may overlap. Of two, the one that ends later is right."""
+    is_alike = len({(log.kinds is None, log.ratings is None) for log in logs}) == 1
+    if len(logs) == 1 or not is_alike or any(log.times is None or not log for log in logs):
+        return concatenated(logs)
+    # Files that follow one another need no matching, which keeps a file a day quick.
+    first, *later = sorted(logs, key=lambda log: span_of(log).end)
+    runs = [[first]]
+    for log in later:
+        if span_of(log).start <= span_of(runs[-1][-1]).end or log.cancelled:
+            runs.append([])
+        runs[-1].append(log)
+    findings = _findings(logs)
+    dropped = Counter(findings["dropped"])
+    events = concatenated(runs[0])
+    for newer in map(concatenated, runs[1:]):
+        joined = join(events, newer)
+        events = replace(joined.events, cancelled=newer.cancelled)
+        dropped.update({OVERLAP: joined.repeated, CANCELLED: joined.cancelled})
+    return replace(replace(events, **findings), dropped=dict(+dropped))
+
+
+def span_of(log: Events) -> Window:
+    """Return the times of a log's first and last events."""
+    assert log.times is not None
+    return Window(int(log.times.min()), int(log.times.max()))
+
+
 def join(older: Events, newer: Events) -> Joined:
     """Join two logs with times. A line that both have keeps its time, with the newer amounts."""
     logs = [older, newer, *([newer.cancelled] if newer.cancelled else [])]
@@ -38,6 +83,8 @@ def join(older: Events, newer: Events) -> Joined:
     old = _table(older, names, line_columns)
     new = _table(newer, names, line_columns)
     same = _same_lines(old, new)
+    if len(same) < len(new):
+        _refuse_another_clock(old, new)
     is_corrected = np.zeros(len(same), bool)
     for name in UNKNOWN.keys() & newer.columns.keys():
         was = old[name].to_numpy()[same["old"]]
@@ -49,19 +96,68 @@ def join(older: Events, newer: Events) -> Joined:
     if newer.cancelled:
         gone = _cancelled(old.drop(same["old"]), _table(newer.cancelled, names, line_columns))
     both = pd.concat([old.drop(gone), new.drop(same["new"])])
-    columns: dict[str, Any] = {name: both[name].to_numpy() for name in both.columns}
-    events = replace(older, **names.id_fields(), **columns, cancelled=None)
-    events = replace(events, kind_names=names.kind_names, order_ids=names.order_ids)
-    absent = union_of(*(log.source_users for log in logs)).difference(names.user_ids)
-    if len(absent):
-        events = replace(events, filtered_users=absent)
     return Joined(
-        events.compact().in_order(),
+        _as_events(both, names, logs),
         added=len(new) - len(same),
         repeated=len(same),
         corrected=int(is_corrected.sum()),
         cancelled=len(gone),
     )
+
+
+def _as_events(rows: pd.DataFrame, names: Events, logs: list[Events]) -> Events:
+    """Return rows that are numbered for `names` as a log, with the first log's other fields."""
+    columns = {name: rows[name].to_numpy() if name in rows else None for name in COLUMNS}
+    fields: dict[str, Any] = names.id_fields() | columns
+    absent = union_of(*(log.source_users for log in logs)).difference(names.user_ids)
+    events = replace(
+        replace(logs[0], **fields),
+        filtered_users=absent if len(absent) else None,
+        kind_names=names.kind_names if "kinds" in rows else (),
+        order_ids=names.order_ids if "orders" in rows else None,
+        cancelled=None,
+    )
+    return events.compact().in_order()
+
+
+def _findings(logs: list[Events]) -> dict[str, Any]:
+    return {
+        "warnings": tuple(dict.fromkeys(warning for log in logs for warning in log.warnings)),
+        "dropped": dict(sum((Counter(log.dropped) for log in logs), Counter[str]())),
+        "decisions": dict(sum((Counter(log.decisions) for log in logs), Counter[str]())),
+        "time_problem": next((log.time_problem for log in logs if log.time_problem), None),
+    }
+
+
+def _refuse_another_clock(old: pd.DataFrame, new: pd.DataFrame) -> None:
+    """Refuse exports that have the same lines in their overlap, but all some hours apart."""
+    old, new = (
+        table.loc[table["times"].between(start - DAY, end + DAY), ["users", "items", "times"]]
+        for table, (start, end) in (
+            (old, new["times"].agg(["min", "max"])),
+            (new, old["times"].agg(["min", "max"])),
+        )
+    )
+    pairs = pd.merge_asof(
+        new.sort_values("times"),
+        old.sort_values("times").assign(was=old["times"]),
+        on="times",
+        by=["users", "items"],
+        direction="nearest",
+        tolerance=DAY - HOUR,
+    ).dropna()
+    apart = ((pairs["times"] - pairs["was"]) / (60 * SECOND)).round() * 60 * SECOND
+    shifts = apart[apart % QUARTER_HOUR == 0].value_counts()
+    if shifts.empty or abs(shifts.index[0]) < 2 * QUARTER_HOUR:
+        return
+    shift = shifts.index[0]
+    overlap = (new["times"] - shift).between(old["times"].min(), old["times"].max()).sum()
+    if shifts.iloc[0] >= max(FEWEST_SHIFTED, overlap / 3):
+        raise RecuncError(
+            f"{shifts.iloc[0]:,} lines are in both exports, but {abs(shift) / HOUR:g} hours apart, "
+            "so the two are on different clocks. Export both on one clock, or with offsets, and "
+            f"name the shop's {option('timezone')}."
+        )
 
 
 def _all_names(logs: list[Events]) -> Events:

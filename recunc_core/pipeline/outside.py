@@ -1,15 +1,15 @@
 """An outside recommender's lists: taking them in, and checking that they were made fairly."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import unpack
-from recunc_core.data.ids import spelled_as
-from recunc_core.data.reading.formats import as_frame
-from recunc_core.data.reading.side_files import SideSource, read_lists
+from recunc_core.arrays import row_lengths, unpack
+from recunc_core.data.ids import IdIndex, is_in, spelled_as
+from recunc_core.data.reading.lists import read_lists
 from recunc_core.data.splits import Split
 from recunc_core.data.times import Rolling
 from recunc_core.errors import RecuncError, option
@@ -34,28 +34,78 @@ from recunc_core.uncertainty.candidates import Recommendations
 NOTICEABLE = 0.01
 CHANCE_HITS = 30
 OVER_NEIGHBOURS = 1.75
+"""Good models are ahead of item neighbours by tens of per cent, not by such a factor."""
+FEWEST_INDICES = 10
+NEARLY_ALL = 0.95
 SEEN = "These lists look as if they had seen the answers"
 
 
-def read_outside(
-    sources: SideSource | Sequence[SideSource], dataset: Dataset, rolling: Rolling | None
-) -> tuple[list[pd.DataFrame], str]:
-    """Read lists and check them against the data. Return their rows, and a name for them."""
-    sources = list(map(as_table, sources if isinstance(sources, list | tuple) else [sources]))
-    if not sources:
+def with_own_files(
+    dataset: Dataset,
+    split: SplitSpec,
+    lists: Table | Sequence[Table] | None,
+    heldout: Table | None,
+    progress: Reporter,
+    validation: Table | None = None,
+    label: str | None = None,
+    list_columns: Mapping[str, str | int] | Sequence[str] | None = None,
+    lower_is_better: bool | None = None,
+) -> tuple[Dataset, SplitSpec, str | None]:
+    """Store any held-out pairs and lists. Return the data and split, and the lists' key.
+
+    `list_columns` is a dict, or texts such as "score=est".
+    """
+    if validation is not None and heldout is None:
+        raise RecuncError(f"{option('validation')} goes beside your own {option('heldout')} pairs.")
+    sources = [] if lists is None else lists if isinstance(lists, list | tuple) else [lists]
+    if lists is not None and not sources:
         raise RecuncError(f"{option('lists')} is empty. Give a file or a table.")
+    if not isinstance(list_columns, Mapping):
+        texts = [list_columns] if isinstance(list_columns, str) else list_columns or []
+        list_columns = dict(text.partition("=")[::2] for text in texts)
+    # Read first, so that a bad file leaves nothing behind.
+    reading = {"columns": list_columns, "lower_is_better": lower_is_better}
+    tables = [_read_outside(source, dataset, split.rolling, reading) for source in sources]
+    if heldout is not None:
+        dataset, protocol = import_heldout(heldout, dataset, progress, validation)
+        split = plan_split(dataset, protocol, split.seed)
+    if not tables:
+        return dataset, split, None
+    for table in tables:
+        _refuse_indices(table, dataset.events() if split.rolling else dataset.load())
+    name = Path(sources[0]).stem if isinstance(sources[0], str | Path) else "lists"
+    return dataset, split, _store_outside(tables, name, dataset, split, progress, label).key
+
+
+def _read_outside(
+    source: object, dataset: Dataset, rolling: Rolling | None, reading: dict[str, Any]
+) -> pd.DataFrame:
+    """Read lists, with their users spelled as in the data, and without any who were forgotten."""
     names = dataset.events() if rolling else dataset.load()
-    tables = []
-    for source in sources:
-        table = read_lists(source, dated=bool(rolling), zone=dataset.timezone)
-        table["user"] = spelled_as(pd.Index(table["user"]), names.user_ids)
-        unknown = pd.Index(table["user"]).difference(names.user_ids)
-        tables.append(table[~table["user"].isin(unknown[forgotten_in(dataset, unknown)])])
-        usable_pairs(table, names)
-    return tables, "lists" if isinstance(sources[0], pd.DataFrame) else Path(sources[0]).stem
+    table = read_lists(source, dated=bool(rolling), zone=dataset.timezone, **reading)
+    table["user"] = spelled_as(pd.Index(table["user"]), names.user_ids)
+    usable_pairs(table, names)
+    unknown = pd.Index(table["user"]).difference(names.user_ids)
+    return table[~table["user"].isin(unknown[forgotten_in(dataset, unknown)])]
 
 
-def store_outside(
+def _refuse_indices(table: pd.DataFrame, names: IdIndex) -> None:
+    """Refuse lists whose ids all fit a matrix's rows or columns, where some are not the data's."""
+    for side, known in (("user", names.source_users), ("item", names.item_ids)):
+        listed = pd.Index(table[side].unique(), dtype="str").drop("-1", errors="ignore")
+        positions = pd.RangeIndex(len(known)).astype("str")
+        unknown = listed[~is_in(listed, known)]
+        # Ids that count from 0 themselves may merely have gaps.
+        is_telling = "0" in unknown or ("0" not in known and len(unknown) > len(listed) / 10)
+        if is_telling and len(listed) >= FEWEST_INDICES and is_in(listed, positions).all():
+            raise RecuncError(
+                f"The lists seem to hold matrix indices, not ids: every {side} is a number below "
+                f"{len(known):,}, and {len(unknown):,} of them, such as '{unknown[0]}', are not in "
+                "the data. Map them back to the data's own ids."
+            )
+
+
+def _store_outside(
     tables: list[pd.DataFrame],
     name: str,
     dataset: Dataset,
@@ -108,9 +158,6 @@ def _by_rank(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(score=-ranks).drop(columns="rank", errors="ignore")
 
 
-# Good models are ahead of these references by tens of per cent, not by such factors.
-
-
 def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendations) -> list[str]:
     """Warn of signs that lists were made for another split, or had seen the answers."""
     assert lists.hits is not None
@@ -125,6 +172,15 @@ def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendatio
             "split or seed, and these figures are wrong."
         )
     users = np.flatnonzero(lists.listed[:, 0])
+    tested = split.test[users].nnz
+    scored = pairs.multiply(split.test).nnz
+    is_short = np.median(row_lengths(pairs)[users]) < train.shape[1] / 3
+    if is_short and scored >= max(NEARLY_ALL * tested, CHANCE_HITS):
+        found.append(
+            f"These lists hold {scored / tested:.0%} of the test items and few others, as if each "
+            "had been scored among sampled negatives. That is far easier than choosing from all "
+            "items, so these figures are too high. List each user's best of the whole catalogue."
+        )
     top = ItemKNN.fitted_to(Training(train)).top_k(users, split.known, lists.items.shape[1])
     usual = (find_hits(top.items, split.test[users]) & lists.listed[users]).sum()
     hits = lists.hits.sum()
@@ -134,30 +190,3 @@ def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendatio
             f"{usual:,}. Check that the test pairs were kept from the recommender."
         )
     return found
-
-
-def with_own_files(
-    dataset: Dataset,
-    split: SplitSpec,
-    lists: Table | Sequence[Table] | None,
-    heldout: Table | None,
-    progress: Reporter,
-    validation: Table | None = None,
-    label: str | None = None,
-) -> tuple[Dataset, SplitSpec, str | None]:
-    """Store any held-out pairs and lists. Return the data and split, and the lists' key."""
-    if validation is not None and heldout is None:
-        raise RecuncError(f"{option('validation')} goes beside your own {option('heldout')} pairs.")
-    # Read first, so that a bad file leaves nothing behind.
-    outside = None if lists is None else read_outside(lists, dataset, split.rolling)
-    if heldout is not None:
-        validation = None if validation is None else as_table(validation)
-        dataset, protocol = import_heldout(as_table(heldout), dataset, None, progress, validation)
-        split = plan_split(dataset, protocol, split.seed)
-    key = store_outside(*outside, dataset, split, progress, label).key if outside else None
-    return dataset, split, key
-
-
-def as_table(source: object) -> Table:
-    """Return a path or a DataFrame as it is, and convert anything else that `load` reads."""
-    return source if isinstance(source, Table) else as_frame(source)

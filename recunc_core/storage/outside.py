@@ -14,6 +14,7 @@ import pandas as pd
 from recunc_core.arrays import Arrays
 from recunc_core.data.events import Events, Interactions
 from recunc_core.data.ids import IdIndex, is_in
+from recunc_core.data.reading.formats import as_frame
 from recunc_core.data.reading.sources import read_like
 from recunc_core.data.splits import (
     PROTOCOLS,
@@ -51,17 +52,17 @@ def open_split(dataset: Dataset, spec: SplitSpec) -> Split:
 
 
 def import_heldout(
-    source: str | Path | pd.DataFrame,
+    source: object,
     dataset: Dataset,
-    name: str | None = None,
     progress: Reporter = silent,
-    validation: str | Path | pd.DataFrame | None = None,
+    validation: object = None,
 ) -> tuple[Dataset, str]:
     """Store the data joined with held-out pairs, and name the protocol that tests on them."""
     data = dataset.load()
 
-    def read(pairs: str | Path | pd.DataFrame) -> Interactions:
-        held = read_like(pairs, data, dataset.reading)
+    def read(pairs: object) -> Interactions:
+        table = pairs if isinstance(pairs, str | Path) else as_frame(pairs)
+        held = read_like(table, data, dataset.reading, dataset.columns)
         held = without_forgotten(
             dataset.store, dataset.name, held, progress, is_public=bool(dataset.catalogue)
         )
@@ -80,7 +81,7 @@ def import_heldout(
     digests = [hashlib.sha256(values.data).hexdigest() for values in marks.values()]
     protocol = GIVEN + content_key(joined.fingerprint, *digests)
     if protocol not in given_protocols(dataset):
-        name = name or ("heldout" if isinstance(source, pd.DataFrame) else Path(source).stem)
+        name = Path(source).stem if isinstance(source, str | Path) else "heldout"
         name += "" if validation is None else ", with validation pairs"
         about = {"data": joined.fingerprint, "name": name, "counts": counts}
         dataset.store.entry("heldout", protocol).write(about, heldout=marks)

@@ -91,7 +91,7 @@ def test_a_wrong_option_is_explained(read, options, cause):
 def test_a_preview_leaves_doubts_open(write):
     shown = preview(write("Export\nuser_id,customer_id,sku,stars\n" + "1,2,007,5\n" * 50))
     assert list(shown.roles.values())[:4] == [None, "sku", "stars", None]
-    assert shown.rows.shape == (20, 4)
+    assert shown.rows.shape == (6, 4)
     assert shown.rows.iloc[0].tolist() == ["1", "2", "007", "5"]
     assert "customer_id" in shown.problem
 
@@ -103,8 +103,9 @@ def test_a_preview_names_columns_in_a_way_that_options_accept(write):
     assert pairs(read_interactions(path, swapped)) == [("2", "1")]
 
 
-def test_a_preview_reads_only_the_start(write):
-    assert preview(write("user,item\n" + "1,2\n" * 1_000_000 + "\0")).roles["user"] == "user"
+def test_a_preview_judges_the_whole_file(write):
+    shown = preview(write("user,item,rating\n" + "1,2,3\n" * 5000 + "1,2,x\n"))
+    assert "row 5002" in shown.problem
 
 
 def test_a_preview_shows_a_flag_in_the_place_of_the_rating(write):

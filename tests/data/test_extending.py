@@ -100,10 +100,10 @@ def test_a_stray_date_is_named_and_does_not_end_the_log(days):
     assert longer.events().fingerprint == read_events(BARE).fingerprint
 
 
-def test_an_export_in_another_time_zone_is_suspected_and_can_be_undone():
+def test_an_overlap_that_does_not_match_is_suspected_and_can_be_undone():
     older = recunc.load(BARE, name="orders")
     with pytest.warns(UserWarning, match="count twice"):
-        recunc.load(BARE.assign(time=BARE["time"] + pd.Timedelta("8h")), extends="orders")
+        recunc.load(BARE.assign(time=BARE["time"] + pd.Timedelta("100s")), extends="orders")
     assert recunc.undo("orders") == older == recunc.load("orders")
     with pytest.raises(RecuncError, match="Nothing can be undone"):
         recunc.undo("orders")

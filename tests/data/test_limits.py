@@ -5,9 +5,7 @@ import zipfile
 
 import pytest
 
-import recunc_core as recunc
 from recunc_core.data.reading import options as limits
-from recunc_core.data.reading import table
 from recunc_core.data.reading.catalogue import CATALOGUE
 from recunc_core.data.reading.files import unpack
 from recunc_core.data.reading.options import MAX_ITEMS, MAX_ROWS, MAX_USERS
@@ -68,12 +66,3 @@ def test_links_in_an_archive_are_not_followed(tmp_path):
     unpack(tmp_path / "data.tar", tmp_path / "out")
     assert not (tmp_path / "escaped.csv").exists()
     assert (tmp_path / "out" / "up" / "escaped.csv").exists()
-
-
-def test_too_many_users_are_refused_before_the_end_of_the_file(write, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_USERS", 10)
-    monkeypatch.setattr(table, "BATCH_ROWS", 8)
-    path, seen = write("user,item\n" + "".join(f"{user},1\n" for user in range(1000))), []
-    with pytest.raises(RecuncError, match="10 users"):
-        recunc.load(path, progress=seen.append)
-    assert len(seen) < 5

@@ -18,7 +18,7 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.reading import options as limits
 from recunc_core.data.reading import sources
-from recunc_core.data.reading.side_files import read_lists
+from recunc_core.data.reading.lists import read_lists
 from recunc_core.data.reading.sources import read_events
 from recunc_core.exporting.files import write_table
 from tests.data.views import pairs, titles
@@ -38,13 +38,9 @@ PAIRS = LOG[["user", "item"]]
     ("content", "cause"),
     [
         (pd.crosstab(LOG["user"], LOG["item"]).to_csv(header=False), "grid"),
-        ("1 5 6 7\n2 8\n3 5 9\n".replace(" ", "\t"), "each user's list"),
         ("1,1709251200,5\n2,1709251300,6\n", "column 2 looks like a time"),
         ("2024-03-01,1,5\n2024-03-02,2,6\n", "column 1 looks like a time"),
-        (
-            'user\titem\tnote\n1\t2\t"Large\n3\t4\tx\n5\t6\tx\n7\t8\t12"\n9\t1\tx\n',
-            "quote before 'Large'",
-        ),
+        ('user,item,note\n1,2,"Large\n3,4,x\n5,6,x\n7,8,12"\n9,1,x\n', "quote before 'Large'"),
         ('user,item,note\n1,2,"Large\n7,8,12"\n9,1,x\n', "quote before 'Large'"),
     ],
 )
@@ -180,9 +176,9 @@ def test_a_failed_write_leaves_the_file_that_was_there(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_copies_of_a_killed_import_go_with_the_next(write, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
-    script = "import os, sys, recunc_core\ndie = lambda p: 'rows' in p.stage and os._exit(9)\n"
+    script = "import os, sys, recunc_core\ndie = lambda p: 'Sorting' in p.stage and os._exit(9)\n"
     script += "recunc_core.load(sys.argv[1], progress=die)"
-    path = write(PAIRS.to_csv(index=False))
+    path = write(PAIRS.to_json(orient="records", lines=True), "log.jsonl")
     subprocess.run(
         [sys.executable, "-c", script, path], env=os.environ | {"TMPDIR": str(scratch)}, check=False
     )
@@ -245,6 +241,6 @@ def test_running_out_of_memory_is_called_that(monkeypatch):
     def exhausted(parts):
         raise pa.ArrowMemoryError
 
-    monkeypatch.setattr(sources, "_exports_as_events", exhausted)
+    monkeypatch.setattr(sources, "joined_exports", exhausted)
     with pytest.raises(RecuncError, match="ran out of memory"):
         read_events(LOG)

@@ -65,7 +65,7 @@ def test_woocommerces_line_numbers_guests_and_lists_of_products():
     assert rows(found, ["user", "item"]) == [("4", "T")]
     report = pd.DataFrame({"Customer": ["a"], "Product(s)": "2× Tea, green, 1× Mug"})
     assert rows(events_of(report).frame(), ["item", "quantity"]) == [("Mug", 1), ("Tea, green", 2)]
-    assert "several items" in events_of(report.assign(**{"Product(s)": "T1;T2"})).warnings[0]
+    assert events_of(report.assign(**{"Product(s)": "T1;T2"})).item_ids.tolist() == ["T1", "T2"]
 
 
 def test_a_line_without_a_sku_goes_by_its_title_and_items_keep_their_category():
@@ -249,4 +249,4 @@ def test_json_keys_in_two_cases_and_numbers_as_typed(write):
 
 def test_a_very_long_line_is_called_that(write):
     with pytest.raises(RecuncError, match="megabytes long"):
-        events_of(write(f"user,item,note\n1,2,{'x' * 2_200_000}\n3,4,y\n"))
+        events_of(write(f"user,item,note\n1,2,{'x' * 20_000_000}\n3,4,y\n"))

@@ -8,13 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recunc_core import RecuncError
-from recunc_core.data.reading import table
-from recunc_core.data.reading.side_files import (
-    read_attributes,
-    read_lists,
-    read_sent,
-    read_titles,
-)
+from recunc_core.data.reading import files
+from recunc_core.data.reading.lists import read_lists, read_sent
+from recunc_core.data.reading.side_files import read_attributes, read_titles
 from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import duration_of, time_of
 from recunc_core.exporting.files import write_table
@@ -57,10 +53,10 @@ def test_any_id_survives_an_export(tmp_path, ids):
 
 
 @given(ROWS, st.integers(1, 5))
-def test_the_size_of_a_batch_changes_nothing(read, monkeypatch, rows, size):
+def test_the_size_of_a_block_changes_nothing(read, monkeypatch, rows, size):
     saved = frame(rows).assign(time=lambda rows: "2024-01-0" + rows["time"].astype(str))
     with monkeypatch.context() as patch:
-        patch.setattr(table, "BATCH_ROWS", size)
+        patch.setattr(files, "BLOCK", 30 * size)
         data = read(saved.to_csv(index=False))
     assert data.fingerprint == read_interactions(saved).fingerprint
 
@@ -169,7 +165,7 @@ PARSERS = {
     "sent.csv": read_sent,
     "ids.csv": lambda path: read_permissions(path, "item", pd.Index(["1"])),
     "people.csv": read_attributes,
-    "movies.dat": lambda path: read_titles(path, path.parent),
+    "movies.dat": read_titles,
 }
 
 

@@ -69,17 +69,20 @@ def test_other_formats_read_like_the_clean_file(read, tmp_path):
     assert_is_clean(read(frame.to_parquet(), "log.parquet"))
 
 
-@pytest.mark.parametrize("separator", [" ", "::"])
-def test_an_unusual_separator_is_asked_for(read, separator):
-    content = BODY.replace(",", separator)
-    with pytest.raises(RecuncError, match="separator"):
-        read(content)
-    assert_is_clean(read(content, separator=separator))
+@pytest.mark.parametrize("separator", [" ", "::", "~~", "§"])
+def test_an_unusual_separator_can_be_stated(read, separator):
+    assert_is_clean(read(BODY.replace(",", separator), separator=separator))
 
 
-def test_a_decimal_comma_is_not_taken_for_the_separator(read):
+def test_an_unknown_separator_is_asked_for(read):
     with pytest.raises(RecuncError, match="separator"):
-        read("1::2::3,5\n1::3::4,5\n")
+        read(BODY.replace(",", "~"))
+
+
+@pytest.mark.parametrize("separator", [" ", "::", ";", "\t"])
+def test_a_decimal_comma_is_not_taken_for_the_separator(read, separator):
+    found = ratings(read("1 2 3,5\n1 3 4,5\n".replace(" ", separator)))
+    assert found == {("1", "2"): 3.5, ("1", "3"): 4.5}
 
 
 def test_an_accent_far_down_the_file_decides_the_encoding(read):
@@ -113,7 +116,7 @@ BROKEN = {
     "only a header": (HEADER, "log.csv", "no rows"),
     "binary": (bytes(range(256)), "log.csv", "not text"),
     "extra cell": (CLEAN + "3,4,3,5,1700000000\n", "log.csv", "Row 5 .* more cells"),
-    "late extra cell": (MANY + "1,2,3\n", "log.csv", "row 25002"),
+    "late extra cell": (MANY + "1,2,3\n", "log.csv", "Row 25002"),
     "open quote": ('user,item\n1,"a\n2,b\n3,c\n', "log.csv", "quote"),
     "late open quote": (MANY + '1,"3\n1,4\n', "log.csv", "quote near row 25002"),
     "two stray quotes": ('user,item\n1,"a\n2,b"\n', "log.csv", "row 2 .* stray quote"),

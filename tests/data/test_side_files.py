@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from recunc_core.data.reading.side_files import read_attributes, read_lists
+from recunc_core.data.reading.lists import read_lists
+from recunc_core.data.reading.side_files import read_attributes
 from recunc_core.errors import RecuncError
 
 
@@ -35,7 +36,7 @@ def test_a_rank_becomes_a_score_and_optional_columns_come_along():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("1,2,3\n", "Add a first row"),
+        ("1,2,.3,.4\n1,3,.2,.5\n", "Add a first row"),
         ("user,item,model\n1,2,als\n1,3,knn\n", "'model' .* several recommenders"),
         ("user,item,score\n", "no rows"),
         ("user,item,score\n1,2,high\n", "row 2 .* 'high' is not a number"),

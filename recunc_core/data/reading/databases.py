@@ -14,7 +14,7 @@ import pyarrow as pa
 from recunc_core.data.reading.files import full_path
 from recunc_core.data.reading.headers import listing
 from recunc_core.data.reading.options import ReadOptions, check_count
-from recunc_core.data.reading.table import HEAD_ROWS, Table, as_text, objects_text
+from recunc_core.data.reading.table import Table, as_text, objects_text, stacked
 from recunc_core.errors import RecuncError, option
 
 if TYPE_CHECKING:
@@ -108,34 +108,30 @@ def table_name(connection: "Connection", typed: str) -> tuple[str | None, str]:
     return (schema, name) if is_qualified else (None, typed)
 
 
-def database_table(url: "URL", options: ReadOptions, scratch: Path, *, start_only: bool) -> Table:
-    """Copy the rows once, batch by batch, so that every pass over the table sees the same."""
-    copy = scratch / "rows.arrow"
-    count = 0
+def database_table(url: "URL", options: ReadOptions) -> Table:
+    """Fetch the rows batch by batch, in one transaction."""
+    batches: list[list[pa.ChunkedArray]] = []
     with connected(url) as connection:
+        if url.drivername == POSTGRES:
+            _fetch_times_as_text(connection)
         streaming = connection.execution_options(stream_results=True, no_parameters=True)
         statement, label = _statement(connection, options, database_name(url))
         result = streaming.exec_driver_sql(statement)
         names = list(result.keys())
-        schema = pa.schema([(name, pa.string()) for name in names])
-        with pa.ipc.new_stream(str(copy), schema) as writer:
-            for rows in result.partitions(HEAD_ROWS if start_only else BATCH_ROWS):
-                count += len(rows)
-                check_count(label, "rows", count)
-                columns = [_text(cells) for cells in zip(*rows, strict=True)]
-                writer.write_batch(pa.record_batch(columns, schema))
-                if start_only:
-                    break
-        result.close()
-    if not count:
-        raise RecuncError(f"There are no rows in {label}. Check that it is the right one.")
+        for rows in result.partitions(BATCH_ROWS):
+            check_count(label, "rows", len(batches) * BATCH_ROWS + len(rows))
+            batches.append([_text(cells) for cells in zip(*rows, strict=True)])
+    return Table.of(label, names, stacked(batches, len(names)))
 
-    def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
-        with pa.OSFile(str(copy)) as file:
-            for batch in pa.ipc.open_stream(file):
-                yield [batch.column(p)[: size if first_only else None] for p in positions]
 
-    return Table(label, len(names), scan, lambda row: row + 1, names)
+def _fetch_times_as_text(connection: "Connection") -> None:
+    """Keep the driver from making Python dates, which cannot hold PostgreSQL's infinity."""
+    from psycopg.types.string import TextLoader
+
+    connection.exec_driver_sql("SET DateStyle = ISO")
+    driver: Any = connection.connection.driver_connection
+    for kind in ("date", "timestamp", "timestamptz"):
+        driver.adapters.register_loader(kind, TextLoader)
 
 
 def _is_sqlite(path: str | Path) -> bool:
@@ -170,7 +166,7 @@ def _statement(connection: "Connection", options: ReadOptions, database: str) ->
     if not name or not inspector.has_table(name, schema):
         fault = f"has no table '{typed}'" if typed else "does not have just one table"
         raise RecuncError(
-            f"The database '{database}' {fault}. Its tables: {listing(tables[:40]) or 'none'}. "
+            f"The database '{database}' {fault}. Its tables: {listing(tables) or 'none'}. "
             f"Choose one with {option('table')}, or give a {option('query')}."
         )
     quoted = connection.dialect.identifier_preparer.quote_identifier
@@ -181,9 +177,9 @@ def _statement(connection: "Connection", options: ReadOptions, database: str) ->
     return f"SELECT * FROM {source}", f"the table '{typed}'"
 
 
-def _text(cells: Sequence[Any]) -> pa.Array:
+def _text(cells: Sequence[Any]) -> pa.ChunkedArray:
     first = next((cell for cell in cells if cell is not None), None)
     if isinstance(first, PLAIN):
         with suppress(pa.ArrowException, OverflowError):  # SQLite lets a column hold several types
-            return as_text(pa.array(cells))
-    return objects_text(list(cells))
+            return as_text(pa.chunked_array([pa.array(cells)]))
+    return objects_text(cells)

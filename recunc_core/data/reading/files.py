@@ -1,8 +1,8 @@
 """Getting at a source's bytes and text, within the limits: archives, compression, encodings."""
 
 import bz2
+import codecs
 import gzip
-import io
 import lzma
 import math
 import os
@@ -10,7 +10,6 @@ import re
 import shutil
 import tarfile
 import tempfile
-import uuid
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -26,12 +25,10 @@ from recunc_core.data.reading.options import check_count, check_unpacked
 from recunc_core.errors import RecuncError
 
 ARCHIVE_ENDING = re.compile(r"\.(zip|tgz|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
-TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".inter")
-START_BYTES = 16 << 20
-"""More than a preview ever reads of a text file."""
 UNPACKING_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 BLOCK = 1 << 20
+LONGEST_LINE = 16 << 20
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": gzip.open,
@@ -44,7 +41,7 @@ def is_archive(path: Path) -> bool:
     return path.is_file() and bool(ARCHIVE_ENDING.search(path.name))
 
 
-def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
+def unpack(archive: Path, folder: Path) -> None:
     """Write the archive's regular files under the folder. Links and devices are left out."""
     folder.mkdir(parents=True, exist_ok=True)
     size = 0
@@ -61,10 +58,7 @@ def unpack(archive: Path, folder: Path, start_only: bool = False) -> None:
                 )
             target.parent.mkdir(parents=True, exist_ok=True)
             with source, target.open("wb") as copy:
-                if start_only and target.suffix.lower() in TEXT_ENDINGS:
-                    copy.write(source.read(START_BYTES))
-                else:
-                    shutil.copyfileobj(source, copy)
+                shutil.copyfileobj(source, copy)
     # zipfile raises RuntimeError for a password or an unknown compression method.
     except (*UNPACKING_ERRORS, RuntimeError) as error:
         raise RecuncError(
@@ -80,13 +74,6 @@ def check_zip_size(path: Path) -> None:
     check_count(path.name, "files", len(members))
     size = sum(member.file_size for member in members)
     check_unpacked(path.name, size, path.stat().st_size)
-
-
-def out_of_memory(label: str) -> RecuncError:
-    return RecuncError(
-        f"The machine ran out of memory while reading {label}. Close other programs, or use a "
-        "part of the data."
-    )
 
 
 def scratch_folder() -> "tempfile.TemporaryDirectory[str]":
@@ -113,7 +100,10 @@ def reading_files(label: str) -> Iterator[Path]:
         with scratch_folder() as scratch:
             yield Path(scratch)
     except MemoryError as error:
-        raise out_of_memory(label) from error
+        raise RecuncError(
+            f"The machine ran out of memory while reading {label}. Close other programs, or use "
+            "a part of the data."
+        ) from error
     except (OSError, pa.ArrowException, *UNPACKING_ERRORS) as error:
         if isinstance(error, OSError) and error.strerror:
             cause = f"{error.strerror}. Check the path, its permissions and the free disk space"
@@ -127,34 +117,29 @@ def plain_name(path: Path) -> str:
     return (path.stem if path.suffix.lower() in DECOMPRESSORS else path.name).lower()
 
 
-def text_blocks(path: Path, *, start_only: bool = False) -> Iterator[str]:
-    """Yield the file's text in pieces that end with a line."""
-    size = 0
-    packed_size = path.stat().st_size
-    check_unpacked(path.name, packed_size, packed_size)
-    encoding = _encoding(path, start_only)
+def text_blocks(path: Path) -> Iterator[bytes]:
+    """Yield the file's text as UTF-8, in pieces that end with a line unless it is very long."""
+    rest = b""
     try:
-        with io.TextIOWrapper(_open(path), encoding) as file:
-            while block := file.read(BLOCK) + file.readline(BLOCK):
-                size += len(block)
-                check_unpacked(path.name, size, packed_size)
-                if "\0" in block:
-                    raise _not_text(path)
-                yield block.replace("\ufeff", "")
-                if start_only:
-                    return
+        for chunk in _decoded(path):
+            if b"\0" in chunk:
+                raise UnicodeError
+            text = rest + chunk
+            if b"\r" in text:
+                text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            end = text.rfind(b"\n") + 1
+            if not end and len(text) > LONGEST_LINE:
+                end = len(text)
+            if end:
+                yield text[:end]
+            rest = text[end:]
     except UnicodeError as error:
         raise RecuncError(
-            f"{path.name} mixes text encodings or is cut short. Save it again as UTF-8."
+            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252 throughout. Save it as CSV "
+            "in UTF-8, or give it the ending of its format (.parquet, .xlsx, .zip, .gz)."
         ) from error
-
-
-def write_blocks(blocks: Iterator[str], scratch: Path) -> Path:
-    """Write text under a name of ours, which no reader can take for a pattern or an address."""
-    copy = scratch / uuid.uuid4().hex
-    with copy.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(blocks)
-    return copy
+    if rest:
+        yield rest + b"\n"
 
 
 def _members(path: Path) -> Iterator[tuple[str, int, Any]]:
@@ -172,40 +157,28 @@ def _members(path: Path) -> Iterator[tuple[str, int, Any]]:
                     yield member.name, member.size, tarred.extractfile(member)
 
 
-def _open(path: Path) -> Any:
-    return DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb")
+def _decoded(path: Path) -> Iterator[bytes]:
+    """Yield the file's bytes as UTF-8. The first accent, however far down, tells the encoding."""
+    packed_size = path.stat().st_size
+    check_unpacked(path.name, packed_size, packed_size)
+    decoder = None
+    with DECOMPRESSORS.get(path.suffix.lower(), open)(path, "rb") as file:
+        while chunk := file.read(BLOCK):
+            if not chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                chunk += file.readline(BLOCK)  # so that it ends with a whole character
+            check_unpacked(path.name, file.tell(), packed_size)
+            if not decoder and not chunk.isascii():
+                decoder = codecs.getincrementaldecoder(_encoding(chunk))()
+            yield decoder.decode(chunk).replace("\ufeff", "").encode() if decoder else chunk
+    if decoder:
+        decoder.decode(b"", final=True)
 
 
-def _encoding(path: Path, start_only: bool) -> str:
-    sample = _first_block_beyond_ascii(path, start_only)
+def _encoding(sample: bytes) -> str:
     # Tables are not prose, so no encoding is ruled out for looking untidy.
     matches = from_bytes(
         sample, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     if not matches:
-        raise _not_text(path)
+        raise UnicodeError
     return min((match.encoding for match in matches), key=ENCODINGS.index)
-
-
-def _first_block_beyond_ascii(path: Path, start_only: bool) -> bytes:
-    """Return it, or no bytes. The first accent may be millions of rows down."""
-    with _open(path) as file:
-        while block := file.read(2 * BLOCK):
-            if not block.isascii():
-                # The block must not end inside a character.
-                for _ in range(BLOCK):
-                    if block[-1] < 0x80 or not file.peek(1):
-                        break
-                    block += file.read(2)
-                return bytes(block)
-            if start_only:
-                break
-            check_unpacked(path.name, file.tell(), path.stat().st_size)
-    return b""
-
-
-def _not_text(path: Path) -> RecuncError:
-    return RecuncError(
-        f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or "
-        "give it the ending of its format (.parquet, .xlsx, .zip, .gz)."
-    )

@@ -3,11 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import TypeAlias
-
-import pyarrow.compute as pc
 
 from recunc_core.data.reading.table import Row, Table
 from recunc_core.errors import RecuncError
@@ -16,6 +14,7 @@ Vocabulary: TypeAlias = tuple[frozenset[str], ...]
 """Names that a column may have, the most telling first."""
 
 TITLE_ROWS = 30
+MOST_LISTED = 40
 NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
 ID_ENDINGS = "id", "ids", "idx", "key", "no", "nr", "number", "code", "uuid"
@@ -50,12 +49,18 @@ USER: Vocabulary = (
     *ADDRESS,
     words(PEOPLE, "name"),
     words("session", "", *ID_ENDINGS),
-    words("household hh contact subscriber", "", *ID_ENDINGS),
+    words("household hh contact subscriber playlist", "", *ID_ENDINGS) | words("steamid"),
 )
 ITEM: Vocabulary = (
     words(THINGS, *ID_ENDINGS) | words(THINGS, "", "s") | words("iid sku skuid asin isbn"),
-    SKU | words(OTHER_THINGS, "", *ID_ENDINGS) | words("listingid"),
+    SKU | words(OTHER_THINGS, "", *ID_ENDINGS) | words("listingid parentasin"),
     words(f"{THINGS} lineitem orderitem", "name", "title") | words("title"),
+    words("app gmap poi location doc", *ID_ENDINGS),
+)
+LISTS: Vocabulary = (
+    words(f"{THINGS} sku recommendeditem", "s", "ids", "list", "idlist")
+    | words("recommendations recs prediction predictions topk impressions history sequence basket")
+    | words("lines lineitems orderitems"),
 )
 TITLE: Vocabulary = (
     words("title")
@@ -98,58 +103,41 @@ def stated_position(table: Table, choice: str | int) -> int:
                 f"Several columns of {table.label} are called '{choice}'. Give the position of "
                 f"the one you mean: {' or '.join(str(place + 1) for place in found)}."
             )
-    if str(choice).isdecimal() and 1 <= int(choice) <= table.width:
+    if str(choice).isdecimal() and int(choice) - 1 in table.places:
         return int(choice) - 1
     raise RecuncError(
         f"There is no column '{choice}' in {table.label}. Choose one of {listing(table.names)}, "
-        f"or a position from 1 to {table.width}."
+        f"or a position from 1 to {len(table.header)}."
     )
 
 
 def listing(names: Row) -> str:
     """Quote names for a message."""
-    return ", ".join(f"'{name[:40]}'" for name in names)
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(f"'{name[:40]}'" for name in names[:MOST_LISTED]) + more
 
 
-def find_header(table: Table, expected: list[Vocabulary], header: bool | None = None) -> Table:
-    """Return the table with its header row, and any title above that, set apart from the data."""
-    if table.header is not None or header is False:
-        return table
-    rows = table.head[:TITLE_ROWS]
-    filled = [sum(map(bool, row)) for row in table.head]
-    full = [index for index in range(len(rows)) if filled[index] >= min(2, table.width)]
-    if not full:
-        return table
-    known = {index: sum(bool(candidates(rows[index], v)) for v in expected) for index in full}
+def known_names(row: Row, expected: list[Vocabulary]) -> int:
+    """Count the expected columns that the row names, up to the two that make it a header."""
+    return min(2, sum(bool(candidates(row, vocabulary)) for vocabulary in expected))
+
+
+def find_header(rows: list[Row], expected: list[Vocabulary], stated: bool | None) -> int | None:
+    """Return which of a table's first rows is its header. Any rows above it are a title."""
+    filled = [sum(map(bool, row)) for row in rows[:TITLE_ROWS]]
+    fewest = min(2, max(map(len, rows)))
+    full = [index for index, count in enumerate(filled) if count >= fewest]
+    if stated is False or not full:
+        return None
+    known = {index: known_names(rows[index], expected) for index in full}
     usual = sorted(filled[index] for index in full)[len(full) // 2]
+    best = max(full, key=known.__getitem__)
+    above = [rows[index] for index in full if index < best and filled[index] >= usual]
+    if known[best] == 2 and not any(map(_is_numbered, above)):
+        return best
     first = next(index for index in full if filled[index] >= usual)
-    best = max(full, key=lambda index: (min(known[index], 2), -index))
-    above = [index for index in full if index < best]
-    if known[best] >= 2 and not any(_is_data(rows[index], usual) for index in above):
-        index = best
-    elif header or _looks_like_names(rows[first], table.head[first + 1 :], known[first]):
-        index = first
-    else:
-        return table
-    return replace(table, header=rows[index], skip=index + 1)
-
-
-def refuse_shifted_rows(table: Table) -> None:
-    """Refuse a cell past the header's end: a separator inside a value has moved it there."""
-    if not table.can_shift or not table.skip or not table.header or table.header[-1]:
-        return
-    beyond = list(range(max(p for p, name in enumerate(table.header) if name) + 1, table.width))
-    start = 0
-    for columns in table.batches(beyond):
-        for cells in columns:
-            row = pc.index(pc.not_equal(cells, ""), True).as_py()
-            if row >= 0:
-                raise RecuncError(
-                    f"Row {table.row_number(table.skip + start + row)} of {table.label} has more "
-                    "cells than the header has names. Put quotes around values that hold the "
-                    "separator, or name every column."
-                )
-        start += len(columns[0])
+    is_header = stated or _looks_like_names(rows[first], rows[first + 1 :], known[first])
+    return first if is_header else None
 
 
 RATING: Vocabulary = (
@@ -169,6 +157,7 @@ TIME: Vocabulary = (
 CLOCK: Vocabulary = (words("time clock timeofday") | words(f"{EVENTS} sale", "time"),)
 FLAG: Vocabulary = (
     words(f"{ACTS} clicks label target relevant feedback response")
+    | words("recommend recommended isrecommended votedup thumb thumbs thumbsup")
     | {prefix + act for prefix in ("is", "has", "was", "did") for act in ACTS.split()},
 )
 KIND: Vocabulary = (
@@ -200,33 +189,43 @@ OF_A_LINE: dict[str, Vocabulary] = {
     "cancelled": (words("cancelled canceled iscancelled iscanceled", "", "at", "on", "date"),),
     "refunded": (words("refunded isrefunded"),),
     "parent": (words("parentitemid"),),
+    "dislike": (words("dislike disliked isdisliked ishate thumbsdown notinterested skipped"),),
     "genres": GENRES[:1],
     "category": GENRES[1:],
-    "title": (TITLE[0], words("description") | words("item product", "description")),
 }
 """The first candidate is taken for each of these."""
 
 IN_ORDERS: dict[str, Vocabulary] = {
     "item": (SKU, words("product itemproduct variant listing", "id") | words("asin")),
     "time": (words("order purchase sale invoice", "date"),),
-    "title": (words("name item product"),),
 }
 """What settles a choice in a table of order lines, where `item_id` often numbers the lines."""
+LINE_TITLE = (
+    TITLE[0],
+    words("description itemdescription productdescription"),
+    words("name item product"),
+)
+ANY_NAME = frozenset().union(
+    *chain(*ESSENTIAL.values(), *OF_A_LINE.values(), *IN_ORDERS.values()),
+    *(*LISTS, *LINE_TITLE, *CLOCK, *FLAG, *KIND),
+)
 
 
-def _is_data(row: Row, usual: int) -> bool:
-    return sum(map(bool, row)) >= usual and all(re.search(r"\d", cell) for cell in row if cell)
+def _is_numbered(row: Row) -> bool:
+    return all(re.search(r"\d", cell) for cell in row if cell)
 
 
 def _looks_like_names(row: Row, below: list[Row], known: int) -> bool:
     """Return whether the row has words above numbers or numbered ids, or a known name."""
-    columns = [[other[place] for other in below if other[place]] for place in range(len(row))]
-    named = list(zip(row, columns, strict=True))
+    named = [
+        (name, [other[place] for other in below if any(other[place : place + 1])])
+        for place, name in enumerate(row)
+    ]
     if any(NUMBER_OR_DATE.fullmatch(name) or name in cells for name, cells in named):
         return False
     for name, cells in named:
         numbers = all(NUMBER_OR_DATE.fullmatch(cell) for cell in cells)
-        numbered = all(re.search(r"\d", cell) for cell in cells) and not re.search(r"\d", name)
+        numbered = _is_numbered(cells) and not re.search(r"\d", name)
         if name and cells and (numbers or numbered):
             return True
     return known > 0

@@ -21,11 +21,11 @@ from recunc_core.data.reading.rows import Exclusion
 from recunc_core.data.reading.table import Table
 from recunc_core.errors import RecuncError, option
 
-NETFLIX_MOVIE = re.compile(r"^(\d+):[ \t]*$", re.MULTILINE)
+NETFLIX_MOVIE = re.compile(rb"^(\d+):[ \t]*$", re.MULTILINE)
 
 MAX_DEPTH = 3
 INTERACTIONS = re.compile(r"(interactions?|ratings?|events|transactions|purchases|orders)\.\w+")
-TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+")
+TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+|.+\.item")
 NOTES = re.compile(r"(readme|licen[cs]e|notes|changelog).*")
 SERIAL = re.compile(
     r"\d+|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -90,23 +90,25 @@ def exclusion(layout: str | None, table: Table) -> Exclusion | None:
     return None
 
 
-def netflix_as_csv(files: list[Path], start_only: bool) -> Iterator[str]:
+def netflix_as_csv(files: list[Path]) -> Iterator[bytes]:
     """Rewrite blocks of ratings under a `<movie>:` line as rows that each name their movie."""
-    yield "item,user,rating,date\n"
-    for path in files[:1] if start_only else files:
+    pieces = [b"item,user,rating,date\n"]
+    for path in files:
         movie = None
-        for block in text_blocks(path, start_only=start_only):
+        for block in text_blocks(path):
             for index, piece in enumerate(NETFLIX_MOVIE.split(block)):
                 if index % 2:
                     movie = piece
                 elif lines := piece.split():
-                    if movie is None or lines[0].count(",") != 2:
+                    if movie is None or lines[0].count(b",") != 2:
                         raise RecuncError(
                             f"{path.name} is not a Netflix training file: those have a '<movie>:' "
                             "line, then 'customer,rating,date' lines. Check the path and "
                             f"{option('layout')}."
                         )
-                    yield f"{movie}," + f"\n{movie},".join(lines) + "\n"
+                    pieces.append(movie + b"," + (b"\n" + movie + b",").join(lines) + b"\n")
+            yield b"".join(pieces)
+            pieces = []
 
 
 @dataclass(frozen=True)
@@ -135,11 +137,11 @@ def plain_stem(path: Path) -> str:
     return Path(path.name[: len(plain_name(path))]).stem
 
 
-def locate(path: Path, layout: str | None, scratch: Path, start_only: bool) -> Located:
+def locate(path: Path, layout: str | None, scratch: Path) -> Located:
     """Find the tables in a file, a folder or an archive, which is unpacked into `scratch`."""
     if is_archive(path):
         folder = scratch / "unpacked"
-        unpack(path, folder, start_only)
+        unpack(path, folder)
         for inner in list(folder.glob("**/training_set.tar")):  # as in Netflix's own archive
             unpack(inner, inner.parent)
         return _in_folder(path, files_under(folder), layout)
@@ -166,7 +168,7 @@ def titles_beside(path: Path) -> list[Path]:
 
 
 def _is_xing(path: Path) -> bool:
-    start = next(text_blocks(path, start_only=True), "")
+    start = next(text_blocks(path), b"").decode()
     fields = [name.rpartition(".")[2] for name in start.partition("\n")[0].split("\t")]
     return fields == ["user_id", "item_id", "interaction_type", "created_at"]
 
@@ -200,8 +202,11 @@ def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
     catalogue = forced or next((name for name in LAYOUTS if name == hints[0].lower()), None)
     tables = [file for file in files if plain_name(file).endswith(TABLE_ENDINGS)]
     tables = [file for file in tables if not NOTES.fullmatch(plain_name(file))]
+    atomic = [file for file in files if file.suffix == ".item"]  # as RecBole keeps titles
     titles = _titles(catalogue, files) if catalogue else None
-    titles = titles or next((file for file in tables if TITLES.fullmatch(plain_name(file))), None)
+    titles = titles or next(
+        (file for file in [*tables, *atomic] if TITLES.fullmatch(plain_name(file))), None
+    )
     tables = [file for file in tables if file != titles]
     tables = [file for file in tables if INTERACTIONS.fullmatch(plain_name(file))] or tables
     if not tables:

@@ -59,7 +59,7 @@ class ReadOptions(Filters):
     """Or "none", to count every order as a purchase."""
     category_column: str | int | None = None
     keep: tuple[str, ...] | None = None
-    """Statuses, users and items that would be dropped; or "dates", for those far from the rest."""
+    """Statuses, users and items that would be dropped; or "dates", "dislikes" or "older"."""
     drop: tuple[str, ...] | None = None
     """Further statuses, users and items to drop."""
     keep_case: bool | None = None
@@ -68,6 +68,8 @@ class ReadOptions(Filters):
     table: str | None = None
     query: str | None = None
     separator: str | None = None
+    item_separator: str | None = None
+    """What stands between several items in a cell, or "none"."""
     header: bool | None = None
     day_first: bool | None = None
     items: Path | None = None
@@ -85,7 +87,7 @@ class ReadOptions(Filters):
         stated = self.model_dump(include=set(FILTERS), exclude_none=True)
         return (Filters(**stated),) if stated else ()
 
-    @field_validator("separator")
+    @field_validator("separator", "item_separator")
     @classmethod
     def _spell_out_separator(cls, typed: str | None) -> str | None:
         if not typed:

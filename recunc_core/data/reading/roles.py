@@ -6,45 +6,35 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from recunc_core.arrays import Array
-from recunc_core.data.reading.headers import (
-    ADDRESS,
-    CLOCK,
-    ESSENTIAL,
-    FLAG,
-    IN_ORDERS,
-    KIND,
-    OF_A_LINE,
-    STATUSES,
-    Vocabulary,
-    candidates,
-    find_header,
-    listing,
-    spellings,
-    stated_position,
-    words,
-)
+from recunc_core.data.events import DISLIKE_WORDS
+from recunc_core.data.reading import headers
+from recunc_core.data.reading.headers import Vocabulary, candidates, listing, spellings, words
 from recunc_core.data.reading.options import ReadOptions, is_switched_off
-from recunc_core.data.reading.table import NO_ID, Column, Table, plain_numbers
+from recunc_core.data.reading.table import ANSWERS, NO_ID, Column, Table
 from recunc_core.errors import option
 
-OPTIONAL = ("event", "quantity", "price", "order", "status", "category")
-CHOSEN = (*ESSENTIAL, *OPTIONAL)
+CHOSEN = (*headers.ESSENTIAL, "event", "quantity", "price", "order", "status", "category")
 """The roles that have an option."""
 CUSTOMERS = re.compile("customer|buyer|client|shopper|cust")
 PRODUCTS = re.compile("item|product|sku|stock|listing")
-OPTION_OF = dict.fromkeys(STATUSES, "status") | {"genres": "category"}
+OPTION_OF = dict.fromkeys(headers.STATUSES, "status") | {"genres": "category", "dislike": "rating"}
 """The roles that another role's option switches off."""
+ROLE_NAMES = {"flag": "filter", "dislike": "filter", "spare": None}
 USUAL_KINDS = 12
-ROLE_NAMES = {"flag": "filter", "spare": None}
-DATE_ALONE = re.compile(r"\w+[-/. ]+\w+[-/., ]+\d+([ T]00:00:00(\.0+)?)?")
-CLOCK_ALONE = re.compile(r"\d\d?:\d\d.*")
-FULL_NAME = re.compile(r"\D+ \D+")
-SURELY_TIME = re.compile(r"1\d{9}(\d{3})?(\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{4}.*")
-LOOKS_LIKE_TIME = re.compile(r"\d{8,}(\.\d+)?|\d+[-/.]\w+[-/.]\d+.*")
+FEWEST_TO_JUDGE = 20
+
+NUMBER = r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?"
+LIKE_WORDS = r"like[ds]?|love[ds]?|(thumbs?[ _-]?)?up(vote)?|positive|good|👍"
+FEEDBACK = f"(?i){NUMBER}|{'|'.join(ANSWERS)}|{LIKE_WORDS}|{DISLIKE_WORDS}"
+DATE_ALONE = r"\w+[-/. ]+\w+[-/., ]+\d+([ T]00:00:00(\.0+)?)?"
+SURELY_TIME = r"1\d{9}(\d{3})?(\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{4}.*"
+LOOKS_LIKE_TIME = r"\d{8,}(\.\d+)?|(\d+[-/. ]\w+[-/. ]|\w{3,9} \d\d?, )\d\d+.*|.*\d:\d\d:\d\d.*"
+SEVERAL_IDS = r"[\w-]*\d[\w-]*([ ;|][\w-]*\d[\w-]*)+"
+PRODUCT_ID = r"B0[0-9A-Z]{8}|0\d{8}[\dX]|97[89]\d{10}|(?i:i|item|sku|product|movie)[_-]?\d+"
+PERSON_ID = r"A[0-9A-Z]{11,27}|\S+@\S+|(?i:u|user|customer)[_-]?\d+"
 
 
 @dataclass
@@ -52,11 +42,11 @@ class Roles:
     """What each column of a table is taken for."""
 
     positions: dict[str, int] = field(default_factory=dict)
-    """Counted from 0. Besides the roles in `names`:
+    """Counted from 0. Besides the roles in CHOSEN and OF_A_LINE:
 
-    `flag` says by its name that a 0 means that nothing happened. `spare` is the only column of
-    unknown meaning; if all that it holds is 0 and 1, the user is told. With `year` and `month`,
-    `time` is the day of the month, and with `clock` the date.
+    `flag` says yes or no to each row. `spare` is the only column of unknown meaning; if all that it
+    holds is 0 and 1, the user is told. With `year` and `month`, `time` is the day of the month,
+    and with `clock` the date.
     """
     doubts: list[str] = field(default_factory=list)
     """What the user has to settle before the table can be read."""
@@ -80,57 +70,6 @@ class Roles:
         return {name: taken.get(place) for place, name in enumerate(table.distinct_names)}
 
 
-def with_header(table: Table, options: ReadOptions) -> Table:
-    """Find the header, by the usual names and by those that the options give."""
-    expected = []
-    for role, vocabulary in ESSENTIAL.items():
-        choice = getattr(options, f"{role}_column")
-        if isinstance(choice, str) and not choice.isdecimal() and not is_switched_off(choice):
-            vocabulary = (spellings(choice) - {""}, *vocabulary)
-        expected.append(vocabulary)
-    return find_header(table, expected, options.header)
-
-
-def assign_roles(table: Table, options: ReadOptions) -> Roles:
-    """Follow the options, and guess the other columns by name, or without a header by position."""
-    roles = Roles()
-    if table.width < 2:
-        roles.doubts.append(
-            f"Only one column was found in {table.label}. State what stands between the cells, "
-            f"as in {option('separator', '::')} or {option('separator', 'space')}, or look for a "
-            "stray quote."
-        )
-        return roles
-    choices = {role: getattr(options, f"{role}_column") for role in CHOSEN}
-    for role, choice in choices.items():
-        if choice is None or (role not in ("user", "item") and is_switched_off(choice)):
-            continue
-        position = stated_position(table, choice)
-        if position in roles.positions.values():
-            roles.doubts.append(
-                f"The column '{table.names[position]}' was chosen twice. "
-                f"Give {option(f'{role}_column')} another one."
-            )
-        roles.positions[role] = position
-    unstated = [role for role, choice in choices.items() if choice is None]
-    if any(table.header or []):
-        _guess_by_name(table, roles, unstated, options)
-    else:
-        _guess_by_position(table, roles, unstated)
-        joined = sum(bool(re.search(r"[;\t]|::", row[0])) for row in table.head)
-        if options.separator is None and joined >= max(1, len(table.head) / 2):
-            roles.doubts.append(
-                f"It is unclear what separates the cells of {table.label}. State it, as in "
-                f"{option('separator', 'semicolon')}."
-            )
-    return roles
-
-
-def starts_binary(table: Table, position: int) -> bool:
-    """Return whether the column's first rows hold only yes and no."""
-    return set(_first_numbers(table, position)) <= {0, 1}
-
-
 @dataclass
 class Lines:
     """A table's columns while its rows are sifted: which are kept, and why the others are not."""
@@ -148,8 +87,9 @@ class Lines:
 
     def drop(self, rows: Array, reason: str) -> None:
         """Drop the marked rows, and count those that were still kept."""
-        self.dropped[reason] += int(np.count_nonzero(rows & self.keep))
-        self.keep[rows] = False
+        if rows.any():
+            self.dropped[reason] += int(np.count_nonzero(rows & self.keep))
+            self.keep &= ~rows
 
     def drop_values(self, column: Column, wrong: Array, reason: str) -> None:
         """Drop the rows with the marked values. `reason` has a place for the value."""
@@ -165,7 +105,7 @@ class Lines:
 
     def find(self, column: Column, wrong: Array) -> tuple[int, str]:
         """Count the kept rows that have a marked value, and say where the first one is."""
-        rows = wrong[column.codes] & self.keep if wrong.any() else wrong
+        rows = column.rows_with(wrong) & self.keep
         if not rows.any():
             return 0, ""
         row = int(rows.argmax())
@@ -173,23 +113,65 @@ class Lines:
         return int(rows.sum()), f"'{column.values[column.codes[row]][:60]}' in {place}"
 
 
-def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: ReadOptions) -> None:
+def expected_names(options: ReadOptions) -> list[Vocabulary]:
+    """Return the names that mark a header: the usual ones, and those that the options give."""
+    expected = []
+    for role, vocabulary in headers.ESSENTIAL.items():
+        choice = getattr(options, f"{role}_column")
+        if isinstance(choice, str) and not choice.isdecimal() and not is_switched_off(choice):
+            vocabulary = (spellings(choice) - {""}, *vocabulary)
+        expected.append(vocabulary + headers.LISTS if role == "item" else vocabulary)
+    return expected
+
+
+def read_ahead(table: Table) -> Table:
+    """Read in one pass the columns that may get a role: all, unless many have unknown names."""
+    known = [p for p in table.places if spellings(table.header[p]) & headers.ANY_NAME]
+    table.cells(known if known and len(known) < len(table.header) - 2 else table.places)
+    return table
+
+
+def assign_roles(table: Table, options: ReadOptions) -> Roles:
+    """Follow the options, and guess the other columns by name, or without a header by content."""
+    roles = Roles()
+    is_guessed = options.separator is None and not table.has_header
+    if len(table.header) < 2 or (is_guessed and table.mostly(0, r".*([;\t]|::).*|\d+ \d+ \d+")):
+        roles.doubts.append(
+            f"It is unclear what separates the cells of {table.label}. State it with "
+            f"{option('separator')}, or look for a stray quote."
+        )
+        return roles
+    choices = {role: getattr(options, f"{role}_column") for role in CHOSEN}
+    for role, choice in choices.items():
+        if choice is None or (role not in ("user", "item") and is_switched_off(choice)):
+            continue
+        position = headers.stated_position(table, choice)
+        if position in roles.positions.values():
+            roles.doubts.append(
+                f"The column '{table.names[position]}' was chosen twice. "
+                f"Give {option(f'{role}_column')} another one."
+            )
+        roles.positions[role] = position
+    unstated = [role for role, choice in choices.items() if choice is None]
+    if table.has_header:
+        _guess_by_name(table, roles, unstated)
+        _guess_the_rest(table, roles, unstated, options)
+    else:
+        _guess_by_content(table, roles, unstated)
+    return roles
+
+
+def _guess_by_name(table: Table, roles: Roles, unstated: list[str]) -> None:
+    """Find the user, the item, the rating and the time. Between equal names, the user chooses."""
     positions = roles.positions
-
-    def found(vocabulary: Vocabulary) -> list[int]:
-        return candidates(table.names, vocabulary, positions.values())
-
-    def take(role: str, places: Iterable[int]) -> None:
-        """Give the role the first of the places, unless it has one."""
-        for place in places:
-            positions.setdefault(role, place)
-
-    if "order" in unstated and any(name.lower().startswith("lineitem") for name in table.names):
-        take("order", found((words("name"),)))  # as Shopify calls an order's number
+    is_shopify = any(name.lower().startswith("lineitem") for name in table.names)
     for role in ("order", "quantity"):
-        if role in unstated:
-            take(role, found(OF_A_LINE[role]))
-    for role in (role for role in unstated if role in ESSENTIAL):
+        names = headers.OF_A_LINE[role]
+        if role == "order" and is_shopify:
+            names = (words("name"), *names)
+        if role in unstated and (places := _free(table, roles, names, role)):
+            positions[role] = places[0]
+    for role in (role for role in unstated if role in headers.ESSENTIAL):
         places = _likeliest(table, roles, role)
         if len(places) == 1:
             positions[role] = places[0]
@@ -201,132 +183,208 @@ def _guess_by_name(table: Table, roles: Roles, unstated: list[str], options: Rea
             roles.doubts.append(
                 f"No column of {table.label} is named like the {role}: it has "
                 f"{listing(table.names)}. Choose one with {option(f'{role}_column')}, or say "
-                f"{option('header', False)} if that row is data."
+                f"{option('header', False)} if that row is data. A grid must first be reshaped "
+                "to a row for each user and item."
             )
+
+
+def _guess_the_rest(table: Table, roles: Roles, unstated: list[str], options: ReadOptions) -> None:
+    positions = roles.positions
+
+    def free(vocabulary: Vocabulary) -> list[int]:
+        return _free(table, roles, vocabulary)
+
+    def take(role: str, places: Iterable[int]) -> None:
+        """Give the role the first of the places, unless it has one."""
+        for place in places:
+            positions.setdefault(role, place)
+
     if "rating" in unstated:
         # A `label` may as well be a record company, and `feedback` a sentence.
-        flags = [place for place in found(FLAG) if _mostly_numbers(table, place)]
+        flags = [p for p in free(headers.FLAG) if _is_feedback(table, p)]
         if len(flags) == 1:
             positions["flag"] = flags[0]
         elif flags and "rating" not in positions:
             roles.doubts.append(_several(table, flags, "what marks an interaction", "rating"))
     if "time" in positions:
-        time = positions["time"]
-        years = found((words("year"),))
-        months = found((words("month"),))
-        if "day" in spellings(table.names[time]) and years and months:
+        years, months = free((words("year"),)), free((words("month"),))
+        if "day" in spellings(table.names[positions["time"]]) and years and months:
             positions |= {"year": years[0], "month": months[0]}
-        if _mostly(table, time, DATE_ALONE) or "year" in positions:
-            take("clock", (place for place in found(CLOCK) if _mostly(table, place, CLOCK_ALONE)))
+        clocks = [place for place in free(headers.CLOCK) if table.mostly(place, r"\d\d?:\d\d.*")]
+        if clocks and ("year" in positions or table.mostly(positions["time"], DATE_ALONE)):
+            positions["clock"] = clocks[0]
     if "event" in unstated:
-        take("event", (place for place in found(KIND) if _names_kinds(table, place)))
-    for role, vocabulary in OF_A_LINE.items():
+        take("event", (place for place in free(headers.KIND) if _names_kinds(table, place)))
+    for role, vocabulary in headers.OF_A_LINE.items():
         if not is_switched_off(getattr(options, f"{OPTION_OF.get(role, role)}_column", None)):
-            take(role, found(vocabulary))
-    if roles.has_orders:
-        take("title", found(IN_ORDERS["title"]))
-    rest = [p for p, name in enumerate(table.header or []) if name and p not in positions.values()]
-    has_no_use = positions.keys().isdisjoint({"rating", "flag", "quantity"})
-    if "rating" in unstated and len(rest) == 1 and has_no_use and starts_binary(table, rest[0]):
-        positions["spare"] = rest[0]
+            take(role, _free(table, roles, vocabulary, role))
+    for names in headers.LINE_TITLE if roles.has_orders else headers.LINE_TITLE[:-1]:
+        take("title", (place for place in free((names,)) if _names_items(table, roles, place)))
+    rest = [p for p, name in enumerate(table.header) if name and p not in positions.values()]
+    if "rating" in unstated and positions.keys().isdisjoint({"rating", "flag", "quantity"}):
+        take("flag", (place for place in rest if _has_dislikes(table, place)))
+        if len(rest) == 1 and "flag" not in positions and _is_feedback(table, rest[0]):
+            positions["spare"] = rest[0]
+
+
+def _free(table: Table, roles: Roles, vocabulary: Vocabulary, role: str = "") -> list[int]:
+    """Return the best named columns without a role. A whole order's amounts are no line's."""
+    of_orders = table.repeated if role in ("price", "quantity") else ()
+    return candidates(table.names, vocabulary, [*roles.positions.values(), *of_orders])
 
 
 def _likeliest(table: Table, roles: Roles, role: str) -> list[int]:
-    """Return the best candidates for an essential role. With several, the user has to choose."""
+    """Return the best candidates for an essential role."""
 
-    def found(vocabulary: Vocabulary, *, filled: bool = False) -> list[int]:
-        empty = [p for p in range(table.width) if filled and _is_empty(table, p)]
-        return candidates(table.names, vocabulary, [*roles.positions.values(), *empty])
+    def filled(vocabulary: Vocabulary) -> list[int]:
+        for names in vocabulary:
+            if found := [p for p in _free(table, roles, (names,)) if _is_filled(table, p)]:
+                return found
+        return []
 
-    places = found(ESSENTIAL[role])
+    places = _free(table, roles, headers.ESSENTIAL[role])
     if role == "user":
-        places = found(ESSENTIAL[role], filled=True) or places
-        is_names = len(places) == 1 and _mostly(table, places[0], FULL_NAME)
-        return (is_names and found(ADDRESS, filled=True)) or places
-    may_number_lines = any("itemid" in spellings(table.names[place]) for place in places)
-    is_settled = len(places) == 1 and not may_number_lines and not _is_empty(table, places[0])
-    if roles.has_orders and role in IN_ORDERS and not is_settled:
-        surer = found(IN_ORDERS[role], filled=True)
-        if surer or len(places) != 1:
-            return (surer or found(IN_ORDERS[role]))[:1] or places
+        places = filled(headers.USER) or places
+        if len(places) == 1 and table.mostly(places[0], r"\D+ \D+"):  # several people have one name
+            return filled(headers.ADDRESS) or places
+        visitors = filled((words("userpseudoid anonymousid"),))
+        if len(places) == 1 and visitors and table.column(places[0]).holds("", *NO_ID).mean() > 0.5:
+            return visitors
+    elif roles.has_orders and role in headers.IN_ORDERS:
+        may_number_lines = any("itemid" in spellings(table.names[place]) for place in places)
+        if len(places) != 1:
+            surer = filled(headers.IN_ORDERS[role]) or _free(table, roles, headers.IN_ORDERS[role])
+            return surer[:1] or places
+        if may_number_lines or not _is_filled(table, places[0]):
+            return filled(headers.IN_ORDERS[role])[:1] or places
     return places
 
 
-def _is_empty(table: Table, position: int) -> bool:
-    return all(row[position] in ("", *NO_ID) for row in table.head)
-
-
-def _mostly(table: Table, position: int, pattern: re.Pattern[str]) -> bool:
-    cells = _first_cells(table, position)
-    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
-
-
-def _names_kinds(table: Table, position: int) -> bool:
-    """Return whether the column holds kinds of event. An `event` may as well be a concert."""
-    kinds = {row[position].lower() for row in table.head}
-    is_few = len(kinds) <= USUAL_KINDS and not _mostly_numbers(table, position)
-    return is_few or not kinds.isdisjoint({"purchase", "page_view", "view_item"})
-
-
-def _mostly_numbers(table: Table, position: int) -> bool:
-    numbers = _first_numbers(table, position)
-    return bool(2 * np.isnan(numbers).sum() <= len(numbers))
-
-
-def _first_numbers(table: Table, position: int) -> Array:
-    return plain_numbers(pd.Index(_first_cells(table, position), dtype="str"), answers=True)
-
-
-def _first_cells(table: Table, position: int) -> list[str]:
-    return [row[position] for row in table.head if row[position]]
-
-
-def _several(table: Table, places: list[int], meaning: str, role: str) -> str:
-    names = " and ".join(f"'{table.names[place]}'" for place in places)
-    remedy = f"Choose one with {option(f'{role}_column')}"
-    return f"In {table.label}, {names} could each be {meaning}. {remedy}."
-
-
-def _guess_by_position(table: Table, roles: Roles, unstated: list[str]) -> None:
-    used = [place for place in range(table.width) if any(row[place] for row in table.head)]
-    free = [place for place in used if place not in roles.positions.values()]
+def _guess_by_content(table: Table, roles: Roles, unstated: list[str]) -> None:
+    """Take the first two columns for the user and the item, and the others for what they hold."""
+    positions = roles.positions
+    used = telling_places(table)
+    if "user" in unstated and "item" in unstated and (doubt := _not_pairs(table, used)):
+        roles.doubts.append(f"{table.label} has no header, and {doubt}")
+    free = [place for place in used if place not in positions.values()]
     for role in ("user", "item"):
         if role in unstated and free:
-            roles.positions[role] = free.pop(0)
+            positions[role] = free.pop(0)
         elif role in unstated:
-            roles.doubts.append(
-                f"{table.label} has no column for the {role}. Check the file and its "
-                f"{option('separator')}."
-            )
-    shape = _not_pairs(table, used)
-    if shape and "item" in unstated:
-        roles.doubts.append(
-            f"{table.label} has no header, and {shape}. Each row must be one user and one item: "
-            f"say which columns those are with {option('user_column')} and "
-            f"{option('item_column')}, or reshape the table."
-        )
-    if {roles.positions.get("user"), roles.positions.get("item")} != set(used[:2]):
-        return  # the usual order does not hold, so it says nothing about the other columns
-    for place in used[2:4]:
-        may_be_rating = place == used[2] and not _mostly(table, place, LOOKS_LIKE_TIME)
-        role = "rating" if may_be_rating or "time" in roles.positions else "time"
-        if place in free and role in unstated:
-            roles.positions.setdefault(role, place)
+            roles.doubts.append(f"{table.label} has no column for the {role}. Check the file.")
+    if roles.doubts:
+        return
+    is_usual_order = {positions["user"], positions["item"]} == set(used[:2])
+    for place in free:
+        if table.header[place] == "items.clicked":
+            positions["flag"] = place
+        elif table.mostly(place, LOOKS_LIKE_TIME if is_usual_order else SURELY_TIME):
+            if "time" in unstated:
+                positions.setdefault("time", place)
+        elif not is_usual_order or place not in used[2:4]:
+            continue
+        elif not table.mostly(place, FEEDBACK):
+            if "event" in unstated and _names_kinds(table, place):
+                positions.setdefault("event", place)
+        elif "rating" in unstated and (place == used[2] or "time" in positions):
+            if not _follows(table.column(place), table.column(positions["item"]), 1):  # a category
+                positions.setdefault("rating", place)
+        elif "time" in unstated and len(used) == 4 and table.mostly(used[2], FEEDBACK):
+            positions["time"] = place  # any number that grows with time
+
+
+def telling_places(table: Table) -> list[int]:
+    """Return the filled columns, but for a second one that has one value, as in TREC's files."""
+    used = [place for place in table.places if len(table.sample(place))]
+    if len(used) > 3 and set(table.sample(used[1])) in ({"0"}, {"Q0"}):
+        del used[1]
+    return used
 
 
 def _not_pairs(table: Table, used: list[int]) -> str | None:
     """Return any reason not to take the first two columns for the user and the item."""
-    columns = [_first_cells(table, place) for place in used]
-    times = [all(map(SURELY_TIME.fullmatch, cells)) for cells in columns]
+    choose = f"Say which columns they are with {option('user_column')} and {option('item_column')}."
+    if several := [str(place + 1) for place in used if table.mostly(place, SEVERAL_IDS)]:
+        return f"column {' and '.join(several)} may hold several items of each user. {choose}"
+    if len(used) < 2:
+        return None
+    times = [table.mostly(place, SURELY_TIME) for place in used]
     if len(used) > 2 and any(times[:2]) and not any(times[2:]):
-        return f"its column {used[times.index(True)] + 1} looks like a time"
-    forms = [{re.sub(r"[\d.]+", "9", cell) for cell in cells} for cells in columns[1:]]
-    is_wordy = all(
-        len(form) > len(cells) / 10 for form, cells in zip(forms, columns[1:], strict=True)
+        return f"its column {used[times.index(True)] + 1} looks like a time, not an id. {choose}"
+    is_product, is_person = (
+        [table.mostly(place, pattern) for place in used[:2]] for pattern in (PRODUCT_ID, PERSON_ID)
     )
-    is_alike = is_wordy or all(form <= forms[0] for form in forms)
-    is_ragged = len({len(cells) for cells in columns[1:]}) > 2
-    is_timed = any(all(map(LOOKS_LIKE_TIME.fullmatch, cells)) for cells in columns[2:4])
-    if is_alike and not is_timed and (len(used) > 5 or is_ragged):
-        return f"its {len(used)} columns look like a grid of items, or like each user's list"
+    if is_product == [True, False] or is_person == [False, True]:
+        first, second = (f"'{table.sample(place)[0][:40]}'" for place in used[:2])
+        return (
+            f"may have the item first. Is {first} a user who has the item {second}, or the other "
+            f"way round? Say {option('user_column', used[0] + 1)} or "
+            f"{option('user_column', used[1] + 1)}."
+        )
+    kinds = {table.mostly(place, NUMBER) for place in used[1:]}
+    is_ragged = len({len(table.sample(place)) // 10 for place in used[1:]}) > 2
+    is_timed = any(table.mostly(place, LOOKS_LIKE_TIME) for place in used[2:4])
+    if len(kinds) == 1 and not is_timed and (len(used) > 5 or is_ragged):
+        return (
+            f"its {len(used)} columns look like a grid of items, or like each user's list. For "
+            f"lists, name what parts the cells as the {option('item_separator')}. Reshape a grid "
+            f"to a row for each user and item. If it has that already: {choose}"
+        )
     return None
+
+
+def _is_filled(table: Table, place: int) -> bool:
+    if table.sample(place).isin(NO_ID).all():
+        return not table.column(place).values.isin(["", *NO_ID]).all()
+    return True
+
+
+def _is_feedback(table: Table, place: int) -> bool:
+    return table.mostly(place, FEEDBACK) or _has_dislikes(table, place)
+
+
+def _has_dislikes(table: Table, place: int) -> bool:
+    """Return whether a column holds a few words, of which one is praise and one the opposite."""
+    if table.sample(place).nunique() > USUAL_KINDS:
+        return False
+    said = table.column(place).values.str.lower()
+    is_praise = said.str.fullmatch(LIKE_WORDS).any() or "" in said
+    return bool(is_praise and said.str.fullmatch(DISLIKE_WORDS).any())
+
+
+def _names_kinds(table: Table, place: int) -> bool:
+    """Return whether the column holds kinds of event. An `event` may as well be a concert."""
+    kinds = set(table.sample(place).str.lower())
+    is_few = 0 < len(kinds) <= USUAL_KINDS and not table.mostly(place, NUMBER)
+    return is_few or not kinds.isdisjoint({"purchase", "page_view", "view_item"})
+
+
+def _names_items(table: Table, roles: Roles, place: int) -> bool:
+    """Return whether a column may hold titles. A review's headline differs from row to row."""
+    if not _is_filled(table, place):
+        return False
+    if roles.has_orders or "item" not in roles.positions:
+        return True
+    titles, items = table.columns([place, roles.positions["item"]])
+    return _follows(titles, items, 0.5) is not False
+
+
+def _follows(column: Column, key: Column, share: float) -> bool | None:
+    """Return whether this share of the rows that repeat a key repeat its value too.
+
+    With one value, or few repeats, there is no telling, and the result is None.
+    """
+    rows = ~column.holds("")
+    keys, values = key.codes[rows], column.codes[rows]
+    value_of = np.full(len(key.values), -1, values.dtype)
+    value_of[keys] = values
+    firsts = np.count_nonzero(value_of >= 0)
+    if len(keys) - firsts < FEWEST_TO_JUDGE or len(column.values) < 2:
+        return None
+    return bool(np.count_nonzero(value_of[keys] == values) - firsts >= share * (len(keys) - firsts))
+
+
+def _several(table: Table, places: list[int], meaning: str, role: str) -> str:
+    names = " and ".join(f"'{table.names[place]}'" for place in places)
+    choices = " or ".join(option(f"{role}_column", table.distinct_names[place]) for place in places)
+    return f"In {table.label}, {names} could each be {meaning}. Say {choices}."

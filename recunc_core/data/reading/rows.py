@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
-from recunc_core.data.events import Events
-from recunc_core.data.reading.headers import refuse_shifted_rows
+from recunc_core.data.events import DISLIKE_WORDS, Events
+from recunc_core.data.ids import is_in, positions_in, union_of
 from recunc_core.data.reading.options import ReadOptions, check_count
-from recunc_core.data.reading.roles import Lines, Roles
+from recunc_core.data.reading.roles import LIKE_WORDS, Lines, Roles
 from recunc_core.data.reading.table import (
+    ANSWERS,
     MISSING,
     NO_ID,
     Column,
     Table,
     column_numbers,
-    encode,
     plain_numbers,
 )
 from recunc_core.data.reading.times import Times, read_times
 from recunc_core.data.times import DAY, iso
 from recunc_core.errors import RecuncError, option
-from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.orders.lines import (
     complete_orders,
     drop_guests,
@@ -54,99 +53,138 @@ class Exclusion(NamedTuple):
     reason: str
 
 
-class Ids(NamedTuple):
-    """Each row's code, and the id of each code."""
-
-    codes: Array
-    values: "pd.Index[str]"
-    """May include ids whose rows were all dropped."""
-
-
-@dataclass
-class Rows:
-    """Interactions in the source's order. A pair may still be repeated."""
-
-    users: Ids
-    items: Ids
-    times: Times = field(default_factory=Times)
-    kinds: Ids | None = None
-    orders: Ids | None = None
-    numbers: dict[str, Array] = field(default_factory=dict)
-    """Any `ratings`, `quantities` and `prices`."""
-    cancelled: "Rows | None" = None
-    dropped: Counter[str] = field(default_factory=Counter)
-    decisions: Counter[str] = field(default_factory=Counter)
-    details: pd.DataFrame | None = None
-    """The title and genres that stood beside each item."""
-    roles: dict[str, str | None] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-
-
 def read_rows(
     table: Table,
     roles: Roles,
     options: ReadOptions,
-    exclusion: Exclusion | None,
-    progress: Reporter,
+    exclusion: Exclusion | None = None,
     extended: Events | None = None,
-) -> Rows:
-    """Keep the rows that are interactions. `extended` is any log that they will be added to."""
+) -> Events:
+    """Return the interactions, not yet in order. `extended` is a log that they will be added to."""
     if roles.doubts:
         raise RecuncError(roles.doubts[0])
-    refuse_shifted_rows(table)
-    lines = _load(table, roles, exclusion, progress)
+    lines = _load(table, roles, exclusion)
     complete_orders(lines)
     _drop_unidentified(lines, roles, options, None if extended is None else extended.user_ids)
-    identified = lines.keep.copy()
+    named_users = lines.columns["user"].values[lines.columns["user"].used_by(lines.keep)]
     quantities, prices, taken_back, unpaid = keep_purchases(
         lines, options, roles.has_products(table)
     )
-    _drop_denied(lines)
-    ratings = _ratings(lines, lines.columns["rating"]) if "rating" in lines.columns else None
+    ratings = _ratings(lines, keeps_dislikes="dislikes" in (options.keep or ()))
     _warn_of_damaged_ids(lines)
-    _warn_of_lists_in_cells(lines)
     if not lines.keep.any() and not (extended and taken_back.any()):
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in (+lines.dropped).items())
+        if not reasons:
+            raise table.no_rows()
         raise RecuncError(
-            f"No row of {table.label} is an interaction ({reasons or 'all are empty'}). "
-            "Check the file and the choice of columns."
+            f"No row of {table.label} is an interaction ({reasons}). Check the file and the "
+            "choice of columns."
         )
 
     times = Times(problem=roles.time_doubt)
     cancelled = None
     if "time" in roles.positions:
         times, cancelled_times = _times(lines, roles.positions["time"], taken_back, options)
-        times = _without_strays(lines, roles.positions["time"], times, options, extended)
+        if times.values is not None and len(times.values) and "dates" not in (options.keep or ()):
+            kept = _without_strays(lines, roles.positions["time"], times.values, extended)
+            times = times._replace(values=kept)
         if cancelled_times.values is not None:
             units = np.where(unpaid, np.inf, 1 if quantities is None else np.abs(quantities))
-            cancelled = _rows(lines, taken_back, taken_back, cancelled_times, quantities=units)
-    numbers = {"ratings": ratings, "quantities": quantities, "prices": prices}
+            cancelled = _events(lines, taken_back, cancelled_times, quantities=units).in_order()
+    events = _events(
+        lines, lines.keep, times, ratings=ratings, quantities=quantities, prices=prices
+    )
+    idle_users = named_users[~is_in(named_users, events.user_ids)].unique().sort_values()
     return replace(
-        _rows(lines, lines.keep, identified, times, **numbers),
+        events.titled(_details(lines.columns, lines.keep)),
+        filtered_users=idle_users if len(idle_users) else None,
         cancelled=cancelled,
-        dropped=+lines.dropped,
-        decisions=+lines.decisions,
-        details=_details(lines.columns, lines.keep),
+        dropped=dict(+lines.dropped),
+        decisions=dict(+lines.decisions),
         roles=roles.by_column(table),
-        warnings=lines.warnings,
+        warnings=tuple(lines.warnings),
+        options={} if times.day_first is None else {"day_first": times.day_first},
     )
 
 
-def _rows(lines: Lines, rows: Array, named: Array, times: Times, **numbers: Array | None) -> Rows:
-    """Return the marked rows, with the ids of the users of all rows that are `named`."""
-    users, items = lines.columns["user"], lines.columns["item"]
-    is_named = users.used_by(named)
-    user_codes = (np.cumsum(is_named, dtype=np.int32) - 1)[users.codes[rows]]
-    user_ids = Ids(user_codes, users.values[is_named])
-    found = Rows(user_ids, Ids(items.codes[rows], items.values), times)
-    found.numbers = {name: values[rows] for name, values in numbers.items() if values is not None}
-    if order := lines.columns.get("order"):
-        found.orders = Ids(order.codes[rows], order.values)
+def _load(table: Table, roles: Roles, exclusion: Exclusion | None) -> Lines:
+    """Read the columns that have a role, and free the table's text."""
+    coded = {role: place for role, place in roles.positions.items() if role != "time"}
+    table.cells(roles.positions.values())
+    columns = dict(zip(coded, table.columns(coded.values()), strict=True))
+    check_count(table.label, "rows", len(columns["user"].codes))
+    for role, column in columns.items():
+        if role in ("user", "item", "order"):
+            columns[role] = column.without(column.values.isin(NO_ID)).as_ids()
+        else:
+            columns[role] = column.without(column.values.str.lower().isin([*MISSING, "(not set)"]))
+    keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
+    lines = Lines(table, columns, None, keep, Counter())
+    if "time" in roles.positions:
+        lines.times = _whole_times(table.cells([roles.positions["time"]])[0], columns)
+    if exclusion:
+        lines.drop(table.column(exclusion.position).holds(*exclusion.values), exclusion.reason)
+    table.forget()
+    return lines
+
+
+def _whole_times(cells: pa.ChunkedArray, columns: dict[str, Column]) -> pa.ChunkedArray:
+    """Join the parts of a time that stand in columns of their own."""
+    for role, separator in (("month", "/"), ("year", "/"), ("clock", " ")):
+        if column := columns.get(role):
+            cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(cells), MIDNIGHT, "")
+            part = pa.array(column.text.array, pa.string())
+            cells = pc.utf8_trim(pc.binary_join_element_wise(cells, part, separator), separator)
+    return cells
+
+
+def _events(lines: Lines, rows: Array, times: Times, **numbers: Array | None) -> Events:
+    """Return the marked rows as events."""
+    chosen = slice(None) if rows.all() else rows
+
+    def numbered(column: Column) -> tuple[Array, "pd.Index[str]"]:
+        ids = union_of(column.values[column.used_by(rows)])
+        return positions_in(column.values, ids).take(column.codes[chosen]), ids
+
+    fields: dict[str, Any] = {
+        name: values[chosen] for name, values in numbers.items() if values is not None
+    }
+    (users, user_ids), (items, item_ids) = side_by_side(
+        numbered, [lines.columns["user"], lines.columns["item"]]
+    )
     if event := lines.columns.get("event"):
         check_count(lines.table.label, "kinds of event", len(event.values))
         kinds = event.values.str.lower().where(event.values != "", "(empty)")
-        found.kinds = Ids(event.codes[rows], kinds)
-    return found
+        codes, names = numbered(replace(event, values=kinds))
+        fields |= {"kinds": codes, "kind_names": tuple(names)}
+    if order := lines.columns.get("order"):
+        codes, names = numbered(order)
+        blanks = int("" in names[:1])  # a blank sorts first, and so becomes NO_ORDER
+        fields |= {"orders": codes - blanks, "order_ids": names[blanks:]}
+    return Events(
+        user_ids=user_ids,
+        item_ids=item_ids,
+        users=users,
+        items=items,
+        times=times.values,
+        timezone=times.timezone,
+        time_problem=times.problem,
+        **fields,
+    )
+
+
+def _drop_unidentified(
+    lines: Lines, roles: Roles, options: ReadOptions, known: "pd.Index[str] | None"
+) -> None:
+    users, items = lines.columns["user"], lines.columns["item"]
+    lines.drop(users.holds("") | items.holds(""), "empty user or item")
+    lines.drop(users.holds(users.name) & items.holds(items.name), "repeated header")
+    for ids in (users, items):
+        broken = np.asarray(ids.values.str.contains(r"[\n\x00]"))
+        ids.refuse(broken, lines.keep, "runs over several lines", "Look for a stray quote")
+    drop_guests(lines, options, roles.has_customers(lines.table), known)
+    if not options.keep_case:
+        merge_addresses(lines, known)
 
 
 def _warn_of_damaged_ids(lines: Lines) -> None:
@@ -168,89 +206,56 @@ def _warn_of_damaged_ids(lines: Lines) -> None:
             )
 
 
-def _warn_of_lists_in_cells(lines: Lines) -> None:
-    """Warn of cells that seem to list items. A title may hold a comma, so they are not split."""
-    items = lines.columns["item"]
-    if not items.name.lower().endswith(("s", "(s)")):
-        return
-    count, first = lines.find(items, np.asarray(items.values.str.contains("[,;|]")))
-    if count:
-        lines.warnings.append(
-            f"{count:,} rows seem to hold several items, such as {first}, and each was read "
-            "as one. Export a row for each line of an order."
-        )
+def _ratings(lines: Lines, *, keeps_dislikes: bool) -> Array | None:
+    """Drop the rows that are no interaction or a dislike, and return each row's rating, if any."""
 
+    def drop_dislikes(column: Column, is_dislike: Array) -> None:
+        if not keeps_dislikes:
+            lines.drop(column.rows_with(is_dislike), f"dislike in column '{column.name}'")
 
-def _stray_dates(times: Array, earlier: Array | None) -> tuple[Array, Array]:
-    """Mark the times that are years from the rest, and a few that come long after its end.
-
-    The rest includes the `earlier` times of the same log.
-    """
-    days = times // DAY
-    every = days if earlier is None else np.append(days, earlier // DAY)
-    dates, rows = np.unique_counts(every.astype(np.int32))
-    era = np.append(0, np.cumsum(np.diff(dates) > FAR_DAYS))
-    is_usual = era == np.bincount(era, rows).argmax()
-    if 4 * rows[~is_usual].sum() > rows.sum():
-        is_usual[:] = True
-    dates, rows = dates[is_usual], rows[is_usual]
-    far = (days < dates[0]) | (days > dates[-1])
-    last = dates[-1]
-    if rows.sum() >= FEWEST_TO_JUDGE and len(dates) > QUIET_DAYS:
-        gaps = np.diff(dates)
-        rows_after_gap = rows.sum() - np.cumsum(rows)[:-1]
-        is_few = rows_after_gap <= max(5, np.median(rows) / 4)
-        longest = np.sort(gaps[-365:])[-4]  # but for three, which may be the strays' own
-        is_future = dates[1:] > time.time() * 1e6 // DAY + 1
-        is_apart = gaps > np.where(is_future, longest, max(QUIET_DAYS, 2 * longest))
-        last = min(dates[:-1][is_few & is_apart], default=last)
-    return far, (days > last) & ~far
-
-
-def _drop_unidentified(
-    lines: Lines, roles: Roles, options: ReadOptions, known: "pd.Index[str] | None"
-) -> None:
-    users, items = lines.columns["user"], lines.columns["item"]
-    lines.drop(users.holds("") | items.holds(""), "empty user or item")
-    if lines.table.skip:
-        lines.drop(users.holds(users.name) & items.holds(items.name), "repeated header")
-    for ids in (users, items):
-        broken = np.asarray(ids.values.str.contains(r"[\n\x00]"))
-        ids.refuse(broken, lines.keep, "runs over several lines", "Look for a stray quote")
-    drop_guests(lines, options, roles.has_customers(lines.table), known)
-    if not options.keep_case:
-        merge_addresses(lines, known)
-
-
-def _drop_denied(lines: Lines) -> None:
-    """Drop the rows that a column such as `clicked` says no to, and mention an unused one."""
+    if kinds := lines.columns.get("event"):
+        drop_dislikes(kinds, kinds.values.str.lower().str.fullmatch(DISLIKE_WORDS))
+    if dislikes := lines.columns.get("dislike"):
+        drop_dislikes(dislikes, plain_numbers(dislikes.values, answers=True) > 0)
     if flag := lines.columns.get("flag"):
-        happened = column_numbers(flag, lines.keep, RATING_REMEDY, answers=True)
+        said = _feedback(flag, lines.keep)
+        drop_dislikes(flag, said < 0)
         # An empty cell is a no beside a yes, and a yes where only the noes are written.
-        is_no = ~(happened > 0) if (happened > 0).any() else happened <= 0
-        lines.drop(is_no[flag.codes], f"0 in column '{flag.name}'")
-    if spare := lines.columns.get("spare"):
-        numbers = plain_numbers(spare.values, answers=True)
-        if set(numbers[spare.used_by(lines.keep)]) == {0, 1}:
-            lines.warnings.append(
-                f"The column '{spare.name}' holds only 0 and 1, and was not used. If 0 means that "
-                f"nothing happened, import again with {option('rating_column', spare.name)}."
-            )
-
-
-def _ratings(lines: Lines, rating: Column) -> Array | None:
-    """Return each row's rating, and drop those without. A scale of -1, 0 and 1 only filters."""
-    numbers = column_numbers(rating, lines.keep, RATING_REMEDY, answers=True)
+        is_no = (said == 0) | (np.isnan(said) & (said > 0).any())
+        lines.drop(flag.rows_with(is_no), f"0 in column '{flag.name}'")
+    spare = lines.columns.get("spare")
+    if spare and set(plain_numbers(spare.values, answers=True)[spare.used_by(lines.keep)]) == {
+        0,
+        1,
+    }:
+        lines.warnings.append(
+            f"The column '{spare.name}' holds only 0 and 1, and was not used. If 0 means that "
+            f"nothing happened, import again with {option('rating_column', spare.name)}."
+        )
+    rating = lines.columns.get("rating")
+    if not rating:
+        return None
+    numbers = _feedback(rating, lines.keep)
     rating.refuse(np.abs(numbers) > 1e30, lines.keep, "is too large for a rating", RATING_REMEDY)
     given = numbers[rating.used_by(lines.keep) & ~np.isnan(numbers)]
     if len(given):
-        lines.drop(np.isnan(numbers)[rating.codes], "empty rating")
-    if np.isin(given, (-1, 0, 1)).all():
-        lines.drop((numbers < 0)[rating.codes], f"negative (-1) in column '{rating.name}'")
-        lines.drop((numbers == 0)[rating.codes], f"0 in column '{rating.name}'")
+        lines.drop(rating.rows_with(np.isnan(numbers)), "empty rating")
+    drop_dislikes(rating, numbers < 0)
+    if np.isin(given, (-1, 0, 1)).all():  # such a scale only says yes or no
+        lines.drop(rating.rows_with(numbers == 0), f"0 in column '{rating.name}'")
         return None
     with np.errstate(over="ignore"):  # in rows that were dropped
-        return np.asarray((numbers + 0.0).astype(np.float32)[rating.codes])  # + 0.0 makes -0 0
+        return (numbers + 0.0).astype(np.float32).take(rating.codes)  # + 0.0 makes -0 0
+
+
+def _feedback(column: Column, rows: Array) -> Array:
+    """Return each value's number. A yes or a like is 1, a no 0, and a dislike -1."""
+    text = pd.Series(column.values.str.lower()).replace(ANSWERS | {"neutral": "0"})
+    text = text.mask(text.str.fullmatch(LIKE_WORDS), "1").mask(
+        text.str.fullmatch(DISLIKE_WORDS), "-1"
+    )
+    values = column.values.where(text == column.values.str.lower(), text)
+    return column_numbers(replace(column, values=values), rows, RATING_REMEDY)
 
 
 def _times(
@@ -260,110 +265,69 @@ def _times(
 
     A bad time in a row that is taken back must not cost the kept rows theirs.
     """
-    assert lines.times is not None
-    parts = lines.times.chunks
     day_first = True if "year" in lines.columns else options.day_first
-
-    def read(rows: Array) -> Times:
-        return read_times(lines.table, position, parts, rows, day_first, options.timezone)
-
-    if taken_back.any():
-        rows = lines.keep | taken_back
-        both = read(rows)
-        if both.values is not None:
-            kept = lines.keep[rows]
-            return both._replace(values=both.values[kept]), both._replace(values=both.values[~kept])
-        if not lines.keep.any():
-            return both, both
-    return read(lines.keep), Times()
-
-
-def _without_strays(
-    lines: Lines, position: int, times: Times, options: ReadOptions, extended: Events | None
-) -> Times:
-    """Drop or name the dates far from the rest, which would look like weeks without a sale."""
+    rows = lines.keep | taken_back
+    times = read_times(lines.table, position, lines.times, rows, day_first, options.timezone)
+    cancelled = Times()
+    if taken_back.any() and times.values is not None:
+        kept = lines.keep[rows]
+        cancelled = times._replace(values=times.values[~kept])
+        times = times._replace(values=times.values[kept])
+    elif taken_back.any() and lines.keep.any():
+        return _times(lines, position, np.zeros_like(taken_back), options)
     if times.has_offsets and not options.timezone:
         lines.warnings.append(
             "The times have offsets, and days are counted in UTC. For the shop's own days, import "
             f"it with {option('timezone')}."
         )
-    values = times.values
-    if values is None or not len(values) or "dates" in (options.keep or ()):
+    if times.day_first is not None:
+        lines.note(lines.keep, f"date read with the {'day' if times.day_first else 'month'} first")
+    lines.times = None
+    return times, cancelled
+
+
+def _without_strays(lines: Lines, position: int, times: Array, extended: Events | None) -> Array:
+    """Drop and name the dates far from the rest, which would look like weeks without a sale."""
+    earlier = None if extended is None else extended.times
+    first, last = _usual_days(times if earlier is None else np.append(times, earlier))
+    is_stray = (times < first * DAY) | (times >= (last + 1) * DAY)
+    if not is_stray.any():
         return times
-    far, late = _stray_dates(values, None if extended is None else extended.times)
-    is_dropped = far | late if extended else far
-
-    def warn(marks: Array, advice: str) -> None:
-        if marks.any():
-            place = lines.table.place(int(np.flatnonzero(lines.keep)[marks.argmax()]), position)
-            lines.warnings.append(
-                f"The date of {marks.sum():,} of the rows is far from all the others, such as "
-                f"{iso(int(values[marks.argmax()]))} in {place}. {advice}"
-            )
-
-    warn(is_dropped, f"Such rows were left out. Correct them, or say {option('keep', 'dates')}.")
-    warn(late & ~is_dropped, "If that is wrong, correct them: a forecast starts after them.")
-    if not is_dropped.any():
-        return times
-    rows = np.zeros_like(lines.keep)
-    rows[lines.keep] = is_dropped
-    lines.drop(rows, "date far from all the others")
-    return times._replace(values=values[~is_dropped])
+    strays = np.flatnonzero(lines.keep)[is_stray]
+    lines.warnings.append(
+        f"The date of {len(strays):,} of the rows is far from all the others, such as "
+        f"{iso(int(times[is_stray][0]))} in {lines.table.place(strays[0], position)}. Such rows "
+        f"were left out. Correct them, or say {option('keep', 'dates')}."
+    )
+    lines.dropped["date far from all the others"] += len(strays)
+    lines.keep[strays] = False
+    return np.asarray(times[~is_stray])
 
 
-def _load(table: Table, roles: Roles, exclusion: Exclusion | None, progress: Reporter) -> Lines:
-    """Read the columns that have a role, encoding each batch as it comes."""
-    positions = roles.positions
-    dropped = Counter[str]()
-    wanted = [*positions.values(), *([exclusion.position] if exclusion else [])]
-    parts: dict[str, list[pa.Array]] = {role: [] for role in positions}
-    count = 0
-    next_check = 0
-    for batch in table.batches(wanted):
-        count += len(batch[0])
-        check_count(table.label, "rows", count)
-        if exclusion:
-            excluded = pc.is_in(batch.pop(), pa.array(exclusion.values))
-            dropped[exclusion.reason] += excluded.true_count
-            batch = [cells.filter(pc.invert(excluded)) for cells in batch]
-        cells = dict(zip(positions, batch, strict=True))
-        coded = [role for role in cells if role != "time"]
-        cells |= zip(coded, side_by_side(encode, [cells[role] for role in coded]), strict=True)
-        for role, part in cells.items():
-            parts[role].append(part)
-        if count >= next_check:  # at each doubling, so that a hopeless file is not read to its end
-            next_check = 2 * count
-            for role in ("user", "item"):
-                ids = pa.chunked_array([part.dictionary for part in parts[role]]).unique()
-                check_count(table.label, f"{role}s", len(ids) - 2)  # "" and the header
-        progress(Progress(f"Reading {table.label}: {count:,} rows"))
-    time_parts = parts.pop("time", [])
-    columns = {
-        role: _tidied(role, table.column(positions[role], parts.pop(role))) for role in list(parts)
-    }
-    pa.default_memory_pool().release_unused()
-    keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
-    times = _whole_times(pa.chunked_array(time_parts), columns) if time_parts else None
-    return Lines(table, columns, times, keep, dropped)
+def _usual_days(times: Array) -> tuple[int, int]:
+    """Return the first and last day, without those years from the rest or a few long after it."""
+    days = times // DAY
+    start = days.min()
+    days -= start
+    rows = np.bincount(days)
+    dates = start + np.flatnonzero(rows)
+    rows = rows[rows > 0]
+    era = np.append(0, np.cumsum(np.diff(dates) > FAR_DAYS))
+    is_usual = era == np.bincount(era, rows).argmax()
+    if 4 * rows[~is_usual].sum() <= rows.sum():
+        dates, rows = dates[is_usual], rows[is_usual]
+    if rows.sum() < FEWEST_TO_JUDGE or len(dates) <= QUIET_DAYS:
+        return dates[0], dates[-1]
+    gaps = np.diff(dates)
+    rows_after_gap = rows.sum() - np.cumsum(rows)[:-1]
+    is_few = rows_after_gap <= max(5, np.median(rows) / 4)
+    longest = np.sort(gaps[-365:])[-4]  # but for three, which may be the strays' own
+    is_future = dates[1:] > time.time() * 1e6 // DAY + 1
+    is_apart = gaps > np.where(is_future, longest, max(QUIET_DAYS, 2 * longest))
+    return dates[0], min(dates[:-1][is_few & is_apart], default=dates[-1])
 
 
-def _tidied(role: str, column: Column) -> Column:
-    if role in ("user", "item", "order"):
-        return column.without(column.values.isin(NO_ID)).as_ids()
-    return column.without(column.values.str.lower().isin([*MISSING, "(not set)"]))
-
-
-def _whole_times(cells: pa.ChunkedArray, columns: dict[str, Column]) -> pa.ChunkedArray:
-    """Join the parts of a time that stand in columns of their own."""
-    for role, separator in (("month", "/"), ("year", "/"), ("clock", " ")):
-        if column := columns.get(role):
-            cells = pc.replace_substring_regex(cells.cast(pa.string()), MIDNIGHT, "")
-            part = pa.array(column.text.array, pa.string())
-            cells = pc.utf8_trim(pc.binary_join_element_wise(cells, part, separator), separator)
-    return cells
-
-
-def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame | None:
+def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame:
     """Return each item's commonest title and genres; of equals, the last in the alphabet."""
     items = columns["item"]
     details = {}
@@ -376,4 +340,4 @@ def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame | None:
             best = counts.sort_values(["count", "text"]).drop_duplicates("item", keep="last")
             texts = best["text"].set_axis(items.values[best["item"].to_numpy()])
             details[name] = texts[~texts.index.duplicated()]
-    return pd.DataFrame(details) if details else None
+    return pd.DataFrame(details)

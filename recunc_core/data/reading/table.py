@@ -1,10 +1,9 @@
-"""A table of text cells, whichever format it came from, read column by column."""
+"""A table of text cells, whichever format it came from, and the numbers in its columns."""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,9 @@ import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
 from recunc_core.errors import RecuncError
-from recunc_core.threads import ahead
+from recunc_core.threads import side_by_side
 
-HEAD_ROWS = 200
-BATCH_ROWS = 1_000_000
+SAMPLE_ROWS = 2000
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 """How programs write an empty cell, in lower case."""
 NO_ID = ("NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N", "(not set)")
@@ -24,8 +22,6 @@ NO_ID = ("NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "\\
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 Row: TypeAlias = list[str]
-Scan: TypeAlias = Callable[[list[int], int, bool], Iterator[list[pa.Array]]]
-"""Yields batches of text, given the columns, a batch size, and whether one batch is enough."""
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
@@ -37,32 +33,47 @@ NEGATIVE = r"^\D*[-−(].*[1-9]|[1-9].*-$"
 ANSWERS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 
 # A cell that already begins with apostrophes gets one more, so that reading undoes it exactly.
-FORMULA = r"^('*\s*[=+\-@]|'*[\t\r])"
+FORMULA = r"^('*\s*[=+\-@]|'*[\t\r]|'+\d+$)"
+MARKED_AS_TEXT = r"^'('*\s*[=+\-@]|'*[\t\r]|'*\d+$)"
+"""With the apostrophe that Shopify and spreadsheets put before an id of digits."""
 # Numbers and our own intervals, such as "-0.12 (-0.20 to +0.01)", can call nothing.
 PLAIN_NUMBER = r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?"
 HARMLESS = rf"^(-\d+(\.\d+)?(e[-+]?\d+)?|{PLAIN_NUMBER} \({PLAIN_NUMBER} to {PLAIN_NUMBER}\))$"
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Table:
-    """Rows of text that can be scanned again and again, a few columns at a time."""
+    """Columns of text, each of which is read from the source when it is first needed."""
 
     label: str
     """How messages call the table."""
-    width: int
-    scan: Scan
-    row_number: Callable[[int], int]
-    """The number that the user's editor shows beside the scan's row of this index."""
-    header: Row | None = None
-    skip: int = 0
-    """Rows of the scan that come before the data."""
-    can_shift: bool = False
-    """A separator inside a value can move the cells after it."""
+    header: Row
+    """An empty name for each column, if there is no header."""
+    read: Callable[[list[int]], list[pa.ChunkedArray]]
+    """Returns the columns at these positions, in one pass over the source."""
+    row_numbers: Sequence[int] | Array = range(1, 2**62)
+    """What the user's editor shows beside each row."""
+    repeated: frozenset[int] = frozenset()
+    """The columns that were copied to each of the several items of a row."""
+    _cells: dict[int, pa.ChunkedArray] = field(default_factory=dict, init=False)
+    _columns: dict[int, "Column"] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, label: str, header: Row, columns: list[pa.ChunkedArray], **fields: Any) -> Self:
+        return cls(label, header, lambda places: [columns[place] for place in places], **fields)
+
+    @property
+    def places(self) -> range:
+        return range(len(self.header))
+
+    @property
+    def has_header(self) -> bool:
+        """Whether the source names its columns. The fields of nested items always have names."""
+        return any(name and not name.startswith("items.") for name in self.header)
 
     @property
     def names(self) -> Row:
-        header = self.header or [""] * self.width
-        return [name or f"column {place}" for place, name in enumerate(header, 1)]
+        return [name or f"column {number}" for number, name in enumerate(self.header, 1)]
 
     @property
     def distinct_names(self) -> Row:
@@ -70,64 +81,69 @@ class Table:
         names = self.names
         return [name if names.count(name) == 1 else str(n) for n, name in enumerate(names, 1)]
 
-    @cached_property
-    def head(self) -> list[Row]:
-        """The first rows of data. An empty cell is an empty string."""
-        columns = next(self.batches(list(range(self.width)), head=True), [])
-        return [list(row) for row in zip(*(cells.to_pylist() for cells in columns), strict=True)]
+    def cells(self, places: Iterable[int]) -> list[pa.ChunkedArray]:
+        """Return these columns' text, untrimmed."""
+        places = list(places)
+        if missing := sorted(set(places) - self._cells.keys()):
+            found = self.read(missing)
+            if not len(found[0]):
+                raise self.no_rows()
+            self._cells.update(zip(missing, found, strict=True))
+        return [self._cells[place] for place in places]
 
-    def batches(
-        self, positions: list[int], *, head: bool = False, size: int | None = None
-    ) -> Iterator[list[pa.Array]]:
-        """Yield these columns of the data rows, trimmed, a batch at a time."""
-        skip = self.skip
-        scanned = self.scan(positions, skip + (HEAD_ROWS if head else size or BATCH_ROWS), head)
-        for columns in scanned if head else ahead(scanned):
-            if len(columns[0]) > skip:
-                yield [_tidy(cells[skip:]) for cells in columns]
-            skip = max(0, skip - len(columns[0]))
+    def columns(self, places: Iterable[int]) -> list["Column"]:
+        """Return these columns as codes and distinct values."""
+        places = list(places)
+        missing = sorted(set(places) - self._columns.keys())
+        for place, coded in zip(missing, side_by_side(encoded, self.cells(missing)), strict=True):
+            self._columns[place] = Column(self, place, *coded)
+        return [self._columns[place] for place in places]
 
-    def with_constants(self, constants: dict[str, str]) -> "Table":
-        """Return the table with more columns, each of which has one value."""
-        values = list(constants.values())
+    def column(self, place: int) -> "Column":
+        return self.columns([place])[0]
 
-        def scan(positions: list[int], size: int, first_only: bool) -> Iterator[list[pa.Array]]:
-            own = [position for position in positions if position < self.width] or [0]
-            for columns in self.scan(own, size, first_only):
-                found = dict(zip(own, columns, strict=True))
-                count = len(columns[0])
-                yield [
-                    found[p] if p < self.width else pa.repeat(values[p - self.width], count)
-                    for p in positions
-                ]
+    def sample(self, place: int) -> "pd.Index[str]":
+        """Return filled cells from all over a column, to tell what kind of values it holds."""
+        (cells,) = self.cells([place])
+        found = spread(cells)
+        if 10 * len(found) < SAMPLE_ROWS < len(cells):
+            return spread(cells.filter(pc.not_equal(cells, "")))
+        return found
 
-        header = [*(self.header or [""] * self.width), *constants]
-        return replace(self, width=len(header), scan=scan, header=header)
+    def mostly(self, place: int, pattern: str) -> bool:
+        """Return whether most of a column's filled cells match the pattern."""
+        matches = self.sample(place).str.fullmatch(pattern)
+        return bool(2 * matches.sum() > len(matches))
+
+    def forget(self) -> None:
+        """Free the memory of what has been read."""
+        self._cells.clear()
+        self._columns.clear()
 
     def place(self, row: int, position: int) -> str:
         """Say where a cell is."""
-        number = self.row_number(row + self.skip)
-        return f"row {number} of {self.label}, column '{self.names[position]}'"
+        return f"row {self.row_numbers[row]} of {self.label}, column '{self.names[position]}'"
 
-    def column(self, position: int, parts: list[pa.Array]) -> "Column":
-        """Join a column's dictionary-encoded batches."""
-        if not parts:
-            raise RecuncError(f"{self.label} has no rows of data. Check that it is the right file.")
-        joined = pa.chunked_array(parts).combine_chunks()
-        values = pd.Index(joined.dictionary, dtype="str")
-        return Column(self, position, joined.indices.to_numpy(), values)
-
-    def columns(self, positions: list[int]) -> list["Column"]:
-        """Read these columns whole."""
-        batches = [list(map(encode, batch)) for batch in self.batches(positions)]
-        return [
-            self.column(position, [batch[place] for batch in batches])
-            for place, position in enumerate(positions)
-        ]
+    def no_rows(self) -> RecuncError:
+        return RecuncError(f"{self.label} has no rows of data. Check that it is the right one.")
 
 
-def encode(cells: pa.Array) -> pa.Array:
-    return cells.cast(pa.large_string()).dictionary_encode()
+def spread(cells: pa.ChunkedArray) -> "pd.Index[str]":
+    """Return the filled ones of some evenly spaced cells, trimmed."""
+    chosen = np.zeros(len(cells), bool)
+    chosen[np.linspace(0, len(cells) - 1, min(len(cells), SAMPLE_ROWS)).astype(int)] = True
+    found: pd.Index[str] = pd.Index(cells.filter(chosen), dtype="str").str.strip()
+    return found[found != ""]
+
+
+def encoded(cells: pa.ChunkedArray) -> tuple[Array, "pd.Index[str]"]:
+    """Return each cell's code, and the distinct values, trimmed."""
+    parts = cells.dictionary_encode().chunks
+    codes = np.concatenate([part.indices.to_numpy() for part in parts])
+    trimmed = pc.utf8_trim_whitespace(parts[-1].dictionary).dictionary_encode()
+    if len(trimmed.dictionary) < len(trimmed):
+        codes = trimmed.indices.to_numpy()[codes]
+    return codes, pd.Index(trimmed.dictionary, dtype="str")
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +154,7 @@ class Column:
     position: int
     codes: Array
     values: "pd.Index[str]"
+    """Some row has each of them."""
 
     @property
     def name(self) -> str:
@@ -146,6 +163,11 @@ class Column:
     @property
     def text(self) -> "pd.Index[str]":
         return self.values[self.codes]
+
+    def recoded(self, codes: Array, values: "pd.Index[str]") -> "Column":
+        """Return a column with these codes, and those of the values that they use."""
+        codes, used = pd.factorize(codes)
+        return replace(self, codes=codes, values=values[used])
 
     def as_ids(self) -> "Column":
         """Remove a `.0` that every value has. One missing id makes pandas save 7 as `7.0`."""
@@ -157,22 +179,25 @@ class Column:
         """Return the column with the marked values as empty cells."""
         return replace(self, values=self.values.where(~marks, ""))
 
+    def rows_with(self, marks: Array) -> Array:
+        """Mark the rows that have a marked value."""
+        return np.asarray(marks)[self.codes] if marks.any() else np.zeros(len(self.codes), bool)
+
     def holds(self, *values: str) -> Array:
         """Mark the rows whose cell is one of the values."""
-        marks = self.values.isin(values)
-        return np.asarray(marks[self.codes]) if marks.any() else np.zeros(len(self.codes), bool)
+        return self.rows_with(self.values.isin(values))
 
     def used_by(self, rows: Array) -> Array:
         """Mark the values that one of the marked rows has."""
-        used = np.zeros(len(self.values), dtype=bool)
+        if rows.all():
+            return np.ones(len(self.values), bool)
+        used = np.zeros(len(self.values), bool)
         used[self.codes[rows]] = True
         return used
 
     def refuse(self, wrong: Array, rows: Array, fault: str, remedy: str) -> None:
         """Raise for the first of the marked rows whose value is marked as wrong."""
-        if not wrong.any():
-            return
-        faulty = wrong[self.codes] & rows
+        faulty = self.rows_with(wrong) & rows
         if faulty.any():
             row = int(faulty.argmax())
             value = " ".join(self.values[self.codes[row]][:60].split())
@@ -181,15 +206,28 @@ class Column:
             raise RecuncError(f"In {place}, {shown}. {remedy}.")
 
 
-def objects_text(cells: list[Any]) -> pa.Array:
+def stacked(batches: list[list[pa.ChunkedArray]], width: int) -> list[pa.ChunkedArray]:
+    """Join batches of rows, each a list of columns, into whole columns."""
+    return [
+        pa.chunked_array([part for batch in batches for part in batch[place].chunks], pa.string())
+        for place in range(width)
+    ]
+
+
+def objects_text(cells: Sequence[Any]) -> pa.ChunkedArray:
     """Return Python values as text. Lists and dicts become JSON."""
-    return pa.array(map(_object_text, cells), pa.string(), size=len(cells))
+    return pa.chunked_array([pa.array(map(_object_text, cells), pa.string(), size=len(cells))])
 
 
-def as_text(cells: pa.Array) -> pa.Array:
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return cells of any Arrow type as the text that a CSV file would hold."""
+    parts = [_array_text(part).fill_null("") for part in cells.chunks]
+    return pa.chunked_array(parts, pa.string())
+
+
+def _array_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
+        return _array_text(cells.dictionary).take(cells.indices)
     if pa.types.is_floating(cells.type):
         # One missing id turns a column of integers into floats, and 7.0 must stay 7.
         whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
@@ -200,14 +238,14 @@ def as_text(cells: pa.Array) -> pa.Array:
         return pc.binary_join_element_wise(utc.cast(pa.string()), "Z", "")
     if pa.types.is_duration(cells.type):  # in seconds, as a plain number in a time column is
         ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
-        return as_text(pc.divide(ticks, PER_SECOND[cells.type.unit]))
+        return _array_text(pc.divide(ticks, PER_SECOND[cells.type.unit]))
     if getattr(cells.type, "extension_name", "") == "pandas.period":  # stored as a count
         periods = cells.type.to_pandas_dtype().__from_arrow__(cells)
-        return as_text(pa.array(periods.to_timestamp()))
+        return _array_text(pa.array(periods.to_timestamp()))
     try:
         return cells.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs and raw bytes
-        return objects_text(cells.to_pylist())
+        return objects_text(cells.to_pylist()).chunk(0)
 
 
 def to_floats(text: pa.Array) -> Array:
@@ -215,7 +253,8 @@ def to_floats(text: pa.Array) -> Array:
     try:
         floats = text.cast(pa.float64())
     except pa.ArrowInvalid:
-        text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+        text = pc.replace_substring(pc.utf8_trim_whitespace(text), ",", ".")
+        text = pc.replace_substring(text, "−", "-")
         floats = pc.if_else(pc.match_substring_regex(text, NUMBER), text, None).cast(pa.float64())
     values = floats.to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(values), values, np.nan)
@@ -243,9 +282,9 @@ def amounts(values: "pd.Index[str]") -> Array:
     return np.where(is_negative, -numbers, numbers)
 
 
-def column_numbers(column: Column, rows: Array, remedy: str, *, answers: bool = False) -> Array:
+def column_numbers(column: Column, rows: Array, remedy: str = "Correct that cell") -> Array:
     """Return the number for each value, NaN if empty. Refuse a marked row that has none."""
-    numbers = plain_numbers(column.values, answers=answers)
+    numbers = plain_numbers(column.values)
     column.refuse(np.isnan(numbers) & (column.values != ""), rows, "is not a number", remedy)
     commas = np.asarray(column.values.str.contains(",", regex=False))
     unclear = np.asarray(column.values.str.fullmatch(MAYBE_THOUSANDS))
@@ -261,20 +300,8 @@ def neutralise(cells: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(cells, HARMLESS), cells, marked)
 
 
-def restore(cells: pa.Array) -> pa.Array:
-    """Undo `neutralise`."""
-    if not pc.any(pc.starts_with(cells, "'")).as_py():
-        return cells
-    return pc.replace_substring_regex(cells, f"^'{FORMULA[1:]}", r"\1", max_replacements=1)
-
-
-def _tidy(cells: pa.Array) -> pa.Array:
-    # Copied, because a shared validity bitmap would keep the reader's whole batch in memory.
-    return pa.concat_arrays([pc.utf8_trim_whitespace(cells.fill_null(""))])
-
-
 def _object_text(cell: Any) -> str:
-    if isinstance(cell, list | dict | np.ndarray):
+    if isinstance(cell, list | tuple | dict | np.ndarray):
         return json.dumps(cell, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))

@@ -13,54 +13,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
-from recunc_core.data.reading.formats import connect
-from recunc_core.data.reading.table import Table, to_floats
+from recunc_core.data.reading.table import Table, encoded, spread, to_floats
 from recunc_core.data.times import HOUR, UTC, on_clock
 from recunc_core.errors import option
+from recunc_core.threads import side_by_side
 
 UNREAD = np.iinfo(np.int64).min
+RESPELLINGS = {
+    "[\xa0\u202f\u2009]": " ",
+    r"^\w{3} (\w{3} +\d+) (\d+:.*) (\d{4})$": r"\1 \3 \2",  # Fri Aug 25 13:55:02 -0700 2017
+    "^infinity$": "9000-01-01",  # PostgreSQL's, which are then far from all other dates
+    "^-infinity$": "1000-01-01",
+}
 DATE_AND_CLOCK = (
     r"^(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)\w*,? )?"
     r"(?P<date>\w+[-/. ]+\w+[-/., ]+\d+)(?:T|,? at |,?\s*)(?P<clock>.*)$"
 )
 CLOCK_AND_ZONE = (
-    r"(?i)^(?P<clock>(?:\d[\d:.]*(?: ?[AP]M\b)?)?) ?"
-    r"(?P<zone>(?:[A-Z][A-Z_/]*)?) ?(?P<offset>(?:[-+]\d\d?(?::?\d\d)?)?)$"
+    r"^(?:(?P<hour>[01]?\d|2[0-3])(?::(?P<minute>[0-5]?\d)(?::(?P<second>[0-5]?\d(?:\.\d+)?))?)?"
+    r" ?(?P<half>[AP]M\b)?)? ?(?P<zone>(?:[A-Z][A-Z_/]*)? ?(?:[-+]\d\d?(?::?\d\d)?)?)$"
 )
 ISO_KINDS = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
-CLOCKS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S %p", "%I:%M %p", "%I:%M:%S.%n %p", "%I %p"]
-ZONES_BY_HOURS_AHEAD = {
-    -10: "HST",
-    -9: "AKST",
-    -8: "AKDT PST",
-    -7: "PDT MST",
-    -6: "MDT CST",
-    -5: "CDT EST",
-    -4: "EDT",
-    0: "Z UTC GMT WET",
-    1: "WEST BST CET",
-    2: "CEST EET",
-    3: "EEST MSK",
-    8: "SGT HKT AWST",
-    9: "JST KST",
-    10: "AEST",
-    11: "AEDT",
-    12: "NZST",
-    13: "NZDT",
-}
-HOURS_AHEAD = {zone: h for h, zones in ZONES_BY_HOURS_AHEAD.items() for zone in zones.split()}
+ZONES = (
+    "HST-10 AKST-9 AKDT-8 PST-8 PDT-7 MST-7 MDT-6 CST-6 CDT-5 EST-5 EDT-4 Z+0 UTC+0 GMT+0 WET+0 "
+    "WEST+1 BST+1 CET+1 CEST+2 EET+2 EEST+3 MSK+3 SGT+8 HKT+8 AWST+8 JST+9 KST+9 AEST+10 AEDT+11 "
+    "NZST+12 NZDT+13"
+)
+HOURS_AHEAD = {zone: int(hours) for zone, hours in re.findall(r"([A-Z]+)(\S+)", ZONES)}
 DIGITS_ALONE = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-# A spreadsheet's serial days.
 EXCEL_1970 = 25_569
-EXCEL_2100 = 73_051
+JULIAN_1970 = 2_440_587.5
+DAYS_TO_2100 = 47_482
 MONTH_NAMES = ("%d/%b/", "%d/%B/", "%b/%d/", "%B/%d/")
-
-# SQL for the microseconds in `text`.
-DATE = r"""epoch_us(CASE WHEN regexp_matches(text, '^\d{4}')
-    THEN try_strptime(regexp_replace(text, '\W+', '/', 'g'), '%Y/%m/%d')
-    ELSE try_strptime(regexp_replace(text, '\W+', '/', 'g'), $formats) END)"""
-CLOCK = r"""CASE WHEN text = '' THEN 0 ELSE epoch_us(
-    try_strptime(regexp_replace(upper(text), ' ?([AP]M)$', ' \1'), $formats)::TIME) END"""
 
 
 class Times(NamedTuple):
@@ -72,161 +56,154 @@ class Times(NamedTuple):
     """Whose clock the values are on, if that is known."""
     has_offsets: bool = False
     """Whether the source wrote them in a zone other than UTC."""
+    day_first: bool | None = None
+    """The order of day and month, if only one order fits all the dates."""
 
 
 Fault: TypeAlias = Callable[[Array, str, str], Times]
 """Words the problem of the first marked cell, given what is wrong and the remedy."""
 
 
-class _Dates(NamedTuple):
-    by_day: Array
-    by_month: Array
-    offsets: Array
-    """Microseconds ahead of UTC. NaN for a time that names no zone, or the shop's own."""
-
-
 def read_times(
     table: Table,
     position: int,
-    parts: list[pa.Array],
+    cells: pa.ChunkedArray,
     rows: Array,
     day_first: bool | None,
     zone: str | None = None,
 ) -> Times:
     """Read the times of the marked rows. A bad one costs the times only, not the dataset."""
-    cells = pa.chunked_array(parts)
     if not rows.all():
-        cells = cells.filter(pa.array(rows))
+        cells = cells.filter(rows)
 
     def fault(wrong: Array, what: str, remedy: str) -> Times:
         index = int(wrong.argmax())
         place = table.place(int(np.flatnonzero(rows)[index]), position)
-        if value := cells[index].as_py()[:60]:
+        if value := cells[index].as_py().strip()[:60]:
             return Times(problem=f"In {place}, '{value}' {what}. {remedy}.")
         return Times(problem=f"In {place}, the time is missing. Fill it in.")
 
     if np.isnan(to_floats(cells[:1].combine_chunks())[0]):
-        return _from_text(cells, day_first, zone, fault)
-    return _from_numbers(cells, zone, fault)
+        times = _from_iso(cells, zone) or _from_text(cells, day_first, zone, fault)
+    else:
+        times = _from_numbers(cells, zone, fault)
+    is_utc = re.search(r"(?i)[\W_](gmt|utc)\W?$", table.names[position])
+    if is_utc and zone and times.timezone is None and times.values is not None:
+        return times._replace(values=on_clock(times.values, UTC, zone), timezone=zone)
+    return times._replace(timezone=times.timezone or zone)
 
 
 def _from_numbers(cells: pa.ChunkedArray, zone: str | None, fault: Fault) -> Times:
-    numbers = np.empty(len(cells))
-    start = 0
-    for part in cells.chunks:
-        numbers[start : start + len(part)] = to_floats(part)
-        start += len(part)
-    is_read = (numbers > -(2.0**63)) & (numbers < 2.0**63)
-    if not is_read.all():
-        return fault(~is_read, "is not a number like the first time", "Correct it")
-    seconds = (numbers > 1e8) & (numbers < 1e10)
-    if seconds.any() and (seconds | (numbers > 1e11)).all() and not seconds.all():
+    numbers = np.concatenate(list(side_by_side(to_floats, cells.chunks)))
+    least, most = numbers.min(), numbers.max()
+    if not -(2.0**63) < least <= most < 2.0**63:
+        return fault(~(abs(numbers) < 2.0**63), "is not a number like the first time", "Correct it")
+    if 1e8 < least < 1e10 and most > 1e11 and not ((numbers > 1e10) & (numbers < 1e11)).any():
         what = "is in seconds, and other times in a finer unit"
-        return fault(seconds, what, "Use one unit throughout")
-    written = _written_dates(numbers)
-    if written is not None:
-        return Times(written, timezone=zone)
-    return Times(on_clock(_epoch(numbers), UTC, zone or UTC), timezone=zone or UTC)
+        return fault(numbers < 1e10, what, "Use one unit throughout")
+    for digits, form in DIGITS_ALONE.items():
+        if 1970 * 10 ** (digits - 4) < least and most < 2100 * 10 ** (digits - 4):
+            codes, distinct = pd.factorize(numbers)
+            dates = _parsed([f"{number:.15g}" for number in distinct], [form])
+            if dates.min() != UNREAD:
+                return Times(dates[codes])
+    for start in (EXCEL_1970, JULIAN_1970):  # days as a spreadsheet counts them, or SQLite
+        if start < least and most < start + DAYS_TO_2100:
+            return Times(np.asarray(np.rint((numbers - start) * 86_400) * 1e6, np.int64))
+    # Epoch numbers have one unit for the whole column, so that counters keep their order.
+    largest = max(most, -least)
+    numbers *= 1e6 if largest < 1e11 else 1e3 if largest < 1e14 else 1 if largest < 1e17 else 1e-3
+    epoch = np.rint(numbers, out=numbers).astype(np.int64)
+    return Times(on_clock(epoch, UTC, zone or UTC), timezone=zone or UTC)
+
+
+def _from_iso(cells: pa.ChunkedArray, zone: str | None) -> Times | None:
+    """Read ISO times, which Arrow does many times faster. Return None if any is not one."""
+    for kind in ISO_KINDS:
+
+        def microseconds(part: pa.Array, kind: pa.DataType = kind) -> Array:
+            return np.asarray(part.cast(kind).cast(pa.timestamp("us"), safe=False)).view(np.int64)
+
+        with suppress(pa.ArrowInvalid):
+            cells[:1].cast(kind)  # failing is slow, so it is tried on one cell
+            times = np.concatenate(list(side_by_side(microseconds, cells.chunks)))
+            if not kind.tz:
+                return Times(times)
+            is_utc = spread(cells).str.fullmatch(r".*(Z|[-+]00(:?00)?)").all()
+            return Times(on_clock(times, UTC, zone or UTC), None, zone or UTC, not is_utc)
+    return None
 
 
 def _from_text(
     cells: pa.ChunkedArray, day_first: bool | None, zone: str | None, fault: Fault
 ) -> Times:
-    by_day, by_month, offsets = map(
-        np.concatenate, zip(*[_dates(part, zone) for part in cells.chunks], strict=True)
+    cells = pc.utf8_trim_whitespace(cells)
+    for pattern, spelling in RESPELLINGS.items():
+        cells = pc.replace_substring_regex(cells, pattern, spelling)
+    # Dates and clocks repeat far more than whole times do, so each is read once.
+    (date_codes, dates), (clock_codes, clocks) = (
+        encoded(half.fill_null("")) for half in pc.extract_regex(cells, DATE_AND_CLOCK).flatten()
     )
-    readings = {None: [by_day, by_month], True: [by_day], False: [by_month]}[day_first]
-    whole = [values for values in readings if values.min() != UNREAD]
+    since_midnight, offsets = (values[clock_codes] for values in _clocks(clocks, zone))
+    is_bad_clock = np.isnan(since_midnight) | np.isinf(offsets)
+    readings = {}
+    for is_day_first in (True, False) if day_first is None else (day_first,):
+        order = "%d/%m/" if is_day_first else "%m/%d/"
+        forms = ["%Y/%m/%d", *(d + year for d in (order, *MONTH_NAMES) for year in ("%y", "%Y"))]
+        days = _parsed(dates.str.replace(r"\W+", "/", regex=True).tolist(), forms)
+        readings[is_day_first] = np.where(is_bad_clock, UNREAD, days[date_codes])
+    whole = {order: days for order, days in readings.items() if days.min() != UNREAD}
     if not whole:
-        unread = min((values == UNREAD for values in readings), key=np.count_nonzero)
+        unread = min((days == UNREAD for days in readings.values()), key=np.count_nonzero)
         if np.isinf(offsets[unread.argmax()]):
             what = "names a time zone that is unknown, or could be one of several"
             return fault(unread, what, f"Name it with {option('timezone')}")
         options = f"{option('time_column')} and {option('day_first')}"
         remedy = f"Write dates as 2024-01-31, or check {options}"
         return fault(unread, "is not a date like the others", remedy)
-    times = whole[0]
-    if (times != whole[-1]).any():
+    days, *others = whole.values()
+    if others and (days != others[0]).any():
         what = "is ambiguous: it could have the day or the month first"
         remedy = f"Say which with {option('day_first', True)} or {option('day_first', False)}"
-        return fault(times != whole[-1], what, remedy)
+        return fault(days != others[0], what, remedy)
+    times = days + since_midnight.astype(np.int64)
+    order_found = next(iter(whole)) if len(whole) < len(readings) else None
     zoned = ~np.isnan(offsets)
     if not zoned.any():
-        return Times(times, timezone=zone)
+        return Times(times, day_first=order_found)
     times[zoned] = on_clock(times[zoned] - offsets[zoned].astype(np.int64), UTC, zone or UTC)
-    return Times(times, timezone=zone or UTC, has_offsets=bool(offsets[zoned].any()))
+    return Times(times, None, zone or UTC, bool(offsets[zoned].any()), order_found)
 
 
-def _written_dates(numbers: Array) -> Array | None:
-    """Read numbers such as 20240131, or a spreadsheet's serial days. None if they are neither."""
-    least, most = numbers.min(), numbers.max()
-    for digits, form in DIGITS_ALONE.items():
-        if 1970 * 10 ** (digits - 4) < least and most < 2100 * 10 ** (digits - 4):
-            codes, distinct = pd.factorize(numbers)
-            dates = pd.to_datetime([f"{n:.15g}" for n in distinct], format=form, errors="coerce")
-            if not dates.hasnans:
-                return np.asarray(dates.as_unit("us").to_numpy().view(np.int64)[codes])
-    if least > EXCEL_1970 and most < EXCEL_2100:
-        numbers = np.rint((numbers - EXCEL_1970) * 86_400)
-        return np.asarray(numbers * 1e6, np.int64)
-    return None
+def _parsed(dates: list[str], forms: list[str]) -> Array:
+    """Return each date as read in a form that fits it, or UNREAD."""
+    readings = [pd.to_datetime(dates, format=form, errors="coerce") for form in forms]
+    return np.asarray(
+        np.max([each.as_unit("us").to_numpy().view(np.int64) for each in readings], 0)
+    )
 
 
-def _epoch(numbers: Array) -> Array:
-    """Read epoch numbers in one unit for the whole column, so that counters keep their order."""
-    largest = max(numbers.max(), -numbers.min())
-    numbers *= 1e6 if largest < 1e11 else 1e3 if largest < 1e14 else 1 if largest < 1e17 else 1e-3
-    return np.rint(numbers, out=numbers).astype(np.int64)
-
-
-def _dates(cells: pa.Array, zone: str | None) -> _Dates:
-    """Read each cell's date and clock, with the day first and with the month first."""
-    for kind in ISO_KINDS:  # these are read many times faster
-        with suppress(pa.ArrowInvalid):
-            cells[:1].cast(kind)  # failing is slow, so it is tried on one cell
-            iso = cells.cast(kind).cast(pa.timestamp("us"), safe=False).cast(pa.int64()).to_numpy()
-            if not kind.tz or pc.all(pc.ends_with(cells, "Z")).as_py():
-                return _Dates(iso, iso, np.full(len(iso), 0.0 if kind.tz else np.nan))
-    cells = pc.replace_substring_regex(cells, "[\xa0\u202f\u2009]", " ")
-    # Dates and clocks repeat far more than whole times do, and trying formats is slow.
-    date, rest = pc.extract_regex(cells, DATE_AND_CLOCK).flatten()
-    rest = pc.dictionary_encode(rest)
-    clock, *named = pc.extract_regex(rest.dictionary, CLOCK_AND_ZONE).flatten()
-    zones = pc.binary_join_element_wise(*named, pa.scalar(" ", clock.type)).fill_null(" ")
-    zones = pc.dictionary_encode(zones)
-    offsets = pa.array([_offset(text, zone) for text in zones.dictionary.to_pylist()], pa.float64())
-    offsets = offsets.take(zones.indices)
-    since_midnight = pc.if_else(pc.is_inf(offsets), None, _evaluate(CLOCK, clock, formats=CLOCKS))
-    readings = []
-    for order in ("%d/%m/", "%m/%d/"):
-        formats = [day + year for day in (order, *MONTH_NAMES) for year in ("%y", "%Y")]
-        spelled = pc.add(_evaluate(DATE, date, formats=formats), since_midnight.take(rest.indices))
-        readings.append(spelled.fill_null(UNREAD).to_numpy())
-    by_day, by_month = readings
-    return _Dates(by_day, by_month, offsets.take(rest.indices).to_numpy(zero_copy_only=False))
+def _clocks(clocks: "pd.Index[str]", zone: str | None) -> tuple[Array, Array]:
+    """Return each clock's microseconds since midnight, NaN if it is none, and its `_offset`."""
+    parts = pc.extract_regex(pa.array(clocks.str.upper().tolist(), pa.string()), CLOCK_AND_ZONE)
+    *numbers, half, zones = parts.flatten()
+    hour, minute, second = (np.nan_to_num(to_floats(part)) for part in numbers)
+    halves = half.fill_null("").to_numpy(zero_copy_only=False)
+    hour = np.select([halves == "AM", halves == "PM"], [hour % 12, hour % 12 + 12], hour)
+    since_midnight = hour * HOUR + minute * 60e6 + np.rint(second * 1e9) // 1000
+    codes, names = encoded(pa.chunked_array([zones.fill_null("")]))
+    offsets = np.array([_offset(name, zone) for name in names])[codes]
+    return np.where(np.asarray(parts.is_null()), np.nan, since_midnight), offsets
 
 
 def _offset(text: str, zone: str | None) -> float:
-    """Return the microseconds ahead of UTC for "name offset", either of which may be empty.
-
-    It is NaN for the shop's own clock, and infinite for an unknown zone.
-    """
-    name, offset = text.upper().split(" ")
-    if found := re.fullmatch(r"([-+])(\d\d??):?(\d\d)?", offset):
+    """Return a zone's microseconds ahead of UTC: NaN for the shop's own, infinite if unknown."""
+    if found := re.search(r"([-+])(\d\d??):?(\d\d)?$", text):
         sign, hours, minutes = found.groups("0")
         ahead = int(hours) * HOUR + int(minutes) * HOUR // 60
         return -ahead if sign == "-" else ahead
     seasons = (datetime(2024, month, 1) for month in (1, 7))
     own = {zone.upper(), *map(ZoneInfo(zone).tzname, seasons)} if zone else set()
-    if not name or name in own - {"GMT"}:  # London's summer is ahead of GMT
+    if not text or text in own - {"GMT"}:  # London's summer is ahead of GMT
         return np.nan
-    return HOURS_AHEAD.get(name, np.inf) * HOUR
-
-
-def _evaluate(expression: str, text: pa.Array, **arguments: list[str]) -> pa.Array:
-    """Evaluate SQL once for each distinct text, and return the result for each cell."""
-    distinct = pc.dictionary_encode(text)
-    with connect() as connection:
-        connection.register("cells", pa.table({"text": distinct.dictionary}))
-        result = connection.sql(f"SELECT {expression} FROM cells", params=arguments)
-        return result.to_arrow_table().column(0).combine_chunks().take(distinct.indices)
+    return HOURS_AHEAD.get(text, np.inf) * HOUR

@@ -139,15 +139,15 @@ def read_permissions(
     """
     # Python may name only new users. A file that does is another shop's, or has other ids.
     may_be_new = side == "user" and not isinstance(source, SideSource)
-    if not isinstance(source, SideSource):
+    if not isinstance(source, SideSource) and not hasattr(source, "columns"):
         source = pd.DataFrame({side: list(source)})
     hints = (words("consent optin subscribed newsletter status stock instock inventory quantity"),)
     with side_table(source, [KEYS[side], hints]) as table:
-        columns = table.columns(list(range(table.width)))
+        columns = table.columns(table.places)
         key = _id_column(table, columns, side, known)
         rows = filled_rows([key])
         others = [c for c in columns if c is not key and _is_there(c)]
-        heading = key.name if table.header else key.text[rows][0]
+        heading = key.name if table.has_header else key.text[rows][0]
         is_exclusion = "@" not in heading and _matches(WORDS[side].no_column, heading)
         if column is None and is_exclusion and heading not in known:
             raise _question(table, side, f"seems to list the {side}s to leave out: '{heading}'")
@@ -159,7 +159,7 @@ def read_permissions(
         allowed = ids[rows & is_allowed].unique()
         refused = ids[rows & ~is_allowed].unique()
         # An id without digits may have been taken for the header.
-        if table.skip and not deciding and key.name in known:
+        if table.row_numbers[0] > 1 and not deciding and key.name in known:
             allowed = allowed.insert(0, key.name).unique()
     # One no is enough for a person, and one warehouse that has it for a product.
     if side == "user":
@@ -199,8 +199,7 @@ def _id_column(table: Table, columns: list[Column], side: Side, known: "pd.Index
 
 def _is_there(column: Column) -> bool:
     """Return whether the column has a name or a value. A separator at a line's end adds neither."""
-    header = column.table.header
-    return bool(header and header[column.position]) or any(column.values)
+    return bool(column.table.header[column.position]) or any(column.values)
 
 
 def _is_id(column: Column, side: Side) -> bool:
@@ -229,7 +228,7 @@ def _deciding(
     if is_switched_off(stated):
         return refusing if side == "user" else []
     if stated is not None:
-        (chosen,) = table.columns([stated_position(table, stated)])
+        chosen = table.column(stated_position(table, stated))
         return [chosen, *(column for column in refusing if column.position != chosen.position)]
     allowing = [
         column
@@ -335,10 +334,21 @@ def _votes(column: Column, side: Side, rows: Array, yes: Sequence[str] | None = 
         values = listing(column.values[unclear][:SHOWN_VALUES].tolist())
         raise _question(column.table, side, f"has {values} in the column '{column.name}'")
     cells = pd.Series(votes[column.codes])
+    if "variantinventoryqty" in spellings(column.name):
+        cells[_sold_without_stock(column.table)] = ALLOWS
     # Shopify writes a product's status, and whether it is published, on its first variant only.
     if is_status or "published" in spellings(column.name):
         cells = cells.mask(cells == ABSTAINS).ffill().fillna(ABSTAINS)
     return np.asarray(cells)
+
+
+def _sold_without_stock(table: Table) -> Array:
+    """Mark the variants that Shopify sells at a stock of 0: untracked, or set to continue."""
+    marks = np.zeros(len(table.column(0).codes), bool)
+    for name, values in (("Tracker", ("",)), ("Policy", ("continue", "CONTINUE"))):
+        if f"Variant Inventory {name}" in table.names:
+            marks |= table.column(table.names.index(f"Variant Inventory {name}")).holds(*values)
+    return marks
 
 
 def _question(table: Table, side: Side, fault: str) -> RecuncError:

@@ -12,7 +12,8 @@ from recunc_core.arrays import Array, Matrix
 from recunc_core.data.events import Events, purchase_kinds
 from recunc_core.data.history import BacktestRules
 from recunc_core.data.ids import folded, spelled_as
-from recunc_core.data.reading.side_files import SideSource, read_sent, sent_dates
+from recunc_core.data.reading.lists import read_sent, sent_dates
+from recunc_core.data.reading.side_files import SideSource
 from recunc_core.data.times import DAY, Rolling, Window
 from recunc_core.errors import RecuncError, option
 from recunc_core.present.numbers import period

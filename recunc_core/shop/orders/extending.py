@@ -3,14 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from recunc_core.data.events import Events
 from recunc_core.data.ids import is_in
-from recunc_core.data.joining import Joined, join
+from recunc_core.data.joining import Joined, join, span_of
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.sources import read_like
-from recunc_core.data.times import DAY, iso
+from recunc_core.data.times import DAY, Window, iso
 from recunc_core.errors import RecuncError, option
 from recunc_core.present.wording import unused_rows
 from recunc_core.progress import Progress, Reporter
@@ -49,10 +47,12 @@ def extend_with(
         if isinstance(source, Dataset):
             newer = source.events()
         else:
-            newer = read_like(source, older, dataset.reading, options, progress)
+            newer = read_like(source, older, dataset.reading, dataset.columns, options, progress)
         newer = without_forgotten(store, name, newer, progress).in_zone(older.timezone)
         _refuse_another_log(dataset, older, newer)
         joined = join(older, newer)
+        if "older" not in (options.keep or ()):
+            _refuse_older_export(older, newer, joined)
         doubts = (*newer.warnings, *_doubts(older, newer, joined))
         for doubt in doubts:
             progress(Progress(doubt, is_warning=True))
@@ -166,21 +166,36 @@ def _refuse_another_log(dataset: Dataset, older: Events, newer: Events) -> None:
         )
 
 
+def _refuse_older_export(log: Events, export: Events, joined: Joined) -> None:
+    """Refuse an export that ends before the log and disagrees with it, as an outdated one would."""
+    if not joined.repeated:
+        return
+    first, last = span_of(log)
+    end = max(span_of(part).end for part in (export, export.cancelled) if part)
+    shared = Window(first, span_of(log.between(first, end + DAY)).end + 1)
+    changed = len(joined.events.between(*shared)) - len(log.between(*shared))
+    changed += joined.cancelled + joined.corrected
+    if changed and end // DAY < last // DAY:
+        raise RecuncError(
+            f"The file ends on {iso(end)}, before the log does, and would add or change "
+            f"{changed:,} lines of days that the log has. An older export may hold orders that "
+            f"were cancelled since. If the file is right, say {option('keep', 'older')}."
+        )
+
+
 def _doubts(older: Events, newer: Events, joined: Joined) -> list[str]:
     """Return a warning of a gap between the exports, or of an overlap that did not match."""
-    assert older.times is not None
-    assert newer.times is not None
     if not len(newer):
         return []
-    last = int(older.times.max())
-    first_new = int(newer.times.min())
+    first, last = span_of(older)
+    first_new = span_of(newer).start
     if first_new > last + NOTICEABLE_GAP:
         return [f"The log has no events from {iso(last)} to {iso(first_new)}. Is a file missing?"]
-    inside = int(np.count_nonzero((newer.times > older.times.min()) & (newer.times < last)))
+    inside = len(newer.between(first + 1, last))
     if inside >= FEWEST_TO_COMPARE and 2 * joined.repeated < inside:
         return [
             f"{inside:,} of the new events fall in days that the log already had, and only "
-            f"{joined.repeated:,} were in it. If the two exports differ in their time zone or "
-            "their ids, the rest now count twice: undo this extension."
+            f"{joined.repeated:,} were in it. If the two exports differ in their ids, the rest "
+            "now count twice: undo this extension."
         ]
     return []

@@ -24,6 +24,7 @@ NO_PURCHASE = re.compile(
     r"|pending( paypal)?|storniert|erstattet"
     r"|annul[ée]e?|rembours[ée]e?|cancelad[oa]|reembolsad[oa])"
 )
+MAGENTO = words("increment_id order_increment_id parent_item_id qty_ordered")
 MOST_STATUSES = 30
 GUESTS = r"(?i)guest( ?(user|customer|checkout))?|anonymous|walk[- ]?in( customer)?|not logged in"
 NOBODY = ("0", "-1")
@@ -51,10 +52,10 @@ def complete_orders(lines: Lines) -> None:
     rows = np.arange(len(lines.keep))
     timeless = np.ones(len(rows), bool)
     if lines.times is not None:
-        timeless = pc.equal(lines.times, "").to_numpy()
+        timeless = pc.equal(pc.utf8_trim_whitespace(lines.times), "").to_numpy()
     continues = order.holds("") & columns["user"].holds("") & timeless
     above = np.maximum.accumulate(np.where(continues, 0, rows))
-    order = columns["order"] = replace(order, codes=order.codes[above])
+    order = columns["order"] = order.recoded(order.codes[above], order.values)
     is_known = ~order.holds("")
 
     def source_rows(empty: Array) -> Array:
@@ -66,10 +67,11 @@ def complete_orders(lines: Lines) -> None:
 
     completed = np.zeros(len(rows), bool)
     for role in columns.keys() & {"user", "status", "payment", "cancelled"}:
-        empty = columns[role].holds("")
+        column = columns[role]
+        empty = column.holds("")
         if empty.any():
             sources = source_rows(empty)
-            columns[role] = replace(columns[role], codes=columns[role].codes[sources])
+            columns[role] = column.recoded(column.codes[sources], column.values)
             completed |= sources != rows
     if lines.times is not None and timeless.any():
         sources = source_rows(timeless)
@@ -81,7 +83,7 @@ def complete_orders(lines: Lines) -> None:
         unnamed = items.holds("") & ~titles.holds("")
         if unnamed.any():
             codes = np.where(unnamed, titles.codes + len(items.values), items.codes)
-            columns["item"] = replace(items, codes=codes, values=items.values.append(titles.values))
+            columns["item"] = items.recoded(codes, items.values.append(titles.values))
             lines.note(unnamed, "no item id, so the title is the id")
 
 
@@ -149,6 +151,7 @@ def keep_purchases(lines: Lines, options: ReadOptions, has_products: bool) -> Pu
 def _drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
     """Drop the orders that were cancelled, refunded or never paid, and mark their rows."""
     before = lines.keep.copy()
+    is_magento = not MAGENTO.isdisjoint(lines.table.names)
     for role in filter(lines.columns.get, STATUSES):
         column = lines.columns[role]
         text = column.values.str.lower()
@@ -160,7 +163,7 @@ def _drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
             text = pd.Index(np.where(is_yes, role, ""), dtype="str")
         plain = text.str.replace(r"[\s_-]+", " ", regex=True)
         is_unpaid = np.array([bool(NO_PURCHASE.fullmatch(status)) for status in plain.tolist()])
-        if "complete" in plain:  # Magento, which calls a refunded order closed
+        if "complete" in plain or is_magento:  # which calls a refunded order closed
             is_unpaid |= plain == "closed"
         lines.drop_values(
             replace(column, values=text),
@@ -201,8 +204,6 @@ def _drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Ar
         return np.zeros_like(returns)
     items = lines.columns["item"]
     returns = returns & ~order.holds("")
-    if not returns.any():
-        return np.zeros_like(returns)
     is_whole = returns & items.holds("")
     returns &= ~is_whole
     if quantities is not None:
