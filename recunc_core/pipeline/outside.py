@@ -175,11 +175,11 @@ def hindsight_in_split(outside: OutsideLists, split: Split, lists: Recommendatio
     tested = split.test[users].nnz
     scored = pairs.multiply(split.test).nnz
     is_short = np.median(row_lengths(pairs)[users]) < train.shape[1] / 3
-    if is_short and scored >= max(NEARLY_ALL * tested, CHANCE_HITS):
+    if is_short and max(NEARLY_ALL * tested, CHANCE_HITS) <= scored < pairs.nnz / 3:
         found.append(
-            f"These lists hold {scored / tested:.0%} of the test items and few others, as if each "
-            "had been scored among sampled negatives. That is far easier than choosing from all "
-            "items, so these figures are too high. List each user's best of the whole catalogue."
+            f"These lists hold {scored / tested:.0%} of the test items and few in all, as if "
+            "each had been scored among sampled negatives. That is far easier than choosing from "
+            "all items, so these figures are too high. List each user's best of all items."
         )
     top = ItemKNN.fitted_to(Training(train)).top_k(users, split.known, lists.items.shape[1])
     usual = (find_hits(top.items, split.test[users]) & lists.listed[users]).sum()
