@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.admin.importing import own_interactions, public_datasets
 from pages.common.display import (
-    charts_in_a_row,
+    chart,
     download,
     figures,
     heading,
@@ -29,7 +29,7 @@ from recunc_core.jobs.queue import submit
 from recunc_core.jobs.work import RunWork
 from recunc_core.pipeline.outside import with_own_files
 from recunc_core.pipeline.planning import plan_run
-from recunc_core.present.charts import contents_sentence, long_tail, profile_lengths, reading_table
+from recunc_core.present.charts import contents_sentence, profile_lengths, reading_table
 from recunc_core.present.numbers import percent
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.storage.datasets import Dataset
@@ -53,7 +53,7 @@ def this_dataset(dataset: Dataset) -> None:
         link("overview", "Train a model on it")
         if dataset.has_times:
             link("forecast", "Forecast with it")
-    charts_in_a_row([long_tail(data), profile_lengths(data)])
+    chart(profile_lengths(data))
     _what_was_read(dataset)
     if source := CATALOGUE.get(dataset.catalogue or ""):
         st.caption(f"{source.label}: {source.credit}. {source.terms}")

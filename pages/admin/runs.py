@@ -15,9 +15,9 @@ from recunc_core.pipeline.planning import plan_run, plan_study
 from recunc_core.present.charts import validation_curves
 from recunc_core.present.numbers import duration
 from recunc_core.present.presenter import presenter_of
-from recunc_core.present.style import method_name, unique_names
+from recunc_core.present.style import method_name
 from recunc_core.present.verdicts import verdict_word
-from recunc_core.storage.inventory import clear_rebuildable, delete_entry, inventory
+from recunc_core.storage.inventory import clear_rebuildable, inventory
 from recunc_core.storage.runs import list_records
 from recunc_core.storage.studies import TRIALS, read_study
 
@@ -120,21 +120,15 @@ def cache() -> None:
     entries = inventory(store)
     rows = entries.drop(columns="bytes").rename(columns=str.capitalize)
     table(rows.assign(MB=entries["bytes"] / 1e6), "cache", digits=1)
-    caption(f"The cache holds {entries['bytes'].sum() / 1e6:,.1f} MB.")
-    with st.container(horizontal=True):
-        with st.popover("Clear runs and models"):
-            st.write("They can be trained again. Datasets, lists, studies and the record stay.")
-            if st.button("Clear", type="primary"):
-                clear_rebuildable(store)
-                st.rerun()
-        with st.popover("Delete one row"):
-            caption("A dataset goes with all that was derived from it.")
-            labels = rows["Kind"] + ": " + rows["Data"] + " " + rows["What"]
-            names = unique_names(dict(zip(rows["Id"], labels, strict=True)))
-            chosen = st.selectbox("Row", list(names), None, names.__getitem__)
-            if st.button("Delete for good", type="primary", disabled=not chosen) and chosen:
-                delete_entry(store, chosen)
-                st.rerun()
+    caption(
+        f"The cache holds {entries['bytes'].sum() / 1e6:,.1f} MB."
+        " The command `recunc cache delete ID` deletes one row."
+    )
+    with st.popover("Clear runs and models"):
+        st.write("They can be trained again. Datasets, lists, studies and the record stay.")
+        if st.button("Clear", type="primary"):
+            clear_rebuildable(store)
+            st.rerun()
 
 
 heading("Runs", "What is training, what has finished, and can better settings be found?")

@@ -17,7 +17,7 @@ from recunc_core.present.style import unique_names
 View: TypeAlias = dict[str, list[str]]
 
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
-ALWAYS_SHARED = {"user", "liked", "attributes"}
+ALWAYS_SHARED = {"user", "attributes"}
 """Links to other pages keep these, and the sidebar's parameters. The rest belong to one page."""
 
 

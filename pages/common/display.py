@@ -25,7 +25,6 @@ from recunc_core.present.tables import ON_SCREEN, in_words, with_variant, writte
 from recunc_core.progress import Progress, Reporter
 
 PAGES_FOLDER = Path(__file__).resolve().parent.parent
-PICTURE_WIDTH = 1200
 ROW_HEIGHT = 35
 MOST_VISIBLE = 16
 """A table with more rows scrolls."""
@@ -115,13 +114,7 @@ def chart(drawn: Chart, key: str | None = None, *, titled: bool = True) -> None:
     if titled:
         section(drawn.question)
     name = "-".join(re.findall(r"\w+", drawn.question.lower()))
-    # At the page's width, a picture would cut long titles and leave the legend scrolling.
-    picture = {"filename": name, "width": PICTURE_WIDTH, "height": drawn.figure.layout.height + 240}
-    config = {
-        "displaylogo": False,
-        "modeBarButtons": [["toImage"]],
-        "toImageButtonOptions": picture,
-    }
+    config = {"displayModeBar": False}
     shown = drawn.worded(spoken())
     st.plotly_chart(shown.figure, key=key or drawn.question, config=config, alt=shown.question)
     with st.container(gap=None):
@@ -151,7 +144,6 @@ def table(
     name: str,
     *,
     digits: int | None = 3,
-    columns: Mapping[str, Any] | None = None,
     whole: pd.DataFrame | None = None,
     ap: APVariant | None = None,
     most_rows: int = 500,
@@ -170,7 +162,6 @@ def table(
     st.dataframe(
         in_words(shown, spoken()).style.format(formats, na_rep="–"),
         hide_index=True,
-        column_config={say(name): look for name, look in (columns or {}).items()},
         height=ROW_HEIGHT * (min(len(rows), MOST_VISIBLE) + 1) + 3,
         placeholder="–",
     )

@@ -22,7 +22,7 @@ from recunc_core.storage.runs import RunRecord, comparable_records, load_run
 OF_A_USER = "place", "add", "remove"
 """The parameters that mean nothing for another user."""
 OF_A_DATASET = (
-    *("user", *OF_A_USER, "item", "answers", "new_item", "search", "area", "attributes", "liked"),
+    *("user", *OF_A_USER, "item", "answers", "new_item", "search", "area", "attributes"),
     *("only_items", "until", "closed", "target"),
 )
 """The parameters that mean nothing for another dataset."""
@@ -104,5 +104,5 @@ def data_of(dataset: Dataset) -> Interactions:
 
 
 @st.cache_resource(max_entries=4, show_spinner=False, hash_funcs=KEYS)
-def result_of(dataset: Dataset, record: RunRecord, liked: float | None = None) -> Result:
-    return Result(load_run(dataset.store, record.spec), dataset, liked=liked)
+def result_of(dataset: Dataset, record: RunRecord) -> Result:
+    return Result(load_run(dataset.store, record.spec), dataset)

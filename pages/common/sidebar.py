@@ -37,7 +37,7 @@ PROTOCOL_HELP = (
     "five, so that heavy users have no more to hit. **By time** hides the last fifth of all "
     "interactions. None of them forecasts; a horizon does."
 )
-SPLIT_SEED_HELP = "Fixes the split alone, so that models of several seeds can be compared on it."
+SPLIT_HELP = "Fixes the split alone, so that models of several seeds can be compared on it."
 AP_HELP = (
     "AP sums the share of hits so far, at each hit. Papers and libraries divide that sum by "
     "different things, so their MAP figures differ. Changing this retrains nothing."
@@ -62,7 +62,8 @@ def draw_selectors() -> None:
     rolling = ask_forecast(dataset, target, top, evaluation)
     with evaluation:
         protocol = ROLLING if rolling else _ask_protocol(dataset)
-        seed, split_seed = _ask_seeds()
+        seed = address.number("Seed", "seed", 0, MOST_SEED, 0, help="Fixes all randomness.")
+        split_seed = address.number("Split seed", "split_seed", 0, MOST_SEED, seed, help=SPLIT_HELP)
         k = address.number("List length", "k", 1, LONGEST_LIST, USUAL_K)
         ap = address.select("Variant of MAP", "ap", AP_LABELS, AP_HELP)
     split = plan_split(dataset, protocol, split_seed, target=target, rolling=rolling)
@@ -108,15 +109,6 @@ def _ask_protocol(dataset: Dataset) -> str:
     usual = {name: label for name, label in PROTOCOL_LABELS.items() if name not in unusable}
     given = {key: f"File: {name}" for key, name in given_protocols(dataset).items()}
     return str(address.select("Protocol", "protocol", usual | given, PROTOCOL_HELP))
-
-
-def _ask_seeds() -> tuple[int, int]:
-    """Return the model's seed and the split's."""
-    seed = address.number("Seed", "seed", 0, MOST_SEED, 0, help="Fixes all randomness.")
-    split_seed = address.number(
-        "Split seed", "split_seed", 0, MOST_SEED, None, placeholder="The same", help=SPLIT_SEED_HELP
-    )
-    return seed, seed if split_seed is None else split_seed
 
 
 def _ask_method(

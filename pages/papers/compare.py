@@ -94,12 +94,12 @@ def uncertainty() -> None:
 
 
 def correlations() -> None:
-    chart(charts.trust_ranking(records, ap))
-    paper_table(tables.user_correlations(records, ap), "user-correlations")
-    caption(
-        f"Confidence against each user's {map_label(ap, selection.k)}. Users with more hidden "
-        "items have more to hit; the partial correlation takes that advantage away."
+    section(
+        "How closely does confidence track accuracy?",
+        f"Confidence against each user's {map_label(ap, selection.k)}, with 95% intervals. Users "
+        "with more hidden items have more to hit; the partial correlation takes that away.",
     )
+    paper_table(tables.user_correlations(records, ap), "user-correlations")
     if not selection.split.rolling:
         section(
             "What survives on an equal footing?",

@@ -44,8 +44,7 @@ def draw_timeline(events: pd.DataFrame) -> None:
     section("What did this user do, and when?")
     shown = events.drop(columns="item").rename(columns={"title": "item"})
     shown["time"] = shown["time"].dt.strftime("%Y-%m-%d %H:%M")
-    wide = {"Item": st.column_config.TextColumn(width=360)}
-    table(shown.rename(columns=str.capitalize), "history", digits=1, columns=wide, whole=events)
+    table(shown.rename(columns=str.capitalize), "history", digits=1, whole=events)
 
 
 def filter_by_status(users: pd.DataFrame) -> pd.DataFrame:

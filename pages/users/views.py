@@ -5,12 +5,13 @@ import streamlit as st
 
 from pages.common import address, tour
 from pages.common.display import caption, chart, figures, link, panes, table
-from pages.common.messages import explaining_errors, say
+from pages.common.messages import say
 from pages.common.results import pick_record
 from pages.common.selection import current, result_of
 from pages.shop import buyers
 from pages.users.widgets import ask_place, badge_legend, open_user, recommendation_list
 from recunc_core.evaluation.metrics import AP_LABELS
+from recunc_core.exporting.lists import Order
 from recunc_core.present.numbers import counted
 from recunc_core.present.style import method_name
 from recunc_core.present.wording import standing
@@ -48,16 +49,13 @@ def own_list(result: Result, user: str) -> None:
     if causes is not None:
         tour.answer(story.WHY, say(causes.attrs["summary"]))
     left, right = panes(2, 380)
-    below = st.container()
-    with below:
-        result = _ask_liked(result)
     can_order = {"chance": has_chances, "liking": result.liking and result.record.has_pool}
     orders = {name: label for name, label in ORDERS.items() if can_order.get(name, True)}
-    order = "model"
+    order: Order = "model"
     if has_chances:
         with left:
             order = address.segments("Order", "order", orders, lenient=True)
-    rows = result.titled(result.recommend(user, order))  # type: ignore[arg-type]
+    rows = result.titled(result.recommend(user, order))
     with right:
         chosen = ask_place(rows, "Why this chance?" if has_chances else "What is known about it?")
         if causes is None:
@@ -68,27 +66,11 @@ def own_list(result: Result, user: str) -> None:
     with left:
         recommendation_list(rows, result.record, "list", chosen["item"])
         badge_legend(result.record)
-    if result.liking or tour.step():
-        with below:
-            tour.answer(story.LIKING, _on_liking(result, rows))
-
-
-def _on_liking(result: Result, rows: pd.DataFrame) -> str:
-    if not result.liking:
-        return say(story.NO_LIKING)
-    return f"{story.liking(rows, result.liking.liked, result.wording)} {result.liking_record}"
-
-
-def _ask_liked(result: Result) -> Result:
-    """Ask for the lowest good rating, and return the result that uses it."""
     if result.liking:
-        low, usual, high = result.liking.model.scale.tolist()
-        look = {"step": 0.5, "format": "%g", "width": 180}
-        liked = address.number("Lowest good rating", "liked", low, high, usual, **look)
-        with explaining_errors():
-            other = result_of(result.dataset, result.record, liked) if liked != usual else result
-            return other if other.liking else result
-    return result
+        liking = story.liking(rows, result.liking.liked, result.wording)
+        tour.answer(story.LIKING, f"{liking} {result.liking_record}")
+    elif tour.step():
+        tour.answer(story.LIKING, say(story.NO_LIKING))
 
 
 def _draw_causes(result: Result, user: str, causes: pd.DataFrame) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recunc_core.arrays import column_counts, row_lengths
+from recunc_core.arrays import row_lengths
 from recunc_core.data.events import Interactions
 from recunc_core.data.times import DAY
 from recunc_core.evaluation.metrics import SHARES_SHOWN, APVariant, Measures
@@ -16,10 +16,9 @@ from recunc_core.present.numbers import day, percent, series
 from recunc_core.present.style import (
     BADGE_COLOURS,
     BLUE,
+    ESTIMATOR_COLOURS,
     GREY,
     ORANGE,
-    SERIES_COLOURS,
-    VERDICT_COLOURS,
     Chart,
     Looks,
     framed,
@@ -27,14 +26,13 @@ from recunc_core.present.style import (
     literal,
     named,
 )
-from recunc_core.present.tables import MEASURES, by_trust
+from recunc_core.present.tables import MEASURES
 from recunc_core.present.wording import map_label
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.runs import RunRecord
 from recunc_core.uncertainty.guarantees import Threshold, ThresholdCounts
 
 BIN_AXIS = "Users in ten bins, from least to most uncertain"
-POINTS = 300
 VALIDATION_AXIS = "Validation MAP@5 (AP divided by hits)"
 
 
@@ -134,39 +132,6 @@ def risk_coverage(records: Sequence[RunRecord], measures: Mapping[str, Measures]
     )
 
 
-def trust_ranking(records: Sequence[RunRecord], variant: APVariant) -> Chart:
-    ranked = by_trust(records, variant)
-    figure = framed("Per-user Spearman", "", height=90 + 30 * len(ranked))
-    for name, record in ranked.items():
-        found = record.summary.by_ap[variant]
-        value = found.user_spearman.value or 0.0
-        low = found.user_spearman.low or 0.0
-        high = found.user_spearman.high or 0.0
-        figure.add_scatter(
-            x=[value],
-            y=[literal(name)],
-            error_x={
-                "array": [max(high - value, 0)],
-                "arrayminus": [max(value - low, 0)],
-                "width": 0,
-            },
-            marker={
-                "color": VERDICT_COLOURS[record.summary.verdict(variant)],
-                "size": 11,
-                "symbol": "circle-open" if found.restates_support else "circle",
-            },
-            hovertemplate="%{y}: %{x:.2f}<extra></extra>",
-        )
-    figure.add_vline(0, line={"color": GREY, "width": 1})
-    figure.update_yaxes(type="category", autorange="reversed")
-    return Chart(
-        "Which estimator deserves trust on this data?",
-        figure,
-        "Further right is better: 0 is no link between confidence and accuracy, and left of it is "
-        "backwards. Bars are 95% intervals. A hollow dot only restates profile length.",
-    )
-
-
 def grouped_scatter(record: RunRecord, variant: APVariant, measure: str) -> Chart:
     groups = record.summary.by_ap[variant].groups
     label = MEASURES[measure]
@@ -245,27 +210,6 @@ def precision_against_coverage(
     )
 
 
-def long_tail(data: Interactions) -> Chart:
-    counts = np.sort(column_counts(data.matrix))[::-1]
-    places = np.unique(np.geomspace(1, len(counts), POINTS).round().astype(int))
-    figure = framed("Items, most popular first (log scale)", "Users who have the item", 280)
-    figure.add_scatter(
-        x=places,
-        y=counts[places - 1],
-        fill="tozeroy",
-        mode="lines",
-        line_color=BLUE,
-        hovertemplate="item %{x:,}: %{y:,} users<extra></extra>",
-    )
-    figure.update_xaxes(type="log", dtick=1)
-    head = counts[: max(len(counts) // 10, 1)].sum() / counts.sum()
-    return Chart(
-        "How long is the tail?",
-        figure,
-        f"The most popular tenth of the items has {percent(head)} of all interactions.",
-    )
-
-
 def profile_lengths(data: Interactions) -> Chart:
     lengths = row_lengths(data.matrix)
     counts = np.bincount(np.log2(lengths).astype(int))
@@ -320,7 +264,7 @@ def validation_curves(curves: Mapping[str, list[float]]) -> Chart:
             name=name,
             mode="lines+markers",
             marker_size=4,
-            line_color=SERIES_COLOURS[place % len(SERIES_COLOURS)],
+            line_color=ESTIMATOR_COLOURS[place % len(ESTIMATOR_COLOURS)],
         )
     figure.update_layout(yaxis_hoverformat=".3f")
     return Chart(

@@ -27,8 +27,6 @@ ESTIMATOR_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, OLIVE, BROWN, SKY, PINK, RED, 
 MODEL_COLOURS = (BLUE, ORANGE, SKY, PINK, OLIVE, BROWN, RED, TEAL, GREY, PURPLE, GREEN)
 MARKERS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "star", "cross", "x")
 DASHES = ("solid", "dash", "longdash", "dot", "dashdot")
-SERIES_COLOURS = [BLUE, ORANGE, GREEN, PINK, SKY, OLIVE, RED, PURPLE]
-VERDICT_COLOURS = {"informative": BLUE, "no signal": GREY, "inverted": RED}
 BADGE_COLOURS = {"Low": BLUE, "Medium": ORANGE, "High": RED}
 NAMED_CHANGES = 2
 
@@ -63,12 +61,11 @@ class Chart(NamedTuple):
         """Return what is drawn, as a row for each point."""
         axes = self.figure.layout.xaxis, self.figure.layout.yaxis
         x, y = (axis.title.text or "Name" for axis in axes)
-        ticks = dict(zip(axes[0].tickvals or (), axes[0].ticktext or (), strict=False))
         rows = []
         for trace in self.figure.data:
             bases = getattr(trace, "base", None)
             for place, (across, up) in enumerate(zip(trace.x, trace.y, strict=True)):
-                row = {"Series": trace.name or "", x: ticks.get(across) or across, y: up}
+                row = {"Series": trace.name or "", x: across, y: up}
                 if bases is not None:  # a bar that shows a range
                     row |= {y: None, "From": bases[place], "To": bases[place] + up}
                 rows.append(

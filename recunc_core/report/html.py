@@ -112,7 +112,6 @@ def _measure_charts(run: Run, others: Sequence[RunRecord], variant: APVariant) -
         charts.ten_bins([run.record], variant),
         charts.risk_coverage([run.record], {run.spec.run_id: run.measures}),
         charts.map_curves(others, variant),
-        charts.trust_ranking(others, variant),
     ]
 
 

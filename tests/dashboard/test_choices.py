@@ -91,11 +91,8 @@ def test_papers_takes_a_number_of_seeds_and_explains_only_the_columns_it_shows(v
     assert (has_column, "Variance is" in words(app)) == (False, False)
 
 
-def test_the_caches_rows_can_be_told_apart_and_deleted(visit, dataset, result):
-    recunc.run(dataset, "popular", "score", k=5)
+def test_the_cache_is_listed_and_its_runs_can_be_cleared(visit, dataset, result):
     app = visit("runs", runs_view="Cache")
-    box = labelled(app.selectbox, "Row")
-    assert len(set(box.options)) == len(app.dataframe[0].value)
-    box.select(result.spec.run_id).run()
-    press(app, "Delete for good")
-    assert [record.spec.k for record in list_records(store())] == [5]
+    assert result.spec.run_id in set(app.dataframe[0].value["Id"])
+    press(app, "Clear")
+    assert set(app.dataframe[0].value["Kind"]) == {"datasets", "splits"}

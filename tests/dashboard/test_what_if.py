@@ -18,10 +18,10 @@ def test_the_page_shows_the_list_of_the_linked_change_and_drops_it_for_another_u
 
 
 def test_liking_stands_beside_the_chance_and_follows_the_link(visit, dataset):
-    result = recunc.run(dataset, liked=2)
-    app = visit("users", user="u4", liked="2", order="liking")
+    result = recunc.run(dataset)
+    app = visit("users", user="u4", order="liking")
     assert listed(app)[0] == result.recommend("u4", "liking")["title"].tolist()
-    assert "of them 2 or more" in words(app)
+    assert "of them 4 or more" in words(app)
     rows = recunc.run(dataset).lists().query("badge == 'Low' and liking < 0.5")
     tags = listed(visit("users", user=rows["user"].iloc[0]), "tag")[0]
     assert tags.count("Likely to take, unlikely to like") == sum(
