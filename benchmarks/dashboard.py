@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from unittest.mock import patch
 
-from playwright.sync_api import Locator, Page, sync_playwright
+from playwright.sync_api import Locator, Page, expect, sync_playwright
 from streamlit.testing.v1 import AppTest
 
 from app import GROUPS, PAGES, SHOP
@@ -39,6 +39,7 @@ def browser_tab() -> Iterator[Page]:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
         page = browser.new_page(viewport={"width": 1280, "height": 800})
         page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
         yield page
 
 

@@ -1,5 +1,6 @@
 """The process that works through the queue, and ends when it is empty."""
 
+import gc
 import os
 import threading
 import time
@@ -103,4 +104,5 @@ if __name__ == "__main__":
     # Training yields to the server and the browser, so that pages stay quick meanwhile.
     with suppress(psutil.AccessDenied):
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    gc.set_threshold(50_000)  # or collecting takes a tenth of the time that numba compiles
     main()
