@@ -296,6 +296,8 @@ def test_from_a_finding_to_one_of_its_users_and_back(page, server):
     page.goto(f"{server.url}/failures?dataset=mixed")
     see(page, first["description"])
     click(page, "Show them")
+    see(page, "Open their list")
+    settle(page)
     assert cells(page)[0] == first["members"][0]
     click(page, "Open their list", "link")
     expect(page.locator('input[aria-label="User id"]')).to_have_value(first["members"][0])
