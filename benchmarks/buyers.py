@@ -11,7 +11,7 @@ from benchmarks.harness import Row, empty_cache, real_dataset
 from benchmarks.skill import CASES
 from recunc_core.arrays import Array
 from recunc_core.data.events import Events
-from recunc_core.data.times import DAY, TRAINING_WINDOWS, Window
+from recunc_core.data.times import DAY, Window
 from recunc_core.pipeline.planning import plan_run
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.shop.forecast.recorder import Demand
@@ -48,10 +48,10 @@ def compared(dataset: Dataset, horizon: str, windows: int) -> Row:
     schedule = Schedule.of(dataset, plan_run(dataset, split, "popular", "calibrated"))
     demand, log = Demand(schedule, split.seed), schedule.log
     parts: list[tuple[Array, Array, Array]] = []
-    for window in schedule.reported:
-        theirs, number = bg_nbd(log, window), schedule.windows.index(window)
-        earlier = range(number)[-TRAINING_WINDOWS:]
-        ours = demand.chances_of_buying(number, earlier)
+    for number in schedule.reported:
+        window = schedule.windows[number]
+        theirs = bg_nbd(log, window)
+        ours = demand.chances_of_buying(number)
         came = np.isin(theirs.index, log.between(*window).users)
         parts.append((came, ours, theirs.to_numpy()))
     came, *chances = map(np.concatenate, zip(*parts, strict=True))

@@ -8,6 +8,7 @@ from pages.common.selection import current
 from recunc_core.shop.forecast.figures import HITS, prediction_chart
 from recunc_core.shop.mailing.results import mailing_figures, readable_record, record_table
 from recunc_core.shop.mailing.storage import read_track_record
+from recunc_core.storage.inventory import delete_entry
 
 MOST_CHARTED = 26
 
@@ -27,5 +28,10 @@ counting = rows[~rows["replaced"] & (rows["verdict"] != "damaged")].set_index("f
 counting["happened"] = counting["happened"].mask(counting["verdict"] == "partial")
 question = "Did the forecasts that were sent come true?"
 chart(prediction_chart(question, "Hits", counting[HITS].tail(MOST_CHARTED)))
-section("Every mailing", "The latest first. The Runs page removes one that never went out.")
+section("Every mailing", "The latest first.")
 table(readable_record(rows)[::-1], "track-record", whole=rows)
+with st.popover("Remove one that never went out", icon=":material/delete:"):
+    chosen = st.selectbox("Forecast", rows["forecast"][::-1], None)
+    if st.button("Remove it for good", disabled=not chosen):
+        delete_entry(selection.store, str(chosen))
+        st.rerun()

@@ -37,10 +37,10 @@ from recunc_core.shop.mailing.scoring import update_track_record
 from recunc_core.shop.mailing.spec import OPTIONS, MailingSpec, Worth
 from recunc_core.shop.mailing.storage import find_campaign
 from recunc_core.shop_api import campaign_data, track_record
-from recunc_core.storage.datasets import Dataset, list_datasets
 from recunc_core.storage.entries import Store
-from recunc_core.storage.importing import Data
 from recunc_core.uncertainty.guarantees import Abstain
+
+OF_MAILINGS = wording_for(None, horizon=ANY_HORIZON)
 
 
 def mailing(help_text: str, *names: str) -> Any:
@@ -98,10 +98,8 @@ def export(
         given = {name: value for name, value in every.items() if _was_typed(context, name)}
         given |= dict.fromkeys(name.lstrip("-").replace("-", "_") for name in unset or ())
         table = _send_campaign(campaign, out, table_name, given, reading)
-        if sending.preview or sending.per_user:
-            _print_written(table, place, wording_for(None, horizon=ANY_HORIZON))
-        else:
-            _print_written(table, place, _wording_of(campaign))
+        _print_written(table, place, OF_MAILINGS)
+        if not (sending.preview or sending.per_user):
             settings = worded(find_campaign(Store.default(), campaign).settings, as_flag)
             print(printable(f"The campaign '{campaign}' keeps: {settings}"))
         return
@@ -147,14 +145,6 @@ def _send_campaign(
         return recunc.export(name, out, table=table, progress=progress, **given)
 
 
-def _wording_of(campaign: str | None, dataset: Dataset | None = None) -> Wording:
-    if campaign is not None and not dataset:
-        store = Store.default()
-        name = find_campaign(store, campaign).dataset
-        dataset = next((each for each in list_datasets(store) if each.name == name), None)
-    return wording_for(dataset, horizon=ANY_HORIZON)
-
-
 def _print_written(table: pd.DataFrame, place: str, say: Wording) -> None:
     users = f"{table['user'].nunique():,} users"
     what = f"{len(table):,} recommendations" if "item" in table else "a row each"
@@ -178,10 +168,10 @@ def check(
     """Score a sent forecast against a later log; or show a campaign, or the track record."""
     found: dict[str, Any] = {}
     with showing_progress() as progress:
-        source: Data | None = data
-        if data and campaign is not None:
-            source = campaign_data(Store.default(), campaign, data)
-        dataset = None if source is None else reading.load(source, progress)
+        dataset = None
+        if data:
+            source = data if campaign is None else campaign_data(Store.default(), campaign, data)
+            dataset = reading.load(source, progress)
         if sent or campaign is not None:
             day_first = reading.day_first if sent else None
             found = recunc.check(
@@ -205,7 +195,7 @@ def check(
         if not sent:
             print_table(readable_record(table))
         if found:
-            print(worded(_wording_of(campaign, dataset)(found["summary"]), as_flag))
+            print(worded(OF_MAILINGS(found["summary"]), as_flag))
     scored = table[~table["verdict"].isin(["open", "partial", "damaged"]) & ~table["replaced"]]
     latest = scored[scored["until"] == scored["until"].max()]
     if fail_on_alarm and (found["alarm"] if sent else latest["alarm"].any()):

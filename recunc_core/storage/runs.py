@@ -16,7 +16,6 @@ from recunc_core.evaluation.reranking import Tradeoff
 from recunc_core.evaluation.statistics import ranks, user_uncertainty
 from recunc_core.evaluation.summary import Summary, WithinLists, within_lists
 from recunc_core.shop.forecast.buyers import Buyers
-from recunc_core.shop.forecast.intervals import FromInterval
 from recunc_core.shop.forecast.record import Forecast
 from recunc_core.specs import RunSpec, SplitSpec
 from recunc_core.storage.entries import Entry, Store
@@ -25,7 +24,6 @@ from recunc_core.storage.outside import find_lists
 from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates, Recommendations
 from recunc_core.uncertainty.estimators import ESTIMATORS
-from recunc_core.uncertainty.guarantees import FromTestUsers, Guarantee
 from recunc_core.uncertainty.ranges import HitRanges
 
 FOLDER = "runs"
@@ -91,13 +89,6 @@ class Run:
     @property
     def spec(self) -> RunSpec:
         return self.record.spec
-
-    @property
-    def guarantee(self) -> Guarantee:
-        """The precision guarantee that can be made for `lists`."""
-        if forecast := self.record.forecast:
-            return FromInterval(forecast.current.interval)
-        return FromTestUsers(self.lists, self.spec.seed)
 
     @cached_property
     def user_support(self) -> Array:

@@ -1,6 +1,7 @@
 """The rolling protocol: a fold for each window, which knows only the events before it.
 
-The forecast is one more fold, at the log's end.
+The forecast is one more fold, at the log's end. Not even ids, filters or early stopping see past a
+window's start, so a window comes out the same, to the bit, in a log that is cut there.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +17,7 @@ from recunc_core.arrays import Array, Matrix
 from recunc_core.data.events import Events
 from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.splits import Fold
-from recunc_core.data.times import DAY, RESIDUAL_WINDOWS, TRAINING_WINDOWS, iso
+from recunc_core.data.times import DAY, RESIDUAL_WINDOWS, iso
 from recunc_core.errors import TooLittleDataError, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Device, open_executor
@@ -29,8 +30,8 @@ from recunc_core.progress import Progress
 from recunc_core.shop.forecast.buyers import Buyers, SpendingSample, spending_level
 from recunc_core.shop.forecast.calibration import EarlierWindows, TrainingSet
 from recunc_core.shop.forecast.horizons import gaps_in
-from recunc_core.shop.forecast.record import Forecast, WindowRecord
-from recunc_core.shop.forecast.recorder import Demand, Recorder
+from recunc_core.shop.forecast.record import Forecast
+from recunc_core.shop.forecast.recorder import Demand, window_records
 from recunc_core.shop.forecast.schedule import PartTask, Schedule, WindowTask
 from recunc_core.shop.forecast.storage import (
     FOLDER,
@@ -80,13 +81,13 @@ class Backtest(EvaluationProtocol):
     def index(self) -> IdIndex:
         return self.schedule.log
 
-    @cached_property
+    @property
     def reported(self) -> Sequence[int]:
-        return [self.schedule.windows.index(window) for window in self.schedule.reported]
+        return self.schedule.reported
 
     @cached_property
     def evaluated(self) -> Sequence[int]:
-        first = min(self._earlier(self.reported[0], RESIDUAL_WINDOWS), default=self.reported[0])
+        first = self.schedule.earlier(self.reported[0], RESIDUAL_WINDOWS)[0]
         return range(first, len(self.schedule.windows))
 
     def in_stock(self, index: IdIndex) -> Array | None:
@@ -98,17 +99,16 @@ class Backtest(EvaluationProtocol):
         """Return a fit that is judged on the last open window before the reported ones."""
         schedule = Schedule.of(dataset, spec)
         schedule.require_workable()
-        earlier = schedule.windows[: schedule.windows.index(schedule.reported[0])]
         closed = schedule.rules.rolling.closed or ()
         open_windows = [
-            window
-            for window in earlier
+            (number, window)
+            for number, window in enumerate(schedule.windows[: schedule.reported[0]])
             if not any(window.start < (day + 1) * DAY and day * DAY < window.end for day in closed)
         ]
         if not open_windows:
             raise TooLittleDataError("Every window that could judge a trial has a closed day.")
-        window = open_windows[-1]
-        fold = Fold.after(schedule.history(window))
+        number, window = open_windows[-1]
+        fold = Fold.after(schedule.history(number))
         bought = schedule.rules.outcomes(schedule.log, window, fold.split.data)
         task = FitTask.on(fold, spec, device, validated=False)
         return replace(task, validation=bought, excluded=fold.excluded)
@@ -117,7 +117,7 @@ class Backtest(EvaluationProtocol):
         entry = self._chances_entry(number)
         with suppress(DamagedEntryError):
             return with_stored_chances(entry, pool)
-        earlier = [n for n in self._earlier(number) if self._training_set(n)]
+        earlier = [n for n in self.schedule.earlier(number) if self._training_set(n)]
         sets = list(map(self._training_set, earlier))
         hits = round(sum(top.hit_count for top, *_ in sets))
         if number == self.evaluated[-1] and hits < FEWEST_HITS:
@@ -147,13 +147,13 @@ class Backtest(EvaluationProtocol):
         self._requested.require_workable()
 
     def fold(self, number: int) -> Fold:
-        return self._task(number).fold()
+        return WindowTask(self.schedule, number, self.spec, self.compute.device).fold()
 
     def test_pairs(self, number: int, index: IdIndex) -> Matrix | None:
         return self.schedule.test_pairs(self.schedule.windows[number], index)
 
     def prepare(self, numbers: Sequence[int]) -> None:
-        needed = {n for number in numbers for n in (*self._earlier(number), number)}
+        needed = {n for number in numbers for n in (*self.schedule.earlier(number), number)}
         self._make([number for number in sorted(needed) if not self._entries[number].exists()])
 
     def pool(self, number: int) -> Pool:
@@ -196,8 +196,8 @@ class Backtest(EvaluationProtocol):
         self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
     ) -> dict[str, Any]:
         last = self.evaluated[-1]
-        as_it_was = self._records(unrestricted)
-        records = self._records(folds)
+        as_it_was = window_records(self._demand, unrestricted)
+        records = window_records(self._demand, folds)
         # Today's stock is known with hindsight, so a replay under it may not narrow an interval.
         for number in records.keys() & as_it_was.keys():
             records[number] = records[number].as_cautious_as(as_it_was[number])
@@ -212,18 +212,17 @@ class Backtest(EvaluationProtocol):
             unrestricted=[as_it_was[number] for number in self.reported if number in as_it_was],
         )
         schedule = self.schedule
-        warnings = gaps_in(schedule.log, schedule.end, schedule.reported)
+        warnings = gaps_in(schedule.log, schedule.end, [schedule.windows[n] for n in self.reported])
         if schedule.outside_lists is not None:
             warnings += _hindsight_warnings(schedule.log, schedule.outside_lists, forecast)
         return {"forecast": forecast, "warnings": warnings}
 
     def _with_spend(self, number: int, pool: Pool) -> Pool:
-        if not self._demand.has_prices:
-            return pool
         usual = self._demand.usual_spend(number, pool.index, pool.candidates.items)
         if usual is None:
             return pool
-        samples = [self._spending[n] for n in self._earlier(number) if self._training_set(n)]
+        earlier = self.schedule.earlier(number)
+        samples = [self._spending[n] for n in earlier if self._training_set(n)]
         candidates = replace(pool.candidates, spend=usual * spending_level(samples))
         return replace(pool, candidates=candidates)
 
@@ -232,25 +231,11 @@ class Backtest(EvaluationProtocol):
         try:
             chances = entry.arrays("buyers")["chances"]
         except DamagedEntryError:
-            chances = self._demand.chances_of_buying(number, self._earlier(number))
+            chances = self._demand.chances_of_buying(number)
             entry.write(self._about("buyers"), buyers={"chances": chances})
         assert fold.lists.chances is not None
         likeliest = np.append(np.fmax.reduce(fold.lists.chances, axis=1), np.nan)
         return self._demand.habits(number).buyers(chances, likeliest[self._rows(fold.pool)])
-
-    def _records(self, folds: Mapping[int, Selected]) -> dict[int, WindowRecord]:
-        recorder = Recorder(self._demand)
-        return {
-            number: recorder.record(number, fold, self._earlier(number, RESIDUAL_WINDOWS))
-            for number, fold in sorted(folds.items())
-            if fold.lists.listed.any()
-        }
-
-    def _earlier(self, number: int, count: int = TRAINING_WINDOWS) -> list[int]:
-        """Return the last windows that had ended when this one started."""
-        windows = self.schedule.windows
-        start = min(windows[number].start, self.schedule.end)
-        return [n for n, window in enumerate(windows) if window.end <= start][-count:]
 
     def _training_set(self, number: int) -> list[TrainingSet]:
         """Return a set for each part of the pool, or none if the window had nothing to find."""
@@ -263,7 +248,7 @@ class Backtest(EvaluationProtocol):
                 seed = self.spec.split.seed
                 sets = [TrainingSet.of(pool.candidates, places, rows, seed) for places in parts]
             self._training_sets[number] = sets
-            if self._demand.has_prices:
+            if self.schedule.log.prices is not None:
                 self._spending[number] = self._demand.spending_sample(number, pool, parts[0])
         return self._training_sets[number]
 
@@ -271,16 +256,13 @@ class Backtest(EvaluationProtocol):
         """Return each log user's row in the pool, or −1."""
         return positions_in(self.index.user_ids, pool.index.user_ids)
 
-    def _task(self, number: int) -> WindowTask:
-        return WindowTask(self.schedule, number, self.spec, self.compute.device)
-
     def _make(self, numbers: Sequence[int]) -> None:
         """Make these windows' pools. Each is stored at once, so that a killed run resumes."""
         if not numbers:
             return
         stage = f"Making lists for {len(numbers)} of {len(self._entries)} windows"
         self.progress(Progress(stage, 0))
-        tasks = list(map(self._task, numbers))
+        tasks = [WindowTask(self.schedule, n, self.spec, self.compute.device) for n in numbers]
         uses_device = self.spec.model_type.uses_device
         together = not uses_device and fits_side_by_side(self.dataset, self.spec)
         with open_executor(self.compute) as executor:
@@ -298,7 +280,7 @@ class Backtest(EvaluationProtocol):
         return self.dataset.store.entry(FOLDER, self._series + content_key(*contents))
 
     def _chances_entry(self, number: int) -> Entry:
-        keys = [self._entries[n].key for n in (*self._earlier(number), number)]
+        keys = [self._entries[n].key for n in (*self.schedule.earlier(number), number)]
         outlook = self._demand.outlook(number).model_dump()
         return self._entry("chances", keys, self.spec.forecast_revision, outlook)
 
@@ -320,11 +302,11 @@ class Backtest(EvaluationProtocol):
         spec = self.spec
         model = {name: value for name, value in spec.fitting.items() if name != "split"}
         making = spec.split.seed, spec.sampling.model_dump(), spec.draws, spec.top, spec.features
-        windows = self.schedule.windows
-        known = list(side_by_side(lambda window: self.schedule.history(window).key, windows))
+        numbers = range(len(self.schedule.windows))
+        known = side_by_side(lambda number: self.schedule.history(number).key, numbers)
         entries = []
-        for window, history in zip(windows, known, strict=True):
-            rows = self.schedule.outside_lists_in(window)
+        for number, history in enumerate(known):
+            rows = self.schedule.outside_lists_in(number)
             if rows is not None:
                 hashes = pd.util.hash_pandas_object(rows, index=False)
                 model["settings"] = hashes.to_numpy().tobytes().hex()

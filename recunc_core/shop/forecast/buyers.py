@@ -35,7 +35,7 @@ PRIOR_LINES = {"item": 0.3, "user": 2, "pair": 1}
 """Each factor is drawn towards 1, as by so many ordinary lines."""
 SPEND_FADING = 0.7
 LARGEST_ORDERS, MOST_TIMES_NEXT = 2, 2
-"""So many of the largest orders count for at most so many times the next."""
+"""So many of the largest orders count at most so many times the next, as they may be wholesale."""
 
 
 class Buyers(NamedTuple):

@@ -105,22 +105,23 @@ class OpeningDays:
     def were_closed(self, days: Array) -> Array:
         return np.isin(days, self._days[self.closed])
 
-    def closed_last_year(self, days: Array) -> Array:
+    def closures(self, days: Array) -> tuple[Array, float, bool]:
+        """Return how surely each day is closed, what share of visits such days lose, and if named.
+
+        Whoever names closed days knows better than last year does. A web shop may still sell.
+        """
+        named = np.isin(days, self.named or ())
+        if named.any() or self.named == ():
+            return named, self._loss(np.isin(self._days, self.named or ()), NAMED_LOSS), True
+        loss = self._loss(self._closed_last_year(self._days) == 1, RECURRING_LOSS)
+        return self._closed_last_year(days), loss, False
+
+    def _closed_last_year(self, days: Array) -> Array:
         """Return 0, ½ or 1 for each day: a holiday may keep its weekday or its date."""
         by_weekday = a_year_before(days)
         dates = pd.to_datetime(days, unit="D") - pd.DateOffset(years=1)
         by_date = by_weekday + dates.to_numpy("datetime64[D]").astype(int) - (days - YEAR)
         return np.asarray(self.were_closed(by_weekday) / 2 + self.were_closed(by_date) / 2)
-
-    @cached_property
-    def recurring_loss(self) -> float:
-        """The share of their visits that days have lost which were closed the year before."""
-        return self._loss(self.closed_last_year(self._days) == 1, RECURRING_LOSS)
-
-    @cached_property
-    def named_loss(self) -> float:
-        """The share that named days have lost. A web shop may take orders while closed."""
-        return self._loss(np.isin(self._days, self.named or ()), NAMED_LOSS)
 
     @property
     def _days(self) -> Array:
@@ -196,13 +197,8 @@ class Calendar:
 
     def outlook(self, window: Window) -> Outlook:
         """Return the visits to expect in the window, as a level and factors on it."""
-        days = self.days
         dates, weights = self._days_of(window)
-        named = np.isin(dates, days.named or ())
-        # Whoever names a window's closed days knows better than last year does.
-        is_named = bool(named.any()) or days.named == ()
-        closed = named if is_named else days.closed_last_year(dates)
-        loss = days.named_loss if is_named else days.recurring_loss
+        closed, loss, is_named = self.days.closures(dates)
         open_share = float(np.average(1 - loss * closed, weights=weights))
         level, trend, last_year, spread = self._level_and_changes(window)
         return Outlook(
@@ -227,7 +223,8 @@ class Calendar:
     def _level_and_changes(self, window: Window) -> tuple[float, float, float, float]:
         """Return an open day's recent visits, and the trend, last year's change and usual error.
 
-        The last three are on a log scale. They come from a regression on replayed forecasts.
+        The last three are on a log scale. They come from a regression on replayed forecasts, so
+        a forecast lags a rise until the log has shown that trends last.
         """
         horizon = self.horizon
         step = max(min(horizon, WEEK), horizon // 4)

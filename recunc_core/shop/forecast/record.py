@@ -1,6 +1,6 @@
 """A forecast, and its backtest: predicted against observed hits, window by window."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -8,7 +8,7 @@ from scipy.special import bdtr, stdtrit
 
 from recunc_core.arrays import Array
 from recunc_core.evaluation.statistics import Interval, finite
-from recunc_core.shop.forecast.intervals import CONFIDENCE, PredictionInterval
+from recunc_core.shop.forecast.intervals import CONFIDENCE, PredictionInterval, Residual
 
 FEWEST_WINDOWS = 3
 MOST_BIAS, WIDEST_RANGE = 4 / 3, 5
@@ -64,13 +64,12 @@ class Outlook(BaseModel, frozen=True):
     def visits(self) -> float:
         return self.usual * self.weekdays * self.trend * self.last_year * self.open_share
 
-    @property
-    def range_factors(self) -> dict[str, float]:
-        """The factors on its range: a closure may be complete, and last year's may not recur."""
-        return {
-            "floor": min(self.least_open / self.open_share, 1),
-            "ceiling": 1 if self.is_named else 1 / self.open_share,
-        }
+    def interval(self, record: Sequence[Residual], typical: float = 1) -> PredictionInterval:
+        """Return the window's interval. A closure may be complete, or last year's may not recur."""
+        floor = min(self.least_open / self.open_share, 1)
+        ceiling = 1 if self.is_named else 1 / self.open_share
+        found = PredictionInterval.of(record, self.spread, typical)
+        return found.model_copy(update={"floor": floor, "ceiling": ceiling})
 
 
 class Revenue(BaseModel, frozen=True):

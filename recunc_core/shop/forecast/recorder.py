@@ -1,6 +1,6 @@
 """Each window's record: what was expected, its range from the windows before, and what happened."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 from recunc_core.arrays import NO_ITEM, Array, values_at
 from recunc_core.data.events import Events
 from recunc_core.data.ids import IdIndex
+from recunc_core.data.times import RESIDUAL_WINDOWS
 from recunc_core.pipeline.pools import PLAIN, Pool
 from recunc_core.pipeline.protocols import Selected
 from recunc_core.shop.forecast.buyers import (
@@ -22,7 +23,7 @@ from recunc_core.shop.forecast.buyers import (
     usual_spend,
 )
 from recunc_core.shop.forecast.calendar import THIN, Calendar, VisitLog
-from recunc_core.shop.forecast.intervals import PredictionInterval, Residual
+from recunc_core.shop.forecast.intervals import Residual
 from recunc_core.shop.forecast.record import Count, Outlook, Revenue, WindowRecord
 from recunc_core.shop.forecast.schedule import Schedule
 
@@ -32,10 +33,7 @@ COMPARABLE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Demand:
-    """What the log alone says of each window: its visits, its buyers and their spending.
-
-    Windows go by their numbers. `earlier` are those that one learns from.
-    """
+    """What the log alone says of each window: its visits, its buyers and their spending."""
 
     schedule: Schedule
     seed: int
@@ -50,11 +48,9 @@ class Demand:
     def _visits(self) -> VisitLog:
         return VisitLog.of(self.schedule.log, self._purchases, self.schedule.rules.rolling.horizon)
 
-    def _now(self, number: int) -> int:
-        return min(self.schedule.windows[number].start, self.schedule.end)
-
     def calendar(self, number: int) -> Calendar:
-        return Calendar.of(self._visits, self._now(number), self.schedule.rules.rolling.closed)
+        closed = self.schedule.rules.rolling.closed
+        return Calendar.of(self._visits, self.schedule.now(number), closed)
 
     def outlook(self, number: int) -> Outlook:
         if number not in self._outlooks:
@@ -67,11 +63,18 @@ class Demand:
         past = (calendar.visits_in(self.schedule.windows[n]) for n in earlier)
         return np.array([*past, self.outlook(number).visits])
 
-    def habits(self, number: int) -> Habits:
-        return Habits(self._visits, self._now(number))
+    def is_ordinary(self, earlier: int, seen_from: int) -> bool:
+        """Return whether an earlier window was expected to be open, and was about as busy."""
+        outlook = self.outlook(earlier)
+        visits = self.calendar(seen_from).visits_in(self.schedule.windows[earlier])
+        return outlook.open_share >= THIN and visits >= THIN * outlook.visits
 
-    def chances_of_buying(self, number: int, earlier: Sequence[int]) -> Array:
+    def habits(self, number: int) -> Habits:
+        return Habits(self._visits, self.schedule.now(number))
+
+    def chances_of_buying(self, number: int) -> Array:
         """Return the chance of each user who was known at the window's start."""
+        earlier = self.schedule.earlier(number)
         for n in set(earlier) - self._buyer_samples.keys():
             window = self.schedule.windows[n]
             self._buyer_samples[n] = BuyerSample.of(self._visits, window, self.seed)
@@ -89,12 +92,10 @@ class Demand:
             for code, status in enumerate(STATUSES)
         }
 
-    @property
-    def has_prices(self) -> bool:
-        return self.schedule.log.prices is not None
-
     def usual_spend(self, number: int, index: IdIndex, items: Array) -> Array | None:
-        now = self._now(number)
+        if self.schedule.log.prices is None:
+            return None
+        now = self.schedule.now(number)
         return usual_spend(self._lines(-np.inf, now, index), now, items)
 
     def spent(self, number: int, index: IdIndex, items: Array) -> Array:
@@ -116,67 +117,54 @@ class Demand:
         return bare.between(start, end).reindexed(index)
 
 
-@dataclass(frozen=True)
-class Recorder:
-    """Makes each window's record. It is given them in order, and keeps their residuals."""
-
-    demand: Demand
-    _recent_hits: dict[int, float] = field(default_factory=dict)
-    _hit_residuals: dict[int, Residual] = field(default_factory=dict)
-    _revenue_residuals: dict[int, Residual] = field(default_factory=dict)
-
-    def record(self, number: int, fold: Selected, earlier: Sequence[int]) -> WindowRecord:
-        lists, baseline_hits, pool = fold
+def window_records(demand: Demand, folds: Mapping[int, Selected]) -> dict[int, WindowRecord]:
+    """Return each window's record, with ranges from the residuals of comparable earlier ones."""
+    records = {}
+    recent_hits: dict[int, float] = {}
+    hit_residuals: dict[int, Residual] = {}
+    revenue_residuals: dict[int, Residual] = {}
+    for number, (lists, baseline_hits, pool) in sorted(folds.items()):
+        if not lists.listed.any():
+            continue
         assert lists.chances is not None
         assert lists.repeats is not None
         assert pool.calibration is not None
-        self._recent_hits[number] = pool.calibration.recent_hits
-        outlook = self.demand.outlook(number)
-        comparable = self._comparable(number, earlier)
-
-        def interval(
-            residuals: dict[int, Residual], expected: Array, typical: float = 1
-        ) -> PredictionInterval:
-            record = [residuals[n] for n in comparable if n in residuals]
-            found = PredictionInterval.of(record, outlook.spread, typical)
-            return found.on(lists.items, expected).model_copy(update=outlook.range_factors)
-
+        recent_hits[number] = pool.calibration.recent_hits
+        comparable = [
+            n
+            for n in demand.schedule.earlier(number, RESIDUAL_WINDOWS)
+            if n in hit_residuals
+            and recent_hits[n] >= COMPARABLE * recent_hits[number]
+            and demand.is_ordinary(n, seen_from=number)
+        ]
+        outlook = demand.outlook(number)
         hits = Count.of(lists.listed, lists.chances, lists.hits)
+        interval = outlook.interval([hit_residuals[n] for n in comparable])
         if lists.hits is not None and np.any(lists.test_counts):
-            self._hit_residuals[number] = Residual.of(lists.chances, lists.hits, lists.items)
+            hit_residuals[number] = Residual.of(lists.chances, lists.hits, lists.items)
         revenue = None
         if lists.spend is not None:
             expected = lists.chances * lists.spend
             predicted = np.nansum(expected, dtype=float)
             observed = None
             if lists.hits is not None:
-                spent = np.where(lists.hits, self.demand.spent(number, pool.index, lists.items), 0)
+                spent = np.where(lists.hits, demand.spent(number, pool.index, lists.items), 0)
                 observed = spent.sum()
-                if number in self._hit_residuals:
-                    self._revenue_residuals[number] = Residual.of(expected, spent, lists.items)
-            own = interval(self._revenue_residuals, expected, predicted / hits.predicted or 1)
+                if number in hit_residuals:
+                    revenue_residuals[number] = Residual.of(expected, spent, lists.items)
+            residuals = [revenue_residuals[n] for n in comparable if n in revenue_residuals]
+            per_hit = predicted / hits.predicted or 1
+            own = outlook.interval(residuals, per_hit).on(lists.items, expected)
             revenue = Revenue(predicted=predicted, observed=observed, interval=own)
-        return WindowRecord(
+        records[number] = WindowRecord(
             **dict(hits),
-            **self.demand.schedule.windows[number]._asdict(),
+            **demand.schedule.windows[number]._asdict(),
             recipients=lists.listed[:, 0].sum(),
-            interval=interval(self._hit_residuals, lists.chances),
+            interval=interval.on(lists.items, lists.chances),
             repeats=Count.of(lists.repeats, lists.chances, lists.hits),
             baselines={name: h.sum() for name, h in baseline_hits.items() if name != PLAIN},
             outlook=outlook,
             revenue=revenue,
             share=pool.share,
         )
-
-    def _comparable(self, number: int, earlier: Sequence[int]) -> list[int]:
-        """Leave out the windows that were closed or thin, or were expected to be closed."""
-        demand = self.demand
-        calendar = demand.calendar(number)
-        return [
-            n
-            for n in earlier
-            if n in self._hit_residuals
-            and self._recent_hits[n] >= COMPARABLE * self._recent_hits[number]
-            and demand.outlook(n).open_share >= THIN
-            and calendar.visits_in(demand.schedule.windows[n]) >= THIN * demand.outlook(n).visits
-        ]
+    return records

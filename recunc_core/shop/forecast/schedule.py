@@ -32,7 +32,7 @@ from recunc_core.uncertainty.candidates import Candidates
 
 @dataclass(frozen=True)
 class Schedule:
-    """A log's windows, what was known at the start of each, and what happened in it."""
+    """A log's numbered windows, what was known at the start of each, and what happened in it."""
 
     log: Events
     rules: BacktestRules
@@ -84,18 +84,27 @@ class Schedule:
         return past[-(rolling.windows + RESIDUAL_WINDOWS + TRAINING_WINDOWS) :] + coming[-1:]
 
     @cached_property
-    def reported(self) -> list[Window]:
-        past = [window for window in self.windows if window.end <= self.end]
-        warmed_up = past[-reportable(len(past)) :]
-        return [w for w in warmed_up if w.start >= past[0].end][-self.rules.rolling.windows :]
+    def reported(self) -> list[int]:
+        """The numbers of the windows that make the record. The first ones are only learnt from."""
+        past = [n for n, window in enumerate(self.windows) if window.end <= self.end]
+        warmed_up = [n for n in past[-reportable(len(past)) :] if self.earlier(n)]
+        return warmed_up[-self.rules.rolling.windows :]
 
     def require_workable(self) -> None:
         if self.outside_lists is None or self.rules.rolling.horizon <= 0:
             Horizons(self.log, self.rules).require(self.rules.rolling.horizon)
 
-    def history(self, window: Window) -> History:
-        """Return what was known at the window's start, or at the log's end if that is earlier."""
-        return History.of(self.log, min(window.start, self.end), self.rules, self.memos)
+    def now(self, number: int) -> int:
+        """Return when a window's lists are made: at its start, or at the log's end if earlier."""
+        return min(self.windows[number].start, self.end)
+
+    def earlier(self, number: int, count: int = TRAINING_WINDOWS) -> list[int]:
+        """Return the last windows that had ended by then."""
+        now = self.now(number)
+        return [n for n, window in enumerate(self.windows) if window.end <= now][-count:]
+
+    def history(self, number: int) -> History:
+        return History.of(self.log, self.now(number), self.rules, self.memos)
 
     def sample(self, history: History) -> Array | None:
         """Return the sampled rows of the history, or None for all.
@@ -132,9 +141,9 @@ class Schedule:
         assert targets.times is not None
         return targets, targets.times[targets.starts_pair][targets.starts_pair.cumsum() - 1]
 
-    def outside_lists_in(self, window: Window) -> pd.DataFrame | None:
+    def outside_lists_in(self, number: int) -> pd.DataFrame | None:
         rows = self.outside_lists
-        return None if rows is None else rows[rows["date"] == window.start]
+        return None if rows is None else rows[rows["date"] == self.windows[number].start]
 
 
 @dataclass(frozen=True)
@@ -147,7 +156,7 @@ class WindowTask:
     device: Device
 
     def fold(self) -> Fold:
-        history = self.schedule.history(self.schedule.windows[self.number])
+        history = self.schedule.history(self.number)
         validation_seed = self.spec.split.seed if self.spec.model_type.stops_early else None
         return Fold.after(history, validation_seed)
 
@@ -172,7 +181,7 @@ class WindowTask:
         task = FitTask.on(fold, spec, self.device, validated=bool(fold.split.validation.nnz))
         task = replace(task, k=spec.top)
         fitted = [replace(task, members=(n,)).fit()[0] for n in range(spec.sampling.members)]
-        rows = self.schedule.outside_lists_in(self.schedule.windows[self.number])
+        rows = self.schedule.outside_lists_in(self.number)
         supplied, notes = ({}, {}) if rows is None else listed_pairs(rows, fold.split.data)
         return fitted, [task.restore(each, supplied) for each in fitted], notes
 

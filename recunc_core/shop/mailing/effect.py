@@ -110,7 +110,10 @@ def listed_customers(rows: pd.DataFrame) -> pd.DataFrame:
 def participants(
     rows: pd.DataFrame, purchases: Events, start: int, earlier: pd.DataFrame | None
 ) -> pd.DataFrame:
-    """Return the `earlier` mailing's participants as they entered, and the newcomers in `rows`."""
+    """Return the `earlier` mailing's participants as they entered, and the newcomers in `rows`.
+
+    Nobody leaves, because who is chosen later depends on what earlier mail did.
+    """
     entering = _with_history(listed_customers(rows), purchases, start)
     if earlier is None:
         return entering

@@ -25,7 +25,6 @@ from recunc_core.shop.mailing.outcomes import Lift, Outcome, covers, has_begun
 from recunc_core.shop.mailing.storage import (
     Sent,
     SentTables,
-    damage_sentence,
     read_track_record,
     sent_content,
     sent_tables,
@@ -169,7 +168,7 @@ def check_file(
     track_record = read_track_record(dataset.store)
     record = next((sent for sent in track_record.mailings if sent.id in ids), None)
     if damaged := ids.intersection(track_record.damaged):
-        raise RecuncError(damage_sentence(damaged.pop()))
+        raise RecuncError(track_record.warnings[track_record.damaged.index(damaged.pop())])
     if missing := [name for name in ("from", "until", "chance") if name not in rows]:
         what = "chances" if missing == ["chance"] else "dates"
         raise RecuncError(

@@ -62,6 +62,7 @@ def plan_mailing(pool: MailingPool, spec: MailingSpec) -> Mailing:
 def send_mailing(mailing: Mailing, destination: Destination) -> None:
     """Write a mailing's file, its record and its campaign together.
 
+    A database is written first, so an export that is killed before its record must be run again.
     The dashboard gives an empty destination, because its visitor has downloaded the file.
     """
     dataset = mailing.pool.dataset

@@ -110,16 +110,11 @@ class TrackRecord(NamedTuple):
     @property
     def warnings(self) -> list[str]:
         """A sentence for each record that the totals lack."""
-        return [damage_sentence(mailing_id) for mailing_id in self.damaged]
-
-
-def damage_sentence(mailing_id: str) -> str:
-    """Name a record that cannot be read, and say what to do."""
-    return (
-        f"The record of the mailing {mailing_id} is damaged, or from a newer recunc, and all "
-        "totals lack it. Restore it from a backup, or remove it with "
-        f"`recunc cache delete {mailing_id}`."
-    )
+        return [
+            f"The record of the mailing {key} is damaged, or from a newer recunc, and all totals "
+            f"lack it. Restore it from a backup, or remove it with `recunc cache delete {key}`."
+            for key in self.damaged
+        ]
 
 
 def sent_content(store: Store, sent: Sent, tables: SentTables) -> Content:
