@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 import recunc_core as recunc
@@ -15,3 +18,22 @@ def forecast(log):
         return recunc.run(data, model, **{"horizon": "7d", "repeats": True} | options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def session_runs(tmp_path_factory):
+    return tmp_path_factory.mktemp("runs")
+
+
+@pytest.fixture
+def shared_runs(cache, session_runs):
+    """Let tests reuse each other's runs, whose ids are a hash of all that made them."""
+
+    def link(source, target):
+        for entry in source.glob("*"):
+            if not (target / entry.name).exists():
+                shutil.copytree(entry, target / entry.name, copy_function=os.link)
+
+    link(session_runs, cache / "runs")
+    yield
+    link(cache / "runs", session_runs)

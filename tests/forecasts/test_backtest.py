@@ -36,6 +36,7 @@ TINY = {
 BLIND = ["user", "rank", "item", "score", "uncertainty", "badge", "chance", "repeat"]
 
 
+@pytest.mark.usefixtures("shared_pools")
 def test_windows_lie_back_to_back_and_every_recipient_is_scored(forecast, log):
     result = forecast()
     figures, rows = result.metrics(), result.lists()
@@ -61,8 +62,8 @@ def test_without_repeats_nothing_owned_is_listed_and_active_narrows_the_recipien
 
 
 def quick_or_slow(model):
-    """The models that learn by iterating go through the same folds, and take far longer."""
-    is_slow = model in TINY and model != "blend"
+    """The models that read no times all get the same folds as `itemknn`."""
+    is_slow = model != "itemknn" and not MODELS[model].needs_horizon
     return pytest.param(model, marks=[pytest.mark.slow] if is_slow else [])
 
 
@@ -158,6 +159,7 @@ def fitted(monkeypatch):
 @pytest.mark.parametrize(
     "change", [{"k": 4}, {"k": 25}, {"only_items": [f"p{n}" for n in range(80) if n % 10]}]
 )
+@pytest.mark.usefixtures("shared_pools")
 def test_another_k_or_stock_is_selected_from_the_pools_with_the_same_chances(
     forecast, fitted, monkeypatch, change
 ):
@@ -176,12 +178,13 @@ def test_another_k_or_stock_is_selected_from_the_pools_with_the_same_chances(
 
 def test_a_pool_has_new_items_with_chances_even_where_repeats_could_fill_it(forecast, log):
     regular = pd.DataFrame({"user": "c0", "item": [f"p{n}" for n in range(50)], "time": START})
-    result = forecast(data=pd.concat([log, regular]))
+    result = forecast(data=pd.concat([log, regular]), until=week(5))
     pool = load_run_pool(store(), result.run.spec)
     assert pool.repeats[0, :30].all()
     assert ((~pool.repeats & (pool.chances > 0)).sum(axis=1)[pool.listed[:, 0]] >= 10).all()
 
 
+@pytest.mark.usefixtures("shared_pools")
 def test_a_stock_is_a_what_if_beside_the_record_and_never_narrows_the_range(forecast):
     whole, stock = forecast(), [f"p{n}" for n in range(8, 80)]
     result = forecast(only_items=stock)
@@ -314,6 +317,7 @@ def test_a_quiet_last_day_and_one_that_always_closes_early_are_not_cut_off():
     assert "looks cut off" in warnings(log[log["time"] < "2024-02-25 12:00"])[0]
 
 
+@pytest.mark.usefixtures("shared_pools")
 def test_the_papers_figures_of_very_many_lists_rest_on_a_sample_and_the_record_on_all(
     forecast, monkeypatch
 ):
@@ -328,7 +332,7 @@ def test_the_papers_figures_of_very_many_lists_rest_on_a_sample_and_the_record_o
 
 def test_windows_take_turns_where_one_for_each_core_would_not_fit(forecast, log, monkeypatch):
     monkeypatch.setattr(memory, "core_count", lambda: 8)
-    spec = forecast().run.spec
+    spec = forecast(until=week(5)).run.spec
     monkeypatch.setattr(memory, "EVENT_IN_WINDOW", memory.GB // len(log))
     monkeypatch.setenv("RECUNC_MEMORY_GB", "3")
     assert memory.memory_needed(recunc.load(log), spec) < 3 * memory.GB
@@ -339,7 +343,7 @@ def test_windows_take_turns_where_one_for_each_core_would_not_fit(forecast, log,
         return run(task)
 
     monkeypatch.setattr(WindowTask, "run", watched)
-    forecast("trending")
+    forecast("trending", until=week(5))
     assert set(threads) == {threading.current_thread()}
     monkeypatch.setenv("RECUNC_MEMORY_GB", "1")
     with pytest.raises(RecuncError, match="would need about"):

@@ -16,7 +16,7 @@ from recunc_core.users.search import item_index
 from tests.shops import START, WEEK, shop_log, true_chances, week
 from tests.shortcuts import sent_file
 
-pytestmark = pytest.mark.usefixtures("shared_pools")
+pytestmark = pytest.mark.usefixtures("shared_pools", "shared_runs")
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +64,8 @@ def test_chances_of_buying_approach_the_truth_and_their_record_counts_the_log(fo
     assert figures["buyers"]["due"]["users"] == (users["status"] == "due").sum() > 50
 
 
-def test_an_items_chance_is_coming_times_taking(forecast, priced):
-    result = forecast(data=priced)
+def test_an_items_chance_is_coming_times_taking(forecast):
+    result = forecast(until=week(5))
     rows, users = result.recommend("c3"), result.users().set_index("user")
     assert (rows["comes"] == users["chance"]["c3"]).all()
     np.testing.assert_allclose(rows["comes"] * rows["takes"], rows["chance"], 1e-5)
@@ -76,9 +76,9 @@ def test_an_items_chance_is_coming_times_taking(forecast, priced):
 def test_buyers_and_revenue_are_the_same_in_a_log_that_is_cut_at_their_window(
     forecast, priced, cache
 ):
-    whole = forecast(data=priced, windows=1).metrics()
+    whole = forecast(data=priced[priced["time"] < week(7)], windows=1).metrics()
     shutil.rmtree(cache / "windows")
-    cut = forecast(data=priced[priced["time"] < week(13)], until=week(13), windows=1).metrics()
+    cut = forecast(data=priced[priced["time"] < week(6)], until=week(6), windows=1).metrics()
     revenue = whole["windows"][0]["revenue"] | {"actual": None}
     assert cut["forecast"]["revenue"] == pytest.approx(revenue)
     for status, then in cut["buyers"].items():
@@ -87,7 +87,7 @@ def test_buyers_and_revenue_are_the_same_in_a_log_that_is_cut_at_their_window(
 
 
 def test_only_those_with_a_list_have_a_row_and_without_prices_there_is_no_revenue(forecast):
-    result = forecast(active="7d")
+    result = forecast(active="7d", until=week(5))
     table = buyers_table(result.run, result.index)
     assert list(table) == ["user", "chance", "last", "usual_gap", "status"]
     assert set(table["user"]) == set(result.lists(final=True, out=sent_file())["user"])
@@ -118,8 +118,8 @@ def test_revenue_comes_true_and_any_pair_of_the_pool_has_its_worth(forecast, pri
 
 
 def test_a_mailing_is_chosen_by_revenue_and_its_record_keeps_what_came_in(forecast, priced):
-    priced = priced.assign(user=priced["user"] + "@example.com")
-    earlier = recunc.load(priced[priced["time"] < week(13)], name="orders")
+    priced = priced[priced["time"] < week(8)].assign(user=lambda log: log["user"] + "@example.com")
+    earlier = recunc.load(priced[priced["time"] < week(7)], name="orders")
     result = forecast(data=earlier, windows=1)
     everybody = result.lists(
         final=True, out=sent_file(), per_user=True, only_users=[*priced["user"], "stranger"]
@@ -137,7 +137,7 @@ def test_a_mailing_is_chosen_by_revenue_and_its_record_keeps_what_came_in(foreca
     assert sent["chance"].sum() == pytest.approx(best["expected_hits"].sum(), rel=1e-4)
 
     recunc.load(priced, extends="orders")
-    paid = sent[["user", "item"]].merge(priced[priced["time"] >= week(13)])
+    paid = sent[["user", "item"]].merge(priced[priced["time"] >= week(7)])
     actual = (paid["price"] * paid["quantity"]).sum()
     found = recunc.check(sent, "orders")["revenue"]
     assert found["expected"] == pytest.approx(best["expected_revenue"].sum(), rel=1e-4)
@@ -163,9 +163,9 @@ def test_one_wholesale_order_is_counted_and_does_not_wreck_the_next_forecast(for
 
 
 def test_free_items_bring_nothing_and_prices_may_begin_late(forecast, priced):
-    late = priced["price"].where(priced["time"] >= week(10)) * (priced["item"] != "p0")
-    result = forecast(data=priced.assign(price=late))
-    assert ["revenue" in window for window in result.metrics()["windows"]][-4:] == [
+    late = priced["price"].where(priced["time"] >= week(4)) * (priced["item"] != "p0")
+    result = forecast(data=priced.assign(price=late), until=week(8))
+    assert ["revenue" in window for window in result.metrics()["windows"]] == [
         False,
         *[True] * 3,
     ]

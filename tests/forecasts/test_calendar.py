@@ -15,6 +15,7 @@ from recunc_core.shop.forecast.calendar import Calendar, VisitLog, a_year_before
 from tests.shops import START, WEEK, shop_log, week
 from tests.shortcuts import call
 
+pytestmark = pytest.mark.usefixtures("shared_pools")
 FIRST = (START - pd.Timestamp(0)).days
 OPEN_ON_WEEKDAYS = np.array([1.2, 1.2, 1.2, 1.2, 1.2, 1, 0])
 

@@ -11,6 +11,7 @@ from tests.shops import shop_log, week
 from tests.shortcuts import as_json, call, sent_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+shared = pytest.mark.usefixtures("shared_pools", "shared_runs")
 METHOD = {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 1}
 RULES = {"max-users": 120, "new-items": 2, "per-category": 3, "rest": 1}
 
@@ -26,12 +27,12 @@ def start(log, number=6, **options):
 
 def test_every_rule_holds_week_after_week_and_nothing_is_given_twice(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    log, items = shop_log(9), pd.Series([f"p{n}" for n in range(80)], name="item")
+    log, items = shop_log(8), pd.Series([f"p{n}" for n in range(80)], name="item")
     categories = pd.Series([f"kind {n % 5}" for n in range(80)], items, name="category")
     consent = pd.Series([*(f"c{n}" for n in range(40, 300)), "stranger"], name="user")
     side = {"consent": consent, "stock": items[items != "p1"], "excluded": items[[0, 2]]}
     titled = categories.reset_index().assign(title="Thing " + items)
-    for name, table in (side | {"items": titled, "orders": until(log, 6)}).items():
+    for name, table in (side | {"items": titled, "orders": until(log, 5)}).items():
         table.to_csv(f"{name}.csv", index=False)
     call(capsys, "inspect", "orders.csv", "--name", "orders", "--items", "items.csv")
     first = [
@@ -41,7 +42,7 @@ def test_every_rule_holds_week_after_week_and_nothing_is_given_twice(capsys, tmp
         *(part for name, value in RULES.items() for part in (f"--{name}", value)),
     ]
     sent = []
-    for number, given in zip((6, 7, 8), (first, ["--wide"], []), strict=True):
+    for number, given in zip((5, 6, 7), (first, ["--wide"], []), strict=True):
         status, printed, error = call(
             capsys, "export", "--campaign", "weekly", "--out", "sent.csv", *given
         )
@@ -61,14 +62,14 @@ def test_every_rule_holds_week_after_week_and_nothing_is_given_twice(capsys, tmp
     assert by_file.keys() <= mailings[-1].keys()
 
     plain = recunc.run("orders", **METHOD).lists(final=True, preview=True)
-    plain = plain.assign(**{"from": pd.Timestamp(week(9))})
+    plain = plain.assign(**{"from": pd.Timestamp(week(8))})
     assert (
         len(audit.broken_rules(plain, sent, log, **side, categories=categories, rules=RULES)) == 7
     )
 
 
 def test_the_cost_of_the_rules_and_the_unfilled_lists_are_counted(forecast):
-    result = forecast(windows=1)
+    result = forecast(until=week(5))
     plain = result.lists(final=True, preview=True)
     gone = [f"p{n}" for n in range(80) if n % 5]
     ruled = result.lists(final=True, preview=True, exclude_items=gone, new_items=3)
@@ -88,6 +89,7 @@ def test_the_cost_of_the_rules_and_the_unfilled_lists_are_counted(forecast):
     assert recunc.track_record().empty
 
 
+@shared
 def test_a_changed_consent_file_is_read_as_the_first_one_was(log, tmp_path):
     consent = tmp_path / "consent.csv"
     consent.write_text("user,OK\nc4,ja\nc2,ja\nc3,nein\n")
@@ -114,8 +116,15 @@ def test_a_wrong_option_is_refused_before_any_work(capsys, tmp_path, cache, argu
     assert (status, message in error, (cache / "runs").exists()) == (2, True, False)
 
 
+@shared
 def test_one_mailing_counts_for_a_window_and_can_be_removed(log, forecast, capsys):
-    ids = [start(log, max_users=most)["forecast"][0] for most in (50, 60)]
+    told = [], [], []
+    _, *ids = (
+        start(log, max_users=most, progress=own.append)["forecast"][0]
+        for most, own in zip((50, 50, 60), told, strict=True)
+    )
+    warned = [f"takes the place of the mailing {ids[0]}" in str(own) for own in told]
+    assert warned == [False, False, True]
     recunc.export("weekly", sent_file(), max_users=70, preview=True)
     assert [each["forecast"] for each in recunc.check(campaign="weekly")["mailings"]] == ids[1:]
     call(capsys, "cache", "delete", ids[1])
@@ -127,6 +136,7 @@ def test_one_mailing_counts_for_a_window_and_can_be_removed(log, forecast, capsy
     assert recunc.track_record()["replaced"].tolist() == [False, True, False, False]
 
 
+@pytest.mark.slow
 def test_the_effect_is_on_all_purchases_pooled_and_survives_forgetting(cache, tmp_path):
     log = shop_log(9, users=600, items=20).assign(price=2.0, quantity=1)
     log = log.replace({"user": {"c7": "ann@example.com"}})
@@ -239,14 +249,3 @@ def test_a_model_of_ones_own_can_run_a_campaign_and_its_lists_do_not_pile_up(cac
     call(capsys, "cache", "clear")
     assert not list((cache / "lists").iterdir())
     assert len(recunc.check(campaign="weekly")["mailings"]) == 2
-
-
-def test_a_mailing_that_replaces_one_says_so(log):
-    def warnings_of(**options):
-        told = []
-        recunc.export("weekly", sent_file(), progress=told.append, **options)
-        return " ".join(each.stage for each in told if each.is_warning)
-
-    first = start(log)["forecast"][0]
-    assert "takes the place" not in warnings_of()
-    assert f"takes the place of the mailing {first}" in warnings_of(max_users=20)

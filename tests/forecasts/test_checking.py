@@ -10,7 +10,7 @@ from recunc_core import RecuncError
 from tests.shops import hits_in, shop_log, week
 from tests.shortcuts import as_json, call, sent_file
 
-pytestmark = pytest.mark.usefixtures("shared_pools")
+pytestmark = pytest.mark.usefixtures("shared_pools", "shared_runs")
 KEYS = ["shown", "said", "low", "high", "happened", "verdict", "promised", "kept"]
 
 
@@ -77,6 +77,7 @@ def test_another_shops_log_with_the_same_ids_is_refused(earlier):
         recunc.check(earlier.lists(final=True, out=sent_file()), shop_log(8, seed=9))
 
 
+@pytest.mark.slow
 def test_a_control_group_gets_nothing_and_gives_the_lift(forecast):
     log = shop_log(7, users=1500)
     result = forecast(data=log, until=week(6))
@@ -97,11 +98,11 @@ def test_a_control_group_gets_nothing_and_gives_the_lift(forecast):
 
 
 def test_an_alarm_can_fail_a_scheduled_job(capsys, tmp_path):
-    recunc.load(shop_log(10, users=1000, level=lambda week: 1 if week < 9 else 0.2), name="orders")
+    recunc.load(shop_log(8, users=1000, level=lambda week: 1 if week < 7 else 0.2), name="orders")
     data, out = ("--data", "orders"), tmp_path / "sent.csv"
     method = "--model", "buy-again", "--horizon", "7d", "--repeats"
     export = "export", *data, *method, "--final", "--out", out
-    for until, expected in ((8, 0), (9, 1)):
+    for until, expected in ((6, 0), (7, 1)):
         assert call(capsys, *export, "--until", week(until))[0] == 0
         status, printed, _ = call(capsys, "check", out, *data, "--fail-on-alarm")
         assert (status, "Alarm" in printed) == (expected, bool(expected))

@@ -4,7 +4,10 @@ import pandas as pd
 import pytest
 
 import recunc_core as recunc
+from tests.shops import week
 from tests.shortcuts import call
+
+pytestmark = pytest.mark.usefixtures("shared_pools", "shared_runs")
 
 
 @pytest.fixture
@@ -12,7 +15,7 @@ def export(log, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     recunc.load(log, name="orders")
     command = "export --data orders --model trending --horizon 7d --repeats --final --out out.csv"
-    return lambda options: call(capsys, *command.split(), *options.split())
+    return lambda options: call(capsys, *command.split(), "--until", week(5), *options.split())
 
 
 def test_unclear_files_are_asked_about_and_the_answers_are_followed(export, tmp_path):

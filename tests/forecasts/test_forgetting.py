@@ -96,7 +96,7 @@ def test_a_run_that_ends_after_the_erasing_leaves_nothing(log, forecast, cache):
         if progress.fraction and dataset.entry.exists():
             recunc.forget(ANN, "orders")
 
-    forecast(data=dataset, progress=erase)
+    forecast(data=dataset, until=week(5), progress=erase)
     assert (files_with(ANN, cache), len(list_datasets(store()))) == ([], 1)
 
 

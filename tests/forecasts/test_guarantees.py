@@ -9,7 +9,7 @@ from recunc_core.shop.forecast.figures import forecast_charts
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import call
 
-pytestmark = pytest.mark.usefixtures("shared_pools")
+pytestmark = pytest.mark.usefixtures("shared_pools", "shared_runs")
 
 
 @pytest.mark.parametrize("how", [{}, {"preview": True}, {"per_user": True}, {"wide": True}])

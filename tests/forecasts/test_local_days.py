@@ -1,6 +1,7 @@
 """A shop's weeks start at its own midnight."""
 
 import pandas as pd
+import pytest
 
 import recunc_core as recunc
 from tests.shops import hits_in, shop_log, week
@@ -29,6 +30,7 @@ def test_windows_and_checks_follow_the_shops_clock_across_daylight_saving(foreca
         assert recunc.track_record()["happened"].tolist() == [checked["happened"]]
 
 
+@pytest.mark.usefixtures("shared_pools", "shared_runs")
 def test_undoing_an_extension_reopens_the_forecast_that_it_scored(forecast, log):
     forecast(data=recunc.load(log[log["time"] < week(7)], name="orders")).lists(
         final=True, out=sent_file()

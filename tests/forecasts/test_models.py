@@ -8,7 +8,7 @@ import recunc_core as recunc
 from tests.planted import pairs
 from tests.shops import START, WEEK, hits_in, shop_log, week
 
-pytestmark = pytest.mark.usefixtures("shared_pools")
+pytestmark = pytest.mark.usefixtures("shared_pools", "shared_runs")
 DAY = pd.Timedelta(days=1)
 
 
@@ -27,7 +27,9 @@ def test_a_weekly_repurchase_comes_first_with_a_high_chance(forecast, log, model
     assert first["chance"] > 0.7
 
 
-@pytest.mark.parametrize("model", ["trending", "recent-knn", "blend"])
+@pytest.mark.parametrize(
+    "model", ["trending", "recent-knn", pytest.param("blend", marks=pytest.mark.slow)]
+)
 def test_an_item_that_suddenly_rises_is_listed(forecast, log, model):
     """One item is in fashion for two weeks at a time."""
     random = np.random.default_rng(0)
@@ -95,6 +97,7 @@ def test_blend_is_the_default_and_beats_the_simple_rules_that_stand_beside_it(lo
     assert figures["precision"] > max(figures["baselines"].values())
 
 
+@pytest.mark.slow
 def test_lists_are_refilled_from_the_stock_and_their_chances_are_for_those_lists(
     forecast, tmp_path
 ):

@@ -31,6 +31,7 @@ class Latest:
         return items, -np.ones_like(items).cumsum(axis=1)
 
 
+@pytest.mark.slow
 def test_an_implicit_model_gets_chances_that_come_true_and_is_never_stale(forecast, cache):
     model = als()
     figures = forecast(model).metrics()
@@ -82,7 +83,7 @@ def test_scores_of_nan_are_counted_or_refused(forecast):
             return items, np.where(users[:, None] % self.every == 0, np.nan, scores)
 
     with pytest.warns(UserWarning, match="scores are NaN in"):
-        figures = forecast(Diverged(2)).metrics()
+        figures = forecast(Diverged(2), until=week(5)).metrics()
     assert figures["notes"]["lists with NaN scores"] > figures["forecast"]["recipients"]
     with pytest.raises(RecuncError, match=r"scores are NaN in .* Nothing is left"):
         forecast(Diverged(1))
@@ -122,7 +123,7 @@ def test_dated_lists_are_the_windows_and_new_ones_get_chances(forecast, history,
 
 
 def test_new_lists_without_a_history_say_what_is_missing(forecast, history):
-    forecast(Latest())  # its lists are no history of another system's
+    forecast(Latest(), until=week(5))  # its lists are no history of another system's
     with pytest.raises(RecuncError, match="no earlier ones to learn"):
         forecast(None, lists=history[["user", "item"]])
 
@@ -154,6 +155,7 @@ def test_a_failed_import_of_lists_leaves_nothing_behind(dataset, frame):
     assert (len(store().entries("datasets")), store().entries("heldout")) == (1, [])
 
 
+@pytest.mark.usefixtures("shared_pools")
 def test_a_result_shows_itself_and_gives_its_charts_and_tables(forecast, dataset):
     for result in (forecast(), recunc.run(dataset, "mf", params={"epochs": 5})):
         assert result.verdict().split(".")[0] in result._repr_html_().replace("&#39;", "'")
@@ -169,6 +171,7 @@ def test_a_result_shows_itself_and_gives_its_charts_and_tables(forecast, dataset
     assert "Expected hits" in forecast().report()
 
 
+@pytest.mark.usefixtures("shared_pools")
 def test_compare_gives_paired_differences_for_each_seed(dataset, forecast):
     popular, knn = (
         recunc.run(dataset, model, "score", seeds=2) for model in ("popular", "itemknn")
@@ -201,6 +204,7 @@ def test_own_models_keep_names_that_tell_them_apart(dataset):
         recunc.run(dataset, "itemknn", label="Ours")
 
 
+@pytest.mark.slow
 def test_an_own_model_has_an_ensemble_and_is_tuned_under_a_horizon(forecast, log):
     assert (
         forecast(als(), estimator="ensemble", params={"members": 2}).lists()["uncertainty"].max()

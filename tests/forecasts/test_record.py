@@ -11,7 +11,7 @@ from tests.shortcuts import sent_file
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
-    pytest.mark.usefixtures("shared_pools"),
+    pytest.mark.usefixtures("shared_pools", "shared_runs"),
 ]
 
 

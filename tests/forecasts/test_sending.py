@@ -20,7 +20,7 @@ from tests.shortcuts import as_json, call, store
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
-    pytest.mark.usefixtures("shared_pools"),
+    pytest.mark.usefixtures("shared_pools", "shared_runs"),
 ]
 METHOD = {"model": "buy-again", "horizon": "7d", "repeats": True, "windows": 1}
 FLAGS = ["--model", "buy-again", "--horizon", "7d", "--repeats", "--windows", 1]
@@ -140,7 +140,6 @@ def test_a_campaign_keeps_its_dataset_whatever_the_folder_holds(first, capsys):
         recunc.export("weekly", "sent.csv", data="./orders")
 
 
-@pytest.mark.parametrize("link", [None, os.symlink, os.link])
 @pytest.mark.parametrize(
     ("command", "victim"),
     [
@@ -150,16 +149,17 @@ def test_a_campaign_keeps_its_dataset_whatever_the_folder_holds(first, capsys):
         ("export --data log.csv --final {forecast}", "log.csv"),
     ],
 )
-def test_an_export_does_not_overwrite_an_input(first, capsys, command, victim, link):
+def test_an_export_does_not_overwrite_an_input(first, capsys, command, victim):
     write_ids("stock.csv", ["p1", "p2"], "item")
     EARLIER.to_csv("log.csv", index=False)
-    before, out = Path(victim).read_bytes(), victim
-    if link:
-        link(victim, out := "linked.csv")
+    before = Path(victim).read_bytes()
+    Path("soft.csv").symlink_to(victim)
+    Path("hard.csv").hardlink_to(victim)
     arguments = command.format(forecast=" ".join(map(str, FLAGS))).split()
-    status, _, error = call(capsys, *arguments, "--out", out)
-    assert (status, "one of its inputs" in error) == (2, True)
-    assert Path(victim).read_bytes() == before
+    for out in (victim, "soft.csv", "hard.csv"):
+        status, _, error = call(capsys, *arguments, "--out", out)
+        assert (status, "one of its inputs" in error) == (2, True)
+        assert Path(victim).read_bytes() == before
 
 
 def test_no_other_output_overwrites_an_input(tmp_path, monkeypatch, capsys, frame):
