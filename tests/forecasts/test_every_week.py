@@ -4,6 +4,7 @@ import re
 import shlex
 
 import pandas as pd
+import pytest
 
 import recunc_core as recunc
 from recunc_core.storage.entries import PROJECT_ROOT
@@ -11,9 +12,10 @@ from tests.shops import START, WEEK, hits_in, shop_log, week
 from tests.shortcuts import call
 
 
+@pytest.mark.slow
 def test_three_weeks_of_import_export_and_check(capsys, tmp_path, monkeypatch):
-    page = (PROJECT_ROOT / "docs" / "every-week.md").read_text("utf-8")
-    once, monday, has_it_paid, python = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    page = (PROJECT_ROOT / "docs" / "campaigns.md").read_text("utf-8")
+    once, monday, python, *_ = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
 
     def run(block):
         said = ""
@@ -33,8 +35,9 @@ def test_three_weeks_of_import_export_and_check(capsys, tmp_path, monkeypatch):
         log[overlapping].to_csv("new-orders.csv", index=False)
         sent = pd.read_csv("sent.csv").melt(["user", "from", "until"], value_name="item")
         counts.append(hits_in(sent[sent["variable"].str.startswith("item_")], log))
-        assert f"and {counts[-1]} happened in all" in run(monday)
-    assert "Over 3 mailings" in run(has_it_paid)
+        said = run(monday)
+        assert f"and {counts[-1]} happened in all" in said
+    assert "Over 3 mailings" in said
     exec(python)
     assert "Over 3 mailings" in capsys.readouterr().out
     assert recunc.track_record()["happened"].dropna().tolist() == counts
