@@ -33,7 +33,7 @@ def test_two_weeks_with_nothing_given_twice_but_the_consent(page, tmp_path):
     recunc.run("orders", "buy-again", horizon="7d", repeats=True)
     with Server() as server:
         page.goto(f"{server.url}/forecast?dataset=orders&model=buy-again&horizon=7d&repeats=true")
-        click(page, "Mail lists in a campaign")
+        click(page, "Mail lists in a campaign", "link")
         upload(page, "who may be mailed", consent, tmp_path / "consent.csv")
         type_in(page, "Fewest new items", "2")
         type_in(page, "Control group (%)", "30")
