@@ -13,7 +13,9 @@ from pages.common.results import require_result
 from pages.common.selection import OF_A_CAMPAIGN, Selection, current
 from pages.common.uploads import ask_file
 from pages.shop.orders import add_orders
+from recunc_core.errors import option
 from recunc_core.exporting.files import Destination
+from recunc_core.present.numbers import series
 from recunc_core.present.wording import ANY_HORIZON, wording_for
 from recunc_core.progress import Progress
 from recunc_core.shop.forecast.presenter import ASSUMPTION
@@ -33,14 +35,15 @@ from recunc_core.shop.mailing.storage import campaign_names, stored_campaign
 from recunc_core.storage.datasets import Dataset, named_dataset
 
 SHARES = {
-    "holdout": "These get nothing, every week, so that a check can tell what mailing adds.",
-    "precision": "About nine mailings in ten will have this share of hits. 0 sends everything.",
+    "holdout": ("Control group (%)", "These get nothing, so that a check can tell what mail adds."),
+    "precision": ("Guaranteed precision (%)", "Nine mailings in ten reach it. 0 sends everything."),
 }
 COUNTS = {
     "max_users": "Those with the most to expect. 0 mails everybody.",
     "new_items": "In each list, of those that the user has never had.",
     "rest": "An item is not sent to a user again for this many mailings.",
 }
+MOST = 10**9
 SHOWN_ROWS = 50
 
 
@@ -87,19 +90,20 @@ def ask_id_lists(dataset: Dataset, occasion: str) -> dict[str, IdList]:
 def ask_options(stored: MailingSpec) -> dict[str, Any]:
     """Ask for the usual options, starting from the campaign's. The command line has the rest."""
     options: dict[str, Any] = {}
-
-    def ask(name: str, most: float, usual: float, help_text: str) -> Any:
-        label = CONTROLS.get(name, "Guaranteed precision (%)")
-        key = OF_A_CAMPAIGN + name
-        return address.number(label, key, type(most)(0), most, usual, help=help_text, width=170)
-
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        for name, help_text in SHARES.items():
-            percentage = ask(name, 99.0, round(100.0 * (getattr(stored, name) or 0), 6), help_text)
+        for name, (label, help_text) in SHARES.items():
+            usual = round(100.0 * (getattr(stored, name) or 0), 6)
+            look = {"step": 1.0, "format": "%g", "help": help_text, "width": 170}
+            percentage = address.number(label, OF_A_CAMPAIGN + name, 0.0, 99.0, usual, **look)
             options[name] = round(percentage / 100, 8) or None
         for name, help_text in COUNTS.items():
-            options[name] = ask(name, 10**9, getattr(stored, name), help_text)
+            usual = getattr(stored, name)
+            options[name] = address.number(
+                CONTROLS[name], OF_A_CAMPAIGN + name, 0, MOST, usual, help=help_text, width=170
+            )
         options["wide"] = address.toggle("One row a user", f"{OF_A_CAMPAIGN}wide", stored.wide)
+    if others := [option(*each) for each in stored.options.items() if each[0] not in options]:
+        caption(f"It also keeps {series(others)}, which the command line can change.")
     return options
 
 
@@ -151,7 +155,6 @@ given = ask_id_lists(dataset, occasion)
 # Stored consent is named, because this page shows its date and asks for confirmation.
 changes = {"only_users": stored.only_users} | given | ask_options(stored)
 spec = describe_mailing(stored, changes, dataset, report)
-st.text(on_page(spec.settings))
 if "only_users" not in given:
     require_confirmed(spec.only_users, occasion)
 run = forecast_of(spec, dataset)

@@ -29,7 +29,7 @@ from recunc_core.cli.output import (
 )
 from recunc_core.data.reading.databases import database_url
 from recunc_core.data.times import time_of
-from recunc_core.errors import RecuncError, worded
+from recunc_core.errors import RecuncError, option, worded
 from recunc_core.exporting.files import Destination
 from recunc_core.present.wording import ANY_HORIZON, Wording, wording_for
 from recunc_core.shop.mailing.results import readable_record
@@ -100,8 +100,7 @@ def export(
         table = _send_campaign(campaign, out, table_name, given, reading)
         _print_written(table, place, OF_MAILINGS)
         if not (sending.preview or sending.per_user):
-            settings = worded(find_campaign(Store.default(), campaign).settings, as_flag)
-            print(printable(f"The campaign '{campaign}' keeps: {settings}"))
+            _print_settings(find_campaign(Store.default(), campaign))
         return
     if unset:
         raise RecuncError("--unset drops a stored option. Add --campaign.")
@@ -151,6 +150,14 @@ def _print_written(table: pd.DataFrame, place: str, say: Wording) -> None:
     print(say(f"Wrote {what} for {users} to {{}}.", place))
     if summary := table.attrs.get("summary"):
         print(say(summary))
+
+
+def _print_settings(campaign: MailingSpec) -> None:
+    method = {name: campaign.method.get(name) for name in ("model", "horizon", "repeats")}
+    files = {name: ids.path or f"({len(ids.ids):,} ids)" for name, ids in campaign.id_lists.items()}
+    settings = {"data": campaign.dataset} | method | campaign.options | files
+    flags = " ".join(option(name, value) for name, value in settings.items() if value)
+    print(printable(f"The campaign '{campaign.campaign}' keeps: {worded(flags, as_flag)}"))
 
 
 @with_option_groups

@@ -87,14 +87,6 @@ class MailingSpec(BaseModel, frozen=True, extra="forbid"):
         return self.id_lists[keyword].ids if keyword in self.id_lists else None
 
     @property
-    def settings(self) -> str:
-        """The data, the method and the options in use, for each surface to spell in its own way."""
-        method = {name: self.method.get(name) for name in ("model", "horizon", "repeats")}
-        files = {name: ids.path or f"{len(ids.ids):,} ids" for name, ids in self.id_lists.items()}
-        settings = {"data": self.dataset} | method | self.options | files
-        return " ".join(option(name, value) for name, value in settings.items() if value)
-
-    @property
     def cut(self) -> Cut:
         """How far down the lists to go."""
         # New items have the lowest chances, so a cut of single items would take them out again.
