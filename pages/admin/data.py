@@ -12,7 +12,6 @@ from pages.common.display import (
     figures,
     heading,
     link,
-    panes,
     section,
     showing_progress,
     table,
@@ -29,7 +28,7 @@ from recunc_core.jobs.queue import submit
 from recunc_core.jobs.work import RunWork
 from recunc_core.pipeline.outside import with_own_files
 from recunc_core.pipeline.planning import plan_run
-from recunc_core.present.charts import contents_sentence, profile_lengths, reading_table
+from recunc_core.present.charts import contents_sentence, profile_lengths
 from recunc_core.present.numbers import percent
 from recunc_core.present.verdicts import dropped_warning
 from recunc_core.storage.datasets import Dataset
@@ -63,23 +62,17 @@ def this_dataset(dataset: Dataset) -> None:
 
 
 def _what_was_read(dataset: Dataset) -> None:
-    section(
-        "What was dropped or merged?", None if dataset.dropped else "Nothing: every row was used."
-    )
-    if dataset.dropped:
-        table(pd.DataFrame(dataset.dropped.items(), columns=["Reason", "Rows"]), "dropped")
-    if dataset.log and dataset.log.decisions:
-        section("What was decided about the rest?", "Import again to overrule any of this.")
-        table(pd.DataFrame(dataset.log.decisions.items(), columns=["Decision", "Rows"]), "decided")
-    roles = reading_table(dataset)
-    if len(roles):
+    counts = [("Dropped or merged", *each) for each in dataset.dropped.items()]
+    counts += [("Kept", *each) for each in (dataset.log.decisions if dataset.log else {}).items()]
+    counts += [("Kind of event", *each) for each in dataset.kinds.items()]
+    section("What became of the rows?", None if counts else "Every row was used as it is.")
+    if counts:
+        table(pd.DataFrame(counts, columns=["Outcome", "Reason", "Rows"]), "dropped")
+    roles = [(name, role or "not used") for name, role in dataset.columns.items()]
+    roles += [(name.replace("_", " "), f"{least:g}") for name, least in dataset.filters]
+    if roles:
         section("How was it read?")
-        table(roles, "columns")
-    if dataset.kinds:
-        section(
-            "Which kinds of event are there?", "All are history. The sidebar says which are hits."
-        )
-        table(pd.DataFrame(dataset.kinds.items(), columns=["Kind", "Events"]), "kinds")
+        table(pd.DataFrame(roles, columns=["Column or filter", "Taken as"]), "columns")
 
 
 def _offer_deleting(dataset: Dataset) -> None:
@@ -94,30 +87,32 @@ def outside_recommender(selection: Selection) -> None:
     """Import another recommender's lists, and queue their evaluation."""
     dataset = selection.dataset
     split = selection.split
-    heldout = None
     if split.rolling:
         section(
             "Bring the lists that you sent",
             "Columns: date, user and item; optionally score or rank. Each date starts a window. "
             "Lists with no date are the next ones to send, and join those imported before.",
         )
-        lists = ask_file("Lists", "outside-lists", "The recommender's output.")
     else:
         _offer_split(selection)
         section(
             "2. Bring its lists back",
-            "Columns: user and item; optionally score or rank, member or uncertainty. Thirty items "
-            "a user or more leave room for those that the user already has.",
+            "A row for each user and item, or for each user; optionally with scores or ranks. "
+            "Thirty items a user or more leave room for those that the user already has.",
         )
-        left, right = panes(2, 280)
-        with left:
-            lists = ask_file("Lists", "outside-lists", "The recommender's output.")
-        with right:
-            help_text = "Judge the lists against these, with the dataset as the training data."
-            heldout = ask_file("Your own held-out pairs (optional)", "heldout", help_text)
+    lists = ask_file("Lists", "outside-lists", "The recommender's output.")
+    heldout = None
+    if not split.rolling:
+        help_text = "Judge the lists against these, with the dataset as the training data."
+        heldout = ask_file("Your own held-out pairs (optional)", "heldout", help_text)
+    with st.container(horizontal=True):
+        columns = st.text_input("List columns", placeholder="Guess; or score=est, item=3")
+        is_lower = st.selectbox("Lower is better", [True, False], None, placeholder="Guess")
     if st.button("Import and evaluate", type="primary", disabled=lists is None) and lists:
         with showing_progress() as progress:
-            dataset, split, key = with_own_files(dataset, split, lists, heldout, progress)
+            dataset, split, key = with_own_files(
+                dataset, split, lists, heldout, progress, None, None, columns, is_lower
+            )
         spec = plan_run(dataset, split, "external", "calibrated", {"lists": key}, k=selection.k)
         submit(dataset.store, RunWork(spec=spec))
         opened = address_of(dataset, spec) | {"data_view": None}

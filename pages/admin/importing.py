@@ -191,15 +191,15 @@ def public_datasets() -> None:
     stored = {dataset.catalogue for dataset in list_datasets(Store.default())} | set(BUNDLED)
     rows = []
     for name, entry in CATALOGUE.items():
-        to_get = "Download" if entry.downloadable else "You supply it"
-        sizes = {"Users": entry.users, "Items": entry.items, "Interactions": entry.interactions}
+        to_get = "Download" if entry.downloads else "You supply it"
+        sizes = dict(zip(("Users", "Items", "Interactions"), entry.size, strict=True))
         status = "Stored" if name in stored else to_get
         rows.append({"Dataset": entry.label, **sizes, "Status": status})
     table(pd.DataFrame(rows), "catalogue")
     name = st.selectbox("Public dataset", list(CATALOGUE), 1, lambda n: CATALOGUE[n].label)
     entry = CATALOGUE[name]
     st.caption(f"{entry.credit}. {entry.terms} {entry.address}")
-    if name not in stored and not entry.downloadable:
+    if name not in stored and not entry.downloads:
         st.info("Get its files from the address above, then bring them in under Import.")
     elif st.button("Open" if name in stored else "Download", type="primary"):
         with showing_progress() as progress:

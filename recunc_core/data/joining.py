@@ -16,7 +16,6 @@ from recunc_core.errors import RecuncError, option
 
 SECOND = 1_000_000
 ROUNDINGS = (1, SECOND, 60 * SECOND, HOUR, DAY)
-QUARTER_HOUR = HOUR // 4
 FEWEST_SHIFTED = 3
 OVERLAP = "also in another file (counted once)"
 CANCELLED = "cancelled in a later file"
@@ -58,6 +57,8 @@ def joined_exports(logs: list[Events]) -> Events:
     for log in later:
         if span_of(log).start <= span_of(runs[-1][-1]).end or log.cancelled:
             runs.append([])
+        else:
+            _refuse_another_clock(runs[-1][-1], log)
         runs[-1].append(log)
     findings = _findings(logs)
     dropped = Counter(findings["dropped"])
@@ -84,7 +85,7 @@ def join(older: Events, newer: Events) -> Joined:
     new = _table(newer, names, line_columns)
     same = _same_lines(old, new)
     if len(same) < len(new):
-        _refuse_another_clock(old, new)
+        _refuse_another_clock(older, newer)
     is_corrected = np.zeros(len(same), bool)
     for name in UNKNOWN.keys() & newer.columns.keys():
         was = old[name].to_numpy()[same["old"]]
@@ -129,32 +130,27 @@ def _findings(logs: list[Events]) -> dict[str, Any]:
     }
 
 
-def _refuse_another_clock(old: pd.DataFrame, new: pd.DataFrame) -> None:
+def _refuse_another_clock(older: Events, newer: Events) -> None:
     """Refuse exports that have the same lines in their overlap, but all some hours apart."""
     old, new = (
-        table.loc[table["times"].between(start - DAY, end + DAY), ["users", "items", "times"]]
-        for table, (start, end) in (
-            (old, new["times"].agg(["min", "max"])),
-            (new, old["times"].agg(["min", "max"])),
-        )
+        log.between(span.start - DAY, span.end + DAY).frame().sort_values("time")
+        for log, span in ((older, span_of(newer)), (newer, span_of(older)))
     )
-    pairs = pd.merge_asof(
-        new.sort_values("times"),
-        old.sort_values("times").assign(was=old["times"]),
-        on="times",
-        by=["users", "items"],
-        direction="nearest",
-        tolerance=DAY - HOUR,
-    ).dropna()
-    apart = ((pairs["times"] - pairs["was"]) / (60 * SECOND)).round() * 60 * SECOND
-    shifts = apart[apart % QUARTER_HOUR == 0].value_counts()
-    if shifts.empty or abs(shifts.index[0]) < 2 * QUARTER_HOUR:
+    if old.empty or new.empty:
+        return
+    nearest = pd.merge_asof(
+        new, old.assign(was=old["time"]), on="time", by=["user", "item"], direction="nearest"
+    )
+    hours = (nearest["time"] - nearest["was"]).dt.round("min") / pd.Timedelta("1h")
+    shifts = hours[(hours % 0.25 == 0) & (hours.abs() < 24)].value_counts()
+    if shifts.empty or abs(shifts.index[0]) < 0.5:
         return
     shift = shifts.index[0]
-    overlap = (new["times"] - shift).between(old["times"].min(), old["times"].max()).sum()
+    moved = new["time"] - pd.Timedelta(hours=shift)
+    overlap = moved.between(old["time"].min(), old["time"].max()).sum()
     if shifts.iloc[0] >= max(FEWEST_SHIFTED, overlap / 3):
         raise RecuncError(
-            f"{shifts.iloc[0]:,} lines are in both exports, but {abs(shift) / HOUR:g} hours apart, "
+            f"{shifts.iloc[0]:,} lines are in both exports, but {abs(shift):g} hours apart, "
             "so the two are on different clocks. Export both on one clock, or with offsets, and "
             f"name the shop's {option('timezone')}."
         )

@@ -15,13 +15,13 @@ from recunc_core.arrays import (
     entry_rows,
     has_entries,
     keep_entries,
-    ones_at,
     places_in_rows,
     row_lengths,
 )
 from recunc_core.data.events import Events, Filters, Interactions
 from recunc_core.data.history import History
-from recunc_core.data.ids import union_of
+from recunc_core.data.ids import positions_in
+from recunc_core.data.joining import concatenated
 from recunc_core.errors import RecuncError, TooLittleDataError
 from recunc_core.identity import random_for
 
@@ -91,10 +91,7 @@ class Split:
 
     def judged_on(self, targets: Events) -> "Split":
         """Move the pairs that have none of these events to training, so they are never held out."""
-        matrix = self.data.matrix
-        is_target = has_entries(
-            targets.reindexed(self.data).pairs(), entry_rows(matrix), matrix.indices
-        )
+        is_target = _among(Events.of_pairs(self.data), targets.interactions())
         return replace(self, parts=np.where(is_target, self.parts, TRAIN).astype(np.int8))
 
 
@@ -196,46 +193,20 @@ def join_heldout(
     all of them are in the data, that is the whole log, and they are the part to hold out.
     If only the data has ratings, held-out pairs get its mean. Times are kept if both have them.
     """
-    user_ids = union_of(data.user_ids, heldout.user_ids)
-    item_ids = union_of(data.item_ids, heldout.item_ids)
-    known, held = (_pair_numbers(part, user_ids, item_ids) for part in (data, heldout))
-    # Both orders are natural, so renumbering leaves each set of pairs sorted.
-    places = np.searchsorted(known, held)
-    new = known[np.minimum(places, len(known) - 1)] != held
-
-    if not new.any():
-        return data, np.isin(known, held), {}
-
-    def joined(own: Array, added: Array) -> Array:
-        return np.insert(own, places[new], added[new])
-
-    ratings = times = None
-    if data.ratings is not None:
-        mean = np.full(len(held), data.ratings.mean())
-        ratings = joined(data.ratings, mean if heldout.ratings is None else heldout.ratings)
-    if data.times is not None and heldout.times is not None:
-        times = joined(data.times, heldout.times)
-    union = replace(
-        data,
-        user_ids=user_ids,
-        item_ids=item_ids,
-        matrix=ones_at(
-            *np.divmod(joined(known, held), len(item_ids)), (len(user_ids), len(item_ids))
-        ),
-        ratings=ratings,
-        times=times,
-        time_problem=data.time_problem or heldout.time_problem,
-        titles=None,
-        genres=None,
-    )
-    for part in (heldout, data):
-        union = union.titled(part.details())
+    own, held = (Events.of_pairs(part) for part in (data, heldout))
+    is_new = ~_among(held, data)
+    if not is_new.any():
+        return data, _among(own, heldout), {}
+    if data.ratings is not None and heldout.ratings is None:
+        held = replace(held, ratings=np.full(len(held), data.ratings.mean()))
+    events = concatenated([own, held.where(is_new)]).titled(data.details())
+    union = replace(events.interactions(), dropped=data.dropped, filtered_users=data.filtered_users)
     counts = {
-        "held-out pairs that are also in the data": int(np.count_nonzero(~new)),
-        "held-out users that the data lacks": len(user_ids) - len(data.user_ids),
-        "held-out items that the data lacks": len(item_ids) - len(data.item_ids),
+        "held-out pairs that are also in the data": int(np.count_nonzero(~is_new)),
+        "held-out users that the data lacks": len(union.user_ids) - len(data.user_ids),
+        "held-out items that the data lacks": len(union.item_ids) - len(data.item_ids),
     }
-    return union, joined(np.zeros(len(known), dtype=bool), new), counts
+    return union, ~_among(events, data), counts
 
 
 def join_both(
@@ -244,15 +215,13 @@ def join_both(
     """Join validation and held-out pairs to the data, as `join_heldout` does. Return the parts."""
     known, is_validation, validation_counts = join_heldout(data, validation)
     joined, is_test, counts = join_heldout(known, heldout)
-    parts = np.where(is_test, TEST, TRAIN).astype(np.int8)
-    ids = joined.user_ids, joined.item_ids
-    if np.isin(_pair_numbers(validation, *ids), _pair_numbers(heldout, *ids)).any():
+    if _among(Events.of_pairs(validation), heldout).any():
         raise RecuncError(
             "Some pairs are both held out and for validation, so tuning would see the test. "
             "Remove them from one of the two."
         )
-    places = np.searchsorted(_pair_numbers(joined, *ids), _pair_numbers(known, *ids))
-    parts[places[is_validation]] = VALIDATION
+    parts = np.where(is_test, TEST, TRAIN).astype(np.int8)
+    parts[np.flatnonzero(_among(Events.of_pairs(joined), known))[is_validation]] = VALIDATION
     counts |= {what.replace("held-out", "validation"): n for what, n in validation_counts.items()}
     return joined, parts, counts
 
@@ -306,9 +275,8 @@ def _shuffled_places(matrix: Matrix, random: np.random.Generator) -> Array:
     return places_in_rows(matrix, random.random(matrix.nnz))
 
 
-def _pair_numbers(
-    part: Interactions, user_ids: "pd.Index[str]", item_ids: "pd.Index[str]"
-) -> Array:
-    users = user_ids.get_indexer(part.user_ids).astype(np.int64)[entry_rows(part.matrix)]
-    pairs: Array = users * len(item_ids) + item_ids.get_indexer(part.item_ids)[part.matrix.indices]
-    return pairs
+def _among(events: Events, data: Interactions) -> Array:
+    """Mark the events whose pair the data has."""
+    users = positions_in(events.user_ids, data.user_ids)[events.users]
+    items = positions_in(events.item_ids, data.item_ids)[events.items]
+    return np.asarray(has_entries(data.matrix, users, items) & (users >= 0) & (items >= 0))

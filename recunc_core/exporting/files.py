@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recunc_core.data.reading.databases import BATCH_ROWS, connected, database_url, table_name
 from recunc_core.data.reading.files import scratch_folder
-from recunc_core.data.reading.formats import connect
 from recunc_core.data.reading.sources import existing_path
-from recunc_core.data.reading.table import neutralise
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.storage.entries import replace_file
@@ -23,6 +22,12 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
 
 WRITE_ROWS = "COPY cells TO $path (FORMAT csv, HEADER false, NEW_LINE '\\r\\n')"
+
+# A cell that already begins with apostrophes gets one more, so that reading undoes it exactly.
+FORMULA = r"^('*\s*[=+\-@]|'*[\t\r]|'+\d+$)"
+# Numbers and our own intervals, such as "-0.12 (-0.20 to +0.01)", can call nothing.
+PLAIN_NUMBER = r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?"
+HARMLESS = rf"^(-\d+(\.\d+)?(e[-+]?\d+)?|{PLAIN_NUMBER} \({PLAIN_NUMBER} to {PLAIN_NUMBER}\))$"
 
 LONGEST_NAME = 63
 """In bytes. PostgreSQL would cut a longer one, which could then be another table's."""
@@ -150,8 +155,11 @@ def _lines(frame: pd.DataFrame) -> bytes:
     """Return the rows as CSV. DuckDB writes what pandas would, several times as fast."""
     if frame.empty:
         return b""
+    import duckdb
+
     cells = pa.table({str(n): _cells(frame.iloc[:, n]) for n in range(frame.shape[1])})
-    with scratch_folder() as folder, connect() as connection, writing_to(Path(folder)):
+    with scratch_folder() as folder, duckdb.connect() as connection, writing_to(Path(folder)):
+        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         connection.register("cells", cells).execute(WRITE_ROWS, {"path": f"{folder}/rows"})
         return Path(folder, "rows").read_bytes()
 
@@ -160,7 +168,7 @@ def _cells(column: "pd.Series[Any]") -> pa.Array:
     if column.dtype.kind in "iuf":
         return pa.array(column)
     codes, distinct = (column.astype("str") if column.dtype == object else column).factorize()
-    text = neutralise(pa.array(pd.Series(distinct).astype("str"), pa.large_string()))
+    text = _neutralised(pa.array(pd.Series(distinct).astype("str"), pa.large_string()))
     is_empty = np.append(text.to_numpy(zero_copy_only=False) == "", True)[codes]
     return pa.DictionaryArray.from_arrays(codes, text, mask=is_empty)
 
@@ -182,6 +190,12 @@ def _target(address: str, table: str | None) -> tuple["URL", str]:
 def _mark(name: str) -> str:
     """Return the name of the constraint that marks a table as ours. It does not fit a copy."""
     return f"made_by_recunc_{content_key(name)}"
+
+
+def _neutralised(cells: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    marked = pc.replace_substring_regex(cells, FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(cells, HARMLESS), cells, marked)
 
 
 def _is_ours(connection: "Connection", typed: str) -> bool:

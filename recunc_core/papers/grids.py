@@ -136,11 +136,12 @@ def counterpart(paper: str, dataset: Dataset) -> tuple[str | None, str | None]:
     if not dataset.catalogue or dataset.catalogue not in set(published(paper)["dataset"]):
         return None, "This is not one of the paper's datasets: compare patterns, not values."
     entry = CATALOGUE[dataset.catalogue]
-    sizes = (dataset.users, entry.users), (dataset.interactions, entry.interactions)
+    users, _, interactions = entry.size
+    sizes = (dataset.users, users), (dataset.interactions, interactions)
     if not dataset.filtered and all(abs(own / full - 1) <= SIZE_TOLERANCE for own, full in sizes):
         return dataset.catalogue, None
     return dataset.catalogue, (
         f"This is not the paper's own copy of {entry.label}: it has {dataset.users:,} users and "
-        f"{dataset.interactions:,} interactions, against {entry.users:,} and "
-        f"{entry.interactions:,}."
+        f"{dataset.interactions:,} interactions, against {users:,} and "
+        f"{interactions:,}."
     )

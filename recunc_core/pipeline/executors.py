@@ -22,6 +22,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 Device: TypeAlias = Literal["auto", "cpu", "cuda"]
 
+LOST_SCHEDULER = "The connection to the Dask scheduler was lost. Finished work is kept; try again."
 CONNECT_SECONDS = 10
 WORKER_WAIT_SECONDS = 60
 
@@ -99,6 +100,7 @@ class ClusterExecutor(Executor):
     ) -> Iterator[Result]:
         from distributed import KilledWorker, wait
         from distributed.client import FutureCancelledError
+        from distributed.comm.core import CommClosedError
 
         queues = self._queues(work, tasks, shared)
         pending = {future: queue for queue, at_once in queues for future in islice(queue, at_once)}
@@ -118,10 +120,8 @@ class ClusterExecutor(Executor):
                 "One task killed several cluster workers, most likely by exhausting their memory. "
                 f"Give the workers more, or run without {option('scheduler')}."
             ) from None
-        except FutureCancelledError:
-            raise RecuncError(
-                "The connection to the cluster was lost. Finished work is kept; try again."
-            ) from None
+        except (FutureCancelledError, CommClosedError):
+            raise RecuncError(LOST_SCHEDULER) from None
         finally:
             for future in pending:
                 future.release()
@@ -189,3 +189,5 @@ def _require_workers(client: "Client") -> None:
         raise RecuncError(
             "The scheduler has no workers. Start one with `dask worker`; finished work is kept."
         ) from None
+    except OSError:
+        raise RecuncError(LOST_SCHEDULER) from None

@@ -61,8 +61,8 @@ def with_own_files(
     if lists is not None and not sources:
         raise RecuncError(f"{option('lists')} is empty. Give a file or a table.")
     if not isinstance(list_columns, Mapping):
-        texts = [list_columns] if isinstance(list_columns, str) else list_columns or []
-        list_columns = dict(text.partition("=")[::2] for text in texts)
+        texts = list_columns.split(",") if isinstance(list_columns, str) else list_columns or []
+        list_columns = dict(text.strip().partition("=")[::2] for text in texts if text.strip())
     # Read first, so that a bad file leaves nothing behind.
     reading = {"columns": list_columns, "lower_is_better": lower_is_better}
     tables = [_read_outside(source, dataset, split.rolling, reading) for source in sources]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
 from recunc_core.arrays import row_lengths
@@ -245,13 +244,6 @@ def contents_sentence(dataset: Dataset, *, has_titles: bool) -> str:
         sentence += f" Its {dataset.log.events:,} events run from {' to '.join(days)}"
         sentence += f", in {dataset.timezone}." if dataset.timezone else "."
     return f"{sentence} {dataset.time_fault or ''}".strip()
-
-
-def reading_table(dataset: Dataset) -> pd.DataFrame:
-    """List what each column was taken for, and the filters."""
-    columns = [(name, role or "not used") for name, role in dataset.columns.items()]
-    filters = [(name.replace("_", " "), f"{least:g}") for name, least in dataset.filters]
-    return pd.DataFrame(columns + filters, columns=["Column or filter", "Taken as"])
 
 
 def validation_curves(curves: Mapping[str, list[float]]) -> Chart:

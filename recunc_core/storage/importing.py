@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,16 +13,10 @@ import pandas as pd
 from recunc_core.data.events import Filters, Interactions, filtered
 from recunc_core.data.reading.catalogue import BUNDLED, CATALOGUE, RESERVED_NAMES
 from recunc_core.data.reading.databases import database_name, database_url
-from recunc_core.data.reading.files import full_path, is_archive, reading_files
+from recunc_core.data.reading.files import full_path, reading_files
 from recunc_core.data.reading.locating import files_under, plain_stem, titles_beside
 from recunc_core.data.reading.options import FILTERS, GUESS_EVERYTHING, RULES, ReadOptions
-from recunc_core.data.reading.sources import (
-    Source,
-    existing_path,
-    no_such_source,
-    read_source,
-    titled,
-)
+from recunc_core.data.reading.sources import existing_path, no_such_source, read_source, titled
 from recunc_core.errors import RecuncError, option
 from recunc_core.identity import content_key
 from recunc_core.progress import Progress, Reporter, silent
@@ -47,26 +41,6 @@ Data: TypeAlias = Table | Dataset
 Kinds: TypeAlias = str | Sequence[str]
 
 
-@dataclass
-class _ProgressBar:
-    """The part of tqdm's interface that pooch drives."""
-
-    stage: str
-    progress: Reporter
-    total: int = 0
-    done: int = 0
-
-    def update(self, size: int) -> None:
-        self.done += size
-        self.progress(Progress(self.stage, min(self.done / self.total, 1) if self.total else None))
-
-    def reset(self) -> None:
-        self.done = 0
-
-    def close(self) -> None:
-        """There is no terminal line to finish."""
-
-
 def source_files(source: object, options: ReadOptions) -> list[Path]:
     """Return every file that reading the source could look at."""
     files = [full_path(options.items)] if options.items else []
@@ -75,13 +49,13 @@ def source_files(source: object, options: ReadOptions) -> list[Path]:
             if source.is_dir():
                 files += files_under(source)
             else:
-                files += [source, *([] if is_archive(source) else titles_beside(source))]
+                files += [source, *titles_beside(source)]
     return files
 
 
 def open_dataset(
     store: Store,
-    source: Source | str | Dataset,
+    source: Data,
     options: ReadOptions = GUESS_EVERYTHING,
     name: str | None = None,
     progress: Reporter = silent,
@@ -129,23 +103,30 @@ def _download(store: Store, name: str, progress: Reporter) -> Path:
 
     entry = CATALOGUE[name]
     supply = f"give the path of your copy in place of the name, with {option('layout', name)}"
-    if not entry.downloadable:
+    if not entry.downloads:
         raise RecuncError(
             f"{entry.label} cannot be downloaded automatically. Get it from its publisher "
             f"({entry.address}), then {supply}."
         )
+
+    def fetch(url: str, target: str, _: object) -> None:
+        response = requests.get(url, stream=True, timeout=TIMEOUT_SECONDS)
+        with response, Path(target).open("wb") as file:
+            response.raise_for_status()
+            size = int(response.headers.get("content-length", 0))
+            for chunk in response.iter_content(CHUNK_BYTES):
+                file.write(chunk)
+                share = min(file.tell() / size, 1) if size else None
+                progress(Progress(f"Downloading {entry.label}", share))
+
     pooch.get_logger().setLevel("WARNING")
     folder = store.root / "downloads" / name
+    mirror = os.environ.get("RECUNC_MIRROR")
     with store.locked(f"download-{name}"), store.writing():
-        for file in entry.downloads:
-            mirror = os.environ.get("RECUNC_MIRROR")
-            url = f"{mirror.rstrip('/')}/{Path(file.url).name}" if mirror else file.url
-            bar = _ProgressBar(f"Downloading {entry.label}", progress)
-            fetch = pooch.HTTPDownloader(bar, chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS)
+        for address in entry.downloads:
+            url = f"{mirror.rstrip('/')}/{Path(address).name}" if mirror else address
             try:
-                path = pooch.retrieve(
-                    url, file.checksum, Path(file.url).name, folder, downloader=fetch
-                )
+                path = pooch.retrieve(url, entry.checksum, Path(url).name, folder, downloader=fetch)
             except (requests.RequestException, ValueError) as error:
                 raise RecuncError(
                     f"{entry.label} could not be downloaded from {url}: {_cause(error)}. "
@@ -177,7 +158,7 @@ def _open_catalogue(
     whole.sort(key=lambda dataset: dataset.name != source)
     if whole and options.stated <= REFINEMENTS | {"layout"} and whole[0].is_sound():
         return _refined(whole[0], options, name)
-    if source not in BUNDLED and not CATALOGUE[source].downloadable and named_entry(store, source):
+    if source not in BUNDLED and not CATALOGUE[source].downloads and named_entry(store, source):
         supplied = named_dataset(store, source)
         supplied.load()  # reports damage, which only the user's own copy can repair
         return _refined(supplied, options, name)
@@ -211,9 +192,9 @@ def _refined(base: Dataset, options: ReadOptions, name: str | None) -> Dataset:
     def derive() -> Dataset:
         return store_dataset(
             base.store,
-            passing(titled(base.load(), options), options.filters),
+            passing(titled(base.load(), options.items), options.filters),
             name or (f"{base.name}-filtered" if options.filters else base.name),
-            events=titled(base.events(), options) if base.log else None,
+            events=titled(base.events(), options.items) if base.log else None,
             filters=(base.log.filters if base.log else ()) + options.filters,
             name_matters=bool(name) or not options.filters,
             catalogue=base.catalogue,
@@ -260,7 +241,7 @@ def _once(
 
 def _import(
     store: Store,
-    source: Source | str,
+    source: Table,
     options: ReadOptions,
     name: str | None,
     progress: Reporter,
@@ -271,7 +252,9 @@ def _import(
     # A catalogue name that was read with other columns must not stand in for the plain one.
     changes = options.stated - {"items", "layout"} if asked_for else set()
     is_part = bool(changes or options.filters)
-    usual = catalogue or _usual_name(source, options)
+    usual = catalogue or (plain_stem(source) if isinstance(source, Path) else "data")
+    if url := database_url(source):
+        usual = options.table or database_name(url)
     name_matters = bool(name)
     name = name or (f"{usual}-filtered" if is_part else usual)
     events = without_forgotten(store, name, events, progress, is_public=bool(catalogue))
@@ -290,9 +273,3 @@ def _import(
         catalogue=catalogue,
         filtered=is_part,
     )
-
-
-def _usual_name(source: Source | str, options: ReadOptions) -> str:
-    if url := database_url(source):
-        return options.table or database_name(url)
-    return plain_stem(source) if isinstance(source, Path) else "data"

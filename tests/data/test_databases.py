@@ -110,6 +110,12 @@ def test_postgres_types_and_schemas(postgres):
     assert found["time"].min() == pd.Timestamp("2025-03-02 23:30")
 
 
+def test_postgres_infinity_is_a_stray_date(postgres):
+    ORDERS.to_sql("orders", engine(postgres), index=False)
+    execute(postgres, "UPDATE orders SET time = 'infinity' WHERE \"order\" = '501'")
+    assert read_events(postgres).dropped["date far from all the others"] == 2
+
+
 def test_a_name_is_only_a_name_and_a_query_cannot_write(url):
     with pytest.raises(RecuncError, match="has no table"):
         recunc.load(url, table=ODD_NAME)

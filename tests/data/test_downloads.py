@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from recunc_core.data.reading.catalogue import CATALOGUE, Download
+from recunc_core.data.reading.catalogue import CATALOGUE
 from recunc_core.errors import RecuncError
 from recunc_core.storage.datasets import list_datasets
 from recunc_core.storage.importing import open_dataset
@@ -61,8 +61,10 @@ def point(monkeypatch):
 
     def point(name, folder, checksum=None):
         files = [file for file in FILES if file.startswith(name)]
-        downloads = tuple(Download(f"{folder}/{file}", checksum) for file in files)
-        monkeypatch.setitem(CATALOGUE, name, replace(CATALOGUE[name], downloads=downloads))
+        downloads = tuple(f"{folder}/{file}" for file in files)
+        monkeypatch.setitem(
+            CATALOGUE, name, replace(CATALOGUE[name], downloads=downloads, checksum=checksum)
+        )
 
     return point
 

@@ -170,3 +170,42 @@ def test_an_item_that_first_sells_later_gets_the_title_and_category_given_before
     for item, lines in (("launch", BARE[-20:-10]), ("later", BARE[-10:])):
         longer = recunc.load(pd.concat([lines, lines[:1].assign(item=item)]), extends="orders")
         assert longer.load().details().loc[item].tolist() == [f"The {item}", "tea"]
+
+
+@pytest.mark.parametrize("log", [ORDERS, BARE], ids=["orders", "bare"])
+@pytest.mark.parametrize(("start", "hours"), [(60, 5), (60, -5.5), (146, 8)])
+def test_an_overlap_on_another_clock_is_refused(log, start, hours, write):
+    shifted = log[start:].assign(time=log["time"] + pd.Timedelta(hours=hours))
+    older = recunc.load(log[:150], name="orders")
+    with pytest.raises(RecuncError, match=f"{abs(hours)} hours apart"):
+        recunc.load(shifted, extends="orders")
+    assert recunc.load("orders") == older
+    write(log[:150].to_csv(index=False), "both/orders_1.csv")
+    with pytest.raises(RecuncError, match="different clocks"):
+        read_events(write(shifted.to_csv(index=False), "both/orders_2.csv").parent)
+
+
+def test_an_older_export_does_not_revive_a_cancelled_order():
+    latest = recunc.load(exports.plain(exports.order_lines()), name="orders")
+    with pytest.raises(RecuncError, match=r"before the log does.*keep='older'"):
+        recunc.load(ORDERS[:150], extends="orders")
+    assert recunc.load("orders") == latest
+    assert recunc.load(ORDERS[:150], extends="orders", keep="older").extension.added > 0
+
+
+def test_one_late_date_does_not_end_a_first_import():
+    stray = BARE[-1:].assign(time=BARE["time"].max() + pd.Timedelta(days=300))
+    assert read_events(pd.concat([BARE, stray])).fingerprint == read_events(BARE).fingerprint
+
+
+def test_the_guesses_of_the_first_import_hold_for_later_files():
+    log = BARE.rename(columns={"user": "user_pseudo_id"})
+    is_late = log["time"] >= "2025-03-10"
+    log = log.assign(user_id=("m" + BARE["user"]).where(is_late | (log.index < 9)))
+    log["time"] = exports.clock(log, "%d/%m/%Y %H:%M:%S")
+    first = recunc.load(log[~is_late], name="visits")
+    assert (first.columns["user_pseudo_id"], first.reading.day_first) == ("user", True)
+    assert "date read with the day first" in first.log.decisions
+    unclear = is_late & (BARE["time"] < "2025-03-13")
+    longer = recunc.load(log[unclear], extends="visits")
+    assert longer.events().fingerprint == read_events(BARE[~is_late | unclear]).fingerprint

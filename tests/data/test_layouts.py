@@ -109,7 +109,7 @@ def test_a_layout_can_be_forced_but_must_fit(read):
     assert (pairs(data), data.dropped) == (PAIRS, {"faulty week (14 or 19)": 1})
     with pytest.raises(RecuncError, match="not a Netflix training file"):
         read("10:\n9,2005-01-01\n", "qualifying.txt", layout="netflix")
-    with pytest.raises(RecuncError, match="no 'interaction_type'"):
+    with pytest.raises(RecuncError, match="no column 'interaction_type'"):
         read("user,item\n1,2\n", layout="xing")
 
 
@@ -136,7 +136,7 @@ def test_filters_apply_to_a_supplied_dataset_without_replacing_it(folder):
 
 def test_the_sample_has_its_published_size():
     data, entry = open_dataset(store(), "sample").load(), CATALOGUE["sample"]
-    assert (*data.matrix.shape, data.matrix.nnz) == (entry.users, entry.items, entry.interactions)
+    assert (*data.matrix.shape, data.matrix.nnz) == entry.size
     assert titles(data)["1"] == "Toy Story (1995)"
     assert not data.titles.isin(["", "nan"]).any()
 

@@ -2,29 +2,29 @@ import gzip
 import io
 import tarfile
 import zipfile
+from contextlib import suppress
 
 import pytest
 
 from recunc_core.data.reading import options as limits
 from recunc_core.data.reading.catalogue import CATALOGUE
 from recunc_core.data.reading.files import unpack
-from recunc_core.data.reading.options import MAX_ITEMS, MAX_ROWS, MAX_USERS
+from recunc_core.data.reading.options import LIMITS
 from recunc_core.errors import RecuncError
 
 
 def test_the_catalogue_fits_within_the_limits():
     for entry in CATALOGUE.values():
-        assert entry.users < MAX_USERS
-        assert entry.items < MAX_ITEMS
-        assert entry.interactions < MAX_ROWS
+        for things, count in zip(("users", "items", "rows"), entry.size, strict=True):
+            assert count < LIMITS[things]
 
 
 @pytest.mark.parametrize("things", ["users", "items", "rows"])
 def test_too_many_are_refused(read, monkeypatch, things):
     content = "user,item\n1,1\n2,2\n3,3\n"
-    monkeypatch.setattr(limits, f"MAX_{things.upper()}", 3)
+    monkeypatch.setitem(LIMITS, things, 3)
     assert read(content).matrix.nnz == 3
-    monkeypatch.setattr(limits, f"MAX_{things.upper()}", 2)
+    monkeypatch.setitem(LIMITS, things, 2)
     with pytest.raises(RecuncError, match=f"limit of 2 {things}"):
         read(content)
 
@@ -39,7 +39,7 @@ def test_a_compression_bomb_is_refused_before_it_is_unpacked(read, monkeypatch, 
         archive.writestr("log.csv", content)
     with pytest.raises(RecuncError, match="times its size"):
         unpack(tmp_path / "bomb.zip", tmp_path / "out")
-    assert not list((tmp_path / "out").iterdir())
+    assert not (tmp_path / "out").exists()
 
 
 def test_too_large_a_file_is_refused(read, monkeypatch):
@@ -52,8 +52,12 @@ def test_too_large_a_file_is_refused(read, monkeypatch):
 def test_an_archive_cannot_write_outside_its_folder(tmp_path, name):
     with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
         archive.writestr(name.format(tmp_path), "1,2\n")
-    with pytest.raises(RecuncError, match="outside its folder"):
-        unpack(tmp_path / "data.zip", tmp_path / "out")
+    with tarfile.open(tmp_path / "data.tar", "w") as archive:
+        archive.addfile(tarfile.TarInfo(name.format(tmp_path)), io.BytesIO())
+    for packed in ("data.zip", "data.tar"):
+        with suppress(RecuncError):
+            unpack(tmp_path / packed, tmp_path / "out")
+    assert list((tmp_path / "out").rglob("escaped.csv"))
     assert not (tmp_path / "escaped.csv").exists()
 
 

@@ -1,6 +1,7 @@
 """Ordinary files that look like something else, and small ones that would take all the memory."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -179,10 +180,11 @@ def test_the_copies_of_a_killed_import_go_with_the_next(write, tmp_path, monkeyp
     script = "import os, sys, recunc_core\ndie = lambda p: 'Sorting' in p.stage and os._exit(9)\n"
     script += "recunc_core.load(sys.argv[1], progress=die)"
     path = write(PAIRS.to_json(orient="records", lines=True), "log.jsonl")
+    path = shutil.make_archive(tmp_path / "packed", "zip", tmp_path, path.name)
     subprocess.run(
         [sys.executable, "-c", script, path], env=os.environ | {"TMPDIR": str(scratch)}, check=False
     )
-    assert list(scratch.glob("*/*"))
+    assert list(scratch.rglob("*.jsonl"))
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     recunc.load(path)
     assert not list(scratch.iterdir())
@@ -231,7 +233,7 @@ def test_too_many_files_are_refused_before_any_is_unpacked(tmp_path, monkeypatch
     with zipfile.ZipFile(tmp_path / "many.zip", "w") as archive:
         for number in range(3):
             archive.writestr(f"{number}.csv", "1,2\n")
-    monkeypatch.setattr(limits, "MAX_FILES", 2)
+    monkeypatch.setitem(limits.LIMITS, "files", 2)
     monkeypatch.setattr(zipfile.ZipFile, "open", None)
     with pytest.raises(RecuncError, match="limit of 2 files"):
         read_events(tmp_path / "many.zip")
@@ -241,6 +243,6 @@ def test_running_out_of_memory_is_called_that(monkeypatch):
     def exhausted(parts):
         raise pa.ArrowMemoryError
 
-    monkeypatch.setattr(sources, "joined_exports", exhausted)
+    monkeypatch.setattr(sources, "concatenated", exhausted)
     with pytest.raises(RecuncError, match="ran out of memory"):
         read_events(LOG)

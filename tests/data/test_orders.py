@@ -10,7 +10,7 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.sources import read_events
-from recunc_core.data.reading.table import amounts
+from recunc_core.shop.orders.lines import amounts
 from tests import exports
 
 LINES = exports.order_lines()
@@ -250,3 +250,45 @@ def test_json_keys_in_two_cases_and_numbers_as_typed(write):
 def test_a_very_long_line_is_called_that(write):
     with pytest.raises(RecuncError, match="megabytes long"):
         events_of(write(f"user,item,note\n1,2,{'x' * 20_000_000}\n3,4,y\n"))
+
+
+def test_a_column_of_lines_counts_however_late_it_is_first_used():
+    line = "name:Tea|sku:{}|quantity:1|tax_data:a:1:{{s:5:total;i:1;}}"
+    export = pd.DataFrame({"order_id": range(3000), "email": "a@x.org"})
+    export["line_item_1"] = line.format("A")
+    export["line_item_2"] = [""] * 2999 + [line.format("B")]
+    events = events_of(export)
+    assert (len(events), events.item_ids.tolist(), events.dropped) == (3001, ["A", "B"], {})
+
+
+def test_an_orders_total_is_no_price_of_its_lines():
+    report = pd.DataFrame({"Customer": ["a"], "Product(s)": "2× Tea, 1× Mug", "Net Sales": 30})
+    assert events_of(report).prices is None
+
+
+def test_a_time_that_is_named_gmt_is_converted():
+    log = BARE.rename(columns={"time": "date_created_gmt"})
+    found = events_of(log, timezone="Asia/Tokyo").frame()["time"]
+    assert sorted(found) == sorted(PAID["time"] + pd.Timedelta("9h"))
+
+
+def test_magentos_closed_orders_were_refunded():
+    log = BARE[:4].assign(increment_id=range(4), status=["closed", "processing"] * 2)
+    assert events_of(log).dropped == {"order with status 'closed'": 2}
+
+
+def test_an_empty_description_yields_to_a_name_and_an_apostrophe_is_no_part_of_an_id(write):
+    events = events_of(write("order,email,sku,description,name\n1,a@x.org,'7001,,Tea\n"))
+    assert events.details()["title"].to_dict() == {"7001": "Tea"}
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        PAID["time"].map(pd.Timestamp.to_julian_date),
+        exports.clock(PAID, "%a %b %d %H:%M:%S +0000 %Y"),
+    ],
+    ids=["Julian days", "year last"],
+)
+def test_rarer_spellings_of_a_time(times):
+    assert sorted(events_of(BARE.assign(time=times)).frame()["time"]) == sorted(PAID["time"])

@@ -130,6 +130,11 @@ def test_a_shops_own_lists_of_customers_and_products(consent, stock):
         "tea,Tea,A1,0,deny,active\ntea,,B2,5,deny,\nmug,Mug,Z9,2,deny,draft\nmug,,C3,2,deny,\n"
     )
     assert stock(products).allowed.tolist() == ["B2"]
+    sold_anyway = (
+        "Variant SKU,Variant Inventory Tracker,Variant Inventory Qty,Variant Inventory Policy\n"
+        "A1,,0,deny\nB2,shopify,0,continue\nC3,shopify,0,deny\n"
+    )
+    assert stock(sold_anyway).allowed.tolist() == ["A1", "B2"]
     hidden = "Variant SKU,Variant Inventory Qty,Published\nA1,5,false\nB2,5,\nC3,5,true\n"
     assert stock(hidden).allowed.tolist() == ["C3"]
 

@@ -62,6 +62,7 @@ def test_attributes_are_numeric_where_they_can_be(write):
     [
         ("user,age\n1,30\n1,31\n", "'1' has several rows"),
         ("age,height\n30,170\n", "must be the 'user'"),
+        ("user;spend\n1;3,5\n2;1.200,5\n", "thousands separators"),
         ("user\n1\n", "at least one attribute"),
     ],
 )

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -92,6 +93,12 @@ def test_a_worker_killed_midway_costs_only_its_task(cluster, frame, monkeypatch,
     pd.testing.assert_frame_equal(
         survived, recunc.run(frame, "mf", "ensemble", params=params).lists()
     )
+
+
+def test_a_lost_scheduler_is_named():
+    client = Mock(**{"wait_for_workers.side_effect": OSError("Stream is closed")})
+    with pytest.raises(recunc.RecuncError, match="Dask scheduler was lost"):
+        executors._require_workers(client)
 
 
 def test_a_scheduler_that_is_not_there_gets_a_message(dataset, monkeypatch):

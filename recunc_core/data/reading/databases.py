@@ -121,7 +121,8 @@ def database_table(url: "URL", options: ReadOptions) -> Table:
         for rows in result.partitions(BATCH_ROWS):
             check_count(label, "rows", len(batches) * BATCH_ROWS + len(rows))
             batches.append([_text(cells) for cells in zip(*rows, strict=True)])
-    return Table.of(label, names, stacked(batches, len(names)))
+    columns = stacked(batches, len(names))
+    return Table(label, names, lambda places: [columns[place] for place in places])
 
 
 def _fetch_times_as_text(connection: "Connection") -> None:
@@ -136,13 +137,11 @@ def _fetch_times_as_text(connection: "Connection") -> None:
 
 def _is_sqlite(path: str | Path) -> bool:
     path = full_path(path)
-    if not os.path.isfile(path):  # noqa: PTH113 - pathlib raises for a long name
-        return False
-    try:
-        with path.open("rb") as file:
-            return file.read(len(SQLITE_START)) == SQLITE_START
-    except OSError:  # reading it as a file will say why
-        return False
+    with suppress(OSError):  # reading it as a file will say why
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(len(SQLITE_START)) == SQLITE_START
+    return False
 
 
 def _without_password(message: str, url: "URL") -> str:

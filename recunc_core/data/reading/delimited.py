@@ -17,7 +17,7 @@ import pyarrow.csv
 from recunc_core.data.reading.files import LONGEST_LINE
 from recunc_core.data.reading.headers import TITLE_ROWS, Vocabulary, find_header, known_names
 from recunc_core.data.reading.options import ReadOptions
-from recunc_core.data.reading.table import MARKED_AS_TEXT, Row, Table, stacked
+from recunc_core.data.reading.table import Row, Table, stacked
 from recunc_core.errors import RecuncError, option
 from recunc_core.threads import ahead, side_by_side
 
@@ -27,13 +27,13 @@ UNIT = "\x1f"
 FIRST_LINES = 200
 BLOCKS_AT_ONCE = 32
 BATCH_ROWS = 5000
+MARKED_AS_TEXT = r"^'('*\s*[=+\-@]|'*[\t\r]|'*\d+$)"
 NUMBERED_ID = re.compile(r"\w*\d\w*")
 
+Text = Callable[[], Iterator[bytes]]
+"""Each call yields the whole text again, in blocks of lines."""
+
 csv.field_size_limit(LONGEST_LINE)
-
-
-class _IrregularError(Exception):
-    """The text does not keep to a dialect. The message says what is wrong, and where."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,9 @@ class _Dialect:
 
 
 def delimited_table(
-    label: str,
-    text: Callable[[], Iterator[bytes]],
-    expected: list[Vocabulary],
-    options: ReadOptions,
+    label: str, text: Text, expected: list[Vocabulary], options: ReadOptions
 ) -> Table:
-    """Open the text that each call of `text` yields in blocks. `expected` names mark its header."""
+    """Open delimited text. The `expected` names mark its header."""
     start = b"".join(itertools.islice(io.BytesIO(next(text(), b"")), FIRST_LINES))
     if not start.strip():
         raise RecuncError(f"{label} is empty. Check that it is the right file.")
@@ -148,11 +145,7 @@ def _is_ragged(rows: list[Row]) -> bool:
 
 
 def _columns(
-    label: str,
-    blocks: Callable[[], Iterator[bytes]],
-    dialect: _Dialect,
-    width: int,
-    places: list[int],
+    label: str, blocks: Text, dialect: _Dialect, width: int, places: list[int]
 ) -> list[pa.ChunkedArray]:
     """Read columns in the first dialect that the whole text keeps to.
 
@@ -165,7 +158,7 @@ def _columns(
     for attempt in dialects:
         try:
             return stacked(list(_batches(blocks(), attempt, width, places)), len(places))
-        except _IrregularError as fault:
+        except csv.Error as fault:
             faults.append(fault)
     raise RecuncError(
         f"In {label}, {faults[0]}. Remove that quote, or put the value in quotes and double it; "
@@ -224,20 +217,20 @@ def _checked_rows(
     blocks: Iterable[bytes], dialect: _Dialect, width: int, count: int
 ) -> Iterator[Row]:
     """Yield the rows after `count` others. Two stray quotes would join all that is between them."""
-    try:
-        for row in dialect.rows(blocks, strict=True):
-            for first, *between, last in (cell.split("\n") for cell in row if "\n" in cell):
-                lines = between or [first + last]
-                like_rows = sum(line.count(dialect.separator) == width - 1 for line in lines)
-                if 2 * like_rows > len(lines) and width > (1 if between else 2):
-                    raise _IrregularError(
-                        f"the quote before '{first[:40]}' makes one cell of "
-                        f"{len(between) + 2:,} lines that look like rows"
-                    )
-            count += 1
-            yield row
-    except csv.Error:
-        raise _IrregularError(f"a quote near row {count + 1} does not end with its cell") from None
+    rows = dialect.rows(blocks, strict=True)
+    for number in itertools.count(count + 1):
+        try:
+            row = next(rows)
+        except StopIteration:
+            return
+        except csv.Error:
+            raise csv.Error(f"a quote near row {number} does not end with its cell") from None
+        for first, *between, last in (cell.split("\n") for cell in row if "\n" in cell):
+            lines = between or [first + last]
+            like_rows = sum(line.count(dialect.separator) == width - 1 for line in lines)
+            if 2 * like_rows > len(lines) and width > (1 if between else 2):
+                raise csv.Error(f"the quote before '{first[:40]}' makes one cell of several rows")
+        yield row
 
 
 def _transposed(rows: list[Row], places: list[int]) -> list[pa.ChunkedArray]:

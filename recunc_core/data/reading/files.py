@@ -14,7 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -37,33 +37,26 @@ DECOMPRESSORS: dict[str, Callable[..., Any]] = {
 }
 
 
-def is_archive(path: Path) -> bool:
-    return path.is_file() and bool(ARCHIVE_ENDING.search(path.name))
-
-
 def unpack(archive: Path, folder: Path) -> None:
-    """Write the archive's regular files under the folder. Links and devices are left out."""
-    folder.mkdir(parents=True, exist_ok=True)
-    size = 0
+    """Write the archive's regular files under the folder, and never outside it."""
     try:
-        for count, (name, member_size, source) in enumerate(_members(archive), 1):
-            size += member_size
-            check_unpacked(archive.name, size, archive.stat().st_size)
-            check_count(archive.name, "files", count)
-            target = folder / PurePosixPath(name.replace("\\", "/"))
-            if not target.resolve().is_relative_to(folder.resolve()):
-                raise RecuncError(
-                    f"{archive.name} holds a file that would land outside its folder ({name}). "
-                    "Pack the data again without it."
-                )
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with source, target.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
+        if archive.suffix.lower() == ".zip":
+            check_zip_size(archive)
+            with zipfile.ZipFile(archive) as zipped:
+                zipped.extractall(folder)
+            return
+        size = 0
+        with tarfile.open(archive) as tarred:
+            for count, member in enumerate(filter(tarfile.TarInfo.isfile, tarred), 1):
+                size += member.size
+                check_unpacked(archive.name, size, archive.stat().st_size)
+                check_count(archive.name, "files", count)
+                tarred.extract(member, folder, filter="data")
     # zipfile raises RuntimeError for a password or an unknown compression method.
     except (*UNPACKING_ERRORS, RuntimeError) as error:
         raise RecuncError(
-            f"{archive.name} cannot be unpacked: it is damaged, cut short or has a password. "
-            "Fetch it again, or unpack it yourself and name the folder."
+            f"{archive.name} cannot be unpacked: it is damaged, has a password or leads outside "
+            "its folder. Fetch it again, or unpack it yourself and name the folder."
         ) from error
 
 
@@ -94,11 +87,10 @@ def full_path(path: str | Path) -> Path:
 
 
 @contextmanager
-def reading_files(label: str) -> Iterator[Path]:
-    """Yield a scratch folder, and explain any failure to get at the user's bytes."""
+def reading_files(label: str) -> Iterator[None]:
+    """Explain any failure to get at the user's bytes."""
     try:
-        with scratch_folder() as scratch:
-            yield Path(scratch)
+        yield
     except MemoryError as error:
         raise RecuncError(
             f"The machine ran out of memory while reading {label}. Close other programs, or use "
@@ -140,21 +132,6 @@ def text_blocks(path: Path) -> Iterator[bytes]:
         ) from error
     if rest:
         yield rest + b"\n"
-
-
-def _members(path: Path) -> Iterator[tuple[str, int, Any]]:
-    """Yield the name, the size and the opened content of each regular file."""
-    if path.suffix.lower() == ".zip":
-        check_zip_size(path)
-        with zipfile.ZipFile(path) as zipped:
-            for info in zipped.infolist():
-                if not info.is_dir():
-                    yield info.filename, info.file_size, zipped.open(info)
-    else:
-        with tarfile.open(path) as tarred:
-            for member in tarred:
-                if member.isfile():
-                    yield member.name, member.size, tarred.extractfile(member)
 
 
 def _decoded(path: Path) -> Iterator[bytes]:

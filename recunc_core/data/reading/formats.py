@@ -1,15 +1,15 @@
 """Opening any file or data frame as a `Table`. Interactions and all side files come through it."""
 
-import glob
+import codecs
 import itertools
+import json
 import re
-import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -17,19 +17,14 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from recunc_core.data.reading.delimited import FIRST_LINES, delimited_table
-from recunc_core.data.reading.files import check_zip_size, plain_name, text_blocks
+from recunc_core.data.reading.files import LONGEST_LINE, check_zip_size, plain_name, text_blocks
 from recunc_core.data.reading.headers import Vocabulary, find_header
 from recunc_core.data.reading.options import ReadOptions, check_count, check_unpacked
 from recunc_core.data.reading.table import Table, as_text, objects_text, stacked
 from recunc_core.errors import RecuncError
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-# Read as plain objects, because DuckDB's own columns lose keys that differ only in case.
-ALL_KEYS = "SELECT DISTINCT json_keys(json) FROM read_json_objects($path)"
-RESPELLED_NUMBER = re.compile(rb'"(?<=\w")\s*:\s*(\d+\.\d+0|\d{19,})(?=\s*[,}])')
-BATCH_ROWS = 100_000
+NEXT_OBJECT = re.compile(r"[\s,\[]*(?=\{)")
+BATCH_ROWS = 20_000
 BYTES_PER_VALUE = 8
 
 CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]+)(\d+)"')
@@ -44,9 +39,7 @@ WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_ENDINGS = TEXT_ENDINGS + JSON_ENDINGS + PARQUET_ENDINGS + WORKBOOK_ENDINGS
 
 
-def open_table(
-    source: object, scratch: Path, expected: list[Vocabulary], options: ReadOptions
-) -> Table:
+def open_table(source: object, expected: list[Vocabulary], options: ReadOptions) -> Table:
     """Open a file by its ending, or what `as_frame` takes. `expected` names mark a header."""
     if not isinstance(source, Path):
         return _frame_table("the data frame", as_frame(source))
@@ -60,7 +53,7 @@ def open_table(
     if ending == ".npz":
         return _frame_table(source.name, as_frame(_stored_matrix(source)))
     if plain_name(source).endswith(JSON_ENDINGS):
-        return _json_table(source, scratch)
+        return _json_table(source)
     return delimited_table(source.name, partial(text_blocks, source), expected, options)
 
 
@@ -92,67 +85,46 @@ def as_frame(data: Any) -> pd.DataFrame:
     )
 
 
-def connect() -> "DuckDBPyConnection":
-    """Return a DuckDB connection for one thread's use."""
-    connection = _database().cursor()
-    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-    return connection
-
-
-@cache
-def _database() -> "DuckDBPyConnection":
-    import duckdb
-
-    # Rows are only streamed through, and without a limit DuckDB keeps the whole file buffered.
-    streaming = {"memory_limit": "512MB", "temp_directory": ""}
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1, **streaming})
-
-
-def _json_table(source: Path, scratch: Path) -> Table:
-    import duckdb
-
-    # A copy under a name of ours, which DuckDB cannot take for a pattern or an address. Some
-    # numbers are quoted in it, because a parser would make one id of 90.750 and 90.75.
-    copy = scratch / uuid.uuid4().hex
-    with copy.open("wb") as file:
-        file.writelines(RESPELLED_NUMBER.sub(rb'":"\1"', block) for block in text_blocks(source))
-    path = glob.escape(str(copy))
-    irregular = f"{source.name} is not a regular table. Write one whole JSON object on each line."
-
-    @contextmanager
-    def querying() -> Iterator["DuckDBPyConnection"]:
-        try:
-            with connect() as connection:
-                yield connection
-        except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
-            line = re.search(r"line:? (\d+)", str(error), re.IGNORECASE)
-            raise RecuncError(irregular + (f" See line {line[1]}." if line else "")) from error
-
-    spellings: dict[str, dict[str, str]] = {}
-    with querying() as connection:
-        for (keys,) in connection.execute(ALL_KEYS, {"path": path}).fetchall():
-            for key in keys or ():
-                pointer = "/" + key.replace("~", "~0").replace("/", "~1")
-                spellings.setdefault(key.lower(), {})[key] = pointer
-    if not spellings:
-        raise RecuncError(irregular)
-    columns = list(spellings.values())
+def _json_table(path: Path) -> Table:
+    """Open JSON objects, one a line or in an array. Keys that differ in case are one column."""
+    first = list(itertools.islice(_json_objects(path), 2))
+    if len(first) == 1 and all(isinstance(value, list | dict) for value in first[0].values()):
+        return _frame_table(path.name, as_frame(first[0]))  # whole columns, or each user's items
+    names: dict[str, str] = {}
+    for key in dict.fromkeys(itertools.chain.from_iterable(_json_objects(path))):
+        names.setdefault(key.lower(), key)
+    if not names:
+        raise RecuncError(f"{path.name} holds no JSON object with a field. Check the file.")
 
     def read(places: list[int]) -> list[pa.ChunkedArray]:
-        pointers = [pointer for place in places for pointer in columns[place].values()]
-        # Constants, because a query with parameters is not streamed.
-        arguments = duckdb.ColumnExpression("json"), duckdb.ConstantExpression(pointers)
+        keys = [list(names)[place] for place in places]
+        rows = ({key.lower(): value for key, value in row.items()} for row in _json_objects(path))
         batches = []
-        with querying() as connection:
-            rows = connection.table_function("read_json_objects", [path])
-            rows = rows.project(duckdb.FunctionExpression("json_extract_string", *arguments))
-            for batch in rows.to_arrow_reader(BATCH_ROWS):
-                cells = (pc.list_element(batch.column(0), n) for n in range(len(pointers)))
-                found = [pc.coalesce(*itertools.islice(cells, len(columns[p]))) for p in places]
-                batches.append([as_text(pa.chunked_array([part])) for part in found])
-        return stacked(batches, len(places))
+        while batch := list(itertools.islice(rows, BATCH_ROWS)):
+            batches.append([objects_text([row.get(key) for row in batch]) for key in keys])
+        return stacked(batches, len(keys))
 
-    return Table(source.name, [next(iter(column)) for column in columns], read)
+    return Table(path.name, list(names.values()), read)
+
+
+def _json_objects(path: Path) -> Iterator[dict[str, Any]]:
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str)  # 90.750 and 90.75 are two ids
+    text = ""
+    for block in codecs.iterdecode(text_blocks(path), "utf-8"):
+        text += block
+        end = 0
+        with suppress(ValueError, RecursionError):  # the object may go on in the next block
+            while start := NEXT_OBJECT.match(text, end):
+                found, end = decoder.raw_decode(text, start.end())
+                yield found
+        text = text[end:]
+        if len(text) > LONGEST_LINE:
+            break
+    if rest := text.strip(" \t\n[],"):
+        raise RecuncError(
+            f"{path.name} is not a regular table from '{' '.join(rest[:60].split())}' on. Write "
+            "one whole JSON object on each line."
+        )
 
 
 def _parquet_table(path: Path) -> Table:

@@ -117,6 +117,12 @@ def listing(names: Row) -> str:
     return ", ".join(f"'{name[:40]}'" for name in names[:MOST_LISTED]) + more
 
 
+def expecting(usual: Iterable[Vocabulary], stated: Iterable[object]) -> list[Vocabulary]:
+    """Return the names that mark a header: the usual ones, and those that the user has given."""
+    names = (name for name in stated if isinstance(name, str) and not name.isdecimal())
+    return [*usual, LISTS, *((spellings(name) - {"", "none"},) for name in names)]
+
+
 def known_names(row: Row, expected: list[Vocabulary]) -> int:
     """Count the expected columns that the row names, up to the two that make it a header."""
     return min(2, sum(bool(candidates(row, vocabulary)) for vocabulary in expected))
@@ -136,7 +142,8 @@ def find_header(rows: list[Row], expected: list[Vocabulary], stated: bool | None
     if known[best] == 2 and not any(map(_is_numbered, above)):
         return best
     first = next(index for index in full if filled[index] >= usual)
-    is_header = stated or _looks_like_names(rows[first], rows[first + 1 :], known[first])
+    is_named = stated or candidates(rows[first][:1], USER[:1])
+    is_header = is_named or _looks_like_names(rows[first], rows[first + 1 :], known[first])
     return first if is_header else None
 
 
@@ -160,6 +167,7 @@ FLAG: Vocabulary = (
     | words("recommend recommended isrecommended votedup thumb thumbs thumbsup")
     | {prefix + act for prefix in ("is", "has", "was", "did") for act in ACTS.split()},
 )
+OPINION: Vocabulary = (words("feedback reaction sentiment opinion thumb thumbs"),)
 KIND: Vocabulary = (
     words("event action activity behavior behaviour interaction", "type", "kind")
     | words("event action behavior behaviour eventname"),
@@ -207,7 +215,7 @@ LINE_TITLE = (
 )
 ANY_NAME = frozenset().union(
     *chain(*ESSENTIAL.values(), *OF_A_LINE.values(), *IN_ORDERS.values()),
-    *(*LISTS, *LINE_TITLE, *CLOCK, *FLAG, *KIND),
+    *(*LISTS, *LINE_TITLE, *CLOCK, *FLAG, *OPINION, *KIND),
 )
 
 

@@ -8,12 +8,8 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
+from recunc_core.data.reading import headers
 from recunc_core.data.reading.headers import (
-    ANY_NAME,
-    ITEM,
-    LISTS,
-    TIME,
-    USER,
     Vocabulary,
     candidates,
     listing,
@@ -21,7 +17,7 @@ from recunc_core.data.reading.headers import (
     stated_position,
     words,
 )
-from recunc_core.data.reading.nesting import unnested
+from recunc_core.data.reading.nesting import FRACTION, unnested
 from recunc_core.data.reading.options import is_switched_off
 from recunc_core.data.reading.roles import NUMBER, telling_places
 from recunc_core.data.reading.side_files import filled_rows, side_table
@@ -33,12 +29,14 @@ from recunc_core.errors import RecuncError, one_of, option
 MOST_MEMBERS = 32
 LARGEST_VALUE = 1e12
 FEWEST_STEPS = 20
-PADDING = r"(?i)-?inf(inity)?|-?3[.,]4\d*e\+?38|-?1[.,]79\d*e\+?308|-?34028\d{34}"
+WHOLE = r"[\w-]+(\.0)?"
+
+PADDING = r"(?i)-inf(inity)?|-3[.,]4\d*e\+?38|-1[.,]79\d*e\+?308|-34028\d{34}"
 """The scores with which libraries fill a short list."""
 
 PAIR: dict[str, Vocabulary] = {
-    "user": (*USER, words("qid query queryid")),
-    "item": (*ITEM, words("recommendation recommendeditem recommendeditemid")),
+    "user": (*headers.USER, words("qid query queryid")),
+    "item": (*headers.ITEM, words("recommendation recommendeditem recommendeditemid")),
 }
 DISTANCE = words("distance distances dist loss cost")
 LIST_COLUMNS: dict[str, Vocabulary] = PAIR | {
@@ -53,7 +51,10 @@ LIST_COLUMNS: dict[str, Vocabulary] = PAIR | {
     "uncertainty": (words("uncertainty"), words("std stddev variance")),
     "source": (words("algorithm algo model method recommender system", "", "name"),),
 }
-DATE: Vocabulary = (words("date from sent sentat senton senddate sentdate start week"), *TIME)
+DATE: Vocabulary = (
+    words("date from sent sentat senton senddate sentdate start week"),
+    *headers.TIME,
+)
 SENT_COLUMNS: dict[str, Vocabulary] = PAIR | {
     name: (words(name),) for name in ("chance", "from", "until", "promised", "forecast")
 }
@@ -145,16 +146,11 @@ def _read(
     source: object, vocabularies: dict[str, Vocabulary], stated: Mapping[str, str | int]
 ) -> tuple[dict[str, Column], Array]:
     """Return the column of each role that has one, and a mark on the rows that list an item."""
-    named = [(spellings(name),) for name in stated.values() if isinstance(name, str)]
-    with side_table(source, [*vocabularies.values(), LISTS, *named]) as table:
+    with side_table(source, headers.expecting(vocabularies.values(), stated.values())) as table:
         table.cells(table.places)
         if not table.has_header and not stated:
-            table = Table.of(
-                table.label,
-                _names_by_content(table),
-                table.cells(table.places),
-                row_numbers=table.row_numbers,
-            )
+            table.header = _names_by_content(table)
+        table.header = [f"item_{name}" if name.isdecimal() else name for name in table.header]
         table = unnested(table, stated.get("item"), asks=False)
         positions = {
             one_of("list_columns", role, list(vocabularies)): stated_position(table, choice)
@@ -169,10 +165,11 @@ def _read(
                 raise _which(table, role, places or list(table.places))
             positions[role] = places[0]
         if "score" in vocabularies and {"score", "rank"}.isdisjoint([*positions, *stated]):
-            unknown = [p for p in table.places if not spellings(table.names[p]) & ANY_NAME]
-            unknown = [p for p in unknown if p not in positions.values()]
-            if fractions := [p for p in unknown if table.mostly(p, r"[-+]?\d*[.,]\d+(e.*)?")]:
-                raise _which(table, "score", fractions)
+            pattern = FRACTION if "date" in vocabularies else NUMBER
+            for place in set(table.places) - set(positions.values()):
+                names = spellings(table.header[place]) - {"", "unnamed", "index"}
+                if names and not names & headers.ANY_NAME and table.mostly(place, pattern):
+                    raise _which(table, "score or rank", [place])
         columns = dict(zip(positions, table.columns(positions.values()), strict=True))
     # Among several items in a row, an empty one only ends a short list.
     return columns, filled_rows([columns["item"]] if table.repeated else list(columns.values()))
@@ -181,9 +178,8 @@ def _read(
 def _which(table: Table, role: str, places: list[int]) -> RecuncError:
     names = [table.distinct_names[place] for place in places]
     return RecuncError(
-        f"It is unclear which column of {table.label} is the {role}, if any: "
-        f"{listing(names)}. Name it with {option('list_columns', f'{role}={names[0]}')} or the "
-        "like."
+        f"Which column of {table.label} is the {role}, if any: {listing(names)}? Name it as in "
+        f"{option('list_columns', f'{role.split()[0]}={names[-1]}')}."
     )
 
 
@@ -192,19 +188,14 @@ def _names_by_content(table: Table) -> list[str]:
     used = telling_places(table)
     names = dict(zip(used, ("user", "item"), strict=False))
     others = [place for place in used[2:] if table.sample(place).nunique() > 1]
-    is_row_each = bool(used) and table.sample(used[0]).is_unique
-    if is_row_each and others and all(table.mostly(place, r"[\w-]+") for place in others):
-        names |= {place: f"item_{place}" for place in used[1:]}
-        others = []
+    if others and table.is_unique(used[0]) and all(table.mostly(p, WHOLE) for p in others):
+        return ["user" if place == used[0] else f"item_{place}" for place in table.places]
     for place in others:
-        users, column = table.columns([used[0], place])
-        numbers = plain_numbers(column.values[column.values != ""])
-        is_rank = numbers.min() in (0, 1) and (np.diff(np.sort(numbers)) == 1).all()
-        is_rank &= (
-            not pd.DataFrame({0: users.codes, 1: column.codes})[~users.holds("")].duplicated().any()
-        )
-        role = "rank" if is_rank else "score"
-        if role in names.values() or not table.mostly(place, NUMBER):
+        numbers = np.sort(plain_numbers(table.column(place).values.drop("", errors="ignore")))
+        role = "rank" if numbers[0] in (0, 1) and (np.diff(numbers) == 1).all() else "score"
+        users = table.column(used[0])  # with few values it could as well be a rating
+        is_tied = role == "rank" and len(users.values) * len(numbers) < (~users.holds("")).sum()
+        if role in names.values() or not table.mostly(place, NUMBER) or is_tied:
             raise RecuncError(
                 f"Without a header, it is unclear what column {place + 1} of {table.label} holds. "
                 f"Add a first row of names, or give each position with {option('list_columns')}."

@@ -7,25 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from recunc_core.data.reading.files import (
-    ARCHIVE_ENDING,
-    is_archive,
-    plain_name,
-    text_blocks,
-    unpack,
-)
+from recunc_core.data.reading.files import ARCHIVE_ENDING, plain_name, text_blocks, unpack
 from recunc_core.data.reading.formats import TABLE_ENDINGS
-from recunc_core.data.reading.headers import candidates, listing
+from recunc_core.data.reading.headers import listing
 from recunc_core.data.reading.options import NO_COLUMN, ReadOptions, check_count
-from recunc_core.data.reading.rows import Exclusion
-from recunc_core.data.reading.table import Table
 from recunc_core.errors import RecuncError, option
 
 NETFLIX_MOVIE = re.compile(rb"^(\d+):[ \t]*$", re.MULTILINE)
+XING_HEADER = re.compile(rb"\S*user_id\t\S*item_id\t\S*interaction_type\t\S*created_at\n")
 
 MAX_DEPTH = 3
+HIDDEN = (".", "__MACOSX", "~$")
 INTERACTIONS = re.compile(r"(interactions?|ratings?|events|transactions|purchases|orders)\.\w+")
-TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+|.+\.item")
+TITLES = re.compile(r"(items|movies|products|titles|books|articles)\.\w+")
 NOTES = re.compile(r"(readme|licen[cs]e|notes|changelog).*")
 SERIAL = re.compile(
     r"\d+|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -45,8 +39,8 @@ class Layout:
     options: dict[str, Any] = field(default_factory=dict)
     """Reading options, which the user's own override."""
     in_parts: bool = False
-    common_name: bool = False
-    """Whether users' own files are often called the same."""
+    excluded: tuple[str | int, tuple[str, ...], str] | None = None
+    """A column, those of its values that are no interactions, and why."""
 
     def matches(self, path: Path) -> bool:
         return bool(re.fullmatch(self.files, plain_name(path)))
@@ -60,34 +54,29 @@ def _ids_only(user: int, item: int) -> dict[str, Any]:
     return {"user_column": user, "item_column": item, **unused}
 
 
-MOVIELENS_DAT = Layout(r"ratings\.dat", ("movies.dat",), {"separator": "::"})
+PLAIN = Layout("")
+MOVIELENS_DAT = Layout(r"ratings\.dat", ("movies.dat",))
 LAYOUTS = {
     "ml-100k": Layout(r"u\.data", ("u.item",)),
     "ml-1m": MOVIELENS_DAT,
     "ml-10m": MOVIELENS_DAT,
-    "ml-20m": Layout(r"ratings?\.csv", ("movies.csv", "movie.csv"), common_name=True),
+    "ml-20m": Layout(r"ratings?\.csv", ("movies.csv", "movie.csv")),
     "lastfm": Layout(r"user_artists\.dat", ("artists.dat",), _ids_only(1, 2)),
     "pinterest": Layout(r"pinterest-20\.(train|test)\.rating", (), _ids_only(1, 2), in_parts=True),
     "netflix": Layout(
         r"(mv_\d+|combined_data_\d)\.txt", ("movie_titles.txt", "movie_titles.csv"), in_parts=True
     ),
-    "tv-audience": Layout(r"tv-audience-dataset\.csv", (), _ids_only(6, 7)),
-    "xing": Layout(r"interactions.*\.csv", in_parts=True, common_name=True),
+    "tv-audience": Layout(
+        r"tv-audience-dataset\.csv",
+        options=_ids_only(6, 7),
+        excluded=(3, ("14", "19"), "faulty week (14 or 19)"),
+    ),
+    "xing": Layout(
+        r"interactions.*\.csv",
+        in_parts=True,
+        excluded=("interaction_type", ("0", "4", "5"), "impression, delete or recruiter's act"),
+    ),
 }
-
-
-def exclusion(layout: str | None, table: Table) -> Exclusion | None:
-    """Return the rows that the layout's dataset says are not interactions."""
-    if layout == "tv-audience":
-        return Exclusion(2, ("14", "19"), "faulty week (14 or 19)")
-    if layout == "xing":
-        for position in candidates(table.names, (frozenset({"interactiontype"}),)):
-            return Exclusion(position, ("0", "4", "5"), "impression, delete or recruiter's act")
-        raise RecuncError(
-            f"{table.label} has no 'interaction_type' column, so it is not laid out like XING's "
-            f"data. Leave out {option('layout')}."
-        )
-    return None
 
 
 def netflix_as_csv(files: list[Path]) -> Iterator[bytes]:
@@ -117,15 +106,11 @@ class Located:
 
     files: list[Path]
     titles: Path | None = None
-    layout: str | None = None
-    """The catalogue layout by which the files are read."""
+    layout: Layout = PLAIN
     catalogue: str | None = None
     """The catalogue dataset that they are taken to be."""
-
-    @property
-    def may_overlap(self) -> bool:
-        """Whether the files may share rows. Exports may; the parts of one table do not."""
-        return not self.layout and not any(PART.fullmatch(plain_name(file)) for file in self.files)
+    may_overlap: bool = False
+    """Exports may share rows, and the parts of one table do not."""
 
 
 def plain_stem(path: Path) -> str:
@@ -139,7 +124,7 @@ def plain_stem(path: Path) -> str:
 
 def locate(path: Path, layout: str | None, scratch: Path) -> Located:
     """Find the tables in a file, a folder or an archive, which is unpacked into `scratch`."""
-    if is_archive(path):
+    if ARCHIVE_ENDING.search(path.name) and path.is_file():
         folder = scratch / "unpacked"
         unpack(path, folder)
         for inner in list(folder.glob("**/training_set.tar")):  # as in Netflix's own archive
@@ -147,7 +132,12 @@ def locate(path: Path, layout: str | None, scratch: Path) -> Located:
         return _in_folder(path, files_under(folder), layout)
     if path.is_dir():
         return _in_folder(path, files_under(path), layout)
-    return _one_file(path, layout)
+    named = layout or _recognise([path], [path.parent.name])
+    owner = named or ("ml-20m" if LAYOUTS["ml-20m"].matches(path) else None)
+    # One of a dataset's parts is read by its layout, but is not that dataset.
+    is_part = not layout and named in ("pinterest", "netflix")
+    titles = _titles(owner, titles_beside(path))
+    return Located([path], titles, LAYOUTS.get(named or "", PLAIN), None if is_part else named)
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -155,8 +145,8 @@ def files_under(folder: Path) -> list[Path]:
     files: list[Path] = []
     for parent, folders, names in os.walk(folder):
         deepest = len(Path(parent).relative_to(folder).parts) >= MAX_DEPTH
-        folders[:] = [] if deepest else [name for name in folders if not _is_hidden(name)]
-        files += [Path(parent, name) for name in names if not _is_hidden(name)]
+        folders[:] = [name for name in folders if not deepest and not name.startswith(HIDDEN)]
+        files += [Path(parent, name) for name in names if not name.startswith(HIDDEN)]
         check_count(folder.name, "files", len(files))
     return sorted(file for file in files if file.is_file())
 
@@ -167,28 +157,6 @@ def titles_beside(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, map(path.with_name, names)))
 
 
-def _is_xing(path: Path) -> bool:
-    start = next(text_blocks(path), b"").decode()
-    fields = [name.rpartition(".")[2] for name in start.partition("\n")[0].split("\t")]
-    return fields == ["user_id", "item_id", "interaction_type", "created_at"]
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "__MACOSX", "~$"))
-
-
-def _one_file(path: Path, forced: str | None) -> Located:
-    layout = forced or _recognise([path], [path.parent.name])
-    if layout is None:
-        titles = _titles("ml-20m", titles_beside(path)) if LAYOUTS["ml-20m"].matches(path) else None
-        return Located([path], titles)
-    # One of a dataset's parts is read by its layout, but is not that dataset.
-    is_whole = forced or not LAYOUTS[layout].in_parts or layout == "xing"
-    return Located(
-        [path], _titles(layout, titles_beside(path)), layout, layout if is_whole else None
-    )
-
-
 def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
     hints = [plain_stem(source), *{file.parent.name for file in files}]
     layout = forced or _recognise(files, hints)
@@ -197,16 +165,14 @@ def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
         is_scattered = len({file.parent for file in found}) > 1
         if is_scattered or (len(found) > 1 and not LAYOUTS[layout].in_parts):
             raise _several(source, found)
-        return Located(found, _titles(layout, files), layout, layout)
+        return Located(found, _titles(layout, files), LAYOUTS[layout], layout)
     # A public dataset that somebody has saved again as an ordinary table keeps its name and titles.
     catalogue = forced or next((name for name in LAYOUTS if name == hints[0].lower()), None)
     tables = [file for file in files if plain_name(file).endswith(TABLE_ENDINGS)]
     tables = [file for file in tables if not NOTES.fullmatch(plain_name(file))]
-    atomic = [file for file in files if file.suffix == ".item"]  # as RecBole keeps titles
-    titles = _titles(catalogue, files) if catalogue else None
-    titles = titles or next(
-        (file for file in [*tables, *atomic] if TITLES.fullmatch(plain_name(file))), None
-    )
+    named = [file for file in tables if TITLES.fullmatch(plain_name(file))]
+    named += [file for file in files if file.suffix == ".item"]  # as RecBole keeps titles
+    titles = _titles(catalogue, files) or next(iter(named), None)
     tables = [file for file in tables if file != titles]
     tables = [file for file in tables if INTERACTIONS.fullmatch(plain_name(file))] or tables
     if not tables:
@@ -214,10 +180,10 @@ def _in_folder(source: Path, files: list[Path], forced: str | None) -> Located:
             f"No table of interactions was found in {source.name}. Name the file itself, or give "
             "it an ending such as .csv, .parquet, .jsonl or .xlsx."
         )
-    series = {SERIAL.sub("", plain_name(file)) for file in tables}
-    if len(series) > 1 and not all(PART.fullmatch(plain_name(file)) for file in tables):
+    is_parts = all(PART.fullmatch(plain_name(file)) for file in tables)
+    if not is_parts and len({SERIAL.sub("", plain_name(file)) for file in tables}) > 1:
         raise _several(source, tables)
-    return Located(tables, titles, None, catalogue)
+    return Located(tables, titles, PLAIN, catalogue, may_overlap=not is_parts)
 
 
 def _recognise(files: list[Path], folder_names: list[str]) -> str | None:
@@ -227,8 +193,8 @@ def _recognise(files: list[Path], folder_names: list[str]) -> str | None:
     for name, layout in LAYOUTS.items():
         matching = [file for file in files if layout.matches(file)]
         if name == "xing":
-            matching = [file for file in matching if _is_xing(file)]
-        elif layout.common_name and name not in hints:
+            matching = [f for f in matching if XING_HEADER.match(next(text_blocks(f), b""))]
+        elif name == "ml-20m" and name not in hints:  # users' own files are often called so
             continue
         if matching:
             found.append((name, matching[0]))
@@ -240,8 +206,9 @@ def _recognise(files: list[Path], folder_names: list[str]) -> str | None:
     return name
 
 
-def _titles(layout: str, files: list[Path]) -> Path | None:
-    return next((file for file in files if plain_name(file) in LAYOUTS[layout].titles), None)
+def _titles(layout: str | None, files: list[Path]) -> Path | None:
+    names = LAYOUTS[layout].titles if layout else ()
+    return next((file for file in files if plain_name(file) in names), None)
 
 
 def _several(source: Path, files: list[Path]) -> RecuncError:

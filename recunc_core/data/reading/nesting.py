@@ -8,21 +8,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from recunc_core.data.reading.headers import (
-    ITEM,
-    LISTS,
-    USER,
-    candidates,
-    spellings,
-    stated_position,
-    words,
-)
+from recunc_core.data.reading import headers
+from recunc_core.data.reading.headers import candidates, spellings, stated_position
 from recunc_core.data.reading.options import NO_COLUMN, SEPARATOR_WORDS, is_switched_off
 from recunc_core.data.reading.table import Table, objects_text
 from recunc_core.errors import RecuncError, option
 
-ORDER_LINES = words("items lineitems orderitems product products lines")
+ORDER_LINES = headers.words("items lineitems orderitems product products lines")
 NUMBERED = re.compile(
     r"(?:(?P<field>score|chance)|(?:line)?item|product|rec(?:ommendation)?|rank|top)(?P<place>\d+)"
 )
@@ -34,6 +28,7 @@ PACKED = re.compile(r"(\w+):[^|]*\|\w+:")  # name:Tea|quantity:2;name:Mug|quanti
 COUNTED = re.compile(r"(?:^|, )(-?\d+)× (.*?)(?=, -?\d+× |$)")  # 2× Tea, 1× Mug
 ELEMENT = re.compile(r"'([^']*)'|\"([^\"]*)\"|([^\s,\[\]{}]+)")
 ID = r"[\w-]*\d[\w-]*"
+FRACTION = r"[-+]?\d*[.,]\d*[1-9]\d*(e.*)?"
 GAPS = (",", ";", "|", "\t", " ")
 BATCH_ROWS = 20_000
 
@@ -60,11 +55,11 @@ def unnested(
         return _with_a_row_for_each(table, groups, separator, "item")
     nested = [p for p in table.places if spellings(table.names[p]) & ORDER_LINES]
     nested = [place for place in nested if _is_nested(table, place)]
-    named = candidates(table.names, ITEM) or candidates(table.names, LISTS)
-    places = [chosen] if chosen is not None else (nested or named if table.has_header else [1])
-    if not places:
-        return table
-    place = places[0]
+    named = nested[:1] or candidates(table.names, headers.ITEM + headers.LISTS)
+    places = named if table.has_header else [1]
+    if chosen is None and len(places) != 1:
+        return table  # the user is asked to choose the item's column
+    place = places[0] if chosen is None else chosen
     if not _is_nested(table, place):
         separator = separator or _gap_between_items(table, place, asks)
         if not separator:
@@ -91,11 +86,13 @@ def _numbered_groups(table: Table) -> list[Group]:
         for found in filter(None, map(NUMBERED.fullmatch, spellings(name))):
             groups.setdefault(int(found["place"]), {})[found["field"] or "item"] = place
     listing = [group for _, group in sorted(groups.items()) if "item" in group]
-    if not listing or candidates(table.names, ITEM[:2]):
+    if not listing or candidates(table.names, headers.ITEM[:2]):
         return []
     table.cells(place for group in listing for place in group.values())
-    filled = [set(cells) for cells in (table.sample(g["item"]) for g in listing) if len(cells)]
-    if len(set().union(*filled)) < len(filled) / 2 + 1 < len(filled):
+    filled = [cells for cells in (table.sample(group["item"]) for group in listing) if len(cells)]
+    values = set().union(*filled)
+    is_fractions = 2 * sum(bool(re.fullmatch(FRACTION, value)) for value in values) > len(values)
+    if is_fractions or len(values) < len(filled) / 2 + 1 < len(filled):
         raise RecuncError(
             f"{table.label} looks like a grid, with a column for each item. Reshape it to a row "
             "for each user and item, as pandas' melt does."
@@ -106,18 +103,18 @@ def _numbered_groups(table: Table) -> list[Group]:
 def _gap_between_items(table: Table, place: int, asks: bool) -> str | None:
     """Return what parts the items in a column's cells, if they are several."""
     cells = table.sample(place)
-    is_plural = bool(candidates([table.names[place].replace("(s)", "s")], LISTS))
-    for gap in GAPS:
+    is_plural = bool(candidates([table.names[place].replace("(s)", "s")], headers.LISTS))
+    for gap in (gap for gap in GAPS if cells.str.contains(gap, regex=False).any()):
         with_gap = cells[cells.str.contains(gap, regex=False)]
         is_ids = with_gap.str.fullmatch(f"{ID}( ?[{gap}]+ ?{ID})+[{gap}]*")
         if is_plural and is_ids.any() and is_ids.all():
             return gap
         is_usual = 2 * is_ids.sum() > len(cells)
-        if is_usual:
-            users = table.sample((candidates(table.names, USER) or [0])[0])
-            is_row_each = len(users) > 1 and users.is_unique
-            if with_gap.str.count(f"[{gap}]").nunique() > 2 or is_row_each:
-                return gap
+        is_ragged = with_gap.str.count(f"[{gap}]").nunique() > 2
+        if is_usual and (
+            is_ragged or table.is_unique((candidates(table.names, headers.USER) or [0])[0])
+        ):
+            return gap
         if asks and (is_usual or (is_plural and gap != " " and len(with_gap))):
             typed = next((word for word, mark in SEPARATOR_WORDS.items() if mark == gap), gap)
             raise RecuncError(
@@ -133,7 +130,8 @@ def _with_a_row_for_each(
 ) -> Table:
     """Return the items in the place of their first column, and their fields as last columns."""
     taken = [place for group in groups for place in group.values()]
-    columns = table.cells(taken)
+    # pandas writes 7 as 7.0 in the columns that short lists leave empty.
+    columns = [pc.replace_substring_regex(c, r"^(\d+)\.0$", r"\1") for c in table.cells(taken)]
     has_labels = bool(separator) and table.mostly(taken[0], r"(\w+-[01][\s,;|]*)+")
     counts = []
     batches = []
@@ -153,7 +151,7 @@ def _with_a_row_for_each(
 
     sources: list[int | str] = [p for p in table.places if p not in taken]
     if any(items["item"].unique().to_pylist()):
-        sources.insert(sum(place < taken[0] for place in table.places if place in sources), "item")
+        sources.insert(len(set(range(taken[0])) - set(taken)), "item")
     sources += items.column_names[1:]
 
     def read(places: list[int]) -> list[pa.ChunkedArray]:

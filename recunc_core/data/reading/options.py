@@ -15,6 +15,8 @@ SEPARATOR_WORDS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semico
 FILTERS = frozenset(Filters.model_fields)
 PLACE = frozenset({"table", "query"})
 """Where in a database the rows are. Like its address, this is never stored."""
+UNKEPT = {*FILTERS, *PLACE, "items", "layout"}
+"""What does not hold for a dataset's later files."""
 RULES = frozenset({"timezone", "keep", "drop", "keep_case"})
 """What holds for a shop's files, whatever their columns are called."""
 
@@ -23,11 +25,7 @@ MAX_UNPACKED_GB = 32
 MAX_EXPANSION = 200
 """Real tables compress 3 to 30 times; this refuses a compression bomb before the disk fills."""
 ALWAYS_UNPACKED_MB = 100
-MAX_FILES = 50_000
-MAX_USERS = 10_000_000
-MAX_ITEMS = 10_000_000
-MAX_ROWS = 1_000_000_000
-MAX_KINDS = 1_000
+LIMITS = {"files": 50_000, "users": 10**7, "items": 10**7, "rows": 10**9, "kinds of event": 1_000}
 
 
 def is_switched_off(column: str | int | None) -> bool:
@@ -41,41 +39,33 @@ def known_zones() -> dict[str, str]:
 
 
 class ReadOptions(Filters):
-    """How to read a source. None is guessed. A column is a name, or a position counted from 1."""
+    """How to read a source. None is guessed. The command line's flags describe each option.
+
+    A column is a name, a position counted from 1, or "none".
+    """
 
     user_column: str | int | None = None
     item_column: str | int | None = None
     rating_column: str | int | None = None
-    """Or "none", to ignore ratings and 0/1 columns."""
     time_column: str | int | None = None
-    """Or "none", to ignore times."""
     event_column: str | int | None = None
-    """The kind of each event, or "none"."""
     quantity_column: str | int | None = None
-    """Rows with 0 or less are not purchases. Or "none"."""
     price_column: str | int | None = None
     order_column: str | int | None = None
     status_column: str | int | None = None
-    """Or "none", to count every order as a purchase."""
     category_column: str | int | None = None
     keep: tuple[str, ...] | None = None
-    """Statuses, users and items that would be dropped; or "dates", "dislikes" or "older"."""
     drop: tuple[str, ...] | None = None
-    """Further statuses, users and items to drop."""
     keep_case: bool | None = None
-    """Whether e-mail addresses that differ in letter case are different users."""
     timezone: str | None = None
     table: str | None = None
     query: str | None = None
     separator: str | None = None
     item_separator: str | None = None
-    """What stands between several items in a cell, or "none"."""
     header: bool | None = None
     day_first: bool | None = None
     items: Path | None = None
-    """A file of item titles."""
     layout: str | None = None
-    """The catalogue name of the dataset whose files the source holds."""
 
     @property
     def stated(self) -> set[str]:
@@ -142,13 +132,7 @@ def check_unpacked(label: str, size: int, packed_size: int) -> None:
 
 def check_count(label: str, things: str, count: int) -> None:
     """Refuse a source that has too many of these things."""
-    limit = {
-        "users": MAX_USERS,
-        "items": MAX_ITEMS,
-        "rows": MAX_ROWS,
-        "files": MAX_FILES,
-        "kinds of event": MAX_KINDS,
-    }[things]
+    limit = LIMITS[things]
     if count > limit:
         raise RecuncError(
             f"{label} has more than the limit of {limit:,} {things}. Use a part of the data."

@@ -1,34 +1,35 @@
 """Which column is the user, the item, the time, and each of the rest."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recunc_core.arrays import Array
 from recunc_core.data.events import DISLIKE_WORDS
 from recunc_core.data.reading import headers
 from recunc_core.data.reading.headers import Vocabulary, candidates, listing, spellings, words
+from recunc_core.data.reading.nesting import FRACTION
 from recunc_core.data.reading.options import ReadOptions, is_switched_off
-from recunc_core.data.reading.table import ANSWERS, NO_ID, Column, Table
+from recunc_core.data.reading.table import NO_ID, Column, Table
 from recunc_core.errors import option
 
 CHOSEN = (*headers.ESSENTIAL, "event", "quantity", "price", "order", "status", "category")
 """The roles that have an option."""
-CUSTOMERS = re.compile("customer|buyer|client|shopper|cust")
-PRODUCTS = re.compile("item|product|sku|stock|listing")
 OPTION_OF = dict.fromkeys(headers.STATUSES, "status") | {"genres": "category", "dislike": "rating"}
 """The roles that another role's option switches off."""
-ROLE_NAMES = {"flag": "filter", "dislike": "filter", "spare": None}
 USUAL_KINDS = 12
+FEW_UNKNOWN = 4
 FEWEST_TO_JUDGE = 20
 
 NUMBER = r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?"
-LIKE_WORDS = r"like[ds]?|love[ds]?|(thumbs?[ _-]?)?up(vote)?|positive|good|👍"
-FEEDBACK = f"(?i){NUMBER}|{'|'.join(ANSWERS)}|{LIKE_WORDS}|{DISLIKE_WORDS}"
+YES = r"true|yes|y|t|like[ds]?|love[ds]?|(thumbs?[ _-]?)?up(vote)?|positive|good|👍"
+NO = "false|no|n|f|neutral"
+FEEDBACK = f"(?i){NUMBER}|{YES}|{NO}|{DISLIKE_WORDS}"
 DATE_ALONE = r"\w+[-/. ]+\w+[-/., ]+\d+([ T]00:00:00(\.0+)?)?"
 SURELY_TIME = r"1\d{9}(\d{3})?(\.\d+)?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{4}.*"
 LOOKS_LIKE_TIME = r"\d{8,}(\.\d+)?|(\d+[-/. ]\w+[-/. ]|\w{3,9} \d\d?, )\d\d+.*|.*\d:\d\d:\d\d.*"
@@ -56,19 +57,6 @@ class Roles:
     def has_orders(self) -> bool:
         return not self.positions.keys().isdisjoint({"order", "quantity"})
 
-    def has_customers(self, table: Table) -> bool:
-        name = table.names[self.positions["user"]].lower()
-        return self.has_orders or bool(CUSTOMERS.search(name))
-
-    def has_products(self, table: Table) -> bool:
-        """Return whether the items are a shop's. Rated ones are not: a film may be Delivery."""
-        name = table.names[self.positions["item"]].lower()
-        return self.has_orders or ("rating" not in self.positions and bool(PRODUCTS.search(name)))
-
-    def by_column(self, table: Table) -> dict[str, str | None]:
-        taken = {place: ROLE_NAMES.get(role, role) for role, place in self.positions.items()}
-        return {name: taken.get(place) for place, name in enumerate(table.distinct_names)}
-
 
 @dataclass
 class Lines:
@@ -77,10 +65,11 @@ class Lines:
     table: Table
     columns: dict[str, Column]
     """By role."""
-    times: pa.ChunkedArray | None
-    """Plain text: nearly all of them differ, so encoding them would save nothing."""
+    options: ReadOptions
     keep: Array
-    dropped: Counter[str]
+    times: pa.ChunkedArray | None = None
+    """Plain text: nearly all of them differ, so encoding them would save nothing."""
+    dropped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
     decisions: Counter[str] = field(default_factory=Counter)
     """Rows that were kept but not taken to the letter, by what was done."""
@@ -91,8 +80,13 @@ class Lines:
             self.dropped[reason] += int(np.count_nonzero(rows & self.keep))
             self.keep &= ~rows
 
+    def keeps(self, value: str) -> bool:
+        return value in (self.options.keep or ())
+
     def drop_values(self, column: Column, wrong: Array, reason: str) -> None:
-        """Drop the rows with the marked values. `reason` has a place for the value."""
+        """Drop the rows of the marked values, as the user overrules. `reason` has a {} for each."""
+        text = column.values.str.lower()
+        wrong = (wrong | text.isin(self.options.drop or ())) & ~text.isin(self.options.keep or ())
         if not wrong.any():
             return
         counts = np.bincount(column.codes[self.keep], minlength=len(wrong))
@@ -113,21 +107,11 @@ class Lines:
         return int(rows.sum()), f"'{column.values[column.codes[row]][:60]}' in {place}"
 
 
-def expected_names(options: ReadOptions) -> list[Vocabulary]:
-    """Return the names that mark a header: the usual ones, and those that the options give."""
-    expected = []
-    for role, vocabulary in headers.ESSENTIAL.items():
-        choice = getattr(options, f"{role}_column")
-        if isinstance(choice, str) and not choice.isdecimal() and not is_switched_off(choice):
-            vocabulary = (spellings(choice) - {""}, *vocabulary)
-        expected.append(vocabulary + headers.LISTS if role == "item" else vocabulary)
-    return expected
-
-
 def read_ahead(table: Table) -> Table:
     """Read in one pass the columns that may get a role: all, unless many have unknown names."""
     known = [p for p in table.places if spellings(table.header[p]) & headers.ANY_NAME]
-    table.cells(known if known and len(known) < len(table.header) - 2 else table.places)
+    has_many = len(table.header) - len(known) > FEW_UNKNOWN
+    table.cells(known if known and has_many else table.places)
     return table
 
 
@@ -201,7 +185,8 @@ def _guess_the_rest(table: Table, roles: Roles, unstated: list[str], options: Re
 
     if "rating" in unstated:
         # A `label` may as well be a record company, and `feedback` a sentence.
-        flags = [p for p in free(headers.FLAG) if _is_feedback(table, p)]
+        flags = [p for p in free(headers.FLAG) if table.mostly(p, FEEDBACK)]
+        flags = flags or [p for p in free(headers.OPINION) if _names_kinds(table, p)]
         if len(flags) == 1:
             positions["flag"] = flags[0]
         elif flags and "rating" not in positions:
@@ -221,9 +206,10 @@ def _guess_the_rest(table: Table, roles: Roles, unstated: list[str], options: Re
     for names in headers.LINE_TITLE if roles.has_orders else headers.LINE_TITLE[:-1]:
         take("title", (place for place in free((names,)) if _names_items(table, roles, place)))
     rest = [p for p, name in enumerate(table.header) if name and p not in positions.values()]
-    if "rating" in unstated and positions.keys().isdisjoint({"rating", "flag", "quantity"}):
+    says_nothing = positions.keys().isdisjoint({"rating", "flag", "quantity"})
+    if "rating" in unstated and says_nothing and len(rest) <= FEW_UNKNOWN:
         take("flag", (place for place in rest if _has_dislikes(table, place)))
-        if len(rest) == 1 and "flag" not in positions and _is_feedback(table, rest[0]):
+        if len(rest) == 1 and "flag" not in positions and table.mostly(rest[0], FEEDBACK):
             positions["spare"] = rest[0]
 
 
@@ -243,7 +229,7 @@ def _likeliest(table: Table, roles: Roles, role: str) -> list[int]:
         return []
 
     places = _free(table, roles, headers.ESSENTIAL[role])
-    if role == "user":
+    if role == "user" and len(_free(table, roles, (frozenset().union(*headers.USER),))) > 1:
         places = filled(headers.USER) or places
         if len(places) == 1 and table.mostly(places[0], r"\D+ \D+"):  # several people have one name
             return filled(headers.ADDRESS) or places
@@ -264,18 +250,16 @@ def _guess_by_content(table: Table, roles: Roles, unstated: list[str]) -> None:
     """Take the first two columns for the user and the item, and the others for what they hold."""
     positions = roles.positions
     used = telling_places(table)
-    if "user" in unstated and "item" in unstated and (doubt := _not_pairs(table, used)):
+    if len(set(used) - set(positions.values())) < len({"user", "item"} & set(unstated)):
+        roles.doubts.append(f"{table.label} has no two columns for a user and an item.")
+    elif "user" in unstated and "item" in unstated and (doubt := _not_pairs(table, used)):
         roles.doubts.append(f"{table.label} has no header, and {doubt}")
-    free = [place for place in used if place not in positions.values()]
-    for role in ("user", "item"):
-        if role in unstated and free:
-            positions[role] = free.pop(0)
-        elif role in unstated:
-            roles.doubts.append(f"{table.label} has no column for the {role}. Check the file.")
     if roles.doubts:
         return
+    for role in (role for role in ("user", "item") if role in unstated):
+        positions[role] = next(p for p in used if p not in positions.values())
     is_usual_order = {positions["user"], positions["item"]} == set(used[:2])
-    for place in free:
+    for place in [place for place in used if place not in positions.values()]:
         if table.header[place] == "items.clicked":
             positions["flag"] = place
         elif table.mostly(place, LOOKS_LIKE_TIME if is_usual_order else SURELY_TIME):
@@ -293,6 +277,14 @@ def _guess_by_content(table: Table, roles: Roles, unstated: list[str]) -> None:
             positions["time"] = place  # any number that grows with time
 
 
+def as_feedback(column: Column) -> Column:
+    """Return the column with 1 for a yes or a like, 0 for a no, and -1 for a dislike."""
+    values = pa.array(column.values.array, pa.string())
+    for number, pattern in (("1", YES), ("0", NO), ("-1", DISLIKE_WORDS)):
+        values = pc.if_else(pc.match_substring_regex(values, f"(?i)^({pattern})$"), number, values)
+    return replace(column, values=pd.Index(values, dtype="str"))
+
+
 def telling_places(table: Table) -> list[int]:
     """Return the filled columns, but for a second one that has one value, as in TREC's files."""
     used = [place for place in table.places if len(table.sample(place))]
@@ -306,8 +298,6 @@ def _not_pairs(table: Table, used: list[int]) -> str | None:
     choose = f"Say which columns they are with {option('user_column')} and {option('item_column')}."
     if several := [str(place + 1) for place in used if table.mostly(place, SEVERAL_IDS)]:
         return f"column {' and '.join(several)} may hold several items of each user. {choose}"
-    if len(used) < 2:
-        return None
     times = [table.mostly(place, SURELY_TIME) for place in used]
     if len(used) > 2 and any(times[:2]) and not any(times[2:]):
         return f"its column {used[times.index(True)] + 1} looks like a time, not an id. {choose}"
@@ -322,9 +312,10 @@ def _not_pairs(table: Table, used: list[int]) -> str | None:
             f"{option('user_column', used[1] + 1)}."
         )
     kinds = {table.mostly(place, NUMBER) for place in used[1:]}
-    is_ragged = len({len(table.sample(place)) // 10 for place in used[1:]}) > 2
     is_timed = any(table.mostly(place, LOOKS_LIKE_TIME) for place in used[2:4])
-    if len(kinds) == 1 and not is_timed and (len(used) > 5 or is_ragged):
+    is_ids = len(used) > 2 and table.sample(used[2]).nunique() > USUAL_KINDS
+    is_row_each = is_ids and table.is_unique(used[0]) and not table.mostly(used[2], FRACTION)
+    if len(kinds) == 1 and not is_timed and (len(used) > 5 or is_row_each):
         return (
             f"its {len(used)} columns look like a grid of items, or like each user's list. For "
             f"lists, name what parts the cells as the {option('item_separator')}. Reshape a grid "
@@ -334,22 +325,13 @@ def _not_pairs(table: Table, used: list[int]) -> str | None:
 
 
 def _is_filled(table: Table, place: int) -> bool:
-    if table.sample(place).isin(NO_ID).all():
-        return not table.column(place).values.isin(["", *NO_ID]).all()
-    return True
-
-
-def _is_feedback(table: Table, place: int) -> bool:
-    return table.mostly(place, FEEDBACK) or _has_dislikes(table, place)
+    return not table.column(place).values.isin(["", *NO_ID]).all()
 
 
 def _has_dislikes(table: Table, place: int) -> bool:
-    """Return whether a column holds a few words, of which one is praise and one the opposite."""
-    if table.sample(place).nunique() > USUAL_KINDS:
-        return False
-    said = table.column(place).values.str.lower()
-    is_praise = said.str.fullmatch(LIKE_WORDS).any() or "" in said
-    return bool(is_praise and said.str.fullmatch(DISLIKE_WORDS).any())
+    """Return whether a column holds a few values, of which one is a dislike and one is not."""
+    said = set(as_feedback(table.column(place)).values) if table.sample(place).nunique() < 5 else ()
+    return "-1" in said and ("1" in said or "" in said) and "2" not in said
 
 
 def _names_kinds(table: Table, place: int) -> bool:

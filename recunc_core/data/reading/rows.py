@@ -1,9 +1,8 @@
 """From a table's cells to the rows that are interactions, with a count of those that are not."""
 
 import time
-from collections import Counter
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,26 +12,15 @@ import pyarrow.compute as pc
 from recunc_core.arrays import Array
 from recunc_core.data.events import DISLIKE_WORDS, Events
 from recunc_core.data.ids import is_in, positions_in, union_of
+from recunc_core.data.reading.headers import stated_position
+from recunc_core.data.reading.locating import Layout
 from recunc_core.data.reading.options import ReadOptions, check_count
-from recunc_core.data.reading.roles import LIKE_WORDS, Lines, Roles
-from recunc_core.data.reading.table import (
-    ANSWERS,
-    MISSING,
-    NO_ID,
-    Column,
-    Table,
-    column_numbers,
-    plain_numbers,
-)
+from recunc_core.data.reading.roles import Lines, Roles, as_feedback
+from recunc_core.data.reading.table import MISSING, NO_ID, Column, Table, column_numbers
 from recunc_core.data.reading.times import Times, read_times
 from recunc_core.data.times import DAY, iso
 from recunc_core.errors import RecuncError, option
-from recunc_core.shop.orders.lines import (
-    complete_orders,
-    drop_guests,
-    keep_purchases,
-    merge_addresses,
-)
+from recunc_core.shop.orders import lines as orders
 from recunc_core.threads import side_by_side
 
 MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
@@ -41,59 +29,44 @@ FAR_DAYS = 5 * 365
 QUIET_DAYS = 7
 FEWEST_TO_JUDGE = 50
 
+ROLE_NAMES = {"flag": "filter", "dislike": "filter", "spare": None}
 MIDNIGHT = r"[ T]00:00:00(\.0+)?$"
 RATING_REMEDY = f"Correct that cell, or ignore the column with {option('rating_column', 'none')}"
 
 
-class Exclusion(NamedTuple):
-    """Rows that a public dataset's documentation says are not interactions."""
-
-    position: int
-    values: tuple[str, ...]
-    reason: str
-
-
 def read_rows(
-    table: Table,
-    roles: Roles,
-    options: ReadOptions,
-    exclusion: Exclusion | None = None,
-    extended: Events | None = None,
+    table: Table, roles: Roles, options: ReadOptions, layout: Layout, extended: Events | None = None
 ) -> Events:
     """Return the interactions, not yet in order. `extended` is a log that they will be added to."""
     if roles.doubts:
         raise RecuncError(roles.doubts[0])
-    lines = _load(table, roles, exclusion)
-    complete_orders(lines)
-    _drop_unidentified(lines, roles, options, None if extended is None else extended.user_ids)
+    lines = _load(table, roles, options, layout)
+    orders.complete_orders(lines)
+    _drop_unidentified(lines, None if extended is None else extended.user_ids)
     named_users = lines.columns["user"].values[lines.columns["user"].used_by(lines.keep)]
-    quantities, prices, taken_back, unpaid = keep_purchases(
-        lines, options, roles.has_products(table)
-    )
-    ratings = _ratings(lines, keeps_dislikes="dislikes" in (options.keep or ()))
+    quantities, prices, taken_back, unpaid = orders.keep_purchases(lines)
+    ratings = _ratings(lines)
     _warn_of_damaged_ids(lines)
     if not lines.keep.any() and not (extended and taken_back.any()):
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in (+lines.dropped).items())
-        if not reasons:
-            raise table.no_rows()
         raise RecuncError(
-            f"No row of {table.label} is an interaction ({reasons}). Check the file and the "
-            "choice of columns."
+            f"No row of {table.label} is an interaction ({reasons or 'no rows are filled'}). "
+            "Check the file and the choice of columns."
         )
 
     times = Times(problem=roles.time_doubt)
     cancelled = None
     if "time" in roles.positions:
-        times, cancelled_times = _times(lines, roles.positions["time"], taken_back, options)
-        if times.values is not None and len(times.values) and "dates" not in (options.keep or ()):
+        times, cancelled_times = _times(lines, roles.positions["time"], taken_back)
+        if times.values is not None and len(times.values) and not lines.keeps("dates"):
             kept = _without_strays(lines, roles.positions["time"], times.values, extended)
             times = times._replace(values=kept)
         if cancelled_times.values is not None:
             units = np.where(unpaid, np.inf, 1 if quantities is None else np.abs(quantities))
             cancelled = _events(lines, taken_back, cancelled_times, quantities=units).in_order()
-    events = _events(
-        lines, lines.keep, times, ratings=ratings, quantities=quantities, prices=prices
-    )
+    numbers = {"ratings": ratings, "quantities": quantities, "prices": prices}
+    events = _events(lines, lines.keep, times, **numbers)
+    taken = {place: ROLE_NAMES.get(role, role) for role, place in roles.positions.items()}
     idle_users = named_users[~is_in(named_users, events.user_ids)].unique().sort_values()
     return replace(
         events.titled(_details(lines.columns, lines.keep)),
@@ -101,29 +74,29 @@ def read_rows(
         cancelled=cancelled,
         dropped=dict(+lines.dropped),
         decisions=dict(+lines.decisions),
-        roles=roles.by_column(table),
+        roles={name: taken.get(place) for place, name in enumerate(table.distinct_names)},
         warnings=tuple(lines.warnings),
         options={} if times.day_first is None else {"day_first": times.day_first},
     )
 
 
-def _load(table: Table, roles: Roles, exclusion: Exclusion | None) -> Lines:
+def _load(table: Table, roles: Roles, options: ReadOptions, layout: Layout) -> Lines:
     """Read the columns that have a role, and free the table's text."""
     coded = {role: place for role, place in roles.positions.items() if role != "time"}
-    table.cells(roles.positions.values())
     columns = dict(zip(coded, table.columns(coded.values()), strict=True))
     check_count(table.label, "rows", len(columns["user"].codes))
     for role, column in columns.items():
-        if role in ("user", "item", "order"):
-            columns[role] = column.without(column.values.isin(NO_ID)).as_ids()
-        else:
-            columns[role] = column.without(column.values.str.lower().isin([*MISSING, "(not set)"]))
+        is_id = role in ("user", "item", "order")
+        is_missing = column.values.isin(NO_ID) if is_id else column.values.str.lower().isin(MISSING)
+        emptied = replace(column, values=column.values.where(~is_missing, ""))
+        columns[role] = emptied.as_ids() if is_id else emptied
     keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
-    lines = Lines(table, columns, None, keep, Counter())
+    lines = Lines(table, columns, options, keep)
     if "time" in roles.positions:
         lines.times = _whole_times(table.cells([roles.positions["time"]])[0], columns)
-    if exclusion:
-        lines.drop(table.column(exclusion.position).holds(*exclusion.values), exclusion.reason)
+    if layout.excluded:
+        name, values, reason = layout.excluded
+        lines.drop(table.column(stated_position(table, name)).holds(*values), reason)
     table.forget()
     return lines
 
@@ -144,7 +117,7 @@ def _events(lines: Lines, rows: Array, times: Times, **numbers: Array | None) ->
 
     def numbered(column: Column) -> tuple[Array, "pd.Index[str]"]:
         ids = union_of(column.values[column.used_by(rows)])
-        return positions_in(column.values, ids).take(column.codes[chosen]), ids
+        return positions_in(column.values, ids)[column.codes[chosen]], ids
 
     fields: dict[str, Any] = {
         name: values[chosen] for name, values in numbers.items() if values is not None
@@ -152,6 +125,8 @@ def _events(lines: Lines, rows: Array, times: Times, **numbers: Array | None) ->
     (users, user_ids), (items, item_ids) = side_by_side(
         numbered, [lines.columns["user"], lines.columns["item"]]
     )
+    check_count(lines.table.label, "users", len(user_ids))
+    check_count(lines.table.label, "items", len(item_ids))
     if event := lines.columns.get("event"):
         check_count(lines.table.label, "kinds of event", len(event.values))
         kinds = event.values.str.lower().where(event.values != "", "(empty)")
@@ -173,24 +148,20 @@ def _events(lines: Lines, rows: Array, times: Times, **numbers: Array | None) ->
     )
 
 
-def _drop_unidentified(
-    lines: Lines, roles: Roles, options: ReadOptions, known: "pd.Index[str] | None"
-) -> None:
+def _drop_unidentified(lines: Lines, known: "pd.Index[str] | None") -> None:
     users, items = lines.columns["user"], lines.columns["item"]
     lines.drop(users.holds("") | items.holds(""), "empty user or item")
     lines.drop(users.holds(users.name) & items.holds(items.name), "repeated header")
     for ids in (users, items):
         broken = np.asarray(ids.values.str.contains(r"[\n\x00]"))
         ids.refuse(broken, lines.keep, "runs over several lines", "Look for a stray quote")
-    drop_guests(lines, options, roles.has_customers(lines.table), known)
-    if not options.keep_case:
-        merge_addresses(lines, known)
+    orders.drop_guests(lines, known)
+    if not lines.options.keep_case:
+        orders.merge_addresses(lines, known)
 
 
 def _warn_of_damaged_ids(lines: Lines) -> None:
-    for role in ("user", "item", "order"):
-        if role not in lines.columns:
-            continue
+    for role in filter(lines.columns.get, ("user", "item", "order")):
         column = lines.columns[role]
         damaged = np.array(column.values.str.fullmatch(DAMAGED_ID))
         long = np.asarray(column.values.str.fullmatch(r"\d{16,}"))
@@ -206,28 +177,25 @@ def _warn_of_damaged_ids(lines: Lines) -> None:
             )
 
 
-def _ratings(lines: Lines, *, keeps_dislikes: bool) -> Array | None:
+def _ratings(lines: Lines) -> Array | None:
     """Drop the rows that are no interaction or a dislike, and return each row's rating, if any."""
 
     def drop_dislikes(column: Column, is_dislike: Array) -> None:
-        if not keeps_dislikes:
+        if not lines.keeps("dislikes"):
             lines.drop(column.rows_with(is_dislike), f"dislike in column '{column.name}'")
 
     if kinds := lines.columns.get("event"):
         drop_dislikes(kinds, kinds.values.str.lower().str.fullmatch(DISLIKE_WORDS))
     if dislikes := lines.columns.get("dislike"):
-        drop_dislikes(dislikes, plain_numbers(dislikes.values, answers=True) > 0)
+        drop_dislikes(dislikes, as_feedback(dislikes).values.str.fullmatch(r"1(\.0)?"))
     if flag := lines.columns.get("flag"):
-        said = _feedback(flag, lines.keep)
+        said = column_numbers(as_feedback(flag), lines.keep, RATING_REMEDY)
         drop_dislikes(flag, said < 0)
         # An empty cell is a no beside a yes, and a yes where only the noes are written.
         is_no = (said == 0) | (np.isnan(said) & (said > 0).any())
         lines.drop(flag.rows_with(is_no), f"0 in column '{flag.name}'")
     spare = lines.columns.get("spare")
-    if spare and set(plain_numbers(spare.values, answers=True)[spare.used_by(lines.keep)]) == {
-        0,
-        1,
-    }:
+    if spare and set(as_feedback(spare).values[spare.used_by(lines.keep)]) == {"0", "1"}:
         lines.warnings.append(
             f"The column '{spare.name}' holds only 0 and 1, and was not used. If 0 means that "
             f"nothing happened, import again with {option('rating_column', spare.name)}."
@@ -235,7 +203,7 @@ def _ratings(lines: Lines, *, keeps_dislikes: bool) -> Array | None:
     rating = lines.columns.get("rating")
     if not rating:
         return None
-    numbers = _feedback(rating, lines.keep)
+    numbers = column_numbers(as_feedback(rating), lines.keep, RATING_REMEDY)
     rating.refuse(np.abs(numbers) > 1e30, lines.keep, "is too large for a rating", RATING_REMEDY)
     given = numbers[rating.used_by(lines.keep) & ~np.isnan(numbers)]
     if len(given):
@@ -245,26 +213,15 @@ def _ratings(lines: Lines, *, keeps_dislikes: bool) -> Array | None:
         lines.drop(rating.rows_with(numbers == 0), f"0 in column '{rating.name}'")
         return None
     with np.errstate(over="ignore"):  # in rows that were dropped
-        return (numbers + 0.0).astype(np.float32).take(rating.codes)  # + 0.0 makes -0 0
+        return np.asarray((numbers + 0.0).astype(np.float32)[rating.codes])  # + 0.0 makes -0 0
 
 
-def _feedback(column: Column, rows: Array) -> Array:
-    """Return each value's number. A yes or a like is 1, a no 0, and a dislike -1."""
-    text = pd.Series(column.values.str.lower()).replace(ANSWERS | {"neutral": "0"})
-    text = text.mask(text.str.fullmatch(LIKE_WORDS), "1").mask(
-        text.str.fullmatch(DISLIKE_WORDS), "-1"
-    )
-    values = column.values.where(text == column.values.str.lower(), text)
-    return column_numbers(replace(column, values=values), rows, RATING_REMEDY)
-
-
-def _times(
-    lines: Lines, position: int, taken_back: Array, options: ReadOptions
-) -> tuple[Times, Times]:
+def _times(lines: Lines, position: int, taken_back: Array) -> tuple[Times, Times]:
     """Return the times of the kept rows, and of those taken back.
 
     A bad time in a row that is taken back must not cost the kept rows theirs.
     """
+    options = lines.options
     day_first = True if "year" in lines.columns else options.day_first
     rows = lines.keep | taken_back
     times = read_times(lines.table, position, lines.times, rows, day_first, options.timezone)
@@ -274,7 +231,7 @@ def _times(
         cancelled = times._replace(values=times.values[~kept])
         times = times._replace(values=times.values[kept])
     elif taken_back.any() and lines.keep.any():
-        return _times(lines, position, np.zeros_like(taken_back), options)
+        return _times(lines, position, np.zeros_like(taken_back))
     if times.has_offsets and not options.timezone:
         lines.warnings.append(
             "The times have offsets, and days are counted in UTC. For the shop's own days, import "
@@ -306,25 +263,21 @@ def _without_strays(lines: Lines, position: int, times: Array, extended: Events 
 
 def _usual_days(times: Array) -> tuple[int, int]:
     """Return the first and last day, without those years from the rest or a few long after it."""
-    days = times // DAY
-    start = days.min()
-    days -= start
-    rows = np.bincount(days)
-    dates = start + np.flatnonzero(rows)
-    rows = rows[rows > 0]
+    days = np.floor_divide(times, DAY, out=np.empty(len(times), np.int32), casting="unsafe")
+    dates, rows = np.unique_counts(days)
     era = np.append(0, np.cumsum(np.diff(dates) > FAR_DAYS))
     is_usual = era == np.bincount(era, rows).argmax()
     if 4 * rows[~is_usual].sum() <= rows.sum():
         dates, rows = dates[is_usual], rows[is_usual]
     if rows.sum() < FEWEST_TO_JUDGE or len(dates) <= QUIET_DAYS:
-        return dates[0], dates[-1]
+        return int(dates[0]), int(dates[-1])
     gaps = np.diff(dates)
     rows_after_gap = rows.sum() - np.cumsum(rows)[:-1]
     is_few = rows_after_gap <= max(5, np.median(rows) / 4)
     longest = np.sort(gaps[-365:])[-4]  # but for three, which may be the strays' own
     is_future = dates[1:] > time.time() * 1e6 // DAY + 1
     is_apart = gaps > np.where(is_future, longest, max(QUIET_DAYS, 2 * longest))
-    return dates[0], min(dates[:-1][is_few & is_apart], default=dates[-1])
+    return int(dates[0]), int(min(dates[:-1][is_few & is_apart], default=dates[-1]))
 
 
 def _details(columns: dict[str, Column], keep: Array) -> pd.DataFrame:

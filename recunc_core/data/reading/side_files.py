@@ -10,29 +10,27 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Array
+from recunc_core.data.reading import headers
 from recunc_core.data.reading.catalogue import with_year
 from recunc_core.data.reading.databases import is_url
 from recunc_core.data.reading.files import full_path, plain_name, reading_files, text_blocks
 from recunc_core.data.reading.formats import open_table
-from recunc_core.data.reading.headers import (
-    ADDRESS,
-    GENRES,
-    ITEM,
-    TITLE,
-    USER,
-    Vocabulary,
-    candidates,
-    listing,
-    words,
-)
+from recunc_core.data.reading.headers import ITEM, USER, Vocabulary, candidates, listing, words
 from recunc_core.data.reading.options import GUESS_EVERYTHING
 from recunc_core.data.reading.table import MISSING, Column, Table, column_numbers, plain_numbers
 from recunc_core.errors import RecuncError
 
 SideSource: TypeAlias = str | Path | pd.DataFrame
 
-KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
-OWN_USER: Vocabulary = (USER[0], words("username member account", "", "id"), *ADDRESS)
+KEYS: dict[str, Vocabulary] = {
+    "user": (*USER, words("id")),
+    "item": (*ITEM, words("id")),
+}
+OWN_USER: Vocabulary = (
+    USER[0],
+    words("username member account", "", "id"),
+    *headers.ADDRESS,
+)
 """Names for the user that an item's attribute would not have, as it might have "author"."""
 
 ITEM_KEY = (*ITEM[:2], frozenset({"id"}))
@@ -41,6 +39,7 @@ ML_100K_GENRES = (
     "Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western"
 )
 
+GROUPED = r"-?\d{1,3}([,.'’ \xa0]\d{3})+([.,]\d+)?"
 NETFLIX_LINE = r"(?P<id>\d+),(?P<rest>\d{4}|NULL|),(?P<title>.*)"
 
 
@@ -51,8 +50,8 @@ def side_table(source: object, expected: list[Vocabulary]) -> Iterator[Table]:
         raise RecuncError("Only a log can be read from a database. Give this table as a file.")
     if isinstance(source, str | Path):
         source = full_path(source)
-    with reading_files(source.name if isinstance(source, Path) else "the data frame") as scratch:
-        yield open_table(source, scratch, expected, GUESS_EVERYTHING)
+    with reading_files(source.name if isinstance(source, Path) else "the data frame"):
+        yield open_table(source, expected, GUESS_EVERYTHING)
 
 
 def filled_rows(columns: list[Column]) -> Array:
@@ -86,7 +85,7 @@ def read_attributes(source: object) -> pd.DataFrame:
                 "needs at least one attribute, each under a name of its own."
             )
         ids, *columns = table.columns([key, *others])
-        rows = filled_rows([ids, *columns])
+        rows = filled_rows(columns)
         ids.refuse(ids.values == "", rows, "", "Fill it in, or remove the row")
         cells = pd.DataFrame({"id": ids.codes} | {c.position: c.codes for c in columns})
         rows &= ~cells.duplicated().to_numpy()
@@ -97,11 +96,12 @@ def read_attributes(source: object) -> pd.DataFrame:
 
 
 def _attribute(column: Column, rows: Array) -> "Array | pd.Index[str]":
-    given = column.used_by(rows) & ~column.values.str.lower().isin(MISSING)
+    given = column.used_by(rows) & ~column.values.str.lower().isin([*MISSING, "-"])
+    is_number = ~np.isnan(plain_numbers(column.values)) | column.values.str.fullmatch(GROUPED)
     is_code = column.values.str.match(r"0\d")  # a postcode, whose leading zero matters
-    if not given.any() or (np.isnan(plain_numbers(column.values)) | is_code)[given].any():
+    if not given.any() or (~is_number | is_code)[given].any():
         return column.values.where(column.values != "")
-    return column_numbers(column, given[column.codes])
+    return column_numbers(column, given[column.codes], "Write it without thousands separators")
 
 
 def _ml_100k(match: re.Match[str]) -> tuple[str, str]:
@@ -128,9 +128,13 @@ def read_titles(path: Path) -> pd.DataFrame:
             matches = re.finditer(f"^{line}$", b"".join(text_blocks(path)).decode(), re.MULTILINE)
         if found := {match["id"]: describe(match) for match in matches}:
             return pd.DataFrame(list(found.values()), list(found), ["title", "genres"], "str")
-    with side_table(path, [ITEM_KEY, TITLE, GENRES]) as table:
+    with side_table(path, [ITEM_KEY, headers.TITLE, headers.GENRES]) as table:
         positions: dict[str, int] = {}
-        for role, vocabulary in (("item", ITEM_KEY), ("title", TITLE), ("genres", GENRES)):
+        for role, vocabulary in (
+            ("item", ITEM_KEY),
+            ("title", headers.TITLE),
+            ("genres", headers.GENRES),
+        ):
             if places := candidates(table.header, vocabulary, positions.values()):
                 positions[role] = places[0]
         is_pair = len(table.header) == 2 and "genres" not in positions

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 from urllib.parse import unquote
 
 import pandas as pd
@@ -17,38 +17,23 @@ from recunc_core.data.joining import concatenated, joined_exports
 from recunc_core.data.reading.catalogue import CATALOGUE, RESERVED_NAMES
 from recunc_core.data.reading.databases import database_table, database_url, is_url
 from recunc_core.data.reading.delimited import delimited_table
-from recunc_core.data.reading.files import full_path, reading_files
+from recunc_core.data.reading.files import full_path, reading_files, scratch_folder
 from recunc_core.data.reading.formats import open_table
-from recunc_core.data.reading.locating import (
-    LAYOUTS,
-    MAX_DEPTH,
-    Located,
-    exclusion,
-    locate,
-    netflix_as_csv,
-)
+from recunc_core.data.reading.headers import ESSENTIAL, expecting
+from recunc_core.data.reading.locating import LAYOUTS, MAX_DEPTH, Located, locate, netflix_as_csv
 from recunc_core.data.reading.nesting import unnested
-from recunc_core.data.reading.options import (
-    FILTERS,
-    GUESS_EVERYTHING,
-    PLACE,
-    RULES,
-    ReadOptions,
-    check_count,
-)
-from recunc_core.data.reading.roles import CHOSEN, Roles, assign_roles, expected_names, read_ahead
+from recunc_core.data.reading.options import GUESS_EVERYTHING, PLACE, RULES, UNKEPT, ReadOptions
+from recunc_core.data.reading.roles import CHOSEN, Roles, assign_roles, read_ahead
 from recunc_core.data.reading.rows import read_rows
 from recunc_core.data.reading.side_files import read_titles
 from recunc_core.data.reading.table import Table
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter, silent
 
-Source: TypeAlias = Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 Named = TypeVar("Named", bound=IdIndex)
 
 PREVIEW_ROWS = 6
-STANDS_FOR = {"flag": "rating", "payment": "status"}
-"""A preview shows these roles under the option that chooses them and switches them off."""
 SAME_TIME = f"Every interaction has the same time. Choose another with {option('time_column')}."
 
 
@@ -63,13 +48,13 @@ class Preview:
     """What keeps the source, or its times, from being read."""
 
 
-def read_events(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -> Events:
+def read_events(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Events:
     """Read a source without storing it. The filters are not applied."""
     return read_source(source, options)[0]
 
 
 def read_source(
-    source: Source | str,
+    source: Source,
     options: ReadOptions,
     progress: Reporter = silent,
     extended: Events | None = None,
@@ -80,36 +65,31 @@ def read_source(
     """
     label = _label(source)
     progress(Progress(f"Reading {label}"))
-    with reading_files(label) as scratch:
-        located, laid_out = _located(source, options, scratch)
+    with reading_files(label), scratch_folder() as scratch:
+        located = _located(source, options, Path(scratch))
+        laid_out = located.layout.fill(options)
         parts = []
-        for table in _tables(source, located, laid_out, scratch):
+        for table in _tables(source, located, laid_out):
             lines = unnested(table, laid_out.item_column, laid_out.item_separator)
             roles = assign_roles(lines, laid_out)
-            parts.append(
-                read_rows(lines, roles, options, exclusion(located.layout, lines), extended)
-            )
+            parts.append(read_rows(lines, roles, options, located.layout, extended))
             table.forget()
         pa.default_memory_pool().release_unused()  # the text is gone, and sorting needs the room
         progress(Progress("Sorting the events"))
         events = joined_exports(parts) if located.may_overlap else concatenated(parts)
         if not extended and events.times is not None and events.times.min() == events.times.max():
             events = replace(events, times=None, time_problem=SAME_TIME, cancelled=None)
-        check_count(label, "users", len(events.user_ids))
-        check_count(label, "items", len(events.item_ids))
-        if located.titles and not options.items:
-            beside = read_titles(located.titles)
-            events = events.titled(beside)
-            if not is_in(beside.index, events.item_ids).any():
-                warning = f"No id in {located.titles.name} is an item, so it gave no titles."
-                events = replace(events, warnings=(*events.warnings, warning))
-    unkept = {*FILTERS, *PLACE, "items", "layout"}
-    stated = options.model_dump(mode="json", exclude=unkept, exclude_none=True)
-    return titled(replace(events, options=events.options | stated), options), located.catalogue
+        try:
+            events = titled(events, None if options.items else located.titles)
+        except RecuncError as error:  # nobody asked for the titles that lie beside the source
+            events = replace(events, warnings=(*events.warnings, error.message))
+    stated = options.model_dump(mode="json", exclude=UNKEPT, exclude_none=True)
+    events = replace(events, options=events.options | stated)
+    return titled(events, options.items), located.catalogue
 
 
 def read_like(
-    source: Source | str,
+    source: Source,
     known: IdIndex,
     earlier: ReadOptions,
     columns: dict[str, str | None],
@@ -121,66 +101,65 @@ def read_like(
     The file is read as the dataset was, unless it is laid out otherwise: then that reading fails,
     or its ids are mostly unknown. If `known` is a log, the file is read as more of it.
     """
-    guessed = {f"{role}_column": name for name, role in columns.items() if role in ("user", "item")}
+    named = {role: name for name, role in columns.items() if not name.startswith("column ")}
+    guessed = {f"{role}_column": named.get(role) for role in ("user", "item")}
     before = earlier.model_dump(exclude_none=True)
-    stated: dict[str, Any] = options.model_dump(exclude_none=True)
+    stated = options.model_dump(exclude_none=True)
     if options.keep and earlier.keep:
         stated["keep"] = options.keep + earlier.keep
     rules = {name: value for name, value in before.items() if name in RULES}
     attempts = [ReadOptions(**start | stated) for start in (guessed | before, before, rules)]
     extended = known if isinstance(known, Events) else None
-    readings, errors = [], []
+    readings = []
+    errors = {}
     for attempt in dict.fromkeys(attempts):
         try:
             events, _ = read_source(source, attempt, progress, extended)
         except RecuncError as error:
-            errors.append(error)
+            errors[attempt] = error
             continue
         if 2 * len(events.reindexed(known)) >= len(events) and not events.time_problem:
             return events
         readings.append(events)
     if not readings:
-        raise errors[-1]
+        raise errors[attempts[1]]
     return min(readings, key=lambda events: bool(events.time_problem))
 
 
-def titled(data: Named, options: ReadOptions) -> Named:
-    """Add the titles of the file that the options name, if any."""
-    if not options.items:
+def titled(data: Named, file: Path | None) -> Named:
+    """Add the titles in the file, if there is one."""
+    if not file:
         return data
-    details = read_titles(full_path(options.items))
+    details = read_titles(full_path(file))
     if not is_in(details.index, data.item_ids).any():
         raise RecuncError(
-            f"No id in {options.items.name} is an item of this data, whose ids look like "
-            f"'{data.item_ids[0]}'. Check that the two files belong together."
+            f"No id in {file.name} is an item of this data, whose ids look like "
+            f"'{data.item_ids[0]}', so it gives no titles."
         )
     return data.titled(details)
 
 
-def preview(source: Source | str, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
+def preview(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Preview:
     """Read a source's first table as an import would, and say what came of it."""
-    with reading_files(_label(source)) as scratch:
-        located, options = _located(source, options, scratch)
-        table = next(_tables(source, located, options, scratch))
+    with reading_files(_label(source)), scratch_folder() as scratch:
+        located = _located(source, options, Path(scratch))
+        options = located.layout.fill(options)
+        table = next(_tables(source, located, options))
         roles = Roles()
-        problem = None
         try:
             table = unnested(table, options.item_column, options.item_separator)
             roles = assign_roles(table, options)
+            problem = read_rows(table, roles, options, located.layout).time_problem
         except RecuncError as error:
             problem = error.message
         rows = [cells[:PREVIEW_ROWS].to_pylist() for cells in table.cells(table.places)]
-        try:
-            problem = problem or read_rows(table, roles, options).time_problem
-        except RecuncError as error:
-            problem = error.message
     names = table.distinct_names
-    taken = {
-        STANDS_FOR.get(role, role): names[place]
-        for role, place in reversed(roles.positions.items())
-    }
-    frame = pd.DataFrame(dict(zip(names, rows, strict=True)), dtype="str")
-    return Preview(frame, {role: taken.get(role) for role in CHOSEN}, problem)
+    taken = {role: names[place] for role, place in roles.positions.items()}
+    # A flag is chosen and switched off as the rating is, and so is a payment as the status.
+    shown = {role: taken.get(role) for role in CHOSEN}
+    shown["rating"] = shown["rating"] or taken.get("flag")
+    shown["status"] = shown["status"] or taken.get("payment")
+    return Preview(pd.DataFrame(dict(zip(names, rows, strict=True))), shown, problem)
 
 
 def existing_path(source: str | Path) -> Path | None:
@@ -198,42 +177,37 @@ def no_such_source(source: str | Path) -> RecuncError:
     )
 
 
-def _label(source: Source | str) -> str:
+def _label(source: Source) -> str:
     if is_url(source):
         return "the database"
     return "the data frame" if isinstance(source, pd.DataFrame) else Path(source).name
 
 
-def _located(
-    source: Source | str, options: ReadOptions, scratch: Path
-) -> tuple[Located, ReadOptions]:
-    """Return the source's files, if it has any, and the options with those of their layout."""
+def _located(source: Source, options: ReadOptions, scratch: Path) -> Located:
+    """Return the source's files, if it has any."""
     is_database = database_url(source) is not None
     if not is_database and (misplaced := sorted(options.stated & PLACE)):
         raise RecuncError(f"{option(misplaced[0])} needs a database, and {_label(source)} is none.")
     if is_database or isinstance(source, pd.DataFrame):
-        return Located([]), options
+        return Located([])
     path = existing_path(source)
     if not path:
         raise no_such_source(source)
-    located = locate(path, options.layout, scratch)
-    return located, LAYOUTS[located.layout].fill(options) if located.layout else options
+    return locate(path, options.layout, scratch)
 
 
-def _tables(
-    source: Source | str, located: Located, options: ReadOptions, scratch: Path
-) -> Iterator[Table]:
-    expected = expected_names(options)
+def _tables(source: Source, located: Located, options: ReadOptions) -> Iterator[Table]:
+    expected = expecting(ESSENTIAL.values(), [options.user_column, options.item_column])
     if url := database_url(source):
         yield database_table(url, options)
-    elif located.layout == "netflix":
+    elif located.layout is LAYOUTS["netflix"]:
         text = partial(netflix_as_csv, located.files)
         yield read_ahead(delimited_table("the Netflix ratings", text, expected, GUESS_EVERYTHING))
     elif isinstance(source, pd.DataFrame):
-        yield open_table(source, scratch, expected, options)
+        yield open_table(source, expected, options)
     else:
         for file in located.files:
-            yield _with_partition(read_ahead(open_table(file, scratch, expected, options)), file)
+            yield _with_partition(read_ahead(open_table(file, expected, options)), file)
 
 
 def _with_partition(table: Table, file: Path) -> Table:
@@ -244,4 +218,5 @@ def _with_partition(table: Table, file: Path) -> Table:
         return table
     columns = table.cells(table.places)
     columns += [pa.chunked_array([pa.repeat(value, len(columns[0]))]) for value in added.values()]
-    return Table.of(table.label, [*table.header, *added], columns, row_numbers=table.row_numbers)
+    header = [*table.header, *added]
+    return replace(table, header=header, read=lambda places: [columns[p] for p in places])

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.threads import side_by_side
 
 SAMPLE_ROWS = 2000
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "(not set)")
 """How programs write an empty cell, in lower case."""
 NO_ID = ("NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N", "(not set)")
 """Fewer, and to the letter: NA is a country, and Nan a name."""
@@ -25,20 +25,7 @@ Row: TypeAlias = list[str]
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
-GROUPING = " '’\xa0\u202f"
-AMOUNT = rf"^\D{{0,6}}?(?P<digits>[.,]?\d(?:[\d.,{GROUPING}]*\d)?(?:[eE][-+]?\d+)?)\D{{0,8}}$"
-DECIMAL_COMMA = r",(?:\d{1,2}|\d{4,})$|\..*,|^0,|\.\d{3}\."
-DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|,.*\.|^0\."
-NEGATIVE = r"^\D*[-−(].*[1-9]|[1-9].*-$"
 ANSWERS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
-
-# A cell that already begins with apostrophes gets one more, so that reading undoes it exactly.
-FORMULA = r"^('*\s*[=+\-@]|'*[\t\r]|'+\d+$)"
-MARKED_AS_TEXT = r"^'('*\s*[=+\-@]|'*[\t\r]|'*\d+$)"
-"""With the apostrophe that Shopify and spreadsheets put before an id of digits."""
-# Numbers and our own intervals, such as "-0.12 (-0.20 to +0.01)", can call nothing.
-PLAIN_NUMBER = r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?"
-HARMLESS = rf"^(-\d+(\.\d+)?(e[-+]?\d+)?|{PLAIN_NUMBER} \({PLAIN_NUMBER} to {PLAIN_NUMBER}\))$"
 
 
 @dataclass(eq=False)
@@ -57,10 +44,6 @@ class Table:
     """The columns that were copied to each of the several items of a row."""
     _cells: dict[int, pa.ChunkedArray] = field(default_factory=dict, init=False)
     _columns: dict[int, "Column"] = field(default_factory=dict, init=False)
-
-    @classmethod
-    def of(cls, label: str, header: Row, columns: list[pa.ChunkedArray], **fields: Any) -> Self:
-        return cls(label, header, lambda places: [columns[place] for place in places], **fields)
 
     @property
     def places(self) -> range:
@@ -107,13 +90,19 @@ class Table:
         (cells,) = self.cells([place])
         found = spread(cells)
         if 10 * len(found) < SAMPLE_ROWS < len(cells):
-            return spread(cells.filter(pc.not_equal(cells, "")))
+            filled = cells.filter(pc.not_equal(cells, ""))
+            return spread(filled) if len(filled) else found
         return found
 
     def mostly(self, place: int, pattern: str) -> bool:
         """Return whether most of a column's filled cells match the pattern."""
         matches = self.sample(place).str.fullmatch(pattern)
         return bool(2 * matches.sum() > len(matches))
+
+    def is_unique(self, place: int) -> bool:
+        """Return whether a column has several values, and each in one row only."""
+        column = self.column(place)
+        return 1 < int((column.values != "").sum()) == int(np.count_nonzero(~column.holds("")))
 
     def forget(self) -> None:
         """Free the memory of what has been read."""
@@ -129,9 +118,9 @@ class Table:
 
 
 def spread(cells: pa.ChunkedArray) -> "pd.Index[str]":
-    """Return the filled ones of some evenly spaced cells, trimmed."""
-    chosen = np.zeros(len(cells), bool)
-    chosen[np.linspace(0, len(cells) - 1, min(len(cells), SAMPLE_ROWS)).astype(int)] = True
+    """Return the filled ones of some cells from all over, trimmed."""
+    chosen = np.full(len(cells), len(cells) <= SAMPLE_ROWS)
+    chosen[np.random.default_rng(0).integers(len(cells), size=SAMPLE_ROWS)] = True
     found: pd.Index[str] = pd.Index(cells.filter(chosen), dtype="str").str.strip()
     return found[found != ""]
 
@@ -174,10 +163,6 @@ class Column:
         if not self.values.str.fullmatch(r"(\d+\.0)?").all():
             return self
         return replace(self, values=self.values.str.removesuffix(".0"))
-
-    def without(self, marks: Array) -> "Column":
-        """Return the column with the marked values as empty cells."""
-        return replace(self, values=self.values.where(~marks, ""))
 
     def rows_with(self, marks: Array) -> Array:
         """Mark the rows that have a marked value."""
@@ -266,22 +251,6 @@ def plain_numbers(values: "pd.Index[str]", *, answers: bool = False) -> Array:
     return to_floats(pa.chunked_array([pa.array(text.array)]).combine_chunks())
 
 
-def amounts(values: "pd.Index[str]") -> Array:
-    """Read numbers that may have a currency, a unit or thousands separators. The rest is NaN.
-
-    One mark is the decimal mark of the whole column, as the values that leave no doubt have it.
-    """
-    parts = pd.Series(values).str.extract(AMOUNT)
-    digits = parts["digits"].str.replace(f"[{GROUPING}]", "", regex=True)
-    is_comma = digits.str.contains(DECIMAL_COMMA, na=False)
-    if is_comma.any() and not digits.str.contains(DECIMAL_POINT, na=False).any():
-        is_comma[:] = True
-    digits = digits.str.replace(",", "").where(~is_comma, digits.str.replace(".", ""))
-    is_negative = np.asarray(values.str.contains(NEGATIVE))
-    numbers = plain_numbers(pd.Index(digits.fillna(""), dtype="str"))
-    return np.where(is_negative, -numbers, numbers)
-
-
 def column_numbers(column: Column, rows: Array, remedy: str = "Correct that cell") -> Array:
     """Return the number for each value, NaN if empty. Refuse a marked row that has none."""
     numbers = plain_numbers(column.values)
@@ -292,12 +261,6 @@ def column_numbers(column: Column, rows: Array, remedy: str = "Correct that cell
         fault = "could have a decimal comma or a thousands separator"
         column.refuse(unclear, rows, fault, "Write the column's numbers without commas")
     return numbers
-
-
-def neutralise(cells: pa.Array) -> pa.Array:
-    """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    marked = pc.replace_substring_regex(cells, FORMULA, r"'\1", max_replacements=1)
-    return pc.if_else(pc.match_substring_regex(cells, HARMLESS), cells, marked)
 
 
 def _object_text(cell: Any) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -60,8 +60,7 @@ class Times(NamedTuple):
     """The order of day and month, if only one order fits all the dates."""
 
 
-Fault: TypeAlias = Callable[[Array, str, str], Times]
-"""Words the problem of the first marked cell, given what is wrong and the remedy."""
+Fault = Callable[[Array, str, str], Times]
 
 
 def read_times(
@@ -77,6 +76,7 @@ def read_times(
         cells = cells.filter(rows)
 
     def fault(wrong: Array, what: str, remedy: str) -> Times:
+        """Word the problem of the first marked cell."""
         index = int(wrong.argmax())
         place = table.place(int(np.flatnonzero(rows)[index]), position)
         if value := cells[index].as_py().strip()[:60]:

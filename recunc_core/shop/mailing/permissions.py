@@ -13,8 +13,9 @@ from recunc_core.data.ids import folded, is_in, spelled_as
 from recunc_core.data.reading.headers import candidates, listing, spellings, stated_position, words
 from recunc_core.data.reading.options import NO_COLUMN, is_switched_off
 from recunc_core.data.reading.side_files import KEYS, SideSource, filled_rows, side_table
-from recunc_core.data.reading.table import MISSING, Column, Table, amounts, plain_numbers
+from recunc_core.data.reading.table import MISSING, Column, Table, plain_numbers
 from recunc_core.errors import RecuncError, option
+from recunc_core.shop.orders.lines import amounts
 
 Side: TypeAlias = Literal["user", "item"]
 

@@ -12,9 +12,8 @@ from recunc_core.arrays import Array
 from recunc_core.data.events import PURCHASE, RETURN
 from recunc_core.data.ids import folded, spelled_as
 from recunc_core.data.reading.headers import ANY_TOTAL, STATUSES, spellings, words
-from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.roles import Lines
-from recunc_core.data.reading.table import NEGATIVE, Column, amounts, plain_numbers
+from recunc_core.data.reading.table import Column, plain_numbers
 from recunc_core.errors import option
 
 NO_PURCHASE = re.compile(
@@ -41,6 +40,14 @@ OF_A_FEE = FEE | words(
     "payment cod packing packaging sales promo protection insurance upgrade grand"
 )
 SURELY_A_FEE = words("fee postage surcharge")
+CUSTOMERS = "(?i)cust|buyer|client|shopper"
+PRODUCTS = "(?i)item|product|sku|stock|listing"
+
+GROUPING = " '’\xa0\u202f"
+AMOUNT = rf"^\D{{0,6}}?(?P<digits>[.,]?\d(?:[\d.,{GROUPING}]*\d)?(?:[eE][-+]?\d+)?)\D{{0,8}}$"
+DECIMAL_COMMA = r",(?:\d{1,2}|\d{4,})$|\..*,|^0,|\.\d{3}\."
+DECIMAL_POINT = r"\.(?:\d{1,2}|\d{4,})$|,.*\.|^0\."
+NEGATIVE = r"^\D*[-−(].*[1-9]|[1-9].*-$"
 
 
 def complete_orders(lines: Lines) -> None:
@@ -98,20 +105,18 @@ def merge_addresses(lines: Lines, known: "pd.Index[str] | None") -> None:
         lines.columns["user"] = replace(users, values=values)
 
 
-def drop_guests(
-    lines: Lines, options: ReadOptions, is_shop: bool, known: "pd.Index[str] | None"
-) -> None:
+def drop_guests(lines: Lines, known: "pd.Index[str] | None") -> None:
     """Drop the rows of guests. In a newer export, `known` decides whether customer 0 is one."""
     users = lines.columns["user"]
     is_guest = np.array(users.values.str.fullmatch(GUESTS))
     is_nobody = users.values.isin(NOBODY)
-    if is_shop and is_nobody.any():
+    if is_nobody.any() and (_has_orders(lines) or re.search(CUSTOMERS, users.name)):
         has_statuses = not lines.columns.keys().isdisjoint(STATUSES)
         if known is not None:
             is_guest |= is_nobody & ~users.values.isin(known[known.isin(NOBODY)])
         elif has_statuses or _stands_for_many(users, is_nobody, lines.keep):
             is_guest |= is_nobody
-    lines.drop_values(users, _overruled(is_guest, users.values, options), "guest '{}'")
+    lines.drop_values(users, is_guest, "guest '{}'")
 
 
 class Purchases(NamedTuple):
@@ -125,17 +130,17 @@ class Purchases(NamedTuple):
     """Those of `taken_back` that cancel their line whatever its quantity."""
 
 
-def keep_purchases(lines: Lines, options: ReadOptions, has_products: bool) -> Purchases:
+def keep_purchases(lines: Lines) -> Purchases:
     """Drop unpaid orders, returns with what they take back, fees and discounts."""
     identified = lines.keep.copy()
-    unpaid = _drop_unpaid(lines, options)
+    unpaid = _drop_unpaid(lines)
     quantities = _amounts(lines, "quantity")
     prices = _amounts(lines, "price")
     returns = _drop_returns(lines)
     if quantities is not None:
         lines.drop(quantities == 0, "quantity of 0")
         quantities = np.nan_to_num(quantities, nan=1)
-    _drop_fees(lines, options, guess=has_products)
+    _drop_fees(lines)
     if prices is not None:
         lines.drop(prices < 0, "discount or refund (negative price)")
         name = lines.columns["price"].name
@@ -143,12 +148,12 @@ def keep_purchases(lines: Lines, options: ReadOptions, has_products: bool) -> Pu
         if quantities is not None and is_line_total:
             prices = prices / np.where(quantities == 0, 1, quantities)
     taken_back = unpaid
-    if "refunded" not in (options.keep or ()):
+    if not lines.keeps("refunded"):
         taken_back = unpaid | (_drop_refunded(lines, returns, quantities) & identified)
     return Purchases(quantities, prices, taken_back, unpaid)
 
 
-def _drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
+def _drop_unpaid(lines: Lines) -> Array:
     """Drop the orders that were cancelled, refunded or never paid, and mark their rows."""
     before = lines.keep.copy()
     is_magento = not MAGENTO.isdisjoint(lines.table.names)
@@ -165,11 +170,7 @@ def _drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
         is_unpaid = np.array([bool(NO_PURCHASE.fullmatch(status)) for status in plain.tolist()])
         if "complete" in plain or is_magento:  # which calls a refunded order closed
             is_unpaid |= plain == "closed"
-        lines.drop_values(
-            replace(column, values=text),
-            _overruled(is_unpaid, text, options),
-            "order with status '{}'",
-        )
+        lines.drop_values(replace(column, values=text), is_unpaid, "order with status '{}'")
     unpaid: Array = before & ~lines.keep
     for role in ("status", "payment"):
         kept = lines.columns.get(role)
@@ -181,17 +182,20 @@ def _drop_unpaid(lines: Lines, options: ReadOptions) -> Array:
     return unpaid
 
 
-def _drop_fees(lines: Lines, options: ReadOptions, *, guess: bool) -> None:
+def _drop_fees(lines: Lines) -> None:
     """Drop postage, fees and discounts: by most of their titles, or by an id that is a word."""
     items = lines.columns["item"]
     titles = lines.columns.get("title")
-    is_fee = _names_a_fee(items.values) if guess else np.zeros(len(items.values), bool)
-    if guess and titles:
+    # Rated items are no shop's: a film may be called Delivery.
+    is_named_so = "rating" not in lines.columns and re.search(PRODUCTS, items.name)
+    is_shop = _has_orders(lines) or is_named_so
+    is_fee = _names_a_fee(items.values) if is_shop else np.zeros(len(items.values), bool)
+    if is_shop and titles:
         is_fee &= ~items.values.str.contains(r"\d")
         as_fee = _names_a_fee(titles.values)[titles.codes]
         votes = np.where(as_fee, 1, np.where(titles.holds(""), 0, -1))
         is_fee |= np.bincount(items.codes, votes, len(is_fee)) > 0
-    lines.drop_values(items, _overruled(is_fee, items.values, options), "not a product: '{}'")
+    lines.drop_values(items, is_fee, "not a product: '{}'")
 
 
 def _drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Array:
@@ -218,6 +222,22 @@ def _drop_refunded(lines: Lines, returns: Array, quantities: Array | None) -> Ar
         is_undone &= is_purchase[kinds.codes]
     lines.drop(is_undone, "order with status 'refunded'")
     return np.asarray(returns & (bought == 0))
+
+
+def amounts(values: "pd.Index[str]") -> Array:
+    """Read numbers that may have a currency, a unit or thousands separators. The rest is NaN.
+
+    One mark is the decimal mark of the whole column, as the values that leave no doubt have it.
+    """
+    parts = pd.Series(values).str.extract(AMOUNT)
+    digits = parts["digits"].str.replace(f"[{GROUPING}]", "", regex=True)
+    is_comma = digits.str.contains(DECIMAL_COMMA, na=False)
+    if is_comma.any() and not digits.str.contains(DECIMAL_POINT, na=False).any():
+        is_comma[:] = True
+    digits = digits.str.replace(",", "").where(~is_comma, digits.str.replace(".", ""))
+    is_negative = np.asarray(values.str.contains(NEGATIVE))
+    numbers = plain_numbers(pd.Index(digits.fillna(""), dtype="str"))
+    return np.where(is_negative, -numbers, numbers)
 
 
 def _amounts(lines: Lines, role: str) -> Array | None:
@@ -253,21 +273,17 @@ def _names_a_fee(texts: "pd.Index[str]") -> Array:
     return found
 
 
-def _overruled(marks: Array, values: "pd.Index[str]", options: ReadOptions) -> Array:
-    """Return the marks, with the values of `drop` added and those of `keep` removed."""
-    if not options.keep and not options.drop:
-        return marks
-    text = values.str.lower()
-    return np.asarray((marks | text.isin(options.drop or ())) & ~text.isin(options.keep or ()))
+def _has_orders(lines: Lines) -> bool:
+    return "order" in lines.columns or "quantity" in lines.columns
 
 
 def _drop_returns(lines: Lines) -> Array:
     """Drop the rows that give something back, and mark them."""
     returns = np.zeros_like(lines.keep)
     if quantity := lines.columns.get("quantity"):
-        returns |= np.asarray(quantity.values.str.contains(NEGATIVE))[quantity.codes]
+        returns |= quantity.rows_with(quantity.values.str.contains(NEGATIVE))
         lines.drop(returns, "return (negative quantity)")
     if event := lines.columns.get("event"):
-        returns |= np.asarray(event.values.str.lower().str.fullmatch(RETURN.pattern))[event.codes]
+        returns |= event.rows_with(event.values.str.lower().str.fullmatch(RETURN.pattern))
         lines.drop(returns, f"return or cancellation in column '{event.name}'")
     return returns
