@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ from recunc_core.data.splits import holdout
 from recunc_core.pipeline.planning import plan_split
 from tests.dashboard.browser import CHROMIUM, CHROMIUM_FLAGS
 from tests.planted import planted
-from tests.shortcuts import read_interactions
+from tests.shortcuts import link_entries, read_interactions
 from tests.waiting import kill_workers
 
 settings.register_profile(
@@ -49,15 +48,9 @@ def module_pools(tmp_path_factory):
 @pytest.fixture
 def shared_pools(cache, module_pools):
     """Let a module's tests reuse each other's pools, which are keyed by all that made them."""
-
-    def link(source, target):
-        for entry in source.glob("*"):
-            if not (target / entry.name).exists():
-                shutil.copytree(entry, target / entry.name, copy_function=os.link)
-
-    link(module_pools, cache / "windows")
+    link_entries(module_pools, cache / "windows")
     yield
-    link(cache / "windows", module_pools)
+    link_entries(cache / "windows", module_pools)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,8 @@
 """The core's functions and the command line, on the cache of the test that is running."""
 
 import json
+import os
+import shutil
 import sys
 from unittest.mock import patch
 
@@ -48,3 +50,10 @@ def as_json(capsys, *arguments):
     status, out, err = call(capsys, *arguments, "--json")
     assert status == 0, err
     return json.loads(out, parse_constant=pytest.fail)
+
+
+def link_entries(source, target):
+    """Give one folder of a cache the entries of another that it lacks."""
+    for entry in source.glob("*"):
+        if not (target / entry.name).exists():
+            shutil.copytree(entry, target / entry.name, copy_function=os.link)

@@ -1,10 +1,8 @@
-import os
-import shutil
-
 import pytest
 
 import recunc_core as recunc
 from tests.shops import shop_log
+from tests.shortcuts import link_entries
 
 
 @pytest.fixture(scope="session")
@@ -28,12 +26,6 @@ def session_runs(tmp_path_factory):
 @pytest.fixture
 def shared_runs(cache, session_runs):
     """Let tests reuse each other's runs, whose ids are a hash of all that made them."""
-
-    def link(source, target):
-        for entry in source.glob("*"):
-            if not (target / entry.name).exists():
-                shutil.copytree(entry, target / entry.name, copy_function=os.link)
-
-    link(session_runs, cache / "runs")
+    link_entries(session_runs, cache / "runs")
     yield
-    link(cache / "runs", session_runs)
+    link_entries(cache / "runs", session_runs)
