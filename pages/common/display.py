@@ -84,7 +84,7 @@ def warnings(sentences: Sequence[str | None]) -> None:
 
 
 def figures(values: Mapping[str, str]) -> None:
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, gap="xsmall"):
         for label, value in values.items():
             st.metric(say(label), say(value), border=True)
 

@@ -11,7 +11,8 @@ from recunc_core.present.numbers import counted
 from recunc_core.users.audiences import audience_note
 from recunc_core.users.search import item_index
 
-AUDIENCE = {"user": "User", "chance": "Chance", "basis": "Rests on", "reason": "Why"}
+AUDIENCE = ["user", "chance", "basis", "rank", "reason"]
+HEADINGS = {"Basis": "Rests on", "Rank": "Place", "Reason": "Why"}
 COLUMNS = {"title": "Item", "lists": "Lists", "chance": "Mean chance"}
 ONE_SPLIT = {"expected": "Expected hits", "happened": "Actual hits", "taken": "Taken"}
 FORECAST = {"expected": "Next: expected", "said": "Past: expected", "happened": "Past: actual"}
@@ -47,13 +48,16 @@ section("Who should be offered it?")
 st.container(key="chosen").text(title or result.search.titles[item])
 count = address.number("Users to show", "audience", 1, 100_000, 10, width=180)
 rows, passed_over = result.audience_lacking(item_id, count, title or None)
-shown = rows.dropna(axis=1, how="all").filter(list(AUDIENCE)).rename(columns=AUDIENCE)
-table(shown, "audience", whole=rows)
-note = audience_note(rows, result.presenter.chance_note)
-if passed_over:
-    hidden = f"Left out: {counted(passed_over, 'user')} who ranked as high, and had it hidden."
-    note = f"None of these has it, which the chances do not know. {hidden} {note}"
-caption(note)
+if not result.record.forecast:
+    # A chance is that of having it hidden, and these users are known not to.
+    rows = rows.assign(chance=None)
+    caption(
+        f"None of these has it. Left out: {counted(passed_over, 'user')} who ranked as high, and "
+        "turned out to have it among their hidden items."
+    )
+shown = rows.dropna(axis=1, how="all").filter(AUDIENCE).rename(columns=str.capitalize)
+table(shown.rename(columns=HEADINGS), "audience", whole=rows)
+caption(audience_note(rows, result.presenter.chance_note))
 
 section("Which items are we most and least sure about?")
 order = address.segments("Order", "item_sort", ORDERS)

@@ -13,7 +13,7 @@ selection = current()
 heading("Overview", "How good are the lists, and can their uncertainty be trusted?")
 if not tour.step():
     with st.container(key="tour-offer"):
-        tour.step_link(1, "New here? Take the tour: six questions about this data", "tour")
+        tour.step_link(1, "New here? Take the tour, in six questions", "tour")
 
 result = require_result(selection)
 ap = selection.ap

@@ -30,7 +30,8 @@ def what_if(result: Result, user: str) -> None:
     history = set(reasons["item"])
     # Another split has other training items, so a link's change may no longer apply.
     remove = [item for item in address.view().get("remove", []) if item in history]
-    add = [item for item in address.view().get("add", []) if item not in history]
+    others = result.index.item_ids.difference(list(history))
+    add = [item for item in address.view().get("add", []) if item in others]
     address.complete(add=add, remove=remove)
 
     def action_for(item: str) -> str:
@@ -56,7 +57,8 @@ def what_if(result: Result, user: str) -> None:
         find_item(result.search, "Add or remove an item", action_for, toggle)
     with right:
         added = result.titled(pd.DataFrame({"item": add}, dtype="str")).assign(note="added")
-        shown = reasons.sort_values("needed", ascending=False, kind="stable").head(SHOWN_HISTORY)
+        shown = reasons.sort_values("needed", ascending=False, kind="stable", ignore_index=True)
+        shown = shown[(shown.index < SHOWN_HISTORY) | shown["item"].isin(remove)]
         notes = shown["contribution"].map(lambda value: number(value, "+.2g"))
         shown["note"] = notes.where(~shown["needed"], "needed · " + notes)
         with st.container(height=230, gap="xxsmall", border=True, key="ticks"):
@@ -80,7 +82,7 @@ def what_if(result: Result, user: str) -> None:
     sentences = story.needed(reasons, chosen["title"], result.wording)
     if add or remove:
         before, after = compared(original, result.titled(result.what_if(user, add, remove)))
-        sentences += f" {say(story.change(result.run, before, after, len(add), len(remove)))}"
+        sentences += f" {say(story.change(before, after, len(add), len(remove)))}"
         lists = {"As it is": before, "With the change": after}
         for pane, (title, rows) in zip(panes(2, 380), lists.items(), strict=True):
             with pane:

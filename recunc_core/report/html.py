@@ -199,7 +199,7 @@ def _gain(run: Run, say: Wording) -> Gain:
     chart = _drawn(say, charts.precision_against_coverage(counts, wanted, threshold))
     found = say(story.gain(counts, Cut(wanted)))
     if not threshold:
-        return Gain("Show the whole lists.", [found], chart)
+        return Gain("Do not count on a threshold.", [found], chart)
     rule = say(wording.guarantee_sentence(run.lists, Cut(wanted), threshold))
     return Gain("Show only the surer recommendations.", [found, rule], chart)
 

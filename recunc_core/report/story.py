@@ -7,7 +7,6 @@ import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.present.numbers import amount, counted, number, percent
-from recunc_core.present.presenter import expected_hits
 from recunc_core.present.wording import Wording
 from recunc_core.storage.runs import Run
 from recunc_core.uncertainty.calibration import SHOWING
@@ -54,7 +53,7 @@ def needed(reasons: pd.DataFrame, title: str, say: Wording) -> str:
     return say(sentence, title, named)
 
 
-def change(run: Run, before: pd.DataFrame, after: pd.DataFrame, added: int, removed: int) -> str:
+def change(before: pd.DataFrame, after: pd.DataFrame, added: int, removed: int) -> str:
     """Say what a change to a history did to the list."""
     sentence = (
         f"With {added} added and {removed} removed, the list has "
@@ -62,7 +61,7 @@ def change(run: Run, before: pd.DataFrame, after: pd.DataFrame, added: int, remo
     )
     if "chance" not in after:
         return f"{sentence}."
-    hits = [expected_hits(run, rows["chance"]) for rows in (before, after)]
+    hits = [amount(rows["chance"].sum()) for rows in (before, after)]
     return f"{sentence}, and its expected hits go from {hits[0]} to {hits[1]}."
 
 

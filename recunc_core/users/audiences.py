@@ -201,5 +201,5 @@ def audience_note(rows: pd.DataFrame, chance_note: str) -> str:
     has_chance = rows["chance"].notna()
     sentences = [f"{b.capitalize()}: {meaning}." for b, meaning in MEANINGS.items() if b in bases]
     if not has_chance.all():
-        sentences.append("A row without a chance is only ranked: no chance was checked for it.")
+        sentences.append("A row without a chance is only ranked.")
     return " ".join([*sentences, chance_note] if has_chance.any() else sentences)

@@ -159,7 +159,7 @@ def _habit(pair: Pair) -> Fact:
         return Fact(plain, -1, f"{every}, but not for {since}")
     if pair["since_bought"] + 1 >= gap:
         return Fact(plain, 1, f"{every}, and due")
-    return Fact(plain, 0, f"{every}, but not due yet")
+    return Fact(plain)  # a habit that is not due yet can raise a chance or lower it
 
 
 def _views(pair: Pair) -> Fact:

@@ -32,7 +32,7 @@ LATE_REQUESTS = """const click = HTMLAnchorElement.prototype.click;
 HTMLAnchorElement.prototype.click = function () { setTimeout(() => click.call(this), 3000) }"""
 CONTRAST = """element => {
     const rgb = colour => colour.match(/[\\d.]+/g).map(Number);
-    const ground = element.closest("button, .stSidebar, .stApp");
+    const ground = element.closest("[kind=primary], .stSidebar, .stApp");
     const paper = rgb(getComputedStyle(ground).backgroundColor);
     const ink = rgb(getComputedStyle(element).color);
     const share = getComputedStyle(element).opacity * (ink[3] ?? 1);
@@ -281,7 +281,8 @@ def test_a_profile_can_be_read_whole(page, server, theme, width):
     for pick in page.locator(".st-key-replies [data-testid=stText]").all():
         expect(pick).to_be_in_viewport(ratio=1)
     yes = page.get_by_role("button", name="Yes", exact=True).locator("p")
-    for text in [yes, *page.get_by_test_id("stCaptionContainer").all()]:
+    segment = page.get_by_role("radio", name="Balanced").locator("p")
+    for text in [yes, segment, *page.get_by_test_id("stCaptionContainer").all()]:
         assert text.evaluate(CONTRAST) >= 4.5
     assert page.get_by_test_id("stMain").evaluate("e => e.scrollWidth <= e.clientWidth")
 

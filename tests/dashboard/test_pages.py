@@ -52,12 +52,6 @@ def result(dataset):
     return recunc.run(dataset)
 
 
-@pytest.fixture
-def no_demo(dataset, cache):
-    """The planted data, in a cache that is past its first visit."""
-    (cache / "jobs").mkdir()
-
-
 def test_every_page_draws_without_results_and_with_them(visit, dataset):
     app = visit("overview")
     for page, (title, _) in PAGES.items():
@@ -79,7 +73,7 @@ def test_the_menu_has_the_shop_only_for_data_that_can_be_forecast(visit, dataset
         assert ("The shop" in headings, "The papers" in headings) == (has_shop, True)
 
 
-def test_every_page_draws_under_a_horizon(visit, no_demo):
+def test_every_page_draws_under_a_horizon(visit):
     orders = recunc.load(shop_log(6), name="orders")
     recunc.run(orders, "buy-again", horizon="7d", repeats=True).lists(final=True, out=sent_file())
     link = {"dataset": "orders", "model": "buy-again", "horizon": "1w", "repeats": "true"}
@@ -91,7 +85,7 @@ def test_every_page_draws_under_a_horizon(visit, no_demo):
         assert not re.search(r"--[a-z]|\ufdd0", said)
 
 
-def test_the_page_guarantees_nothing_on_a_poor_record(visit, no_demo):
+def test_the_page_guarantees_nothing_on_a_poor_record(visit):
     orders = recunc.load(shop_log(5), name="orders")
     recunc.run(orders, "buy-again", horizon="7d", repeats=True)
     link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
@@ -101,7 +95,7 @@ def test_the_page_guarantees_nothing_on_a_poor_record(visit, no_demo):
     assert "Mark as sent" not in [button.label for button in app.button]
 
 
-def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, no_demo):
+def test_buyers_revenue_and_closed_days_are_on_the_pages(visit):
     orders = recunc.load(shop_log(6).assign(price=2.0), name="orders")
     users = recunc.run(orders, "buy-again", horizon="7d", repeats=True, closed="2024-02-13").users()
     link = {"dataset": "orders", "model": "buy-again", "horizon": "7d", "repeats": "true"}
@@ -117,7 +111,7 @@ def test_buyers_revenue_and_closed_days_are_on_the_pages(visit, no_demo):
     assert "0 customers" in words(nobody)
 
 
-def test_a_mailing_obeys_the_files_shown_and_none_is_made_without_a_word_on_consent(visit, no_demo):
+def test_a_mailing_obeys_the_files_shown_and_none_is_made_without_a_word_on_consent(visit):
     recunc.run(recunc.load(shop_log(6), name="orders"), "trending", horizon="7d", repeats=True)
     link = {"dataset": "orders", "model": "trending", "horizon": "7d", "repeats": "true"}
     app = visit("campaign", **link, preview="true")
@@ -143,7 +137,7 @@ def test_a_mailing_obeys_the_files_shown_and_none_is_made_without_a_word_on_cons
     assert "9 recommendations to 3 users" in words(later.checkbox[0].check().run())
 
 
-def test_only_what_can_work_is_offered(visit, no_demo):
+def test_only_what_can_work_is_offered(visit):
     by_time = visit("overview", dataset="sample", protocol="temporal")
     assert "cannot work on this data" in words(by_time)
     assert not [button for button in by_time.button if button.label in ("Train", "Retry")]
@@ -153,7 +147,7 @@ def test_only_what_can_work_is_offered(visit, no_demo):
     assert "so every figure is rough" in few.verdict()
 
 
-def test_train_then_fail_then_retry(visit, no_demo):
+def test_train_then_fail_then_retry(visit, dataset):
     app = visit("overview", model="mf", estimator="score", **{"mf.learning_rate": "50"})
     press(app, "Train")
     assert labelled(app.button, "Cancel")
@@ -165,7 +159,7 @@ def test_train_then_fail_then_retry(visit, no_demo):
     assert "recommendations were hits" in words(work_off(app))
 
 
-def test_the_sidebar_offers_only_suitable_estimators(visit, no_demo):
+def test_the_sidebar_offers_only_suitable_estimators(visit, dataset):
     app = visit("overview", model="mlp")
     assert "MC dropout" in app.selectbox("estimator").options
     app.number_input("mlp.dropout").set_value(0.0).run()
@@ -320,7 +314,7 @@ def test_a_run_damaged_or_deleted_on_screen_can_be_made_again(visit, result):
     assert "no results yet" in words(app.run())
 
 
-def test_importing_with_corrected_columns(visit, no_demo):
+def test_importing_with_corrected_columns(visit, dataset):
     app = visit("data", data_view="Import")
     rows = "".join(f"{n % 7};{n % 5};{n}\n" for n in range(30))
     app.file_uploader[0].upload("shop.csv", f"who;what;note\n{rows}".encode()).run()
@@ -331,7 +325,7 @@ def test_importing_with_corrected_columns(visit, no_demo):
     assert [metric.value for metric in app.metric][:3] == ["5", "7", "30"]
 
 
-def test_a_failed_import_names_the_cause_and_stores_nothing(visit, no_demo):
+def test_a_failed_import_names_the_cause_and_stores_nothing(visit, dataset):
     app = visit("data", data_view="Import")
     before = list_datasets(store())
     app.file_uploader[0].upload("bad.csv", "user,item,rating\na,b,4\nc,d,—\n".encode()).run()
@@ -340,7 +334,7 @@ def test_a_failed_import_names_the_cause_and_stores_nothing(visit, no_demo):
     assert list_datasets(store()) == before
 
 
-def test_server_paths_can_be_switched_off(visit, no_demo, monkeypatch, tmp_path):
+def test_server_paths_can_be_switched_off(visit, dataset, monkeypatch, tmp_path):
     def path_boxes(**link):
         return [box for box in visit("data", **link).text_input if "path" in box.label]
 
@@ -387,7 +381,7 @@ def test_tuned_settings_are_one_click_from_a_run(visit, dataset, result):
     assert app.number_input("itemknn.shrink").value == best["shrink"]
 
 
-def test_papers_shows_the_published_figures_alone_and_then_ours(visit, no_demo):
+def test_papers_shows_the_published_figures_alone_and_then_ours(visit, dataset):
     assert len(visit("papers").get("plotly_chart")) == 2
     app = visit("papers", paper="bernardis", seeds="1")
     assert app.dataframe[0].value["Source"].tolist() == ["Published"]

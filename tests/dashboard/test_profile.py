@@ -47,7 +47,7 @@ def test_items_offers_an_item_only_to_those_who_lack_it(visit, dataset, frame):
     assert f"Left out: {ranked.index(shown[-1]) - 9} users" in words(app)
     app = visit("items", new_item="Blue lamp", audience="7")
     assert app.dataframe[0].value["Rests on"].tolist() == ["activity"] * 7
-    assert "no chance was checked" in words(app)
+    assert "is only ranked" in words(app)
 
 
 def test_under_a_horizon_an_items_figures_name_their_period(visit):

@@ -46,7 +46,7 @@ def test_every_sentence_of_every_banner_is_true_on_the_sample(visit):
     after = result.what_if(user, remove=app.query_params["remove"])
     assert f"the list has {(~after['item'].isin(before['item'])).sum()} new item" in banner(app)
     hits = [amount(rows["chance"].sum()) for rows in (before, after)]
-    assert re.search(r"go from {} \(.*\) to {} ".format(*hits), banner(app))
+    assert banner(app).endswith("go from {} to {}.".format(*hits))
 
 
 def test_the_banner_follows_the_model_the_dataset_and_a_cancelled_job(visit, dataset):

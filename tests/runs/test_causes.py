@@ -92,7 +92,7 @@ def test_a_habit_is_the_main_cause_of_a_regular_purchase_and_of_nothing_without_
     )
     early = result.explain("c2").query("item == 'milk2' and cause == 'habit'").iloc[0]
     assert (early["phrase"], early["effect"] < milk["effect"].mean()) == (
-        "bought every 3 weeks, but not due yet",
+        "bought 6 times, last 4 days ago",
         True,
     )
     assert "habit" not in set(

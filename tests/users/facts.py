@@ -131,13 +131,12 @@ OF_A_PAIR = {
     f"bought once, {SPAN} ago": lambda p, ago: p.times == 1 and about(p.since, ago),
     f"bought {N} times, last {SPAN} ago": lambda p, n, ago: p.times == n and about(p.since, ago),
     f"bought every {SPAN}, and due": lambda p, gap: about(p.gap, gap) and p.since + 8 >= p.gap,
-    f"bought every {SPAN}, but not due yet": lambda p, gap: about(p.gap, gap) and p.since < p.gap,
     f"bought every {SPAN}, but not for {SPAN}": lambda p, gap, since: (
         about(p.gap, gap) and about(p.since, since) and p.since > p.gap
     ),
 }
 RAISING = r"busy|easy|high score|models agree|popular|rising|selling well|and due"
-LOWERING = r"only|light|hard|low score|disagree|rare|slow|not for"
+LOWERING = r"only|light|hard|low score|disagree|rare|slow|not for|not due"
 COUNTED = {
     "the model gives its items high scores": lambda rows: rows["score_share"] > 0.6,
     "the model gives its items low scores": lambda rows: rows["score_share"] < 0.4,

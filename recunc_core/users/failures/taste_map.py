@@ -79,6 +79,7 @@ def _label_clusters(figure: go.Figure, taste: Taste, places: Array) -> None:
         if all(abs(x - each.x) > 30 or abs(y - each.y) > 5 for each in figure.layout.annotations):
             title = taste.typical_titles(cluster)[0]
             title = title if len(title) <= LABEL_LENGTH else title[: LABEL_LENGTH - 1] + "…"
+            x = np.clip(x, 14, 86)  # so that the edge does not cut it
             figure.add_annotation(x=x, y=y, text=literal(title), showarrow=False, **look)
 
 
