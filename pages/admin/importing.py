@@ -57,7 +57,7 @@ def _settled(source: Path | str, options: dict[str, Any]) -> Preview:
     """Ask about each doubt that has several readings, and add the answers to the options."""
     shown = _preview(source, options)
     if not shown.problem:
-        st.badge("The whole file can be read", color="green", icon=":material/check:")
+        st.badge("The whole table can be read", color="green", icon=":material/check:")
         return shown
     problem(shown.problem, "Check this", is_error=False)
     offered = RecuncError(shown.problem).options

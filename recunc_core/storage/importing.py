@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeAlias
 
@@ -29,6 +30,7 @@ from recunc_core.storage.datasets import (
 )
 from recunc_core.storage.entries import Store
 from recunc_core.storage.forgotten import forgotten_hashes, without_forgotten
+from recunc_core.threads import side_by_side
 
 TIMEOUT_SECONDS = 20
 CHUNK_BYTES = 1 << 18
@@ -263,9 +265,11 @@ def _import(
     for warning in events.warnings:
         progress(Progress(warning, is_warning=True))
     progress(Progress("Storing the dataset"))
+    data = passing(events.interactions(), options.filters)
+    list(side_by_side(attrgetter("fingerprint"), [events, data]))  # each is kept once made
     return store_dataset(
         store,
-        passing(events.interactions(), options.filters),
+        data,
         name,
         events=events,
         filters=options.filters,

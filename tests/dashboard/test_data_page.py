@@ -49,3 +49,15 @@ def test_databases_are_read_unless_paths_are_off(visit, dataset, tmp_path, monke
     monkeypatch.setenv("RECUNC_PATHS", "off")
     app = visit("data", data_view="Import")
     assert not [box for box in app.text_input if "URL" in box.label]
+
+
+def test_two_readings_are_a_choice_beside_the_preview(visit, dataset, tmp_path):
+    path = tmp_path / "reviews.csv"
+    path.write_text("".join(f"item_{n % 3},{n}\n" for n in range(9)))
+    app = visit("data", data_view="Import")
+    app.text_input[0].set_value(str(path)).run()
+    choice = labelled(app.selectbox, "Which reading is right?")
+    assert choice.options == ["User column: 1", "User column: 2"]
+    choice.select_index(1).run()
+    press(app, "Import")
+    assert (recunc.load("reviews").users, recunc.load("reviews").items) == (9, 3)

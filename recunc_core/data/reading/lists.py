@@ -9,14 +9,7 @@ import pandas as pd
 
 from recunc_core.arrays import Array
 from recunc_core.data.reading import headers
-from recunc_core.data.reading.headers import (
-    Vocabulary,
-    candidates,
-    listing,
-    spellings,
-    stated_position,
-    words,
-)
+from recunc_core.data.reading.headers import Vocabulary, candidates, listing, spellings, words
 from recunc_core.data.reading.nesting import FRACTION, unnested
 from recunc_core.data.reading.options import is_switched_off
 from recunc_core.data.reading.roles import NUMBER, telling_places
@@ -153,7 +146,7 @@ def _read(
         table.header = [f"item_{name}" if name.isdecimal() else name for name in table.header]
         table = unnested(table, stated.get("item"), asks=False)
         positions = {
-            one_of("list_columns", role, list(vocabularies)): stated_position(table, choice)
+            one_of("list_columns", role, list(vocabularies)): headers.stated_position(table, choice)
             for role, choice in stated.items()
             if not is_switched_off(choice) or role in PAIR
         }

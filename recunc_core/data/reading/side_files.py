@@ -22,15 +22,8 @@ from recunc_core.errors import RecuncError
 
 SideSource: TypeAlias = str | Path | pd.DataFrame
 
-KEYS: dict[str, Vocabulary] = {
-    "user": (*USER, words("id")),
-    "item": (*ITEM, words("id")),
-}
-OWN_USER: Vocabulary = (
-    USER[0],
-    words("username member account", "", "id"),
-    *headers.ADDRESS,
-)
+KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
+OWN_USER: Vocabulary = (USER[0], words("username member account", "", "id"), *headers.ADDRESS)
 """Names for the user that an item's attribute would not have, as it might have "author"."""
 
 ITEM_KEY = (*ITEM[:2], frozenset({"id"}))

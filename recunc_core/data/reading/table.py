@@ -15,6 +15,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.threads import side_by_side
 
 SAMPLE_ROWS = 2000
+BATCH_ROWS = 500_000
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "(not set)")
 """How programs write an empty cell, in lower case."""
 NO_ID = ("NULL", "null", "NaN", "nan", "None", "N/A", "n/a", "#N/A", "<NA>", "\\N", "(not set)")
@@ -206,7 +207,8 @@ def objects_text(cells: Sequence[Any]) -> pa.ChunkedArray:
 
 def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return cells of any Arrow type as the text that a CSV file would hold."""
-    parts = [_array_text(part).fill_null("") for part in cells.chunks]
+    batches = pa.table({"cells": cells}).to_batches(BATCH_ROWS)  # an array holds 2 GB of text
+    parts = [_array_text(batch["cells"]).fill_null("") for batch in batches]
     return pa.chunked_array(parts, pa.string())
 
 
