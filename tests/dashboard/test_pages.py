@@ -111,7 +111,7 @@ def test_buyers_revenue_and_closed_days_are_on_the_pages(visit):
     assert "0 customers" in words(nobody)
 
 
-def test_a_mailing_obeys_the_files_shown_and_none_is_made_without_a_word_on_consent(visit):
+def test_a_mailing_obeys_the_files_shown_and_none_is_made_without_a_word_on_consent(visit, dataset):
     recunc.run(recunc.load(shop_log(6), name="orders"), "trending", horizon="7d", repeats=True)
     link = {"dataset": "orders", "model": "trending", "horizon": "7d", "repeats": "true"}
     app = visit("campaign", **link, preview="true")
