@@ -37,7 +37,9 @@ def assert_holds(then, now, place=""):
     if isinstance(then, dict):
         # Verdicts were corrected: a correlation alone no longer earns "informative".
         is_stricter = (then.get("verdict"), now.get("verdict")) == ("informative", "no signal")
-        for key in then.keys() - {"cached", "verdict" * is_stricter}:
+        # Liking and a user's range are no part of a stored run. Today's method derives them.
+        derived = {"liking", "high"} if "expected_hits" in then else {"liking"}
+        for key in then.keys() - {"cached", *derived, "verdict" * is_stricter}:
             assert_holds(then[key], now[key], f"{place}/{key}")
     elif isinstance(then, list):
         assert len(then) == len(now), place

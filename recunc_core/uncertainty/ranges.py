@@ -17,6 +17,8 @@ from recunc_core.uncertainty.candidates import Candidates
 
 COVERAGE = 0.915
 """A little above nine in ten, so that no kind of user falls far below that."""
+LEAST_FOR_NONE = 0.9
+"""A range is "0 to 0" only if that list's own chance of no hit is this high."""
 CORRELATIONS = np.geomspace(0.001, 0.8, 20)
 MOST_LISTS = 10_000
 
@@ -57,8 +59,11 @@ class HitRanges:
         ends = np.zeros((2, len(chances)), int)
         for rows in spans(len(chances), MOST_LISTS):
             counts = _counts(chances[rows], self.correlation, self.most_hidden)
-            levels = self.levels[np.searchsorted(self.thirds, np.nansum(chances[rows], axis=1))]
+            expected = np.nansum(chances[rows], axis=1)
+            levels = self.levels[np.searchsorted(self.thirds, expected)]
             is_in = (_likelier(counts) <= levels[:, None]) & (counts > 0)
+            if self.most_hidden > 1:  # with one hidden item, "0 to 1" would say nothing
+                is_in[:, 1] |= is_in[:, 0] & (counts[:, 0] < LEAST_FOR_NONE)
             ends[:, rows] = is_in.argmax(axis=1), chances.shape[1] - is_in[:, ::-1].argmax(axis=1)
         return ends[0], ends[1]
 

@@ -13,6 +13,7 @@ from scipy.special import logit
 import recunc_core as recunc
 from benchmarks.causes import hits_with_half
 from benchmarks.harness import real_dataset
+from recunc_core.uncertainty.ranges import HitRanges
 from tests.planted import planted
 from tests.shops import shop_log
 from tests.users import facts
@@ -163,3 +164,9 @@ def test_a_range_fitted_to_some_users_holds_for_others(protocol):
     low, high = ranges.of(lists.chances[lists.scored])
     hits = lists.hits[lists.scored].sum(axis=1)
     assert 0.87 < np.mean((low <= hits) & (hits <= high)) < 0.96
+
+
+def test_a_list_that_may_well_have_a_hit_is_not_given_a_range_of_none():
+    ranges = HitRanges(0.05, np.array([1.0, 2.0]), np.full(3, 0.7), most_hidden=20)
+    low, high = ranges.of(np.array([[0.021] * 10, [0.002] * 10]))
+    assert (low.tolist(), high.tolist()) == ([0, 0], [1, 0])
