@@ -30,7 +30,7 @@ def measure() -> Iterator[Row]:
         page = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS).new_page()
         page.set_default_timeout(120_000)
         link = "&".join(f"mf.{name}={value}" for name, value in ENDLESS.items())
-        page.goto(f"{server.url}/accuracy?model=mf&estimator=score&{link}")
+        page.goto(f"{server.url}/compare?view=Accuracy&model=mf&estimator=score&{link}")
         page.get_by_text("This goes on in the background").wait_for()
         for _ in range(os.cpu_count() or 1):
             stack.callback(subprocess.Popen([sys.executable, "-c", "while True: pass"]).kill)

@@ -33,7 +33,7 @@ def see_the_demo(page, server):
         page.goto(server.url)
         see(page, "This uncertainty can be trusted")
         wait_for_jobs(page)
-        go_to(page, "Papers")
+        go_to(page, "Reproduce")
         see(page, "Published: does uncertainty cost accuracy?")
         sidebar = page.get_by_test_id("stSidebar")
         # The theme is in the same file as the setting that keeps the server on loopback.
