@@ -279,6 +279,7 @@ def compare(results: Results, ap: APVariant = "hits", *, by_seed: bool = False) 
     -------
     A row for each method and measure, with the paired `difference`, its 95% interval from `low` to
     `high`, and the `p` of Student's test. Pooled seeds add `mean`, `mean_low` and `mean_high`.
+    Measures of uncertainty, such as "aurc", get an interval only from several seeds.
 
     Examples
     --------

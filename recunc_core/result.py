@@ -188,7 +188,7 @@ class Result(RunParts):
         return what_if.why(items[0])
 
     def history(self, user: str | int) -> pd.DataFrame:
-        """Return the items of `user` with their `part` of the split, or their events by `time`.
+        """Return each `item` of `user`, with its `title` and `part`; or their events by `time`.
 
         >>> result.history(15)["part"].unique().tolist()
         ['Training', 'Validation', 'Hidden']

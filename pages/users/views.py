@@ -95,6 +95,7 @@ def history(result: Result, user: str) -> None:
         return
     caption("Only the training items were shown to the model. The hidden ones come first.")
     rows = rows.sort_values("part", key=lambda parts: parts != "Hidden", kind="stable")
+    rows = rows.drop(columns="item").rename(columns={"title": "item"})
     table(rows.rename(columns=str.capitalize), "history", digits=1, most_rows=MOST_HISTORY)
 
 

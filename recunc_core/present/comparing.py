@@ -21,6 +21,7 @@ from recunc_core.storage.runs import Run, RunRecord
 
 COLUMNS = ["method", "against", "seed", "measure", "difference", "low", "high", "p"]
 COLUMNS += ["users", "windows"]
+OF_UNCERTAINTY = ["aurc", "uri", "user_spearman", "pair_auc"]
 
 
 def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
@@ -49,6 +50,10 @@ def paired_differences(runs: Sequence[Run], variant: APVariant) -> pd.DataFrame:
             names = labels[run.spec.run_id], labels[first.spec.run_id], run.spec.seed
             for measure in gaps:
                 rows.append((*names, measure, *student(units[measure].to_numpy()), users, windows))
+            if run.spec.lists_id == first.spec.lists_id:  # then only their uncertainty differs
+                both = _figures_by_seed([run], variant) - _figures_by_seed([first], variant)
+                for measure, gap in both[OF_UNCERTAINTY].iloc[0].items():
+                    rows.append((*names, measure, gap, np.nan, np.nan, np.nan, users, windows))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 

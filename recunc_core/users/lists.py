@@ -137,7 +137,8 @@ def history_of(spec: RunSpec, split: Split, user: int) -> pd.DataFrame:
     parts = split.parts[entries]
     if split.borrows_validation and not spec.model_type.stops_early:
         parts = np.where(parts == VALIDATION, TRAIN, parts)
-    table = pd.DataFrame({"item": data.item_names[items], "part": PART_NAMES[parts]})
+    table = pd.DataFrame({"item": data.item_ids[items], "title": data.item_names[items]})
+    table["part"] = PART_NAMES[parts]
     if data.ratings is not None:
         table["rating"] = data.ratings[entries]
     if data.genres is not None:
@@ -174,5 +175,5 @@ def portrait(label: str, history: pd.DataFrame, say: Wording) -> str:
         if len(genres):
             taste = f", mostly into {series(list(genres.value_counts().index[:EXAMPLES]))}"
     is_rated = "rating" in history
-    items = (history.nlargest(EXAMPLES, "rating") if is_rated else history[:EXAMPLES])["item"]
+    items = (history.nlargest(EXAMPLES, "rating") if is_rated else history[:EXAMPLES])["title"]
     return f"{who}{taste}. {'Rated highest' if is_rated else 'Has'}: {'; '.join(items)}."

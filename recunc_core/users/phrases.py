@@ -118,12 +118,11 @@ def _agreement(pair: Pair) -> Fact:
         return Fact(f"two other models know too little of {unknown} to judge")
     limit = FAR_DOWN * pair.run.spec.k
     leaning = int(worst <= limit) - int(best > limit)
-    verdict = {1: "agree", 0: "are split", -1: "disagree"}[leaning]
-    return Fact(
-        f"two other models rank it {ordinal(best)} and {ordinal(worst)}",
-        leaning,
-        f"two other models {verdict} (ranks {best:,} and {worst:,})",
-    )
+    plain = f"two other models rank it {ordinal(best)} and {ordinal(worst)}"
+    if not leaning:
+        return Fact(plain)
+    verdict = "agree" if leaning > 0 else "disagree"
+    return Fact(plain, leaning, f"two other models {verdict} (ranks {best:,} and {worst:,})")
 
 
 def _popularity(pair: Pair) -> Fact:

@@ -23,8 +23,8 @@ def item_index(index: IdIndex, item: str) -> int:
         if len(found) == 1:
             return int(found[0])
     raise RecuncError(
-        f"Item '{item}' is unknown in this dataset. Give an id as the source spells it, such as "
-        f"{', '.join(index.item_ids[:3])}."
+        f"Item '{item}' is unknown in this dataset. Give its id, or a whole title that no other "
+        f"item has, such as '{index.item_names[0]}'."
     )
 
 

@@ -274,3 +274,10 @@ def test_a_verdict_says_when_it_holds(dataset):
 def test_implicits_other_factor_models_pool_over_their_seeds(dataset, kind):
     runs = [recunc.run(dataset, kind(4, random_state=n), "eigenvalue", seed=n) for n in (1, 2)]
     assert set(recunc.compare(runs)["seeds"]) == {2}
+
+
+def test_one_seed_compares_two_estimators_of_the_same_lists(dataset):
+    first, other = (recunc.run(dataset, "ease", each) for each in ("score", "user-support"))
+    row = recunc.compare([first, other]).set_index("measure").loc["aurc"]
+    assert row["difference"] == pytest.approx(other.metrics()["aurc"] - first.metrics()["aurc"])
+    assert row["difference"] != 0

@@ -111,9 +111,8 @@ OF_A_PAIR = {
     f"the model ranks it {TH}, with a high score": lambda p, n: p.rank == n and p.score_share > 0.6,
     f"the model ranks it {TH}, with a low score": lambda p, n: p.rank == n and p.score_share < 0.4,
     f"two other models rank it {TH} and {TH}": lambda p, a, b: (p.best, p.worst) == (a, b),
-    rf"two other models (agree|are split|disagree) \(ranks {N} and {N}\)": lambda p, said, a, b: (
-        (p.best, p.worst) == (a, b)
-        and said == ("agree", "are split", "disagree")[(a > 30) + (b > 30)]
+    rf"two other models (agree|disagree) \(ranks {N} and {N}\)": lambda p, said, a, b: (
+        (p.best, p.worst) == (a, b) and said == ("agree", None, "disagree")[(a > 30) + (b > 30)]
     ),
     "two other models know too little of it to judge": lambda p: p.best > 100,
     "two other models know too little of their items to judge": lambda p: p.best_known > 0.1,

@@ -156,3 +156,10 @@ def test_the_command_line_saves_and_reads_a_scorer(dataset, live, tmp_path, caps
     assert [row["item"] for row in rows] == live.recommend(["i2", "i6"], 3)["item"].tolist()
     status, _, error = call(capsys, "recommend", "--scorer", file, "--add", "lamp")
     assert (status, "such as lamp" in error) == (0, True)
+
+
+def test_a_users_history_can_be_given_to_the_scorer(frame):
+    result = recunc.run(frame.assign(title="Film " + frame["item"]))
+    history = result.history("u1")
+    assert history["title"].tolist() == ("Film " + history["item"]).tolist()
+    assert result.scorer().recommend(history["item"]).attrs["unknown"] == []

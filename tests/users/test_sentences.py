@@ -92,7 +92,7 @@ def test_every_finding_of_the_report_is_true(data):
             claims = of_the_run | of_users[heading]
         elif about := re.match(r"User (\w+).*?\. Rated highest: (.*)\.", text):
             rated = result.history(about[1]).query("part == 'Training'")
-            assert about[2] == "; ".join(rated.nlargest(3, "rating")["item"])
+            assert about[2] == "; ".join(rated.nlargest(3, "rating")["title"])
         else:
             for sentence in re.split(SENTENCE_END, text):
                 if "note" not in style or any(re.fullmatch(each, sentence) for each in claims):

@@ -195,7 +195,9 @@ class Failures:
         never = self._at_usual_rate("taken")[~is_listed & (counts["taken"] > 0)]
         if ratio_of(never).high < groups.WORTH_TELLING:
             share = percent(never["taken"].sum() / counts["taken"].sum())
-            description = f"Items that are never recommended, yet hold {share} of the possible hits"
+            description = (
+                f"Items that users took but are never recommended: {share} of possible hits"
+            )
             yield Group("items", self.say(description), "items found at the usual rate", never)
 
         offered = self._at_usual_rate("offered")[counts["offered"] > 0]

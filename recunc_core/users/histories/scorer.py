@@ -74,8 +74,8 @@ class Scorer:
         Returns
         -------
         A row for each item: `item`, `title`, `rank`, `score`, `chance`, `badge`, and `liking` if
-        the history has ratings. Ids that the model does not know are left out, with a warning,
-        and listed in `attrs["unknown"]`.
+        both the history and the model's data have ratings. Ids that the model does not know are
+        left out, with a warning, and listed in `attrs["unknown"]`.
 
         Examples
         --------
