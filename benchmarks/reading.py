@@ -16,7 +16,7 @@ from recunc_core.data.reading.sources import read_events
 ROWS = 10_000_000
 USERS, ITEMS = 140_000, 27_000
 BLOCK = 1_000_000
-REPEATS = 3
+REPEATS = 2
 
 
 def write_ratings(path: Path, *, text_ids: bool) -> None:

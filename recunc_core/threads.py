@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Generic, TypeVar
@@ -67,7 +67,7 @@ class Memo(Generic[Result]):
             return made[0]
 
 
-def ahead(tasks: Iterator[Task]) -> Iterator[Task]:
+def ahead(tasks: Iterator[Task]) -> Generator[Task]:
     """Yield the same tasks, each made by another thread while the one before it is used."""
     with ThreadPoolExecutor(1) as maker:
         coming = maker.submit(next, tasks, None)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import zipfile
 
 import numpy as np
@@ -48,6 +49,14 @@ PAIRS = LOG[["user", "item"]]
 def test_what_is_not_one_pair_a_row_is_refused_by_name(read, content, cause):
     with pytest.raises(RecuncError, match=cause):
         read(content)
+
+
+def test_a_refusal_leaves_no_thread_behind(read):
+    before = threading.active_count()
+    with pytest.raises(RecuncError, match="quote") as refusal:
+        read('user,item\n1,"a\n2,b\n')
+    assert refusal.traceback  # which keeps the reader's generators alive
+    assert threading.active_count() <= before
 
 
 def test_a_cell_of_several_lines_is_still_one_cell(read):
@@ -188,6 +197,14 @@ def test_the_copies_of_a_killed_import_go_with_the_next(write, tmp_path, monkeyp
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     recunc.load(path)
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.slow
+def test_a_period_in_parquet_is_a_date_in_a_process_that_has_seen_none(tmp_path):
+    LOG.assign(time=LOG["time"].dt.to_period("D")).to_parquet(tmp_path / "days.parquet")
+    script = "import sys, recunc_core; recunc_core.load(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", script, tmp_path / "days.parquet"], check=True)
+    assert recunc.load("days").events().fingerprint == read_events(LOG).fingerprint
 
 
 def test_a_dataset_deleted_during_a_run_leaves_nothing(dataset, capsys):

@@ -55,7 +55,9 @@ def lines(lists, form, gap=" ", header=""):
         lines(OWN, "{};{}", "|", "user;items\n"),
         lines(OWN, '{},"[{}]"', ", ", "user_id,item_id\n"),
         lines(OWN, "{}\t['{}']", "' '", "user\thistory\n"),
-        pd.DataFrame(OWN.values(), list(OWN)).add_prefix("item_").to_csv(index_label="user"),
+        pd.DataFrame(map(pd.Series, OWN.values()), list(OWN))
+        .add_prefix("item_")
+        .to_csv(index_label="user"),
     ],
     ids=range(8),
 )

@@ -6,7 +6,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -173,16 +173,17 @@ def _batches(
     count = 0
     parse = partial(_parsed_block, dialect, width, places)
     groups = ahead(iter(lambda: list(itertools.islice(blocks, BLOCKS_AT_ONCE)), []))
-    for group in groups:
-        for index, batch in enumerate(side_by_side(parse, group)):
-            if batch is None:
-                rest = itertools.chain(group[index:], itertools.chain.from_iterable(groups))
-                rows = _checked_rows(rest, dialect, width, count)
-                while part := list(itertools.islice(rows, BATCH_ROWS)):
-                    yield _transposed(part, places)
-                return
-            count += len(batch[0])
-            yield batch
+    with closing(groups):  # ending its thread in the garbage collector could deadlock
+        for group in groups:
+            for index, batch in enumerate(list(side_by_side(parse, group))):
+                if batch is None:
+                    rest = itertools.chain(group[index:], itertools.chain.from_iterable(groups))
+                    rows = _checked_rows(rest, dialect, width, count)
+                    while part := list(itertools.islice(rows, BATCH_ROWS)):
+                        yield _transposed(part, places)
+                    return
+                count += len(batch[0])
+                yield batch
 
 
 def _parsed_block(

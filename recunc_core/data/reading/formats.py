@@ -130,6 +130,7 @@ def _json_objects(path: Path) -> Iterator[dict[str, Any]]:
 def _parquet_table(path: Path) -> Table:
     from pyarrow import parquet
 
+    pa.array(pd.PeriodIndex([], freq="D").array)  # makes pandas tell Arrow what a period is
     with path.open("rb") as file:
         opened = parquet.ParquetFile(file)
         names = opened.schema_arrow.names
