@@ -79,7 +79,7 @@ def test_awkward_attributes_still_find_the_group(spoiled):
         "No user of this data": PEOPLE.assign(user="x" + PEOPLE["user"]),
         "has several rows": pd.concat([PEOPLE, PEOPLE.assign(job=0)]),
         "Two tables have the attribute 'job'": [PEOPLE, PEOPLE],
-        "takes a file or a DataFrame": {"u1": 3},
+        "columns of one length": {"u1": 3},
     }
     for message, segments in refused.items():
         with pytest.raises(recunc.RecuncError, match=message):
