@@ -48,7 +48,7 @@ def seconds_after(control: Locator, selector: str, text: str) -> float:
     settle(control.page)
     control.hover()
     started = time.perf_counter()
-    control.dispatch_event("click")
+    control.click(force=True)
     control.page.wait_for_function(IS_DRAWN, arg=[selector, text], polling=20)
     return time.perf_counter() - started
 
