@@ -199,6 +199,7 @@ def test_every_answer_and_every_click_on_the_menu_counts_while_jobs_come_and_go(
         expect(replies).to_have_count(len(pressed))
         settle(page)
         assert re.findall(r"answers=(\w+)", page.url) == [reply.lower() for reply in pressed]
+        expect(page.get_by_test_id("stSidebar").locator("h1")).to_have_count(0)
         expect(replies.nth(1)).to_contain_text("Not seen")
         survives_a_reload(page)
 

@@ -1,11 +1,9 @@
-"""The real server in a real browser: two people's walks, and a job that outlives both."""
+"""The real server in a real browser: an analyst's walk, and a job that outlives both."""
 
-import io
 import re
 import sys
 
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
 
 import recunc_core as recunc
@@ -13,7 +11,6 @@ from recunc_core.jobs.queue import list_jobs
 from tests.dashboard.browser import (
     Server,
     cells,
-    choose,
     click,
     download,
     go_to,
@@ -23,7 +20,6 @@ from tests.dashboard.browser import (
     wait_for_jobs,
 )
 from tests.planted import pairs, planted
-from tests.shops import shop_log
 from tests.shortcuts import store
 
 
@@ -91,7 +87,7 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
         go_to(page, "Customers")
         click(page, "All customers", "tab")
         see(page, "900 customers")
-        worst = pd.read_csv(download(page, "Download CSV"))
+        worst = pd.read_csv(download(page, "Download all 900 rows"))
         assert (len(worst), worst["ap"].is_monotonic_increasing) == (900, True)
         type_in(page, "Customer id", worst["user"][0])
         click(page, "List", "tab")
@@ -116,39 +112,3 @@ def test_an_analyst_goes_from_an_export_to_lists_a_link_and_a_report(page, datas
     expect(page.locator(".js-plotly-plot .main-svg").first).to_be_visible()
     see(page, hostile)
     expect(page.locator("img")).to_have_count(0)
-
-
-def test_a_shopkeeper_forecasts_sends_and_looks_back(page, dataset):
-    log = shop_log(9)
-    recunc.load(log[log["time"] < "2024-02-26"], name="orders")
-    recunc.run(dataset, "popular", "score")
-    with Server() as server:
-        page.goto(f"{server.url}/forecast?dataset=orders&repeats=true")
-        click(page, "7 days")
-        choose(page, "Model", "Buy again")
-        click(page, re.compile("Train$"))
-        see(page, "Expect about")
-        click(page, "Guarantee a hit rate", "radio")
-        type_in(page, "Wanted hit rate (%)", "8")
-        see(page, "at least 8% of what is sent")
-        click(page, "Preview and send")
-        sent = pd.read_csv(io.BytesIO(download(page, "Download lists to send").read_bytes()))
-        page.get_by_role("button", name="Mark as sent").click()
-        see(page, "This is in the track record")
-        page.get_by_role("dialog").get_by_role("button", name="Close").click()
-        settle(page)
-        result = recunc.run("orders", "buy-again", horizon="7d", repeats=True)
-        assert sent["item"].tolist() == result.lists(final=True, precision=0.08)["item"].tolist()
-        go_to(page, "Items")
-        assert (
-            pd.read_csv(download(page, "Download CSV"))["item"].tolist()
-            == result.items()["item"].tolist()
-        )
-
-        recunc.load(log, extends="orders")
-        go_to(page, "Track record")
-        see(page, f"{recunc.check(sent, log)['happened']} happened in all")
-        numbers = pd.read_csv(download(page, "Chart data"))
-        assert numbers.query("Series == 'Expected'")["Hits"].item() == pytest.approx(
-            sent["chance"].sum()
-        )

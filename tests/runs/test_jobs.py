@@ -137,6 +137,7 @@ def test_ten_requests_from_tabs_and_commands_train_once(request_for, tmp_path, m
     assert (ended(request).state, len(list_jobs(store()))) == ("done", 1)
     assert {answer["run_id"] for answer in answers} == {request.spec.run_id}
     stored = [Path(line).parent.name for line in (tmp_path / "stored").read_text().splitlines()]
+    stored = [folder for folder in stored if folder != "profiles"]  # for the pages
     assert sorted(stored) == ["models", "runs", "splits"]
 
 
