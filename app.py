@@ -49,12 +49,6 @@ PAGES = {name: look for group in GROUPS.values() for name, look in group.items()
 
 
 def main() -> None:
-    # A run that follows a fragment's in the same thread would draw into that fragment's container.
-    with st._main:
-        draw()
-
-
-def draw() -> None:
     # A Material icon here would be fetched from Google.
     st.set_page_config(
         page_icon=str(ROOT / "pages" / "icon.svg"), layout="wide", initial_sidebar_state=320
