@@ -155,7 +155,7 @@ def test_users_with_one_or_two_items_get_lists_but_no_score(frame):
 
 def test_a_user_who_arrives_after_the_cut_off_is_counted_not_guessed_at(frame):
     late = pd.DataFrame(
-        {"user": "late", "item": ["i1", "i2"], "rating": 3, "timestamp": 1_700_000_000}
+        {"user": "late", "item": ["i1", "i2"], "rating": 3, "timestamp": 1_610_000_000}
     )
     result = recunc.run(pd.concat([frame, late]), "puresvd", "score", protocol="temporal")
     assert result.metrics()["notes"]["users with held-out items but no list"] >= 1
