@@ -17,6 +17,8 @@ from recunc_core.present.style import unique_names
 View: TypeAlias = dict[str, list[str]]
 
 TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+LAGGING_ADDRESSES = 6
+"""A slow browser may still report an address from a few presses ago."""
 ALWAYS_SHARED = {"user", "attributes"}
 """Links to other pages keep these, and the sidebar's parameters. The rest belong to one page."""
 
@@ -46,7 +48,7 @@ def read() -> None:
     asked = {key: st.query_params.get_all(key) for key in st.query_params}
     if visit.changed is None or asked not in visit.known:
         visit = st.session_state["visit"] = Visit(view=asked)
-    visit.known = [asked]
+    visit.known = [*visit.known[-LAGGING_ADDRESSES:], asked]
     visit.notices = st.container(key="notices")
 
 

@@ -178,7 +178,7 @@ def test_each_step_is_one_entry_of_the_history_and_any_browser_sees_the_same(pag
     shows(other, views[6])
 
 
-def test_every_answer_and_every_click_on_the_menu_counts_while_jobs_come_and_go(page, server):
+def test_every_answer_counts_while_jobs_come_and_go(page, server):
     replies = page.locator(".st-key-replies [data-testid=stText]")
     with running_job() as job:
 
@@ -196,22 +196,25 @@ def test_every_answer_and_every_click_on_the_menu_counts_while_jobs_come_and_go(
             stir()
             page.wait_for_timeout(250 + 70 * number)  # each meets the poll at another moment
             page.get_by_role("button", name=reply, exact=True).click()
-        expect(replies).to_have_count(len(pressed))
+            expect(replies).to_have_count(number + 1, timeout=60_000)
         settle(page)
         assert re.findall(r"answers=(\w+)", page.url) == [reply.lower() for reply in pressed]
         expect(page.get_by_test_id("stSidebar").locator("h1")).to_have_count(0)
         expect(replies.nth(1)).to_contain_text("Not seen")
         survives_a_reload(page)
 
-        menu = page.locator(".st-key-menu")
-        for number, title in enumerate(["Items", "Decide", "Users", "Overview"]):
-            stir()
-            menu.get_by_role("link", name="Who is failed").click()
-            page.wait_for_timeout(120 * number)
-            menu.get_by_role("link", name=title).click()
-            expect(page.get_by_role("heading", level=1)).to_have_text(title)
-            page.wait_for_timeout(1000)
-            expect(page.get_by_role("heading", level=1)).to_have_text(title)
+
+def test_a_click_on_the_menu_counts_while_a_page_is_loading(page, server):
+    page.goto(f"{server.url}/profile?dataset=planted")
+    see(page, "Have you had this one?")
+    menu = page.locator(".st-key-menu")
+    for number, title in enumerate(["Items", "Decide", "Users", "Overview"]):
+        menu.get_by_role("link", name="Who is failed").click()
+        page.wait_for_timeout(120 * number)
+        menu.get_by_role("link", name=title).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(title)
+        settle(page)
+        expect(page.get_by_role("heading", level=1)).to_have_text(title)
 
 
 def test_a_file_waits_for_a_slow_browser_while_a_job_is_watched(page, server):

@@ -10,7 +10,7 @@ import recunc_core as recunc
 from pages.common.tour import NO_ANSWER, QUESTIONS, STEPS
 from recunc_core.jobs.queue import list_jobs
 from recunc_core.present.numbers import amount
-from tests.dashboard.browser import Server, choose, click, see, settle
+from tests.dashboard.browser import Server, choose, click, see, wait_for_jobs
 from tests.dashboard.test_pages import press, words, work_off
 from tests.planted import planted
 from tests.shortcuts import store
@@ -87,11 +87,12 @@ def test_the_whole_tour_from_an_empty_cache_on_the_sample_and_then_on_the_shop(p
         page.goto(server.url)
         for name, parts in endings.items():
             choose(page, "Dataset", name)
+            wait_for_jobs(page)
             click(page, "Take the tour", "link")
             for number, part in enumerate(parts, 1):
                 see(page, f"Step {number} of 6")
                 expect(answer).to_contain_text(part)
-                settle(page)
+                wait_for_jobs(page)
                 if number == 4:
                     said = answer.inner_text()
                     page.reload()
