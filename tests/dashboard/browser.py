@@ -78,8 +78,9 @@ def go_to(page, title):
     settle(page)
 
 
-def click(page, name, role="button"):
-    page.get_by_test_id("stMain").get_by_role(role, name=name).filter(visible=True).first.click()
+def click(page, name, role="button", within="[data-testid=stMain]"):
+    """Click the only control of that name. Controls load in any order, so none is the first."""
+    page.locator(within).get_by_role(role, name=name).filter(visible=True).click()
     settle(page)
 
 

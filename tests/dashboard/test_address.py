@@ -300,7 +300,7 @@ def test_from_a_finding_to_one_of_its_users_and_back(page, server):
 
     page.goto(f"{server.url}/failures?dataset=mixed")
     see(page, first["description"])
-    click(page, "Show them")
+    click(page, "Show them", within=f'[class*=st-key-finding-]:has-text("{first["description"]}")')
     see(page, "Open their list")
     settle(page)
     assert cells(page)[0] == first["members"][0]
