@@ -11,7 +11,8 @@ from pyarrow import csv
 
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, in_child
-from recunc_core.data.reading.sources import read_events
+from recunc_core.data.reading.options import ReadOptions
+from recunc_core.data.reading.sources import read_source
 
 ROWS = 10_000_000
 USERS, ITEMS = 140_000, 27_000
@@ -47,7 +48,7 @@ def by_pandas_with_dates(path: Path) -> int:
 
 
 def read(path: Path) -> int:
-    data = read_events(path).interactions()
+    data = read_source(path, ReadOptions())[0].interactions()
     return int(data.matrix.nnz) + sum(data.dropped.values())
 
 

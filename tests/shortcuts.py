@@ -11,7 +11,7 @@ import pytest
 from recunc_core.cli import main
 from recunc_core.data.events import filtered
 from recunc_core.data.reading.options import GUESS_EVERYTHING
-from recunc_core.data.reading.sources import read_events
+from recunc_core.data.reading.sources import read_source
 from recunc_core.pipeline.planning import plan_run
 from recunc_core.storage.datasets import find_dataset
 from recunc_core.storage.entries import Store
@@ -25,6 +25,10 @@ def data_of(split_spec):
 
 def planned(split_spec, *method, **options):
     return plan_run(data_of(split_spec), split_spec, *method, **options)
+
+
+def read_events(source, options=GUESS_EVERYTHING):
+    return read_source(source, options)[0]
 
 
 def read_interactions(source, options=GUESS_EVERYTHING):

@@ -10,12 +10,11 @@ import sqlalchemy as sql
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.reading import databases
-from recunc_core.data.reading.sources import read_events
 from recunc_core.exporting.files import write_database
 from tests import exports
 from tests.postgres import PASSWORD, PROGRAMS, postgres_server
 from tests.shops import shop_log
-from tests.shortcuts import as_json, call
+from tests.shortcuts import as_json, call, read_events
 
 ORDERS = exports.plain(exports.order_lines())
 LISTS = pd.DataFrame({"user": ["007", "=1"], "rank": [1, 2], "chance": [0.25, None]})

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recunc_core as recunc
-from recunc_core.data.reading.sources import read_events
 from tests.planted import pairs
+from tests.shortcuts import read_events
 
 DAY = 86_400
 logs = st.lists(

@@ -12,12 +12,11 @@ from hypothesis import strategies as st
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.joining import join
-from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import DAY
 from recunc_core.storage.datasets import list_datasets
 from recunc_core.storage.inventory import delete_entry
 from tests import exports
-from tests.shortcuts import store
+from tests.shortcuts import read_events, store
 
 LINES = exports.order_lines().assign(cancelled=False)
 ORDERS = exports.plain(LINES)

@@ -21,10 +21,9 @@ from recunc_core import RecuncError
 from recunc_core.data.reading import options as limits
 from recunc_core.data.reading import sources
 from recunc_core.data.reading.lists import read_lists
-from recunc_core.data.reading.sources import read_events
 from recunc_core.exporting.files import write_table
 from tests.data.views import pairs, titles
-from tests.shortcuts import as_json, call, store
+from tests.shortcuts import as_json, call, read_events, store
 
 LOG = pd.DataFrame(
     {

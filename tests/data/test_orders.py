@@ -9,9 +9,9 @@ import pytest
 import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.data.reading.options import ReadOptions
-from recunc_core.data.reading.sources import read_events
 from recunc_core.shop.orders.lines import amounts
 from tests import exports
+from tests.shortcuts import read_events
 
 LINES = exports.order_lines()
 PAID = LINES[~LINES["cancelled"]]

@@ -11,12 +11,11 @@ from recunc_core import RecuncError
 from recunc_core.data.reading import files
 from recunc_core.data.reading.lists import read_lists, read_sent
 from recunc_core.data.reading.side_files import read_attributes, read_titles
-from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import duration_of, time_of
 from recunc_core.exporting.files import write_table
 from recunc_core.shop.mailing.permissions import read_permissions
 from tests.data.views import pairs, ratings
-from tests.shortcuts import read_interactions
+from tests.shortcuts import read_events, read_interactions
 
 IDS = st.sampled_from(["1", "2", "10", "007", "7", "NA", "é", "a b", "x,y", "p;q", '5"'])
 ROWS = st.lists(st.tuples(IDS, IDS, st.integers(2, 5), st.integers(1, 4)), min_size=1, max_size=30)

@@ -13,8 +13,8 @@ from recunc_core import RecuncError
 from recunc_core.data.reading.lists import read_lists
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.data.reading.side_files import read_attributes
-from recunc_core.data.reading.sources import read_events
 from tests.data.views import pairs, titles
+from tests.shortcuts import read_events
 
 OWN = {user: [(7 * user + 3 * n) % 41 + 1 for n in range(4 + user % 4)] for user in range(1, 31)}
 LOG = pd.DataFrame([(u, i) for u, items in OWN.items() for i in items], columns=["user", "item"])

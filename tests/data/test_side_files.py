@@ -57,12 +57,24 @@ def test_attributes_are_numeric_where_they_can_be(write):
     assert attributes["age"].isna().tolist() == [False, True]
 
 
+def test_a_value_is_one_segment_however_it_was_typed():
+    typed = ["Côte", "CÔTE", "Co\u0302te", "Côte.", "\uff23ôte", "Côte", "Spain", ""]
+    rooms = ["1", "2", "3", "4", "5+", "1", "2", "3"]
+    spend = ["1.5", "#DIV/0!", "2", "2", "2", "2", "2", "2"]
+    given = pd.DataFrame({"user": range(8), "country": typed, "rooms": rooms, "spend": spend})
+    attributes = read_attributes(given)
+    assert attributes["country"].fillna("?").tolist() == [*["Côte"] * 6, "Spain", "?"]
+    assert attributes["rooms"].tolist() == rooms
+    assert attributes["spend"].sum() == 13.5
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("user,age\n1,30\n1,31\n", "'1' has several rows"),
         ("age,height\n30,170\n", "must be the 'user'"),
-        ("user;spend\n1;3,5\n2;1.200,5\n", "thousands separators"),
+        ("user;spend\n1;3,5\n2;1.200,5\n", "'1.200,5' is not a number"),
+        ("user,age\n" + "".join(f"{n},{20 + n}\n" for n in range(12)) + "12,about 30\n", "row 14"),
         ("user\n1\n", "at least one attribute"),
     ],
 )

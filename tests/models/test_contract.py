@@ -9,7 +9,6 @@ import pytest
 from recunc_core.arrays import NO_ITEM
 from recunc_core.data.history import BacktestRules, History
 from recunc_core.data.reading.options import GUESS_EVERYTHING
-from recunc_core.data.reading.sources import read_events
 from recunc_core.data.times import DAY, Rolling
 from recunc_core.models.base import (
     Ability,
@@ -21,7 +20,7 @@ from recunc_core.models.fold_in import FoldIn
 from recunc_core.models.linear import LinearModel
 from recunc_core.models.registry import MODELS
 from tests.planted import QUICK, planted
-from tests.shortcuts import store
+from tests.shortcuts import read_events, store
 
 TRAINED = [name for name, model in MODELS.items() if name != "external" and not model.needs_horizon]
 pytestmark = pytest.mark.parametrize("name", [name for name in MODELS if name != "external"])

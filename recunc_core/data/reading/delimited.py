@@ -97,7 +97,7 @@ def delimited_table(
     def read(places: list[int]) -> list[pa.ChunkedArray]:
         wanted = [*places, *range(len(header), width), width]
         columns = [cells[skip:] for cells in _columns(label, blocks, dialect, width, wanted)]
-        for beyond in columns[len(places) :]:
+        for beyond in (cells for cells in columns[len(places) :] if cells.null_count < len(cells)):
             row = pc.index(pc.not_equal(pc.utf8_trim_whitespace(beyond), ""), True).as_py()
             if row >= 0:
                 raise RecuncError(

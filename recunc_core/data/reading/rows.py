@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ def _load(table: Table, roles: Roles, options: ReadOptions, layout: Layout) -> L
         is_missing = column.values.isin(NO_ID) if is_id else column.values.str.lower().isin(MISSING)
         emptied = replace(column, values=column.values.where(~is_missing, ""))
         columns[role] = emptied.as_ids() if is_id else emptied
-    keep = ~np.logical_and.reduce([column.holds("") for column in columns.values()])
+    keep = ~reduce(np.logical_and, (column.holds("") for column in columns.values()))
     lines = Lines(table, columns, options, keep)
     if "time" in roles.positions:
         lines.times = _whole_times(table.cells([roles.positions["time"]])[0], columns)

@@ -32,6 +32,8 @@ ML_100K_GENRES = (
     "Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western"
 )
 
+MANY_NUMBERS = 10
+ERROR_CELL = r"#[a-z/0]+[!?]"
 GROUPED = r"-?\d{1,3}([,.'’ \xa0]\d{3})+([.,]\d+)?"
 NETFLIX_LINE = r"(?P<id>\d+),(?P<rest>\d{4}|NULL|),(?P<title>.*)"
 
@@ -89,12 +91,18 @@ def read_attributes(source: object) -> pd.DataFrame:
 
 
 def _attribute(column: Column, rows: Array) -> "Array | pd.Index[str]":
-    given = column.used_by(rows) & ~column.values.str.lower().isin([*MISSING, "-"])
-    is_number = ~np.isnan(plain_numbers(column.values)) | column.values.str.fullmatch(GROUPED)
-    is_code = column.values.str.match(r"0\d")  # a postcode, whose leading zero matters
-    if not given.any() or (~is_number | is_code)[given].any():
-        return column.values.where(column.values != "")
-    return column_numbers(column, given[column.codes], "Write it without thousands separators")
+    """Return each distinct value as a number, or else in its commonest spelling."""
+    plain = column.values.str.normalize("NFKC").str.lower().str.removesuffix(".")
+    given = column.used_by(rows) & ~plain.isin([*MISSING, "-"]) & ~plain.str.fullmatch(ERROR_CELL)
+    is_number = ~np.isnan(plain_numbers(plain)) | plain.str.fullmatch(GROUPED)
+    counts = np.bincount(column.codes[rows], minlength=len(plain))
+    has_codes = plain[given].str.match(r"0\d").any()  # postcodes, whose leading zero matters
+    # A single word among many numbers is a slip, and must not turn them all into text.
+    allowed_words = int((given & is_number).sum() >= MANY_NUMBERS)
+    if given.any() and not has_codes and counts[given & ~is_number].sum() <= allowed_words:
+        return column_numbers(column, given[column.codes], "Write it without words or separators")
+    commonest = pd.Series(counts).groupby(plain).transform("idxmax").to_numpy()
+    return column.values[commonest].where(column.values != "")
 
 
 def _ml_100k(match: re.Match[str]) -> tuple[str, str]:

@@ -48,18 +48,13 @@ class Preview:
     """What keeps the source, or its times, from being read."""
 
 
-def read_events(source: Source, options: ReadOptions = GUESS_EVERYTHING) -> Events:
-    """Read a source without storing it. The filters are not applied."""
-    return read_source(source, options)[0]
-
-
 def read_source(
     source: Source,
     options: ReadOptions,
     progress: Reporter = silent,
     extended: Events | None = None,
 ) -> tuple[Events, str | None]:
-    """Return the events, and the name of any public dataset that they were recognised as.
+    """Return the unfiltered events, and the name of any public dataset that they come from.
 
     `extended` is the log that they will be added to.
     """
