@@ -90,15 +90,17 @@ def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matri
     longest = by_user[is_long]
     rows = longest.toarray()
     by_norm = longest.indices[np.lexsort([norms[longest.indices], entry_rows(longest)])]
-    apart = LongHistories(rows, np.abs(rows).max(axis=1), longest.indptr, by_norm)
+    peaks = np.abs(rows).max(axis=1)
+    apart = LongHistories(rows, for_kernel(longest.T.tocsr()), peaks, longest.indptr, by_norm)
     if is_long.any():
         by_user = keep_entries(by_user, np.repeat(~is_long, lengths))
     matrices = for_kernel(by_user.T.tocsr()), for_kernel(by_user), apart
 
-    def neighbours_of(span: slice) -> tuple[Array, Array, Array]:
-        return nearest_items(
+    def neighbours_of(span: slice) -> list[Array]:
+        found = nearest_items(
             span.start, span.stop, *matrices, norms, popularity, np.float32(shrink), neighbours
         )
+        return [part.copy() for part in found]  # frees the places that stayed empty
 
     blocks = side_by_side(neighbours_of, spans(items, max(items // 64, 256)))
     counts, sources, weights = (np.concatenate(part) for part in zip(*blocks, strict=True))
@@ -108,12 +110,11 @@ def nearest_neighbours(by_user: Matrix, neighbours: int, shrink: float) -> Matri
 
 def self_scores(profiles: Matrix, similarity: Matrix) -> Array:
     """Return ⟨r S, r⟩ for each profile r."""
-    from recunc_core.models.kernels import neighbours
+    from recunc_core.models.kernels.neighbours import add_self_scores
 
     # The sum is the same for Sᵀ, whose rows are bounded; a popular item's row of S is not.
     matrices = for_kernel(profiles), for_kernel(similarity.T.tocsr())
-
-    def block(span: slice) -> Array:
-        return neighbours.self_scores(span.start, span.stop, *matrices)
-
-    return np.concatenate(list(side_by_side(block, spans(profiles.shape[0], 256))))
+    totals = np.zeros(profiles.shape[0])
+    blocks = spans(len(totals), 256)
+    list(side_by_side(lambda span: add_self_scores(span.start, *matrices, totals[span]), blocks))
+    return totals

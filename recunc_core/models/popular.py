@@ -46,5 +46,6 @@ class Popular(Model[Settings]):
         from recunc_core.models.kernels.top_k import select_in_order
 
         order = self._order if in_stock is None else self._order[in_stock[self._order]]
-        select_in_order(order, users, excluded.indptr, excluded.indices, lists.items)
+        excluded_for = np.full(excluded.shape[1], -1, np.int32)
+        select_in_order(order, users, excluded.indptr, excluded.indices, excluded_for, lists.items)
         lists.scores[lists.listed] = self.item_scores[lists.items[lists.listed]]

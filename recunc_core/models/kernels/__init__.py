@@ -1,4 +1,7 @@
-"""Compiled inner loops. Import these modules where they are used: numba is slow to load."""
+"""Compiled inner loops. Import these modules where they are used: numba is slow to load.
+
+A first run waits for them to compile, and for each numpy function in them, so they call few.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, cast
@@ -23,16 +26,21 @@ class Sparse(NamedTuple):
     data: Array
 
 
-def kernel(function: Function, **more: Any) -> Function:
+def kernel(function: Function) -> Function:
     """Compile a function to run without the GIL."""
     from numba import njit
 
     try:
-        return cast(Function, njit(**_OPTIONS, **more, cache=True)(function))
+        return cast(Function, njit(**_OPTIONS, cache=True)(function))
     except RuntimeError:  # no folder for compiled code can be written, so each process compiles
-        return cast(Function, njit(**_OPTIONS, **more)(function))
+        return cast(Function, njit(**_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
-    """Compile a kernel so short that calling it would cost as much as running it."""
-    return kernel(function, forceinline=True)
+    """Compile a function into the kernels that call it.
+
+    It gets no entry for Python, which would take longer to compile than the function itself.
+    """
+    from numba.extending import register_jitable
+
+    return register_jitable(**_OPTIONS, forceinline=True)(function)

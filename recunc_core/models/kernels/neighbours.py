@@ -18,11 +18,20 @@ class LongHistories(NamedTuple):
 
     rows: Array
     """Users × items, dense."""
+    by_item: Sparse
     peaks: Array
     """Each row's largest absolute value."""
     indptr: Array
     by_norm: Array
     """Each user's items by rising norm, one user after another."""
+
+
+@inlined
+def filled(length: int, value: float) -> Array:
+    line = np.empty(length, np.float32)
+    for place in range(length):
+        line[place] = value
+    return line
 
 
 @inlined
@@ -32,7 +41,7 @@ def row_of(matrix: Sparse, row: Index) -> tuple[Array, Array]:
     return matrix.indices[start:stop], matrix.data[start:stop]
 
 
-@kernel
+@inlined
 def add_row_product(row: int, left: Sparse, right: Sparse, sums: Array, touched: Array) -> int:
     """Put `left[row] @ right` in `sums`, which holds NaN where untouched; list where, and count."""
     count = 0
@@ -50,7 +59,7 @@ def add_row_product(row: int, left: Sparse, right: Sparse, sums: Array, touched:
     return count
 
 
-@kernel
+@inlined
 def add_to_line(row: int, left: Sparse, right: Sparse, line: Array) -> None:
     """Add `left[row] @ right` to a dense line."""
     for entry in range(left.indptr[row], left.indptr[row + 1]):
@@ -60,7 +69,7 @@ def add_to_line(row: int, left: Sparse, right: Sparse, line: Array) -> None:
             line[np.uint32(columns[place])] += weight * values[place]
 
 
-@kernel
+@inlined
 def row_work(row: int, left: Sparse, right: Sparse) -> int:
     """Count the multiplications of `left[row] @ right`."""
     work = 0
@@ -69,7 +78,7 @@ def row_work(row: int, left: Sparse, right: Sparse) -> int:
     return work
 
 
-@kernel
+@inlined
 def sift_down(items: Array, weights: Array, popularity: Array, size: Index, place: Index) -> None:
     """Restore a heap that has its weakest neighbour on top."""
     while 2 * place + 1 < size:
@@ -83,14 +92,14 @@ def sift_down(items: Array, weights: Array, popularity: Array, size: Index, plac
         place = child
 
 
-@kernel
+@inlined
 def is_weaker(items: Array, weights: Array, popularity: Array, one: Index, other: Index) -> bool:
     if weights[one] != weights[other]:
         return bool(weights[one] < weights[other])
     return bool(popularity[items[one]] < popularity[items[other]])
 
 
-@kernel
+@inlined
 def admit(items: Array, weights: Array, popularity: Array, size: Index, limit: int) -> np.int64:
     """Weigh the candidate that waits at `size`, and return the heap's new size."""
     top = np.int64(0)  # a literal 0 would have the helpers compiled twice
@@ -122,9 +131,9 @@ def nearest_items(
     """
     limit = min(limit, len(norms))
     rows = long.rows
-    sums = np.full(len(norms), np.nan, np.float32)
+    sums = filled(len(norms), np.nan)
     touched = np.empty(len(norms), np.int32)
-    counts = np.zeros(stop - start, np.int32)
+    counts = np.empty(stop - start, np.int32)
     # One spare place, where a candidate waits to be compared with the heap's top.
     items = np.empty((stop - start) * limit + 1, np.int32)
     weights = np.empty(len(items), np.float32)
@@ -145,7 +154,7 @@ def nearest_items(
     for target in range(start, stop):
         size = np.int64(0)
         count = add_row_product(target, by_item, by_user, sums, touched)
-        holders = np.flatnonzero(rows[:, target])
+        holders, _ = row_of(long.by_item, target)
         for other in touched[:count]:
             size = consider(target, other, holders, used, size)
         largest_dot = np.float32(0)
@@ -165,7 +174,7 @@ def nearest_items(
             sums[other] = np.nan
         counts[target - start] = size
         used += size
-    return counts, items[:used].copy(), weights[:used].copy()
+    return counts, items[:used], weights[:used]
 
 
 @kernel
@@ -181,10 +190,10 @@ def select_by_similarity(
     scores: Array,
 ) -> None:
     """Fill the lists from `profiles @ similarity`. Items that nothing points to score 0."""
-    sums = np.full(len(popularity), np.nan, np.float32)
+    sums = filled(len(popularity), np.nan)
     touched = np.empty(len(popularity), np.int32)
-    line = sums.copy()
-    blank = sums.copy()  # 0 for the items that may be listed
+    line = filled(len(popularity), np.nan)
+    blank = filled(len(popularity), np.nan)  # 0 for the items that may be listed
     for item in by_popularity:
         blank[item] = 0
     for row in range(len(users)):
@@ -217,23 +226,21 @@ def select_by_similarity(
 
 
 @kernel
-def self_scores(start: int, stop: int, profiles: Sparse, similarity: Sparse) -> Array:
-    """Return ⟨r S, r⟩ for the profiles start..stop."""
-    profile = np.zeros(len(similarity.indptr) - 1, np.float32)
-    totals = np.zeros(stop - start, np.float64)
-    for user in range(start, stop):
-        items, ratings = row_of(profiles, user)
-        for entry, item in enumerate(items):
-            profile[item] = ratings[entry]
-        for entry, item in enumerate(items):
-            columns, values = row_of(similarity, item)
+def add_self_scores(first: int, profiles: Sparse, similarity: Sparse, totals: Array) -> None:
+    """Add ⟨r S, r⟩ to `totals`, for the profiles from `first` on."""
+    profile = filled(len(similarity.indptr) - 1, 0.0)
+    for row in range(len(totals)):
+        items, ratings = row_of(profiles, first + row)
+        for entry in range(len(items)):
+            profile[items[entry]] = ratings[entry]
+        for entry in range(len(items)):
+            columns, values = row_of(similarity, items[entry])
             total = 0.0
             for place in range(len(columns)):
                 total += values[place] * profile[np.uint32(columns[place])]
-            totals[user - start] += ratings[entry] * total
+            totals[row] += ratings[entry] * total
         for item in items:
             profile[item] = 0
-    return totals
 
 
 @kernel

@@ -3,12 +3,12 @@
 import numpy as np
 
 from recunc_core.arrays import NO_ITEM, Array
-from recunc_core.models.kernels import kernel
+from recunc_core.models.kernels import inlined, kernel
 
 CHUNK = 32
 
 
-@kernel
+@inlined
 def offer(
     item: int | np.int64, score: np.float32, popularity: Array, items: Array, scores: Array
 ) -> None:
@@ -29,7 +29,7 @@ def offer(
         scores[place] = score
 
 
-@kernel
+@inlined
 def select_in_line(
     line: Array, excluded: Array, popularity: Array, items: Array, scores: Array
 ) -> None:
@@ -69,15 +69,23 @@ def select_dense(
 
 @kernel
 def select_in_order(
-    order: Array, users: Array, excluded_indptr: Array, excluded_items: Array, items: Array
+    order: Array,
+    users: Array,
+    excluded_indptr: Array,
+    excluded_items: Array,
+    excluded_for: Array,
+    items: Array,
 ) -> None:
-    """Give each user the first items of `order` that are not excluded."""
+    """Give each user the first items of `order` that are not excluded.
+
+    `excluded_for` is working space: for each item, the last row that may not have it, or -1.
+    """
     for row, user in enumerate(users):
-        excluded = excluded_items[excluded_indptr[user] : excluded_indptr[user + 1]]
+        for item in excluded_items[excluded_indptr[user] : excluded_indptr[user + 1]]:
+            excluded_for[item] = row
         filled = 0
         for item in order:
-            place = np.searchsorted(excluded, item)
-            if place == len(excluded) or excluded[place] != item:
+            if excluded_for[item] != row:
                 items[row, filled] = item
                 filled += 1
                 if filled == items.shape[1]:
