@@ -62,7 +62,7 @@ def settle(page):
 
 
 def wait_for_jobs(page):
-    """A job's end draws the page again, and a click at that very moment can be lost."""
+    """Wait until the queue is empty, and the page has been drawn with what it made."""
     wait_for(lambda: not any(job.is_active for job in list_jobs(store())))
     expect(page.get_by_text("to go")).to_have_count(0)
     settle(page)
