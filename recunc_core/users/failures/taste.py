@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from recunc_core.arrays import Array, Matrix, column_counts, row_lengths
 from recunc_core.data.ids import IdIndex
@@ -46,7 +47,7 @@ class Taste:
         """Return how popular their items are, which categories they have, and their cluster."""
         if not self.is_enough:
             return {}
-        counts = column_counts(self.history)
+        counts = self._counts
         found = self._extremes(np.log1p(counts), "niche taste", "mainstream taste")
         by_size = sorted(categories(self.index).items(), key=lambda each: -counts[each[1]].sum())
         for name, items in by_size[:MOST_CATEGORIES]:
@@ -59,7 +60,7 @@ class Taste:
 
     def typical_titles(self, rows: Array) -> list[str]:
         """Return the items whose share of these users most exceeds their share of all users."""
-        excess = self.history[rows].mean(axis=0) - self.history.mean(axis=0)
+        excess = column_counts(self.history[rows]) / len(rows) - self._counts / len(self.users)
         return list(self.index.item_names[np.argsort(-excess, kind="stable")[:TITLES]])
 
     @cached_property
@@ -70,7 +71,8 @@ class Taste:
         fitted = self._vectors[some_rows(len(self.users), FITTED_USERS)]
         distinct = len(np.unique(fitted.round(3), axis=0))
         count = min(MOST_CLUSTERS, len(fitted) // CLUSTER_USERS, distinct)
-        labels = KMeans(count, n_init=4, random_state=0).fit(fitted).predict(self._vectors)
+        with threadpool_limits(1):  # beside a busy worker, its threads would wait for each other
+            labels = KMeans(count, n_init=4, random_state=0).fit(fitted).predict(self._vectors)
         return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
     @cached_property
@@ -86,10 +88,15 @@ class Taste:
         landmarks = self._vectors[some_rows(len(self.users), LANDMARKS)]
         layout = TSNE(perplexity=20, init="random", max_iter=500, random_state=0)
         nearest = KNeighborsRegressor(4, weights=lambda distances: (distances + 0.05) ** -3)
-        places = nearest.fit(landmarks, layout.fit_transform(landmarks)).predict(self._vectors)
+        with threadpool_limits(1):
+            places = nearest.fit(landmarks, layout.fit_transform(landmarks)).predict(self._vectors)
         # Users of the same taste would hide one another.
         places = places + random.normal(0, 0.012 * np.ptp(places) + 1e-6, places.shape)
         return np.asarray(100 * (places - places.min(axis=0)) / np.ptp(places, axis=0))
+
+    @cached_property
+    def _counts(self) -> Array:
+        return column_counts(self.history)
 
     @cached_property
     def _vectors(self) -> Array:
