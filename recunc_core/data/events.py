@@ -13,17 +13,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from recunc_core.arrays import (
-    Array,
-    Matrix,
-    column_counts,
-    entry_rows,
-    keep_entries,
-    ones_at,
-    order_of,
-    row_lengths,
-    with_values,
-)
+from recunc_core.arrays import Array, Matrix, entry_rows, ones_at, order_of, with_values
 from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.times import on_clock
 from recunc_core.errors import RecuncError, option
@@ -171,7 +161,17 @@ class Events(IdIndex):
         """Return the log without the users, items, kinds and orders that no event has."""
         users, has_user = _renumbered(self.users, len(self.user_ids))
         items, has_item = _renumbered(self.items, len(self.item_ids))
-        events = replace(self, **self.id_fields_of(has_user, has_item), users=users, items=items)
+        gone = self.source_users.delete(np.flatnonzero(has_user))
+        events = replace(
+            self,
+            users=users,
+            items=items,
+            user_ids=self.user_ids[has_user],
+            item_ids=self.item_ids[has_item],
+            titles=None if self.titles is None else self.titles[has_item],
+            genres=None if self.genres is None else self.genres[has_item],
+            filtered_users=gone if len(gone) else None,
+        )
         if self.kinds is not None:
             kinds, has_kind = _renumbered(self.kinds, len(self.kind_names))
             kind_names = tuple(compress(self.kind_names, has_kind))
@@ -212,6 +212,13 @@ class Events(IdIndex):
 
     def of_kinds(self, kinds: Sequence[str]) -> Self:
         return self.where(self.is_of(kinds)) if kinds else self
+
+    def well_rated(self, filters: "Sequence[Filters]") -> Self:
+        """Return the events whose rating passes all the filters."""
+        events = self
+        for each in filters:
+            events = events.where(each.is_well_rated(events))
+        return events
 
     def reindexed(self, names: IdIndex) -> Self:
         """Renumber for other ids, and drop the events whose user or item those lack."""
@@ -301,24 +308,25 @@ class Filters(BaseModel):
     min_user_interactions: int | None = Field(default=None, ge=0)
     min_item_interactions: int | None = Field(default=None, ge=0)
 
-    def well_rated(self, ratings: Array | None, count: int) -> Array:
-        """Mark the ratings that reach `min_rating`."""
+    def is_well_rated(self, events: Events) -> Array:
+        """Mark the events whose rating reaches `min_rating`."""
         if self.min_rating is None:
-            return np.ones(count, bool)
-        if ratings is None:
+            return np.ones(len(events), bool)
+        if events.ratings is None:
             raise RecuncError(
                 "This data has no ratings, so a minimum rating cannot apply. Leave out "
                 f"{option('min_rating')}, or name the column with {option('rating_column')}."
             )
-        return np.asarray(ratings >= np.float32(np.clip(self.min_rating, -1e38, 1e38)))
+        return np.asarray(events.ratings >= np.float32(np.clip(self.min_rating, -1e38, 1e38)))
 
     def apply(self, data: Interactions) -> Interactions:
-        keep = self.well_rated(data.ratings, data.matrix.nnz)
+        pairs = Events.of_pairs(data)
+        keep = self.is_well_rated(pairs)
         dropped = Counter(data.dropped)
         dropped[f"rating below {self.min_rating or 0:g}"] += int(np.count_nonzero(~keep))
         sides = [
-            ("user", entry_rows(data.matrix), self.min_user_interactions or 0),
-            ("item", data.matrix.indices, self.min_item_interactions or 0),
+            ("user", pairs.users, self.min_user_interactions or 0),
+            ("item", pairs.items, self.min_item_interactions or 0),
         ]
         # Removing an item can take a user below the minimum, and so on, until both minimums hold.
         before = None
@@ -329,16 +337,7 @@ class Filters(BaseModel):
                 too_few = keep & (counts < minimum)[owners]
                 dropped[f"{side} with fewer than {minimum} interactions"] += int(too_few.sum())
                 keep &= ~too_few
-        matrix = keep_entries(data.matrix, keep)
-        users, items = row_lengths(matrix) > 0, column_counts(matrix) > 0
-        return replace(
-            data,
-            **data.id_fields_of(users, items),
-            matrix=matrix[users][:, items].sorted_indices(),
-            ratings=None if data.ratings is None else data.ratings[keep],
-            times=None if data.times is None else data.times[keep],
-            dropped=dict(+dropped),
-        )
+        return replace(pairs.where(keep).compact(), dropped=dropped).interactions()
 
 
 def filtered(data: Interactions, filters: tuple[Filters, ...]) -> Interactions:

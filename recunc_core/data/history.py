@@ -139,10 +139,7 @@ class BacktestRules:
     stock: "pd.Index[str] | None" = None
 
     def hits_among(self, events: Events) -> Events:
-        events = events.of_kinds(self.target)
-        for each in self.filters:
-            events = events.where(each.well_rated(events.ratings, len(events)))
-        return events
+        return events.of_kinds(self.target).well_rated(self.filters)
 
     def outcomes(self, log: Events, window: Window, names: IdIndex) -> Matrix:
         """Return the pairs that are hits in the window."""

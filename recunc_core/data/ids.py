@@ -86,14 +86,11 @@ class IdIndex:
             changes["unsold_genres"] = pd.Index(unsold["genres"].array, dtype="str")
         sold = details.reindex(index=self.item_ids, columns=["title", "genres"])
         sold = sold.astype("str").fillna("")
-        titles = pd.Index(sold["title"].array, dtype="str")
-        if (titles != "").any():
-            changes["titles"] = titles.where(titles != "", self.item_names)
-        genres = pd.Index(sold["genres"].array, dtype="str")
-        if (genres != "").any():
-            changes["genres"] = genres.where(
-                genres != "", "" if self.genres is None else self.genres
-            )
+        former = {"titles": self.item_names, "genres": "" if self.genres is None else self.genres}
+        for name, column in zip(former, sold, strict=True):
+            given = pd.Index(sold[column].array, dtype="str")
+            if (given != "").any():
+                changes[name] = given.where(given != "", former[name])
         return replace(self, **changes)
 
     def unsold_details(self) -> pd.DataFrame:
@@ -107,19 +104,6 @@ class IdIndex:
     def id_fields(self) -> dict[str, Any]:
         """Return these fields, as keywords for another value about the same users and items."""
         return {field.name: getattr(self, field.name) for field in fields(IdIndex)}
-
-    def id_fields_of(self, users: Array, items: Array) -> dict[str, Any]:
-        """Return `id_fields` for the marked users and items alone."""
-        gone = self.user_ids[~users]
-        if self.filtered_users is not None:
-            gone = gone.append(self.filtered_users)
-        return self.id_fields() | {
-            "user_ids": self.user_ids[users],
-            "item_ids": self.item_ids[items],
-            "titles": None if self.titles is None else self.titles[items],
-            "genres": None if self.genres is None else self.genres[items],
-            "filtered_users": gone if len(gone) else None,
-        }
 
 
 def folded(ids: "pd.Index[str]") -> "pd.Index[str]":

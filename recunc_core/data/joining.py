@@ -42,7 +42,7 @@ def concatenated(logs: list[Events]) -> Events:
     names = _all_names(logs)
     rows = pd.concat([_table(log, names, []) for log in logs], join="inner")
     cancelled = [log.cancelled for log in logs if log.cancelled]
-    events = replace(_as_events(rows, names, logs), **_findings(logs))
+    events = replace(_as_events(rows, names), **_findings(logs))
     return replace(events, cancelled=concatenated(cancelled) if cancelled else None)
 
 
@@ -98,7 +98,7 @@ def join(older: Events, newer: Events) -> Joined:
         gone = _cancelled(old.drop(same["old"]), _table(newer.cancelled, names, line_columns))
     both = pd.concat([old.drop(gone), new.drop(same["new"])])
     return Joined(
-        _as_events(both, names, logs),
+        _as_events(both, names),
         added=len(new) - len(same),
         repeated=len(same),
         corrected=int(is_corrected.sum()),
@@ -106,19 +106,12 @@ def join(older: Events, newer: Events) -> Joined:
     )
 
 
-def _as_events(rows: pd.DataFrame, names: Events, logs: list[Events]) -> Events:
-    """Return rows that are numbered for `names` as a log, with the first log's other fields."""
-    columns = {name: rows[name].to_numpy() if name in rows else None for name in COLUMNS}
-    fields: dict[str, Any] = names.id_fields() | columns
-    absent = union_of(*(log.source_users for log in logs)).difference(names.user_ids)
-    events = replace(
-        replace(logs[0], **fields),
-        filtered_users=absent if len(absent) else None,
-        kind_names=names.kind_names if "kinds" in rows else (),
-        order_ids=names.order_ids if "orders" in rows else None,
-        cancelled=None,
-    )
-    return events.compact().in_order()
+def _as_events(rows: pd.DataFrame, names: Events) -> Events:
+    """Return rows that are numbered for `names` as a log, with its other fields."""
+    fields: dict[str, Any] = {n: rows[n].to_numpy() if n in rows else None for n in COLUMNS}
+    fields["kind_names"] = names.kind_names if "kinds" in rows else ()
+    fields["order_ids"] = names.order_ids if "orders" in rows else None
+    return replace(names, **fields, cancelled=None).compact().in_order()
 
 
 def _findings(logs: list[Events]) -> dict[str, Any]:
@@ -157,18 +150,17 @@ def _refuse_another_clock(older: Events, newer: Events) -> None:
 
 
 def _all_names(logs: list[Events]) -> Events:
-    """Return a log with no events, and the ids of all the logs."""
-    ids = IdIndex(
-        user_ids=union_of(*(log.user_ids for log in logs)),
-        item_ids=union_of(*(log.item_ids for log in logs)),
-    )
+    """Return the first log without its events, and with the ids of all the logs."""
+    users = union_of(*(log.user_ids for log in logs))
+    absent = union_of(*(log.source_users for log in logs)).difference(users)
+    items = union_of(*(log.item_ids for log in logs))
+    ids = IdIndex(user_ids=users, item_ids=items, filtered_users=absent if len(absent) else None)
     for log in logs:
         ids = ids.titled(log.unsold_details()).titled(log.details())
     orders = [log.order_ids for log in logs if log.order_ids is not None]
-    return Events(
+    return replace(
+        logs[0].where(slice(0)),
         **ids.id_fields(),
-        users=np.empty(0, np.int32),
-        items=np.empty(0, np.int32),
         kind_names=tuple(union_of(*(pd.Index(log.kind_names, dtype="str") for log in logs))),
         order_ids=union_of(*orders) if orders else None,
     )

@@ -78,16 +78,9 @@ class Split:
         data = self.data
         if len(rows) == data.shape[0]:
             return self
-        numbers = np.arange(data.matrix.nnz)
-        entries = Matrix((numbers, data.matrix.indices, data.matrix.indptr), data.shape)[rows].data
-        theirs = replace(
-            data,
-            user_ids=data.user_ids[rows],
-            matrix=data.matrix[rows],
-            ratings=None if data.ratings is None else data.ratings[entries],
-            times=None if data.times is None else data.times[entries],
-        )
-        return replace(self, data=theirs, parts=self.parts[entries])
+        is_theirs = np.repeat(np.isin(np.arange(data.shape[0]), rows), row_lengths(data.matrix))
+        theirs = Events.of_pairs(data).of_users(rows).interactions()
+        return replace(self, data=theirs, parts=self.parts[is_theirs])
 
     def judged_on(self, targets: Events) -> "Split":
         """Move the pairs that have none of these events to training, so they are never held out."""
@@ -148,9 +141,7 @@ def temporal_as_rated(data: Interactions, events: Events, filters: tuple[Filters
     events = events.reindexed(data)
     parts = _parts_at(events.times, data)
     first_parts = parts[events.starts_pair][events.starts_pair.cumsum() - 1]
-    pairs = Events.of_pairs(events.where(parts == first_parts).interactions())
-    for each in filters:
-        pairs = pairs.where(each.well_rated(pairs.ratings, len(pairs)))
+    pairs = Events.of_pairs(events.where(parts == first_parts).interactions()).well_rated(filters)
     return Split(pairs.interactions(), _parts_at(pairs.times, data))
 
 

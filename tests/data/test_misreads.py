@@ -88,12 +88,13 @@ def test_a_file_a_month_and_partition_folders_are_one_log(tmp_path):
     (tmp_path / "monthly").mkdir()
     for month, rows in LOG.groupby(LOG["time"].dt.month_name()):
         rows.to_csv(tmp_path / "monthly" / f"sales {month}.csv", index=False)
-    by_day = PAIRS.assign(date=LOG["time"].astype(str))
+    days = LOG.assign(time=LOG["time"].dt.floor("30D"))
+    by_day = PAIRS.assign(date=days["time"].astype(str))
     by_day.to_parquet(
         tmp_path / "spark", partition_cols=["date"], basename_template="part-{i}.parquet"
     )
-    for folder in ("monthly", "spark"):
-        assert read_events(tmp_path / folder).fingerprint == read_events(LOG).fingerprint
+    for folder, log in (("monthly", LOG), ("spark", days)):
+        assert read_events(tmp_path / folder).fingerprint == read_events(log).fingerprint
 
 
 def test_arrow_tables_sparse_matrices_and_households():
