@@ -33,22 +33,26 @@ class Work(BaseModel, frozen=True):
         return content_key(self.model_dump(exclude={"dataset_name"}))
 
 
-class RunWork(Work, frozen=True):
+class SpecWork(Work, frozen=True):
+    spec: RunSpec | StudySpec
+
+    def dataset(self, store: Store) -> Dataset:
+        return find_dataset(store, self.spec.split.data, self.spec.split.events, self.dataset_name)
+
+    def check(self, dataset: Dataset) -> None:
+        require_room(dataset, self.spec)
+
+
+class RunWork(SpecWork, frozen=True):
     kind: Literal["run"] = "run"
     spec: RunSpec
     then: Literal["nothing", "final", "models", "scorer"] = "nothing"
     """After the run: make its lists to deploy, refit models that left the cache, or calibrate."""
 
-    def dataset(self, store: Store) -> Dataset:
-        return find_dataset(store, self.spec.split.data, self.spec.split.events, self.dataset_name)
-
     @property
     def title(self) -> str:
         purposes = {"final": "Lists to deploy: ", "scorer": "Chances for new histories: "}
         return purposes.get(self.then, "") + self.spec.label
-
-    def check(self, dataset: Dataset) -> None:
-        require_room(dataset, self.spec)
 
     def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
         run, _ = load_or_make_run(dataset, self.spec, compute, progress)
@@ -64,21 +68,15 @@ class RunWork(Work, frozen=True):
             parts.prepare()
 
 
-class TuneWork(Work, frozen=True):
+class TuneWork(SpecWork, frozen=True):
     kind: Literal["tune"] = "tune"
     spec: StudySpec
     trials: int = TRIALS
     minutes: float | None = None
 
-    def dataset(self, store: Store) -> Dataset:
-        return find_dataset(store, self.spec.split.data, self.spec.split.events, self.dataset_name)
-
     @property
     def title(self) -> str:
         return f"Tuning {self.spec.model_type.label}, {self.trials} trials"
-
-    def check(self, dataset: Dataset) -> None:
-        require_room(dataset, self.spec)
 
     def perform(self, dataset: Dataset, compute: Compute, progress: Reporter) -> None:
         from recunc_core.pipeline.tuning import tune  # keeps optuna out of the server

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from recunc_core.arrays import Arrays, Matrix
 from recunc_core.data.events import COLUMNS, UNKNOWN, Events, Filters, Interactions
@@ -20,14 +20,16 @@ from recunc_core.data.reading.catalogue import RESERVED_NAMES
 from recunc_core.data.reading.options import ReadOptions
 from recunc_core.errors import RecuncError, worded
 from recunc_core.identity import content_key, later
-from recunc_core.storage.entries import DamagedEntryError, Entry, NewerFormatError, Store
+from recunc_core.storage.entries import DamagedEntryError, Entry, Store, readable
 
 Value = TypeVar("Value")
 
 FOLDER = "datasets"
 
 MAX_NAME_LENGTH = 48
-NOT_STORED = ("name", "store", "extension", "inputs")
+NOT_STORED = {"name", "store", "extension", "inputs"}
+OF_EVENTS = ("dropped", "decisions", "roles", "warnings", "options", "timezone")
+"""The fields of `Events` that a `LogRecord` holds as they are."""
 
 
 def pack_text(texts: "Mapping[str, pd.Index[str] | None]") -> Arrays:
@@ -112,8 +114,7 @@ class LogRecord(BaseModel, frozen=True):
     """The latest."""
 
     def event_fields(self) -> dict[str, Any]:
-        shared = {"dropped", "decisions", "roles", "warnings", "options", "timezone"}
-        return {name: getattr(self, name) for name in shared} | {"kind_names": tuple(self.kinds)}
+        return {name: getattr(self, name) for name in OF_EVENTS} | {"kind_names": tuple(self.kinds)}
 
 
 @dataclass(frozen=True)
@@ -183,9 +184,9 @@ class Dataset:
 
     def load(self) -> Interactions:
         """Return the distinct pairs that pass the filters."""
-
-        def read() -> Interactions:
-            pairs = self.entry.arrays("pairs")
+        pairs = self._arrays("pairs")
+        labels = self._arrays("labels")
+        with self.entry.reading():
             ones = np.ones(len(pairs["indices"]), dtype=np.float32)
             data = Interactions(
                 matrix=Matrix((ones, pairs["indices"], pairs["indptr"]), (self.users, self.items)),
@@ -193,12 +194,10 @@ class Dataset:
                 times=pairs.get("times"),
                 time_problem=self.time_fault,
                 dropped=dict(self.dropped),
-                **unpack_text(self.entry.arrays("labels")),
+                **unpack_text(labels),
             )
-            vars(data)["fingerprint"] = self.fingerprint  # fills the cached property
-            return data
-
-        return _read_or_wait(self.entry, read)
+        vars(data)["fingerprint"] = self.fingerprint  # fills the cached property
+        return data
 
     def require_log(self) -> LogRecord:
         if self.log is None:
@@ -214,12 +213,7 @@ class Dataset:
         fields = log.event_fields()
         if log.is_pairs:
             return replace(Events.of_pairs(self.load()), **fields)
-        return _read_or_wait(
-            self.entry,
-            lambda: unpack_events(
-                self.entry.arrays("events"), time_problem=self.time_fault, **fields
-            ),
-        )
+        return unpack_events(self._arrays("events"), time_problem=self.time_fault, **fields)
 
     def events_or_pairs(self) -> Events:
         """Return the log, or one event for each pair if it was stored without its events."""
@@ -234,6 +228,12 @@ class Dataset:
             return False
         return True
 
+    def _arrays(self, name: str) -> Arrays:
+        return _read_or_wait(self.entry, lambda entry: entry.arrays(name))
+
+
+_RECORD = TypeAdapter(Dataset)
+
 
 def current_entries(store: Store) -> list[Entry]:
     """Return the latest entry of each name."""
@@ -245,10 +245,7 @@ def current_entries(store: Store) -> list[Entry]:
 
 def list_datasets(store: Store) -> list[Dataset]:
     """Return the readable datasets, by name."""
-    datasets = []
-    for entry in current_entries(store):
-        with suppress(DamagedEntryError, NewerFormatError):
-            datasets.append(record_of(entry))
+    datasets = readable(current_entries(store), record_of)
     return sorted(datasets, key=lambda dataset: dataset.name.casefold())
 
 
@@ -256,7 +253,7 @@ def find_dataset(store: Store, fingerprint: str, log: str | None = None, name: s
     """Return a dataset with these pairs and any events of `log`; of several, the one so named."""
     entries = [entry for entry in current_entries(store) if fingerprint_of(entry) == fingerprint]
     entries.sort(key=lambda entry: name_of(entry) != name)
-    for dataset in (_read_record(entry) for entry in entries):
+    for dataset in (_read_or_wait(entry, record_of) for entry in entries):
         if log is None or (dataset.log and dataset.log.fingerprint == log):
             return dataset
     raise not_stored(fingerprint)
@@ -273,7 +270,7 @@ def named_dataset(store: Store, name: str) -> Dataset:
     with store.locked(FOLDER):  # its contents may be being replaced at this moment
         entry = named_entry(store, name)
     if entry:
-        return _read_record(entry)
+        return _read_or_wait(entry, record_of)
     raise not_stored(name)
 
 
@@ -287,11 +284,8 @@ def name_of(entry: Entry) -> str:
 
 def record_of(entry: Entry) -> Dataset:
     with entry.reading():
-        about = entry.about()
-        about["log"] = about["log"] and LogRecord.model_validate(about["log"])
-        about["name"] = name_of(entry)
-        about["target"] = tuple(about.get("target", ()))
-        return Dataset(**about, store=entry.store)
+        place = {"name": name_of(entry), "store": entry.store}
+        return _RECORD.validate_python(entry.about() | place)
 
 
 def not_stored(name: str) -> RecuncError:
@@ -331,11 +325,11 @@ def store_dataset(
             return earlier
         name = name_of(entry) if entry else _free_name(store, stem, None if filtered else catalogue)
         dataset, archives = _described(store, name, data, labels, events, log)
-        version = earlier.version if earlier else 0
-        dataset = replace(dataset, catalogue=catalogue, filtered=filtered, version=version)
-        dataset = replace(dataset, target=earlier.target if earlier else ())
+        dataset = replace(dataset, catalogue=catalogue, filtered=filtered)
+        if earlier:
+            dataset = replace(dataset, version=earlier.version, target=earlier.target)
         if dataset != earlier or not dataset.is_sound():
-            dataset.entry.write(_about(dataset), **archives)
+            _write(dataset, archives)
         return dataset
 
 
@@ -351,7 +345,7 @@ def store_target(dataset: Dataset) -> None:
     with changing(dataset.store, dataset.name) as stored, dataset.store.locked(FOLDER):
         if stored.target != dataset.target:
             archives = {name: stored.entry.arrays(name) for name in ("pairs", "labels", "events")}
-            stored.entry.write(_about(replace(stored, target=dataset.target)), **archives)
+            _write(replace(stored, target=dataset.target), archives)
 
 
 def replace_dataset(
@@ -370,7 +364,7 @@ def replace_dataset(
     with store.locked(FOLDER):
         if named_entry(store, dataset.name) != dataset.entry:  # deleted meanwhile
             raise not_stored(dataset.name)
-        newer.entry.write(_about(newer), **archives)
+        _write(newer, archives)
         delete_superseded(newer.entry)
     return newer
 
@@ -387,20 +381,15 @@ def _version(entry: Entry) -> int:
     return -1
 
 
-def _read_record(entry: Entry) -> Dataset:
-    return _read_or_wait(entry, lambda: record_of(entry))
-
-
-def _read_or_wait(entry: Entry, read: Callable[[], Value]) -> Value:
+def _read_or_wait(entry: Entry, read: Callable[[Entry], Value]) -> Value:
     """Read the entry. What looks like damage may be an import at work, so wait and read again."""
-    with suppress(DamagedEntryError), entry.reading():
-        return read()
+    with suppress(DamagedEntryError):
+        return read(entry)
     with entry.store.locked(FOLDER):
         if entry not in entry.store.entries(FOLDER):
             raise not_stored(name_of(entry))
         try:
-            with entry.reading():
-                return read()
+            return read(entry)
         except DamagedEntryError as error:
             raise DamagedEntryError(
                 f"The stored dataset '{name_of(entry)}' is damaged. Import its source again to "
@@ -426,11 +415,8 @@ def _described(
     elif events is not None:
         details = replace(data, **unpack_text(labels)).details()  # with an earlier import's titles
         archives["events"] = pack_events(events.titled(details))
-    unhashed = labels | {
-        key: values
-        for key, values in archives.get("events", {}).items()
-        if key in (*UNKNOWN, "order_ids")
-    }
+    lines = archives.get("events", {})
+    unhashed = labels | {key: lines[key] for key in (*UNKNOWN, "order_ids") if key in lines}
     hashes = {key: hashlib.sha256(values.data).hexdigest() for key, values in unhashed.items()}
     dataset = Dataset(
         name=name,
@@ -468,14 +454,9 @@ def _log_record(events: Events, filters: tuple[Filters, ...], data: Interactions
         kinds=dict(zip(events.kind_names, counts, strict=True)),
         first=None if events.times is None else events.times.min(),
         last=None if events.times is None else events.times.max(),
-        dropped=events.dropped,
-        roles=events.roles,
-        warnings=events.warnings,
-        options=events.options,
         is_pairs=is_pairs and not line_columns,
-        decisions=events.decisions,
-        timezone=events.timezone,
         line_columns=line_columns,
+        **{name: getattr(events, name) for name in OF_EVENTS},
     )
 
 
@@ -501,6 +482,5 @@ def _free_name(store: Store, stem: str, catalogue: str | None) -> str:
     return next(name for name in names if name not in taken)
 
 
-def _about(dataset: Dataset) -> dict[str, Any]:
-    about = {name: value for name, value in vars(dataset).items() if name not in NOT_STORED}
-    return about | {"log": dataset.log and dataset.log.model_dump(mode="json")}
+def _write(dataset: Dataset, archives: dict[str, Arrays]) -> None:
+    dataset.entry.write(_RECORD.dump_python(dataset, mode="json", exclude=NOT_STORED), **archives)

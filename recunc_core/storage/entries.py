@@ -8,11 +8,11 @@ import time
 import uuid
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from filelock import FileLock
@@ -20,7 +20,9 @@ from platformdirs import user_cache_path, user_data_path
 
 from recunc_core.arrays import Arrays
 from recunc_core.errors import RecuncError
-from recunc_core.storage.migrations import FORMAT, current_about, current_arrays
+from recunc_core.storage.migrations import ABOUT, ARRAYS, FORMAT, migrated
+
+Value = TypeVar("Value")
 
 REPLACE_TRIES = 50
 
@@ -192,9 +194,6 @@ class Entry:
     def exists(self) -> bool:
         return self.path.is_dir()
 
-    def size(self) -> int:
-        return sum(file.stat().st_size for file in self.path.iterdir())
-
     @contextmanager
     def writing(self, about: dict[str, Any], growing: str | None = None) -> Iterator[Path]:
         """Yield an empty folder to fill, then put it in place of the entry.
@@ -258,7 +257,7 @@ class Entry:
             for name, size in manifest["files"].items():
                 if (self.path / name).stat().st_size != size:
                     raise ValueError(f"{name} is not {size} bytes long")
-            return current_about(self.folder, version, dict(manifest["about"]))
+            return migrated(ABOUT, self.folder, version, dict(manifest["about"]))
 
     def arrays(self, name: str) -> Arrays:
         with (
@@ -266,7 +265,7 @@ class Entry:
             (self.path / f"{name}.npz").open("rb") as file,
             np.load(file, allow_pickle=False) as archive,
         ):
-            return current_arrays(self.folder, self._format(), dict(archive))
+            return migrated(ARRAYS, self.folder, self._format(), dict(archive))
 
     def delete(self) -> None:
         self._format()
@@ -303,6 +302,15 @@ class Entry:
                 f"recunc reads ({FORMAT}). Upgrade recunc, or set RECUNC_CACHE to another folder."
             )
         return version
+
+
+def readable(entries: Iterable[Entry], read: Callable[[Entry], Value]) -> list[Value]:
+    """Return what `read` makes of each entry, without those that are damaged, newer or gone."""
+    found = []
+    for entry in entries:
+        with suppress(RecuncError):
+            found.append(read(entry))
+    return found
 
 
 def _rename_or_copy(old: Path, new: Path, copy: Path, original: Path) -> None:

@@ -1,7 +1,6 @@
 """Uncertainty that only the user's Python could compute, stored so that any process can use it."""
 
 import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ from recunc_core.arrays import Array, Arrays, group, grouped
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
 from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.storage.entries import Entry, Store
+from recunc_core.storage.entries import Entry, Store, readable
 
 FOLDER = "estimates"
 RUN_AGAIN = "Run it again in Python."
@@ -61,11 +60,6 @@ def estimates_for(
     store: Store, split: SplitSpec, model: str, settings: dict[str, Any]
 ) -> list[Estimate]:
     """Return the estimates that were stored for a model on a split."""
-    found = []
-    for entry in store.entries(FOLDER):
-        with suppress(RecuncError):
-            estimate = find_estimate(store, entry.key)
-            spec = estimate.spec
-            if (spec.split, spec.model, spec.settings) == (split, model, settings):
-                found.append(estimate)
-    return found
+    stored = readable(store.entries(FOLDER), lambda entry: find_estimate(store, entry.key))
+    wanted = (split, model, settings)
+    return [e for e in stored if (e.spec.split, e.spec.model, e.spec.settings) == wanted]

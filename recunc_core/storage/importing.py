@@ -80,9 +80,7 @@ def open_dataset(
             warning = f"Read the path {path}, not the stored dataset of the same name."
             progress(Progress(warning, is_warning=True))
         return dataset
-    if typed in RESERVED_NAMES:
-        return _open_catalogue(store, typed, options, name, progress)
-    if stored:
+    if stored and typed not in RESERVED_NAMES:
         return _refined(named_dataset(store, typed), options, name)
     if typed in CATALOGUE:
         return _open_catalogue(store, typed, options, name, progress)

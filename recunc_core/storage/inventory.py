@@ -33,7 +33,8 @@ def inventory(store: Store) -> pd.DataFrame:
     rows = []
     for entry in _entries(store, FOLDERS):
         with suppress(FileNotFoundError):  # deleted while being listed
-            rows.append((entry.folder, entry.key, *_describe(entry, datasets), entry.size()))
+            size = sum(file.stat().st_size for file in entry.path.iterdir())
+            rows.append((entry.folder, entry.key, *_describe(entry, datasets), size))
     return pd.DataFrame(rows, columns=["kind", "id", "data", "what", "state", "bytes"])
 
 
@@ -42,23 +43,16 @@ def dependents(dataset: Entry) -> list[Entry]:
     fingerprint = fingerprint_of(dataset)
     others = [entry for entry in dataset.store.entries("datasets") if entry != dataset]
     is_shared = fingerprint in map(fingerprint_of, others)
-    found = []
-    for entry in _entries(dataset.store, [UNDO] if is_shared else DERIVED):
-        with suppress(RecuncError):
-            facts = _facts(entry)
-            if facts.get("data") == fingerprint or facts.get("dataset") == name_of(dataset):
-                found.append(entry)
-    return found
+    derived = _entries(dataset.store, [UNDO] if is_shared else DERIVED)
+    return [entry for entry in derived if _is_of(_facts(entry), fingerprint, name_of(dataset))]
 
 
 def is_of_backtest(entry: Entry) -> bool:
     """Return whether only backtests use the entry, so that it needs no copy of a shorter log."""
     if entry.folder in ("windows", "ids"):
         return True
-    with suppress(RecuncError):  # deleted meanwhile
-        facts = _facts(entry)
-        return bool(facts.get("dates")) or facts.get("protocol") == ROLLING
-    return True
+    facts = _facts(entry)
+    return not facts or bool(facts.get("dates")) or facts.get("protocol") == ROLLING
 
 
 def delete_dataset(entry: Entry) -> None:
@@ -89,12 +83,9 @@ def delete_derived(dataset: Dataset) -> None:
     """Delete all that may name the dataset's users, even if a copy shares it or nobody owns it."""
     others = {d.fingerprint for d in list_datasets(dataset.store)} - {dataset.fingerprint}
     for entry in _entries(dataset.store, [folder for folder in DERIVED if folder != "ids"]):
-        facts = {}
-        with suppress(DamagedEntryError):
-            facts = _facts(entry)
-        is_own = facts.get("data") == dataset.fingerprint or facts.get("dataset") == dataset.name
+        facts = _facts(entry)
         is_orphan = entry.folder in REBUILDABLE and facts.get("data") not in others
-        if is_own or is_orphan or not facts:
+        if _is_of(facts, dataset.fingerprint, dataset.name) or is_orphan or not facts:
             entry.delete()
 
 
@@ -106,7 +97,7 @@ def delete_unfinished(store: Store) -> None:
 
 def clear_rebuildable(store: Store) -> int:
     """Delete runs and models, which can be computed again. Returns how many entries went."""
-    lists = [entry for entry in store.entries("lists") if _is_from_model(entry)]
+    lists = [entry for entry in store.entries("lists") if _facts(entry).get("from_model")]
     deleted = 0
     for entry in _entries(store, REBUILDABLE) + lists:
         with suppress(NewerFormatError):
@@ -134,18 +125,28 @@ def _entries(store: Store, folders: Sequence[str]) -> list[Entry]:
 
 
 def _facts(entry: Entry) -> dict[str, Any]:
-    """Return the entry's record, with the fields of its spec and its split beside its own."""
-    if entry.folder == "downloads":  # a publisher's own files, with no manifest of ours
-        return {"name": entry.key}
-    about = entry.about()
+    """Return the entry's flattened record, which is empty if it is damaged, newer or gone."""
+    with suppress(RecuncError):
+        return _flattened(entry.about())
+    return {}
+
+
+def _flattened(about: dict[str, Any]) -> dict[str, Any]:
+    """Return a record with the fields of its spec and its split beside its own."""
     about |= about.get("spec", {})
     return about | dict(about.get("split", {}))
 
 
+def _is_of(facts: dict[str, Any], fingerprint: str, name: str) -> bool:
+    return facts.get("data") == fingerprint or facts.get("dataset") == name
+
+
 def _describe(entry: Entry, datasets: list[Dataset]) -> tuple[str, str, str]:
     """Return the entry's dataset, what it is, and its state."""
+    if entry.folder == "downloads":  # a publisher's own files, with no manifest of ours
+        return "", entry.key, "ok"
     try:
-        facts = _facts(entry)
+        facts = _flattened(entry.about())
     except DamagedEntryError:
         return "", "", "damaged"
     except NewerFormatError:
@@ -157,9 +158,3 @@ def _describe(entry: Entry, datasets: list[Dataset]) -> tuple[str, str, str]:
     data = facts.get("dataset") or owner
     parts = ("name", "method", "model", "estimator", "protocol")
     return data, ", ".join(facts[p] for p in parts if isinstance(facts.get(p), str)), "ok"
-
-
-def _is_from_model(lists: Entry) -> bool:
-    with suppress(RecuncError):
-        return bool(lists.about().get("from_model"))
-    return False

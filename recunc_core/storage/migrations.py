@@ -1,7 +1,7 @@
 """Reading entries of earlier formats. This happens in memory, so no kill can spoil an entry."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -81,26 +81,23 @@ def _run_without_list_features(arrays: Arrays) -> Arrays:
     }
 
 
-# By folder and format: what turns it into the next format.
-ABOUT: dict[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]] = {
+Steps = Mapping[tuple[str, int], Callable[[dict[str, Any]], dict[str, Any]]]
+"""By folder and format: what turns it into the next format."""
+
+ABOUT: Steps = {
     ("datasets", 1): _dataset_without_events,
     ("runs", 2): _with_former_keys,
     ("sent", 2): _with_former_keys,
 }
-ARRAYS: dict[tuple[str, int], Callable[[Arrays], Arrays]] = {
+ARRAYS: Steps = {
     ("runs", 1): _run_with_loose_curves,
     ("runs", 2): _run_without_list_features,
     ("sent", 2): _with_former_names,
 }
 
 
-def current_about(folder: str, version: int, about: dict[str, Any]) -> dict[str, Any]:
+def migrated(steps: Steps, folder: str, version: int, stored: dict[str, Any]) -> dict[str, Any]:
+    """Return an entry's record or arrays in today's format."""
     for step in range(version, FORMAT):
-        about = ABOUT.get((folder, step), dict)(about)
-    return about
-
-
-def current_arrays(folder: str, version: int, arrays: Arrays) -> Arrays:
-    for step in range(version, FORMAT):
-        arrays = ARRAYS.get((folder, step), dict)(arrays)
-    return arrays
+        stored = steps.get((folder, step), dict)(stored)
+    return stored

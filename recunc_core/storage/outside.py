@@ -12,18 +12,12 @@ import numpy as np
 import pandas as pd
 
 from recunc_core.arrays import Arrays
+from recunc_core.data import splits
 from recunc_core.data.events import Events, Interactions
 from recunc_core.data.ids import IdIndex, is_in
 from recunc_core.data.reading.formats import as_frame
 from recunc_core.data.reading.sources import read_like
-from recunc_core.data.splits import (
-    PROTOCOLS,
-    Split,
-    given,
-    join_both,
-    join_heldout,
-    temporal_as_rated,
-)
+from recunc_core.data.splits import PROTOCOLS, Split
 from recunc_core.errors import RecuncError
 from recunc_core.identity import content_key
 from recunc_core.models.base import Ability
@@ -31,7 +25,7 @@ from recunc_core.models.external import listed_pairs
 from recunc_core.progress import Reporter, silent
 from recunc_core.specs import SplitSpec
 from recunc_core.storage.datasets import Dataset, pack_table, store_dataset, unpack_table
-from recunc_core.storage.entries import DamagedEntryError, Entry, Store
+from recunc_core.storage.entries import DamagedEntryError, Entry, Store, readable
 from recunc_core.storage.forgotten import without_forgotten
 
 GIVEN = "given-"
@@ -47,15 +41,12 @@ def open_split(dataset: Dataset, spec: SplitSpec) -> Split:
         return split
     events = dataset.events()
     if spec.protocol == "temporal":
-        split = temporal_as_rated(split.data, events, dataset.require_log().filters)
+        split = splits.temporal_as_rated(split.data, events, dataset.require_log().filters)
     return split.judged_on(events.of_kinds(spec.target)) if spec.target else split
 
 
 def import_heldout(
-    source: object,
-    dataset: Dataset,
-    progress: Reporter = silent,
-    validation: object = None,
+    source: object, dataset: Dataset, progress: Reporter = silent, validation: object = None
 ) -> tuple[Dataset, str]:
     """Store the data joined with held-out pairs, and name the protocol that tests on them."""
     data = dataset.load()
@@ -71,10 +62,10 @@ def import_heldout(
         return held.interactions()
 
     if validation is None:
-        joined, is_test, counts = join_heldout(data, read(source))
+        joined, is_test, counts = splits.join_heldout(data, read(source))
         marks = {"held_out": is_test}
     else:
-        joined, parts, counts = join_both(data, read(validation), read(source))
+        joined, parts, counts = splits.join_both(data, read(validation), read(source))
         marks = {"parts": parts}
     if joined.fingerprint != dataset.fingerprint:
         dataset = store_dataset(dataset.store, joined, f"{dataset.name}-with-heldout")
@@ -90,13 +81,8 @@ def import_heldout(
 
 def given_protocols(dataset: Dataset) -> dict[str, str]:
     """Return the name of each held-out file imported for this dataset, by protocol."""
-    names = {}
-    for entry in dataset.store.entries("heldout"):
-        with suppress(RecuncError):
-            about = entry.about()
-            if about["data"] == dataset.fingerprint:
-                names[entry.key] = about["name"]
-    return names
+    stored = readable(dataset.store.entries("heldout"), lambda entry: (entry.key, entry.about()))
+    return {key: about["name"] for key, about in stored if about["data"] == dataset.fingerprint}
 
 
 def heldout_counts(store: Store, protocol: str) -> dict[str, int]:
@@ -214,13 +200,10 @@ def find_lists(store: Store, key: str) -> OutsideLists:
 
 def lists_for(dataset: Dataset, *, dated: bool) -> list[OutsideLists]:
     """Return the dataset's outside lists with dates, or those without, oldest first."""
-    found = []
-    for entry in dataset.store.entries(FOLDER):
-        with suppress(RecuncError):
-            lists = find_lists(dataset.store, entry.key)
-            is_own = lists.data == dataset.fingerprint or lists.dataset == dataset.name
-            if is_own and bool(lists.dates) == dated:
-                found.append(lists)
+    store = dataset.store
+    stored = readable(store.entries(FOLDER), lambda entry: find_lists(store, entry.key))
+    own = [e for e in stored if e.data == dataset.fingerprint or e.dataset == dataset.name]
+    found = [lists for lists in own if bool(lists.dates) == dated]
     return sorted(found, key=lambda lists: lists.imported)
 
 
@@ -233,16 +216,13 @@ def _stored_split(store: Store, data: Interactions, spec: SplitSpec) -> Split:
         split = PROTOCOLS[spec.protocol](data, spec.seed)
     else:
         marks = store.entry("heldout", spec.protocol).arrays("heldout")
-        has_validation = "parts" in marks
-        split = (
-            Split(data, marks["parts"])
-            if has_validation
-            else given(data, marks["held_out"], spec.seed)
-        )
+        if "parts" in marks:
+            split = Split(data, marks["parts"])
+        else:
+            split = splits.given(data, marks["held_out"], spec.seed)
     about = {"data": data.fingerprint, "protocol": spec.protocol}
-    entry.write(
-        about | {"borrows_validation": split.borrows_validation}, split={"parts": split.parts}
-    )
+    borrowing = {"borrows_validation": split.borrows_validation}
+    entry.write(about | borrowing, split={"parts": split.parts})
     return split
 
 
@@ -254,7 +234,7 @@ def _passing(held: Events, dataset: Dataset, data: Interactions) -> Events:
     is_rare_item = is_in(held.item_ids, whole.item_ids.difference(data.item_ids))
     for each in dataset.require_log().filters:
         if held.ratings is not None:
-            held = held.where(each.well_rated(held.ratings, len(held)))
+            held = held.well_rated([each])
         if each.min_user_interactions:
             held = held.where(~is_rare_user[held.users])
         if each.min_item_interactions:

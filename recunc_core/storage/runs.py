@@ -18,7 +18,7 @@ from recunc_core.evaluation.summary import Summary, WithinLists, within_lists
 from recunc_core.shop.forecast.buyers import Buyers
 from recunc_core.shop.forecast.record import Forecast
 from recunc_core.specs import RunSpec, SplitSpec
-from recunc_core.storage.entries import Entry, Store
+from recunc_core.storage.entries import Entry, Store, readable
 from recunc_core.storage.estimates import find_estimate
 from recunc_core.storage.outside import find_lists
 from recunc_core.uncertainty.calibration import Calibration
@@ -241,11 +241,7 @@ def save_run(store: Store, run: Run, pool: Candidates) -> None:
 
 def list_records(store: Store) -> list[RunRecord]:
     """Return the readable runs, oldest first."""
-    records = []
-    for entry in store.entries(FOLDER):
-        with suppress(RecuncError):
-            records.append(read_record(entry))
-    return sorted(records, key=lambda record: record.finished)
+    return sorted(readable(store.entries(FOLDER), read_record), key=lambda record: record.finished)
 
 
 def comparable_records(store: Store, split: SplitSpec, k: int) -> list[RunRecord]:

@@ -87,13 +87,9 @@ def read_study(store: Store, spec: StudySpec) -> StudyResult:
             trials = sorted(study.trials, key=lambda trial: trial.user_attrs["number"])
     states = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
     rows = [
-        (
-            t.user_attrs["number"] + 1,
-            states[t.state.name],
-            t.value,
-            t.user_attrs["reason"],
-            *(t.params[name] for name in spec.searched),
-        )
+        {"trial": t.user_attrs["number"] + 1, "state": states[t.state.name], "value": t.value}
+        | t.user_attrs
+        | t.params
         for t in trials
     ]
     table = pd.DataFrame(rows, columns=["trial", "state", "value", "reason", *spec.searched])
