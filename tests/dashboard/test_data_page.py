@@ -6,6 +6,7 @@ from contextlib import closing
 import pandas as pd
 
 import recunc_core as recunc
+from recunc_core.jobs.queue import list_jobs
 from tests import exports
 from tests.dashboard.test_pages import labelled, press, words
 from tests.shops import shop_log
@@ -61,3 +62,13 @@ def test_two_readings_are_a_choice_beside_the_preview(visit, dataset, tmp_path):
     choice.select_index(1).run()
     press(app, "Import")
     assert (recunc.load("reviews").users, recunc.load("reviews").items) == (9, 3)
+
+
+def test_outside_lists_are_run_on_the_chosen_one_of_two_equal_datasets(visit, dataset, frame):
+    twin = recunc.load(frame, name="twin")
+    app = visit("data", data_view="Your recommender", dataset="twin")
+    lists = frame[["user"]].assign(item=frame["item"].to_numpy()[::-1]).drop_duplicates()
+    app.file_uploader[0].upload("lists.csv", lists.to_csv(index=False).encode()).run()
+    press(app, "Import and evaluate")
+    (job,) = (job for job in list_jobs(twin.store) if job.request.spec.model == "external")
+    assert job.request.dataset(twin.store).name == "twin"
