@@ -8,9 +8,12 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 
 
-@pytest.fixture
-def own(dataset):
-    return recunc.run(dataset, "puresvd", "score", params={"factors": 4})
+@pytest.fixture(scope="module")
+def own(frame, tmp_path_factory):
+    """One of our own runs, which lies in another store than the audits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RECUNC_CACHE", str(tmp_path_factory.mktemp("own")))
+        return recunc.run(frame, "puresvd", "score", params={"factors": 4})
 
 
 def audit(data, lists, estimator="score", **options):

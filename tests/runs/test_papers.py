@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -50,8 +51,8 @@ def test_a_subset_is_not_taken_for_the_papers_data(dataset):
     assert (name, "37,501 users" in caveat) == ("pinterest", True)
 
 
-def made_up(split_spec, model, estimator, slope=0.0, gain=0.0, seed=0):
-    """A run whose accuracy follows its confidence by `slope`, and its plain model's by `gain`."""
+@cache
+def made_up_summary(slope, gain, seed):
     random = np.random.default_rng(seed)
     uncertainty = random.random((600, 1)) + np.zeros(10)
     draws = random.random((600, 10))
@@ -67,10 +68,13 @@ def made_up(split_spec, model, estimator, slope=0.0, gain=0.0, seed=0):
         draws < chances - gain,
         1000 * ones,
     )
-    return RunRecord.model_construct(
-        spec=planned(split_spec, model, estimator),
-        summary=summarise(judged, 0),
-    )
+    return summarise(judged, 0)
+
+
+def made_up(split_spec, model, estimator, slope=0.0, gain=0.0, seed=0):
+    """A run whose accuracy follows its confidence by `slope`, and its plain model's by `gain`."""
+    spec = planned(split_spec, model, estimator)
+    return RunRecord.model_construct(spec=spec, summary=made_up_summary(slope, gain, seed))
 
 
 @pytest.mark.parametrize(("sign", "outcome"), [(1, "holds"), (-1, "fails"), (0, "unclear")])
