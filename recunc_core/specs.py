@@ -12,7 +12,7 @@ from recunc_core.data.times import Rolling
 from recunc_core.evaluation.metrics import LONGEST_LIST, USUAL_K, VALIDATION_K
 from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.identity import content_key, later
-from recunc_core.models.base import SAMPLED, Ability, Model, Settings, Span
+from recunc_core.models.base import SAMPLED, Ability, Model, Settings
 from recunc_core.models.registry import MODELS
 from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator
 from recunc_core.uncertainty.features import features_key
@@ -113,10 +113,6 @@ class StudySpec(ModelSpec, frozen=True):
     @property
     def study_id(self) -> str:
         return content_key(self.model_dump())
-
-    @property
-    def space(self) -> dict[str, Span | tuple[Any, ...]]:
-        return {name: self.model_type.search_space[name] for name in self.searched}
 
 
 class RunSpec(ModelSpec, frozen=True):

@@ -20,7 +20,6 @@ from recunc_core.evaluation.metrics import (
 )
 from recunc_core.evaluation.statistics import BINS, Interval, Reliability, Verdict, group_means
 
-TOP_PLACES = 3
 MANY_TIES = 0.2  # of users who share one value
 SMALLEST_RATIO = 1.25  # of two hit rates, to be worth acting on
 MOST_LISTS = 500_000
@@ -62,8 +61,6 @@ class Ordering(BaseModel, frozen=True):
 
     auc: float | None
     """The share of pairs of a hit and a miss, from one list, with the hit first. Ties are half."""
-    top_hits: float
-    """Hits per list, in the first TOP_PLACES."""
     map: dict[APVariant, float]
 
 
@@ -274,11 +271,8 @@ def within_lists(
         ranks = pd.DataFrame(-values).rank(axis=1).to_numpy()
         wins = ranks[hits].sum() - found @ (found + 1) / 2  # Mann and Whitney's U
         in_order = np.take_along_axis(hits, np.argsort(values, axis=1, kind="stable"), 1)
-        return Ordering(
-            auc=wins / pairs if pairs else None,
-            top_hits=in_order[:, :TOP_PLACES].sum(axis=1).mean(),
-            map=map_by_variant(in_order, test_counts),
-        )
+        auc = wins / pairs if pairs else None
+        return Ordering(auc=auc, map=map_by_variant(in_order, test_counts))
 
     return WithinLists(
         by_model=ordering(np.where(np.isnan(uncertainty), np.nan, np.arange(hits.shape[1]))),

@@ -155,7 +155,7 @@ class Model(Ranker, Generic[SettingsType]):
     uses_device: ClassVar[bool] = False
     folds_in: ClassVar[bool] = False
     gives_log_odds: ClassVar[bool] = False
-    """Several samples of its scores are then averaged after the sigmoid."""
+    """The variance of its scores is then taken after the sigmoid."""
 
     def __init__(
         self,
@@ -201,8 +201,8 @@ class Model(Ranker, Generic[SettingsType]):
         """Return what scores any history. Only a model that `folds_in` has this."""
         raise NotImplementedError
 
-    def averaged_with(self, others: Sequence[Self]) -> Self:
-        """Return one model with the members' mean scores. It serves SEED, but for log-odds."""
+    def averaged_with(self, others: Sequence[Self]) -> Ranker:
+        """Return what ranks by the mean of several members or draws. It serves SEED."""
         raise NotImplementedError
 
     def draws(self, count: int, seed: int) -> "Sequence[Model[Any]]":

@@ -33,13 +33,12 @@ class FoldIn(ABC):
 
     @staticmethod
     def from_arrays(arrays: Arrays) -> "FoldIn":
-        kind = {each.__name__: each for each in (Similarity, LowRank, DualEASE, Ridge)}[
-            str(arrays["kind"])
-        ]
         if "weights_indptr" in arrays:
             weights = unpack("weights", arrays, len(arrays["weights_indptr"]) - 1)
             weights.check_format(full_check=True)
             return Similarity(weights)
+        kinds = {each.__name__: each for each in (Similarity, LowRank, DualEASE, Ridge)}
+        kind = kinds[str(arrays["kind"])]
         fold_in: FoldIn = kind(*(arrays[field.name] for field in fields(kind)))
         return fold_in
 

@@ -101,7 +101,7 @@ class MFLearner:
             self.users[:, half] = START_OFFSET
             self.items[:, half] = -START_OFFSET
             self.age = START_AGE
-        self.average = self._copied_weights()
+        self.average = {side: weights.copy() for side, weights in self._weights().items()}
 
     def run_epoch(self) -> bool:
         from recunc_core.models.kernels.sgd import logistic_steps
@@ -112,20 +112,19 @@ class MFLearner:
         if not _is_sound(self.users, self.items):
             return False
         self.age += 1
-        weights = self._copied_weights()
-        for name, mean in self.average.items():  # into the copy, since snapshots are kept
-            weights[name] -= mean
-            weights[name] *= averaging_share(settings.averaging, self.age)
-            weights[name] += mean
-        self.average = weights
+        share = averaging_share(settings.averaging, self.age)
+        self.average = {  # new arrays, since snapshots are kept
+            side: self.average[side] + share * (weights - self.average[side])
+            for side, weights in self._weights().items()
+        }
         return True
 
     def snapshot(self, member: int) -> Arrays:
         return self.average
 
-    def _copied_weights(self) -> Arrays:
+    def _weights(self) -> Arrays:
         width = self.settings.dimensions
-        return {"users": self.users[:, :width].copy(), "items": self.items[:, :width].copy()}
+        return {"users": self.users[:, :width], "items": self.items[:, :width]}
 
 
 class BPRSettings(Settings):

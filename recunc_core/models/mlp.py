@@ -3,8 +3,9 @@
 Their layers and their training are in neural/, which loads torch.
 """
 
+from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from recunc_core.errors import RecuncError, option
 from recunc_core.identity import random_for
 from recunc_core.models.base import Ability, Fitted, Model, Shape, Span, Training
 from recunc_core.models.neural.settings import BayesianMLPSettings, MLPSettings, NetworkSettings
+from recunc_core.models.ranking import Ranker
 from recunc_core.models.training import train_members
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 NetworkSettingsType = TypeVar("NetworkSettingsType", bound=NetworkSettings)
 TORCH_BYTES = 250 * 10**6
+LARGEST_LOG_ODDS = 80  # exp() of more overflows float32
 SHARED_SEARCH = {"learning_rate": Span(1e-4, 1e-2), "negatives": Span(1, 20, log=False)}
 
 
@@ -67,6 +70,29 @@ class Network(Model[NetworkSettingsType]):
 
     def score_pairs(self, users: Array, items: Array) -> Array:
         return self.scorer.score_pairs(users, items)
+
+    def averaged_with(self, others: Sequence[Self]) -> Ranker:
+        return MeanProbability([self, *others])
+
+
+class MeanProbability(Ranker):
+    """Scores by the log-odds of the samples' mean probability."""
+
+    uses_all_cores = True
+
+    def __init__(self, samples: Sequence[Ranker]) -> None:
+        self.samples = samples
+        self.train = samples[0].train
+
+    def score(self, users: Array) -> Array:
+        # Both tails are summed, because 1 − p rounds to 0 for confident scores, which would tie.
+        yes = no = np.zeros((), np.float32)
+        for sample in self.samples:
+            odds = np.exp(sample.score(users).clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS))
+            against = 1 / (1 + odds)
+            yes = yes + odds * against
+            no = no + against
+        return np.asarray(np.log(yes / no))
 
 
 class MLP(Network[MLPSettings]):

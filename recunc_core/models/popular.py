@@ -17,10 +17,6 @@ class Popular(Model[Settings]):
     is_baseline = True
 
     @classmethod
-    def on(cls, train: Matrix) -> "Popular":
-        return cls(Settings(), train, {})
-
-    @classmethod
     def fit(cls, settings: Settings, training: Training) -> list[Fitted]:
         return [Fitted({})]
 

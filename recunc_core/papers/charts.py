@@ -13,6 +13,7 @@ from recunc_core.present.wording import map_label
 from recunc_core.storage.runs import RunRecord
 from recunc_core.uncertainty.estimators import ESTIMATORS
 
+LABELS = {name: model.label for name, model in MODELS.items()}
 SHORT_NAMES = {"mf": "MF", "mlp": "MLP", "bayesian-mlp": "Bayesian MLP"}
 INDEX_NAMES = {"eigenvalue": "λ", "user-support": "length", "rating-variance": "variance"}
 INDEX_AXES = {
@@ -54,7 +55,7 @@ def accuracy_layout(sides: dict[str, pd.DataFrame]) -> pd.DataFrame:
     """Return Bernardis et al.'s Table 2, with a row for each side."""
     rows = _joined(sides)
     rows = rows[rows["measure"].isin(MEASURES)]
-    column = rows["model"].map(_model_label) + " " + rows["measure"].map(MEASURES)
+    column = rows["model"].map(LABELS) + " " + rows["measure"].map(MEASURES)
     return _spread(rows.assign(column=column), ["Source"])
 
 
@@ -63,7 +64,7 @@ def correlation_layout(sides: dict[str, pd.DataFrame]) -> pd.DataFrame:
     rows = _joined(sides)
     parts = rows["measure"].str.extract("^(?P<kind>pearson|spearman)_(?P<measure>.*)$").dropna()
     rows = rows.loc[parts.index].assign(
-        Model=rows["model"].map(_model_label),
+        Model=rows["model"].map(LABELS),
         Correlation=parts["kind"].str.capitalize(),
         column=parts["measure"].map(MEASURES) + " " + rows["estimator"].map(INDEX_NAMES),
     )
@@ -105,17 +106,13 @@ def _map_against(records: Sequence[RunRecord], estimator: str) -> Chart:
         elif estimator == "rating-variance":
             index = -index
         style = line_style(model, "")
-        figure.add_scatter(x=index, y=groups["map"], name=_model_label(model), **style)
+        figure.add_scatter(x=index, y=groups["map"], name=LABELS[model], **style)
     figure.update_layout(yaxis_hoverformat=".3f", xaxis_hoverformat=".3g")
     direction = "fall" if estimator == "rating-variance" else "rise"
     reading = "Each point is a group of users, on the first seed."
     if estimator == "eigenvalue":
         reading += " Each model's largest λ is scaled to 1."
     return Chart(f"Does MAP {direction} with {axis[0].lower() + axis[1:]}?", figure, reading)
-
-
-def _model_label(model: str) -> str:
-    return MODELS[model].label
 
 
 def _joined(sides: dict[str, pd.DataFrame]) -> pd.DataFrame:

@@ -44,7 +44,7 @@ class Compute(BaseModel, frozen=True):
             return cls.model_validate(chosen)
 
 
-def resolve_device(device: Device) -> str:
+def resolve_device(device: Device) -> Device:
     """Return "cuda" if a GPU is wanted and works, or else "cpu"."""
     if device == "cpu":
         return device

@@ -1,7 +1,7 @@
 """Fitting a model's members, and keeping them for the runs that share them."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,9 +9,8 @@ from statistics import mean
 from typing import Any, Self
 
 from recunc_core.arrays import Arrays, Matrix
-from recunc_core.data.history import History
 from recunc_core.data.splits import Fold, Split
-from recunc_core.evaluation.metrics import USUAL_K, VALIDATION_K, Validator
+from recunc_core.evaluation.metrics import VALIDATION_K, Validator
 from recunc_core.identity import content_key
 from recunc_core.models.base import Fitted, Model, Settings, Training
 from recunc_core.models.popular import Popular
@@ -29,69 +28,52 @@ VALIDATION_USERS = 10_000
 TYPICAL_EPOCHS = 25
 
 
-def ignore_epoch(member: int, curve: list[float]) -> None:
-    """Do nothing, for a task that nobody can watch."""
-
-
-@dataclass(frozen=True)
-class FitTask:
-    """One fit, with all that it needs, so that a cluster's worker can do it."""
+@dataclass(frozen=True, kw_only=True)
+class FitTask(Training):
+    """A request to fit, with its model and all that it needs, so that a cluster can do it."""
 
     model: type[Model[Any]]
     settings: Settings
-    train: Matrix
-    validation: Matrix | None
-    seed: int
     device: Device
-    members: tuple[int, ...] = (0,)
-    on_epoch: Callable[[int, list[float]], None] = ignore_epoch
-    history: History | None = None
-    k: int = USUAL_K
+    validation: Matrix | None
     excluded: Matrix | None = None
     """What validation may not list, where that is not the training pairs."""
     validation_k: int = VALIDATION_K
 
     @classmethod
     def on(cls, fold: Fold, spec: ModelSpec, device: Device, *, validated: bool) -> Self:
-        split = fold.split
         settings = spec.model_settings
-        train = split.training(validated=validated, ratings=settings.uses_ratings)
-        validation = split.validation if validated else None
         return cls(
-            spec.model_type, settings, train, validation, spec.seed, device, history=fold.history
+            fold.split.training(validated=validated, ratings=settings.uses_ratings),
+            validation=fold.split.validation if validated else None,
+            history=fold.history,
+            model=spec.model_type,
+            settings=settings,
+            seed=spec.seed,
+            device=device,
         )
 
-    def resolved_device(self) -> str:
+    def resolved_device(self) -> Device:
         return resolve_device(self.device) if self.model.uses_device else "cpu"
 
     def validator(self) -> Validator:
         users = getattr(self.settings, "validation_users", VALIDATION_USERS)
-        return Validator(self.train, self.validation, users, self.excluded, self.validation_k)
+        return Validator(self.matrix, self.validation, users, self.excluded, self.validation_k)
 
-    def popularity(self) -> float:
+    def popular_map(self) -> float:
         """Return how well the most popular items validate, where training watches that."""
-        watches = self.validation is not None and self.model.stops_early
-        return self.validator()(Popular.on(self.train)) if watches else 0.0
+        return self.validator()(Popular.fitted_to(self)) if self.model.stops_early else 0.0
 
     def fit(self) -> list[Fitted]:
-        validate = self.validator() if self.validation is not None else None
-        training = Training(
-            self.train,
-            self.members,
-            self.seed,
-            self.resolved_device(),
-            validate,
-            self.popularity(),
-            self.on_epoch,
-            self.history,
-            self.k,
-        )
+        training = replace(self, device=self.resolved_device())
+        if self.validation is not None:
+            training = replace(training, validate=self.validator(), popularity=self.popular_map())
         return self.model.fit(self.settings, training)
 
     def restore(self, fitted: Fitted, supplied: Arrays | None = None) -> Model[Any]:
         """Turn fitted arrays into a model. `supplied` are an outside recommender's lists."""
         arrays = (supplied or {}) | fitted.arrays
-        return self.model(self.settings, self.train, arrays, self.resolved_device(), self.history)
+        return self.model(self.settings, self.matrix, arrays, self.resolved_device(), self.history)
 
 
 @dataclass(frozen=True)
@@ -174,7 +156,7 @@ def with_estimate(
 
     def refit(train: Matrix, number: int) -> Model[Any]:
         whole = replace(first, number=number, final_epochs=epochs).task(compute)
-        task = replace(whole, train=train)
+        task = replace(whole, matrix=train)
         return task.restore(task.fit()[0])
 
     values = estimator.train(model, refit, candidates.items, first.spec.seed)
@@ -186,8 +168,11 @@ def _fit(
 ) -> dict[str, Fitted]:
     """Fit members one by one; or on a GPU, those with equal settings as one batch."""
     meter = _TrainingProgress(len(missing), progress)
+    batches: dict[str, list[Member]] = {}
+    for member in missing.values():
+        batches.setdefault(replace(member, number=0).entry.key, []).append(member)
     tasks: list[tuple[list[str], FitTask]] = []
-    for batch in _by_settings(list(missing.values())):
+    for batch in batches.values():
         task = batch[0].task(compute)
         if executor.is_local:
             task = replace(task, on_epoch=partial(meter.on_epoch, task.settings))
@@ -204,13 +189,6 @@ def _fit(
             meter.on_finish(missing[key].number, result)
         fitted |= finished
     return fitted
-
-
-def _by_settings(members: list[Member]) -> list[list[Member]]:
-    batches: dict[str, list[Member]] = {}
-    for member in members:
-        batches.setdefault(replace(member, number=0).entry.key, []).append(member)
-    return list(batches.values())
 
 
 def _run(keyed: tuple[list[str], FitTask]) -> dict[str, Fitted]:

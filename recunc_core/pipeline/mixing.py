@@ -1,7 +1,7 @@
 """A mix: lists that are chosen by chance from the candidates of several runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from recunc_core.specs import MOST_MEMBERS, RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.outside import import_lists
 from recunc_core.storage.runs import RunRecord, load_run_pool
-from recunc_core.uncertainty.calibration import Calibration, CrossFitted
+from recunc_core.uncertainty.calibration import Calibration, cross_fitted
 from recunc_core.uncertainty.candidates import Candidates
 from recunc_core.uncertainty.estimators import Mixed
 from recunc_core.uncertainty.splines import Splines
@@ -43,11 +43,10 @@ def plan_mix(
     tables = []
     for member, run in enumerate(runs):
         pool = load_run_pool(dataset.store, run)
-        rows, places = np.nonzero(pool.listed)
-        scores = pool.scores[rows, places].astype(float)
+        pairs = pool.table(data, *np.nonzero(pool.listed))
+        scores = pairs["score"].to_numpy(float)
         standard = (scores - scores.mean()) / (scores.std() or 1)
-        pairs = {"user": data.user_ids[rows], "item": data.item_ids[pool.items[rows, places]]}
-        tables.append(pd.DataFrame(pairs).assign(score=standard, member=member))
+        tables.append(pairs[["user", "item"]].assign(score=standard, member=member))
     name = label or f"Mix of {' + '.join(by_name)}"
     lists = import_lists(
         pd.concat(tables, ignore_index=True),
@@ -61,31 +60,28 @@ def plan_mix(
     return plan_run(dataset, first.split, External.name, Mixed.name, params, k=first.k)
 
 
-@dataclass(frozen=True)
-class Choosing(CrossFitted):
-    """Orders each user's candidates by chances that were learnt from other users alone."""
+def chosen_by_chance(candidates: Candidates, k: int, seed: int) -> tuple[Candidates, Calibration]:
+    """Order each user's candidates by chances that were learnt from other users alone."""
+    votes = _votes(candidates)
+    others = {name: x for name, x in candidates.features.items() if name not in votes}
+    # Any of the places may end up in a list, so more than the first k are learnt from in full.
+    voted = replace(candidates, features=others | votes)
+    found, calibration = cross_fitted(voted, k + SPARE_PLACES, seed)
+    assert found.chances is not None
 
-    def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
-        votes = _votes(candidates)
-        others = {name: x for name, x in candidates.features.items() if name not in votes}
-        # Any of the places may end up in a list, so more than the first k are learnt from in full.
-        calibrator = CrossFitted(self.k + SPARE_PLACES, self.seed)
-        found, calibration = calibrator.calibrate(replace(candidates, features=others | votes))
-        assert found.chances is not None
-
-        # The runs' votes add up to one score, which explanations then treat as any model's.
-        score = np.zeros(found.items.shape, np.float32)
-        merged = []
-        for number, splines in enumerate(calibration.splines):
-            own = np.asarray(found.splines_used == number)
-            of_votes = Splines({name: splines.curves[name] for name in votes}, 0.0)
-            if own.any():
-                score[own] = of_votes.log_odds({name: x[own] for name, x in votes.items()})
-            curves = {name: splines.curves[name] for name in others} | {"score": UNBOUNDED}
-            merged.append(Splines(curves, splines.intercept))
-        found = replace(found, scores=found.chances, features=others | {"score": score})
-        order = np.argsort(-found.scores, axis=1, kind="stable")
-        return found.take(np.where(found.listed, order, NO_ITEM)), Calibration(merged)
+    # The runs' votes add up to one score, which explanations then treat as any model's.
+    score = np.zeros(found.items.shape, np.float32)
+    merged = []
+    for number, splines in enumerate(calibration.splines):
+        own = np.asarray(found.splines_used == number)
+        of_votes = Splines({name: splines.curves[name] for name in votes}, 0.0)
+        if own.any():
+            score[own] = of_votes.log_odds({name: x[own] for name, x in votes.items()})
+        curves = {name: splines.curves[name] for name in others} | {"score": UNBOUNDED}
+        merged.append(Splines(curves, splines.intercept))
+    found = replace(found, scores=found.chances, features=others | {"score": score})
+    order = np.argsort(-found.scores, axis=1, kind="stable")
+    return found.take(np.where(found.listed, order, NO_ITEM)), Calibration(merged)
 
 
 def _votes(candidates: Candidates) -> Arrays:

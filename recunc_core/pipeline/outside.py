@@ -111,7 +111,7 @@ def _store_outside(
     dataset: Dataset,
     split: SplitSpec,
     progress: Reporter,
-    label: str | None = None,
+    label: str | None,
 ) -> OutsideLists:
     """Store lists. Under a horizon, those without a date are the next ones to send.
 

@@ -14,7 +14,7 @@ from recunc_core.errors import RecuncError
 from recunc_core.pipeline.executors import Compute
 from recunc_core.pipeline.memory import require_room
 from recunc_core.pipeline.own_model import OwnModel
-from recunc_core.pipeline.protocols import OneSplit
+from recunc_core.pipeline.protocols import EvaluationProtocol
 from recunc_core.progress import Progress, Reporter
 from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
@@ -42,7 +42,7 @@ def store_estimate(
 ) -> str:
     """Apply an estimator to the pool of `spec`, and return the key of the stored values."""
     require_room(dataset, spec)
-    protocol = OneSplit(dataset, spec, compute, progress)
+    protocol = EvaluationProtocol(dataset, spec, compute, progress)
     protocol.require_workable()
     pool = protocol.pool(0).candidates
     progress(Progress("Estimating uncertainty"))

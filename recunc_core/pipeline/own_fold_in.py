@@ -107,9 +107,8 @@ class OwnMethod(FoldIn):
 def save_trained(lists: OutsideLists, trained: TrainedModel) -> None:
     """Keep an implicit model's numbers beside its lists, so that the dashboard can use them."""
     if not isinstance(trained.fold_in, OwnMethod):
-        arrays = grouped("fold_in", trained.fold_in.to_arrays()) | grouped(
-            "vectors", trained.vectors
-        )
+        arrays = grouped("fold_in", trained.fold_in.to_arrays())
+        arrays |= grouped("vectors", trained.vectors)
         about = {"data": lists.data, "name": lists.name}
         _entry(lists.entry.store, lists.key).write(about, model=arrays)
 

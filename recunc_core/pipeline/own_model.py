@@ -14,7 +14,6 @@ from threadpoolctl import threadpool_limits
 
 from recunc_core.arrays import Array, Matrix, has_entries, row_lengths
 from recunc_core.data.events import Events
-from recunc_core.data.ids import IdIndex, positions_in
 from recunc_core.data.splits import Fold
 from recunc_core.errors import RecuncError
 from recunc_core.identity import seed_for
@@ -227,15 +226,17 @@ def run_own_model(
         rankers = [OwnRanker(_as_member(model, n, spec.seed), fold) for n in range(members)]
         parts = []
         for ranker in rankers:
-            lists, lacking = _ranked(ranker, fold, users, fold.excluded, spec.depth)
+            lists, lacking = _ranked(ranker, users, fold.excluded, spec.depth)
             parts.append(lists)
             unscored += lacking
             if spec.new_places and fold.owned is not None:
-                new, _ = _ranked(ranker, fold, users, fold.owned, spec.depth + spec.new_places)
+                new, _ = _ranked(ranker, users, fold.owned, spec.depth + spec.new_places)
                 parts.append(new.assign(rank=new["rank"] + spec.depth))
         lists = pd.concat(parts).drop_duplicates(["user", "item"])
         if members > 1 and len(lists):
-            lists = _scored_by_each(rankers, lists, fold.split.data)
+            lists = _scored_by_each(rankers, lists)
+        data = fold.split.data
+        lists = lists.assign(user=data.user_ids[lists["user"]], item=data.item_ids[lists["item"]])
         tables.append(lists.assign(date=fold.history.start) if fold.history else lists)
     rows = pd.concat(tables, ignore_index=True)
     if unscored:
@@ -264,14 +265,12 @@ def _as_member(model: Recommender, member: int, seed: int) -> Recommender:
     return with_params(model, seeds) if member else model
 
 
-def _scored_by_each(rankers: list[OwnRanker], lists: pd.DataFrame, index: IdIndex) -> pd.DataFrame:
+def _scored_by_each(rankers: list[OwnRanker], lists: pd.DataFrame) -> pd.DataFrame:
     """Return each listed pair once for each member, with that member's score."""
-    users, rows = np.unique(
-        positions_in(pd.Index(lists["user"]), index.user_ids), return_inverse=True
-    )
+    users, rows = np.unique(lists["user"], return_inverse=True)
     places = lists.groupby("user").cumcount().to_numpy()
     items = np.zeros((len(users), places.max() + 1), int)
-    items[rows, places] = positions_in(pd.Index(lists["item"]), index.item_ids)
+    items[rows, places] = lists["item"]
     scores = [ranker.score_pairs(users, items)[rows, places] for ranker in rankers]
     if all(np.array_equal(scores[0], others) for others in scores[1:]):
         raise RecuncError(
@@ -295,10 +294,9 @@ def _described(model: Recommender) -> str:
 
 
 def _ranked(
-    ranker: OwnRanker, fold: Fold, users: Array, excluded: Matrix, depth: int
+    ranker: OwnRanker, users: Array, excluded: Matrix, depth: int
 ) -> tuple[pd.DataFrame, int]:
-    """Return rows as `read_lists` gives them, and how many lists had a NaN score."""
-    data = fold.split.data
+    """Return the listed pairs, by row and column number, and how many lists had a NaN score."""
     train = ranker.train
     # The model can skip what it was trained on. Other exclusions are ours, so we ask for more.
     skips_own = bool(excluded.nnz) and not (train - train.multiply(excluded)).nnz
@@ -312,12 +310,6 @@ def _ranked(
     usable = (items >= 0) & (scores > PADDING)
     usable[usable] = ~has_entries(excluded, users[np.nonzero(usable)[0]], items[usable])
     rows, places = np.nonzero(usable & (usable.cumsum(axis=1) <= depth))
-    table = pd.DataFrame(
-        {
-            "user": data.user_ids[users[rows]],
-            "item": data.item_ids[items[rows, places]],
-            "score": scores[rows, places],
-            "rank": places + 1.0,
-        }
-    )
+    pairs = {"user": users[rows], "item": items[rows, places]}
+    table = pd.DataFrame(pairs).assign(score=scores[rows, places], rank=places + 1.0)
     return table, int(((items >= 0) & np.isnan(scores)).any(axis=1).sum())

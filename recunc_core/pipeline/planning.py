@@ -19,6 +19,7 @@ from recunc_core.storage.studies import study_as_stored
 from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator, Mixed, Trained
 
 SAMPLING_PARAMS = ("members", "samples", "variance_scale")
+BEYOND_LISTS = (Ability.SEED, Ability.SIMILARITY, Ability.REFIT, Ability.VECTORS)
 TOO_FEW_MEMBERS = "An ensemble needs at least 2 members. Raise members."
 WITHOUT_HORIZON = f"Leave out {option('horizon')}. The protocol temporal tests on the future."
 
@@ -106,12 +107,7 @@ class ConfiguredModel:
         remedy = f"With {self.model.name}, choose one of {', '.join(self.estimators)}"
         if Mixed.name in self.estimators:
             raise RecuncError(f"A mix has its own chances. Choose the estimator {Mixed.name}.")
-        if self.lists and needs in (
-            Ability.SEED,
-            Ability.SIMILARITY,
-            Ability.REFIT,
-            Ability.VECTORS,
-        ):
+        if self.lists and needs in BEYOND_LISTS:
             raise RecuncError(
                 f"The estimator {name} needs the model itself, and these are only its lists. Give "
                 f"the model to run in Python. {remedy}."

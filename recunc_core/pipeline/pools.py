@@ -13,7 +13,6 @@ from recunc_core.data.splits import Fold
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.identity import seed_for
 from recunc_core.models.base import Ability, Fitted, Model, Training
-from recunc_core.models.ensemble import mean_ranker, member_scores
 from recunc_core.models.popular import Popular
 from recunc_core.models.ranking import Lists, Ranker
 from recunc_core.models.registry import MODELS
@@ -154,7 +153,8 @@ class PoolMaker:
 
     @cached_property
     def _ranker(self) -> Ranker:
-        return mean_ranker(self._samples)
+        first, *others = self._samples
+        return first.averaged_with(others) if others else first
 
     @cached_property
     def _eigenvalues(self) -> Array:
@@ -172,11 +172,11 @@ class PoolMaker:
         ):
             outputs["eigenvalue"] = self._eigenvalues[users]
         if len(self._samples) > 1:
+            scores = np.stack([s.score_pairs(users, items.clip(0)) for s in self._samples], axis=-1)
             scale = spec.sampling.variance_scale
-            squash = scale == "probability" or (scale == "auto" and model.gives_log_odds)
-            outputs["member_scores"] = member_scores(
-                self._samples, items, probabilities=squash, users=users
-            )
+            if scale == "probability" or (scale == "auto" and model.gives_log_odds):
+                scores = np.exp(-np.logaddexp(0, -scores.astype(np.float64)))  # the sigmoid
+            outputs["member_scores"] = scores
         # The next two are only ever asked for all of a fold's users.
         supplied = model.own_uncertainty(items)
         if supplied is not None:

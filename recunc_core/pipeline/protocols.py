@@ -1,6 +1,5 @@
-"""What the pipeline asks of a protocol, and the papers' protocols, which have one split."""
+"""What the pipeline asks of a protocol, as the papers' protocols answer it: with one split."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,7 +23,7 @@ from recunc_core.pipeline.fitting import (
     restore,
     with_estimate,
 )
-from recunc_core.pipeline.mixing import Choosing
+from recunc_core.pipeline.mixing import chosen_by_chance
 from recunc_core.pipeline.outside import hindsight_in_split
 from recunc_core.pipeline.pools import Pool, make_pool, recipients
 from recunc_core.progress import Reporter, silent
@@ -32,7 +31,7 @@ from recunc_core.specs import ModelSpec, RunSpec, SplitSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.outside import find_lists, heldout_counts, open_split
 from recunc_core.storage.runs import Run
-from recunc_core.uncertainty.calibration import FEWEST_USERS, CrossFitted
+from recunc_core.uncertainty.calibration import FEWEST_USERS, cross_fitted
 from recunc_core.uncertainty.candidates import Recommendations
 
 PLENTY = 500_000
@@ -71,110 +70,20 @@ class Selected(NamedTuple):
 
 
 @dataclass(frozen=True)
-class EvaluationProtocol(ABC):
+class EvaluationProtocol:
     """What is known when lists are made, and what they should find. Folds count from 0.
 
-    The methods that are not abstract do what is right for a single fold.
+    This one hides a part of each history, which gives one fold. A protocol with other folds
+    overrides every method that reads `split`.
     """
 
     dataset: Dataset
     spec: RunSpec
     compute: Compute
     progress: Reporter
-    default_model: ClassVar[str]
-    scores_everybody: ClassVar[bool]
+    default_model: ClassVar[str] = "itemknn"
+    scores_everybody: ClassVar[bool] = False
     """If not, a user who has nothing to find is not scored."""
-
-    @property
-    @abstractmethod
-    def index(self) -> IdIndex:
-        """The run's users and items. A fold's are some of these, in the same order."""
-
-    @abstractmethod
-    def require_workable(self) -> None:
-        """Refuse too little data, before any training."""
-
-    @abstractmethod
-    def fold(self, number: int) -> Fold:
-        """Return what the model may know."""
-
-    @abstractmethod
-    def test_pairs(self, number: int, index: IdIndex) -> Matrix | None:
-        """Return what is to be found, or None where that has yet to happen."""
-
-    @abstractmethod
-    def pool(self, number: int) -> Pool:
-        """Fit the model, and rank each user's candidates."""
-
-    @abstractmethod
-    def with_chances(self, number: int, pool: Pool) -> Pool | None:
-        """Calibrate the pool, or return None if there is nothing to learn from yet."""
-
-    @abstractmethod
-    def findings(
-        self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
-    ) -> dict[str, Any]:
-        """Return the fields of the run's record that are this protocol's own."""
-
-    @classmethod
-    @abstractmethod
-    def tuning_task(cls, dataset: Dataset, spec: ModelSpec, device: Device) -> FitTask:
-        """Return a fit whose validation pairs judge a study's trials."""
-
-    @property
-    def evaluated(self) -> Sequence[int]:
-        """The folds that get lists. The last one's are those to browse."""
-        return [0]
-
-    @property
-    def reported(self) -> Sequence[int]:
-        """The folds whose lists are judged."""
-        return [0]
-
-    def in_stock(self, index: IdIndex) -> Array | None:
-        """Mark the only items that may be selected, if there is a stock."""
-        return None
-
-    def restocked(self) -> "EvaluationProtocol":
-        """Return the same protocol, with pools of the items in stock alone."""
-        return self
-
-    def prepare(self, numbers: Sequence[int]) -> None:  # noqa: B027
-        """Make these folds' pools side by side, where that is quicker than one by one."""
-
-    def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
-        """Yield pools for all the users who need lists, with their positions, in any order."""
-        yield 0, pool
-
-    def completed(self, run: Run, number: int, last: Selected) -> Run:
-        """Add to a run what only this protocol knows of its last fold."""
-        return run
-
-    def delete_outdated(self) -> None:  # noqa: B027
-        """Delete what earlier runs of this request stored, and no later one will need."""
-
-    def judged_pool(self, number: int) -> Pool:
-        """Return the pool with its hits, where those are known."""
-        pool = self.pool(number)
-        test_pairs = self.test_pairs(number, pool.index)
-        if test_pairs is None:
-            return pool
-        has_list = pool.candidates.listed[:, 0]
-        counts = np.where(has_list, row_lengths(test_pairs), 0)
-        judged = replace(
-            pool.candidates,
-            hits=find_hits(pool.candidates.items, test_pairs),
-            test_counts=counts,
-            scored=has_list if self.scores_everybody else counts > 0,
-        )
-        return replace(pool, candidates=judged)
-
-
-class OneSplit(EvaluationProtocol):
-    """Hide a part of each history, and ask whether the lists find it."""
-
-    default_model = "itemknn"
-    scores_everybody = False
 
     @cached_property
     def split(self) -> Split:
@@ -182,6 +91,7 @@ class OneSplit(EvaluationProtocol):
 
     @property
     def index(self) -> IdIndex:
+        """The run's users and items. A fold's are some of these, in the same order."""
         return self.split.data
 
     @property
@@ -189,6 +99,7 @@ class OneSplit(EvaluationProtocol):
         return row_lengths(self.split.test) > 0
 
     def require_workable(self) -> None:
+        """Refuse too little data, before any training."""
         users = np.count_nonzero(self._has_test_items & recipients(self.spec, self.fold(0)))
         if not users:
             raise TooLittleDataError(
@@ -204,12 +115,15 @@ class OneSplit(EvaluationProtocol):
             )
 
     def fold(self, number: int) -> Fold:
+        """Return what the model may know."""
         return Fold(self.split, self.split.known)
 
-    def test_pairs(self, number: int, index: IdIndex) -> Matrix:
+    def test_pairs(self, number: int, index: IdIndex) -> Matrix | None:
+        """Return what is to be found, or None where that has yet to happen."""
         return self.split.test
 
     def pool(self, number: int) -> Pool:
+        """Fit the model, and rank each user's candidates."""
         members = members_of(self.dataset.store, self.spec, self.split)
         fitted = fit_missing(members, self.compute, self.progress)
         models = restore(members, fitted, self.compute)
@@ -224,15 +138,16 @@ class OneSplit(EvaluationProtocol):
         )
         return replace(pool, candidates=candidates)
 
-    def with_chances(self, number: int, pool: Pool) -> Pool:
-        kind = Choosing if self.spec.is_mix else CrossFitted
-        calibrator = kind(self.spec.k, self.spec.seed)
-        candidates, calibration = calibrator.calibrate(pool.candidates)
+    def with_chances(self, number: int, pool: Pool) -> Pool | None:
+        """Calibrate the pool, or return None if there is nothing to learn from yet."""
+        calibrate = chosen_by_chance if self.spec.is_mix else cross_fitted
+        candidates, calibration = calibrate(pool.candidates, self.spec.k, self.spec.seed)
         return replace(pool, candidates=candidates, calibration=calibration)
 
     def findings(
         self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
     ) -> dict[str, Any]:
+        """Return the fields of the run's record that are this protocol's own."""
         store = self.dataset.store
         k = self.spec.k
         lists = folds[0].lists
@@ -259,8 +174,57 @@ class OneSplit(EvaluationProtocol):
 
     @classmethod
     def tuning_task(cls, dataset: Dataset, spec: ModelSpec, device: Device) -> FitTask:
+        """Return a fit whose validation pairs judge a study's trials."""
         split = open_split(dataset, spec.split)
         return FitTask.on(Fold(split, split.known), spec, device, validated=True)
+
+    @property
+    def evaluated(self) -> Sequence[int]:
+        """The folds that get lists. The last one's are those to browse."""
+        return [0]
+
+    @property
+    def reported(self) -> Sequence[int]:
+        """The folds whose lists are judged."""
+        return [0]
+
+    def in_stock(self, index: IdIndex) -> Array | None:
+        """Mark the only items that may be selected, if there is a stock."""
+        return None
+
+    def restocked(self) -> "EvaluationProtocol":
+        """Return the same protocol, with pools of the items in stock alone."""
+        return self
+
+    def prepare(self, numbers: Sequence[int]) -> None:
+        """Make these folds' pools side by side, where that is quicker than one by one."""
+
+    def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
+        """Yield pools for all the users who need lists, with their positions, in any order."""
+        yield 0, pool
+
+    def completed(self, run: Run, number: int, last: Selected) -> Run:
+        """Add to a run what only this protocol knows of its last fold."""
+        return run
+
+    def delete_outdated(self) -> None:
+        """Delete what earlier runs of this request stored, and no later one will need."""
+
+    def judged_pool(self, number: int) -> Pool:
+        """Return the pool with its hits, where those are known."""
+        pool = self.pool(number)
+        test_pairs = self.test_pairs(number, pool.index)
+        if test_pairs is None:
+            return pool
+        has_list = pool.candidates.listed[:, 0]
+        counts = np.where(has_list, row_lengths(test_pairs), 0)
+        judged = replace(
+            pool.candidates,
+            hits=find_hits(pool.candidates.items, test_pairs),
+            test_counts=counts,
+            scored=has_list if self.scores_everybody else counts > 0,
+        )
+        return replace(pool, candidates=judged)
 
 
 PROTOCOL_TYPES: dict[str, type[EvaluationProtocol]] = {}
@@ -268,7 +232,7 @@ PROTOCOL_TYPES: dict[str, type[EvaluationProtocol]] = {}
 
 
 def protocol_type(split: SplitSpec) -> type[EvaluationProtocol]:
-    return PROTOCOL_TYPES.get(split.protocol, OneSplit)
+    return PROTOCOL_TYPES.get(split.protocol, EvaluationProtocol)
 
 
 def protocol_of(

@@ -235,7 +235,10 @@ def _scored_lists(protocol: EvaluationProtocol, fold: Selected) -> ScoredLists:
 
 
 def _renumbered(fold: Selected, whole: IdIndex) -> Recommendations:
+    """Return a fold's lists in the run's numbers. A sample gets no rows for the other users."""
     lists = fold.lists.without_features()
+    own = fold.pool.index
     if fold.pool.share == 1:
-        return lists.reindexed(fold.pool.index, whole)
-    return lists.as_sample_of(fold.pool.index, whole)
+        return lists.reindexed(own, whole)
+    lists = lists.reindexed(own, replace(own, item_ids=whole.item_ids))
+    return replace(lists, users=positions_in(own.user_ids, whole.user_ids))

@@ -124,12 +124,12 @@ def tune_own(
     seed = seed_for("trials", spec.seed)
     study = _study_of([], sampler=TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed))
     tried = [{name: getattr(model, name) for name in distributions}]
-    values = [validate(OwnRanker(model, fold, task.train))]
+    values = [validate(OwnRanker(model, fold, task.matrix))]
     while len(values) < trials and time.monotonic() < deadline:
         progress(Progress("Tuning", len(values) / trials, ("Trials", values)))
         trial = study.ask(distributions)
         tried.append(trial.params)
-        values.append(validate(OwnRanker(with_params(model, trial.params), fold, task.train)))
+        values.append(validate(OwnRanker(with_params(model, trial.params), fold, task.matrix)))
         study.tell(trial, values[-1])
 
     outcomes = {"trial": range(1, len(values) + 1), "state": "complete", "value": values}
@@ -155,7 +155,7 @@ def run_trial(task: TrialTask) -> FrozenTrial:
     pruner = optuna.pruners.MedianPruner(WAVE, n_warmup_steps=EPOCHS_BEFORE_PRUNING, n_min_trials=2)
     watched = _study_of(task.earlier, pruner=pruner).ask()
     values: dict[int, float] = {}
-    popularity = task.fit.popularity()
+    popularity = task.fit.popular_map()
 
     def on_epoch(member: int, curve: list[float]) -> None:
         values[len(curve)] = max(curve)
@@ -194,7 +194,7 @@ def _propose(spec: StudySpec, earlier: list[FrozenTrial], fit: FitTask) -> list[
     study = _study_of(earlier, sampler=sampler)
     if not earlier:  # the defaults go first, so tuning cannot end below them
         study.enqueue_trial({name: spec.settings[name] for name in spec.searched})
-    distributions = {name: _distribution(choices) for name, choices in spec.space.items()}
+    distributions = {name: _distribution(fit.model.search_space[name]) for name in spec.searched}
     tasks = []
     for number in range(len(earlier), len(earlier) + WAVE):
         # Three digits are plenty, and can be read and typed.

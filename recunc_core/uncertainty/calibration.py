@@ -81,42 +81,36 @@ class Calibrator(ABC):
         """Return the candidates with their chances, and what was fitted."""
 
 
-@dataclass(frozen=True)
-class CrossFitted(Calibrator):
-    """Gives each group of users the chances that were learnt from the other groups."""
+def cross_fitted(candidates: Candidates, k: int, seed: int) -> tuple[Candidates, Calibration]:
+    """Give each group of users the chances that were learnt from the other groups."""
+    hits, _, scored = candidates.outcomes
+    _require_enough(hits[scored, :k], candidates.listed[scored, :k])
+    users, depth = hits.shape
+    order = random_for("calibration folds", seed).permutation(users)
+    places = np.arange(depth)
+    usable = candidates.listed & ((places < k) | (places[::-1] % DEEP_STRIDE == 0))
+    most_users = MOST_FITTING_PAIRS // max(k, USUAL_K)
 
-    k: int
-    seed: int
+    def fit(allowed: Array) -> Splines:
+        chosen = order[(allowed & scored)[order]][:most_users]
+        pairs = usable[chosen]
+        labels = hits[chosen][pairs]
+        if labels.all() or not labels.any():
+            raise TooLittleDataError(
+                "The hits belong to too few users to calibrate. Choose another estimator."
+            )
+        features = {name: x[chosen][pairs] for name, x in candidates.pair_features.items()}
+        return Splines.fit(features, labels, inverse_penalty=INVERSE_PENALTY)
 
-    def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
-        hits, _, scored = candidates.outcomes
-        _require_enough(hits[scored, : self.k], candidates.listed[scored, : self.k])
-        users, depth = hits.shape
-        order = random_for("calibration folds", self.seed).permutation(users)
-        places = np.arange(depth)
-        usable = candidates.listed & ((places < self.k) | (places[::-1] % DEEP_STRIDE == 0))
-        most_users = MOST_FITTING_PAIRS // max(self.k, USUAL_K)
-
-        def fit(allowed: Array) -> Splines:
-            chosen = order[(allowed & scored)[order]][:most_users]
-            pairs = usable[chosen]
-            labels = hits[chosen][pairs]
-            if labels.all() or not labels.any():
-                raise TooLittleDataError(
-                    "The hits belong to too few users to calibrate. Choose another estimator."
-                )
-            features = {name: x[chosen][pairs] for name, x in candidates.pair_features.items()}
-            return Splines.fit(features, labels, inverse_penalty=INVERSE_PENALTY)
-
-        # Groups are dealt to all users, scored or not, so no outcome decides who is in which.
-        group_of = np.argsort(order) % GROUPS
-        groups = [group_of == number for number in range(GROUPS)]
-        is_fitting = user_roles(users, self.seed) == FITTING
-        *splines, deciding = side_by_side(fit, [scored, *(~own for own in groups), is_fitting])
-        calibration = Calibration(splines, deciding)
-        # The first splines have seen everybody, so they give nobody's chances here.
-        parts: list[Part] = [(slice(0), ALL), *((own, ALL) for own in groups)]
-        return calibration.applied_to(candidates, parts), calibration
+    # Groups are dealt to all users, scored or not, so no outcome decides who is in which.
+    group_of = np.argsort(order) % GROUPS
+    groups = [group_of == number for number in range(GROUPS)]
+    is_fitting = user_roles(users, seed) == FITTING
+    *splines, deciding = side_by_side(fit, [scored, *(~own for own in groups), is_fitting])
+    calibration = Calibration(splines, deciding)
+    # The first splines have seen everybody, so they give nobody's chances here.
+    parts: list[Part] = [(slice(0), ALL), *((own, ALL) for own in groups)]
+    return calibration.applied_to(candidates, parts), calibration
 
 
 def user_roles(users: int, seed: int) -> Array:

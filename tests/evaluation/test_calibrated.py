@@ -10,7 +10,7 @@ from recunc_core.data.splits import Fold
 from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.summary import findings
 from recunc_core.pipeline.pools import PoolMaker
-from recunc_core.uncertainty.calibration import FITTING, CrossFitted, user_roles
+from recunc_core.uncertainty.calibration import FITTING, cross_fitted, user_roles
 from recunc_core.uncertainty.splines import Splines, fit_logistic
 from tests.evaluation.test_statistics import judged
 from tests.models.test_contract import fitted_on
@@ -34,7 +34,7 @@ def hits(candidates, split):
 
 def calibrated(candidates, hits, scored=EVERYONE):
     outcomes = {"hits": hits, "scored": scored, "test_counts": scored}
-    return CrossFitted(10, 0).calibrate(replace(candidates, **outcomes))[0]
+    return cross_fitted(replace(candidates, **outcomes), 10, 0)[0]
 
 
 def test_the_calibrator_recovers_a_curved_truth_and_survives_storage():

@@ -8,7 +8,7 @@ import recunc_core as recunc
 from recunc_core import RecuncError
 from recunc_core.evaluation.metrics import Measures, risk_curve
 from recunc_core.models.itemknn import ItemKNN
-from recunc_core.uncertainty.variances import GAMMA, fit_head
+from recunc_core.uncertainty.estimators import GAMMA, fit_head
 from tests.planted import pairs
 
 

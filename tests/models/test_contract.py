@@ -151,7 +151,7 @@ def test_a_fold_in_ranks_as_the_model_does_and_its_contributions_add_up(model):
 
 def test_each_declared_ability_has_its_methods(model):
     methods = {
-        Ability.SEED: "score" if model.gives_log_odds else "averaged_with",
+        Ability.SEED: "averaged_with",
         Ability.VECTORS: "vectors",
         Ability.DROPOUT: "draws",
         Ability.POSTERIOR: "draws",

@@ -5,9 +5,9 @@ import pytest
 import torch
 from scipy.special import expit
 
+from recunc_core.data.splits import Fold
 from recunc_core.models.base import Training
-from recunc_core.models.ensemble import MeanProbability, mean_ranker, member_scores
-from recunc_core.models.mlp import MLP, BayesianMLP
+from recunc_core.models.mlp import MLP, BayesianMLP, MeanProbability
 from recunc_core.models.neural.learner import (
     INITIAL_SPREAD,
     Batch,
@@ -18,8 +18,10 @@ from recunc_core.models.neural.learner import (
 )
 from recunc_core.models.neural.network import LATER_LAYERS, WIDTHS, Scorer, initial_weights
 from recunc_core.models.neural.settings import BayesianMLPSettings
+from recunc_core.pipeline.pools import PoolMaker
 from tests.models.test_contract import fit, fitted_on
 from tests.planted import QUICK
+from tests.shortcuts import planned
 
 
 def random_weights(items=30):
@@ -158,21 +160,20 @@ def test_a_dropout_pass_drops_the_stated_share_and_rescales_the_rest():
 
 
 @pytest.mark.parametrize("name", ["mf", "mlp"])
-def test_mean_and_variance_match_a_direct_computation(split, name):
+def test_mean_and_variance_match_a_direct_computation(split, split_spec, name):
     members = [fitted_on(name, split), fit(name, split.training(), member=1)]
     users, squash = np.arange(200), expit if name == "mlp" else np.asarray
-    lists = mean_ranker(members).top_k(users, split.known, 10)
+    spec = planned(split_spec, name, "ensemble", {"members": 2})
+    lists = PoolMaker(spec, Fold(split, split.known), members).candidates(users)
     direct = squash(np.stack([np.take_along_axis(m.score(users), lists.items, 1) for m in members]))
     np.testing.assert_allclose(squash(lists.scores), direct.mean(axis=0), atol=1e-4)
-    variance = member_scores(members, lists.items, probabilities=name == "mlp", users=users).var(
-        axis=-1
-    )
+    variance = lists.features["variance"]
     np.testing.assert_allclose(variance, ((direct[0] - direct[1]) / 2) ** 2, atol=1e-4)
 
 
 def test_saturated_sigmoids_do_not_tie():
     class Sure:
-        train, uses_all_cores = None, False
+        train = None
 
         def score(self, users):
             return np.array([[30, 45, 60]], np.float32)

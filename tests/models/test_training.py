@@ -78,7 +78,7 @@ def test_a_start_from_als_is_past_the_plateau_after_one_epoch(split, name):
     started, random = (
         validate(fit(name, split.training(), epochs=1, start=start)) for start in ("als", "random")
     )
-    assert started > 1.3 * max(random, validate(Popular.on(split.training())))
+    assert started > 1.3 * max(random, validate(Popular.fitted_to(Training(split.training()))))
 
 
 class Counter:

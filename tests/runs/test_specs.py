@@ -10,6 +10,7 @@ from recunc_core.identity import later
 from recunc_core.models.base import Fitted, Model, Settings
 from recunc_core.models.itemknn import ItemKNN, ItemKNNSettings
 from recunc_core.models.registry import MODELS
+from recunc_core.pipeline.protocols import PROTOCOL_TYPES
 from recunc_core.present.style import method_name
 from recunc_core.storage.runs import list_records
 from recunc_core.uncertainty.estimators import ESTIMATORS, Estimator
@@ -60,6 +61,13 @@ def test_a_new_model_and_estimator_need_only_their_registry_lines(dataset, regis
     assert len(result.lists(final=True)) == 2000
     assert "Commonest · Lateness (power 2)" in result.report()
     assert recunc.run(dataset, "commonest", "calibrated").metrics()["ece"] < 0.05
+
+
+def test_no_other_protocol_inherits_what_reads_the_single_split():
+    reading = {"index", "require_workable", "fold", "test_pairs", "pool", "findings", "tuning_task"}
+    assert PROTOCOL_TYPES
+    for protocol in PROTOCOL_TYPES.values():
+        assert reading | {"with_chances"} <= vars(protocol).keys()
 
 
 def test_a_parameter_added_later_orphans_no_run(dataset, monkeypatch):

@@ -117,7 +117,7 @@ def test_a_trial_on_its_first_plateau_is_not_pruned(start, state):
     class SlowStarter:
         on_epoch: object = None
 
-        def popularity(self):
+        def popular_map(self):
             return 0.1
 
         def fit(self):
