@@ -12,8 +12,7 @@ from recunc_core.data.times import time_of
 from recunc_core.errors import RecuncError, option
 from recunc_core.exporting.files import Destination
 from recunc_core.progress import Progress, Reporter, silent
-from recunc_core.shop.mailing.id_lists import READING_KEYWORDS
-from recunc_core.shop.mailing.results import campaign_figures, check_figures, record_table
+from recunc_core.shop.mailing.results import campaign_figures, record_table
 from recunc_core.shop.mailing.scoring import check_file, update_track_record
 from recunc_core.shop.mailing.sending import METHOD, describe_mailing, export_mailing
 from recunc_core.shop.mailing.spec import ID_LISTS, OPTIONS, MailingSpec
@@ -62,7 +61,7 @@ def export(
     --------
     >>> recunc.export("weekly", "sent.csv", data="orders", horizon="7d")  # doctest: +SKIP
     """
-    known = {*METHOD, *OPTIONS, *ID_LISTS}.union(*READING_KEYWORDS.values())
+    known = {*METHOD, *OPTIONS, *ID_LISTS}.union(*ID_LISTS.values())
     for name in changes:
         if name not in known:
             raise RecuncError(f"A campaign has no {option(name)}.")
@@ -138,7 +137,7 @@ def check(
         return campaign_figures(store, campaign)
     if dataset is None or sent is None:
         raise RecuncError(f"Name the log that covers the forecast's window with {option('data')}.")
-    return check_figures(check_file(sent, dataset, day_first, end))
+    return check_file(sent, dataset, day_first, end)
 
 
 def track_record(*, progress: Reporter = silent) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from recunc_core.present.wording import ANY_HORIZON, wording_for
 from recunc_core.progress import Progress
 from recunc_core.shop.forecast.presenter import ASSUMPTION
 from recunc_core.shop.forecast.storage import stored_ids
-from recunc_core.shop.mailing.id_lists import READING_KEYWORDS, date_of, read_id_list
+from recunc_core.shop.mailing.id_lists import date_of, read_id_list
 from recunc_core.shop.mailing.plan import Mailing, mailing_sentences, mailing_warnings
 from recunc_core.shop.mailing.results import campaign_figures
 from recunc_core.shop.mailing.sending import (
@@ -30,7 +30,7 @@ from recunc_core.shop.mailing.sending import (
     plan_mailing,
     send_mailing,
 )
-from recunc_core.shop.mailing.spec import IdList, MailingSpec
+from recunc_core.shop.mailing.spec import ID_LISTS, IdList, MailingSpec
 from recunc_core.shop.mailing.storage import campaign_names, stored_campaign
 from recunc_core.storage.datasets import Dataset, named_dataset
 
@@ -76,11 +76,11 @@ def report(progress: Progress) -> None:
 def ask_id_lists(dataset: Dataset, occasion: str) -> dict[str, IdList]:
     """Ask for today's stock, consent and exclusions, and return those that are given."""
     given = {}
-    for pane, keyword in zip(panes(len(READING_KEYWORDS), 260), READING_KEYWORDS, strict=True):
+    for pane, keyword in zip(panes(len(ID_LISTS), 260), ID_LISTS, strict=True):
         with pane:
             help_text = "A file with their ids. It replaces the campaign's own."
             if source := ask_file(CONTROLS[keyword], f"{keyword}-{occasion}", help_text):
-                labels = [name.replace("_", " ").capitalize() for name in READING_KEYWORDS[keyword]]
+                labels = [name.replace("_", " ").capitalize() for name in ID_LISTS[keyword]]
                 how = [st.text_input(label, placeholder="Guess") or None for label in labels]
                 found = read_id_list(keyword, source, dataset, report, *how)
                 given[keyword] = replace(found, path=None)  # an upload is gone after the visit

@@ -10,7 +10,7 @@ import pandas as pd
 
 from recunc_core.arrays import Array, Arrays
 from recunc_core.data.ids import IdIndex, is_in
-from recunc_core.data.splits import Fold, Split, everything
+from recunc_core.data.splits import Fold, everything
 from recunc_core.errors import RecuncError, one_of, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Compute
@@ -22,13 +22,7 @@ from recunc_core.specs import RunSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Entry
 from recunc_core.storage.runs import Run, has_run, load_run_pool
-from recunc_core.uncertainty.candidates import (
-    NO_LIKING,
-    Candidates,
-    Recommendations,
-    runs_dry,
-    select,
-)
+from recunc_core.uncertainty.candidates import NO_LIKING, Recommendations, runs_dry, select
 from recunc_core.uncertainty.guarantees import (
     Cut,
     FromTestUsers,
@@ -39,6 +33,7 @@ from recunc_core.uncertainty.guarantees import (
 
 Order: TypeAlias = Literal["model", "chance", "liking"]
 ORDERS: tuple[Order, ...] = get_args(Order)
+REFIT_ARRAYS = ("items", "scores", "uncertainty", "decision")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +49,13 @@ class ExportOptions:
     order: Order = "model"
     with_liking: Callable[[Recommendations], Recommendations] = lambda lists: lists
 
-    def recipients(self, lists: Recommendations, index: IdIndex) -> Array:
-        users = index.user_ids[lists.owners]
-        allowed = True if self.only_users is None else is_in(users, self.only_users)
-        return np.asarray(lists.listed[:, 0] & allowed)
+    def in_stock(self, index: IdIndex) -> Array | None:
+        return None if self.only_items is None else is_in(index.item_ids, self.only_items)
+
+    def selected(self, pool: Recommendations, k: int, index: IdIndex) -> Recommendations:
+        in_stock = self.in_stock(index)
+        by_liking = self.order == "liking"
+        return select(self.with_liking(pool), k, in_stock, self.appetite, by_liking=by_liking)
 
 
 class Batch(NamedTuple):
@@ -65,12 +63,14 @@ class Batch(NamedTuple):
 
     lists: Recommendations
     guarantee: Guarantee
-    columns: Callable[[Array, Array], dict[str, Any]]
-    """Further ones, for the pairs at some rows and places."""
+    columns: dict[str, Any]
+    """Further ones: each is a single value, or has one for each user and place."""
 
     def shown(self, index: IdIndex, options: ExportOptions) -> Array:
         """Mark the pairs to export. The threshold is chosen for those who get a list."""
-        users = options.recipients(self.lists, index)
+        users = self.lists.listed[:, 0]
+        if options.only_users is not None:
+            users = users & is_in(index.user_ids[self.lists.owners], options.only_users)
         return np.asarray(self.guarantee.shown(self.lists, options.cut, users) & users[:, None])
 
 
@@ -78,19 +78,17 @@ def in_order(table: pd.DataFrame, order: Order) -> pd.DataFrame:
     """Order the rows of each list. Those that are by liking were selected in that order."""
     if one_of("order", order, ORDERS) == "liking" and "liking" not in table:
         raise RecuncError(NO_LIKING)
-    return ordered_by_chance(table).reset_index(drop=True) if order == "chance" else table
-
-
-def ordered_by_chance(table: pd.DataFrame) -> pd.DataFrame:
-    """Rank each list by chance. Each list keeps its position, and each row its label."""
+    if order != "chance":
+        return table
     if "chance" not in table:
         raise RecuncError(
             f"These lists have no chances to order by. Use {option('estimator', 'calibrated')}."
         )
     keys = [name for name in ("from", "user") if name in table]
     lists = table.groupby(keys, sort=False).ngroup().to_numpy() if keys else np.zeros(len(table))
-    order = np.lexsort((-table["chance"].to_numpy(float), lists))
-    return table.iloc[order].assign(rank=lambda rows: rows.groupby(lists[order]).cumcount() + 1)
+    rows = np.lexsort((-table["chance"].to_numpy(float), lists))
+    ordered = table.iloc[rows].reset_index(drop=True)
+    return ordered.assign(rank=ordered.groupby(lists[rows]).cumcount() + 1)
 
 
 def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions) -> pd.DataFrame:
@@ -103,7 +101,8 @@ def export_rows(batches: Iterable[Batch], index: IdIndex, options: ExportOptions
         except NoGuaranteeError as refusal:
             refusals.append(refusal)
             continue
-        tables.append(batch.lists.table(index, rows, places).assign(**batch.columns(rows, places)))
+        more = {name: v[rows, places] if np.ndim(v) else v for name, v in batch.columns.items()}
+        tables.append(batch.lists.table(index, rows, places).assign(**more))
     if not tables:
         raise refusals[-1]
     return in_order(pd.concat(tables, ignore_index=True), options.order)
@@ -119,35 +118,31 @@ def split_rows(
 ) -> pd.DataFrame:
     """Return the rows of a run that has one split: its judged lists, or its final ones."""
     if options.final:
-        batch = final_batch(dataset, run, index, options, compute or Compute(), progress)
+        batch = _final_batch(dataset, run, index, options, compute or Compute(), progress)
     else:
-        batch = judged_batch(dataset, run, index, options)
+        batch = _judged_batch(dataset, run, index, options)
     return export_rows([batch], index, options)
 
 
 def tested_guarantee(dataset: Dataset, run: Run, index: IdIndex, appetite: float) -> FromTestUsers:
     """Return the guarantee of one split, on the lists as that appetite selects them."""
-    lists = judged_batch(dataset, run, index, ExportOptions(appetite=appetite)).lists
+    lists = _judged_batch(dataset, run, index, ExportOptions(appetite=appetite)).lists
     return FromTestUsers(lists, run.spec.seed)
 
 
-def judged_batch(dataset: Dataset, run: Run, index: IdIndex, options: ExportOptions) -> Batch:
+def _judged_batch(dataset: Dataset, run: Run, index: IdIndex, options: ExportOptions) -> Batch:
     """Return the judged lists, selected as the final ones will be, to test a guarantee on."""
-    cut = options.cut
-    is_tested = cut.precision is not None or not options.final
+    is_tested = options.cut.precision is not None or not options.final
     is_reselected = options.appetite or options.only_items is not None or options.order == "liking"
     if is_tested and is_reselected:
-        lists = _selected(load_run_pool(dataset.store, run.spec), run.spec.k, index, options)
+        lists = options.selected(load_run_pool(dataset.store, run.spec), run.spec.k, index)
     else:
         lists = options.with_liking(run.lists)
-
-    def columns(rows: Array, places: Array) -> dict[str, Any]:
-        return {} if cut.precision is None else _decision_chances(lists, options, rows, places)
-
+    columns = {} if options.cut.precision is None else _decision_chances(lists, options.cut)
     return Batch(lists, FromTestUsers(lists, run.spec.seed), columns)
 
 
-def final_batch(
+def _final_batch(
     dataset: Dataset,
     run: Run,
     index: IdIndex,
@@ -159,25 +154,20 @@ def final_batch(
     if obstacle := obstacle_to_refit(run.spec):
         raise RecuncError(f"{obstacle} Export these lists without {option('final', True)}.")
     k = run.spec.k
-    in_stock = _in_stock(index, options)
+    in_stock = options.in_stock(index)
     if options.appetite or in_stock is not None:
         _require_up_to_date(run)  # an outdated one's refit may have no spare places
-    judged = judged_batch(dataset, run, index, options)
+    judged = _judged_batch(dataset, run, index, options)
     judged.shown(index, options)  # refuses before a long refit
     pool = _on_the_runs_scale(dataset, run, final_arrays(dataset, run, compute, progress))
     if options.cut.precision is None and in_stock is not None and runs_dry(pool.items, k, in_stock):
         # Nothing so far down was ever judged, so these lists state no chance.
-        arrays = _refitted(dataset, run, compute, progress, in_stock)
-        pool = Recommendations.from_arrays(arrays)
-    lists = _selected(pool, k, index, options)
-
-    def columns(rows: Array, places: Array) -> dict[str, Any]:
-        chances = _decision_chances(lists, options, rows, places)
-        if chances and not run.spec.split.chances_carry_over:
-            chances = dict.fromkeys(["chance", *chances], np.nan)
-        return {"basis": "extrapolated"} | chances
-
-    return Batch(lists, judged.guarantee, columns)
+        pool = Recommendations.from_arrays(_refitted(dataset, run, compute, progress, in_stock))
+    lists = options.selected(pool, k, index)
+    chances = _decision_chances(lists, options.cut)
+    if chances and not run.spec.split.chances_carry_over:
+        chances = dict.fromkeys(["chance", *chances], np.nan)
+    return Batch(lists, judged.guarantee, {"basis": "extrapolated"} | chances)
 
 
 def obstacle_to_refit(spec: RunSpec) -> str | None:
@@ -217,38 +207,16 @@ def _require_up_to_date(run: Run) -> None:
         raise RecuncError("This run is outdated. Train it again to make new lists from it.")
 
 
-def _measured(run: Run, candidates: Candidates, split: Split) -> Recommendations:
-    if run.calibration:
-        candidates = run.calibration.applied_to(candidates)
-    return run.spec.estimator_type.applied_to(candidates, split)
-
-
 def _entry(dataset: Dataset, spec: RunSpec) -> Entry:
     # Filters hide pairs that the lists must leave out too, and only the events tell which.
     events = [dataset.log.fingerprint] if dataset.log and dataset.filters else []
     return dataset.store.entry("final", content_key("final", spec.run_id, *events))
 
 
-def _selected(
-    pool: Recommendations, k: int, index: IdIndex, options: ExportOptions
-) -> Recommendations:
-    in_stock = _in_stock(index, options)
-    by_liking = options.order == "liking"
-    return select(options.with_liking(pool), k, in_stock, options.appetite, by_liking=by_liking)
-
-
-def _in_stock(index: IdIndex, options: ExportOptions) -> Array | None:
-    return None if options.only_items is None else is_in(index.item_ids, options.only_items)
-
-
-def _decision_chances(
-    lists: Recommendations, options: ExportOptions, rows: Array, places: Array
-) -> dict[str, Any]:
+def _decision_chances(lists: Recommendations, cut: Cut) -> dict[str, Any]:
     if lists.chances is None:
         return {}
-    return {
-        "decision_chance": 1 - compared_values(lists.deciding, options.cut.abstain)[rows, places]
-    }
+    return {"decision_chance": 1 - compared_values(lists.deciding, cut.abstain)}
 
 
 def _refitted(
@@ -268,10 +236,10 @@ def _refitted(
     candidates = maker.candidates(np.arange(split.data.shape[0]), progress)
     epochs = run.record.epochs[0]
     candidates = with_estimate(candidates, members[0], models[0], epochs, compute)
-    measured = _measured(run, candidates, split).to_arrays()
-    return {
-        n: v for n, v in measured.items() if n in ("items", "scores", "uncertainty", "decision")
-    }
+    if run.calibration:
+        candidates = run.calibration.applied_to(candidates)
+    arrays = run.spec.estimator_type.applied_to(candidates, split).to_arrays()
+    return {name: arrays[name] for name in REFIT_ARRAYS if name in arrays}
 
 
 def _on_the_runs_scale(dataset: Dataset, run: Run, arrays: Arrays) -> Recommendations:

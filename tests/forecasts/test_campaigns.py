@@ -68,6 +68,7 @@ def test_every_rule_holds_week_after_week_and_nothing_is_given_twice(capsys, tmp
     )
 
 
+@shared
 def test_the_cost_of_the_rules_and_the_unfilled_lists_are_counted(forecast):
     result = forecast(until=week(5))
     plain = result.lists(final=True, preview=True)

@@ -18,7 +18,7 @@ from recunc_core.data.events import Events
 from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.splits import Fold
 from recunc_core.data.times import DAY, RESIDUAL_WINDOWS, iso
-from recunc_core.errors import TooLittleDataError, option
+from recunc_core.errors import RecuncError, TooLittleDataError, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Device, open_executor
 from recunc_core.pipeline.fitting import FitTask
@@ -27,26 +27,20 @@ from recunc_core.pipeline.outside import CHANCE_HITS, NOTICEABLE, SEEN
 from recunc_core.pipeline.pools import Pool
 from recunc_core.pipeline.protocols import EvaluationProtocol, Selected
 from recunc_core.progress import Progress
+from recunc_core.shop.forecast import storage
 from recunc_core.shop.forecast.buyers import Buyers, SpendingSample, spending_level
-from recunc_core.shop.forecast.calibration import EarlierWindows, TrainingSet
+from recunc_core.shop.forecast.calibration import TrainingSet, calibrated
 from recunc_core.shop.forecast.horizons import gaps_in
 from recunc_core.shop.forecast.record import Forecast
 from recunc_core.shop.forecast.recorder import Demand, window_records
 from recunc_core.shop.forecast.schedule import PartTask, Schedule, WindowTask
-from recunc_core.shop.forecast.storage import (
-    FOLDER,
-    delete_outdated,
-    load_pool,
-    save_chances,
-    save_pool,
-    with_stored_chances,
-)
 from recunc_core.specs import ModelSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.entries import DamagedEntryError, Entry
 from recunc_core.storage.runs import Run
 from recunc_core.threads import side_by_side
 
+FOLDER = "windows"
 MOST_TIMES_BASELINE = 3.0
 PART_USERS = 20_000
 FEWEST_HITS = 10
@@ -116,7 +110,7 @@ class Backtest(EvaluationProtocol):
     def with_chances(self, number: int, pool: Pool) -> Pool | None:
         entry = self._chances_entry(number)
         with suppress(DamagedEntryError):
-            return with_stored_chances(entry, pool)
+            return storage.with_stored_chances(entry, pool)
         earlier = [n for n in self.schedule.earlier(number) if self._training_set(n)]
         sets = list(map(self._training_set, earlier))
         hits = round(sum(top.hit_count for top, *_ in sets))
@@ -129,12 +123,9 @@ class Backtest(EvaluationProtocol):
         if not sets or not pool.candidates.listed.any():
             return None
         visits = self._demand.visit_counts(number, earlier)
-        calibrator = EarlierWindows(self.spec.pool_parts, sets, self._rows(pool), visits)
-        candidates, calibration = calibrator.calibrate(pool.candidates)
-        pool = self._with_spend(
-            number, replace(pool, candidates=candidates, calibration=calibration)
-        )
-        save_chances(entry, pool, self._about("chances"))
+        pool = calibrated(pool, self.spec.pool_parts, sets, self._rows(pool), visits)
+        pool = self._with_spend(number, pool)
+        storage.save_chances(entry, pool, self._about("chances"))
         return pool
 
     def completed(self, run: Run, number: int, last: Selected) -> Run:
@@ -158,9 +149,9 @@ class Backtest(EvaluationProtocol):
 
     def pool(self, number: int) -> Pool:
         with suppress(DamagedEntryError):
-            return load_pool(self._entries[number])
+            return storage.load_pool(self._entries[number])
         self._make([number])
-        return load_pool(self._entries[number])
+        return storage.load_pool(self._entries[number])
 
     def parts(self, number: int, pool: Pool) -> Iterator[tuple[int, Pool]]:
         """Yield a past window's sample as it is, and the forecast for everybody."""
@@ -190,7 +181,13 @@ class Backtest(EvaluationProtocol):
     def delete_outdated(self) -> None:
         in_use = {*self._entries, *map(self._chances_entry, self.evaluated)}
         in_use |= {*map(self._buyers_entry, self.evaluated)}
-        delete_outdated(self.dataset, self._series, in_use)
+        for entry in self.dataset.store.entries(FOLDER):
+            if entry.key.startswith(self._series) and entry not in in_use:
+                with suppress(RecuncError):
+                    about = entry.about()
+                    is_of_shorter_log = about["data"] != self.dataset.fingerprint
+                    if about["dataset"] == self.dataset.name and is_of_shorter_log:
+                        entry.delete()
 
     def findings(
         self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
@@ -198,14 +195,13 @@ class Backtest(EvaluationProtocol):
         last = self.evaluated[-1]
         as_it_was = window_records(self._demand, unrestricted)
         records = window_records(self._demand, folds)
-        # Today's stock is known with hindsight, so a replay under it may not narrow an interval.
-        for number in records.keys() & as_it_was.keys():
-            records[number] = records[number].as_cautious_as(as_it_was[number])
-        for number in records.keys() & {*self.reported, last}:
-            counts = self._demand.by_status(number, self._buyers(number, folds[number]))
-            records[number] = records[number].model_copy(update={"buyers": counts})
-        for number in records.keys() & self._sampled_share.keys():
-            records[number] = records[number].learnt_from(self._sampled_share[number])
+        for number, record in records.items():
+            if number in (*self.reported, last):
+                counts = self._demand.by_status(number, self._buyers(number, folds[number]))
+                record = record.model_copy(update={"buyers": counts})
+            # Today's stock is known with hindsight, so a replay under it may not narrow a range.
+            cautious = as_it_was.get(number, record)
+            records[number] = record.widened(cautious, self._sampled_share.get(number, 1))
         forecast = Forecast(
             windows=[records[number] for number in self.reported if number in records],
             upcoming=None if last in self.reported else records.get(last),
@@ -227,15 +223,13 @@ class Backtest(EvaluationProtocol):
         return replace(pool, candidates=candidates)
 
     def _buyers(self, number: int, fold: Selected) -> Buyers:
-        entry = self._buyers_entry(number)
-        try:
-            chances = entry.arrays("buyers")["chances"]
-        except DamagedEntryError:
-            chances = self._demand.chances_of_buying(number)
-            entry.write(self._about("buyers"), buyers={"chances": chances})
+        stored = self._buyers_entry(number).cached(
+            self._about("buyers"), lambda: {"chances": self._demand.chances_of_buying(number)}
+        )
         assert fold.lists.chances is not None
         likeliest = np.append(np.fmax.reduce(fold.lists.chances, axis=1), np.nan)
-        return self._demand.habits(number).buyers(chances, likeliest[self._rows(fold.pool)])
+        least = likeliest[self._rows(fold.pool)]
+        return self._demand.habits(number).buyers(stored["chances"], least)
 
     def _training_set(self, number: int) -> list[TrainingSet]:
         """Return a set for each part of the pool, or none if the window had nothing to find."""
@@ -269,7 +263,7 @@ class Backtest(EvaluationProtocol):
             made = executor.map(WindowTask.run, tasks, one_core_each=together, shared="schedule")
             for done, (number, pool) in enumerate(made, 1):
                 name = iso(self.schedule.windows[number].start)
-                save_pool(self._entries[number], pool, self._about(name))
+                storage.save_pool(self._entries[number], pool, self._about(name))
                 self.progress(Progress(stage, done / len(tasks)))
 
     def _about(self, name: str) -> dict[str, Any]:

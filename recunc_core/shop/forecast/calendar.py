@@ -173,6 +173,10 @@ class VisitLog:
     def sorted_times(self) -> Array:
         return np.sort(self.times)
 
+    def count(self, window: Window) -> float:
+        """Return the window's visits and a half, so that an empty one can be divided by."""
+        return float(np.diff(self.sorted_times.searchsorted(window))[0] + 0.5)
+
     def came(self, window: Window) -> Array:
         """Mark the users who had a visit in the window."""
         inside = (self.times >= window.start) & (self.times < window.end)
@@ -191,9 +195,6 @@ class Calendar:
         times = visits.sorted_times[: visits.sorted_times.searchsorted(now)]
         first = int(min(visits.arrivals.min(), now) // DAY)
         return cls(OpeningDays(times, first, now, closed), visits.horizon)
-
-    def visits_in(self, window: Window) -> float:
-        return float(self._visits(np.array(window))[0] + 0.5)
 
     def outlook(self, window: Window) -> Outlook:
         """Return the visits to expect in the window, as a level and factors on it."""

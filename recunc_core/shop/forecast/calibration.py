@@ -5,7 +5,7 @@ their own. So the depth of the pool takes nothing from the fit of what is usuall
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,9 @@ from scipy.special import logit
 
 from recunc_core.arrays import Array, Arrays
 from recunc_core.identity import random_for
+from recunc_core.pipeline.pools import Pool
 from recunc_core.threads import side_by_side
-from recunc_core.uncertainty.calibration import Calibration, Calibrator
+from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates
 from recunc_core.uncertainty.features import FEATURES
 from recunc_core.uncertainty.splines import Splines
@@ -73,50 +74,52 @@ class TrainingSet:
         return float(self.weights @ self.hits)
 
 
-@dataclass(frozen=True)
-class EarlierWindows(Calibrator):
-    """Gives a window's pool its chances, from samples of the earlier windows' pools."""
+def calibrated(
+    pool: Pool,
+    parts: Sequence[slice],
+    sets: Sequence[Sequence[TrainingSet]],
+    users: Array,
+    visits: Array,
+) -> Pool:
+    """Give a pool its chances, from each earlier window's set for each part, oldest first.
 
-    pool_parts: Sequence[slice]
-    training_sets: Sequence[Sequence[TrainingSet]]
-    """For each earlier window, oldest first: one for each part."""
-    users: Array
-    visits: Array
-    """The shop's visits in each of those windows, and then those expected in this one."""
+    `visits` has the shop's visits in those windows, and then those expected in this one.
+    """
+    by_part = list(zip(parts, zip(*sets, strict=True), strict=True))
+    splines = side_by_side(lambda part: _fit(pool.candidates, *part, users, visits), by_part)
+    recent_hits = min(top.hit_count for top, *_ in sets[-2:])
+    calibration = Calibration(list(splines), recent_hits=recent_hits)
+    candidates = calibration.applied_to(pool.candidates, [(slice(None), part) for part in parts])
+    return replace(pool, candidates=candidates, calibration=calibration)
 
-    def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
-        by_part = list(zip(self.pool_parts, zip(*self.training_sets, strict=True), strict=True))
-        recent_hits = min(top.hit_count for top, *_ in self.training_sets[-2:])
-        splines = list(side_by_side(lambda each: self._fit(candidates, *each), by_part))
-        calibration = Calibration(splines, recent_hits=recent_hits)
-        parts = [(slice(None), places) for places in self.pool_parts]
-        return calibration.applied_to(candidates, parts), calibration
 
-    def _fit(self, candidates: Candidates, places: slice, sets: Sequence[TrainingSet]) -> Splines:
-        hits = np.concatenate([each.hits for each in sets])
-        weights = np.concatenate([each.weights for each in sets])
-        hit_counts, pair_counts = np.array([(s.hit_count, s.weights.sum()) for s in sets]).T
-        coming_rate = next_rate(hit_counts, pair_counts, self.visits)
-        if not (has_both_outcomes(hits) and candidates.listed[:, places].any()):
-            return Splines({}, float(logit(clipped_rate(coming_rate))))
+def _fit(
+    candidates: Candidates, places: slice, sets: Sequence[TrainingSet], users: Array, visits: Array
+) -> Splines:
+    hits = np.concatenate([each.hits for each in sets])
+    weights = np.concatenate([each.weights for each in sets])
+    hit_counts, pair_counts = np.array([(s.hit_count, s.weights.sum()) for s in sets]).T
+    coming_rate = next_rate(hit_counts, pair_counts, visits)
+    if not (has_both_outcomes(hits) and candidates.listed[:, places].any()):
+        return Splines({}, float(logit(clipped_rate(coming_rate))))
 
-        shared = [name for name in candidates.features if all(name in s.features for s in sets)]
-        features = {name: np.concatenate([s.features[name] for s in sets]) for name in shared}
-        ages = window_ages([each.hits for each in sets])
-        splines = fit_over_windows(
-            features, hits, weights, ages, quantiles=KNOT_QUANTILES, inverse_penalty=INVERSE_PENALTY
-        )
-        recent = weights * LEVEL_FADING**ages
-        recent_rate = (recent @ hits + 0.5) / (recent.sum() + 1)
-        now = _sampled_features(candidates, places)
-        splines = splines.at_rate(features, recent, recent_rate).rescaled(_scales(now))
+    shared = [name for name in candidates.features if all(name in s.features for s in sets)]
+    features = {name: np.concatenate([s.features[name] for s in sets]) for name in shared}
+    ages = window_ages([each.hits for each in sets])
+    splines = fit_over_windows(
+        features, hits, weights, ages, quantiles=KNOT_QUANTILES, inverse_penalty=INVERSE_PENALTY
+    )
+    recent = weights * LEVEL_FADING**ages
+    recent_rate = (recent @ hits + 0.5) / (recent.sum() + 1)
+    now = _sampled_features(candidates, places)
+    splines = splines.at_rate(features, recent, recent_rate).rescaled(_scales(now))
 
-        # Lists like the last ones, to the same users, get the hits a visit that those got. The
-        # features get a say in the level only as far as the users or the lengths differ.
-        lengths, before = _lengths(candidates, places, self.users), sets[-1].lengths
-        alike = (np.minimum(lengths, before).sum() / np.maximum(lengths, before).sum()) ** 2
-        by_features = splines.chances(now).mean() / recent_rate
-        return splines.at_rate(now, None, clipped_rate(coming_rate * by_features ** (1 - alike)))
+    # Lists like the last ones, to the same users, get the hits a visit that those got. The
+    # features get a say in the level only as far as the users or the lengths differ.
+    lengths, before = _lengths(candidates, places, users), sets[-1].lengths
+    alike = (np.minimum(lengths, before).sum() / np.maximum(lengths, before).sum()) ** 2
+    by_features = splines.chances(now).mean() / recent_rate
+    return splines.at_rate(now, None, clipped_rate(coming_rate * by_features ** (1 - alike)))
 
 
 def window_ages(windows: Sequence[Array]) -> Array:

@@ -28,7 +28,7 @@ def past_batches(run: Run, options: ExportOptions) -> Iterator[Batch]:
     marks = {"what_if": True} if is_what_if else {}
     for window, lists in zip(run.record.forecast.windows, run.judged, strict=True):
         columns = {"basis": "backtest", "from": iso(window.start), "until": iso(window.end)} | marks
-        yield Batch(lists, FromInterval(window.interval), lambda rows, places, own=columns: own)  # type: ignore[misc]
+        yield Batch(lists, FromInterval(window.interval), columns)
 
 
 def require_reliable_guarantee(run: Run, index: IdIndex, options: ExportOptions) -> None:

@@ -48,25 +48,22 @@ class Demand:
     def _visits(self) -> VisitLog:
         return VisitLog.of(self.schedule.log, self._purchases, self.schedule.rules.rolling.horizon)
 
-    def calendar(self, number: int) -> Calendar:
-        closed = self.schedule.rules.rolling.closed
-        return Calendar.of(self._visits, self.schedule.now(number), closed)
-
     def outlook(self, number: int) -> Outlook:
         if number not in self._outlooks:
-            self._outlooks[number] = self.calendar(number).outlook(self.schedule.windows[number])
+            closed = self.schedule.rules.rolling.closed
+            calendar = Calendar.of(self._visits, self.schedule.now(number), closed)
+            self._outlooks[number] = calendar.outlook(self.schedule.windows[number])
         return self._outlooks[number]
 
     def visit_counts(self, number: int, earlier: Sequence[int]) -> Array:
         """Return the visits of the earlier windows, and then those expected in this one."""
-        calendar = self.calendar(number)
-        past = (calendar.visits_in(self.schedule.windows[n]) for n in earlier)
+        past = (self._visits.count(self.schedule.windows[n]) for n in earlier)
         return np.array([*past, self.outlook(number).visits])
 
-    def is_ordinary(self, earlier: int, seen_from: int) -> bool:
-        """Return whether an earlier window was expected to be open, and was about as busy."""
-        outlook = self.outlook(earlier)
-        visits = self.calendar(seen_from).visits_in(self.schedule.windows[earlier])
+    def is_ordinary(self, number: int) -> bool:
+        """Return whether a window that has ended was expected to be open, and was about as busy."""
+        outlook = self.outlook(number)
+        visits = self._visits.count(self.schedule.windows[number])
         return outlook.open_share >= THIN and visits >= THIN * outlook.visits
 
     def habits(self, number: int) -> Habits:
@@ -135,7 +132,7 @@ def window_records(demand: Demand, folds: Mapping[int, Selected]) -> dict[int, W
             for n in demand.schedule.earlier(number, RESIDUAL_WINDOWS)
             if n in hit_residuals
             and recent_hits[n] >= COMPARABLE * recent_hits[number]
-            and demand.is_ordinary(n, seen_from=number)
+            and demand.is_ordinary(n)
         ]
         outlook = demand.outlook(number)
         hits = Count.of(lists.listed, lists.chances, lists.hits)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,18 +16,12 @@ from recunc_core.data.reading.sources import existing_path
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.mailing.permissions import Side, read_permissions
-from recunc_core.shop.mailing.spec import IdList, MailingSpec
+from recunc_core.shop.mailing.spec import ID_LISTS, IdList, MailingSpec
 from recunc_core.storage.datasets import Dataset
 from recunc_core.storage.forgotten import forgotten_in
 from recunc_core.storage.importing import Table
 
 Ids: TypeAlias = Table | Iterable[object] | IdList
-READING_KEYWORDS = {
-    "only_items": ("stock_column", "stock_value"),
-    "only_users": ("consent_column", "consent_value"),
-    "exclude_items": (),
-}
-"""For each list, the keywords that say which column decides, and which of its values mean yes."""
 
 
 def permitted_ids(
@@ -83,7 +76,8 @@ def read_id_list(
         progress(Progress(f"Never listed: {counts}.", is_news=True))
         ids = found.allowed
     else:
-        ids = permitted_ids(source, side_of(keyword), dataset, log, progress, column, values)
+        side: Side = "user" if keyword == "only_users" else "item"
+        ids = permitted_ids(source, side, dataset, log, progress, column, values)
     if not isinstance(values, str | None):
         values = list(values)
     return IdList(ids, path, column, values, dated)
@@ -94,7 +88,7 @@ def todays_id_lists(
 ) -> dict[str, IdList | None]:
     """Read each list afresh: the one in `changes`, or else the stored one's file."""
     lists: dict[str, IdList | None] = {}
-    for keyword, reading_keywords in READING_KEYWORDS.items():
+    for keyword, reading_keywords in ID_LISTS.items():
         former = stored.id_lists.get(keyword)
         source = changes.get(keyword, former)
         how = [changes.get(name) for name in reading_keywords]
@@ -111,16 +105,6 @@ def todays_id_lists(
         else:
             lists[keyword] = read_id_list(keyword, source, dataset, progress, *how)
     return lists
-
-
-def side_of(keyword: str) -> Side:
-    """Return whether the list of this keyword names users or items."""
-    return "user" if keyword == "only_users" else "item"
-
-
-def without_forgotten(consent: IdList, dataset: Dataset) -> IdList:
-    """Return the list without anybody who has been forgotten since it was read."""
-    return replace(consent, ids=consent.ids[~forgotten_in(dataset, consent.ids)])
 
 
 def date_of(id_list: IdList) -> str:

@@ -13,11 +13,10 @@ from recunc_core.identity import later
 from recunc_core.present.numbers import amount, counted
 from recunc_core.shop.forecast.intervals import PredictionInterval
 from recunc_core.shop.forecast.record import Revenue
-from recunc_core.shop.mailing.effect import LEVEL, Effect
+from recunc_core.shop.mailing.effect import Effect
 
 FALSE_ALARMS = 0.05
 """The share of sound forecasts that raise the alarm."""
-LEVEL_OF_FORMAT_2 = 0.9
 WEEK = 7 * DAY
 WEEKS_COMPARED = 6
 SURELY_SOME = 5
@@ -50,11 +49,6 @@ class Lift(BaseModel, frozen=True):
         if added := effect.purchases:
             ends = {"extra_hits": added.estimate, "low": added.low, "high": added.high}
         return cls(controls=effect.controls, counts="purchases", **ends)
-
-    @property
-    def level(self) -> float:
-        """The interval's confidence level."""
-        return LEVEL if self.counts == "purchases" else LEVEL_OF_FORMAT_2
 
 
 class Outcome(BaseModel, frozen=True):

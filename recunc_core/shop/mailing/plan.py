@@ -86,26 +86,26 @@ class Mailing:
     def mailed(self) -> Array:
         return np.asarray(self.shown & ~self.control[:, None])
 
-    @cached_property
-    def costs(self) -> dict[str, float]:
-        """The expected hits that each rule takes away, when it is added to those before it."""
-        spec = self.spec.without_rules()
-        in_use = [name for name in RULES if getattr(self.spec, name)]
-        expected = [self._expected(spec)] if in_use else []
-        for name in in_use:
+    def cost_sentence(self, rules: list[str]) -> str:
+        """Say how many expected hits each rule takes away, when it is added to those before it."""
+        spec = self.spec.with_changes(**dict.fromkeys(rules))
+        plain = self.pool.lists(spec, self.names, self._resting)
+        expected = self._expected(plain, spec)
+        costs = {}
+        for name in rules:
             spec = spec.with_changes(**{name: getattr(self.spec, name)})
-            expected.append(self._expected(spec))
-        return dict(zip(in_use, -np.diff(expected), strict=True))
-
-    @cached_property
-    def unfilled(self) -> tuple[int, int]:
-        """How many lists the rules left short, and how many users they left without one."""
-        plain = self.spec.without_rules()
-        had = self.pool.lists(plain, self.names, self._resting).listed.sum(axis=1)
+            left = self._expected(self.pool.lists(spec, self.names, self._resting), spec)
+            costs[RULES[name]] = expected - left
+            expected = left
+        parts = series([f"{rule} {amount(cost) if cost else 0}" for rule, cost in costs.items()])
+        had = plain.listed.sum(axis=1)
         has = self.lists.listed.sum(axis=1)
-        short = (has < had) & self.mailed.any(axis=1)
-        empty = (has == 0) & (had > 0) & ~self.control
-        return int(short.sum()), int(empty.sum())
+        short = np.sum((has < had) & self.mailed.any(axis=1))
+        empty = np.sum((has == 0) & (had > 0) & ~self.control)
+        return (
+            f"The rules cost {amount(sum(costs.values()))} expected hits: {parts}. They leave "
+            f"{counted(short, 'list')} short, and {counted(empty, 'user')} without one."
+        )
 
     @cached_property
     def detectable(self) -> dict[int, float]:
@@ -228,8 +228,7 @@ class Mailing:
         worth = np.nansum(_worth(lists, rules.rank_by), axis=1)
         return capped(lists.listed[:, 0], self.control, worth, rules.max_users)
 
-    def _expected(self, spec: MailingSpec) -> float:
-        lists = self.pool.lists(spec, self.names, self._resting)
+    def _expected(self, lists: Recommendations, spec: MailingSpec) -> float:
         mailed = self._capped(lists, spec) & ~self.control
         return float(np.nansum(_worth(lists, "hits")[mailed], dtype=float))
 
@@ -259,8 +258,8 @@ def mailing_sentences(mailing: Mailing) -> list[str]:
             f"{counted(strangers, 'user')} with no history got what is trending. Those rows have "
             "no chance, and are not scored."
         )
-    if mailing.costs:
-        sentences.append(_cost_sentence(mailing))
+    if rules := [name for name in RULES if getattr(mailing.spec, name)]:
+        sentences.append(mailing.cost_sentence(rules))
     if mailing.spec.new_items and (mailing.spec.precision or mailing.spec.min_chance):
         sentences.append("Whole lists are left out, so that each keeps its new items.")
     if controls := int(np.sum(mailing.control & mailing.shown.any(axis=1))):
@@ -316,16 +315,6 @@ def _widened(table: pd.DataFrame, k: int) -> pd.DataFrame:
         for name in ("item", "title", "chance")
     }
     return pd.DataFrame({"user": users} | columns)
-
-
-def _cost_sentence(mailing: Mailing) -> str:
-    costs = mailing.costs
-    short, empty = mailing.unfilled
-    parts = series([f"{RULES[name]} {amount(cost) if cost else 0}" for name, cost in costs.items()])
-    return (
-        f"The rules cost {amount(sum(costs.values()))} expected hits: {parts}. They leave "
-        f"{counted(short, 'list')} short, and {counted(empty, 'user')} without one."
-    )
 
 
 def _power_sentence(controls: int, rises: dict[int, float]) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, has_entries
+from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, values_at
 from recunc_core.data.events import Events
 from recunc_core.data.history import BacktestRules
 from recunc_core.data.ids import IdIndex, folded, is_in, positions_in, spelled_as
@@ -220,5 +220,4 @@ def _marked(pairs: pd.DataFrame, names: IdIndex, items: Array) -> Array:
     columns = positions_in(pd.Index(pairs["item"]), names.item_ids)
     known = (rows >= 0) & (columns >= 0)
     matrix = Matrix((np.ones(known.sum()), (rows[known], columns[known])), shape=names.shape)
-    owners = np.arange(len(items)).repeat(items.shape[1])
-    return has_entries(matrix, owners, items.ravel().clip(0)).reshape(items.shape)
+    return values_at(matrix, items) > 0

@@ -12,10 +12,11 @@ from recunc_core.shop.forecast.figures import revenue_figures
 from recunc_core.shop.forecast.presenter import CURRENCY
 from recunc_core.shop.mailing.effect import LEVEL, OUTCOMES, Effect, Estimate
 from recunc_core.shop.mailing.outcomes import FALSE_ALARMS, Lift, Outcome
-from recunc_core.shop.mailing.scoring import Checked
 from recunc_core.shop.mailing.storage import Sent, TrackRecord, read_track_record, sent_tables
 from recunc_core.storage.entries import Store
 
+LEVELS = {"purchases": LEVEL, "hits": 0.9}
+"""The confidence level of a lift's interval, by what it counts."""
 EXTRA = ("extra_hits", "extra_low", "extra_high")
 REVENUE = ("expected_revenue", "actual_revenue")
 RECORD_COLUMNS = [
@@ -38,9 +39,8 @@ HEADINGS = {
 }
 
 
-def check_figures(checked: Checked) -> dict[str, Any]:
+def outcome_figures(window: Window, found: Outcome, notes: dict[str, int]) -> dict[str, Any]:
     """Return what came of one mailing, as JSON values with a `summary` in words."""
-    window, found, has_record, notes = checked
     figures = found.model_dump(exclude={"guaranteed", "revenue"}, by_alias=True)
     if found.revenue:
         figures["revenue"] = revenue_figures(found.revenue, gives_range=found.low is not None)
@@ -48,8 +48,6 @@ def check_figures(checked: Checked) -> dict[str, Any]:
     if found.guaranteed is not None:
         figures |= {"promised": found.guaranteed, "kept": found.kept}
     sentences = [*_outcome_sentences(window, found), lift_sentence(found.lift)]
-    if not has_record:
-        sentences.append("This cache has no record of the forecast, so the range is a guess.")
     dates = {"from": iso(window.start), "until": iso(window.end)}
     return figures | dates | {"notes": notes, "summary": " ".join(sentences)}
 
@@ -59,8 +57,7 @@ def mailing_figures(sent: Sent) -> dict[str, Any]:
     low, high = sent.bounds
     stated = sent.model_dump(include={"shown", "predicted", "guaranteed", "revenue"})
     waiting = Outcome(**stated, low=low, high=high, observed=0, partial=True, alarm=False)
-    checked = Checked(sent.window, sent.outcome or waiting, has_record=True, notes={})
-    return check_figures(checked) | {"forecast": sent.id}
+    return outcome_figures(sent.window, sent.outcome or waiting, {}) | {"forecast": sent.id}
 
 
 def campaign_figures(store: Store, campaign: str) -> dict[str, Any]:
@@ -116,7 +113,7 @@ def lift_sentence(lift: Lift | None) -> str:
         return f"The control group of {group} is too small to tell what sending caused."
     found = Estimate(estimate=lift.extra_hits, low=lift.low, high=lift.high)
     added = _added_clause(found, lift.counts)
-    return f"Against the {group}: {added} That is a {lift.level:.0%} interval."
+    return f"Against the {group}: {added} That is a {LEVELS[lift.counts]:.0%} interval."
 
 
 def _outcome_sentences(window: Window, found: Outcome) -> list[str]:

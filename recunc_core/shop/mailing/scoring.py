@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from recunc_core.shop.forecast.buyers import paid_by_pair
 from recunc_core.shop.forecast.intervals import PredictionInterval
 from recunc_core.shop.mailing.effect import Effect, listed_customers, with_purchases
 from recunc_core.shop.mailing.outcomes import Lift, Outcome, covers, has_begun
+from recunc_core.shop.mailing.results import outcome_figures
 from recunc_core.shop.mailing.storage import (
     Sent,
     SentTables,
@@ -144,20 +145,10 @@ def recognises(log: Events, fingerprint: pd.DataFrame) -> bool | None:
     return len(known) > len(fingerprint) / 2
 
 
-class Checked(NamedTuple):
-    """The outcome of a sent file."""
-
-    window: Window
-    outcome: Outcome
-    has_record: bool
-    """Without one, the range is a cautious guess, and any control group is unknown."""
-    notes: dict[str, int]
-
-
 def check_file(
     source: SideSource, dataset: Dataset, day_first: bool | None = None, until: int | None = None
-) -> Checked:
-    """Score a sent file. `until` says how far the log is complete, if past its last event."""
+) -> dict[str, Any]:
+    """Return a sent file's outcome as JSON values. `until` says how far the log is complete."""
     rows = read_sent(source)
     if not dataset.has_times:
         cause = dataset.time_fault or f"Name their column with {option('time_column')}."
@@ -204,7 +195,10 @@ def check_file(
         "rows without a chance": len(distinct) - found.shown,
         "hits among rows without a chance": int(scorer.hits(distinct).sum()) - found.observed,
     }
-    return Checked(window, found, record is not None, {k: n for k, n in notes.items() if n})
+    figures = outcome_figures(window, found, {name: n for name, n in notes.items() if n})
+    if not record:
+        figures["summary"] += " This cache has no record of the forecast, so the range is a guess."
+    return figures
 
 
 def update_track_record(

@@ -1,6 +1,7 @@
 """The three steps of every mailing: describe it, plan it, send it. Only the last one writes."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from recunc_core.exporting.files import Destination, require_not_input, table_by
 from recunc_core.pipeline.request import RunRequest
 from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.forecast.storage import ids_entry, store_ids
-from recunc_core.shop.mailing.id_lists import todays_id_lists, without_forgotten
+from recunc_core.shop.mailing.id_lists import todays_id_lists
 from recunc_core.shop.mailing.plan import Mailing, mailing_sentences, mailing_warnings
 from recunc_core.shop.mailing.pool import MailingPool
 from recunc_core.shop.mailing.scoring import recognises, update_track_record
@@ -48,11 +49,10 @@ def plan_mailing(pool: MailingPool, spec: MailingSpec) -> Mailing:
     if pool.run.record.is_outdated:
         raise RecuncError("This forecast is outdated. Train it again before you send it.")
     dataset = pool.dataset
-    spec = spec.with_changes(
-        dataset=dataset.name,
-        method=method_of(pool.run.spec),
-        only_users=spec.only_users and without_forgotten(spec.only_users, dataset),
-    )
+    spec = spec.with_changes(dataset=dataset.name, method=method_of(pool.run.spec))
+    if consent := spec.only_users:  # somebody may have been forgotten since it was read
+        others = consent.ids[~forgotten_in(dataset, consent.ids)]
+        spec = spec.with_changes(only_users=replace(consent, ids=others))
     track_record = read_track_record(dataset.store)
     if spec.rest and track_record.damaged:
         raise RecuncError(f"{option('rest')} cannot be kept. {track_record.warnings[0]}")

@@ -11,7 +11,12 @@ from recunc_core.evaluation.metrics import LONGEST_LIST
 from recunc_core.uncertainty.guarantees import Abstain, Cut
 
 Worth: TypeAlias = Literal["hits", "revenue"]
-ID_LISTS = ("only_items", "only_users", "exclude_items")
+ID_LISTS = {
+    "only_items": ("stock_column", "stock_value"),
+    "only_users": ("consent_column", "consent_value"),
+    "exclude_items": (),
+}
+"""For each list, the keywords that say which column decides, and which of its values mean yes."""
 RULES = {
     "exclude_items": "exclusions",
     "rest": "rest",
@@ -97,10 +102,6 @@ class MailingSpec(BaseModel, frozen=True, extra="forbid"):
     def needs_pool(self) -> bool:
         """Whether a rule may pass over listed items, so that others must take their places."""
         return any((self.exclude_items, self.rest, self.new_items, self.per_category))
-
-    def without_rules(self) -> Self:
-        """Return a copy that mails every recipient their plain list."""
-        return self.with_changes(**dict.fromkeys(RULES))
 
 
 OPTIONS = tuple(
