@@ -50,7 +50,8 @@ SHOWN_ROWS = 50
 def ask_campaign(selection: Selection) -> MailingSpec:
     """Return the stored campaign that the visitor names, or a new one of the sidebar's forecast."""
     names, unreadable = campaign_names(selection.store)
-    warnings([f"The campaign {key} is damaged. Remove it on the Runs page." for key in unreadable])
+    for key in unreadable:
+        warnings([f"A campaign is damaged. Remove it with `recunc cache delete {key}`."])
     name = address.value("campaign") or next(iter(names), "weekly")
     names = sorted({*names, name})
     edits = [key for key in address.view() if key.startswith(OF_A_CAMPAIGN)]

@@ -1,4 +1,4 @@
-"""Two weeks of a campaign in a real browser, with a restart between them."""
+"""The Campaign page: two weeks in a real browser, with a restart between them."""
 
 from datetime import date
 
@@ -8,7 +8,7 @@ import recunc_core as recunc
 from recunc_core.shop.mailing.storage import campaign_names, find_campaign
 from tests.dashboard.browser import Server, click, download, see, settle, type_in, wait_for_jobs
 from tests.shops import hits_in, shop_log, week
-from tests.shortcuts import store
+from tests.shortcuts import call, store
 
 
 def upload(page, label, table, path):
@@ -69,3 +69,13 @@ def test_two_weeks_with_nothing_given_twice_but_the_consent(page, tmp_path):
     assert second.merge(first, on=["user", "item"]).empty
     assert (~second["repeat"]).groupby(second["user"]).sum().min() >= 2
     assert second["user"].nunique() < 0.75 * len(consent)
+
+
+def test_the_command_that_the_page_names_removes_a_damaged_campaign(visit, dataset, capsys):
+    entry = store().entry("campaigns", "0123")
+    entry.write({"name": "weekly"})
+    (entry.path / "manifest.json").write_text("{")
+    (warning,) = visit("campaign").warning
+    _, *arguments = warning.value.split("`")[1].split()
+    assert call(capsys, *arguments)[0] == 0
+    assert not visit("campaign").warning
