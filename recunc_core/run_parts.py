@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
 import pandas as pd
@@ -79,12 +78,10 @@ class RunParts:
 
     def prepare(self) -> None:
         """Learn and store now what the pages would otherwise learn on their first view."""
-        parts = ["gains", "liking", "members.model"]
         if self.failure_search.taste.is_enough:
-            parts.append("failure_search.places")
-        for part in parts:
-            with suppress(RecuncError):  # the page that needs this part says why it cannot be had
-                attrgetter(part)(self)
+            _ = self.failure_search.places
+        with suppress(RecuncError):  # the page that needs a part says why it cannot be had
+            _ = self.liking, self.gains, self.members.model
 
     def titled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give rows about items the titles for the screen, which tell namesakes apart."""

@@ -5,7 +5,7 @@ import json
 import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -37,7 +37,6 @@ FORMAT = 1
 """Raise it when the file, or any feature's values, change. Earlier files must still load."""
 ENDING = ".recunc"
 NAMED_UNKNOWN = 5
-OPINION_FIELDS = "item_support", "known", "ease", "left", "right"
 DAMAGE = OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile
 
 
@@ -151,8 +150,8 @@ class Scorer:
             "k": self.model.k,
         }
         arrays = {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)}
-        opinions = {name: getattr(self.model.opinions, name) for name in OPINION_FIELDS}
-        arrays |= grouped("opinions", opinions)
+        opinions = self.model.opinions
+        arrays |= grouped("opinions", {f.name: getattr(opinions, f.name) for f in fields(opinions)})
         arrays |= grouped("calibration", self.calibration.to_arrays())
         arrays |= grouped("liking", self.liking.to_arrays() if self.liking else {})
         del arrays["calibration.hits_by_answers"]  # it has a row for each user
