@@ -220,25 +220,17 @@ def run(
     stock = None
     if only_items is not None:
         stock = read_id_list("only_items", only_items, dataset, progress, stock_column, stock_value)
-    sources = [*(lists if isinstance(lists, list | tuple) else [lists]), heldout, only_items]
-    sources.append(validation)
+    own_files: dict[str, Any] = {"lists": lists, "heldout": heldout, "validation": validation}
+    own_files |= {"label": label, "list_columns": list_columns, "lower_is_better": lower_is_better}
+    list_files = lists if isinstance(lists, list | tuple) else [lists]
+    sources = [*list_files, heldout, validation, only_items]
     inputs = (*dataset.inputs, *(full_path(s) for s in sources if isinstance(s, str | Path)))
 
     def run_one(request: RunRequest) -> Result:
         split = request.split(dataset)
         if stock:
             split = with_stock(split, dataset, stock.ids)
-        joined, split, lists_key = with_own_files(
-            dataset,
-            split,
-            lists,
-            heldout,
-            progress,
-            validation,
-            label,
-            list_columns,
-            lower_is_better,
-        )
+        joined, split, lists_key = with_own_files(dataset, split, progress, **own_files)
         own = None
         if own_model:
             folds = request.with_changes(estimator="score", params=None, seed=split.seed)
@@ -424,7 +416,9 @@ def tune(
     compute = Compute.of(device, scheduler)
     dataset = load(data, event_column=event_column, target=request.target, progress=progress)
     split = request.split(dataset)
-    dataset, split, _ = with_own_files(dataset, split, None, heldout, progress, validation)
+    dataset, split, _ = with_own_files(
+        dataset, split, progress, heldout=heldout, validation=validation
+    )
     if not own_model:
         return tuning.tune(
             dataset, request.study(dataset, split), compute, trials, minutes, progress

@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 from pathlib import Path
@@ -24,6 +25,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+gc.set_threshold(50_000)  # with so many libraries loaded, collecting takes a twentieth of the time
 
 
 def pytest_itemcollected(item):

@@ -309,7 +309,13 @@ def outside_recommender(selection: Selection) -> None:
     if st.button("Import and evaluate", type="primary", disabled=lists is None) and lists:
         with showing_progress() as progress:
             dataset, split, key = with_own_files(
-                dataset, split, lists, heldout, progress, None, None, columns, is_lower
+                dataset,
+                split,
+                progress,
+                lists=lists,
+                heldout=heldout,
+                list_columns=columns,
+                lower_is_better=is_lower,
             )
         spec = plan_run(dataset, split, "external", "calibrated", {"lists": key}, k=selection.k)
         submit(dataset.store, RunWork(spec=spec, dataset_name=dataset.name))

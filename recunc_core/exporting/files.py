@@ -35,8 +35,9 @@ LONGEST_NAME = 63
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """Return UTF-8 CSV in which no cell or column name can run as a spreadsheet formula."""
-    names = pd.DataFrame([frame.columns.astype("str")])
-    parts = [_lines(names), _lines(frame)]
+    names = _neutralised(pa.array(map(str, frame.columns), pa.string())).to_pylist()
+    header = pd.DataFrame(columns=names).to_csv(index=False, lineterminator="\r\n")
+    parts = [header.encode(), _lines(frame)]
     # Without the mark, Excel garbles accents. Plain text needs none, and other tools prefer that.
     return b"".join(parts if all(map(bytes.isascii, parts)) else [codecs.BOM_UTF8, *parts])
 
@@ -159,7 +160,7 @@ def _lines(frame: pd.DataFrame) -> bytes:
 
     cells = pa.table({str(n): _cells(frame.iloc[:, n]) for n in range(frame.shape[1])})
     with scratch_folder() as folder, duckdb.connect() as connection, writing_to(Path(folder)):
-        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        connection.execute("SET enable_progress_bar = false")
         connection.register("cells", cells).execute(WRITE_ROWS, {"path": f"{folder}/rows"})
         return Path(folder, "rows").read_bytes()
 

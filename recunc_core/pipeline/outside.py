@@ -43,9 +43,10 @@ SEEN = "These lists look as if they had seen the answers"
 def with_own_files(
     dataset: Dataset,
     split: SplitSpec,
-    lists: Table | Sequence[Table] | None,
-    heldout: Table | None,
     progress: Reporter,
+    *,
+    lists: Table | Sequence[Table] | None = None,
+    heldout: Table | None = None,
     validation: Table | None = None,
     label: str | None = None,
     list_columns: Mapping[str, str | int] | Sequence[str] | None = None,

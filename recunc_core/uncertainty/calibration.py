@@ -1,6 +1,5 @@
 """The calibrated chance: learning from other users' outcomes how likely a pair is to be a hit."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
@@ -71,14 +70,6 @@ class Calibration:
         deciding = fitted.pop("deciding", None)
         splines = [fitted[str(number)] for number in range(len(fitted))]
         return cls(splines, deciding, float(arrays.get("recent_hits", 0)))
-
-
-class Calibrator(ABC):
-    """A way to give chances that have not seen the outcomes which they are judged on."""
-
-    @abstractmethod
-    def calibrate(self, candidates: Candidates) -> tuple[Candidates, Calibration]:
-        """Return the candidates with their chances, and what was fitted."""
 
 
 def cross_fitted(candidates: Candidates, k: int, seed: int) -> tuple[Candidates, Calibration]:
