@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,8 +18,6 @@ from recunc_core.data.reading.headers import ITEM, USER, Vocabulary, candidates,
 from recunc_core.data.reading.options import GUESS_EVERYTHING
 from recunc_core.data.reading.table import MISSING, Column, Table, column_numbers, plain_numbers
 from recunc_core.errors import RecuncError
-
-SideSource: TypeAlias = str | Path | pd.DataFrame
 
 KEYS: dict[str, Vocabulary] = {"user": (*USER, words("id")), "item": (*ITEM, words("id"))}
 OWN_USER: Vocabulary = (USER[0], words("username member account", "", "id"), *headers.ADDRESS)

@@ -11,8 +11,7 @@ import pandas as pd
 from recunc_core.data.ids import IdIndex
 from recunc_core.data.reading.files import full_path
 from recunc_core.data.reading.options import NO_COLUMN
-from recunc_core.data.reading.side_files import SideSource
-from recunc_core.data.reading.sources import existing_path
+from recunc_core.data.reading.sources import Source, existing_path
 from recunc_core.errors import RecuncError, option
 from recunc_core.progress import Progress, Reporter
 from recunc_core.shop.mailing.permissions import Side, read_permissions
@@ -25,7 +24,7 @@ Ids: TypeAlias = Table | Iterable[object] | IdList
 
 
 def permitted_ids(
-    source: SideSource | Iterable[object],
+    source: Source | Iterable[object],
     side: Side,
     dataset: Dataset,
     index: IdIndex,
@@ -38,7 +37,7 @@ def permitted_ids(
     found = read_permissions(source, side, known, column, yes)
     if side == "user":
         found = found.refusing(found.unknown[forgotten_in(dataset, found.unknown)])
-    if isinstance(source, SideSource) or found.refused or len(found.unknown):
+    if isinstance(source, Source) or found.refused or len(found.unknown):
         progress(Progress(found.sentence, is_warning=True))
     return found.allowed
 

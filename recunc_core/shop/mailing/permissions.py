@@ -12,7 +12,8 @@ from recunc_core.arrays import Array
 from recunc_core.data.ids import folded, is_in, spelled_as
 from recunc_core.data.reading.headers import candidates, listing, spellings, stated_position, words
 from recunc_core.data.reading.options import NO_COLUMN, is_switched_off
-from recunc_core.data.reading.side_files import KEYS, SideSource, filled_rows, side_table
+from recunc_core.data.reading.side_files import KEYS, filled_rows, side_table
+from recunc_core.data.reading.sources import Source
 from recunc_core.data.reading.table import MISSING, Column, Table, plain_numbers
 from recunc_core.errors import RecuncError, option
 from recunc_core.shop.orders.lines import amounts
@@ -126,7 +127,7 @@ class Permissions:
 
 
 def read_permissions(
-    source: SideSource | Iterable[object],
+    source: Source | Iterable[object],
     side: Side,
     known: "pd.Index[str]",
     column: str | int | None = None,
@@ -139,8 +140,8 @@ def read_permissions(
     file.
     """
     # Python may name only new users. A file that does is another shop's, or has other ids.
-    may_be_new = side == "user" and not isinstance(source, SideSource)
-    if not isinstance(source, SideSource) and not hasattr(source, "columns"):
+    may_be_new = side == "user" and not isinstance(source, Source)
+    if not isinstance(source, Source) and not hasattr(source, "columns"):
         source = pd.DataFrame({side: list(source)})
     hints = (words("consent optin subscribed newsletter status stock instock inventory quantity"),)
     with side_table(source, [KEYS[side], hints]) as table:

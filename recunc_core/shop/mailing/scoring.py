@@ -13,7 +13,7 @@ from recunc_core.data.events import Events, purchase_kinds
 from recunc_core.data.history import BacktestRules
 from recunc_core.data.ids import folded, spelled_as
 from recunc_core.data.reading.lists import read_sent, sent_dates
-from recunc_core.data.reading.side_files import SideSource
+from recunc_core.data.reading.sources import Source
 from recunc_core.data.times import DAY, Rolling, Window
 from recunc_core.errors import RecuncError, option
 from recunc_core.present.numbers import period
@@ -146,7 +146,7 @@ def recognises(log: Events, fingerprint: pd.DataFrame) -> bool | None:
 
 
 def check_file(
-    source: SideSource, dataset: Dataset, day_first: bool | None = None, until: int | None = None
+    source: Source, dataset: Dataset, day_first: bool | None = None, until: int | None = None
 ) -> dict[str, Any]:
     """Return a sent file's outcome as JSON values. `until` says how far the log is complete."""
     rows = read_sent(source)
