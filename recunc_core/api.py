@@ -220,8 +220,6 @@ def run(
     stock = None
     if only_items is not None:
         stock = read_id_list("only_items", only_items, dataset, progress, stock_column, stock_value)
-    own_files: dict[str, Any] = {"lists": lists, "heldout": heldout, "validation": validation}
-    own_files |= {"label": label, "list_columns": list_columns, "lower_is_better": lower_is_better}
     list_files = lists if isinstance(lists, list | tuple) else [lists]
     sources = [*list_files, heldout, validation, only_items]
     inputs = (*dataset.inputs, *(full_path(s) for s in sources if isinstance(s, str | Path)))
@@ -230,7 +228,17 @@ def run(
         split = request.split(dataset)
         if stock:
             split = with_stock(split, dataset, stock.ids)
-        joined, split, lists_key = with_own_files(dataset, split, progress, **own_files)
+        joined, split, lists_key = with_own_files(
+            dataset,
+            split,
+            progress,
+            lists=lists,
+            heldout=heldout,
+            validation=validation,
+            label=label,
+            list_columns=list_columns,
+            lower_is_better=lower_is_better,
+        )
         own = None
         if own_model:
             folds = request.with_changes(estimator="score", params=None, seed=split.seed)

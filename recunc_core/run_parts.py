@@ -78,10 +78,11 @@ class RunParts:
 
     def prepare(self) -> None:
         """Learn and store now what the pages would otherwise learn on their first view."""
-        if self.failure_search.taste.is_enough:
-            _ = self.failure_search.places
         with suppress(RecuncError):  # the page that needs a part says why it cannot be had
-            _ = self.liking, self.gains, self.members.model
+            _ = self.gains, self.liking, self.members.model
+        if self.failure_search.taste.is_enough:
+            with suppress(RecuncError):
+                _ = self.failure_search.places
 
     def titled(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give rows about items the titles for the screen, which tell namesakes apart."""

@@ -86,11 +86,14 @@ class IdIndex:
             changes["unsold_genres"] = pd.Index(unsold["genres"].array, dtype="str")
         sold = details.reindex(index=self.item_ids, columns=["title", "genres"])
         sold = sold.astype("str").fillna("")
-        former = {"titles": self.item_names, "genres": "" if self.genres is None else self.genres}
-        for name, column in zip(former, sold, strict=True):
-            given = pd.Index(sold[column].array, dtype="str")
-            if (given != "").any():
-                changes[name] = given.where(given != "", former[name])
+        titles = pd.Index(sold["title"].array, dtype="str")
+        if (titles != "").any():
+            changes["titles"] = titles.where(titles != "", self.item_names)
+        genres = pd.Index(sold["genres"].array, dtype="str")
+        if (genres != "").any():
+            changes["genres"] = genres.where(
+                genres != "", "" if self.genres is None else self.genres
+            )
         return replace(self, **changes)
 
     def unsold_details(self) -> pd.DataFrame:

@@ -78,9 +78,16 @@ class Split:
         data = self.data
         if len(rows) == data.shape[0]:
             return self
-        is_theirs = np.repeat(np.isin(np.arange(data.shape[0]), rows), row_lengths(data.matrix))
-        theirs = Events.of_pairs(data).of_users(rows).interactions()
-        return replace(self, data=theirs, parts=self.parts[is_theirs])
+        numbers = np.arange(data.matrix.nnz)
+        entries = Matrix((numbers, data.matrix.indices, data.matrix.indptr), data.shape)[rows].data
+        theirs = replace(
+            data,
+            user_ids=data.user_ids[rows],
+            matrix=data.matrix[rows],
+            ratings=None if data.ratings is None else data.ratings[entries],
+            times=None if data.times is None else data.times[entries],
+        )
+        return replace(self, data=theirs, parts=self.parts[entries])
 
     def judged_on(self, targets: Events) -> "Split":
         """Move the pairs that have none of these events to training, so they are never held out."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from recunc_core.arrays import Array, Arrays, Matrix, as_pairs, in_rows, row_lengths
 from recunc_core.data.ids import IdIndex
@@ -175,7 +176,7 @@ class PoolMaker:
             scores = np.stack([s.score_pairs(users, items.clip(0)) for s in self._samples], axis=-1)
             scale = spec.sampling.variance_scale
             if scale == "probability" or (scale == "auto" and model.gives_log_odds):
-                scores = np.exp(-np.logaddexp(0, -scores.astype(np.float64)))  # the sigmoid
+                scores = expit(scores.astype(np.float64))
             outputs["member_scores"] = scores
         # The next two are only ever asked for all of a fold's users.
         supplied = model.own_uncertainty(items)

@@ -196,7 +196,7 @@ def select(
     lists = pool.take(places)
     thresholds = badge_thresholds(lists.uncertainty)
     if by_liking or appetite:
-        order = _reranked(pool, _allowed(pool.items, in_stock), appetite, by_liking)
+        order = _by_liking(pool, in_stock) if by_liking else _by_appetite(pool, in_stock, appetite)
         lists = pool.take(np.where(places == NO_ITEM, NO_ITEM, order[:, :k]))
     return replace(lists, badge_thresholds=thresholds)
 
@@ -215,12 +215,16 @@ def runs_dry(items: Array, k: int, in_stock: Array | None) -> bool:
     return bool((is_full & is_short).any())
 
 
-def _reranked(pool: Recommendations, allowed: Array, appetite: float, by_liking: bool) -> Array:
-    if not by_liking:
-        return rerank(allowed, standardised(pool.scores), standardised(pool.uncertainty), appetite)
+def _by_appetite(pool: Recommendations, in_stock: Array | None, appetite: float) -> Array:
+    allowed = _allowed(pool.items, in_stock)
+    return rerank(allowed, standardised(pool.scores), standardised(pool.uncertainty), appetite)
+
+
+def _by_liking(pool: Candidates, in_stock: Array | None) -> Array:
     if pool.chances is None or pool.liking is None:
         raise RecuncError(NO_LIKING)
-    return np.argsort(-np.where(allowed, pool.chances * pool.liking, -1), axis=1, kind="stable")
+    liked_hits = np.where(_allowed(pool.items, in_stock), pool.chances * pool.liking, -1)
+    return np.argsort(-liked_hits, axis=1, kind="stable")
 
 
 def _allowed(items: Array, in_stock: Array | None) -> Array:

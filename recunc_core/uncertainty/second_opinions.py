@@ -5,6 +5,7 @@ ranks. They know only the most popular items, which bounds their cost.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -56,9 +57,7 @@ class SecondOpinions:
         """
         profiles = histories[:, self.known]
         excluded = excluded[:, self.known]
-        column_of = np.full(len(self.item_support) + 1, NO_ITEM)  # the last entry serves NO_ITEM
-        column_of[self.known] = np.arange(len(self.known))
-        columns = column_of[items]
+        columns = self._column_of[items]
         names = ["ease_rank", "svd_rank", *(f"{model}_score" for model in ("ease", *FACTORS))]
         outputs = {name: np.empty(items.shape, np.float32) for name in names}
 
@@ -81,6 +80,13 @@ class SecondOpinions:
         list(side_by_side(fill, spans(len(items), BLOCK_USERS)))
         usual_support = histories @ np.log1p(self.item_support) / row_lengths(histories).clip(1)
         return outputs | {"usual_support": usual_support}
+
+    @cached_property
+    def _column_of(self) -> Array:
+        """Each item's place among the known ones. One more entry serves NO_ITEM."""
+        columns = np.full(len(self.item_support) + 1, NO_ITEM)
+        columns[self.known] = np.arange(len(self.known))
+        return columns
 
 
 def _ease(matrix: Matrix) -> tuple[Array, ...]:

@@ -73,7 +73,7 @@ def test_a_value_is_one_segment_however_it_was_typed():
     [
         ("user,age\n1,30\n1,31\n", "'1' has several rows"),
         ("age,height\n30,170\n", "must be the 'user'"),
-        ("user;spend\n1;3,5\n2;1.200,5\n", "'1.200,5' is not a number"),
+        ("user;spend\n1;3,5\n2;1.200,5\n", "'1.200,5' is not a number.* separators"),
         ("user,age\n" + "".join(f"{n},{20 + n}\n" for n in range(12)) + "12,about 30\n", "row 14"),
         ("user\n1\n", "at least one attribute"),
     ],

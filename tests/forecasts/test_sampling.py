@@ -72,7 +72,7 @@ def test_the_range_keeps_the_samples_noise(forecast):
     record = forecast().run.record.forecast
     interval, last = record.upcoming.interval, record.windows[-1]
     assert interval.spread**2 > (1 - last.share) * interval.dispersion / (1.5 * last.predicted)
-    wider = record.upcoming.widened(record.upcoming, 0.25)
+    wider = record.upcoming.learnt_from(0.25)
     extra = wider.interval.spread**2 - interval.spread**2
     assert extra == pytest.approx(3 * interval.dispersion / record.upcoming.predicted, rel=0.01)
 

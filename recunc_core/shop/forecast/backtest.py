@@ -18,7 +18,7 @@ from recunc_core.data.events import Events
 from recunc_core.data.ids import IdIndex, is_in, positions_in
 from recunc_core.data.splits import Fold
 from recunc_core.data.times import DAY, RESIDUAL_WINDOWS, iso
-from recunc_core.errors import RecuncError, TooLittleDataError, option
+from recunc_core.errors import TooLittleDataError, option
 from recunc_core.identity import content_key
 from recunc_core.pipeline.executors import Device, open_executor
 from recunc_core.pipeline.fitting import FitTask
@@ -40,7 +40,6 @@ from recunc_core.storage.entries import DamagedEntryError, Entry
 from recunc_core.storage.runs import Run
 from recunc_core.threads import side_by_side
 
-FOLDER = "windows"
 MOST_TIMES_BASELINE = 3.0
 PART_USERS = 20_000
 FEWEST_HITS = 10
@@ -181,13 +180,7 @@ class Backtest(EvaluationProtocol):
     def delete_outdated(self) -> None:
         in_use = {*self._entries, *map(self._chances_entry, self.evaluated)}
         in_use |= {*map(self._buyers_entry, self.evaluated)}
-        for entry in self.dataset.store.entries(FOLDER):
-            if entry.key.startswith(self._series) and entry not in in_use:
-                with suppress(RecuncError):
-                    about = entry.about()
-                    is_of_shorter_log = about["data"] != self.dataset.fingerprint
-                    if about["dataset"] == self.dataset.name and is_of_shorter_log:
-                        entry.delete()
+        storage.delete_outdated(self.dataset, self._series, in_use)
 
     def findings(
         self, folds: Mapping[int, Selected], unrestricted: Mapping[int, Selected]
@@ -195,13 +188,14 @@ class Backtest(EvaluationProtocol):
         last = self.evaluated[-1]
         as_it_was = window_records(self._demand, unrestricted)
         records = window_records(self._demand, folds)
-        for number, record in records.items():
-            if number in (*self.reported, last):
-                counts = self._demand.by_status(number, self._buyers(number, folds[number]))
-                record = record.model_copy(update={"buyers": counts})
-            # Today's stock is known with hindsight, so a replay under it may not narrow a range.
-            cautious = as_it_was.get(number, record)
-            records[number] = record.widened(cautious, self._sampled_share.get(number, 1))
+        # Today's stock is known with hindsight, so a replay under it may not narrow an interval.
+        for number in records.keys() & as_it_was.keys():
+            records[number] = records[number].as_cautious_as(as_it_was[number])
+        for number in records.keys() & {*self.reported, last}:
+            counts = self._demand.by_status(number, self._buyers(number, folds[number]))
+            records[number] = records[number].model_copy(update={"buyers": counts})
+        for number in records.keys() & self._sampled_share.keys():
+            records[number] = records[number].learnt_from(self._sampled_share[number])
         forecast = Forecast(
             windows=[records[number] for number in self.reported if number in records],
             upcoming=None if last in self.reported else records.get(last),
@@ -271,7 +265,7 @@ class Backtest(EvaluationProtocol):
         return data | {"model": self.spec.model, "name": name}
 
     def _entry(self, *contents: object) -> Entry:
-        return self.dataset.store.entry(FOLDER, self._series + content_key(*contents))
+        return self.dataset.store.entry(storage.FOLDER, self._series + content_key(*contents))
 
     def _chances_entry(self, number: int) -> Entry:
         keys = [self._entries[n].key for n in (*self.schedule.earlier(number), number)]

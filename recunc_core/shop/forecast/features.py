@@ -6,10 +6,9 @@ import numpy as np
 
 from recunc_core.arrays import Array
 from recunc_core.data.history import NEVER, extreme
-from recunc_core.uncertainty.features import FEATURES, Feature, Pairs, feature
+from recunc_core.uncertainty.features import Pairs, feature
 
 VISIT_FADING = 0.9
-SPANS = {0.25: "quarter horizon", 1: "horizon", 4: "4 horizons", 12: "12 horizons"}
 timed = partial(feature, needs="history")
 
 
@@ -85,14 +84,19 @@ def since_last(pairs: Pairs) -> Array:
     return extreme(np.minimum, pairs.recency.users, pairs.recency.ages, pairs.recency.shape[0])
 
 
-def _visits_within(horizons: int, pairs: Pairs) -> Array:
-    visits = pairs.recency.visits
-    return np.bincount(visits.users, visits.ages < horizons, pairs.recency.shape[0])
+@timed("The user's visits in the last horizon", "activity", "user")
+def visits_1(pairs: Pairs) -> Array:
+    return _visits_within(pairs, 1)
 
 
-for name, count in {"visits_1": 1, "visits_4": 4, "visits_12": 12}.items():
-    phrase = f"The user's visits in the last {SPANS[count]}"
-    FEATURES[name] = Feature(partial(_visits_within, count), phrase, "activity", "user", "history")
+@timed("The user's visits in the last 4 horizons", "activity", "user")
+def visits_4(pairs: Pairs) -> Array:
+    return _visits_within(pairs, 4)
+
+
+@timed("The user's visits in the last 12 horizons", "activity", "user")
+def visits_12(pairs: Pairs) -> Array:
+    return _visits_within(pairs, 12)
 
 
 @timed("The user's visits a horizon", "activity", "user")
@@ -106,14 +110,19 @@ def new_lately(pairs: Pairs) -> Array:
     return np.bincount(past.owners, np.exp2(-past.since_first_bought / 4), past.shape[0])
 
 
-def _share_within(horizons: float, pairs: Pairs) -> Array:
-    return np.asarray(pairs.recency.buyers(horizons) / max(pairs.recency.shape[0], 1))
+@timed("Users who took it in the last quarter horizon", "popularity", "item")
+def share_quarter(pairs: Pairs) -> Array:
+    return _share_within(pairs, 0.25)
 
 
-for name, horizons in {"share_quarter": 0.25, "share_1": 1, "share_4": 4}.items():
-    phrase = f"Users who took it in the last {SPANS[horizons]}"
-    share = partial(_share_within, horizons)
-    FEATURES[name] = Feature(share, phrase, "popularity", "item", "history")
+@timed("Users who took it in the last horizon", "popularity", "item")
+def share_1(pairs: Pairs) -> Array:
+    return _share_within(pairs, 1)
+
+
+@timed("Users who took it in the last 4 horizons", "popularity", "item")
+def share_4(pairs: Pairs) -> Array:
+    return _share_within(pairs, 4)
 
 
 @timed("The item's rise", "popularity", "item")
@@ -140,3 +149,12 @@ def loyalty(pairs: Pairs) -> Array:
     earlier = (past.since_first_bought > 2) & (past.counts > 0)
     still = past.by_item(earlier & (past.since_bought <= 2))
     return np.asarray(still / (past.by_item(earlier) + 10))
+
+
+def _visits_within(pairs: Pairs, horizons: int) -> Array:
+    visits = pairs.recency.visits
+    return np.bincount(visits.users, visits.ages < horizons, pairs.recency.shape[0])
+
+
+def _share_within(pairs: Pairs, horizons: float) -> Array:
+    return np.asarray(pairs.recency.buyers(horizons) / max(pairs.recency.shape[0], 1))

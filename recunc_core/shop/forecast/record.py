@@ -117,14 +117,22 @@ class WindowRecord(Count, frozen=True):
         low, high = self.bounds
         return low <= (self.observed or 0) <= high
 
-    def widened(self, other: "WindowRecord", share: float) -> "WindowRecord":
-        """Widen the ranges to the other's, and for chances learnt on this share of the users."""
+    def learnt_from(self, share: float) -> "WindowRecord":
+        """Widen the ranges for chances that were learnt on this share of the recipients."""
         revenue = self.revenue
         if revenue:
-            wider = revenue.interval.at_least((other.revenue or revenue).interval)
-            wider = wider.learnt_from(share, revenue.predicted)
+            wider = revenue.interval.learnt_from(share, revenue.predicted)
             revenue = revenue.model_copy(update={"interval": wider})
-        interval = self.interval.at_least(other.interval).learnt_from(share, self.predicted)
+        interval = self.interval.learnt_from(share, self.predicted)
+        return self.model_copy(update={"interval": interval, "revenue": revenue})
+
+    def as_cautious_as(self, other: "WindowRecord") -> "WindowRecord":
+        """Widen the ranges to those of the other record."""
+        revenue = self.revenue
+        if revenue and other.revenue:
+            wider = revenue.interval.at_least(other.revenue.interval)
+            revenue = revenue.model_copy(update={"interval": wider})
+        interval = self.interval.at_least(other.interval)
         return self.model_copy(update={"interval": interval, "revenue": revenue})
 
 

@@ -1,6 +1,7 @@
 """What a backtest reads and keeps: the log up to a time, lists of ids, and each window's pool."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from recunc_core.storage.entries import DamagedEntryError, Entry, Store
 from recunc_core.uncertainty.calibration import Calibration
 from recunc_core.uncertainty.candidates import Candidates
 
+FOLDER = "windows"
 _PLAIN_FIELDS = ("notes", "curves", "epochs", "share")
 IDS_FOLDER = "ids"
 
@@ -31,6 +33,16 @@ def save_pool(entry: Entry, pool: Pool, about: Mapping[str, object]) -> None:
         pool=arrays | {"fallback": pool.fallback, "eligible": pool.eligible},
         ids=pack_text({"user_ids": pool.index.user_ids, "item_ids": pool.index.item_ids}),
     )
+
+
+def delete_outdated(dataset: Dataset, series: str, in_use: Collection[Entry]) -> None:
+    """Delete what this series of backtests made of a shorter log, and needs no more."""
+    for entry in dataset.store.entries(FOLDER):
+        if entry.key.startswith(series) and entry not in in_use:
+            with suppress(RecuncError):
+                about = entry.about()
+                if about["dataset"] == dataset.name and about["data"] != dataset.fingerprint:
+                    entry.delete()
 
 
 def load_pool(entry: Entry) -> Pool:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from recunc_core.arrays import NO_ITEM, Array, Arrays, Matrix, row_items
 from recunc_core.errors import RecuncError, option
@@ -63,7 +64,7 @@ class WhatIf:
         if len(by_member) > 1:
             member_scores = by_member.T[items].astype(float)
             is_raw = run.spec.sampling.variance_scale != "probability"
-            outputs["member_scores"] = member_scores if is_raw else 1 / (1 + np.exp(-member_scores))
+            outputs["member_scores"] = member_scores if is_raw else expit(member_scores)
         if run.calibration:
             outputs |= self.members.model.opinions.on(as_ones(history), excluded, items)
         supports = np.array([history.nnz]), run.item_support
