@@ -1,6 +1,7 @@
 """Whether what is said of a user comes true: a history's worth, a list's range, and liking."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import recunc_core as recunc
 from benchmarks.harness import Row, empty_cache, real_dataset, real_source
-from benchmarks.histories import DATASETS, model_of
+from benchmarks.histories import model_of
 from recunc_core.arrays import Array, entry_rows, places_in_rows
 from recunc_core.data.splits import TRAIN, VALIDATION, Split
 from recunc_core.evaluation.metrics import find_hits
@@ -20,7 +21,8 @@ from recunc_core.storage.datasets import Dataset
 from recunc_core.users.histories.model import best_items, without
 
 MODELS = "itemknn", "ease", "implicit"
-SEED = 4
+SEEDS = {"sample": range(5, 10), "lastfm": [5], "ml-1m": [5]}
+"""None of these chose a method. `sample` is so small that one seed's figures are partly luck."""
 EXPLAINED_USERS = 60
 
 
@@ -71,7 +73,7 @@ def ranges(result: recunc.Result) -> Row:
 
 
 def liking(result: recunc.Result, dataset: Dataset) -> Row:
-    test = recunc.split(dataset, seed=SEED)["test"]
+    test = recunc.split(dataset, seed=result.spec.split.seed)["test"]
     hits, reordered = (result.lists(order=order).merge(test) for order in ("model", "liking"))
     is_liked = hits["rating"] >= 4
     return {
@@ -105,9 +107,9 @@ def measure() -> Iterator[Row]:
     with empty_cache():
         if isinstance(folder := real_source("coat"), Path):
             yield from given_at_random(folder)
-        for name in DATASETS:
+        for name, seeds in SEEDS.items():
             dataset = real_dataset(name)
-            for model in MODELS:
-                result = recunc.run(dataset, model_of(model), seed=SEED)
-                row = {"data": name, "model": model} | history(result, model)
+            for model, seed in product(MODELS, seeds):
+                result = recunc.run(dataset, model_of(model), seed=seed)
+                row = {"data": name, "model": model, "seed": seed} | history(result, model)
                 yield row | ranges(result) | (liking(result, dataset) if result.liking else {})

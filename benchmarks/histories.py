@@ -32,12 +32,13 @@ def model_of(name: str) -> Any:
 
 def kept_out(name: str, fifth: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return four fifths of the users' pairs; and for each other user, their items by part."""
-    parts = pd.concat(recunc.split(real_dataset(name), seed=SEED), names=["part", "row"])
-    pairs = parts.reset_index()[["part", "user", "item"]]
+    dataset = real_dataset(name)
+    parts = pd.concat(recunc.split(dataset, seed=SEED), names=["part", "row"])
+    pairs = parts.reset_index().join(dataset.load().details(), on="item")
     users = pairs["user"].drop_duplicates().sort_values().sample(frac=1, random_state=SEED)
     is_out = pairs["user"].isin(users[fifth::5])
     theirs = pairs[is_out].groupby(["user", "part"])["item"].agg(list).unstack().dropna()
-    others = pairs.loc[~is_out, ["user", "item"]]
+    others = pairs[~is_out].filter(["user", "item", "time", "genres"])
     known = set(others["item"])
     theirs["train"] = [[item for item in own if item in known] for own in theirs["train"]]
     return others, theirs

@@ -74,7 +74,7 @@ class RunParts:
     @property
     def has_scorer(self) -> bool:
         """Whether `scorer` can answer without fitting the model again."""
-        return bool(self._scorer) or calibration_entry(self.members.store, self.spec).exists()
+        return bool(self._scorer) or calibration_entry(self.members).exists()
 
     def prepare(self) -> None:
         """Learn and store now what the pages would otherwise learn on their first view."""
@@ -100,8 +100,9 @@ class RunParts:
 
     @cached_property
     def members(self) -> Members:
-        require_fold_in(self.record)
-        return Members(self.dataset.store, self.spec, self.split, self._own_model)
+        genres_key = self.dataset.genres_key
+        require_fold_in(self.record, genres_key)
+        return Members(self.dataset.store, self.spec, self.split, genres_key, self._own_model)
 
     @cached_property
     def gains(self) -> Gains | None:

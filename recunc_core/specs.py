@@ -124,6 +124,8 @@ class RunSpec(ModelSpec, frozen=True):
     estimator_revision: int = later(1)
     features: str | None = later(None)
     """The `features_key` that its chances rest on. None for a run of cache format 1 or 2."""
+    genres: str | None = later(None)
+    """The dataset's `genres_key`, where its chances rest on genres. The fingerprint has none."""
     forecast_revision: int = later(1)
 
     @property
@@ -190,13 +192,14 @@ class RunSpec(ModelSpec, frozen=True):
         sampling = {name: value for name, value in self.sampling if value != getattr(usual, name)}
         return settings.model_dump(exclude_defaults=True) | sampling
 
-    def revised(self) -> Self:
-        """Return the same request for today's model, estimator, features and forecast."""
+    def revised(self, genres_key: str | None) -> Self:
+        """Return the same request for today's model, estimator, features, forecast and genres."""
         current = {
             "settings": self.model_settings.model_dump(),
             "model_revision": self.model_type.revision,
             "estimator_revision": self.estimator_type.revision,
             "features": features_key() if self.has_chances else None,
+            "genres": genres_key if self.has_chances and not self.split.rolling else None,
             "forecast_revision": FORECAST_REVISION if self.split.rolling else 1,
         }
         return self.model_copy(update=current)

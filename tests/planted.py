@@ -35,6 +35,13 @@ def planted(users=200, items=120, seed=0):
     )
 
 
+def with_genres(frame):
+    """An item's first genre is its taste. Some have a second, and a few have none."""
+    numbers = frame["item"].str[1:].astype(int)
+    genres = "Taste " + (numbers % 4).astype(str) + np.where(numbers % 3, "", "|Classic")
+    return frame.assign(genres=genres.mask(numbers % 11 == 5, ""))
+
+
 def spoiled_lists(result, users):
     """The result's lists, but these users get the items that fewest people have."""
     lists = result.lists()[["user", "item", "rank"]]

@@ -166,12 +166,14 @@ def test_its_runs_are_outdated_and_can_still_be_explained(cache, fixture):
     with pytest.raises(recunc.RecuncError, match="outdated"):  # and so it is not refitted
         old.lists(final=True)
     assert not recunc.run("pinned").metrics()["cached"]
-    assert has_run(store(), old.spec.revised())
+    assert has_run(store(), old.spec.revised(None))
     assert run_entry(store(), old.spec).exists()
 
 
-def test_a_run_of_format_3_answers_its_request_until_a_feature_is_corrected(cache, monkeypatch):
+def test_a_run_of_format_3_answers_its_request_only_with_its_own_features(cache, monkeypatch):
     shutil.unpack_archive(pinned.FIXTURES / "cache-format-3.zip", cache)
+    for name in ("sequence_score", "sequence_rank", "genre_share", "genre_gap"):
+        monkeypatch.delitem(FEATURES, name)
     result = recunc.run("pinned")
     assert result.metrics()["cached"]
     then = expected("cache-format-3")["runs"]["itemknn calibrated"]

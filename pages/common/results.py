@@ -112,7 +112,8 @@ def offer_result(selection: Selection) -> Result | None:
     except DamagedEntryError:
         job_control(request, "Rebuild", "The stored run is damaged. Rebuilding gives it back.")
         return None
-    if earlier := [r for r in selection.records() if r.spec.revised() == selection.spec]:
+    genres_key = dataset.genres_key
+    if earlier := [r for r in selection.records() if r.spec.revised(genres_key) == selection.spec]:
         job_control(request, "Train again", OUTDATED)
         return result_of(dataset, earlier[-1])
     if obstacle := obstacle_to(dataset, selection.spec):

@@ -57,7 +57,7 @@ class Interactions(IdIndex):
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of everything that can change a result. Titles cannot."""
+        """A hash of everything that can change a split or a model. Titles and genres cannot."""
         return _digest(self, self.matrix.indptr, self.matrix.indices, self.ratings, self.times)
 
 

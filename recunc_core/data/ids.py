@@ -66,6 +66,15 @@ class IdIndex:
             f"such as {examples}."
         )
 
+    def items_by_genre(self) -> dict[str, Array]:
+        """Return the columns of the items that have each genre or category, in any letter case."""
+        if self.genres is None:
+            return {}
+        names = pd.Series(self.genres).str.split("|").explode().str.strip()
+        names = names[names != ""]
+        spellings = names.groupby(names.str.casefold())
+        return {each.iloc[0]: np.unique(each.index) for _, each in spellings}
+
     def details(self) -> pd.DataFrame:
         """Return any `title` and `genres`, by item id."""
         known = {"title": self.titles, "genres": self.genres}

@@ -46,7 +46,7 @@ def missing_methods(dataset: Dataset, chosen: RunSpec) -> list[RunSpec]:
 def missing_footings(dataset: Dataset, records: Sequence[RunRecord]) -> list[RunSpec]:
     """Return the built-in methods' runs under both of FOOTINGS, if not yet made."""
     specs = [
-        record.spec.model_copy(update={"split": split}).revised()
+        record.spec.model_copy(update={"split": split}).revised(dataset.genres_key)
         for record in records
         if _is_built_in(record.spec)
         for split in footings(record.spec.split)

@@ -224,7 +224,7 @@ def plan_run(
             f"This uncertainty was computed in Python for {option('k', estimate.spec.k)}, "
             f"{option('seed', estimate.spec.seed)} and its own model. Choose those, or rerun it."
         )
-    return spec.revised()
+    return spec.revised(dataset.genres_key)
 
 
 def plan_study(

@@ -185,7 +185,7 @@ class PoolMaker:
         if spec.has_chances and not fold.history:
             # In a backtest they would double the time, and raise low chances above the truth.
             train = fold.split.training()
-            outputs |= SecondOpinions.fit(train).on(train, fold.excluded, items)
+            outputs |= SecondOpinions.fit(fold.split).on(train, fold.excluded, items)
         return outputs
 
 

@@ -41,7 +41,8 @@ def load_or_make_run(
 ) -> tuple[Run, bool]:
     """Return the run, and whether it came from the cache. Equal requests wait for the first."""
     store = dataset.store
-    spec = spec.revised()  # a job may have been queued by an earlier recunc
+    # A job may have been queued by an earlier recunc, or before the genres changed.
+    spec = spec.revised(dataset.genres_key)
     with suppress(DamagedEntryError):
         if stored := _stored_run(store, spec):
             return stored, True

@@ -164,7 +164,8 @@ def method_key(record: RunRecord) -> str:
     spec = record.spec
     settings = record.lists_name if spec.model_settings.lists_key else spec.settings
     sampling = spec.sampling.model_dump(exclude={"estimate"})
-    return content_key(spec.model, settings, record.estimator_label, sampling, record.is_outdated)
+    estimator = record.estimator_label, sampling, spec.genres
+    return content_key(spec.model, settings, estimator, record.is_outdated)
 
 
 def unique_names(names: Mapping[str, str]) -> dict[str, str]:

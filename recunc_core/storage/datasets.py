@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -181,6 +182,12 @@ class Dataset:
     def entry(self) -> Entry:
         # The folder's own name holds the fingerprint and the name, so both outlive damage.
         return self.store.entry(FOLDER, f"{self.fingerprint}-{self.name}")
+
+    @cached_property
+    def genres_key(self) -> str | None:
+        """A hash of the items' genres, or None if they have none."""
+        genres = self._arrays("labels").get("genres")
+        return None if genres is None else content_key(hashlib.sha256(genres.data).hexdigest())
 
     def load(self) -> Interactions:
         """Return the distinct pairs that pass the filters."""

@@ -59,7 +59,7 @@ class RunRecord(BaseModel, frozen=True):
     @property
     def is_outdated(self) -> bool:
         """Whether the same request would now be run anew. An outdated run still opens."""
-        return not self.has_pool or self.spec != self.spec.revised()
+        return not self.has_pool or self.spec != self.spec.revised(self.spec.genres)
 
     @property
     def estimator_label(self) -> str:
@@ -197,9 +197,10 @@ def has_run(store: Store, spec: RunSpec) -> bool:
 def finished_records(store: Store, specs: list[RunSpec]) -> list[RunRecord]:
     """Return each spec's run where there is one, or else the latest outdated run of its request."""
     records = list_records(store)
-    stored = {record.spec.revised().run_id: record for record in records}
-    stored |= {record.spec.run_id: record for record in records}
-    return [stored[spec.run_id] for spec in specs if spec.run_id in stored]
+    exact = {record.spec.run_id: record for record in records}
+    by_request = {record.spec.revised(None).run_id: record for record in records}
+    found = [exact.get(spec.run_id) or by_request.get(spec.revised(None).run_id) for spec in specs]
+    return [record for record in found if record]
 
 
 def load_run(store: Store, spec: RunSpec) -> Run:

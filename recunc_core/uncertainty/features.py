@@ -17,6 +17,8 @@ from recunc_core.identity import content_key
 Group: TypeAlias = Literal[
     "score",
     "agreement",
+    "sequence",
+    "genres",
     "fit",
     "popularity",
     "members",
@@ -240,6 +242,26 @@ def broad_score(pairs: Pairs) -> Array:
 @feature("The SVD's score with many factors", "agreement", needs="fine_score", grows=True)
 def fine_score(pairs: Pairs) -> Array:
     return pairs.outputs["fine_score"]
+
+
+@feature("Its score by what people take in a row", "sequence", needs="sequence_score", grows=True)
+def sequence_score(pairs: Pairs) -> Array:
+    return pairs.outputs["sequence_score"]
+
+
+@feature("The log of its place by what people take in a row", "sequence", needs="sequence_rank")
+def sequence_rank(pairs: Pairs) -> Array:
+    return np.asarray(np.log(pairs.outputs["sequence_rank"]))
+
+
+@feature("Its genres' share of the user's items", "genres", needs="genre_share")
+def genre_share(pairs: Pairs) -> Array:
+    return pairs.outputs["genre_share"]
+
+
+@feature("Its genres' share, less that of everybody's items", "genres", needs="genre_share")
+def genre_gap(pairs: Pairs) -> Array:
+    return np.asarray(pairs.outputs["genre_share"] - pairs.outputs["usual_genre_share"])
 
 
 @feature("Its popularity against that of the user's items", "fit", needs="usual_support")

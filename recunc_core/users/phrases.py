@@ -8,7 +8,7 @@ import numpy as np
 
 from recunc_core.arrays import Array
 from recunc_core.data.times import DAY
-from recunc_core.present.numbers import counted, ordinal, roughly
+from recunc_core.present.numbers import counted, ordinal, percent, roughly
 from recunc_core.present.wording import standing
 from recunc_core.storage.runs import Run
 from recunc_core.users.lists import FEWEST_RISING, RISING
@@ -17,6 +17,8 @@ POPULAR_SHARE = 0.1
 """An item is popular if fewer than this share of all items have more users."""
 FAR_DOWN = 3
 """Another model disagrees with an item that it ranks below so many lists' lengths."""
+GENRE_FACTOR = 1.25
+"""Genres suit a user who takes them more than this many times as often as everybody does."""
 LAPSED = 2
 """A habit has lapsed after this many of its usual gaps."""
 LOOKED = 0.25
@@ -125,6 +127,28 @@ def _agreement(pair: Pair) -> Fact:
     return Fact(plain, leaning, f"two other models {verdict} (ranks {best:,} and {worst:,})")
 
 
+def _sequence(pair: Pair) -> Fact:
+    who = "a model of what people take in a row"
+    if not pair["sequence_score"]:
+        return Fact(f"{who} knows too little to judge")
+    rank = round(np.exp(pair["sequence_rank"]))
+    leaning = 1 if rank <= FAR_DOWN * pair.run.spec.k else -1
+    verdict = "agrees" if leaning > 0 else "disagrees"
+    return Fact(f"{who} ranks it {ordinal(rank)}", leaning, f"{who} {verdict} (rank {rank:,})")
+
+
+def _genres(pair: Pair) -> Fact:
+    own = pair["genre_share"]
+    usual = own - pair["genre_gap"]
+    if not (own or usual):
+        return Fact("it has no genre that anybody has taken")
+    leaning = int(own > GENRE_FACTOR * usual) - int(usual > GENRE_FACTOR * own)
+    shares = f"{percent(own)} of their items, against {percent(usual)} of everybody's"
+    verdicts = {1: "suit them", -1: "do not suit them"}
+    judgement = f"its genres {verdicts[leaning]} (on average {shares})" if leaning else None
+    return Fact(f"its genres average {shares}", leaning, judgement)
+
+
 def _popularity(pair: Pair) -> Fact:
     if "share_1" in pair.features:
         return _sales(pair)
@@ -187,6 +211,8 @@ OF_A_USER: dict[str, Callable[[Pair], Fact]] = {
 OF_AN_ITEM: dict[str, Callable[[Pair], Fact]] = {
     "score": _score,
     "agreement": _agreement,
+    "sequence": _sequence,
+    "genres": _genres,
     "popularity": _popularity,
     "habit": _habit,
     "views": _views,
@@ -203,6 +229,11 @@ OF_AN_ITEM: dict[str, Callable[[Pair], Fact]] = {
 OF_A_LIST = {
     "score": ("the model gives its items high scores", "the model gives its items low scores"),
     "agreement": ("other models agree with its items", "other models disagree with its items"),
+    "sequence": (
+        "a model of what people take in a row agrees with its items",
+        "a model of what people take in a row disagrees with its items",
+    ),
+    "genres": ("its items' genres suit them", "its items' genres do not suit them"),
     "popularity": ("its items are popular", "its items are rare"),
     "habit": ("they are due to buy its items", "they have no habit of buying its items"),
     "views": ("they have looked at its items lately", "they have not looked at its items lately"),

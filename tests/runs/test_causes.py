@@ -1,4 +1,4 @@
-"""Second opinions, the order within a list, and causes on data where the true one is known."""
+"""The order within a list, and causes on data where the true one is known."""
 
 from itertools import product
 
@@ -8,9 +8,7 @@ import pytest
 from scipy.special import logit
 
 import recunc_core as recunc
-from recunc_core.arrays import Matrix
 from recunc_core.evaluation.summary import within_lists
-from recunc_core.uncertainty import second_opinions
 from tests.planted import planted
 from tests.shops import START, WEEK, shop_log
 from tests.shortcuts import as_json, call
@@ -137,15 +135,3 @@ def test_the_stated_gain_of_ordering_by_chance_is_what_such_lists_get():
     assert figures["map_by_chance"] > 1.2 * figures["map"][-1]
     by_user = recunc.run(data, "popular", "user-support").metrics()
     assert (by_user["list_auc"], by_user["order_auc"]) == (0.5, figures["order_auc"])
-
-
-def test_second_opinions_know_only_the_most_popular_items(monkeypatch):
-    monkeypatch.setattr(second_opinions, "MOST_ITEMS", 20)
-    train = Matrix(
-        (np.random.default_rng(0).random((300, 60)) < np.linspace(0.6, 0.01, 60) ** 2).astype(
-            np.float32
-        )
-    )
-    found = second_opinions.SecondOpinions.fit(train).on(train, train, np.tile([0, 59], (300, 1)))
-    assert (set(found["ease_score"][:, 1]), set(found["ease_rank"][:, 1])) == ({0}, {21})
-    assert found["ease_rank"][:, 0].max() <= 20

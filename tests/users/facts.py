@@ -55,10 +55,29 @@ def split_facts(result):
         best=ranks[0],
         worst=ranks[1],
     )
+    if "sequence_rank" in features:
+        pairs["in_a_row"] = np.exp(features["sequence_rank"]).round().ravel()
+    if result.index.genres is not None:
+        pairs = pairs.join(genre_facts(result, train, pairs))
     return pairs.assign(
         top=pairs["place"] / len(counts),
         **{f"{name}_share": below(pairs[name]) for name in ("length", "mean", "score")},
     )
+
+
+def genre_facts(result, train, pairs):
+    """For each pair, its genres' mean share of the user's training items, and of everybody's."""
+    has = pd.Series(result.index.genres, result.index.item_ids).str.get_dummies("|")
+    has = has.drop(columns="", errors="ignore")
+    taken, listed = has.loc[train["item"]], has.loc[pairs["item"]].to_numpy()
+    own = taken.groupby(train["user"].to_numpy()).mean().loc[pairs["user"]].to_numpy()
+    shares = {"own": own, "usual": taken.mean().to_numpy()}
+    genres = listed.sum(axis=1).clip(1)
+    return pd.DataFrame({name: (listed * x).sum(axis=1) / genres for name, x in shares.items()})
+
+
+def rounds_to(share, said):
+    return said in (percent(share * (1 - 1e-4)), percent(share * (1 + 1e-4)), percent(share))
 
 
 def log_facts(result, log):
@@ -92,6 +111,8 @@ def about(days, said):
     }
 
 
+IN_A_ROW = "a model of what people take in a row"
+SHARES = r"(\S+) of their items, against (\S+) of everybody's"
 OF_A_PAIR = {
     f"we know {N} of their items": lambda p, n: p.length == n,
     f"we know only {N} of their items": lambda p, n: p.length == n and p.length_share < 0.36,
@@ -116,6 +137,20 @@ OF_A_PAIR = {
     ),
     "two other models know too little of it to judge": lambda p: p.best > 100,
     "two other models know too little of their items to judge": lambda p: p.best_known > 0.1,
+    f"{IN_A_ROW} ranks it {TH}": lambda p, n: p.in_a_row == n,
+    rf"{IN_A_ROW} (agrees|disagrees) \(rank {N}\)": lambda p, said, n: (
+        p.in_a_row == n and (said == "agrees") == (n <= 30)
+    ),
+    f"{IN_A_ROW} knows too little to judge": lambda p: p.top > 0.1 or p.best_known > 0.1,
+    f"its genres average {SHARES}": lambda p, own, usual: (
+        rounds_to(p.own, own) and rounds_to(p.usual, usual)
+    ),
+    rf"its genres (do not )?suit them \(on average {SHARES}\)": lambda p, denied, own, usual: (
+        rounds_to(p.own, own)
+        and rounds_to(p.usual, usual)
+        and (p.usual > 1.24 * p.own if denied else p.own > 1.24 * p.usual)
+    ),
+    "it has no genre that anybody has taken": lambda p: p.usual == 0,
     rf"{N} users? had it \({TH} by popularity\)": lambda p, n, at: (p.users, p.place) == (n, at),
     f"a popular item, which {N} users had": lambda p, n: p.users == n and p.top <= 0.1,
     f"a rare item, which {N} users? had": lambda p, n: p.users == n and p.top > 0.5,
@@ -134,13 +169,17 @@ OF_A_PAIR = {
         about(p.gap, gap) and about(p.since, since) and p.since > p.gap
     ),
 }
-RAISING = r"busy|easy|high score|models agree|popular|rising|selling well|and due"
-LOWERING = r"only|light|hard|low score|disagree|rare|slow|not for|not due"
+RAISING = r"busy|easy|high score|agrees?|genres suit|popular|rising|selling well|and due"
+LOWERING = r"only|light|hard|low score|disagrees?|not suit|rare|slow|not for|not due"
 COUNTED = {
     "the model gives its items high scores": lambda rows: rows["score_share"] > 0.6,
     "the model gives its items low scores": lambda rows: rows["score_share"] < 0.4,
     "other models agree with its items": lambda rows: rows["worst"] <= 30,
     "other models disagree with its items": lambda rows: rows["best"] > 30,
+    f"{IN_A_ROW} agrees with its items": lambda rows: rows["in_a_row"] <= 30,
+    f"{IN_A_ROW} disagrees with its items": lambda rows: rows["in_a_row"] > 30,
+    "its items' genres suit them": lambda rows: rows["own"] > 1.24 * rows["usual"],
+    "its items' genres do not suit them": lambda rows: rows["usual"] > 1.24 * rows["own"],
     "its items are popular": lambda rows: rows["top"] <= (0.1 if "users" in rows else 1),
     "its items are rare": lambda rows: rows["top"] > 0.5,
     "they are due to buy its items": lambda rows: rows["since"] + 8 >= rows["gap"],

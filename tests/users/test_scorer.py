@@ -111,10 +111,11 @@ def test_a_damaged_or_newer_file_is_named(saved, tmp_path):
         recunc.Scorer.load(tmp_path / "missing.recunc")
 
 
-def test_a_file_of_format_1_gives_its_list():
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_file_of_each_format_gives_its_list(number):
     rated = dict(zip(HISTORY, range(1, 6), strict=True))
-    table = recunc.Scorer.load(FIXTURES / "scorer-format-1.recunc").recommend(rated)
-    then = pd.read_csv(FIXTURES / "scorer-format-1.csv")
+    table = recunc.Scorer.load(FIXTURES / f"scorer-format-{number}.recunc").recommend(rated)
+    then = pd.read_csv(FIXTURES / f"scorer-format-{number}.csv")
     pd.testing.assert_frame_equal(table, then, check_dtype=False, atol=1e-4)
 
 

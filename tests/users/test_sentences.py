@@ -14,7 +14,7 @@ import recunc_core as recunc
 from benchmarks.causes import hits_with_half
 from benchmarks.harness import real_dataset
 from recunc_core.uncertainty.ranges import HitRanges
-from tests.planted import planted
+from tests.planted import planted, with_genres
 from tests.shops import shop_log
 from tests.users import facts
 
@@ -41,7 +41,7 @@ def check_every_user(result, pairs):
 
 
 def test_every_phrase_about_every_user_is_true(frame):
-    result = recunc.run(frame)
+    result = recunc.run(with_genres(frame))
     check_every_user(result, facts.split_facts(result))
 
 

@@ -22,7 +22,7 @@ from recunc_core.storage.runs import Run
 from recunc_core.users.failures import groups
 from recunc_core.users.failures.groups import failed_groups, ratio_of, with_expectation
 from recunc_core.users.failures.segments import aligned, attribute_conditions, by_segment
-from recunc_core.users.failures.taste import Taste, categories
+from recunc_core.users.failures.taste import Taste
 
 USER_LEVEL, ITEM_LEVEL = 0.02, 0.005
 """The chance of a false finding: in the search of users, and in each of the three of items."""
@@ -208,7 +208,8 @@ class Failures:
             description = self.say("Items that are often offered in vain")
             yield Group("items", description, "offers at the usual hit rate", in_vain, True)
 
-        conditions = {f"the category {name}": rows for name, rows in categories(self.index).items()}
+        by_genre = self.index.items_by_genre()
+        conditions = {f"the category {name}": rows for name, rows in by_genre.items()}
         conditions |= attribute_conditions(attributes)
         for name, fault in {"taken": "taken and not offered", "offered": "offered in vain"}.items():
             tally = self.items[name]

@@ -22,15 +22,6 @@ BANDS = 5
 TITLES = 3
 
 
-def categories(index: IdIndex) -> Conditions:
-    """Return the items of each genre or category."""
-    if index.genres is None:
-        return {}
-    names = pd.Series(index.genres).str.split("|").explode()
-    names = names[names != ""]
-    return {str(name): np.unique(items.index) for name, items in names.groupby(names)}
-
-
 @dataclass(frozen=True, eq=False)
 class Taste:
     """The tastes of the `users` who have a history. Arrays have a row for each of them."""
@@ -49,7 +40,8 @@ class Taste:
             return {}
         counts = self._counts
         found = self._extremes(np.log1p(counts), "niche taste", "mainstream taste")
-        by_size = sorted(categories(self.index).items(), key=lambda each: -counts[each[1]].sum())
+        by_genre = self.index.items_by_genre()
+        by_size = sorted(by_genre.items(), key=lambda each: -counts[each[1]].sum())
         for name, items in by_size[:MOST_CATEGORIES]:
             is_in_it = np.bincount(items, minlength=len(counts))
             found |= self._extremes(is_in_it, f"little {name}", f"much {name}")

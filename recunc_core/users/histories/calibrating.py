@@ -26,10 +26,8 @@ from recunc_core.evaluation.metrics import find_hits
 from recunc_core.evaluation.reranking import SPARE_PLACES
 from recunc_core.identity import content_key, random_for
 from recunc_core.progress import Progress, Reporter
-from recunc_core.specs import RunSpec
-from recunc_core.storage.entries import Entry, Store
+from recunc_core.storage.entries import Entry
 from recunc_core.uncertainty.calibration import FEWEST_OUTCOMES, FEWEST_USERS, INVERSE_PENALTY
-from recunc_core.uncertainty.features import features_key
 from recunc_core.uncertainty.splines import Splines
 from recunc_core.users.histories.members import Members
 from recunc_core.users.histories.model import HistoryModel, as_rows, best_items, blocks_of, without
@@ -98,13 +96,14 @@ class Examples(NamedTuple):
     lengths: Array
 
 
-def calibration_entry(store: Store, spec: RunSpec) -> Entry:
-    return store.entry("profiles", content_key(spec.lists_id, features_key(), REVISION))
+def calibration_entry(members: Members) -> Entry:
+    key = content_key(members.spec.lists_id, members.features_key, REVISION)
+    return members.store.entry("profiles", key)
 
 
 def load_or_calibrate(members: Members, progress: Reporter) -> HistoryCalibration:
     """Return the calibration of a run's model, from the cache or learnt now."""
-    entry = calibration_entry(members.store, members.spec)
+    entry = calibration_entry(members)
     about = {"data": members.spec.split.data, "name": "new histories", "model": members.spec.model}
     arrays = entry.cached(about, lambda: _calibrate(members, progress).to_arrays())
     return HistoryCalibration.from_arrays(arrays)

@@ -36,6 +36,7 @@ class Members:
     store: Store
     spec: RunSpec
     split: Split
+    genres_key: str | None
     own_model: OwnModel | None = None
 
     @cached_property
@@ -52,6 +53,11 @@ class Members:
     def usual_weight(self) -> float:
         """What an item counts for in a history if it comes without a rating."""
         return float(self.histories.data.mean())
+
+    @property
+    def features_key(self) -> str:
+        """A hash of what a history's features rest on, beside the split and the model."""
+        return content_key(features_key(), self.genres_key)
 
     @property
     def are_stored(self) -> bool:
@@ -85,16 +91,16 @@ class Members:
         """Fit the model and the second opinions again, with these users kept wholly out."""
         others = self._others(users)
         fold_ins = self._fit(Fold(others, others.known))
-        return HistoryModel(fold_ins, SecondOpinions.fit(others.training()), self.spec.k)
+        return HistoryModel(fold_ins, SecondOpinions.fit(others), self.spec.k)
 
     def with_opinions_without(self, users: Array) -> HistoryModel:
         """Return the trained members, with second opinions that these users are kept out of."""
         fold_ins = self.fold_ins
         split = self.spec.split
-        key = content_key("opinions", split.model_dump(), users.tolist(), features_key())
+        key = content_key("opinions", split.model_dump(), users.tolist(), self.features_key)
         arrays = self.store.entry("profiles", key).cached(
             {"data": split.data, "name": "second opinions"},
-            lambda: vars(SecondOpinions.fit(self._others(users).training())),
+            lambda: SecondOpinions.fit(self._others(users)).to_arrays(),
         )
         return HistoryModel(fold_ins, SecondOpinions(**arrays), self.spec.k)
 
@@ -114,10 +120,10 @@ class Members:
         return [task.restore(each).fold_in() for each in fitted]
 
 
-def require_fold_in(record: RunRecord) -> None:
+def require_fold_in(record: RunRecord, genres_key: str | None) -> None:
     """Refuse a run whose model or protocol cannot take another history."""
     spec = record.spec
-    if record.is_outdated:
+    if record.is_outdated or spec != spec.revised(genres_key):
         raise CannotFoldInError("An outdated run cannot score a changed history. Train it again.")
     if spec.split.rolling:
         raise CannotFoldInError(

@@ -5,7 +5,7 @@ import json
 import warnings
 import zipfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -33,7 +33,7 @@ from recunc_core.users.histories.model import HistoryModel, as_rows, best_items,
 
 Items: TypeAlias = str | int | Iterable[object]
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when the file, or any feature's values, change. Earlier files must still load."""
 ENDING = ".recunc"
 NAMED_UNKNOWN = 5
@@ -150,8 +150,7 @@ class Scorer:
             "k": self.model.k,
         }
         arrays = {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)}
-        opinions = self.model.opinions
-        arrays |= grouped("opinions", {f.name: getattr(opinions, f.name) for f in fields(opinions)})
+        arrays |= grouped("opinions", self.model.opinions.to_arrays())
         arrays |= grouped("calibration", self.calibration.to_arrays())
         arrays |= grouped("liking", self.liking.to_arrays() if self.liking else {})
         del arrays["calibration.hits_by_answers"]  # it has a row for each user
