@@ -106,8 +106,8 @@ class OneSplitPresenter(Presenter):
 
     def hit_note(self) -> str:
         return (
-            "Part of each user's history was hidden from the model. A recommendation is a hit if "
-            "it is one of those hidden items."
+            "Some of the users' items were hidden from the model. A recommendation is a hit if it "
+            "is one of its user's hidden items."
         )
 
     def headline(self, variant: APVariant) -> list[str]:

@@ -74,16 +74,15 @@ class Candidates:
         return self.hits, self.test_counts, self.scored
 
     def rows(self, users: Array | slice) -> Self:
-        """Return the candidates of some users."""
-        arrays = self.to_arrays()
+        """Return the candidates of some rows, which still know whose they are."""
+        arrays = self.to_arrays() | {"users": self.owners}
         for name, values in arrays.items():
             if _is_by_user(name, values):
                 arrays[name] = values[users]
         return self.from_arrays(arrays)
 
     def of_user(self, user: int) -> Self:
-        """Return one user's row, which knows whose it is."""
-        return replace(self.rows(slice(user, user + 1)), users=np.array([user]))
+        return self.rows(slice(user, user + 1))
 
     def on_listed(self, values: Array) -> Array:
         """Return the values for each place, with NaN after a list's end."""

@@ -30,7 +30,7 @@ EXAMPLES = 3
 
 def why_uncertainty(run: Run, user: int, place: int) -> pd.DataFrame:
     """Return each feature of a listed pair, and its standing among all pairs."""
-    features = run.lists.rows(slice(user, user + 1)).pair_features
+    features = run.lists.of_user(user).pair_features
     own = {name: values[0, place] for name, values in features.items() if name in FEATURES}
     return pd.DataFrame(
         {

@@ -8,6 +8,7 @@ from scipy.stats import spearmanr
 
 import recunc_core as recunc
 from recunc_core.present.numbers import amount, percent, roughly
+from recunc_core.run_parts import CHECKED_LISTS
 from recunc_core.storage.runs import list_records
 from recunc_core.uncertainty.calibration import SHOWING, user_roles
 from tests.shortcuts import store
@@ -217,15 +218,18 @@ def list_claims(rows, user):
 
 
 def run_claims(result):
-    """For the Overview and the report of a trusted run under holdout, on data with times."""
-    lists, users = result.lists(), result.users()
+    """For the Overview and the report of a trusted run under holdout."""
+    lists, users = result.lists().dropna(subset="hit"), result.users().dropna(subset="hits")
     hits = lists["hit"].sum() / len(users)
     popular = recunc.run(result.dataset, "popular", "score").lists()["hit"].sum() / len(users)
     rates = lists.groupby("badge")["hit"].mean()[["Low", "Medium", "High"]]
     parts = recunc.split(result.dataset)
     pairs = pd.concat(parts.values())
     hidden = lists.merge(parts["test"][["user", "item"]])
-    rated = lists.merge(parts["test"][["user", "item", "rating"]])
+    rated = lists.merge(parts["test"])
+    # Where there are many lists, liking is checked on evenly spaced ones.
+    listed = result.lists()["user"].unique()
+    rated = rated[rated["user"].isin(listed[:: 1 + len(listed) // CHECKED_LISTS])]
     wanted = float(f"{1.5 * lists['hit'].mean():.2g}")
     tracks = spearmanr(users["certainty"], users["ap"]).statistic
     sizes = pairs["user"].nunique(), pairs["item"].nunique(), len(pairs)
@@ -240,12 +244,13 @@ def run_claims(result):
         ),
         r"Recommendations with low, medium and high uncertainty were hits (\S+), (\S+) and (\S+) "
         r"of the time\.": lambda *said: list(said) == list(map(percent, rates)),
-        r"It has not been tested when five items of each user are hidden or when the latest "
-        r"interactions are hidden\.": lambda: (
+        r"It has not been tested when five items of each user are hidden( or when the latest "
+        r"interactions are hidden)?\.": lambda by_time: (
             {record.spec.split.protocol for record in list_records(store())} == {"holdout"}
+            and bool(by_time) == ("time" in pairs)
         ),
-        r"Part of each user's history was hidden from the model\.": lambda: users["held_out"].all(),
-        r"A recommendation is a hit if it is one of those hidden items\.": lambda: (
+        r"Some of the users' items were hidden from the model\.": lambda: len(parts["test"]),
+        r"A recommendation is a hit if it is one of its user's hidden items\.": lambda: (
             len(hidden) == hidden["hit"].sum() == lists["hit"].sum()
         ),
         r"The range of a list's hits holds 9 times in 10\.": lambda: (
@@ -316,7 +321,7 @@ def user_claims(result, user, order="model"):
 
 def failure_claims(result):
     """For the report's findings, which are counted again from their members' lists."""
-    lists, found = result.lists(), result.failures()
+    lists, found = result.lists().dropna(subset="hit"), result.failures()
     groups = [
         (each, lists[lists[each.kind.removesuffix("s")].isin(each.members)])
         for each in found.itertuples()

@@ -18,7 +18,9 @@ from tests.planted import planted, with_genres
 from tests.shops import shop_log
 from tests.users import facts
 
-SENTENCE_END = r"(?<=\.)(?<!Mrs\.)(?<!Dr\.)\s+(?=[A-Z“\d])"  # titles have such stops too
+SENTENCE_END = (
+    r"(?<=\.)(?<!Mrs\.)(?<!Dr\.)(?<!\.[aA]\.)\s+(?=[A-Z“\d])"  # titles have such stops too
+)
 
 
 def check_every_user(result, pairs):
@@ -38,6 +40,39 @@ def check_every_user(result, pairs):
             assert not main.startswith("▼" if effect > 0 else "▲")
         for sentence in re.split(SENTENCE_END, causes.attrs["summary"]):
             assert facts.holds(sentence, facts.list_claims(rows, users.loc[user])), (user, sentence)
+
+
+def check_report(result):
+    """Check the report's findings, and the verdict, which Overview shows."""
+    pairs, users = facts.split_facts(result), result.users().set_index("user")
+    asked = users.index[[3, 8]].tolist()
+    page = re.sub(r"(?s)<script.*?</script>", "", result.report(users=asked))
+    of_the_run = facts.run_claims(result) | facts.failure_claims(result)
+    of_users = {
+        user: facts.list_claims(pairs[pairs["user"] == user], users.loc[user])
+        | facts.user_claims(result, user)
+        for user in asked
+    }
+    claims = of_the_run
+    checked = 0
+    # A note explains a chart or a word. The other paragraphs state findings.
+    parts = r"(?s)<h3>User (u?\d+)|<p\b([^>]*)>(.*?)</p>"
+    for heading, style, paragraph in re.findall(parts, page)[1:]:
+        text = " ".join(html.unescape(re.sub("</?b>", "", paragraph)).split())
+        if heading:
+            claims = of_the_run | of_users[heading]
+        elif about := re.match(r"User (\w+).*?\. (Rated highest|Has): (.*)\.", text):
+            own = result.history(about[1]).query("part == 'Training'")
+            named = own.head(3) if about[2] == "Has" else own.nlargest(3, "rating")
+            assert about[3] == "; ".join(named["title"])
+        else:
+            for sentence in re.split(SENTENCE_END, text):
+                if "note" not in style or any(re.fullmatch(each, sentence) for each in claims):
+                    assert facts.holds(sentence, claims), sentence
+                    checked += 1
+    assert checked >= 30
+    for sentence in re.split(SENTENCE_END, result.verdict()):
+        assert facts.holds(sentence, of_the_run), sentence
 
 
 def test_every_phrase_about_every_user_is_true(frame):
@@ -60,6 +95,7 @@ def test_every_phrase_is_true_on_real_data(data, model, real_data, request):
     if model == "implicit":
         model = AlternatingLeastSquares(64, regularization=20, alpha=3, random_state=0)
     result = recunc.run(real_dataset(data), model)
+    check_report(result)
     check_every_user(result, facts.split_facts(result))
 
 
@@ -72,33 +108,8 @@ def test_the_check_finds_a_false_phrase_and_an_unknown_one():
 
 @pytest.mark.parametrize("data", ["planted", "sample"])
 def test_every_finding_of_the_report_is_true(data):
-    result = recunc.run(planted(users=900) if data == "planted" else data)
-    pairs, users = facts.split_facts(result), result.users().set_index("user")
-    asked = users.index[[3, 8]].tolist()
-    page = re.sub(r"(?s)<script.*?</script>", "", result.report(users=asked))
-    of_the_run = facts.run_claims(result) | facts.failure_claims(result)
-    of_users = {
-        user: facts.list_claims(pairs[pairs["user"] == user], users.loc[user])
-        | facts.user_claims(result, user)
-        for user in asked
-    }
-    claims = of_the_run
-    checked = 0
-    # A note explains a chart or a word. The other paragraphs state findings.
-    parts = r"(?s)<h3>User (u?\d+)|<p\b([^>]*)>(.*?)</p>"
-    for heading, style, paragraph in re.findall(parts, page)[1:]:
-        text = " ".join(html.unescape(re.sub("</?b>", "", paragraph)).split())
-        if heading:
-            claims = of_the_run | of_users[heading]
-        elif about := re.match(r"User (\w+).*?\. Rated highest: (.*)\.", text):
-            rated = result.history(about[1]).query("part == 'Training'")
-            assert about[2] == "; ".join(rated.nlargest(3, "rating")["title"])
-        else:
-            for sentence in re.split(SENTENCE_END, text):
-                if "note" not in style or any(re.fullmatch(each, sentence) for each in claims):
-                    assert facts.holds(sentence, claims), sentence
-                    checked += 1
-    assert checked >= 30
+    """So many users are planted that some figures rest on a sample of the lists."""
+    check_report(recunc.run(planted(users=1200) if data == "planted" else data))
 
 
 def test_a_verdict_says_where_another_test_gives_another_answer():

@@ -169,7 +169,8 @@ class MailingPool:
         pool = pool.take(np.where(is_stranger[:, None], NO_ITEM, np.arange(width)))
         fallback = self.run.fallback[:width]
         pool.items[is_stranger, : len(fallback)] = fallback
-        return replace(pool)  # a copy has not cached which places are listed
+        # Its rows are now those of `names`. A copy also has not cached which places are listed.
+        return replace(pool, users=None)
 
     def _offered(self, spec: MailingSpec) -> Array:
         ids = self.index.item_ids

@@ -54,7 +54,7 @@ class WhatIf:
         by_member = self._trained + changes
         scores = by_member.mean(axis=0, keepdims=True)
         items = best_items(without(scores, excluded), self._tie_breaker, run.spec.k)
-        stored = run.lists.rows(slice(self.user, self.user + 1))
+        stored = run.lists.of_user(self.user)
 
         outputs: Arrays = {"score": np.where(items == NO_ITEM, np.nan, scores[0, items])}
         if "eigenvalue" in stored.features:
