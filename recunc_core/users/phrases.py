@@ -8,7 +8,7 @@ import numpy as np
 
 from recunc_core.arrays import Array
 from recunc_core.data.times import DAY
-from recunc_core.present.numbers import counted, ordinal, percent, roughly
+from recunc_core.present.numbers import amount, counted, ordinal, roughly
 from recunc_core.present.wording import standing
 from recunc_core.storage.runs import Run
 from recunc_core.users.lists import FEWEST_RISING, RISING
@@ -18,10 +18,11 @@ POPULAR_SHARE = 0.1
 FAR_DOWN = 3
 """Another model disagrees with an item that it ranks below so many lists' lengths."""
 GENRE_FACTOR = 1.25
-"""Genres suit a user who takes them more than this many times as often as everybody does."""
+"""Genres suit a user who takes them more than this many times as often as average."""
 LAPSED = 2
 """A habit has lapsed after this many of its usual gaps."""
 LOOKED = 0.25
+IN_A_ROW = "by what people take in a row"
 
 
 class Fact(NamedTuple):
@@ -128,25 +129,23 @@ def _agreement(pair: Pair) -> Fact:
 
 
 def _sequence(pair: Pair) -> Fact:
-    who = "a model of what people take in a row"
     if not pair["sequence_score"]:
-        return Fact(f"{who} knows too little to judge")
+        return Fact(f"it cannot be judged {IN_A_ROW}")
     rank = round(np.exp(pair["sequence_rank"]))
     leaning = 1 if rank <= FAR_DOWN * pair.run.spec.k else -1
-    verdict = "agrees" if leaning > 0 else "disagrees"
-    return Fact(f"{who} ranks it {ordinal(rank)}", leaning, f"{who} {verdict} (rank {rank:,})")
+    judgement = f"it ranks {'high' if leaning > 0 else 'low'} {IN_A_ROW} ({ordinal(rank)})"
+    return Fact(f"it ranks {ordinal(rank)} {IN_A_ROW}", leaning, judgement)
 
 
 def _genres(pair: Pair) -> Fact:
-    own = pair["genre_share"]
-    usual = own - pair["genre_gap"]
-    if not (own or usual):
+    usual = pair["genre_share"] - pair["genre_gap"]
+    if not usual:
         return Fact("it has no genre that anybody has taken")
-    leaning = int(own > GENRE_FACTOR * usual) - int(usual > GENRE_FACTOR * own)
-    shares = f"{percent(own)} of their items, against {percent(usual)} of everybody's"
-    verdicts = {1: "suit them", -1: "do not suit them"}
-    judgement = f"its genres {verdicts[leaning]} (on average {shares})" if leaning else None
-    return Fact(f"its genres average {shares}", leaning, judgement)
+    ratio = pair["genre_share"] / usual
+    phrase = f"they take its genres {amount(ratio)} times as often as average"
+    if not ratio:
+        phrase = "none of their items has any of its genres"
+    return Fact(phrase, int(ratio > GENRE_FACTOR) - int(ratio < 1 / GENRE_FACTOR), phrase)
 
 
 def _popularity(pair: Pair) -> Fact:
@@ -229,10 +228,7 @@ OF_AN_ITEM: dict[str, Callable[[Pair], Fact]] = {
 OF_A_LIST = {
     "score": ("the model gives its items high scores", "the model gives its items low scores"),
     "agreement": ("other models agree with its items", "other models disagree with its items"),
-    "sequence": (
-        "a model of what people take in a row agrees with its items",
-        "a model of what people take in a row disagrees with its items",
-    ),
+    "sequence": (f"its items rank high {IN_A_ROW}", f"its items rank low {IN_A_ROW}"),
     "genres": ("its items' genres suit them", "its items' genres do not suit them"),
     "popularity": ("its items are popular", "its items are rare"),
     "habit": ("they are due to buy its items", "they have no habit of buying its items"),

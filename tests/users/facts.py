@@ -77,10 +77,6 @@ def genre_facts(result, train, pairs):
     return pd.DataFrame({name: (listed * x).sum(axis=1) / genres for name, x in shares.items()})
 
 
-def rounds_to(share, said):
-    return said in (percent(share * (1 - 1e-4)), percent(share * (1 + 1e-4)), percent(share))
-
-
 def log_facts(result, log):
     """The same for a forecast, in days before its start."""
     start = pd.Timestamp(result.metrics()["forecast"]["start"]).tz_localize(None)
@@ -112,8 +108,7 @@ def about(days, said):
     }
 
 
-IN_A_ROW = "a model of what people take in a row"
-SHARES = r"(\S+) of their items, against (\S+) of everybody's"
+IN_A_ROW = "by what people take in a row"
 OF_A_PAIR = {
     f"we know {N} of their items": lambda p, n: p.length == n,
     f"we know only {N} of their items": lambda p, n: p.length == n and p.length_share < 0.36,
@@ -138,19 +133,15 @@ OF_A_PAIR = {
     ),
     "two other models know too little of it to judge": lambda p: p.best > 100,
     "two other models know too little of their items to judge": lambda p: p.best_known > 0.1,
-    f"{IN_A_ROW} ranks it {TH}": lambda p, n: p.in_a_row == n,
-    rf"{IN_A_ROW} (agrees|disagrees) \(rank {N}\)": lambda p, said, n: (
-        p.in_a_row == n and (said == "agrees") == (n <= 30)
+    f"it ranks {TH} {IN_A_ROW}": lambda p, n: p.in_a_row == n,
+    rf"it ranks (high|low) {IN_A_ROW} \({TH}\)": lambda p, said, n: (
+        p.in_a_row == n and (said == "high") == (n <= 30)
     ),
-    f"{IN_A_ROW} knows too little to judge": lambda p: p.top > 0.1 or p.best_known > 0.1,
-    f"its genres average {SHARES}": lambda p, own, usual: (
-        rounds_to(p.own, own) and rounds_to(p.usual, usual)
+    f"it cannot be judged {IN_A_ROW}": lambda p: p.top > 0.1 or p.best_known > 0.1,
+    f"they take its genres {N} times as often as average": lambda p, n: (
+        abs(n * p.usual / p.own - 1) < 0.051
     ),
-    rf"its genres (do not )?suit them \(on average {SHARES}\)": lambda p, denied, own, usual: (
-        rounds_to(p.own, own)
-        and rounds_to(p.usual, usual)
-        and (p.usual > 1.24 * p.own if denied else p.own > 1.24 * p.usual)
-    ),
+    "none of their items has any of its genres": lambda p: p.own == 0 < p.usual,
     "it has no genre that anybody has taken": lambda p: p.usual == 0,
     rf"{N} users? had it \({TH} by popularity\)": lambda p, n, at: (p.users, p.place) == (n, at),
     f"a popular item, which {N} users had": lambda p, n: p.users == n and p.top <= 0.1,
@@ -170,15 +161,15 @@ OF_A_PAIR = {
         about(p.gap, gap) and about(p.since, since) and p.since > p.gap
     ),
 }
-RAISING = r"busy|easy|high score|agrees?|genres suit|popular|rising|selling well|and due"
-LOWERING = r"only|light|hard|low score|disagrees?|not suit|rare|slow|not for|not due"
+RAISING = r"busy|easy|high score|models agree|ranks high|popular|rising|selling well|and due"
+LOWERING = r"only|light|hard|low score|disagree|ranks low|rare|slow|not for|not due"
 COUNTED = {
     "the model gives its items high scores": lambda rows: rows["score_share"] > 0.6,
     "the model gives its items low scores": lambda rows: rows["score_share"] < 0.4,
     "other models agree with its items": lambda rows: rows["worst"] <= 30,
     "other models disagree with its items": lambda rows: rows["best"] > 30,
-    f"{IN_A_ROW} agrees with its items": lambda rows: rows["in_a_row"] <= 30,
-    f"{IN_A_ROW} disagrees with its items": lambda rows: rows["in_a_row"] > 30,
+    f"its items rank high {IN_A_ROW}": lambda rows: rows["in_a_row"] <= 30,
+    f"its items rank low {IN_A_ROW}": lambda rows: rows["in_a_row"] > 30,
     "its items' genres suit them": lambda rows: rows["own"] > 1.24 * rows["usual"],
     "its items' genres do not suit them": lambda rows: rows["usual"] > 1.24 * rows["own"],
     "its items are popular": lambda rows: rows["top"] <= (0.1 if "users" in rows else 1),
