@@ -115,7 +115,7 @@ def side_by_side(result: Result, user: str) -> None:
             st.text(method_name(results[side].record))
             marks = lists[side]["item"].isin(shared).map({True: "in both", False: "only here"})
             rows = lists[side].assign(cause=marks)
-            recommendation_list(rows, results[side].record, f"list-{side + 1}")
+            recommendation_list(rows, results[side].record, f"list-{side + 1}", beside=lists)
             badge_legend(results[side].record)
 
 

@@ -87,7 +87,8 @@ def what_if(result: Result, user: str) -> None:
         for pane, (title, rows) in zip(panes(2, 380), lists.items(), strict=True):
             with pane:
                 section(title)
-                recommendation_list(rows, result.record, title.lower().replace(" ", "-"))
+                name = title.lower().replace(" ", "-")
+                recommendation_list(rows, result.record, name, beside=lists.values())
         caption("An item that was added or removed is never listed.")
     with summary:
         tour.answer(story.CHANGE, sentences)

@@ -22,12 +22,20 @@ MOST_BUTTONS = 10
 
 
 def recommendation_list(
-    rows: pd.DataFrame, record: RunRecord | None, name: str, chosen: str = ""
+    rows: pd.DataFrame,
+    record: RunRecord | None,
+    name: str,
+    chosen: str = "",
+    beside: Iterable[pd.DataFrame] = (),
 ) -> None:
-    """Draw a list. `name` names its CSV file, and `chosen` is the id of an item to mark."""
+    """Draw a list. `name` names its CSV file, and `chosen` is the id of an item to mark.
+
+    Its bars have the same scale as those of the lists `beside` it.
+    """
     is_grey = bool(record and record.summary.distrust(current().ap))
     # Chances of a few per cent would all be empty bars on a scale up to 1.
-    full = 1 if "chance" not in rows or rows["chance"].max() > 0.25 else 0.25
+    is_high = any("chance" in each and each["chance"].max() > 0.25 for each in (rows, *beside))
+    full = 1 if is_high else 0.25
     items = (_item(row, is_grey, full, row["item"] == chosen) for row in rows.to_dict("records"))
     st.html(f'<div class="list"><ol>{"".join(items)}</ol></div>')
     download("Download CSV", name, lambda: rows, key=f"download-{name}", type="tertiary")

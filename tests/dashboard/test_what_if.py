@@ -1,5 +1,9 @@
 """Changing a user's history, and liking."""
 
+import re
+
+import pytest
+
 import recunc_core as recunc
 from tests.dashboard.test_pages import listed, press, words
 
@@ -27,3 +31,19 @@ def test_liking_stands_beside_the_chance_and_follows_the_link(visit, dataset):
     assert tags.count("Likely to take, unlikely to like") == sum(
         rows["user"] == rows["user"].iloc[0]
     )
+
+
+def test_lists_side_by_side_draw_equal_chances_as_equal_bars(visit, dataset):
+    result = recunc.run(dataset)
+    for user in result.users()["user"]:
+        before = result.recommend(user)
+        needed = result.why(user, before["item"][0]).query("needed")["item"].tolist()
+        after = result.what_if(user, remove=needed)
+        if after["chance"].max() < 0.25 < before["chance"].max():
+            break
+    else:
+        pytest.fail("no change leaves a list with only low chances")
+    app = visit("users", user=user, remove=needed, user_view="What if")
+    page = "".join(element.proto.body for element in app.get("html"))
+    widths = [int(width) for width in re.findall(r'<i style="width: (\d+)%', page)]
+    assert widths == [round(100 * chance) for chance in (*before["chance"], *after["chance"])]
