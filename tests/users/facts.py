@@ -139,7 +139,7 @@ OF_A_PAIR = {
     ),
     f"it cannot be judged {IN_A_ROW}": lambda p: p.top > 0.1 or p.best_known > 0.1,
     f"they take its genres {N} times as often as average": lambda p, n: (
-        abs(n * p.usual / p.own - 1) < 0.051
+        amount(n) in {amount(p.own / p.usual * error) for error in (0.9999, 1, 1.0001)}
     ),
     "none of their items has any of its genres": lambda p: p.own == 0 < p.usual,
     "it has no genre that anybody has taken": lambda p: p.usual == 0,
