@@ -61,13 +61,13 @@ class SecondOpinions:
     @classmethod
     def fit(cls, split: Split) -> Self:
         """Fit to a split's training pairs."""
-        train = split.training()
-        support = column_counts(train)
-        affordable = MOST_STEPS // (train.nnz + RANKING_STEPS * train.shape[0])
+        users = split.data.shape[0]
+        support = split.item_support
+        affordable = MOST_STEPS // (support.sum() + RANKING_STEPS * users)
         known = np.argsort(-support, kind="stable")[: np.clip(affordable, FEWEST_ITEMS, MOST_ITEMS)]
         known = np.sort(known[support[known] > 0])
         step = 1 + support[known].sum() // MOST_TRAINING_PAIRS
-        sample = split.of_users(np.arange(0, train.shape[0], step))
+        sample = split.of_users(np.arange(0, users, step))
         profiles = sample.training()[:, known]
         fits: list[Callable[[], Arrays]] = [
             lambda: {"ease": _ease(profiles)},
